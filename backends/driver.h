@@ -1,0 +1,153 @@
+// The one interface to a back end. It holds no policy: pooling, ordering, limits and checking are
+// the runtime's, and are written once.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/status.h"
+#include "base/unique_fd.h"
+
+namespace kiln::backends {
+
+// See kiln.v1.Adapter, which this becomes.
+struct AdapterInfo {
+  std::string backend;
+  uint32_t ordinal = 0;
+  std::string name;
+  std::string uuid;
+  std::string pci_id;
+  uint64_t memory_bytes = 0;
+  uint32_t compute_units = 0;
+  bool integrated = false;
+  uint32_t wave_size = 0;
+  uint32_t max_threads_per_group = 0;
+  bool texture_hardware = false;
+  std::string architecture;
+  std::string api_version;
+  std::string driver_version;
+};
+
+// An address as kernels see it.
+using DeviceAddress = uint64_t;
+
+// A driver's objects. Each is meaningful only to the driver that made it.
+enum class KernelId : uintptr_t {};
+enum class StreamId : uintptr_t {};
+enum class GraphId : uintptr_t {};
+enum class TimestampId : uintptr_t {};
+
+// Slabs' sizes and addresses are multiples of this.
+inline constexpr uint64_t kSlabGranularity = 2 << 20;
+
+// Copies between ranges that do not overlap, of slabs or of pinned host memory.
+struct Copy {
+  DeviceAddress destination = 0;
+  DeviceAddress source = 0;
+  uint64_t size_bytes = 0;
+};
+
+// Stores `count` elements of 1 or 4 bytes, at an address that is aligned to one.
+struct Fill {
+  DeviceAddress destination = 0;
+  uint64_t count = 0;
+  uint32_t element_bytes = 1;
+  uint32_t value = 0;
+};
+
+// Runs a kernel. No size is zero.
+struct Launch {
+  KernelId kernel = {};
+  std::array<uint32_t, 3> groups = {};
+  std::array<uint32_t, 3> group_size = {};
+  // Laid out as launch_abi.h says.
+  std::vector<std::byte> arguments;
+};
+
+struct LaunchGraph {
+  GraphId graph = {};
+};
+
+// Stores a 64-bit value in pinned host memory, after all that earlier operations wrote.
+struct Signal {
+  DeviceAddress destination = 0;
+  uint64_t value = 0;
+};
+
+// Notes the device's time. A timestamp may be recorded again once it has been read.
+struct RecordTimestamp {
+  TimestampId timestamp = {};
+};
+
+using Operation = std::variant<Copy, Fill, Launch, LaunchGraph, Signal, RecordTimestamp>;
+
+// One adapter's one context.
+//
+// One thread makes all calls, except that any thread may call LoadKernel. Calls do not wait for
+// running kernels unless they say so. The caller keeps alive whatever queued operations use, and
+// destroys nothing that is in use. Errors are RESOURCE_EXHAUSTED where memory or the like ran out,
+// and ABORTED once the context is lost, after which only a new process can use the adapter.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual const AdapterInfo& info() const = 0;
+
+  // Reserves device addresses, at `wanted` if that is free.
+  virtual absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
+                                                         uint64_t size_bytes) = 0;
+  virtual void ReleaseAddresses(DeviceAddress address, uint64_t size_bytes) = 0;
+
+  // Makes device memory of undefined content. It lives while any process holds the descriptor or
+  // has it mapped.
+  virtual absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) = 0;
+  // Maps all of a slab, which another process may have made, at reserved addresses.
+  virtual absl::Status MapSlab(const UniqueFd& slab, DeviceAddress address,
+                               uint64_t size_bytes) = 0;
+  virtual void UnmapSlab(DeviceAddress address, uint64_t size_bytes) = 0;
+
+  // Lets operations and kernels address whole pages of host memory.
+  virtual absl::StatusOr<DeviceAddress> PinHostMemory(std::span<std::byte> memory) = 0;
+  // On a GPU this waits for all running kernels, and stalls every launch meanwhile.
+  virtual void UnpinHostMemory(std::span<std::byte> memory) = 0;
+
+  // Loads what the compiler made for this architecture. On a GPU, both of these wait for all
+  // running kernels, and loading stalls every launch meanwhile.
+  virtual absl::StatusOr<KernelId> LoadKernel(std::string_view code) = 0;
+  virtual void UnloadKernel(KernelId kernel) = 0;
+
+  // A stream runs its operations in order, and never waits for another stream.
+  virtual absl::StatusOr<StreamId> CreateStream() = 0;
+  virtual void DestroyStream(StreamId stream) = 0;
+  // Copies `operation` and returns before it runs, while under 1,000 are unfinished on the stream.
+  virtual absl::Status Enqueue(StreamId stream, const Operation& operation) = 0;
+  // Fails if the context is lost. A lost context signals nothing more, so a waiter must ask.
+  virtual absl::Status CheckStream(StreamId stream) = 0;
+
+  // Stores copies, fills and launches, to be run in order by one LaunchGraph.
+  virtual absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) = 0;
+  virtual void DestroyGraph(GraphId graph) = 0;
+
+  virtual absl::StatusOr<TimestampId> CreateTimestamp() = 0;
+  virtual void DestroyTimestamp(TimestampId timestamp) = 0;
+  // The time between two timestamps that their stream has passed.
+  virtual absl::StatusOr<uint64_t> ElapsedNs(TimestampId start, TimestampId end) = 0;
+};
+
+// A kind of adapter.
+struct Backend {
+  std::string_view name;
+  // Fails with the reason if the back end cannot be used on this machine.
+  absl::StatusOr<std::vector<AdapterInfo>> (*list_adapters)();
+  absl::StatusOr<std::unique_ptr<Driver>> (*open)(uint32_t ordinal);
+};
+
+}  // namespace kiln::backends

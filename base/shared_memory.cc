@@ -1,0 +1,28 @@
+#include "base/shared_memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace kiln {
+
+absl::StatusOr<UniqueFd> CreateSharedMemory(const char* name, uint64_t size_bytes) {
+  UniqueFd memory(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory || ftruncate(memory.get(), static_cast<off_t>(size_bytes)) != 0 ||
+      fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return SystemError("cannot make {} bytes of shared memory", size_bytes);
+  }
+  return memory;
+}
+
+absl::StatusOr<Mapping> Mapping::Of(const UniqueFd& memory) {
+  struct stat file = {};
+  if (fstat(memory.get(), &file) != 0) return SystemError("cannot measure shared memory");
+  void* bytes = mmap(nullptr, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  if (bytes == MAP_FAILED) return SystemError("cannot map {} bytes of shared memory", file.st_size);
+  return Mapping(static_cast<std::byte*>(bytes), file.st_size);
+}
+
+void Mapping::Unmap::operator()(std::byte* bytes) const { munmap(bytes, size_bytes); }
+
+}  // namespace kiln

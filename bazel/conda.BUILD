@@ -1,0 +1,138 @@
+load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+PREFIX = "%{prefix}"
+
+HOST = "x86_64-conda-linux-gnu"
+
+exports_files(glob(["bin/*"]))
+
+filegroup(name = "empty")
+
+cc_toolchain_config(
+    name = "config",
+    abi_libc_version = "local",
+    abi_version = "local",
+    compile_flags = [
+        "-isystem" + PREFIX + "/include",
+        "-isystem" + PREFIX + "/targets/x86_64-linux/include",  # CUDA's headers.
+        # Bazel does not track system headers, so a changed environment must change the flags.
+        "-DKILN_ENVIRONMENT=%{environment_hash}",
+        # The prebuilt Abseil has another ABI without it. Use ABSL_CHECK, since assert is dead.
+        "-DNDEBUG",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Wno-missing-field-initializers",
+    ],
+    compiler = "gcc",
+    cpu = "k8",
+    cxx_builtin_include_directories = [
+        PREFIX,
+        "%{repository}",
+    ],
+    cxx_flags = [
+        "-std=c++23",
+        "-include",
+        "%{repository}/prebuilt_abi.h",
+    ],
+    host_system_name = "local",
+    link_flags = [
+        "-L" + PREFIX + "/lib",
+        "-Wl,-rpath," + PREFIX + "/lib",
+        "-Wl,--as-needed",
+        "-pthread",
+    ],
+    link_libs = [
+        "-lstdc++",
+        "-lm",
+    ],
+    opt_compile_flags = ["-O2"],
+    target_libc = "local",
+    target_system_name = "local",
+    tool_paths = {
+        tool: "{}/bin/{}-{}".format(PREFIX, HOST, tool)
+        for tool in "ar cpp gcc gcov ld llvm-cov nm objcopy objdump strip".split(" ")
+    },
+    toolchain_identifier = "conda",
+)
+
+# buildifier: disable=native-cc-toolchain
+cc_toolchain(
+    name = "cc",
+    all_files = ":empty",
+    compiler_files = ":empty",
+    dwp_files = ":empty",
+    linker_files = ":empty",
+    objcopy_files = ":empty",
+    strip_files = ":empty",
+    toolchain_config = ":config",
+)
+
+toolchain(
+    name = "toolchain",
+    toolchain = ":cc",
+    toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+)
+
+cc_library(
+    name = "abseil",
+    linkopts = "%{abseil}".split(" "),
+)
+
+cc_library(
+    name = "protobuf",
+    linkopts = ["-lprotobuf"],
+    deps = [":abseil"],
+)
+
+cc_library(
+    name = "grpc",
+    linkopts = [
+        "-lgrpc++",
+        "-lgrpc",
+        "-lgpr",
+    ],
+    deps = [":protobuf"],
+)
+
+cc_library(
+    name = "spdlog",
+    defines = [
+        "SPDLOG_COMPILED_LIB",
+        "SPDLOG_FMT_EXTERNAL",
+        "SPDLOG_SHARED_LIB",
+    ],
+    linkopts = [
+        "-lspdlog",
+        "-lfmt",
+    ],
+)
+
+# Libraries that need only their link flags. Those of headers alone (CLI11, glm) need no target.
+[
+    cc_library(
+        name = name,
+        linkopts = ["-l" + library for library in libraries],
+    )
+    for name, libraries in {
+        "assimp": ["assimp"],
+        "boost_context": ["boost_context"],
+        "catch2_main": [
+            "Catch2Main",
+            "Catch2",
+        ],
+        "crypto": ["crypto"],
+        "embree": ["embree4"],
+        "grpc_reflection": ["grpc++_reflection"],
+        "libevent": [
+            "event_core",
+            "event_pthreads",
+        ],
+        "png": ["png"],
+        "rapidcheck": ["rapidcheck"],
+        "tbb": ["tbb"],
+    }.items()
+]

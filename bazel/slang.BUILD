@@ -1,0 +1,9 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "slang",
+    srcs = glob(["libslang-compiler.so.*"]),
+    hdrs = glob(["include/slang*.h"]),
+    includes = ["include"],
+    visibility = ["@kiln//server/compile:__subpackages__"],
+)
