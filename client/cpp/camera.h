@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "client/cpp/buffer.h"
+#include "client/cpp/handle.h"
+#include "client/cpp/stream.h"
+
+namespace kiln {
+
+// Space is in metres, right-handed, with Z up.
+using Vec3 = std::array<float, 3>;
+using QuatWxyz = std::array<float, 4>;
+
+// In pixels, as in OpenCV: the first pixel's centre is at 0, 0.
+struct Intrinsics {
+  float fx = 0;
+  float fy = 0;
+  float cx = 0;
+  float cy = 0;
+};
+
+// A pinhole camera. It looks along its -Z with +Y up, and row 0 is the top.
+struct CameraOptions {
+  uint32_t width = 0;
+  uint32_t height = 0;
+  // At most one of these two; 60 degrees if neither.
+  std::optional<float> fov_y_degrees;
+  std::optional<Intrinsics> intrinsics;
+  // What it moves with; if absent, it is fixed in the world.
+  std::optional<uint32_t> body;
+  // Its pose on the body. Give at most one of `look_at`, which keeps Z up, and `quat_wxyz`.
+  Vec3 position = {0, 0, 0};
+  std::optional<Vec3> look_at;
+  std::optional<QuatWxyz> quat_wxyz;
+  // It sees what lies between these two depths: from 0.01 m on, if they are absent.
+  std::optional<float> near;
+  std::optional<float> far;
+  // Any of "color" (uint8 sRGB), "depth" (float32 along the axis, 0 where nothing is hit) and
+  // "label" (int32, -1 where nothing is hit).
+  std::vector<std::string> outputs = {"color"};
+  std::string label;
+};
+
+// A buffer that each of a sensor's frames overwrites.
+struct Output {
+  std::string name;
+  Buffer buffer;
+  // [worlds, height, width], and then 3 for colour.
+  std::vector<uint64_t> shape;
+  // As NumPy names it.
+  std::string dtype;
+};
+
+struct SensorState;
+struct FrameClaim;
+
+// One render. Once the sensor has rendered again, reading it is an error: copy what you keep.
+class Frame {
+ public:
+  Frame(std::shared_ptr<const FrameClaim> claim, Ticket ticket);
+
+  // The output called `name`, unless this frame is stale.
+  absl::StatusOr<Output> Find(std::string_view name) const;
+
+  // Waits for the frame, and copies one output.
+  template <typename Element>
+  absl::StatusOr<std::vector<Element>> Read(std::string_view name) const {
+    KILN_ASSIGN_OR_RETURN(const Output output, Find(name));
+    return output.buffer.Read<Element>(stream());
+  }
+
+  absl::StatusOr<Completion> Wait() const { return ticket_.Wait(); }
+  absl::StatusOr<bool> Done() const { return ticket_.Done(); }
+
+ private:
+  // The stream that drew the sensor's latest frame.
+  Stream stream() const;
+
+  std::shared_ptr<const FrameClaim> claim_;
+  Ticket ticket_;
+};
+
+// A camera in every world of a scene, which it keeps alive.
+class Camera {
+ public:
+  Camera(SharedHandle handle, std::vector<Output> outputs, Intrinsics intrinsics);
+
+  uint64_t handle() const;
+  // At fixed addresses, so that kernels and graphs can read them.
+  const std::vector<Output>& outputs() const;
+  const Intrinsics& intrinsics() const { return intrinsics_; }
+
+  // Draws every world as it stands after what the stream already holds.
+  absl::StatusOr<Frame> Render(const SubmitOptions& options = {}) const;
+
+ private:
+  std::shared_ptr<SensorState> state_;
+  Intrinsics intrinsics_;
+};
+
+}  // namespace kiln

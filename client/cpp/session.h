@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "client/cpp/buffer.h"
+#include "client/cpp/graph.h"
+#include "client/cpp/kernel.h"
+#include "client/cpp/scene.h"
+#include "client/cpp/stream.h"
+#include "kiln/v1/device.pb.h"
+#include "proto/arguments.h"
+
+namespace kiln {
+
+// How many threads a dispatch runs. Each size is rounded up to whole groups.
+struct Threads {
+  uint64_t x = 1;
+  uint64_t y = 1;
+  uint64_t z = 1;
+};
+
+// In bytes.
+struct CopyRange {
+  uint64_t source_offset = 0;
+  uint64_t destination_offset = 0;
+  // If absent, all the rest of the source.
+  std::optional<uint64_t> size_bytes;
+};
+
+struct FillRange {
+  uint64_t offset = 0;
+  // If absent, all the rest of the buffer.
+  std::optional<uint64_t> size_bytes;
+};
+
+using Triangle = std::array<uint32_t, 3>;
+
+// A client's place on one adapter, which owns all that it creates. Destroying it closes it, after
+// which its handles only give errors.
+//
+// Calls that return a Ticket do not wait for the daemon. The failure of such work is raised by the
+// next wait or read.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<Connection> connection);
+  Session(Session&&) noexcept = default;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  const v1::Adapter& adapter() const;
+  // Its public name, in the daemon's log.
+  uint64_t number() const;
+  // Whether it has its own channel to the worker, rather than gRPC.
+  bool uses_shared_memory() const;
+
+  // If the source does not compile, DiagnosticsOf(status) has the compiler's messages.
+  absl::StatusOr<Kernel> Compile(std::string_view source, const CompileOptions& options = {}) const;
+  // Also reads the files that it imports and includes, from its folder.
+  absl::StatusOr<Kernel> CompileFile(const std::filesystem::path& path,
+                                     CompileOptions options = {}) const;
+
+  // Zeroed. `label` is what errors call it.
+  absl::StatusOr<Buffer> CreateBuffer(uint64_t size_bytes, std::string_view label = "") const;
+  // Holding `data`, for every stream.
+  template <PlainRange Range>
+  absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
+    return CreateBufferHolding(std::as_bytes(std::span(data)), label);
+  }
+  absl::StatusOr<Stream> CreateStream() const;
+
+  absl::StatusOr<Ticket> Dispatch(const Kernel& kernel, Threads threads, const Arguments& args,
+                                  const SubmitOptions& options = {}) const;
+  // Between ranges that do not overlap.
+  absl::StatusOr<Ticket> Copy(const Buffer& source, const Buffer& destination, CopyRange range = {},
+                              const SubmitOptions& options = {}) const;
+  // Repeats the four bytes of `pattern`, lowest first, from the range's offset on.
+  absl::StatusOr<Ticket> Fill(const Buffer& buffer, uint32_t pattern, FillRange range = {},
+                              const SubmitOptions& options = {}) const;
+  absl::StatusOr<Capture> BeginCapture() const;
+
+  // Waits for all that has been submitted, on every stream.
+  absl::Status Wait() const;
+  // If its worker dies while the session has unfinished work, the session keeps its objects, but
+  // its submissions, transfers and waits fail with ABORTED until this call.
+  absl::StatusOr<v1::ResumeSessionResponse> Resume() const;
+
+  absl::StatusOr<Mesh> CreateMesh(std::span<const Vec3> vertices,
+                                  std::span<const Triangle> triangles,
+                                  std::string_view label = "") const;
+  absl::StatusOr<Scene> CreateScene(const SceneOptions& options) const;
+
+  absl::StatusOr<v1::GetStatisticsResponse> GetStatistics() const;
+
+  // Drops the work that has not started. Calls under way on other threads fail.
+  void Close();
+
+ private:
+  absl::StatusOr<Buffer> CreateBufferHolding(std::span<const std::byte> data,
+                                             std::string_view label) const;
+
+  std::shared_ptr<Connection> connection_;
+};
+
+struct ConnectOptions {
+  // "unix:///path" or "host:port". If empty, $KILN_ADDRESS or the default socket.
+  std::string address;
+  // A UUID, a back end's name, or one such as "cuda:1". If empty, the first adapter that works.
+  std::string adapter;
+  // For operators to know the session by.
+  std::string name;
+  // On a Unix socket, whether to talk to the worker through shared memory rather than gRPC.
+  bool shared_memory = true;
+};
+
+// Opens a session. UNAVAILABLE if no daemon is there.
+absl::StatusOr<Session> Connect(const ConnectOptions& options = {});
+
+}  // namespace kiln

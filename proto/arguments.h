@@ -1,0 +1,78 @@
+// A kernel's arguments by name, and how they become the block that its Signature lays out. Clients
+// and the worker share this, so that both refuse the same things in the same words.
+
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <array>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <google/protobuf/struct.pb.h>
+
+#include "base/status.h"
+#include "kiln/v1/kernel.pb.h"
+
+namespace kiln {
+
+class Argument;
+
+// A vector, an array, or a matrix's rows: List{1, 2, 3}.
+using List = std::vector<Argument>;
+// A kernel's arguments, or a struct's fields: Arguments{{"a", 2.0}, {"x", buffer}}.
+using Arguments = std::vector<std::pair<std::string, Argument>>;
+
+// The handle of a buffer that is passed to a kernel.
+enum class BufferHandle : uint64_t {};
+
+// One value. Any number may stand for a float; an integer parameter takes whole numbers in its range.
+class Argument {
+ public:
+  using Value = std::variant<bool, int64_t, uint64_t, double, BufferHandle, List, Arguments>;
+
+  // NOLINTBEGIN(google-explicit-constructor): arguments are written as plain values.
+  template <std::same_as<bool> Bool>
+  Argument(Bool value) : value_(value) {}
+  template <std::signed_integral Integer>
+  Argument(Integer value) : value_(int64_t{value}) {}
+  template <std::unsigned_integral Integer>
+    requires(!std::same_as<Integer, bool>)
+  Argument(Integer value) : value_(uint64_t{value}) {}
+  template <std::floating_point Float>
+  Argument(Float value) : value_(double{value}) {}
+  Argument(BufferHandle buffer) : value_(buffer) {}
+  Argument(List elements) : value_(std::move(elements)) {}
+  Argument(Arguments fields) : value_(std::move(fields)) {}
+  template <typename Element, size_t kCount>
+  Argument(const std::array<Element, kCount>& elements)
+      : value_(List(elements.begin(), elements.end())) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+// Reads Command.Dispatch.args.
+absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& args);
+
+// Makes Command.Dispatch.packed_args. INVALID_ARGUMENT unless there is exactly one argument of the
+// right type for each parameter.
+absl::StatusOr<std::string> PackArguments(const v1::Signature& signature,
+                                          const Arguments& arguments);
+
+// Where a block of arguments holds a buffer.
+struct BufferSlot {
+  std::string path;  // Such as "grid.cells[2]".
+  uint32_t offset_bytes = 0;
+  // 0 for a pointer, which has no count of elements behind its address.
+  uint32_t element_bytes = 0;
+};
+
+std::vector<BufferSlot> BufferSlotsOf(const v1::Signature& signature);
+
+}  // namespace kiln

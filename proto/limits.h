@@ -1,0 +1,18 @@
+// Limits of the protocol, which both ends know.
+
+#pragma once
+
+#include <cstdint>
+
+namespace kiln {
+
+// gRPC's default for what either end receives, so that plain clients need no settings.
+inline constexpr uint64_t kMaxMessageBytes = 4 << 20;
+
+// The most that one Download returns, which leaves room for the message around it.
+inline constexpr uint64_t kMaxDownloadBytes = kMaxMessageBytes - 1024;
+
+// Of labels, and sessions' names.
+inline constexpr uint64_t kMaxLabelBytes = 256;
+
+}  // namespace kiln
