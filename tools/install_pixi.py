@@ -7,7 +7,9 @@ import rattler
 
 
 async def install(prefix: str) -> None:
-    records = await rattler.solve(["conda-forge"], ["pixi=0.69"], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(
+        ["conda-forge"], ["pixi=0.69"], virtual_packages=rattler.VirtualPackage.detect()
+    )
     await rattler.install(records, prefix, show_progress=False)
 
 

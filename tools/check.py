@@ -1,0 +1,58 @@
+"""The checks that are too slow for every change."""
+
+import argparse
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tools import package, workspace
+
+_TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n"
+
+
+def check_sanitizers() -> None:
+    """Runs every test under AddressSanitizer and UndefinedBehaviorSanitizer."""
+    subprocess.check_call(["bazel", "test", "--config=asan", "//..."])
+
+
+def check_package() -> None:
+    """Unpacks the archive somewhere else, and renders a file with nothing from the checkout."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with tarfile.open(package.make_archive()) as archive:
+            archive.extractall(scratch, filter="data")
+        programs = Path(scratch, package.NAME, "bin")
+        environment = {"PATH": "/usr/bin:/bin", "HOME": scratch, "XDG_RUNTIME_DIR": scratch}
+
+        # The checkout is still there, so a library that the archive lacks might yet load.
+        loaded = subprocess.check_output(["ldd", *programs.iterdir()], env=environment, text=True)
+        for line in loaded.splitlines():
+            if "not found" in line or str(workspace.ROOT) in line:
+                sys.exit(f"check: the archive lacks {line.strip()}")
+
+        Path(scratch, "model.obj").write_text(_TETRAHEDRON)
+        render = ["render", "model.obj", "--worlds=4", "--outputs=label", "--out=frames"]
+        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=environment)
+        for world in np.load(Path(scratch, "frames", "label.npy")):
+            if set(np.unique(world)) != {-1, 0}:
+                sys.exit("check: the packaged kiln did not draw the model against its background")
+
+
+def main() -> None:
+    checks = {"package": check_package, "sanitizers": check_sanitizers}
+    parser = argparse.ArgumentParser(prog="./dev check", description=__doc__)
+    parser.add_argument("only", nargs="?", choices=checks, help="run just this one")
+    only = parser.parse_args().only
+    for name in [only] if only else checks:
+        try:
+            checks[name]()
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"check: {name} failed: {error}")
+        print(f"check: {name} passed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Formats or lints the files named, or all that git does not ignore."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import compile_commands, workspace
+
+type Command = list[str]
+
+_CPP = ("*.h", "*.cc")
+_BAZEL = ("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")
+_PROTO = ("*.proto",)
+_PYTHON = ("*.py",)
+
+
+def _list_files(names: Sequence[str]) -> list[Path]:
+    """The files at or under `names`, or all of them, relative to the root."""
+    paths = [workspace.callers_folder() / name for name in names]
+    for path in paths:
+        if not path.exists():
+            sys.exit(f"dev: there is no {path}")
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths],
+        text=True,
+    )
+    return [path for path in map(Path, listing.split("\0")) if path.is_file()]
+
+
+def _on(
+    files: Sequence[Path], patterns: Sequence[str], command: str, prefix: str = ""
+) -> Iterator[Command]:
+    """Yields `command` on the files that match, each behind `prefix`, unless there are none."""
+    if matches := [f"{prefix}{file}" for file in files if any(map(file.match, patterns))]:
+        yield [*command.split(), *matches]
+
+
+def _formatters(files: Sequence[Path]) -> Iterator[Command]:
+    yield from _on(files, _CPP, "clang-format -i")
+    yield from _on(files, _BAZEL, "buildifier")
+    yield from _on(files, _PROTO, "buf format --write", prefix="--path=")
+    yield from _on(files, _PYTHON, "ruff check --quiet --select=I --fix")
+    yield from _on(files, _PYTHON, "ruff format --quiet")
+
+
+def _linters(files: Sequence[Path]) -> Iterator[Command]:
+    yield from _on(files, _CPP, "clang-format --dry-run --Werror")
+    yield from _on(files, _BAZEL, "buildifier --mode=check --lint=warn")
+    yield from _on(files, _PROTO, "buf format --diff --exit-code", prefix="--path=")
+    yield from _on(files, _PROTO, "buf lint", prefix="--path=")
+    yield from _on(files, _PYTHON, "ruff format --diff")
+    yield from _on(files, _PYTHON, "ruff check")
+    yield from _on([file for file in files if not file.match("*_test.py")], _PYTHON, "mypy")
+    # A header is checked with the sources that include it.
+    if sources := {file for file in files if file.suffix == ".cc"}:
+        for source in sorted(sources & compile_commands.write()):
+            yield ["clang-tidy", "--quiet", "-p", ".", str(source)]
+
+
+def _passes(command: Command) -> bool:
+    """Runs `command`, and shows what it printed only if it fails."""
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+    if result.returncode:
+        print(f"{command[0]} failed:\n{result.stdout}", flush=True)
+    return result.returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev", description=__doc__)
+    parser.add_argument("task", choices=["format", "lint"])
+    parser.add_argument("files", nargs="*", help="files or folders")
+    arguments = parser.parse_args()
+    files = _list_files(arguments.files)
+
+    if arguments.task == "format":
+        results = [_passes(command) for command in _formatters(files)]
+    else:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            results = list(pool.map(_passes, _linters(files)))
+    print(f"{arguments.task}: {len(files)} files, {results.count(False)} failures")
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()
