@@ -134,5 +134,6 @@ cc_library(
         "png": ["png"],
         "rapidcheck": ["rapidcheck"],
         "tbb": ["tbb"],
+        "utf8_validity": ["utf8_validity"],
     }.items()
 ]

@@ -1,0 +1,137 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include <sys/mman.h>
+
+#include "backends/cpu/cpu_kernel.h"
+#include "backends/cpu/cpu_stream.h"
+#include "backends/cpu/processor.h"
+#include "base/byte_range.h"
+#include "base/shared_memory.h"
+
+namespace kiln::backends {
+namespace {
+
+void* MapInaccessible(DeviceAddress address, uint64_t size_bytes, int flags) {
+  return mmap(HostPointer(address), size_bytes, PROT_NONE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+}
+
+// An id is its object's address, and owns the object.
+template <typename Id, typename Object>
+Id IdOf(std::unique_ptr<Object> object) {
+  return Id{reinterpret_cast<uintptr_t>(object.release())};
+}
+
+class CpuDriver final : public Driver {
+ public:
+  const AdapterInfo& info() const override { return info_; }
+
+  absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
+                                                 uint64_t size_bytes) override {
+    // The kernel takes `wanted` as a hint. Its own choice is aligned only to a page, so a second
+    // try has room to spare.
+    for (const uint64_t spare : {uint64_t{0}, kSlabGranularity}) {
+      void* mapping = MapInaccessible(wanted, size_bytes + spare, 0);
+      if (mapping == MAP_FAILED) break;
+      const auto start = reinterpret_cast<DeviceAddress>(mapping);
+      const DeviceAddress aligned = RoundUp(start, kSlabGranularity);
+      if (aligned - start <= spare) {
+        ReleaseAddresses(start, aligned - start);
+        ReleaseAddresses(aligned + size_bytes, spare - (aligned - start));
+        return aligned;
+      }
+      ReleaseAddresses(start, size_bytes);
+    }
+    return SystemError("cannot reserve {} bytes of addresses", size_bytes);
+  }
+
+  void ReleaseAddresses(DeviceAddress address, uint64_t size_bytes) override {
+    if (size_bytes > 0) munmap(HostPointer(address), size_bytes);
+  }
+
+  absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) override {
+    // Linux would promise any size, and kill a process when the pages are touched.
+    if (size_bytes > info_.memory_bytes || mapped_bytes_ > info_.memory_bytes - size_bytes) {
+      return ResourceExhausted("{} bytes do not fit the host's {}, of which {} are in use",
+                               size_bytes, info_.memory_bytes, mapped_bytes_);
+    }
+    return CreateSharedMemory("kiln-slab", size_bytes);
+  }
+
+  absl::Status MapSlab(const UniqueFd& slab, DeviceAddress address, uint64_t size_bytes) override {
+    if (mmap(HostPointer(address), size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+             slab.get(), 0) == MAP_FAILED) {
+      return SystemError("cannot map a slab of {} bytes", size_bytes);
+    }
+    mapped_bytes_ += size_bytes;
+    return absl::OkStatus();
+  }
+
+  void UnmapSlab(DeviceAddress address, uint64_t size_bytes) override {
+    MapInaccessible(address, size_bytes, MAP_FIXED);
+    mapped_bytes_ -= size_bytes;
+  }
+
+  absl::StatusOr<DeviceAddress> PinHostMemory(std::span<std::byte> memory) override {
+    return reinterpret_cast<DeviceAddress>(memory.data());
+  }
+  void UnpinHostMemory(std::span<std::byte> /*memory*/) override {}
+
+  absl::StatusOr<KernelId> LoadKernel(std::string_view code) override {
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CpuKernel> kernel, CpuKernel::Load(code));
+    return IdOf<KernelId>(std::move(kernel));
+  }
+  void UnloadKernel(KernelId kernel) override { delete ObjectOf<CpuKernel>(kernel); }
+
+  absl::StatusOr<StreamId> CreateStream() override {
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CpuStream> stream, CpuStream::Create());
+    return IdOf<StreamId>(std::move(stream));
+  }
+  void DestroyStream(StreamId stream) override { delete ObjectOf<CpuStream>(stream); }
+
+  absl::Status Enqueue(StreamId stream, const Operation& operation) override {
+    ObjectOf<CpuStream>(stream)->Enqueue(operation);
+    return absl::OkStatus();
+  }
+
+  // A kernel that faults takes the process with it, so no context is ever lost.
+  absl::Status CheckStream(StreamId /*stream*/) override { return absl::OkStatus(); }
+
+  absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) override {
+    return IdOf<GraphId>(std::make_unique<CpuGraph>(operations.begin(), operations.end()));
+  }
+  void DestroyGraph(GraphId graph) override { delete ObjectOf<CpuGraph>(graph); }
+
+  absl::StatusOr<TimestampId> CreateTimestamp() override {
+    return IdOf<TimestampId>(std::make_unique<CpuTimestamp>());
+  }
+  void DestroyTimestamp(TimestampId timestamp) override {
+    delete ObjectOf<CpuTimestamp>(timestamp);
+  }
+
+  absl::StatusOr<uint64_t> ElapsedNs(TimestampId start, TimestampId end) override {
+    return std::chrono::nanoseconds(*ObjectOf<CpuTimestamp>(end) - *ObjectOf<CpuTimestamp>(start))
+        .count();
+  }
+
+ private:
+  const AdapterInfo info_ = DescribeProcessor();
+  uint64_t mapped_bytes_ = 0;
+};
+
+absl::StatusOr<std::vector<AdapterInfo>> ListAdapters() { return std::vector{DescribeProcessor()}; }
+
+absl::StatusOr<std::unique_ptr<Driver>> Open(uint32_t ordinal) {
+  if (ordinal != 0) return NotFound("there is no adapter cpu:{}, only cpu:0", ordinal);
+  return std::make_unique<CpuDriver>();
+}
+
+}  // namespace
+
+Backend CpuBackend() { return {.name = "cpu", .list_adapters = ListAdapters, .open = Open}; }
+
+}  // namespace kiln::backends

@@ -1,0 +1,73 @@
+#include "backends/cpu/cpu_stream.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <system_error>
+
+#include "backends/cpu/cpu_kernel.h"
+#include "base/overloaded.h"
+
+namespace kiln::backends {
+namespace {
+
+void Execute(const Operation& operation) {
+  std::visit(
+      Overloaded{
+          [](const Copy& copy) {
+            std::memcpy(HostPointer(copy.destination), HostPointer(copy.source), copy.size_bytes);
+          },
+          [](const Fill& fill) {
+            if (fill.element_bytes == 1) {
+              std::memset(HostPointer(fill.destination), static_cast<int>(fill.value), fill.count);
+            } else {
+              std::fill_n(HostPointer<uint32_t>(fill.destination), fill.count, fill.value);
+            }
+          },
+          [](const Launch& launch) { ObjectOf<CpuKernel>(launch.kernel)->Run(launch); },
+          [](const LaunchGraph& launch) {
+            std::ranges::for_each(*ObjectOf<CpuGraph>(launch.graph), Execute);
+          },
+          [](const Signal& signal) {
+            std::atomic_ref(*HostPointer<uint64_t>(signal.destination))
+                .store(signal.value, std::memory_order_release);
+          },
+          [](const RecordTimestamp& record) {
+            *ObjectOf<CpuTimestamp>(record.timestamp) = std::chrono::steady_clock::now();
+          },
+      },
+      operation);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CpuStream>> CpuStream::Create() {
+  try {
+    return std::unique_ptr<CpuStream>(new CpuStream);
+  } catch (const std::system_error& error) {
+    return ResourceExhausted("cannot start a stream's thread: {}", error.what());
+  }
+}
+
+CpuStream::CpuStream() : thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+void CpuStream::Enqueue(const Operation& operation) {
+  {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(operation);
+  }
+  enqueued_.notify_one();
+}
+
+void CpuStream::Run(const std::stop_token& stop) {
+  for (std::vector<Operation> batch;; batch.clear()) {
+    {
+      std::unique_lock lock(mutex_);
+      if (!enqueued_.wait(lock, stop, [this] { return !queue_.empty(); })) return;
+      batch.swap(queue_);
+    }
+    std::ranges::for_each(batch, Execute);
+  }
+}
+
+}  // namespace kiln::backends

@@ -1,0 +1,182 @@
+#include "backends/cpu/group_scheduler.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include <absl/log/absl_check.h>
+#include <boost/context/fiber.hpp>
+#include <sys/mman.h>
+
+namespace kiln::backends {
+namespace {
+
+using boost::context::fiber;
+using cpu_abi::kWaveSize;
+
+// A set of a wave's lanes, one bit each.
+using Lanes = uint32_t;
+
+template <typename Function>
+void ForEachLane(Lanes lanes, Function function) {
+  for (; lanes != 0; lanes &= lanes - 1) function(std::countr_zero(lanes));
+}
+
+// A stack that one fiber after another borrows. Only the pages that they touch take memory.
+class Stack {
+ public:
+  // Boost's StackAllocator.
+  struct Loan {
+    boost::context::stack_context allocate() const { return context; }
+    void deallocate(boost::context::stack_context& /*context*/) const {}
+
+    boost::context::stack_context context;
+  };
+
+  Stack()
+      : base_(static_cast<char*>(mmap(nullptr, kSizeBytes, PROT_READ | PROT_WRITE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1,
+                                      0))) {
+    ABSL_CHECK(base_ != MAP_FAILED) << "no addresses are left for a kernel's stacks";
+    madvise(base_, kSizeBytes, MADV_NOHUGEPAGE);
+    // A guard from mprotect would split the mapping, and a machine with 32 cores would then pass
+    // Linux's limit on mappings. This kind does not, and kernels before 6.13 go without.
+    madvise(base_, kPageBytes, kInstallGuard);
+  }
+  Stack(const Stack&) = delete;
+  ~Stack() { munmap(base_, kSizeBytes); }
+
+  // The tops are staggered, or all of them would compete for the same lines of the cache.
+  Loan LendTo(uint32_t thread) const {
+    const size_t size = kSizeBytes - (size_t{thread} % 16 * 256);
+    return {{.size = size, .sp = base_ + size}};
+  }
+
+ private:
+  static constexpr size_t kPageBytes = 4096;
+  static constexpr size_t kSizeBytes = (1 << 20) + kPageBytes;
+  static constexpr int kInstallGuard = 102;  // MADV_GUARD_INSTALL.
+
+  char* base_;
+};
+
+class Wave {
+ public:
+  // Readies the threads from `first` on, as many as the wave holds and the group has.
+  void Start(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group, uint32_t first) {
+    for (uint32_t lane = 0; lane < std::min(kWaveSize, group.end - first); ++lane) {
+      cpu_abi::Threads self = group;
+      self.begin = first + lane;
+      self.end = self.begin + 1;
+      fibers_[lane] = fiber(std::allocator_arg, stacks_[lane].LendTo(lane),
+                            [this, &kernel, self](fiber&& scheduler) {
+                              scheduler_ = std::move(scheduler);
+                              kernel(self);
+                              return std::move(scheduler_);
+                            });
+      live_ |= Lanes{1} << lane;
+    }
+  }
+
+  // Runs until every lane has ended or waits at a barrier, and returns whether any waits.
+  bool RunToBarrier() {
+    for (Lanes ready = live_; ready != 0; ready = CompleteExchange()) {
+      ForEachLane(ready, [this](int lane) {
+        running_ = lane;
+        fibers_[lane] = std::move(fibers_[lane]).resume();
+        if (!fibers_[lane]) live_ &= ~(Lanes{1} << lane);
+      });
+    }
+    return live_ != 0;
+  }
+
+  // The running lane calls these two.
+  void Suspend() { scheduler_ = std::move(scheduler_).resume(); }
+
+  const cpu_abi::Exchange& Exchange(Lanes partners, uint64_t value) {
+    exchanging_ |= Lanes{1} << running_;
+    partners_[running_] = partners;
+    offers_[running_] = value;
+    Suspend();
+    return exchange_;
+  }
+
+ private:
+  Lanes WaitingFor(Lanes partners) const {
+    Lanes lanes = 0;
+    for (uint32_t i = 0; i < kWaveSize; ++i) lanes |= Lanes{partners_[i] == partners} << i;
+    return lanes & exchanging_;
+  }
+
+  // Picks the lanes whose exchange comes next, when no lane can run.
+  Lanes NextToExchange() const {
+    for (Lanes left = exchanging_; left != 0;) {
+      const Lanes partners = partners_[std::countr_zero(left)];
+      const Lanes present = WaitingFor(partners);
+      if (partners != cpu_abi::kAnyLanes && (partners & live_ & ~present) == 0) return present;
+      left &= ~present;
+    }
+    if (const Lanes present = WaitingFor(cpu_abi::kAnyLanes)) return present;
+    // Their partners wait elsewhere and will never come. Going on without them avoids a hang.
+    return WaitingFor(partners_[std::countr_zero(exchanging_)]);
+  }
+
+  // Returns the lanes that may now run. All of them do, and read the result, before the next call.
+  Lanes CompleteExchange() {
+    if (exchanging_ == 0) return 0;
+    exchange_.lanes = NextToExchange();
+    exchange_.nonzero = 0;
+    ForEachLane(exchange_.lanes, [this](int lane) {
+      exchange_.values[lane] = offers_[lane];
+      exchange_.nonzero |= Lanes{offers_[lane] != 0} << lane;
+    });
+    exchanging_ &= ~exchange_.lanes;
+    return exchange_.lanes;
+  }
+
+  std::array<Stack, kWaveSize> stacks_;
+  std::array<fiber, kWaveSize> fibers_;
+  fiber scheduler_;  // Where the running lane returns to.
+  int running_ = 0;
+  Lanes live_ = 0;
+
+  Lanes exchanging_ = 0;
+  std::array<Lanes, kWaveSize> partners_ = {};
+  std::array<uint64_t, kWaveSize> offers_ = {};
+  cpu_abi::Exchange exchange_ = {};
+};
+
+thread_local Wave* running_wave = nullptr;
+
+}  // namespace
+
+void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group) {
+  // Kept from group to group, for their stacks.
+  thread_local std::array<std::unique_ptr<Wave>, kMaxGroupThreads / kWaveSize> all_waves;
+  ABSL_CHECK_LE(group.end, kMaxGroupThreads);
+  const auto waves = std::span(all_waves).first((group.end + kWaveSize - 1) / kWaveSize);
+  for (uint32_t i = 0; i < waves.size(); ++i) {
+    if (waves[i] == nullptr) waves[i] = std::make_unique<Wave>();
+    waves[i]->Start(kernel, group, i * kWaveSize);
+  }
+  // Each round takes the whole group to its next barrier.
+  for (bool waiting = true; waiting;) {
+    waiting = false;
+    for (const std::unique_ptr<Wave>& wave : waves) {
+      running_wave = wave.get();
+      waiting |= wave->RunToBarrier();
+    }
+  }
+}
+
+cpu_abi::Scheduler FiberScheduler() {
+  return {.barrier = [] { running_wave->Suspend(); },
+          .exchange = [](unsigned lanes, unsigned long long value) -> const cpu_abi::Exchange& {
+            return running_wave->Exchange(lanes, value);
+          }};
+}
+
+}  // namespace kiln::backends

@@ -1,0 +1,20 @@
+// Barriers and waves on the CPU. Each thread of a group is a fiber, and all of them take turns on
+// one thread of the host. A fiber runs until it waits for others, or ends.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/prelude/cpu_abi.h"
+
+namespace kiln::backends {
+
+inline constexpr uint32_t kMaxGroupThreads = 1024;
+
+// Runs all the threads of one group on the calling thread.
+void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group);
+
+// The calls by which a kernel waits, while RunGroupOnFibers runs it.
+cpu_abi::Scheduler FiberScheduler();
+
+}  // namespace kiln::backends

@@ -1,0 +1,60 @@
+#include "backends/cpu/processor.h"
+
+#include <array>
+#include <fstream>
+#include <string>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <oneapi/tbb/info.h>
+#include <openssl/sha.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "backends/cpu/group_scheduler.h"
+
+namespace kiln::backends {
+namespace {
+
+std::string ProcessorName() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("model name")) {
+      return std::string(absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
+    }
+  }
+  return "x86-64 processor";
+}
+
+// The same on every start. The machine's id is hashed, since it is not to be published.
+std::string Uuid(const std::string& processor_name) {
+  std::string machine_id;
+  std::ifstream("/etc/machine-id") >> machine_id;
+  const std::string seed = Format("kiln {} {}", machine_id, processor_name);
+  std::array<char, SHA256_DIGEST_LENGTH> digest = {};
+  SHA256(reinterpret_cast<const unsigned char*>(seed.data()), seed.size(),
+         reinterpret_cast<unsigned char*>(digest.data()));
+  std::string digits = absl::BytesToHexString({digest.data(), 16});
+  for (const size_t dash : {20, 16, 12, 8}) digits.insert(dash, "-");
+  return "CPU-" + digits;
+}
+
+}  // namespace
+
+AdapterInfo DescribeProcessor() {
+  const std::string name = ProcessorName();
+  utsname system = {};
+  uname(&system);
+  return {.backend = "cpu",
+          .name = name,
+          .uuid = Uuid(name),
+          .memory_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+          .compute_units = static_cast<uint32_t>(tbb::info::default_concurrency()),
+          .integrated = true,
+          .wave_size = cpu_abi::kWaveSize,
+          .max_threads_per_group = kMaxGroupThreads,
+          .architecture = "x86_64",
+          .driver_version = Format("Linux {}", system.release)};
+}
+
+}  // namespace kiln::backends

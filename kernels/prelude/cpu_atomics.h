@@ -1,0 +1,63 @@
+// CUDA's atomics and fences. As there, atomics are relaxed and return the old value.
+
+#ifndef KILN_CPU_ATOMICS_H
+#define KILN_CPU_ATOMICS_H
+
+namespace kiln {
+
+template <typename T>
+struct Identity {
+  using Type = T;
+};
+
+// Lets the address alone decide the type, so that an operand is converted.
+template <typename T>
+using Operand = typename Identity<T>::Type;
+
+template <typename T, typename Function>
+T UpdateAtomically(T* address, Function update) {
+  T old;
+  __atomic_load(address, &old, __ATOMIC_RELAXED);
+  T next;
+  do {
+    next = update(old);
+  } while (
+      !__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  return old;
+}
+
+}  // namespace kiln
+
+#define KILN_ATOMIC(name, result)                                          \
+  template <typename T>                                                    \
+  T name(T* address, kiln::Operand<T> value) {                             \
+    return kiln::UpdateAtomically(address, [=](T old) { return result; }); \
+  }
+KILN_ATOMIC(atomicAdd, old + value)
+KILN_ATOMIC(atomicSub, old - value)
+KILN_ATOMIC(atomicMin, value < old ? value : old)
+KILN_ATOMIC(atomicMax, value > old ? value : old)
+KILN_ATOMIC(atomicAnd, old& value)
+KILN_ATOMIC(atomicOr, old | value)
+KILN_ATOMIC(atomicXor, old ^ value)
+KILN_ATOMIC(atomicExch, value)
+
+// Counters are the most contended, and the processor adds integers without a loop.
+inline int atomicAdd(int* address, int value) {
+  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+}
+inline unsigned atomicAdd(unsigned* address, unsigned value) {
+  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+}
+
+template <typename T>
+T atomicCAS(T* address, kiln::Operand<T> expected, kiln::Operand<T> value) {
+  __atomic_compare_exchange(address, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+
+inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+// A group never leaves its thread of the host.
+inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+
+#endif

@@ -1,0 +1,85 @@
+// How a kernel's threads start, wait and end on the CPU.
+
+#ifndef KILN_CPU_THREADS_H
+#define KILN_CPU_THREADS_H
+
+// clang-format off
+#include "cpu_abi.h"
+#include "cpu_builtins.h"
+#include "launch.h"
+// clang-format on
+
+#define KILN_EXPORT __attribute__((visibility("default")))
+
+static thread_local uint3 threadIdx, blockIdx;
+static thread_local dim3 blockDim, gridDim;
+
+// Being inline, this exists only in a kernel that uses it, which is how the engine tells.
+extern "C" {
+KILN_EXPORT inline kiln::cpu_abi::Scheduler kiln_scheduler;
+}
+
+namespace kiln {
+
+using JumpBuffer = void* [5];
+
+static thread_local const LaunchHeader* launch;
+static thread_local JumpBuffer* thread_exit;
+
+// Kernels have no destructors to run.
+[[gnu::noinline, gnu::cold, noreturn]] inline void EndThread() {
+  __builtin_longjmp(*thread_exit, 1);
+}
+
+// Lives across a call to the scheduler, during which other threads of the group use the variables.
+class Suspension {
+ public:
+  ~Suspension() {
+    threadIdx = index_;
+    thread_exit = exit_;
+  }
+
+ private:
+  const uint3 index_ = threadIdx;
+  JumpBuffer* const exit_ = thread_exit;
+};
+
+inline unsigned IndexInGroup() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+template <typename T>
+const T& ArgumentAt(const cpu_abi::Threads& threads, size_t offset) {
+  return *reinterpret_cast<const T*>(static_cast<const char*>(threads.arguments) + offset);
+}
+
+// The entry point is inlined here. The arguments are copies, so stores cannot alias them.
+template <auto kEntry, unsigned kX, unsigned kY, unsigned kZ, typename... Arguments>
+[[gnu::noinline, gnu::flatten]] void Loop(unsigned begin, unsigned end, Arguments... arguments) {
+  blockDim = {kX, kY, kZ};
+  for (unsigned i = begin; i < end; ++i) {
+    threadIdx = kY * kZ == 1 ? uint3{i, 0, 0} : uint3{i % kX, i / kX % kY, i / (kX * kY)};
+    kEntry(arguments...);
+  }
+}
+
+template <auto kEntry, unsigned kX, unsigned kY, unsigned kZ, typename... Arguments>
+void RunThreads(const cpu_abi::Threads& threads, const Arguments&... arguments) {
+  launch = static_cast<const LaunchHeader*>(threads.arguments);
+  gridDim = {threads.group_count[0], threads.group_count[1], threads.group_count[2]};
+  blockIdx = {threads.group[0], threads.group[1], threads.group[2]};
+  JumpBuffer exit;
+  thread_exit = &exit;
+  // When EndThread comes back here, the loop goes on with the next thread.
+  const unsigned begin = __builtin_setjmp(exit) == 0 ? threads.begin : IndexInGroup() + 1;
+  Loop<kEntry, kX, kY, kZ>(begin, threads.end, arguments...);
+}
+
+}  // namespace kiln
+
+inline void __syncthreads() {
+  const kiln::Suspension suspension;
+  kiln_scheduler.barrier();
+}
+
+#endif

@@ -1,0 +1,83 @@
+// CUDA's warp functions. Each is one exchange of values among the lanes of its mask.
+
+#ifndef KILN_CPU_WAVES_H
+#define KILN_CPU_WAVES_H
+
+#include "cpu_threads.h"
+
+constexpr int warpSize = kiln::cpu_abi::kWaveSize;
+
+namespace kiln {
+
+inline unsigned Lane() { return IndexInGroup() % warpSize; }
+
+template <typename T>
+const cpu_abi::Exchange& Exchange(unsigned lanes, T value) {
+  unsigned long long bits = 0;
+  static_assert(sizeof value <= sizeof bits);
+  memcpy(&bits, &value, sizeof value);
+  const Suspension suspension;
+  return kiln_scheduler.exchange(lanes, bits);
+}
+
+// A lane that asks for one which took no part gets its own value.
+template <typename T>
+T Shuffle(unsigned lanes, T value, unsigned source) {
+  const cpu_abi::Exchange& exchange = Exchange(lanes, value);
+  if (exchange.lanes >> source & 1) memcpy(&value, &exchange.values[source], sizeof value);
+  return value;
+}
+
+// The lanes that gave the same value as this one.
+inline unsigned Matching(const cpu_abi::Exchange& exchange) {
+  const unsigned long long own = exchange.values[Lane()];
+  unsigned lanes = 0;
+  for (unsigned i = 0; i < warpSize; ++i) lanes |= unsigned(exchange.values[i] == own) << i;
+  return lanes & exchange.lanes;
+}
+
+}  // namespace kiln
+
+inline void __syncwarp(unsigned lanes = ~0u) { kiln::Exchange(lanes, 0); }
+
+inline unsigned __ballot_sync(unsigned lanes, int vote) {
+  return kiln::Exchange(lanes, vote).nonzero;
+}
+inline int __any_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, vote) != 0; }
+inline int __all_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, !vote) == 0; }
+
+// The lanes that have come to the same call.
+[[gnu::noinline]] inline unsigned __activemask() {
+  return kiln::Matching(kiln::Exchange(kiln::cpu_abi::kAnyLanes, __builtin_return_address(0)));
+}
+
+// `width` splits the wave into parts, inside which lanes are counted.
+template <typename T>
+T __shfl_sync(unsigned lanes, T value, int source, int width = warpSize) {
+  return kiln::Shuffle(lanes, value, (kiln::Lane() & -width) | (source & (width - 1)));
+}
+
+template <typename T>
+T __shfl_up_sync(unsigned lanes, T value, unsigned distance, int width = warpSize) {
+  const unsigned lane = kiln::Lane();
+  return kiln::Shuffle(lanes, value, lane % width < distance ? lane : lane - distance);
+}
+
+template <typename T>
+T __shfl_xor_sync(unsigned lanes, T value, int flipped) {
+  return kiln::Shuffle(lanes, value, (kiln::Lane() ^ flipped) % warpSize);
+}
+
+template <typename T>
+unsigned __match_any_sync(unsigned lanes, T value) {
+  return kiln::Matching(kiln::Exchange(lanes, value));
+}
+
+template <typename T>
+unsigned __match_all_sync(unsigned lanes, T value, int* all_equal) {
+  const kiln::cpu_abi::Exchange& exchange = kiln::Exchange(lanes, value);
+  *all_equal = kiln::Matching(exchange) == exchange.lanes;
+  return *all_equal ? lanes : 0;
+}
+
+#endif

@@ -1,0 +1,57 @@
+// The kernel's side of backends/launch_abi.h.
+
+#ifndef KILN_LAUNCH_H
+#define KILN_LAUNCH_H
+
+namespace kiln {
+
+enum class Overrun { kBuffer = 1, kArray = 2, kByteAddress = 3, kVector = 4, kMatrix = 5 };
+
+struct alignas(16) LaunchHeader {
+  volatile unsigned long long* overrun;
+  unsigned number;
+  unsigned unused;
+};
+
+// A GPU kernel's first parameter.
+template <unsigned kGlobalsBytes>
+struct LaunchBlock {
+  LaunchHeader header;
+  char globals[kGlobalsBytes];
+};
+
+template <>
+struct LaunchBlock<0> {
+  LaunchHeader header;
+};
+
+// The wrapper takes the parameters' types from the entry point, since Slang mangles their names.
+template <typename Function>
+struct Parameters;
+
+template <typename... Types>
+struct Parameters<void(Types...)> {
+  static constexpr unsigned kCount = sizeof...(Types);
+};
+
+template <unsigned kIndex, typename Function>
+struct ParameterAt;
+
+template <typename First, typename... Rest>
+struct ParameterAt<0, void(First, Rest...)> {
+  using Type = First;
+};
+
+template <unsigned kIndex, typename First, typename... Rest>
+struct ParameterAt<kIndex, void(First, Rest...)> : ParameterAt<kIndex - 1, void(Rest...)> {};
+
+template <unsigned kIndex, typename Function>
+using Parameter = typename ParameterAt<kIndex, Function>::Type;
+
+__device__ constexpr size_t RoundUp(size_t value, size_t step) {
+  return (value + step - 1) / step * step;
+}
+
+}  // namespace kiln
+
+#endif

@@ -1,0 +1,56 @@
+// The first header of a kernel without bounds checks. It includes Slang's prelude unedited, and
+// leaves the macros that make Slang's output a function which the wrapper can call.
+
+#ifndef KILN_UNCHECKED_H
+#define KILN_UNCHECKED_H
+
+// clang-format off
+#include "platform.h"
+#include "slang_prelude.h"
+// clang-format on
+
+#ifndef __CUDACC__
+#include "cpu_reductions.h"
+#endif
+
+// The prelude builds WaveMatch on __match_all_sync, which gives no lanes unless all are equal.
+namespace kiln {
+
+template <typename T>
+__device__ __forceinline__ uint4 WaveMatch(WarpMask lanes, const T& value) {
+  return make_uint4(__match_any_sync(lanes, value), 0, 0, 0);
+}
+
+template <typename T>
+__device__ __forceinline__ uint4 WaveMatchElements(WarpMask lanes, const T& value) {
+  using Element = typename ElementTypeTrait<T>::Type;
+  unsigned matching = lanes;
+  for (size_t i = 0; i < sizeof(T) / sizeof(Element); ++i) {
+    matching &= __match_any_sync(lanes, reinterpret_cast<const Element*>(&value)[i]);
+  }
+  return make_uint4(matching, 0, 0, 0);
+}
+
+}  // namespace kiln
+
+#define _waveMatchScalar kiln::WaveMatch
+#define _waveMatchMultiple kiln::WaveMatchElements
+
+// The entry point becomes an ordinary function.
+#undef __global__
+#define __global__ __device__ __forceinline__
+
+// Slang declares one variable for a module's globals, on which launches would race. With these two
+// macros it declares a function instead, which the wrapper defines to find them in the arguments.
+#undef __constant__
+#define __constant__ __device__
+#define SLANG_globalParams (*kiln_globals())
+#define KILN_DEFINE_GLOBALS                                       \
+  extern "C" __device__ decltype(kiln_globals()) kiln_globals() { \
+    return (decltype(kiln_globals()))(kiln::launch + 1);          \
+  }
+
+// Slang passes this keyword through. The compiler's flags give it its meaning.
+#define precise
+
+#endif

@@ -1,0 +1,166 @@
+#include "server/compile/compiler.h"
+
+#include <map>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/compile/compiler_child.h"
+#include "server/compile/kernel_cache.h"
+#include "server/compile/thread_pool.h"
+
+namespace kiln::compile {
+namespace {
+
+// More than one, so that a callback which blocks does not hold up every other cache hit.
+constexpr int kLookupThreads = 4;
+
+}  // namespace
+
+// A request is looked up on one pool and, if it misses, compiled on another.
+class Compiler::Impl {
+ public:
+  explicit Impl(Options options)
+      : options_(std::move(options)),
+        cache_(options_.cache_folder, options_.cache_memory_bytes),
+        compiles_(options_.max_children),
+        lookups_(kLookupThreads) {}
+
+  ~Impl() { stop_.request_stop(); }
+
+  void Submit(v1::KernelSource source, Callback done) {
+    lookups_.Post([this, source = std::move(source), done = std::move(done)] mutable {
+      LookUp(std::move(source), std::move(done));
+    });
+  }
+
+  Statistics statistics() const {
+    const std::scoped_lock lock(mutex_);
+    return statistics_;
+  }
+
+ private:
+  void LookUp(v1::KernelSource source, Callback done) {
+    const absl::StatusOr<std::string> fingerprint = Fingerprint();
+    if (!fingerprint.ok()) {
+      std::move(done)(fingerprint.status());
+      return;
+    }
+    const std::string key = CacheKey(*fingerprint, source);
+    {
+      const std::scoped_lock lock(mutex_);
+      std::vector<Callback>& waiters = waiters_[key];
+      waiters.push_back(std::move(done));
+      if (waiters.size() > 1) return;
+    }
+    if (auto kernel = cache_.FindInMemory(key)) {
+      Finish(key, Result{std::move(kernel), Origin::kMemory});
+    } else if (kernel = cache_.FindOnDisk(key); kernel) {
+      Finish(key, Result{std::move(kernel), Origin::kDisk});
+    } else {
+      compiles_.Post([this, key, source = std::move(source)] { Finish(key, CompileNow(source)); });
+    }
+  }
+
+  absl::StatusOr<Result> CompileNow(const v1::KernelSource& source) {
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CompilerChild> child, TakeChild());
+    {
+      const std::scoped_lock lock(mutex_);
+      ++statistics_.compiles;
+    }
+    absl::StatusOr<internal::CompiledKernel> compiled = child->Compile(source, stop_.get_token());
+    // The key is this child's, in case the toolchain was upgraded since the lookup.
+    if (compiled.ok()) compiled->set_key(CacheKey(child->fingerprint(), source));
+    KeepChild(std::move(child));
+    if (!compiled.ok()) return compiled.status();
+
+    auto kernel = std::make_shared<const internal::CompiledKernel>(*std::move(compiled));
+    cache_.Store(kernel);
+    return Result{std::move(kernel), Origin::kCompiled};
+  }
+
+  void Finish(const std::string& key, absl::StatusOr<Result> result) {
+    std::vector<Callback> waiters;
+    {
+      const std::scoped_lock lock(mutex_);
+      waiters = std::move(waiters_.extract(key).mapped());
+      if (result.ok()) {
+        statistics_.disk_hits += result->origin == Origin::kDisk ? 1 : 0;
+        statistics_.memory_hits += waiters.size() - (result->origin == Origin::kMemory ? 0 : 1);
+      }
+    }
+    for (Callback& done : waiters) {
+      std::move(done)(result);
+      if (result.ok()) result->origin = Origin::kMemory;
+    }
+  }
+
+  // Only a child can tell the toolchain's versions, so the first request starts one. A failure is
+  // not remembered: the toolchain may yet be installed.
+  absl::StatusOr<std::string> Fingerprint() {
+    const std::scoped_lock one_at_a_time(first_child_mutex_);
+    {
+      const std::scoped_lock lock(mutex_);
+      if (!fingerprint_.empty()) return fingerprint_;
+    }
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CompilerChild> child, TakeChild());
+    std::string fingerprint = child->fingerprint();
+    KeepChild(std::move(child));
+    return fingerprint;
+  }
+
+  absl::StatusOr<std::unique_ptr<CompilerChild>> TakeChild() {
+    if (stop_.stop_requested()) return absl::CancelledError("the compiler is shutting down");
+    while (std::unique_ptr<CompilerChild> child = TakeIdleChild()) {
+      if (child->IsUsable()) return child;
+    }
+    KILN_ASSIGN_OR_RETURN(auto child, CompilerChild::Start(options_, stop_.get_token()));
+    const std::scoped_lock lock(mutex_);
+    fingerprint_ = child->fingerprint();
+    return child;
+  }
+
+  // The one that was used last, which is the warmest.
+  std::unique_ptr<CompilerChild> TakeIdleChild() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_children_.empty()) return nullptr;
+    std::unique_ptr<CompilerChild> child = std::move(idle_children_.back());
+    idle_children_.pop_back();
+    return child;
+  }
+
+  void KeepChild(std::unique_ptr<CompilerChild> child) {
+    if (!child->IsUsable()) return;
+    const std::scoped_lock lock(mutex_);
+    idle_children_.push_back(std::move(child));
+  }
+
+  const Options options_;
+  KernelCache cache_;
+  std::stop_source stop_;
+  std::mutex first_child_mutex_;
+
+  mutable std::mutex mutex_;  // Guards the next four.
+  std::string fingerprint_;
+  std::map<std::string, std::vector<Callback>> waiters_;  // By the key that is in progress.
+  std::vector<std::unique_ptr<CompilerChild>> idle_children_;
+  Statistics statistics_;
+
+  // Last, and in this order: lookups post compiles, and both use all of the above.
+  ThreadPool compiles_;
+  ThreadPool lookups_;
+};
+
+Compiler::Compiler(Options options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+
+Compiler::~Compiler() = default;
+
+void Compiler::Compile(v1::KernelSource source, Callback done) {
+  impl_->Submit(std::move(source), std::move(done));
+}
+
+Compiler::Statistics Compiler::statistics() const { return impl_->statistics(); }
+
+}  // namespace kiln::compile

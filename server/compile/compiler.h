@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include <absl/functional/any_invocable.h>
+
+#include "base/status.h"
+#include "kiln/internal/compiler.pb.h"
+#include "server/compile/target.h"
+
+namespace kiln::compile {
+
+// Turns Slang source into code for one target, through a cache. Compilers crash, grow and read
+// files, so they run in confined child processes, which start on demand and stay warm.
+// Thread-safe.
+class Compiler {
+ public:
+  struct Options {
+    std::filesystem::path program;       // kiln-compiler.
+    std::filesystem::path cache_folder;  // If empty, nothing is kept on disk.
+    Target target;
+    int max_children = 4;
+    int compiles_per_child = 200;  // A child is then replaced, which returns what it leaked.
+    std::chrono::milliseconds time_limit = std::chrono::minutes(2);  // For one compile.
+    uint64_t child_memory_bytes = uint64_t{4} << 30;
+    uint64_t cache_memory_bytes = uint64_t{256} << 20;
+  };
+
+  // A request that joined an equal one in progress counts as found in memory.
+  enum class Origin : uint8_t { kCompiled, kMemory, kDisk };
+
+  struct Result {
+    std::shared_ptr<const internal::CompiledKernel> kernel;
+    Origin origin = Origin::kCompiled;
+  };
+
+  struct Statistics {
+    uint64_t compiles = 0;  // Failed ones too.
+    uint64_t memory_hits = 0;
+    uint64_t disk_hits = 0;
+  };
+
+  using Callback = absl::AnyInvocable<void(absl::StatusOr<Result>) &&>;
+
+  explicit Compiler(Options options);
+  // Cancels the compiles that are unfinished, and returns once every callback has run.
+  ~Compiler();
+
+  // Returns at once. `done` runs later on one of the compiler's threads, where it may block; a
+  // kernel in the cache never waits for another's compile. The errors are:
+  //   INVALID_ARGUMENT     the source is wrong, or is refused; see DiagnosticsOf
+  //   FAILED_PRECONDITION  this machine lacks the target's toolchain
+  //   DEADLINE_EXCEEDED    the compile passed the time limit
+  //   INTERNAL             the child crashed, was killed or ran out of memory
+  //   CANCELLED            this object is being destroyed
+  void Compile(v1::KernelSource source, Callback done);
+
+  Statistics statistics() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace kiln::compile

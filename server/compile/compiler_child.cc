@@ -1,0 +1,87 @@
+#include "server/compile/compiler_child.h"
+
+#include <csignal>
+#include <optional>
+#include <utility>
+
+#include <sys/socket.h>
+
+#include "proto/errors.h"
+
+namespace kiln::compile {
+
+absl::StatusOr<std::unique_ptr<CompilerChild>> CompilerChild::Start(
+    const Compiler::Options& options, const std::stop_token& stop) {
+  KILN_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
+  KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
+  absl::StatusOr<ChildProcess> process = ChildProcess::Start({
+      .command = {options.program, options.target.backend, options.target.architecture,
+                  folder.path(), std::to_string(options.child_memory_bytes)},
+      .environment = {{"TMPDIR", folder.path()}, {"LC_ALL", "C"}},
+      .descriptors = {{kParentSocketFd, sockets.second.get()}},
+      .own_process_group = true,
+  });
+  if (!process.ok()) return FailedPrecondition("{}", process.status().message());
+  sockets.second = {};  // Or the child's death would not close it.
+
+  std::unique_ptr<CompilerChild> child(
+      new CompilerChild(options, std::move(folder), *std::move(process), std::move(sockets.first)));
+  KILN_ASSIGN_OR_RETURN(const internal::CompilerReply greeting, child->Ask(nullptr, stop));
+  child->fingerprint_ = greeting.fingerprint();
+  return child;
+}
+
+CompilerChild::CompilerChild(const Compiler::Options& options, TemporaryFolder folder,
+                             ChildProcess process, UniqueFd socket)
+    : time_limit_(options.time_limit),
+      memory_limit_bytes_(options.child_memory_bytes),
+      compiles_left_(options.compiles_per_child),
+      folder_(std::move(folder)),
+      process_(std::move(process)),
+      socket_(std::move(socket)) {}
+
+CompilerChild::~CompilerChild() { Kill(); }
+
+absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(const v1::KernelSource& source,
+                                                                const std::stop_token& stop) {
+  --compiles_left_;
+  KILN_ASSIGN_OR_RETURN(internal::CompilerReply reply, Ask(&source, stop));
+  return std::move(*reply.mutable_kernel());
+}
+
+bool CompilerChild::IsUsable() const {
+  return !killed_ && compiles_left_ > 0 && !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
+}
+
+absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,
+                                                           const std::stop_token& stop) {
+  const std::stop_callback interrupt(stop, [this] { shutdown(socket_.fd(), SHUT_RDWR); });
+  const Deadline deadline = DeadlineIn(time_limit_);
+  internal::CompilerReply reply;
+  absl::Status status =
+      request == nullptr ? absl::OkStatus() : socket_.Send(*request, {}, deadline);
+  if (status.ok()) status = socket_.Receive(reply, deadline).status();
+  if (status.ok()) {
+    if (reply.has_error()) return FromProto(reply.error());
+    return reply;
+  }
+
+  Kill();  // A process that is already exiting keeps its own status.
+  if (stop.stop_requested()) return absl::CancelledError("the compiler is shutting down");
+  if (absl::IsDeadlineExceeded(status)) {
+    return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
+  }
+  const std::optional<ExitStatus> exit = process_.Wait(std::chrono::seconds(5));
+  if (!absl::IsUnavailable(status) || !exit) {
+    return Internal("the compiler did not answer: {}", status.message());
+  }
+  return Internal("the compiler {}; its memory limit is {} MiB", exit->Describe(),
+                  memory_limit_bytes_ >> 20);
+}
+
+void CompilerChild::Kill() {
+  // Only once, and before the process is reaped: until then its group's id cannot be reused.
+  if (!std::exchange(killed_, true)) kill(-process_.id(), SIGKILL);
+}
+
+}  // namespace kiln::compile

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "base/child_process.h"
+#include "base/message_socket.h"
+#include "base/status.h"
+#include "kiln/internal/compiler.pb.h"
+#include "server/compile/compiler.h"
+#include "server/compile/files.h"
+
+namespace kiln::compile {
+
+// A running kiln-compiler, as its parent sees it. Destroying it kills the program and all that
+// the program started, and removes their files. Not thread-safe.
+class CompilerChild {
+ public:
+  // This and Compile block, until the time limit or until `stop`. Their errors are Compiler's.
+  static absl::StatusOr<std::unique_ptr<CompilerChild>> Start(const Compiler::Options& options,
+                                                              const std::stop_token& stop);
+  ~CompilerChild();
+
+  // The result has no key yet.
+  absl::StatusOr<internal::CompiledKernel> Compile(const v1::KernelSource& source,
+                                                   const std::stop_token& stop);
+
+  // See CompilerReply.
+  const std::string& fingerprint() const { return fingerprint_; }
+
+  // False once it has died, failed to answer or done its share of compiles.
+  bool IsUsable() const;
+
+ private:
+  CompilerChild(const Compiler::Options& options, TemporaryFolder folder, ChildProcess process,
+                UniqueFd socket);
+
+  // Sends `request`, unless that is null, and waits for a reply that is no error.
+  absl::StatusOr<internal::CompilerReply> Ask(const v1::KernelSource* request,
+                                              const std::stop_token& stop);
+  void Kill();
+
+  const std::chrono::milliseconds time_limit_;
+  const uint64_t memory_limit_bytes_;
+  int compiles_left_;
+  TemporaryFolder folder_;
+  ChildProcess process_;
+  MessageSocket socket_;
+  std::string fingerprint_;
+  bool killed_ = false;
+};
+
+}  // namespace kiln::compile

@@ -1,0 +1,24 @@
+// Limits on a compiler child. Source can smuggle any C++ past Slang, `#include "/any/path"` too.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "base/status.h"
+
+namespace kiln::compile {
+
+// Whether this kernel has Landlock, without which ConfineThread does nothing.
+bool CanConfine();
+
+// From now on, the calling thread and all that it starts can write only in `scratch`, and read only
+// there, in `readable` and in the system's libraries. Paths that do not exist are skipped.
+absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
+                           const std::filesystem::path& scratch);
+
+// Bounds the heap of this process, and of each that it starts, and turns off their core dumps.
+absl::Status LimitMemory(uint64_t size_bytes);
+
+}  // namespace kiln::compile

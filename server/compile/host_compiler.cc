@@ -1,0 +1,150 @@
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include "base/child_process.h"
+#include "server/compile/diagnostics.h"
+#include "server/compile/files.h"
+#include "server/compile/toolchain.h"
+#include "server/compile/wrapper.h"
+
+namespace kiln::compile {
+namespace {
+
+constexpr auto kFlags = std::to_array<const char*>({
+    "-std=c++17",
+    "-O3",
+    "-march=native",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fno-exceptions",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    // Results do not depend on whether the processor has fused multiply-add.
+    "-ffp-contract=off",
+    // As in Slang, integers wrap and `char` is signed. The prelude puns types.
+    "-fwrapv",
+    "-fsigned-char",
+    "-fno-strict-aliasing",
+    // Some of the prelude's functions end without a value. With this, GCC lets them return.
+    "-fsanitize=unreachable",
+    "-fsanitize-undefined-trap-on-error",
+    // Unique symbols would be shared between kernels, and keep them from being unloaded.
+    "-fno-gnu-unique",
+    // CUDA's limit on a thread's local memory, which is half of a fiber's stack.
+    "-Werror=stack-usage=524288",
+    "-fstack-clash-protection",
+    // What ParseDownstreamLog reads.
+    "-fdiagnostics-plain-output",
+    "-fno-show-column",
+    "-fmax-errors=20",
+});
+
+std::string Environment(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value == nullptr || absl::StripAsciiWhitespace(value).empty() ? fallback : value;
+}
+
+// The folder above the `bin` that really holds `program`.
+std::filesystem::path InstallPrefix(const std::string& program) {
+  const std::string search_path = program.contains('/') ? "." : Environment("PATH", "/usr/bin");
+  for (const std::string_view folder : absl::StrSplit(search_path, ':')) {
+    std::error_code missing;
+    const auto path = std::filesystem::canonical(std::filesystem::path(folder) / program, missing);
+    if (!missing) return path.parent_path().parent_path();
+  }
+  return "/usr";
+}
+
+class HostCompiler final : public Toolchain {
+ public:
+  explicit HostCompiler(std::filesystem::path folder)
+      : command_(absl::StrSplit(Environment("CXX", "c++"), ' ', absl::SkipEmpty())),
+        folder_(std::move(folder)) {}
+
+  absl::Status Probe() {
+    KILN_ASSIGN_OR_RETURN(const std::string banner, Run({"--version"}));
+    // Its predefined macros name each feature of the processor that it will use.
+    KILN_ASSIGN_OR_RETURN(const std::string macros, Run({"-dM", "-E", "-xc++", "/dev/null"}));
+    KILN_ASSIGN_OR_RETURN(machine_, Run({"-dumpmachine"}));
+    absl::StripAsciiWhitespace(&machine_);
+    version_ = banner + macros;
+    return absl::OkStatus();
+  }
+
+  std::string Version() const override { return version_; }
+
+  // Not the whole prefix, which could be a home folder.
+  std::vector<std::filesystem::path> InstalledPaths() const override {
+    const std::filesystem::path prefix = InstallPrefix(command_.front());
+    return {prefix / "bin",     prefix / "lib",    prefix / "lib64",
+            prefix / "libexec", prefix / machine_, "/usr/bin"};
+  }
+
+  absl::StatusOr<std::string> Compile(const Translation& translation,
+                                      const v1::CompileOptions& options) override {
+    // Precompiling costs more than it saves one compile, so it waits for a second. GCC finds the
+    // result by itself, and does without if there is none.
+    const std::string header = folder_ / PreludeHeader(options);
+    if (++uses_by_header_[header] == 2) Run({"-xc++-header", header}).IgnoreError();
+
+    const std::string source = folder_ / "kernel.cc";
+    const std::string output = folder_ / "kernel.so";
+    KILN_RETURN_IF_ERROR(WriteFile(source, WrapForCpu(translation, options)));
+    KILN_RETURN_IF_ERROR(Run({source, "-o", output, "-pipe", "-shared", "-s", "-nostdlib",
+                              "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
+                             .status());
+    return ReadFile(output);
+  }
+
+ private:
+  // Returns what the compiler printed. This process's parent keeps the time limit.
+  absl::StatusOr<std::string> Run(const std::vector<std::string>& arguments) const {
+    const std::filesystem::path log_path = folder_ / "log";
+    const UniqueFd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!log) return SystemError("cannot create {}", log_path.string());
+    ChildProcess::Options options = {
+        .command = command_,
+        .descriptors = {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}}};
+    options.command.append_range(kFlags);
+    options.command.append_range(arguments);
+    KILN_ASSIGN_OR_RETURN(ChildProcess process, ChildProcess::Start(options));
+    std::optional<ExitStatus> exit;
+    while (!exit) exit = process.Wait(std::chrono::hours(1));
+
+    KILN_ASSIGN_OR_RETURN(std::string text, ReadFile(log_path));
+    if (exit->succeeded()) return text;
+    if (exit->code == 1) return CompileError(ParseDownstreamLog(text));
+    return Internal("{} {}: {}", command_.front(), exit->Describe(), text);
+  }
+
+  const std::vector<std::string> command_;
+  const std::filesystem::path folder_;
+  std::string version_;
+  std::string machine_;  // Such as "x86_64-linux-gnu".
+  std::map<std::string, int> uses_by_header_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Toolchain>> OpenHostCompiler(const std::string& architecture,
+                                                            const std::filesystem::path& folder) {
+  if (architecture != "x86_64") {
+    return FailedPrecondition("CPU kernels are compiled for x86_64, not for {}", architecture);
+  }
+  auto compiler = std::make_unique<HostCompiler>(folder);
+  if (const absl::Status status = compiler->Probe(); !status.ok()) {
+    return FailedPrecondition("CPU kernels need g++ 12 or later, as `c++` or in CXX ({})",
+                              status.message());
+  }
+  return compiler;
+}
+
+}  // namespace kiln::compile

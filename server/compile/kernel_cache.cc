@@ -1,0 +1,72 @@
+#include "server/compile/kernel_cache.h"
+
+#include <system_error>
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "server/compile/files.h"
+#include "server/compile/sha256.h"
+
+// An entry on disk is named by its key. It holds the SHA-256 of a CompiledKernel, and then that.
+
+namespace kiln::compile {
+
+std::string CacheKey(std::string_view fingerprint, const v1::KernelSource& source) {
+  std::string bytes(fingerprint);
+  {
+    google::protobuf::io::StringOutputStream appender(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&appender);
+    stream.SetSerializationDeterministic(true);  // Sorts the maps.
+    source.SerializeToCodedStream(&stream);
+  }
+  return Sha256(bytes);
+}
+
+KernelCache::Kernel KernelCache::FindInMemory(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return nullptr;
+  by_last_use_.splice(by_last_use_.begin(), by_last_use_, found->second);
+  return by_last_use_.front();
+}
+
+KernelCache::Kernel KernelCache::FindOnDisk(const std::string& key) {
+  if (folder_.empty()) return nullptr;
+  const absl::StatusOr<std::string> entry = ReadFile(folder_ / key);
+  if (!entry.ok() || entry->size() < kSha256Digits) return nullptr;
+  const std::string_view payload = std::string_view(*entry).substr(kSha256Digits);
+  auto kernel = std::make_shared<internal::CompiledKernel>();
+  if (!entry->starts_with(Sha256(payload)) || !kernel->ParseFromString(payload) ||
+      kernel->key() != key) {
+    return nullptr;
+  }
+  Remember(kernel);
+  return kernel;
+}
+
+void KernelCache::Store(const Kernel& kernel) {
+  Remember(kernel);
+  if (folder_.empty()) return;
+  std::error_code ignored;
+  if (std::filesystem::create_directories(folder_, ignored)) {
+    // Whoever can write here can run code in the daemon.
+    std::filesystem::permissions(folder_, std::filesystem::perms::owner_all, ignored);
+  }
+  const std::string payload = kernel->SerializeAsString();
+  WriteFile(folder_ / kernel->key(), Sha256(payload) + payload).IgnoreError();
+}
+
+void KernelCache::Remember(const Kernel& kernel) {
+  const std::scoped_lock lock(mutex_);
+  if (by_key_.contains(kernel->key())) return;
+  by_key_[kernel->key()] = by_last_use_.insert(by_last_use_.begin(), kernel);
+  memory_bytes_ += kernel->ByteSizeLong();
+  while (memory_bytes_ > memory_limit_bytes_) {
+    memory_bytes_ -= by_last_use_.back()->ByteSizeLong();
+    by_key_.erase(by_last_use_.back()->key());
+    by_last_use_.pop_back();
+  }
+}
+
+}  // namespace kiln::compile

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/status.h"
+#include "kiln/internal/compiler.pb.h"
+#include "server/compile/target.h"
+#include "server/compile/toolchain.h"
+#include "server/compile/translator.h"
+
+namespace kiln::compile {
+
+// What a compiler child does: Slang, and then the target's toolchain. Not thread-safe.
+class Pipeline {
+ public:
+  // Confines the calling thread to the toolchain's files and to `folder`, where it works. It is
+  // quick, since Slang starts only with the first compile.
+  static absl::StatusOr<Pipeline> Create(const Target& target, const std::filesystem::path& folder);
+
+  // See CompilerReply.
+  const std::string& fingerprint() const { return fingerprint_; }
+
+  absl::StatusOr<internal::CompiledKernel> Compile(const v1::KernelSource& source);
+
+ private:
+  Pipeline() = default;
+
+  absl::StatusOr<Translator> StartSlang() const;
+
+  Target target_;
+  std::filesystem::path folder_;
+  std::unique_ptr<Toolchain> toolchain_;
+  std::string fingerprint_;
+  std::optional<Translator> translator_;
+};
+
+}  // namespace kiln::compile

@@ -1,0 +1,277 @@
+// What source compiles to: signatures, cubins, diagnostics and refusals.
+
+#include <cstring>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <catch2/generators/catch_generators.hpp>
+#include <elf.h>
+
+#include "proto/errors.h"
+#include "server/compile/test_compiler.h"
+#include "tests/status_matchers.h"
+
+namespace kiln::compile::testing {
+namespace {
+
+using kiln::testing::CheckFails;
+using kiln::testing::Ok;
+using enum absl::StatusCode;
+
+// The test cases share these, so that their children stay warm.
+absl::StatusOr<internal::CompiledKernel> Build(const v1::KernelSource& source,
+                                               const Target& target = kCuda) {
+  static Compiler cuda(OptionsFor(kCuda));
+  static Compiler cpu(OptionsFor(kCpu));
+  KILN_ASSIGN_OR_RETURN(const auto result, Compile(target.backend == "cpu" ? cpu : cuda, source));
+  return *result.kernel;
+}
+
+v1::KernelSource Kernel(std::string_view globals, std::string_view parameters,
+                        std::string_view body = "") {
+  return SourceOf(
+      Format("{}\n[shader(\"compute\")] [numthreads(8, 4, 2)]\nvoid main({}) {{\n{}\n}}", globals,
+             parameters, body));
+}
+
+// One line that shows a type's layout.
+std::string Outline(const v1::Type& type);
+
+std::string Outline(const google::protobuf::RepeatedPtrField<v1::Field>& fields) {
+  std::string text;
+  for (const v1::Field& field : fields) {
+    text += Format("{}{}@{}:{}", text.empty() ? "" : " ", field.name(), field.offset_bytes(),
+                   Outline(field.type()));
+  }
+  return text;
+}
+
+std::string Outline(const v1::Type& type) {
+  if (type.has_structure()) return Format("{{{}}}", Outline(type.structure().fields()));
+  if (type.has_list()) {
+    return Format("[{}*{} {}]", type.list().count(), type.list().stride_bytes(),
+                  Outline(type.list().element()));
+  }
+  if (type.has_buffer()) {
+    return Format("{}{}", type.buffer().writable() ? "rw" : "ro", type.buffer().element_bytes());
+  }
+  return type.has_pointer() ? "pointer" : v1::Type::Scalar_Name(type.scalar()).substr(7);
+}
+
+template <typename T>
+T ReadAt(std::string_view bytes, size_t offset) {
+  T value;
+  REQUIRE(offset + sizeof value <= bytes.size());
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+// The offset and size of each parameter, as NVRTC recorded them in the cubin for the driver.
+std::map<uint32_t, uint32_t> CubinParameters(std::string_view cubin) {
+  constexpr std::string_view kParameterRecord("\x04\x17\x0c\0\0\0\0\0", 8);
+  std::map<uint32_t, uint32_t> sizes;
+  for (size_t at = 0; (at = cubin.find(kParameterRecord, at)) != std::string_view::npos; at += 16) {
+    sizes[ReadAt<uint16_t>(cubin, at + 10)] = ReadAt<uint32_t>(cubin, at + 12) >> 18;
+  }
+  return sizes;
+}
+
+TEST_CASE("CUDA kernels are cubins whose parameters lie where the signature says") {
+  using Sizes = std::map<uint32_t, uint32_t>;
+  const auto [source, outline, sizes] = GENERATE(table<v1::KernelSource, std::string, Sizes>({
+      {Kernel("", "uint3 id : SV_DispatchThreadID"), "", {{0, 16}}},
+      {Kernel("", "uniform float* p, uniform uint n", "*p = n;"),
+       "p@16:pointer n@24:UINT32",
+       {{0, 16}, {16, 8}, {24, 4}}},
+      {Kernel("uniform bool g;", "uniform float4 v, uniform float* p, uniform uint8_t n",
+              "if (g) *p = v[n];"),
+       "g@16:BOOL v@32:[4*4 FLOAT32] p@48:pointer n@56:UINT8",
+       {{0, 32}, {32, 16}, {48, 8}, {56, 1}}},
+      {Kernel("uniform uint unused; RWStructuredBuffer<float3> idle;", ""),
+       "unused@16:UINT32 idle@24:rw12",
+       {{0, 48}}},
+      {Kernel("struct S { double4 d; bool2 b; };", "uniform int16_t h, uniform S s"),
+       "h@16:INT16 s@32:{d@0:[4*8 FLOAT64] b@32:[2*1 BOOL]}",
+       {{0, 16}, {16, 2}, {32, 48}}},
+  }));
+  const internal::CompiledKernel kernel = Ok(Build(source));
+  CHECK(Outline(kernel.signature().parameters()) == outline);
+  CHECK(CubinParameters(kernel.code()) == sizes);
+  CHECK(kernel.signature().argument_bytes() == sizes.rbegin()->first + sizes.rbegin()->second);
+  CHECK(ReadAt<Elf64_Ehdr>(kernel.code(), 0).e_machine == EM_CUDA);
+  CHECK(kernel.code().contains("-arch sm_90"));
+  CHECK(kernel.code().contains(".text.kiln_main"));
+}
+
+TEST_CASE("the signature describes every kind of parameter, alike on both targets") {
+  const v1::KernelSource source = Kernel(
+      R"(enum Mode : uint16_t { A, B };
+         struct Light { float3 at; float4 color; StructuredBuffer<Atomic<int64_t>> counts; };
+         uniform column_major float2x3 columns;
+         ByteAddressBuffer bytes;)",
+      R"(uint index : SV_GroupIndex, uniform Mode mode, uniform float3x4 rows,
+         uniform Light lights[2], RWStructuredBuffer<Light> all, RWByteAddressBuffer result)",
+      "result.Store(0, columns[1][2] + rows[index].y + lights[index].at.x + bytes.Load(0));");
+  const v1::Signature signature = Ok(Build(source, GENERATE(kCuda, kCpu))).signature();
+  CHECK(signature.entry() == "main");
+  CHECK(std::vector(signature.group_size().begin(), signature.group_size().end()) ==
+        std::vector<uint32_t>{8, 4, 2});
+  CHECK(Outline(signature.parameters()) ==
+        "columns@16:[2*4 [3*8 FLOAT32]] bytes@40:ro1 mode@64:UINT16 rows@80:[3*16 [4*4 FLOAT32]] "
+        "lights@128:[2*48 {at@0:[3*4 FLOAT32] color@16:[4*4 FLOAT32] counts@32:ro8}] "
+        "all@224:rw48 result@240:rw1");
+  CHECK(signature.parameters(3).type().name() == "float3x4");
+  CHECK(signature.parameters(5).type().name() == "RWStructuredBuffer<Light>");
+}
+
+TEST_CASE("arguments may fill the block, and no more") {
+  const auto with_words = [](int count) {
+    return Build(Kernel("", Format("uniform uint words[{}]", count)));
+  };
+  CHECK(Ok(with_words(1020)).signature().argument_bytes() == 4096);
+  CheckFails(with_words(1021), kInvalidArgument, {"'words'", "4084", "4096"});
+}
+
+TEST_CASE("files are imported and included from the request, with defines") {
+  v1::KernelSource source = SourceOf(
+      "\xEF\xBB\xBFimport lib.sizes;\r\n#include \"../empty.h\"\r\n#ifdef KILN_CUDA\r\n"
+      "[numthreads(kWidth, HEIGHT, 1)] void unmarked() {}\r\n#endif");
+  source.set_file_name("app/sizes.slang");
+  source.set_entry("unmarked");
+  source.mutable_defines()->insert({{"HEIGHT", "3"}, {"SCALE", "5"}});
+  source.mutable_files()->insert({
+      {"lib/sizes.slang",
+       "\xEF\xBB\xBF#include \"base.h\"\r\npublic static const int kWidth = BASE * SCALE;"},
+      {"./lib/base.h", "#define BASE \\\r\n 2"},
+      {"empty.h", ""},
+  });
+  const v1::Signature signature = Ok(Build(source)).signature();
+  CHECK(signature.group_size(0) == 10);
+  CHECK(signature.group_size(1) == 3);
+  CheckFails(Build(source, kCpu), kInvalidArgument, {"no entry point 'unmarked'"});
+}
+
+TEST_CASE("the entry point is found by name, or alone") {
+  v1::KernelSource source = SourceOf(R"(
+      [shader("compute")] [numthreads(1, 1, 1)] void first() {}
+      [shader("compute")] [numthreads(2, 1, 1)] void second() {})");
+  CheckFails(Build(source), kInvalidArgument, {"first, second"});
+  source.set_entry("third");
+  CheckFails(Build(source), kInvalidArgument, {"'third'", "first, second"});
+  source.set_entry("second");
+  CHECK(Ok(Build(source)).signature().group_size(0) == 2);
+  CheckFails(Build(SourceOf("")), kInvalidArgument, {"[shader(\"compute\")]"});
+}
+
+TEST_CASE("options reach NVRTC") {
+  v1::KernelSource source = Kernel("", "RWStructuredBuffer<float> x", "x[0] = sin(x[1]) / x[2];");
+  const size_t plain = Ok(Build(source)).code().size();
+  source.mutable_options()->set_unchecked(true);
+  const size_t unchecked = Ok(Build(source)).code().size();
+  source.mutable_options()->set_fast_math(true);
+  CHECK(unchecked < plain);
+  CHECK(Ok(Build(source)).code().size() < unchecked);
+
+  const auto with = [](std::string_view modifier) {
+    const std::string body = Format("{} float y = x[0] * x[1] - x[2]; x[3] = y;", modifier);
+    return Ok(Build(Kernel("", "uniform float* x", body))).code();
+  };
+  CHECK(with("precise").contains("-fmad false"));
+  CHECK_FALSE(with("").contains("-fmad false"));
+}
+
+TEST_CASE("an error has its file, line and column") {
+  v1::KernelSource source = Kernel("import util;", "");
+  (*source.mutable_files())["util.slang"] = "// été\r\nint f() { return missing; }";
+  const absl::Status error = Build(source).status();
+  CheckFails(error, kInvalidArgument);
+  CHECK(error.message() == "util.slang:2:18: error: undefined identifier 'missing'.");
+  const std::vector<v1::Diagnostic> diagnostics = DiagnosticsOf(error);
+  REQUIRE(diagnostics.size() == 1);
+  CHECK(diagnostics[0].severity() == v1::Diagnostic::SEVERITY_ERROR);
+  CHECK(diagnostics[0].file() == "util.slang");
+  CHECK(diagnostics[0].line() == 2);
+  CHECK(diagnostics[0].column() == 18);
+
+  CheckFails(Build(Kernel("import absent;", "")), kInvalidArgument, {"main.slang:1:8", "absent"});
+}
+
+TEST_CASE("warnings come with the kernel, once each") {
+  const auto kernel = Ok(Build(Kernel("", "uniform int* p", "*p = 1.5;")));
+  REQUIRE(kernel.warnings_size() == 1);
+  CHECK(kernel.warnings(0).severity() == v1::Diagnostic::SEVERITY_WARNING);
+  CHECK(kernel.warnings(0).line() == 4);
+}
+
+TEST_CASE("an error downstream has its file and line") {
+  const v1::KernelSource source = Kernel(R"(int Bad() { __intrinsic_asm "no_such_function"; })",
+                                         "uniform int* p", "*p = Bad();");
+  CheckFails(Build(source, GENERATE(kCuda, kCpu)), kInvalidArgument,
+             {"main.slang:4: error: ", "no_such_function"});
+}
+
+TEST_CASE("errors are few, short and valid UTF-8") {
+  std::string text;
+  for (int i = 0; i < 2000; ++i) text += "é";
+  // One of the two is cut in the middle of a character.
+  CheckFails(Build(SourceOf("#error " + text)), kInvalidArgument, {"main.slang:1:2", "éé"});
+  CheckFails(Build(SourceOf("#error x" + text)), kInvalidArgument, {"main.slang:1:2", "éé"});
+
+  std::string body;
+  for (int i = 0; i < 50; ++i) body += Format("int a{0} = 1.5; missing{0}();\n", i);
+  const absl::Status error = Build(Kernel("", "", body)).status();
+  CHECK(DiagnosticsOf(error).size() == 20);
+  CHECK_FALSE(error.message().contains("warning"));
+}
+
+TEST_CASE("what cannot run rightly is refused by name") {
+  const auto [source, fact] = GENERATE(table<v1::KernelSource, std::string>({
+      {Kernel("Texture2D<float4> t;", ""), "'t' has type Texture2D"},
+      {Kernel("struct M { SamplerState s[2]; };", "uniform M m"), "'m.s[]' has type SamplerState"},
+      {Kernel("Buffer<float> b;", ""), "'b' has type Buffer<float>"},
+      {Kernel("RWBuffer<float> b;", ""), "use a StructuredBuffer"},
+      {Kernel("AppendStructuredBuffer<int> b;", ""), "'b' has type AppendStructuredBuffer"},
+      {Kernel("struct C { int n; }; ConstantBuffer<C> c;", ""), "'c' has type ConstantBuffer"},
+      {Kernel("struct C { int n; }; ParameterBlock<C> c;", ""), "'c' has type ParameterBlock"},
+      {Kernel("uniform float open[];", ""), "'open'"},
+      {Kernel("", "uniform half2 h"), "'h' has type vector<half,2>"},
+      {Kernel("", "RWStructuredBuffer<half> h", "h[0] = 1;"), "uses half"},
+      {Kernel("", "uniform column_major float2x3 m"), "'m' is a column_major matrix"},
+      {Kernel("uniform int n;", "uniform int n"), "two parameters are named 'n'"},
+      {Kernel("interface I { int f(); };", "uniform I i"), "'main' is generic"},
+      {Kernel("public struct E {}; public struct W { public int a; public E e; };", "uniform W w"),
+       "'w' holds the empty struct E"},
+      {Kernel("struct E {}; struct W { int a; E e; }; StructuredBuffer<W> b;", ""),
+       "'b' holds the empty struct E"},
+      {Kernel("", "RWByteAddressBuffer b", "b.InterlockedAdd(0, 1);"), "miscompiles 'b'"},
+      {Kernel("RWByteAddressBuffer b; [noinline] void f(RWByteAddressBuffer p) { "
+              "p.InterlockedAdd(0, 1); }",
+              "", "f(b);"),
+       "miscompiles 'b'"},
+      {SourceOf(R"([shader("compute")] [numthreads(32, 33, 1)] void f() {})"), "(32, 33, 1)"},
+      {SourceOf(R"([shader("compute")] [numthreads(1, 1, 65)] void f() {})"), "64 along z"},
+      {SourceOf(R"([shader("fragment")] float4 f() : SV_Target { return 1; })"), "not a compute"},
+  }));
+  CAPTURE(source.source());
+  CheckFails(Build(source), kInvalidArgument, {"main.slang: error: ", fact});
+}
+
+TEST_CASE("names that would confuse the compiler are refused") {
+  v1::KernelSource source = Kernel("", "");
+  SECTION("a define") {
+    (*source.mutable_defines())["A B"] = "1";
+    CheckFails(Build(source), kInvalidArgument, {"'A B' is no identifier"});
+  }
+  SECTION("a file") {
+    source.set_file_name("two\nlines");
+    CheckFails(Build(source), kInvalidArgument, {"two\\nlines"});
+  }
+  SECTION("two files") {
+    (*source.mutable_files())["./main.slang"] = "other";
+    CheckFails(Build(source), kInvalidArgument, {"main.slang", "two different files"});
+  }
+}
+
+}  // namespace
+}  // namespace kiln::compile::testing
