@@ -61,6 +61,6 @@ def embedded_files(name, srcs, function, **kwargs):
         srcs = [name + ".cc"],
         hdrs = [name + ".h"],
         copts = ["--embed-dir=."],
-        textual_hdrs = srcs,
+        additional_compiler_inputs = srcs,
         **kwargs
     )
