@@ -295,7 +295,7 @@ TEST_CASE_METHOD(Cpu, "wave operations see the lanes that took the same branch")
       data[at + 5] = WaveActiveBallot(true).x;
       data[at + 6] = WaveReadLaneFirst(index);
       data[at + 7] = WaveReadLaneAt(index, 7);
-      data[at + 8] = WaveMatch(index % 3).x;
+      data[at + 8] = WaveMatch(index % 3).x ^ WaveMatch(uint2(index % 3, index % 2)).x;
       data[at + 9] = WaveActiveAllEqual(index / 32) + 2 * WaveActiveAllEqual(index) +
                      4 * WaveActiveAnyTrue(index == 33) + 8 * WaveActiveAllTrue(index < 70);
       data[at + 10] = WaveActiveMax(index);
@@ -315,18 +315,19 @@ TEST_CASE_METHOD(Cpu, "wave operations see the lanes that took the same branch")
     const auto with_self = [&](uint32_t i) -> uint32_t { return i % 2 == self % 2; };
     const uint32_t live = lanes([](uint32_t) { return 1U; });
     const uint32_t branch = lanes(with_self);
-    const Words expected = {branch,
-                            sum([&](uint32_t i) { return with_self(i) * i; }),
-                            sum([&](uint32_t i) { return i < self ? with_self(i) * i : 0; }),
-                            base + std::countr_zero(branch) == self,
-                            branch,
-                            live,
-                            base + std::countr_zero(live),
-                            base + 7,
-                            lanes([&](uint32_t i) -> uint32_t { return i % 3 == self % 3; }),
-                            1U + (base == 32 ? 4 : 0) + (base < 64 ? 8 : 0),
-                            base + std::bit_width(live) - 1,
-                            sum([&](uint32_t i) { return std::min(i % 4, self % 4); })};
+    const Words expected = {
+        branch,
+        sum([&](uint32_t i) { return with_self(i) * i; }),
+        sum([&](uint32_t i) { return i < self ? with_self(i) * i : 0; }),
+        base + std::countr_zero(branch) == self,
+        branch,
+        live,
+        base + std::countr_zero(live),
+        base + 7,
+        lanes([&](uint32_t i) -> uint32_t { return i % 3 == self % 3 && !with_self(i); }),
+        1U + (base == 32 ? 4 : 0) + (base < 64 ? 8 : 0),
+        base + std::bit_width(live) - 1,
+        sum([&](uint32_t i) { return std::min(i % 4, self % 4); })};
     CAPTURE(self);
     CHECK(Words(&data[self * kResults], &data[self * kResults] + kResults) ==
           (self % 5 == 0 ? Words(kResults) : expected));
@@ -355,6 +356,7 @@ TEST_CASE_METHOD(Cpu, "an overrun is reported, touches nothing and ends only its
       uint3 v = id;
       uint2x2 m = {1, 2, 3, 4};
       uint sink = 0;
+      uint64_t old;
       if (index == 2 || index == 5) {
         switch (kind) {
           case 0: words[bad] = 1; break;
@@ -364,7 +366,7 @@ TEST_CASE_METHOD(Cpu, "an overrun is reported, touches nothing and ends only its
           case 4: shared_words[bad] = 1; break;
           case 5: bytes.Store(bad, 1u); break;
           case 6: sink = bytes.Load2(bad).x; break;
-          case 7: bytes.InterlockedAddI64(bad, 0); break;
+          case 7: bytes.InterlockedCompareExchangeU64(bad, 1, 2, old); break;
           case 8: sink = v[bad]; break;
           case 9: v[bad] = 1; break;
           case 10: sink = m[bad].x; break;

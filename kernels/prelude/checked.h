@@ -15,20 +15,12 @@ __device__ __forceinline__ void Require(bool in_bounds, Overrun kind) {
   __builtin_unreachable();
 }
 
-__device__ __forceinline__ void RequireBytes(size_t offset, size_t size, size_t alignment,
-                                             size_t limit) {
+// An access must be aligned as its scalars are. Slang moves 8 bytes at once only where they should
+// be aligned to 8, as for an atomic, which would otherwise fault a GPU.
+__device__ __forceinline__ void RequireByteAddress(size_t offset, size_t size, size_t limit) {
+  const size_t alignment = size == 2 || size == 8 ? size : size % 4 == 0 ? 4 : 1;
   Require(size <= limit && offset <= limit - size && offset % alignment == 0,
           Overrun::kByteAddress);
-}
-
-// For Load2, Store3 and the like, whose sizes are literals in the prelude: they move words.
-__device__ __forceinline__ void RequireByteAddress(size_t offset, int size, size_t limit) {
-  RequireBytes(offset, size, 4, limit);
-}
-
-// For Load<T> and atomics, whose sizes come from sizeof. A misaligned atomic would fault a GPU.
-__device__ __forceinline__ void RequireByteAddress(size_t offset, size_t size, size_t limit) {
-  RequireBytes(offset, size, size == 2 || size == 8 ? size : size % 4 == 0 ? 4 : 1, limit);
 }
 
 }  // namespace kiln

@@ -34,6 +34,8 @@ KILN_VECTORS(float, float)
 KILN_VECTORS(double, double)
 
 struct dim3 {
+  operator uint3() const { return {x, y, z}; }
+
   unsigned x, y, z;
 };
 
@@ -65,6 +67,9 @@ inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+
+inline long long clock64() { return __builtin_ia32_rdtsc(); }
+inline unsigned clock() { return clock64(); }
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }

@@ -61,22 +61,23 @@ absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSourc
   absl::Status status =
       request == nullptr ? absl::OkStatus() : socket_.Send(*request, {}, deadline);
   if (status.ok()) status = socket_.Receive(reply, deadline).status();
-  if (status.ok()) {
-    if (reply.has_error()) return FromProto(reply.error());
-    return reply;
-  }
+  if (!status.ok()) return Abandon(status, stop);
+  if (!reply.has_error()) return reply;
+  const absl::Status error = FromProto(reply.error());
+  return absl::IsInternal(error) ? Abandon(error, stop) : error;
+}
 
+absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_token& stop) {
   Kill();  // A process that is already exiting keeps its own status.
   if (stop.stop_requested()) return absl::CancelledError("the compiler is shutting down");
-  if (absl::IsDeadlineExceeded(status)) {
+  if (absl::IsDeadlineExceeded(cause)) {
     return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
   }
   const std::optional<ExitStatus> exit = process_.Wait(std::chrono::seconds(5));
-  if (!absl::IsUnavailable(status) || !exit) {
-    return Internal("the compiler did not answer: {}", status.message());
-  }
-  return Internal("the compiler {}; its memory limit is {} MiB", exit->Describe(),
-                  memory_limit_bytes_ >> 20);
+  const std::string what =
+      absl::IsUnavailable(cause) && exit ? exit->Describe() : Format("failed: {}", cause.message());
+  // Running out of memory can look like any other failure.
+  return Internal("the compiler {} (its memory limit is {} MiB)", what, memory_limit_bytes_ >> 20);
 }
 
 void CompilerChild::Kill() {

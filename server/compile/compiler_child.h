@@ -30,7 +30,7 @@ class CompilerChild {
   // See CompilerReply.
   const std::string& fingerprint() const { return fingerprint_; }
 
-  // False once it has died, failed to answer or done its share of compiles.
+  // False once it has died, failed or done its share of compiles.
   bool IsUsable() const;
 
  private:
@@ -40,6 +40,8 @@ class CompilerChild {
   // Sends `request`, unless that is null, and waits for a reply that is no error.
   absl::StatusOr<internal::CompilerReply> Ask(const v1::KernelSource* request,
                                               const std::stop_token& stop);
+  // Kills a child that has failed, and returns the error that says how.
+  absl::Status Abandon(const absl::Status& cause, const std::stop_token& stop);
   void Kill();
 
   const std::chrono::milliseconds time_limit_;

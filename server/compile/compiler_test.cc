@@ -12,6 +12,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/child_process.h"
 #include "base/message_socket.h"
@@ -96,6 +97,15 @@ class Scratch {
   ScopedVariable variable_{"TMPDIR", folder_.path()};
 };
 
+// kiln-compiler finds Slang by a relative path, which fails for a copy of it.
+fs::path SlangFolder() {
+  for (const auto& entry : fs::recursive_directory_iterator(".")) {
+    if (entry.path().filename().string().starts_with("libslang"))
+      return fs::absolute(entry.path().parent_path());
+  }
+  return {};
+}
+
 TEST_CASE("every input is part of the key") {
   using Source = v1::KernelSource;
   const std::vector<std::function<void(Source&)>> changes = {
@@ -140,15 +150,7 @@ TEST_CASE("the target, the toolchain and Kiln's own compiler are part of the key
   const Scratch scratch;
   Compiler::Options rebuilt = OptionsFor(kCpu);
   const std::string program = Ok(ReadFile(rebuilt.program));
-  const ScopedVariable libraries("LD_LIBRARY_PATH", [] {
-    std::string folders;  // The copy finds Slang where the original's relative search path does.
-    for (const auto& entry : fs::recursive_directory_iterator(".")) {
-      if (entry.path().filename().string().starts_with("libslang")) {
-        folders = fs::absolute(entry.path().parent_path());
-      }
-    }
-    return folders;
-  }());
+  const ScopedVariable libraries("LD_LIBRARY_PATH", SlangFolder());
   rebuilt.program = scratch.path() / "rebuilt";
   Ok(WriteFile(rebuilt.program, program + "changed"));
   fs::permissions(rebuilt.program, fs::perms::owner_all);
@@ -256,9 +258,10 @@ TEST_CASE("an endless compile delays no cache hit, and its child's death fails o
   CheckFails(endless.get(), kInternal, {"SIGABRT"});
   CHECK(Ok(queued.get()).origin == kCompiled);
 
-  kill(scratch.Processes().at(0), SIGKILL);  // An idle one.
-  while (!scratch.Processes().empty()) std::this_thread::sleep_for(10ms);
-  std::this_thread::sleep_for(200ms);  // Its command goes a moment before it has exited.
+  const pid_t idle = scratch.Processes().at(0);
+  kill(idle, SIGKILL);
+  siginfo_t ended = {};
+  waitid(P_PID, idle, &ended, WEXITED | WNOWAIT);
   CHECK(Ok(Compile(compiler, Storing(3))).origin == kCompiled);
 }
 

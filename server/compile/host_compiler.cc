@@ -18,34 +18,24 @@
 namespace kiln::compile {
 namespace {
 
+// clang-format off
 constexpr auto kFlags = std::to_array<const char*>({
-    "-std=c++17",
-    "-O3",
-    "-march=native",
-    "-fPIC",
-    "-fvisibility=hidden",
-    "-fno-exceptions",
-    "-fno-math-errno",
-    "-fno-trapping-math",
+    "-std=c++17", "-nostdinc", "-fno-exceptions", "-fPIC", "-fvisibility=hidden",
+    "-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math",
     // Results do not depend on whether the processor has fused multiply-add.
     "-ffp-contract=off",
     // As in Slang, integers wrap and `char` is signed. The prelude puns types.
-    "-fwrapv",
-    "-fsigned-char",
-    "-fno-strict-aliasing",
+    "-fwrapv", "-fsigned-char", "-fno-strict-aliasing",
     // Some of the prelude's functions end without a value. With this, GCC lets them return.
-    "-fsanitize=unreachable",
-    "-fsanitize-undefined-trap-on-error",
+    "-fsanitize=unreachable", "-fsanitize-undefined-trap-on-error",
     // Unique symbols would be shared between kernels, and keep them from being unloaded.
     "-fno-gnu-unique",
     // CUDA's limit on a thread's local memory, which is half of a fiber's stack.
-    "-Werror=stack-usage=524288",
-    "-fstack-clash-protection",
+    "-Werror=stack-usage=524288", "-fstack-clash-protection",
     // What ParseDownstreamLog reads.
-    "-fdiagnostics-plain-output",
-    "-fno-show-column",
-    "-fmax-errors=20",
+    "-fdiagnostics-plain-output", "-fno-show-column", "-fmax-errors=20",
 });
+// clang-format on
 
 std::string Environment(const char* name, const char* fallback) {
   const char* value = std::getenv(name);
@@ -84,8 +74,8 @@ class HostCompiler final : public Toolchain {
   // Not the whole prefix, which could be a home folder.
   std::vector<std::filesystem::path> InstalledPaths() const override {
     const std::filesystem::path prefix = InstallPrefix(command_.front());
-    return {prefix / "bin",     prefix / "lib",    prefix / "lib64",
-            prefix / "libexec", prefix / machine_, "/usr/bin"};
+    return {prefix / "bin",    prefix / "lib", prefix / "lib64", prefix / "libexec",
+            prefix / machine_, "/usr/bin",     "/usr/libexec"};
   }
 
   absl::StatusOr<std::string> Compile(const Translation& translation,

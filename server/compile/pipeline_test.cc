@@ -164,6 +164,18 @@ TEST_CASE("the entry point is found by name, or alone") {
   CheckFails(Build(SourceOf("")), kInvalidArgument, {"[shader(\"compute\")]"});
 }
 
+TEST_CASE("what the prelude's headers replace compiles on both targets") {
+  v1::KernelSource source = Kernel(
+      "uniform float4x4 m; groupshared int4 cells[4];",
+      "uniform uint i, RWStructuredBuffer<Atomic<uint>> counts, RWByteAddressBuffer bytes", R"(
+      cells[i][i] = WaveMatch(i).x + WaveMatch(m[i]).x + WaveGetLaneCount();
+      GroupMemoryBarrierWithGroupSync();
+      counts[i].reduceMax(cells[0].x);
+      bytes.Store(i, m[i][i] + getRealtimeClockLow());)");
+  source.mutable_options()->set_unchecked(GENERATE(false, true));
+  Ok(Build(source, GENERATE(kCuda, kCpu)));
+}
+
 TEST_CASE("options reach NVRTC") {
   v1::KernelSource source = Kernel("", "RWStructuredBuffer<float> x", "x[0] = sin(x[1]) / x[2];");
   const size_t plain = Ok(Build(source)).code().size();
@@ -209,6 +221,12 @@ TEST_CASE("an error downstream has its file and line") {
                                          "uniform int* p", "*p = Bad();");
   CheckFails(Build(source, GENERATE(kCuda, kCpu)), kInvalidArgument,
              {"main.slang:4: error: ", "no_such_function"});
+}
+
+TEST_CASE("a CPU kernel whose variables would overflow a thread's stack is refused") {
+  const v1::KernelSource source =
+      Kernel("", "uniform int* p", "int big[200000]; big[p[0]] = p[1]; p[2] = big[p[3]];");
+  CheckFails(Build(source, kCpu), kInvalidArgument, {"stack usage"});
 }
 
 TEST_CASE("errors are few, short and valid UTF-8") {
