@@ -20,11 +20,6 @@ using cpu_abi::kWaveSize;
 // A set of a wave's lanes, one bit each.
 using Lanes = uint32_t;
 
-template <typename Function>
-void ForEachLane(Lanes lanes, Function function) {
-  for (; lanes != 0; lanes &= lanes - 1) function(std::countr_zero(lanes));
-}
-
 // A stack that one fiber after another borrows. Only the pages that they touch take memory.
 class Stack {
  public:
@@ -71,30 +66,32 @@ class Wave {
       cpu_abi::Threads self = group;
       self.begin = first + lane;
       self.end = self.begin + 1;
-      fibers_[lane] = fiber(std::allocator_arg, stacks_[lane].LendTo(lane),
-                            [this, &kernel, self](fiber&& scheduler) {
-                              scheduler_ = std::move(scheduler);
-                              kernel(self);
-                              return std::move(scheduler_);
-                            });
+      const auto run = [this, &kernel, self](fiber&& previous) {
+        fibers_[previous_] = std::move(previous);
+        kernel(self);
+        live_ &= ~(Lanes{1} << running_);
+        PassTurn();
+        return std::move(fibers_[running_]);
+      };
+      fibers_[lane] = fiber(std::allocator_arg, stacks_[lane].LendTo(lane), run);
       live_ |= Lanes{1} << lane;
     }
   }
 
   // Runs until every lane has ended or waits at a barrier, and returns whether any waits.
   bool RunToBarrier() {
-    for (Lanes ready = live_; ready != 0; ready = CompleteExchange()) {
-      ForEachLane(ready, [this](int lane) {
-        running_ = lane;
-        fibers_[lane] = std::move(fibers_[lane]).resume();
-        if (!fibers_[lane]) live_ &= ~(Lanes{1} << lane);
-      });
-    }
+    ready_ = live_;
+    Suspend();
     return live_ != 0;
   }
 
-  // The running lane calls these two.
-  void Suspend() { scheduler_ = std::move(scheduler_).resume(); }
+  // Lets the others run, until the caller's turn comes again.
+  void Suspend() {
+    PassTurn();
+    if (running_ == previous_) return;
+    fiber previous = std::move(fibers_[running_]).resume();
+    fibers_[previous_] = std::move(previous);
+  }
 
   const cpu_abi::Exchange& Exchange(Lanes partners, uint64_t value) {
     exchanging_ |= Lanes{1} << running_;
@@ -105,6 +102,16 @@ class Wave {
   }
 
  private:
+  // The caller of RunToBarrier, who takes turns like one more lane.
+  static constexpr int kHost = kWaveSize;
+
+  // Lanes switch straight to one another, and to the host only when none of them can run.
+  void PassTurn() {
+    if (ready_ == 0) ready_ = CompleteExchange();
+    previous_ = std::exchange(running_, ready_ == 0 ? kHost : std::countr_zero(ready_));
+    ready_ &= ready_ - 1;
+  }
+
   Lanes WaitingFor(Lanes partners) const {
     Lanes lanes = 0;
     for (uint32_t i = 0; i < kWaveSize; ++i) lanes |= Lanes{partners_[i] == partners} << i;
@@ -129,18 +136,20 @@ class Wave {
     if (exchanging_ == 0) return 0;
     exchange_.lanes = NextToExchange();
     exchange_.nonzero = 0;
-    ForEachLane(exchange_.lanes, [this](int lane) {
+    for (Lanes left = exchange_.lanes; left != 0; left &= left - 1) {
+      const int lane = std::countr_zero(left);
       exchange_.values[lane] = offers_[lane];
       exchange_.nonzero |= Lanes{offers_[lane] != 0} << lane;
-    });
+    }
     exchanging_ &= ~exchange_.lanes;
     return exchange_.lanes;
   }
 
   std::array<Stack, kWaveSize> stacks_;
-  std::array<fiber, kWaveSize> fibers_;
-  fiber scheduler_;  // Where the running lane returns to.
-  int running_ = 0;
+  std::array<fiber, kWaveSize + 1> fibers_;
+  int running_ = kHost;
+  int previous_ = kHost;
+  Lanes ready_ = 0;
   Lanes live_ = 0;
 
   Lanes exchanging_ = 0;
