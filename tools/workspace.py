@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-_QUIET = ["--ui_event_filters=-info,-debug", "--noshow_progress"]
+_QUIET = ["--ui_event_filters=-info,-debug,-warning", "--noshow_progress"]
 _PATIENCE_SECONDS = 5
 
 
