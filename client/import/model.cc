@@ -1,0 +1,105 @@
+#include "client/import/model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <absl/strings/str_join.h>
+#include <glm/matrix.hpp>
+
+#include "client/import/affine.h"
+
+namespace kiln {
+namespace {
+
+// What a node moves with.
+struct Attachment {
+  std::optional<uint32_t> body;
+  glm::dmat4 model_to_body;
+};
+
+absl::Status Check(const ModelOptions& options, const Model& model) {
+  if (!std::ranges::all_of(options.scale, [](float factor) { return std::isnormal(factor); })) {
+    return InvalidArgument("a model's scale must be finite and not zero, but is ({})",
+                           absl::StrJoin(options.scale, ", "));
+  }
+  const auto [w, x, y, z] = options.quat_wxyz;
+  if (!std::isnormal(std::hypot(std::hypot(w, x), y, z))) {
+    return InvalidArgument("a model's quat_wxyz must be finite and not zero, but is ({})",
+                           absl::StrJoin(options.quat_wxyz, ", "));
+  }
+  for (const auto& [name, body] : options.bodies) {
+    const auto count = std::ranges::count(model.nodes(), name, &ModelNode::name);
+    if (count == 0) return NotFound("the model has no node '{}' to put on body {}", name, body);
+    if (count > 1) {
+      return InvalidArgument("the model has {} nodes called '{}', but body {} can stand for one",
+                             count, name, body);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// One for each node.
+std::vector<Attachment> Attach(const Model& model, const ModelOptions& options) {
+  const Attachment root = {options.body,
+                           ToMatrix({options.position, options.quat_wxyz, options.scale})};
+  const glm::dmat4 scale = ToMatrix({.scale = options.scale});
+  std::vector<Attachment> attachments;
+  for (const ModelNode& node : model.nodes()) {
+    if (const auto own = options.bodies.find(node.name); own != options.bodies.end()) {
+      const glm::dmat4 unturn = glm::transpose(ToMatrix({.quat_wxyz = node.transform.quat_wxyz}));
+      const glm::dmat4 unmove = glm::inverse(ToMatrix({.position = node.transform.position}));
+      attachments.push_back({own->second, unturn * scale * unmove});
+    } else {
+      attachments.push_back(node.parent ? attachments[*node.parent] : root);
+    }
+  }
+  return attachments;
+}
+
+}  // namespace
+
+absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path) {
+  KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path));
+  std::vector<Model::ColoredMesh> meshes;
+  for (const MeshData& data : file.meshes) {
+    auto mesh = session.CreateMesh(data.vertices, data.triangles);
+    if (!mesh.ok()) return InContext(path.native(), mesh.status());
+    meshes.push_back({*std::move(mesh), data.color});
+  }
+  return Model(std::move(file.nodes), std::move(meshes), file.bounds, std::move(file.warnings));
+}
+
+absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& model,
+                                               const ModelOptions& options) {
+  KILN_RETURN_IF_ERROR(Check(options, model));
+  const std::vector<Attachment> attachments = Attach(model, options);
+
+  std::vector<std::pair<Shape, InstanceOptions>> instances;
+  int64_t label = options.label;
+  for (size_t index = 0; index < attachments.size(); ++index) {
+    const ModelNode& node = model.nodes()[index];
+    if (node.meshes.empty()) continue;
+    if (!std::in_range<int32_t>(label)) {
+      return InvalidArgument("node '{}' would get label {}, which exceeds int32", node.name, label);
+    }
+    const auto& [body, model_to_body] = attachments[index];
+    const auto [placed, remainder] = Decompose(model_to_body * ToMatrix(node.transform));
+    if (remainder) {
+      return InvalidArgument("the scale ({}) would shear node '{}', which lies askew to its axes",
+                             absl::StrJoin(options.scale, ", "), node.name);
+    }
+    for (const uint32_t mesh_index : node.meshes) {
+      const auto& [mesh, color] = model.meshes()[mesh_index];
+      instances.emplace_back(mesh, InstanceOptions{.body = body,
+                                                   .position = placed.position,
+                                                   .quat_wxyz = placed.quat_wxyz,
+                                                   .scale = placed.scale,
+                                                   .color = options.color ? options.color : color,
+                                                   .label = static_cast<int32_t>(label)});
+    }
+    if (options.label_per_part) ++label;
+  }
+  return scene.AddAll(instances);
+}
+
+}  // namespace kiln

@@ -1,0 +1,77 @@
+// Model files in scenes. Files are parsed here, in the client: the daemon takes only arrays.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "client/cpp/scene.h"
+#include "client/cpp/session.h"
+#include "client/import/model_file.h"
+
+namespace kiln {
+
+// A file's meshes on a session's adapter, and the tree of nodes that places them. It may be added
+// to any of the session's scenes, any number of times.
+class Model {
+ public:
+  struct ColoredMesh {
+    Mesh mesh;
+    std::optional<Vec3> color;
+  };
+
+  Model(std::vector<ModelNode> nodes, std::vector<ColoredMesh> meshes, Bounds bounds,
+        std::vector<std::string> warnings)
+      : nodes_(std::move(nodes)),
+        meshes_(std::move(meshes)),
+        bounds_(bounds),
+        warnings_(std::move(warnings)) {}
+
+  // As in ModelFile.
+  const std::vector<ModelNode>& nodes() const { return nodes_; }
+  const std::vector<ColoredMesh>& meshes() const { return meshes_; }
+  const Bounds& bounds() const { return bounds_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::vector<ModelNode> nodes_;
+  std::vector<ColoredMesh> meshes_;
+  Bounds bounds_;
+  std::vector<std::string> warnings_;
+};
+
+// Reads a file as ReadModelFile does, and makes its meshes.
+absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path);
+
+struct ModelOptions {
+  // The model's pose on `body`. It is scaled, then turned, then moved.
+  Vec3 position = {0, 0, 0};
+  QuatWxyz quat_wxyz = {1, 0, 0, 0};
+  // An uneven scale must not shear a part, as it would one that lies askew to the model's axes.
+  Vec3 scale = {1, 1, 1};
+  // What it moves with; if absent, it is fixed in the world.
+  std::optional<uint32_t> body;
+  // Nodes, by name, that move with bodies of their own. Such a body's pose is the node's pose in
+  // the world, as a simulator gives it for a link: a wheel turns about its own origin. The node's
+  // descendants keep their places relative to it, except those that are named here too.
+  // `position`, `quat_wxyz` and `body` do not apply to any of them; `scale` does.
+  std::map<std::string, uint32_t> bodies;
+  // Linear RGB, in place of the file's colours.
+  std::optional<Vec3> color;
+  int32_t label = 0;
+  // Gives the parts `label`, `label` + 1 and so on, in the order of Model::nodes().
+  bool label_per_part = false;
+};
+
+// Adds an instance for each mesh of each node, in that order; or, if it fails, none. NOT_FOUND if
+// `bodies` names no node, and INVALID_ARGUMENT if a name there is that of several.
+absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& model,
+                                               const ModelOptions& options = {});
+
+}  // namespace kiln
