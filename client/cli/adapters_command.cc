@@ -1,0 +1,66 @@
+#include "client/cli/adapters_command.h"
+
+#include <iostream>
+#include <string_view>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
+#include <google/protobuf/json/json.h>
+
+#include "client/cli/terminal.h"
+#include "client/cpp/adapters.h"
+
+namespace kiln::cli {
+namespace {
+
+void PrintAdapter(const v1::Adapter& adapter) {
+  const auto row = [](std::string_view name, const auto& value) {
+    const std::string text = Format("{}", value);
+    Say(Format("  {:<23}{}", name, text.empty() ? "-" : text));
+  };
+  const auto yes_or_no = [](bool value) { return value ? "yes" : "no"; };
+  const std::string& state = v1::Adapter::State_Name(adapter.state());
+
+  Say(Format("{}:{}  {}", adapter.backend(), adapter.ordinal(), adapter.name()));
+  row("UUID", adapter.uuid());
+  row("PCI id", adapter.pci_id());
+  row("memory", Format("{:.1f} GiB", static_cast<double>(adapter.memory_bytes()) / (1 << 30)));
+  row("compute units", adapter.compute_units());
+  row("integrated", yes_or_no(adapter.integrated()));
+  row("wave size", adapter.wave_size());
+  row("most threads a group", adapter.max_threads_per_group());
+  row("texture hardware", yes_or_no(adapter.texture_hardware()));
+  row("architecture", adapter.architecture());
+  row("API version", adapter.api_version());
+  row("driver version", adapter.driver_version());
+  row("state", absl::AsciiStrToLower(absl::StripPrefix(state, "STATE_")));
+  row("worker process", adapter.worker_process());
+  row("restarts", adapter.restarts());
+  row("last failure", adapter.last_failure());
+}
+
+absl::Status PrintJson(const google::protobuf::Message& message) {
+  std::string json;
+  KILN_RETURN_IF_ERROR(
+      google::protobuf::json::MessageToJsonString(message, &json,
+                                                  {.add_whitespace = true,
+                                                   .always_print_fields_with_no_presence = true,
+                                                   .preserve_proto_field_names = true,
+                                                   .unquote_int64_if_possible = true}));
+  std::cout << json;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PrintAdapters(const std::string& address, bool as_json) {
+  KILN_ASSIGN_OR_RETURN(const v1::ListAdaptersResponse listing, ListAdapters(address));
+  if (as_json) return PrintJson(listing);
+  for (const v1::Adapter& adapter : listing.adapters()) PrintAdapter(adapter);
+  for (const v1::UnavailableBackend& backend : listing.unavailable_backends()) {
+    Say(Format("{}  unavailable: {}", backend.backend(), backend.reason()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,226 @@
+"""The `kiln` command, end to end."""
+
+import itertools
+import json
+import os
+import re
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+KILN = Path("kiln").absolute()
+KILND = Path("kilnd").absolute()
+
+# The camera and the turntable, as docs/command-line.md gives them.
+FOV_Y = np.radians(30)
+ELEVATION = np.radians(25)
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+# Two boxes, each by its lowest and its highest corner.
+BOXES = np.array([[[-2, -1, 0], [1, 1, 1]], [[1.5, -0.5, 0], [2, 0.5, 3]]])
+BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
+
+
+def write_boxes(path, boxes=BOXES, names=("slab", "tower")):
+    path.with_name("paint.mtl").write_text("newmtl 0\nKd 1 0 0\nnewmtl 1\nKd 0 0 1\n")
+    lines = ["mtllib paint.mtl"]
+    for index, (name, box) in enumerate(zip(names, boxes, strict=True)):
+        lines += [f"o {name}", f"usemtl {index}"]
+        lines += ["v {} {} {}".format(*corner) for corner in itertools.product(*box.T)]
+        lines += ["f " + " ".join(str(corner - 8) for corner in face) for face in BOX_FACES]
+    path.write_text("\n".join(lines) + "\n")
+
+
+def cast_rays(boxes, view, width, height):
+    """The depth and the label that a view should have, by the slab test."""
+    low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+    focal = height / 2 / np.tan(FOV_Y / 2)
+    distance = np.linalg.norm(high - low) / 2 / np.sin(np.arctan(min(width, height) / 2 / focal))
+    azimuth = view * GOLDEN_ANGLE
+    right = np.array([np.cos(azimuth), -np.sin(azimuth), 0])
+    back = np.cos(ELEVATION) * np.cross(right, [0, 0, 1]) + [0, 0, np.sin(ELEVATION)]
+    row, column = np.mgrid[:height, :width][..., None] + 0.5
+    rays = (column - width / 2) * right + (height / 2 - row) * np.cross(back, right) - focal * back
+
+    eye = (low + high) / 2 + distance * back
+    crossings = (boxes - eye)[:, :, None, None] / (rays / focal)
+    enter, leave = crossings.min(axis=1).max(axis=-1), crossings.max(axis=1).min(axis=-1)
+    depths = np.where(enter <= leave, enter, np.inf)
+    hit = np.isfinite(depths).any(axis=0)
+    return np.where(hit, depths.min(axis=0), 0), np.where(hit, depths.argmin(axis=0), -1)
+
+
+def check_views(folder, boxes, views, rtol=1e-4):
+    depths, labels = np.load(folder / "depth.npy"), np.load(folder / "label.npy")
+    for view in views:
+        depth, label = cast_rays(boxes, view, *depths.shape[:0:-1])
+        assert (label >= 0).mean() > 0.05
+        agree = np.isclose(depths[view], depth, rtol=rtol, atol=0) & (labels[view] == label)
+        assert agree.mean() > 0.998, f"view {view}"
+
+
+def png_size(path):
+    return struct.unpack(">II", path.read_bytes()[16:24])
+
+
+def kiln(*arguments, status=0):
+    result = subprocess.run([KILN, *arguments], capture_output=True, text=True, check=False)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+@pytest.fixture(scope="module")
+def shared_address():
+    """A daemon for the tests that need none of their own."""
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        address = f"unix://{folder}/kiln.sock"
+        with subprocess.Popen([KILND, "--listen", address]) as daemon:
+            try:
+                probe = [KILN, "adapters", "--address", address]
+                while subprocess.run(probe, capture_output=True, check=False).returncode:
+                    assert daemon.poll() is None
+                    time.sleep(0.05)
+                yield address
+            finally:
+                daemon.terminate()
+
+
+@pytest.fixture(autouse=True)
+def workplace(shared_address, tmp_path, monkeypatch):
+    """A folder that holds boxes.obj, and a default address of its own, at which nothing listens."""
+    monkeypatch.chdir(tmp_path)
+    write_boxes(tmp_path / "boxes.obj")
+    monkeypatch.setenv("KILN_ADDRESS", shared_address)
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        yield
+
+
+def test_the_listing_is_the_same_as_text_and_as_json():
+    listing = json.loads(kiln("adapters", "--json").stdout)
+    text = kiln("adapters").stdout
+    (cpu,) = (adapter for adapter in listing["adapters"] if adapter["backend"] == "cpu")
+    assert cpu["ordinal"] == 0
+    assert 1 <= cpu["compute_units"] <= os.cpu_count()
+    assert cpu["memory_bytes"] > 2**20
+    assert f"cpu:0  {cpu['name']}" in text
+    assert cpu["uuid"] in text
+    # The heading holds three fields, and each of the others has a row.
+    assert text.count("\n  ") == len(listing["adapters"]) * (len(cpu) - 3)
+    backends = listing["adapters"] + listing["unavailable_backends"]
+    assert "cuda" in {entry["backend"] for entry in backends}
+    for entry in listing["unavailable_backends"]:
+        assert f"{entry['backend']}  unavailable: {entry['reason']}" in text
+
+
+def test_a_private_daemon_serves_when_none_is_running(monkeypatch):
+    monkeypatch.delenv("KILN_ADDRESS")
+    result = kiln("adapters", "--json")
+    assert "private" in result.stderr
+    assert json.loads(result.stdout)["adapters"]
+
+
+def test_the_daemon_at_the_default_address_is_used(monkeypatch):
+    monkeypatch.delenv("KILN_ADDRESS")
+    with subprocess.Popen([KILND]) as daemon:
+        try:
+            deadline = time.monotonic() + 60
+            while "private" in kiln("adapters").stderr:
+                assert time.monotonic() < deadline
+        finally:
+            daemon.terminate()
+
+
+def test_an_address_that_was_given_is_never_replaced(monkeypatch):
+    nowhere = f"unix://{os.environ['XDG_RUNTIME_DIR']}/nobody.sock"
+    assert nowhere in kiln("adapters", "--address", nowhere, status=1).stderr
+    monkeypatch.setenv("KILN_ADDRESS", nowhere)
+    assert nowhere in kiln("render", "boxes.obj", status=1).stderr
+
+
+def test_render_writes_arrays_and_sheets_and_names_them():
+    folder = Path("my frames/1")
+    said = kiln("render", "boxes.obj", "--worlds=5", "--size=96x64", "--out", folder).stdout
+    assert re.search(r"5 worlds of 96x64 on \w+:\d.* \d+ pictures a second", said)
+    assert len(list(folder.iterdir())) == 7
+    assert all(str(path) in said for path in folder.iterdir())
+
+    color, depth, label = (np.load(folder / f"{name}.npy") for name in ["color", "depth", "label"])
+    assert (color.shape, color.dtype) == ((5, 64, 96, 3), np.uint8)
+    assert (depth.shape, depth.dtype) == ((5, 64, 96), np.float32)
+    assert (label.shape, label.dtype) == ((5, 64, 96), np.int32)
+    check_views(folder, BOXES, range(5))
+    assert (color[label == 0].argmax(axis=-1) == 0).all()
+    assert (color[label == 1].argmax(axis=-1) == 2).all()
+    assert (folder / "label.txt").read_text() == "0\tslab\n1\ttower\n"
+    assert {png_size(path) for path in folder.glob("*.png")} == {(3 * 98 - 2, 2 * 66 - 2)}
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "size"),
+    [(1e-5, 0, "64x64"), (1e5, 0, "64x64"), (1, 1000, "64x64"), (1, 0, "40x100")],
+)
+def test_the_camera_frames_any_model(scale, offset, size):
+    boxes = BOXES * scale + offset
+    write_boxes(Path("moved.obj"), boxes)
+    kiln("render", "--outputs", "depth,label", "moved.obj", "--size", size)
+    check_views(Path("frames"), boxes, range(4), rtol=1e-3)
+    assert not Path("frames/color.npy").exists()
+    label = np.load("frames/label.npy")
+    assert (label[:, [0, -1]] == -1).all()
+    assert (label[:, :, [0, -1]] == -1).all()
+
+
+def test_many_worlds_come_in_batches_and_on_a_bounded_sheet():
+    worlds = 2**14 + 1
+    kiln("render", "boxes.obj", f"--worlds={worlds}", "--size=8x8", "--outputs=depth,label")
+    array = np.load("frames/depth.npy", mmap_mode="r")
+    assert array.shape == (worlds, 8, 8)
+    assert Path("frames/depth.npy").stat().st_size == array.offset + array.nbytes
+    check_views(Path("frames"), BOXES, [0, worlds // 2, worlds // 2 + 1, worlds - 1])
+    assert png_size(Path("frames/depth.png")) == (64 * 10 - 2, 64 * 10 - 2)
+
+
+def test_a_missing_material_library_is_a_warning():
+    Path("paint.mtl").unlink()
+    assert re.search("warning: boxes.obj.*paint.mtl", kiln("render", "boxes.obj").stderr)
+    check_views(Path("frames"), BOXES, [0])
+
+
+def test_names_cannot_drive_the_terminal():
+    write_boxes(Path("odd.obj"), names=["\x1b[2J", "pièce"])
+    kiln("render", "odd.obj")
+    assert Path("frames/label.txt").read_text() == "0\t\\x1b[2J\n1\tpièce\n"
+    assert "\\x1b[2J.obj" in kiln("render", "\x1b[2J.obj", status=1).stderr
+    assert "\\x1b[2J" in kiln("render", "odd.obj", "--size=\x1b[2J", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("gone.glb", 1, "gone.glb.*No such file"),
+        ("paint.mtl", 1, "paint.mtl.*extension"),
+        ("point.obj", 1, "no size"),
+        ("boxes.obj --outputs=color,heat", 1, "heat"),
+        ("boxes.obj --adapter=abacus", 1, "abacus"),
+        ("boxes.obj --out=boxes.obj/frames", 1, "boxes.obj/frames.*Not a directory"),
+        ("boxes.obj --worlds=4000000000", 1, "4000000000 worlds need"),
+        ("boxes.obj --worlds=0", 2, "--worlds"),
+        ("boxes.obj --worlds=-1", 2, "--worlds"),
+        ("boxes.obj --size=64", 2, "--size"),
+        ("boxes.obj --size=64x0", 2, "--size"),
+        ("", 2, "file is required"),
+    ],
+)
+def test_a_failure_names_its_cause_and_writes_no_file(arguments, status, cause):
+    Path("point.obj").write_text("v 1 1 1\nv 1 1 1\nv 1 1 1\nf 1 2 3\n")
+    result = kiln("render", *arguments.split(), status=status)
+    assert re.search(cause, result.stderr)
+    assert not result.stdout
+    assert not list(Path().glob("frames/*"))

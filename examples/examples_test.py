@@ -1,0 +1,22 @@
+"""Runs the examples."""
+
+import subprocess
+
+
+def test_saxpy():
+    assert subprocess.check_output(["examples/saxpy"], text=True).split() == [
+        "12",
+        "24",
+        "36",
+        "48",
+    ]
+
+
+def test_the_demo_moves_and_says_where_its_pictures_are(tmp_path):
+    said = subprocess.check_output(
+        ["examples/kiln-demo", "--worlds=2", "--steps=3", f"--out={tmp_path}"], text=True
+    )
+    assert str(tmp_path) in said
+    assert "pictures a second" in said
+    # Three outputs at three steps, no two alike.
+    assert len({sheet.read_bytes() for sheet in tmp_path.glob("*.png")}) == 3 * 3
