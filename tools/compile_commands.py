@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tools import workspace
 
-_GCC_ONLY_FLAGS = {"-fno-canonical-system-headers"}
+# One that only GCC knows, and one that is only there for Bazel, whose value clang-tidy dislikes.
+_DROPPED_FLAGS = ("-fno-canonical-system-headers", "-DKILN_ENVIRONMENT=")
 
 
 def write() -> set[Path]:
@@ -25,7 +26,7 @@ def write() -> set[Path]:
             *(
                 f"{output_base}/{flag}" if flag.startswith("external/") else flag
                 for flag in flags
-                if flag not in _GCC_ONLY_FLAGS
+                if not flag.startswith(_DROPPED_FLAGS)
             ),
         ]
 
