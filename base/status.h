@@ -49,10 +49,9 @@ inline absl::Status InContext(std::string_view context, const absl::Status& erro
 
 }  // namespace kiln
 
-#define KILN_RETURN_IF_ERROR(...)                                    \
-  do {                                                               \
-    if (absl::Status kiln_status = (__VA_ARGS__); !kiln_status.ok()) \
-      return kiln_status;                                            \
+#define KILN_RETURN_IF_ERROR(...)                                                        \
+  do {                                                                                   \
+    if (absl::Status kiln_status = (__VA_ARGS__); !kiln_status.ok()) return kiln_status; \
   } while (false)
 
 // KILN_ASSIGN_OR_RETURN(auto value, Function()); `target` may also be an existing variable.

@@ -26,11 +26,16 @@ cc_toolchain_config(
         "-Wextra",
         "-Werror",
         "-Wno-missing-field-initializers",
+        "-pipe",
     ],
     compiler = "gcc",
     cpu = "k8",
+    # Not all of PREFIX: Bazel builds under it, and would take Kiln's headers for the system's.
     cxx_builtin_include_directories = [
-        PREFIX,
+        PREFIX + "/include",
+        PREFIX + "/lib",
+        PREFIX + "/targets",
+        PREFIX + "/" + HOST,
         "%{repository}",
     ],
     cxx_flags = [

@@ -3,9 +3,9 @@
 
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
-#include <array>
 #include <string>
 #include <utility>
 #include <variant>
@@ -28,7 +28,8 @@ using Arguments = std::vector<std::pair<std::string, Argument>>;
 // The handle of a buffer that is passed to a kernel.
 enum class BufferHandle : uint64_t {};
 
-// One value. Any number may stand for a float; an integer parameter takes whole numbers in its range.
+// One value. Any number may stand for a float; an integer parameter takes whole numbers in its
+// range.
 class Argument {
  public:
   using Value = std::variant<bool, int64_t, uint64_t, double, BufferHandle, List, Arguments>;

@@ -54,7 +54,8 @@ class Buffer {
                              size_bytes_, sizeof(Element));
     }
     std::vector<Element> elements(size_bytes_ / sizeof(Element));
-    KILN_RETURN_IF_ERROR(ReadBytes(std::as_writable_bytes(std::span(elements)), {.stream = stream}));
+    KILN_RETURN_IF_ERROR(
+        ReadBytes(std::as_writable_bytes(std::span(elements)), {.stream = stream}));
     return elements;
   }
 

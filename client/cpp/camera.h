@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -61,12 +61,12 @@ struct Output {
 };
 
 struct SensorState;
-struct FrameClaim;
+class FrameClaim;
 
 // One render. Once the sensor has rendered again, reading it is an error: copy what you keep.
 class Frame {
  public:
-  Frame(std::shared_ptr<const FrameClaim> claim, Ticket ticket);
+  explicit Frame(std::shared_ptr<const FrameClaim> claim) : claim_(std::move(claim)) {}
 
   // The output called `name`, unless this frame is stale.
   absl::StatusOr<Output> Find(std::string_view name) const;
@@ -78,15 +78,15 @@ class Frame {
     return output.buffer.Read<Element>(stream());
   }
 
-  absl::StatusOr<Completion> Wait() const { return ticket_.Wait(); }
-  absl::StatusOr<bool> Done() const { return ticket_.Done(); }
+  // For a frame that was captured, these are about the graph's latest launch.
+  absl::StatusOr<Completion> Wait() const;
+  absl::StatusOr<bool> Done() const;
 
  private:
   // The stream that drew the sensor's latest frame.
   Stream stream() const;
 
   std::shared_ptr<const FrameClaim> claim_;
-  Ticket ticket_;
 };
 
 // A camera in every world of a scene, which it keeps alive.

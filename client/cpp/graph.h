@@ -12,7 +12,7 @@
 
 namespace kiln {
 
-struct FrameClaim;
+class FrameClaim;
 
 // Captured commands, which one launch runs in order. It keeps alive what they use.
 class Graph {

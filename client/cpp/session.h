@@ -69,7 +69,7 @@ class Session {
 
   // Zeroed. `label` is what errors call it.
   absl::StatusOr<Buffer> CreateBuffer(uint64_t size_bytes, std::string_view label = "") const;
-  // Holding `data`, for every stream.
+  // The same, with `data` written to it on the default stream.
   template <PlainRange Range>
   absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
     return CreateBufferHolding(std::as_bytes(std::span(data)), label);

@@ -12,6 +12,8 @@ inline constexpr uint64_t kMaxMessageBytes = 4 << 20;
 // The most that one Download returns, which leaves room for the message around it.
 inline constexpr uint64_t kMaxDownloadBytes = kMaxMessageBytes - 1024;
 
+inline constexpr uint64_t kMaxSessionsPerAdapter = 240;
+
 // Of labels, and sessions' names.
 inline constexpr uint64_t kMaxLabelBytes = 256;
 

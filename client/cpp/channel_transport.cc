@@ -1,0 +1,112 @@
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include <sys/socket.h>
+
+#include "base/message_socket.h"
+#include "client/cpp/transport.h"
+#include "kiln/internal/control.pb.h"
+#include "proto/address.h"
+#include "proto/channel.h"
+#include "proto/errors.h"
+#include "proto/reply_reader.h"
+
+namespace kiln {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Waking from sleep costs tens of microseconds, so a waiter first spins this long.
+constexpr auto kSpin = 200us;
+constexpr auto kNapWhileFull = 100us;
+// A daemon answers no one until it has listed its adapters.
+constexpr auto kWelcomeTimeout = 120s;
+
+class ChannelTransport final : public Transport {
+ public:
+  explicit ChannelTransport(Channel channel) : channel_(std::move(channel)) {}
+
+  void Send(v1::Request request) override {
+    channel_.Queue(request.id(), request);
+    channel_.Flush();
+  }
+
+  // A full ring is polled, since the socket that could wake this thread is the receiver's.
+  bool Flush(Deadline deadline) override {
+    Deadline spin_until = DeadlineIn(kSpin);
+    while (channel_.queued_bytes() != 0) {
+      const Clock::time_point now = Clock::now();
+      if (channel_.Flush()) {
+        spin_until = now + kSpin;
+      } else if (now >= deadline) {
+        return false;
+      } else if (now < spin_until) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(kNapWhileFull);
+      }
+    }
+    return true;
+  }
+
+  std::optional<v1::Reply> Receive(Deadline deadline) override {
+    const Deadline spin_until = std::min(deadline, DeadlineIn(kSpin));
+    while (true) {
+      if (std::optional<v1::Reply> reply = replies_.Next()) return reply;
+      if (Clock::now() < spin_until) {
+        std::this_thread::yield();
+        continue;
+      }
+      const bool asleep = channel_.PrepareToSleep({.message = true});
+      const bool woken = asleep && WaitForEvents(channel_.socket_fd(), POLLIN, deadline);
+      channel_.WakeUp();
+      if (woken) replies_.ReadSocket();
+      if (asleep && !woken) return std::nullopt;
+    }
+  }
+
+  // Unlike closing it, this wakes a receiver, and holds whatever other processes share the socket.
+  void Close() override { shutdown(channel_.socket_fd(), SHUT_RDWR); }
+
+ private:
+  Channel channel_;
+  ReplyReader replies_{channel_};
+};
+
+UniqueFd Dial(const std::string& address) {
+  const std::optional<std::filesystem::path> path = UnixSocketPath(address);
+  if (!path) return {};
+  const absl::StatusOr<sockaddr_un> local = SocketAddress(LocalSocketPath(*path));
+  UniqueFd socket_fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const bool connected =
+      local.ok() && socket_fd &&
+      connect(socket_fd.get(), reinterpret_cast<const sockaddr*>(&*local), sizeof *local) == 0;
+  return connected ? std::move(socket_fd) : UniqueFd();
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
+    const std::string& address, const v1::OpenSessionRequest& request) {
+  UniqueFd connection = Dial(address);
+  if (!connection) return std::nullopt;
+  MessageSocket front(std::move(connection));
+  internal::LocalHello hello;
+  hello.set_channel_version(kChannelVersion);
+  *hello.mutable_open_session() = request;
+  if (!front.Send(hello).ok()) return std::nullopt;
+  internal::LocalWelcome welcome;
+  absl::StatusOr<std::vector<UniqueFd>> descriptors =
+      front.Receive(welcome, DeadlineIn(kWelcomeTimeout));
+  if (!descriptors.ok() || welcome.channel_version() != kChannelVersion) return std::nullopt;
+
+  if (welcome.has_error()) return FromProto(welcome.error());
+  KILN_ASSIGN_OR_RETURN(Channel channel,
+                        Channel::Open(Channel::Side::kClient, *std::move(descriptors)));
+  return OpenedTransport{.transport = std::make_unique<ChannelTransport>(std::move(channel)),
+                         .session = welcome.session(),
+                         .shared_memory = true};
+}
+
+}  // namespace kiln

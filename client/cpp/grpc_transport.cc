@@ -1,0 +1,158 @@
+// All of the client that touches gRPC.
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include "base/text.h"
+#include "client/cpp/adapters.h"
+#include "client/cpp/transport.h"
+#include "kiln/v1/adapters.grpc.pb.h"
+#include "kiln/v1/device.grpc.pb.h"
+#include "proto/address.h"
+#include "proto/replies.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kKeepaliveIntervalMs = 30'000;
+constexpr std::chrono::seconds kFirstAnswerTimeout(60);
+
+std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // A shared connection would make this one sit out the back-off of an earlier failure.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+}
+
+absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
+  const absl::Status error(static_cast<absl::StatusCode>(status.error_code()),
+                           status.error_message());
+  return absl::IsUnavailable(error) ? InContext(Format("daemon at {}", Quoted(address)), error)
+                                    : error;
+}
+
+class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Request, v1::Reply> {
+ public:
+  explicit GrpcTransport(const std::string& address)
+      : address_(address), stub_(v1::Device::NewStub(Dial(address))) {
+    stub_->async()->Connect(&context_, this);
+    AddHold();  // Writes start outside of reactions, so gRPC must not end the call on its own.
+    StartRead(&incoming_);
+    StartCall();
+  }
+
+  ~GrpcTransport() override {
+    context_.TryCancel();
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return done_; });
+  }
+
+  void Send(v1::Request request) override {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (!reading_) return;
+      writing_ = true;
+      outgoing_ = std::move(request);
+    }
+    StartWrite(&outgoing_);
+  }
+
+  bool Flush(Deadline deadline) override {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, deadline, [&] { return !writing_; });
+  }
+
+  std::optional<v1::Reply> Receive(Deadline deadline) override {
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait_until(lock, deadline, [&] { return !replies_.empty(); }))
+      return std::nullopt;
+    v1::Reply reply = std::move(replies_.front());
+    replies_.pop_front();
+    return reply;
+  }
+
+  void Close() override { context_.TryCancel(); }
+
+ private:
+  void OnReadDone(bool ok) override {
+    std::unique_lock lock(mutex_);
+    if (ok) replies_.push_back(std::move(incoming_));
+    reading_ = ok;
+    Notify(std::move(lock));
+    if (ok) StartRead(&incoming_);
+  }
+
+  void OnWriteDone(bool /*ok*/) override {
+    std::unique_lock lock(mutex_);
+    writing_ = false;
+    Notify(std::move(lock));
+  }
+
+  // Lets the call end once no read or write can start any more.
+  void Notify(std::unique_lock<std::mutex> lock) {
+    const bool over = !reading_ && !writing_;
+    lock.unlock();
+    changed_.notify_all();
+    if (over) RemoveHold();
+  }
+
+  void OnDone(const grpc::Status& status) override {
+    const std::scoped_lock lock(mutex_);
+    replies_.push_back(FailureThrough(kEveryRequest, status.ok() ? Unavailable("the session ended")
+                                                                 : FromGrpc(status, address_)));
+    done_ = true;
+    changed_.notify_all();
+  }
+
+  std::string address_;
+  std::unique_ptr<v1::Device::Stub> stub_;
+  grpc::ClientContext context_;
+  v1::Request outgoing_;
+  v1::Reply incoming_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<v1::Reply> replies_;
+  bool reading_ = true;
+  bool writing_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
+                                                  const v1::OpenSessionRequest& request) {
+  auto transport = std::make_unique<GrpcTransport>(address);
+  v1::Request opening;
+  opening.set_id(1);
+  *opening.mutable_open_session() = request;
+  transport->Send(std::move(opening));
+  const std::optional<v1::Reply> reply = transport->Receive(DeadlineIn(kFirstAnswerTimeout));
+  if (!reply) {
+    return Unavailable("daemon at {}: no answer within {} s", Quoted(address),
+                       kFirstAnswerTimeout.count());
+  }
+  if (reply->has_error()) return FromProto(reply->error());
+  return OpenedTransport{.transport = std::move(transport), .session = reply->open_session()};
+}
+
+absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address) {
+  KILN_ASSIGN_OR_RETURN(const std::string target, AddressOrDefault(address));
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
+  v1::ListAdaptersResponse listing;
+  const grpc::Status status =
+      v1::Adapters::NewStub(Dial(target))->ListAdapters(&context, {}, &listing);
+  if (!status.ok()) return FromGrpc(status, target);
+  return listing;
+}
+
+}  // namespace kiln

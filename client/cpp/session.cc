@@ -1,0 +1,213 @@
+#include "client/cpp/session.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/source_files.h"
+#include "proto/address.h"
+
+namespace kiln {
+namespace {
+
+absl::StatusOr<v1::KernelSource> ToProto(std::string_view source, const CompileOptions& options) {
+  KILN_RETURN_IF_ERROR(CheckText("the source", source));
+  KILN_RETURN_IF_ERROR(CheckText("the entry point's name", options.entry));
+  KILN_RETURN_IF_ERROR(CheckText("the file's name", options.file_name));
+  for (const auto* texts : {&options.files, &options.defines}) {
+    for (const auto& [name, text] : *texts) {
+      KILN_RETURN_IF_ERROR(CheckText("the name of a file or define", name));
+      KILN_RETURN_IF_ERROR(CheckText(Quoted(name), text));
+    }
+  }
+  v1::KernelSource kernel;
+  kernel.set_source(source);
+  kernel.set_entry(options.entry);
+  kernel.set_file_name(options.file_name);
+  kernel.mutable_files()->insert(options.files.begin(), options.files.end());
+  kernel.mutable_defines()->insert(options.defines.begin(), options.defines.end());
+  kernel.mutable_options()->set_unchecked(options.unchecked);
+  kernel.mutable_options()->set_fast_math(options.fast_math);
+  return kernel;
+}
+
+Kernel::Origin FromProto(v1::CreateKernelResponse::Origin origin) {
+  if (origin == v1::CreateKernelResponse::ORIGIN_MEMORY_CACHE) return Kernel::Origin::kMemoryCache;
+  if (origin == v1::CreateKernelResponse::ORIGIN_DISK_CACHE) return Kernel::Origin::kDiskCache;
+  return Kernel::Origin::kCompiled;
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+Session& Session::operator=(Session&& other) noexcept {
+  std::swap(connection_, other.connection_);
+  return *this;
+}
+
+Session::~Session() {
+  if (connection_ != nullptr) Close();
+}
+
+const v1::Adapter& Session::adapter() const { return connection_->session().adapter(); }
+
+uint64_t Session::number() const { return connection_->session().number(); }
+
+bool Session::uses_shared_memory() const { return connection_->uses_shared_memory(); }
+
+absl::StatusOr<Kernel> Session::Compile(std::string_view source,
+                                        const CompileOptions& options) const {
+  v1::Request request;
+  KILN_ASSIGN_OR_RETURN(*request.mutable_create_kernel()->mutable_kernel(),
+                        ToProto(source, options));
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  const v1::CreateKernelResponse& kernel = reply.create_kernel();
+  return Kernel(std::make_shared<Handle>(connection_, kernel.kernel()),
+                {.signature = kernel.signature(),
+                 .warnings = {kernel.warnings().begin(), kernel.warnings().end()},
+                 .origin = FromProto(kernel.origin())});
+}
+
+absl::StatusOr<Kernel> Session::CompileFile(const std::filesystem::path& path,
+                                            CompileOptions options) const {
+  KILN_ASSIGN_OR_RETURN(auto files, GatherSourceFiles(path));
+  const std::string source = std::move(files.extract(path.filename()).mapped());
+  if (options.file_name.empty()) options.file_name = path.filename();
+  options.files.merge(files);
+  return Compile(source, options);
+}
+
+absl::StatusOr<Buffer> Session::CreateBuffer(uint64_t size_bytes, std::string_view label) const {
+  KILN_RETURN_IF_ERROR(CheckText("a label", label));
+  v1::Request request;
+  request.mutable_create_buffer()->set_size_bytes(size_bytes);
+  request.mutable_create_buffer()->set_label(label);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return Buffer(std::make_shared<Handle>(connection_, reply.create_buffer().buffer()), size_bytes,
+                label);
+}
+
+absl::StatusOr<Buffer> Session::CreateBufferHolding(std::span<const std::byte> data,
+                                                    std::string_view label) const {
+  KILN_ASSIGN_OR_RETURN(const Buffer buffer, CreateBuffer(data.size(), label));
+  KILN_RETURN_IF_ERROR(buffer.WriteBytes(data));
+  return buffer;
+}
+
+absl::StatusOr<Stream> Session::CreateStream() const {
+  v1::Request request;
+  request.mutable_create_stream();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return Stream(std::make_shared<Handle>(connection_, reply.create_stream().stream()));
+}
+
+absl::StatusOr<Ticket> Session::Dispatch(const Kernel& kernel, Threads threads,
+                                         const Arguments& args,
+                                         const SubmitOptions& options) const {
+  v1::Command command;
+  v1::Command::Dispatch& dispatch = *command.mutable_dispatch();
+  dispatch.set_kernel(kernel.handle());
+  for (const uint64_t size : {threads.x, threads.y, threads.z}) dispatch.add_threads(size);
+  KILN_ASSIGN_OR_RETURN(*dispatch.mutable_packed_args(), PackArguments(kernel.signature(), args));
+  return connection_->Submit(std::move(command), options);
+}
+
+absl::StatusOr<Ticket> Session::Copy(const Buffer& source, const Buffer& destination,
+                                     CopyRange range, const SubmitOptions& options) const {
+  KILN_ASSIGN_OR_RETURN(
+      const ByteRange from,
+      ByteRange::Within(source.bounds(), range.source_offset, range.size_bytes, "copy"));
+  KILN_ASSIGN_OR_RETURN(
+      const ByteRange to,
+      ByteRange::Within(destination.bounds(), range.destination_offset, from.size(), "copy"));
+  v1::Command command;
+  v1::Command::Copy& copy = *command.mutable_copy();
+  copy.set_source(source.handle());
+  copy.set_source_offset(from.offset());
+  copy.set_destination(destination.handle());
+  copy.set_destination_offset(to.offset());
+  copy.set_size_bytes(from.size());
+  return connection_->Submit(std::move(command), options);
+}
+
+absl::StatusOr<Ticket> Session::Fill(const Buffer& buffer, uint32_t pattern, FillRange range,
+                                     const SubmitOptions& options) const {
+  KILN_ASSIGN_OR_RETURN(const ByteRange bytes,
+                        ByteRange::Within(buffer.bounds(), range.offset, range.size_bytes, "fill"));
+  v1::Command command;
+  v1::Command::Fill& fill = *command.mutable_fill();
+  fill.set_buffer(buffer.handle());
+  fill.set_offset(bytes.offset());
+  fill.set_size_bytes(bytes.size());
+  fill.set_pattern(pattern);
+  return connection_->Submit(std::move(command), options);
+}
+
+absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(connection_); }
+
+absl::Status Session::Wait() const { return connection_->Wait(0, /*poll=*/false).status(); }
+
+absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const {
+  v1::Request request;
+  request.mutable_resume_session();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return reply.resume_session();
+}
+
+absl::StatusOr<Mesh> Session::CreateMesh(std::span<const Vec3> vertices,
+                                         std::span<const Triangle> triangles,
+                                         std::string_view label) const {
+  KILN_ASSIGN_OR_RETURN(const Buffer vertex_buffer, CreateBufferFrom(vertices, label));
+  KILN_ASSIGN_OR_RETURN(const Buffer triangle_buffer, CreateBufferFrom(triangles, label));
+  v1::Request request;
+  request.mutable_create_mesh()->set_vertices(vertex_buffer.handle());
+  request.mutable_create_mesh()->set_triangles(triangle_buffer.handle());
+  request.mutable_create_mesh()->set_label(label);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return Mesh(std::make_shared<Handle>(connection_, reply.create_mesh().mesh()));
+}
+
+absl::StatusOr<Scene> Session::CreateScene(const SceneOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
+  v1::Request request;
+  v1::CreateSceneRequest& wanted = *request.mutable_create_scene();
+  wanted.set_worlds(options.worlds);
+  wanted.set_bodies(options.bodies);
+  if (options.max_instances) wanted.set_max_instances(*options.max_instances);
+  wanted.set_label(options.label);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  const v1::CreateSceneResponse& scene = reply.create_scene();
+  Buffer poses(std::make_shared<Handle>(connection_, scene.poses()),
+               uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses");
+  return Scene(std::make_shared<Handle>(connection_, scene.scene()), std::move(poses),
+               options.worlds, options.bodies);
+}
+
+absl::StatusOr<v1::GetStatisticsResponse> Session::GetStatistics() const {
+  v1::Request request;
+  request.mutable_get_statistics();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return reply.get_statistics();
+}
+
+void Session::Close() { connection_->Close(); }
+
+absl::StatusOr<Session> Connect(const ConnectOptions& options) {
+  KILN_RETURN_IF_ERROR(CheckText("the adapter's name", options.adapter));
+  KILN_RETURN_IF_ERROR(CheckText("the session's name", options.name));
+  KILN_ASSIGN_OR_RETURN(const std::string address, AddressOrDefault(options.address));
+  v1::OpenSessionRequest request;
+  request.set_adapter(options.adapter);
+  request.set_name(options.name);
+  std::optional<OpenedTransport> opened;
+  if (options.shared_memory) {
+    KILN_ASSIGN_OR_RETURN(opened, OpenChannelTransport(address, request));
+  }
+  if (!opened) {
+    KILN_ASSIGN_OR_RETURN(opened, OpenGrpcTransport(address, request));
+  }
+  return Session(std::make_shared<Connection>(*std::move(opened)));
+}
+
+}  // namespace kiln

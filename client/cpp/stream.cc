@@ -1,0 +1,26 @@
+#include "client/cpp/stream.h"
+
+#include "client/cpp/connection.h"
+
+namespace kiln {
+namespace {
+
+absl::StatusOr<v1::WaitResponse> Ask(Connection& connection, uint64_t ticket, bool poll) {
+  if (ticket == 0)
+    return FailedPrecondition("captured work runs when its graph is launched: wait for that");
+  return connection.Wait(ticket, poll);
+}
+
+}  // namespace
+
+absl::StatusOr<Completion> Ticket::Wait() const {
+  KILN_ASSIGN_OR_RETURN(const v1::WaitResponse response, Ask(*connection_, number_, false));
+  return Completion{response.has_device_ns() ? std::optional(response.device_ns()) : std::nullopt};
+}
+
+absl::StatusOr<bool> Ticket::Done() const {
+  KILN_ASSIGN_OR_RETURN(const v1::WaitResponse response, Ask(*connection_, number_, true));
+  return response.done();
+}
+
+}  // namespace kiln

@@ -1,0 +1,62 @@
+#include "proto/address.h"
+
+#include <cstdlib>
+
+#include <absl/strings/strip.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+namespace kiln {
+namespace {
+
+std::string_view Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> DefaultAddress() {
+  if (const std::string_view address = Environment("KILN_ADDRESS"); !address.empty()) {
+    return std::string(address);
+  }
+  const std::string_view runtime = Environment("XDG_RUNTIME_DIR");
+  const std::string folder =
+      runtime.empty() ? Format("/tmp/kiln-{}", getuid()) : Format("{}/kiln", runtime);
+  struct stat found = {};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      lstat(folder.c_str(), &found) != 0) {
+    return SystemError("cannot make the default socket's folder {}", Quoted(folder));
+  }
+  if (!S_ISDIR(found.st_mode) || found.st_uid != getuid() ||
+      (found.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return FailedPrecondition("{} must be a folder that only user {} can write", Quoted(folder),
+                              getuid());
+  }
+  return Format("unix://{}/kiln.sock", folder);
+}
+
+std::optional<std::filesystem::path> UnixSocketPath(std::string_view address) {
+  if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
+  return absl::StripPrefix(address, "//");
+}
+
+std::filesystem::path LocalSocketPath(const std::filesystem::path& grpc_socket) {
+  return grpc_socket.string() + ".local";
+}
+
+absl::StatusOr<sockaddr_un> SocketAddress(const std::filesystem::path& path) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.native().size() >= sizeof address.sun_path) {
+    return InvalidArgument("the socket path {} has {} bytes; the limit is {}",
+                           Quoted(path.native()), path.native().size(),
+                           sizeof address.sun_path - 1);
+  }
+  path.native().copy(address.sun_path, sizeof address.sun_path);
+  return address;
+}
+
+}  // namespace kiln

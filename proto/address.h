@@ -1,0 +1,32 @@
+// Where daemons listen.
+
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <sys/un.h>
+
+#include "base/status.h"
+
+namespace kiln {
+
+// $KILN_ADDRESS, or else a socket in a folder that only this user can enter. The folder is made if
+// need be, and refused if anyone else could have planted a socket in it.
+absl::StatusOr<std::string> DefaultAddress();
+
+inline absl::StatusOr<std::string> AddressOrDefault(const std::string& address) {
+  return address.empty() ? DefaultAddress() : address;
+}
+
+// The path in "unix:///path" or "unix:path"; nothing for any other kind of address.
+std::optional<std::filesystem::path> UnixSocketPath(std::string_view address);
+
+// The socket beside a gRPC one, on which local clients ask for a channel.
+std::filesystem::path LocalSocketPath(const std::filesystem::path& grpc_socket);
+
+absl::StatusOr<sockaddr_un> SocketAddress(const std::filesystem::path& path);
+
+}  // namespace kiln

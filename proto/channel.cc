@@ -1,0 +1,186 @@
+#include "proto/channel.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <utility>
+
+#include <sys/socket.h>
+
+#include "base/message_socket.h"
+#include "proto/wire_limits.h"
+
+namespace kiln {
+
+// All zero is its first state. Every access is sequentially consistent, which sleeping needs: an
+// end stores its wish and then looks at the ring, while the other does the reverse.
+struct ChannelMemory {
+  struct End {
+    // Why this end wants to be woken; 0 while it is awake.
+    alignas(64) std::atomic<uint32_t> wake_for;
+    RingMemory outgoing;
+  };
+
+  std::array<End, 2> ends;  // By Channel::Side.
+  alignas(64) std::atomic<uint64_t> taken;
+  std::atomic<uint64_t> finished;
+
+  End& own(Channel::Side side) { return ends[std::to_underlying(side)]; }
+  End& peer(Channel::Side side) { return ends[1 - std::to_underlying(side)]; }
+};
+
+namespace {
+
+constexpr uint32_t kWakeForMessage = 1;
+constexpr uint32_t kWakeForRoom = 2;
+
+// No protocol buffer is one zero byte.
+constexpr std::string_view kDoorbell("\0", 1);
+constexpr size_t kMaxNoticeBytes = 8192;
+// Bounds the time that a client can take by flooding its socket.
+constexpr int kMaxPacketsPerRead = 16;
+
+// The front puts an envelope around what gRPC let through.
+constexpr uint64_t kMaxChannelMessageBytes = kMaxMessageBytes + 1024;
+
+ChannelMemory& MemoryIn(const Mapping& mapping) {
+  return *reinterpret_cast<ChannelMemory*>(mapping.data());
+}
+
+// A full socket already wakes its reader, and a closed one has none, so failure does not matter.
+void SendPacket(const UniqueFd& socket, std::string_view packet) {
+  send(socket.get(), packet.data(), packet.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+absl::StatusOr<Channel> Channel::Open(Side side, std::vector<UniqueFd> descriptors) {
+  if (descriptors.size() != 2) {
+    return Internal("a channel came with {} descriptors, not 2", descriptors.size());
+  }
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(descriptors[0]));
+  if (mapping.size_bytes() != sizeof(ChannelMemory)) {
+    return Internal("a channel has {} bytes, not {}", mapping.size_bytes(), sizeof(ChannelMemory));
+  }
+  return Channel(side, std::move(mapping), std::move(descriptors[1]));
+}
+
+Channel::Channel(Side side, Mapping mapping, UniqueFd socket)
+    : side_(side),
+      mapping_(std::move(mapping)),
+      socket_(std::move(socket)),
+      writer_(memory().own(side).outgoing),
+      reader_(memory().peer(side).outgoing),
+      last_taken_(memory().taken.load()) {}
+
+ChannelMemory& Channel::memory() const { return MemoryIn(mapping_); }
+
+void Channel::Queue(uint64_t id, const google::protobuf::MessageLite& message) {
+  queued_.push_back({.id = id, .bytes = message.SerializeAsString()});
+  queued_bytes_ += queued_.back().bytes.size();
+}
+
+uint32_t Channel::NextPayloadBytes() const {
+  return std::min<size_t>(queued_.front().bytes.size() - front_bytes_sent_,
+                          FrameHeader::kMaxPayloadBytes);
+}
+
+bool Channel::Flush() {
+  bool moved = false;
+  while (!queued_.empty() && writer_.HasRoom(NextPayloadBytes())) {
+    const Message& message = queued_.front();
+    const uint32_t size = NextPayloadBytes();
+    const bool is_last = front_bytes_sent_ + size == message.bytes.size();
+    writer_.Write({.message_id = message.id,
+                   .payload_bytes = size,
+                   .is_first = front_bytes_sent_ == 0,
+                   .is_last = is_last},
+                  std::string_view(message.bytes).substr(front_bytes_sent_, size));
+    WakePeerFor(kWakeForMessage);
+    queued_bytes_ -= size;
+    front_bytes_sent_ = is_last ? 0 : front_bytes_sent_ + size;
+    if (is_last) queued_.pop_front();
+    moved = true;
+  }
+  return moved;
+}
+
+absl::StatusOr<const Channel::Message*> Channel::Receive() {
+  // One frame a call, so that no sender can keep the receiver here.
+  if (reader_.empty()) return nullptr;
+  KILN_ASSIGN_OR_RETURN(const FrameHeader frame, reader_.Peek());
+  if (frame.is_first != 0) {
+    // This drops what a dead worker left half sent, and what it had begun to take.
+    incoming_.id = frame.message_id;
+    incoming_wanted_ = side_ == Side::kClient || frame.message_id > last_taken_;
+    if (side_ == Side::kWorker && incoming_wanted_) {
+      last_taken_ = frame.message_id;
+      memory().taken.store(last_taken_);
+    }
+  }
+  if (frame.is_first != 0 || !incoming_wanted_) incoming_.bytes.clear();
+  reader_.Take(frame, incoming_.bytes);
+  WakePeerFor(kWakeForRoom);
+
+  if (incoming_.bytes.size() > kMaxChannelMessageBytes) {
+    return ResourceExhausted("a message exceeds {} bytes", kMaxMessageBytes);
+  }
+  if (frame.is_last == 0 || !std::exchange(incoming_wanted_, false)) return nullptr;
+  return &incoming_;
+}
+
+bool Channel::PrepareToSleep(Interest interest) {
+  const bool wants_room = interest.room && !queued_.empty();
+  memory().own(side_).wake_for.store((interest.message ? kWakeForMessage : 0) |
+                                     (wants_room ? kWakeForRoom : 0));
+  if (interest.message && has_input()) return false;
+  return !wants_room || !writer_.HasRoom(NextPayloadBytes());
+}
+
+void Channel::WakeUp() { memory().own(side_).wake_for.store(0); }
+
+void Channel::WakePeerFor(uint32_t reason) {
+  std::atomic<uint32_t>& wake_for = memory().peer(side_).wake_for;
+  if ((wake_for.load() & reason) != 0 && wake_for.exchange(0) != 0) SendPacket(socket_, kDoorbell);
+}
+
+bool Channel::ReadSocket(absl::FunctionRef<void(std::string_view)> on_notice) {
+  std::array<char, kMaxNoticeBytes> buffer;
+  for (int i = 0; i < kMaxPacketsPerRead; ++i) {
+    const ssize_t size = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    // A peer that closes with doorbells unread gives one reset, ahead of what it last sent.
+    if (size < 0 && errno == ECONNRESET) continue;
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    if (const std::string_view packet(buffer.data(), size); packet != kDoorbell) on_notice(packet);
+  }
+  return true;
+}
+
+void Channel::SetFinished(uint64_t id) { memory().finished.store(id); }
+
+absl::StatusOr<ChannelAnchor> ChannelAnchor::Create(std::vector<UniqueFd>& client_descriptors) {
+  KILN_ASSIGN_OR_RETURN(UniqueFd memory, CreateSharedMemory("kiln-channel", sizeof(ChannelMemory)));
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(memory));
+  KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_SEQPACKET));
+  KILN_ASSIGN_OR_RETURN(client_descriptors.emplace_back(), memory.Duplicate());
+  client_descriptors.push_back(std::move(sockets.first));
+  return ChannelAnchor(std::move(memory), std::move(mapping), std::move(sockets.second));
+}
+
+absl::StatusOr<std::vector<UniqueFd>> ChannelAnchor::WorkerDescriptors() const {
+  std::vector<UniqueFd> descriptors(2);
+  KILN_ASSIGN_OR_RETURN(descriptors[0], memory_.Duplicate());
+  KILN_ASSIGN_OR_RETURN(descriptors[1], socket_.Duplicate());
+  return descriptors;
+}
+
+ChannelProgress ChannelAnchor::progress() const {
+  const ChannelMemory& memory = MemoryIn(mapping_);
+  return {.taken = memory.taken.load(), .finished = memory.finished.load()};
+}
+
+void ChannelAnchor::Notify(const google::protobuf::MessageLite& notice) const {
+  SendPacket(socket_, notice.SerializeAsString());
+}
+
+}  // namespace kiln

@@ -1,0 +1,127 @@
+// One session's link to its worker: a ring each way in sealed shared memory, and a socket that
+// wakes a sleeping end and shows when the other has gone.
+//
+// A channel outlives its worker, because the front holds a ChannelAnchor. Requests that a dead
+// worker had not taken wait in the ring for the next one, so none is lost and none runs twice.
+
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+#include <google/protobuf/message_lite.h>
+
+#include "base/shared_memory.h"
+#include "base/status.h"
+#include "base/unique_fd.h"
+#include "proto/ring.h"
+
+namespace kiln {
+
+// Changes with the layout of the shared memory, or the meaning of what it holds.
+inline constexpr uint32_t kChannelVersion = 1;
+
+// How far the worker has come through the session's requests, by their ids.
+struct ChannelProgress {
+  uint64_t taken = 0;
+  // No request up to this one has unfinished work, or a failure that is still to be raised.
+  uint64_t finished = 0;
+};
+
+struct ChannelMemory;
+
+// One end of a channel. Nothing here blocks. One thread may send while another receives and sleeps.
+class Channel {
+ public:
+  enum class Side : uint8_t { kClient, kWorker };
+
+  struct Message {
+    uint64_t id = 0;
+    std::string bytes;
+  };
+
+  // What a sleeping end wants to be woken for.
+  struct Interest {
+    bool message = false;
+    bool room = false;
+  };
+
+  // `descriptors` are the memory and this side's socket.
+  static absl::StatusOr<Channel> Open(Side side, std::vector<UniqueFd> descriptors);
+
+  // Ids that a client sends must rise.
+  void Queue(uint64_t id, const google::protobuf::MessageLite& message);
+  // Moves queued messages into the ring, and returns whether any bytes moved.
+  bool Flush();
+  uint64_t queued_bytes() const { return queued_bytes_; }
+
+  // Whether Receive would find anything, if only a part of a message.
+  bool has_input() const { return !reader_.empty(); }
+  // The next whole message, which is valid until the next call; null if there is none yet.
+  absl::StatusOr<const Message*> Receive();
+
+  // Asks the other end to make socket_fd() readable when there is something of `interest`. Returns
+  // false if there already is. Only the sending thread may be interested in room.
+  bool PrepareToSleep(Interest interest);
+  void WakeUp();
+  int socket_fd() const { return socket_.get(); }
+  // Empties the socket, passing on what ChannelAnchor::Notify sent. False if the other end has
+  // gone.
+  bool ReadSocket(absl::FunctionRef<void(std::string_view)> on_notice);
+
+  // For the worker.
+  uint64_t last_taken() const { return last_taken_; }
+  void SetFinished(uint64_t id);
+
+ private:
+  Channel(Side side, Mapping mapping, UniqueFd socket);
+
+  ChannelMemory& memory() const;
+  uint32_t NextPayloadBytes() const;
+  void WakePeerFor(uint32_t reason);
+
+  Side side_;
+  Mapping mapping_;
+  UniqueFd socket_;
+
+  RingWriter writer_;
+  std::deque<Message> queued_;
+  uint64_t queued_bytes_ = 0;
+  size_t front_bytes_sent_ = 0;
+
+  RingReader reader_;
+  Message incoming_;
+  bool incoming_wanted_ = false;
+  uint64_t last_taken_;
+};
+
+// The front's hold on the worker's side of a channel. The client sees the channel close only when
+// this and the worker's end are both gone.
+class ChannelAnchor {
+ public:
+  // Makes a channel. `client_descriptors` gets what the client's Channel::Open takes.
+  static absl::StatusOr<ChannelAnchor> Create(std::vector<UniqueFd>& client_descriptors);
+
+  // What a worker's Channel::Open takes.
+  absl::StatusOr<std::vector<UniqueFd>> WorkerDescriptors() const;
+
+  // The client can falsify this, which harms only its own session.
+  ChannelProgress progress() const;
+
+  // Sends a short message to the client, past the ring, which may be full.
+  void Notify(const google::protobuf::MessageLite& notice) const;
+
+ private:
+  ChannelAnchor(UniqueFd memory, Mapping mapping, UniqueFd socket)
+      : memory_(std::move(memory)), mapping_(std::move(mapping)), socket_(std::move(socket)) {}
+
+  UniqueFd memory_;
+  Mapping mapping_;
+  UniqueFd socket_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,30 @@
+// Replies that carry errors.
+
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "base/status.h"
+#include "kiln/v1/device.pb.h"
+#include "proto/errors.h"
+
+namespace kiln {
+
+// Reply.failed_through, once the session has ended.
+inline constexpr uint64_t kEveryRequest = std::numeric_limits<uint64_t>::max();
+
+inline v1::Reply ErrorReply(const absl::Status& error) {
+  v1::Reply reply;
+  *reply.mutable_error() = ToProto(error);
+  return reply;
+}
+
+// The answer to every unanswered request up to `last_id`.
+inline v1::Reply FailureThrough(uint64_t last_id, const absl::Status& error) {
+  v1::Reply reply = ErrorReply(error);
+  reply.set_failed_through(last_id);
+  return reply;
+}
+
+}  // namespace kiln

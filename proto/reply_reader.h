@@ -1,0 +1,28 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "kiln/v1/device.pb.h"
+#include "proto/channel.h"
+
+namespace kiln {
+
+// Reads the client's end of a channel. The worker's replies, the front's notices and the channel's
+// own end all come out as replies, in the order in which they took effect.
+class ReplyReader {
+ public:
+  explicit ReplyReader(Channel& channel) : channel_(channel) {}
+
+  // Does not block.
+  std::optional<v1::Reply> Next();
+
+  // Call this when the channel's socket is readable. Returns false once that has closed.
+  bool ReadSocket();
+
+ private:
+  Channel& channel_;
+  std::deque<v1::Reply> notices_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "kiln/v1/device.pb.h"
+#include "server/front/supervisor.h"
+
+namespace kiln::front {
+
+// The daemon's adapters, each under its supervisor. It belongs to its loop's thread.
+class AdapterSet {
+ public:
+  struct NewSession {
+    v1::OpenSessionResponse response;
+    // What the client's Channel::Open takes. The session ends when that channel closes.
+    std::vector<UniqueFd> descriptors;
+  };
+
+  // Starts a worker for each adapter of `found`.
+  AdapterSet(EventLoop& loop, v1::ListAdaptersResponse found,
+             const internal::WorkerOptions& options,
+             const Supervisor::StateCallback& on_state_change);
+
+  v1::ListAdaptersResponse List() const;
+  absl::StatusOr<NewSession> OpenSession(const v1::OpenSessionRequest& request);
+
+  // Ends every session and worker, and refuses new sessions.
+  void Stop();
+
+ private:
+  absl::StatusOr<Supervisor*> Choose(std::string_view wanted) const;
+
+  // Only its unavailable back ends: the supervisors have the rest.
+  v1::ListAdaptersResponse listing_;
+  std::vector<std::unique_ptr<Supervisor>> supervisors_;
+  uint64_t last_session_ = 0;
+};
+
+}  // namespace kiln::front

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "server/front/adapter_set.h"
+#include "server/front/leased_sessions.h"
+
+namespace kiln::front {
+
+// Serves kiln.v1, health and reflection. gRPC's threads only pass each call to the loop, which
+// must keep running until Shutdown has returned.
+class GrpcServer {
+ public:
+  // What the calls act on. The loop's thread alone touches the last two.
+  struct Backend {
+    EventLoop& loop;
+    AdapterSet& adapters;
+    LeasedSessions& sessions;
+  };
+
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Backend backend,
+                                                           std::vector<std::string> addresses);
+  virtual ~GrpcServer() = default;
+
+  // As given, but with the port that was chosen in place of each 0.
+  virtual const std::vector<std::string>& addresses() const = 0;
+
+  // `service` is a name that health checks can ask for.
+  virtual void SetHealth(const std::string& service, bool serving) = 0;
+
+  // Blocks until every call has ended, so it must not be called on the loop's thread.
+  virtual void Shutdown() = 0;
+};
+
+}  // namespace kiln::front

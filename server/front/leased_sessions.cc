@@ -1,0 +1,103 @@
+#include "server/front/leased_sessions.h"
+
+#include <utility>
+
+#include <absl/strings/escaping.h>
+#include <unistd.h>
+
+#include "proto/replies.h"
+
+namespace kiln::front {
+namespace {
+
+constexpr uint32_t kDefaultLeaseSeconds = 300;
+constexpr uint32_t kMaxLeaseSeconds = 24 * 3600;
+// A unary call cannot be held back as a stream can, so past this it is refused.
+constexpr uint64_t kMaxUnsentBytes = 256 << 20;
+
+absl::StatusOr<std::string> NewSecret() {
+  std::string bytes(16, '\0');
+  if (getentropy(bytes.data(), bytes.size()) != 0) return SystemError("cannot make a secret");
+  return absl::BytesToHexString(bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::OpenSessionResponse> LeasedSessions::Open(
+    const v1::OpenSessionRequest& request) {
+  const uint32_t seconds =
+      request.has_lease_seconds() ? request.lease_seconds() : kDefaultLeaseSeconds;
+  if (seconds == 0 || seconds > kMaxLeaseSeconds) {
+    return InvalidArgument("lease_seconds is {}, and must be from 1 to {}", seconds,
+                           kMaxLeaseSeconds);
+  }
+  KILN_ASSIGN_OR_RETURN(const std::string secret, NewSecret());
+  KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession opened, adapters_.OpenSession(request));
+  const auto on_reply = [this, secret](v1::Reply reply) { OnReply(secret, std::move(reply)); };
+  KILN_ASSIGN_OR_RETURN(
+      auto relay, Relay::Create(loop_, std::move(opened.descriptors), {.on_reply = on_reply}));
+  Session& session = sessions_[secret];
+  session.relay = std::move(relay);
+  session.lease = std::chrono::seconds(seconds);
+  Renew(secret, session);
+  opened.response.set_session(secret);
+  opened.response.set_lease_seconds(seconds);
+  return opened.response;
+}
+
+absl::Status LeasedSessions::Keep(const std::string& secret) {
+  KILN_ASSIGN_OR_RETURN(Session * session, Find(secret));
+  Renew(secret, *session);
+  return absl::OkStatus();
+}
+
+absl::Status LeasedSessions::Close(const std::string& secret) {
+  KILN_RETURN_IF_ERROR(Find(secret).status());
+  OnReply(secret, FailureThrough(kEveryRequest, absl::CancelledError("the session was closed")));
+  return absl::OkStatus();
+}
+
+void LeasedSessions::Forward(const std::string& secret, v1::Request request, ReplyCallback done) {
+  absl::StatusOr<Session*> found = Find(secret);
+  if (found.ok() && (*found)->relay->unsent_bytes() > kMaxUnsentBytes) {
+    found = ResourceExhausted("over {} bytes of the session's calls are waiting", kMaxUnsentBytes);
+  }
+  if (!found.ok()) {
+    std::move(done)(ErrorReply(found.status()));
+    return;
+  }
+  Session& session = **found;
+  session.expiry = {};  // A session with a call open does not expire.
+  request.set_id(++session.last_id);
+  session.open_calls.emplace(request.id(), std::move(done));
+  session.relay->Send(request);
+}
+
+absl::StatusOr<LeasedSessions::Session*> LeasedSessions::Find(const std::string& secret) {
+  if (secret.empty()) return InvalidArgument("`session` is empty: give what OpenSession returned");
+  const auto found = sessions_.find(secret);
+  if (found != sessions_.end()) return &found->second;
+  return NotFound("there is no such session: it was closed, or its lease ran out");
+}
+
+void LeasedSessions::Renew(const std::string& secret, Session& session) {
+  if (!session.open_calls.empty()) return;
+  session.expiry = loop_.After(session.lease, [this, secret] { sessions_.erase(secret); });
+}
+
+void LeasedSessions::OnReply(const std::string& secret, v1::Reply reply) {
+  Session& session = sessions_.at(secret);
+  auto& calls = session.open_calls;
+  const uint64_t failed_through = reply.failed_through();
+  while (!calls.empty() && calls.begin()->first <= failed_through) {
+    std::move(calls.extract(calls.begin()).mapped())(reply);
+  }
+  if (auto call = calls.extract(reply.id())) std::move(call.mapped())(std::move(reply));
+  if (failed_through == kEveryRequest) {
+    sessions_.erase(secret);
+  } else {
+    Renew(secret, session);
+  }
+}
+
+}  // namespace kiln::front

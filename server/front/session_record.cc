@@ -1,0 +1,61 @@
+#include "server/front/session_record.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "proto/replies.h"
+
+namespace kiln::front {
+
+void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
+  const uint64_t key = record.key();
+  last_key_ = std::max(last_key_, key);
+  objects_[key] = {std::move(record), std::move(descriptor)};
+}
+
+void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
+  if (const auto found = objects_.find(key); found != objects_.end()) {
+    found->second.record.set_has_handle(has_handle);
+  }
+}
+
+absl::Status SessionRecord::HandTo(MessageSocket& worker) const {
+  // Nothing is queued until nothing can fail: the worker takes records to be the next session's.
+  std::vector<std::vector<UniqueFd>> copies;
+  for (const auto& [key, kept] : objects_) {
+    copies.emplace_back();
+    if (!kept.descriptor) continue;
+    KILN_ASSIGN_OR_RETURN(copies.back().emplace_back(), kept.descriptor.Duplicate());
+  }
+  KILN_ASSIGN_OR_RETURN(std::vector<UniqueFd> channel, channel_.WorkerDescriptors());
+
+  internal::ToWorker message;
+  for (auto copy = copies.begin(); const auto& [key, kept] : objects_) {
+    *message.mutable_record() = kept.record;
+    worker.Queue(message, std::move(*copy++));
+  }
+  message.mutable_attach()->set_session(number_);
+  message.mutable_attach()->set_last_key(last_key_);
+  *message.mutable_attach()->mutable_lost_work() = lost_work_;
+  worker.Queue(message, std::move(channel));
+  return absl::OkStatus();
+}
+
+void SessionRecord::OnWorkerDeath(const std::string& cause) {
+  const ChannelProgress progress = channel_.progress();
+  lost_work_.Clear();
+  if (progress.finished < progress.taken) {
+    lost_work_.set_first_ticket(progress.finished + 1);
+    lost_work_.set_last_ticket(progress.taken);
+    lost_work_.set_cause(cause);
+  }
+  // Even with nothing to fail, this wakes a client whose doorbell the worker did not live to ring.
+  channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));
+}
+
+void SessionRecord::NotifyEnd(const absl::Status& reason) const {
+  channel_.Notify(FailureThrough(kEveryRequest, reason));
+}
+
+}  // namespace kiln::front

@@ -1,0 +1,130 @@
+#include "server/front/streamed_session.h"
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "proto/replies.h"
+#include "server/front/grpc_status.h"
+#include "server/front/relay.h"
+
+namespace kiln::front {
+namespace {
+
+// gRPC's reactions only post to the loop, where all else happens. OnDone comes last, and tasks run
+// in order, so no task outlives the object.
+class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Reply> {
+ public:
+  StreamedSession(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {
+    StartRead(&request_);
+  }
+
+  void OnReadDone(bool ok) override {
+    loop_.Post([this, ok] { ok ? OnRequest() : OnLastRequest(); });
+  }
+  void OnWriteDone(bool ok) override {
+    loop_.Post([this, ok] { OnWritten(ok); });
+  }
+  void OnCancel() override {
+    loop_.Post([this] { End(absl::CancelledError()); });
+  }
+  void OnDone() override {
+    loop_.Post([this] { delete this; });
+  }
+
+ private:
+  static constexpr size_t kMaxUnwrittenReplies = 8;
+
+  void OnRequest() {
+    if (outcome_) return;
+    if (request_.id() <= last_id_ || request_.id() == kEveryRequest) {
+      End(InvalidArgument("request id {} does not follow {}", request_.id(), last_id_));
+      return;
+    }
+    last_id_ = request_.id();
+    if (relay_ != nullptr) {
+      if (!request_.one_way()) unanswered_.insert(last_id_);
+      relay_->Send(request_);
+    } else if (const absl::Status status = Open(); !status.ok()) {
+      End(status);
+    }
+  }
+
+  absl::Status Open() {
+    if (!request_.has_open_session())
+      return InvalidArgument("the first request must be open_session");
+    KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession session,
+                          adapters_.OpenSession(request_.open_session()));
+    // Reading on only when a request has gone into the ring passes the worker's back-pressure on.
+    KILN_ASSIGN_OR_RETURN(
+        relay_, Relay::Create(loop_, std::move(session.descriptors),
+                              {.on_reply = [this](v1::Reply reply) { OnReply(std::move(reply)); },
+                               .on_sent = [this] { StartRead(&request_); }}));
+    v1::Reply reply;
+    reply.set_id(last_id_);
+    *reply.mutable_open_session() = std::move(session.response);
+    OnReply(std::move(reply));
+    StartRead(&request_);
+    return absl::OkStatus();
+  }
+
+  // A client that has no more to say still gets its answers.
+  void OnLastRequest() {
+    half_closed_ = true;
+    if (unanswered_.empty()) End(absl::OkStatus());
+  }
+
+  void OnReply(v1::Reply reply) {
+    if (reply.failed_through() == kEveryRequest) {
+      End(FromProto(reply.error()));
+      return;
+    }
+    unanswered_.erase(reply.id());
+    unanswered_.erase(unanswered_.begin(), unanswered_.upper_bound(reply.failed_through()));
+    unwritten_.push_back(std::move(reply));
+    if (unwritten_.size() == 1) StartWrite(&unwritten_.front());
+    relay_->SetPaused(unwritten_.size() >= kMaxUnwrittenReplies);
+    if (half_closed_ && unanswered_.empty()) End(absl::OkStatus());
+  }
+
+  void OnWritten(bool ok) {
+    unwritten_.pop_front();
+    if (!ok) unwritten_.clear();
+    if (!unwritten_.empty()) {
+      StartWrite(&unwritten_.front());
+    } else if (outcome_) {
+      Finish(ToGrpc(*outcome_));
+    }
+    if (!ok) End(absl::CancelledError());
+    if (relay_ != nullptr) relay_->SetPaused(false);
+  }
+
+  // The call finishes once the replies that are left have been written.
+  void End(const absl::Status& outcome) {
+    if (outcome_) return;
+    outcome_ = outcome;
+    relay_.reset();
+    if (unwritten_.empty()) Finish(ToGrpc(outcome));
+  }
+
+  EventLoop& loop_;
+  AdapterSet& adapters_;
+  std::shared_ptr<Relay> relay_;
+  v1::Request request_;
+  uint64_t last_id_ = 0;
+  std::set<uint64_t> unanswered_;
+  bool half_closed_ = false;
+  std::deque<v1::Reply> unwritten_;
+  std::optional<absl::Status> outcome_;
+};
+
+}  // namespace
+
+grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(EventLoop& loop,
+                                                                    AdapterSet& adapters) {
+  return new StreamedSession(loop, adapters);
+}
+
+}  // namespace kiln::front

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "kiln/internal/control.pb.h"
+#include "kiln/v1/adapters.pb.h"
+#include "server/front/session_record.h"
+#include "server/front/worker_process.h"
+
+namespace kiln::front {
+
+// Keeps one adapter's worker running, and hands each new worker the sessions of the last.
+// It belongs to its loop's thread, and never waits for the worker.
+class Supervisor {
+ public:
+  using StateCallback = std::function<void(const v1::Adapter&)>;
+
+  Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOptions options,
+             StateCallback on_state_change);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+
+  const v1::Adapter& adapter() const { return adapter_; }
+
+  // Returns what the client's Channel::Open takes. The session ends when that channel closes.
+  absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number);
+
+  // Ends every session with `reason`, and kills the worker for good.
+  void Stop(const absl::Status& reason);
+
+ private:
+  void StartWorker();
+  void SetState(v1::Adapter::State state);
+  // Returns whether there was a message.
+  bool ReadMessage();
+  void OnMessage(internal::ToFront message, UniqueFd descriptor);
+  void OnReady();
+  void OnWorkerExit();
+  void OnFailure(const std::string& cause);
+  void HandOver(uint64_t session);
+  void Flush();
+  void EndSession(uint64_t session, const absl::Status& reason);
+
+  EventLoop& loop_;
+  v1::Adapter adapter_;
+  std::string name_;
+  internal::WorkerOptions options_;
+  StateCallback on_state_change_;
+  std::map<uint64_t, SessionRecord> sessions_;
+
+  std::optional<WorkerProcess> worker_;
+  EventLoop::Watch readable_;
+  EventLoop::Watch writable_;
+  EventLoop::Watch exited_;
+  EventLoop::Watch restart_;
+  // What the worker said before it exited, if anything.
+  std::string last_words_;
+  // Workers in a row that did not get as far as serving.
+  int failed_starts_ = 0;
+};
+
+}  // namespace kiln::front

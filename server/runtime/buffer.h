@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/byte_range.h"
+#include "base/text.h"
+#include "server/runtime/slab_pool.h"
+
+namespace kiln::runtime {
+
+// A block of a pool, which goes back when the last holder lets go. Submitted work is a holder, so
+// no block is reused while a stream can still touch it.
+class Buffer {
+ public:
+  // Its content is undefined. An `address` puts back the buffer that an earlier process had there.
+  static absl::StatusOr<std::shared_ptr<const Buffer>> Create(SlabPool& pool, uint64_t size_bytes,
+                                                              std::string_view label,
+                                                              backends::DeviceAddress address = 0) {
+    std::string name = ObjectName("buffer", label);
+    const auto block = address == 0 ? pool.Allocate(size_bytes) : pool.Claim(address, size_bytes);
+    if (!block.ok()) {
+      return InContext(Format("cannot make {} of {} bytes", name, size_bytes), block.status());
+    }
+    return std::shared_ptr<const Buffer>(new Buffer(pool, *block, size_bytes, std::move(name)));
+  }
+
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { pool_.Free(block_); }
+
+  backends::DeviceAddress address() const { return block_.address; }
+  uint64_t size_bytes() const { return size_bytes_; }
+  const std::string& name() const { return name_; }
+
+ private:
+  Buffer(SlabPool& pool, SlabPool::Range block, uint64_t size_bytes, std::string name)
+      : pool_(pool), block_(block), size_bytes_(size_bytes), name_(std::move(name)) {}
+
+  SlabPool& pool_;
+  SlabPool::Range block_;
+  uint64_t size_bytes_;
+  std::string name_;
+};
+
+using SharedBuffer = std::shared_ptr<const Buffer>;
+
+// Bytes that are known to lie inside a buffer, which they keep alive.
+class BufferSpan {
+ public:
+  // See ByteRange::Within.
+  static absl::StatusOr<BufferSpan> Of(SharedBuffer buffer, uint64_t offset,
+                                       std::optional<uint64_t> size_bytes,
+                                       std::string_view action) {
+    KILN_ASSIGN_OR_RETURN(
+        const ByteRange range,
+        ByteRange::Within({buffer->name(), buffer->size_bytes()}, offset, size_bytes, action));
+    return BufferSpan(std::move(buffer), range);
+  }
+
+  static BufferSpan All(SharedBuffer buffer) { return *Of(std::move(buffer), 0, std::nullopt, ""); }
+
+  const SharedBuffer& buffer() const { return buffer_; }
+  const ByteRange& range() const { return range_; }
+  backends::DeviceAddress address() const { return buffer_->address() + range_.offset(); }
+  uint64_t size_bytes() const { return range_.size(); }
+
+ private:
+  BufferSpan(SharedBuffer buffer, ByteRange range) : buffer_(std::move(buffer)), range_(range) {}
+
+  SharedBuffer buffer_;
+  ByteRange range_;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,49 @@
+#include "server/runtime/kernel.h"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+
+#include "base/text.h"
+
+namespace kiln::runtime {
+
+absl::StatusOr<std::shared_ptr<const Kernel>> LoadedKernels::Load(
+    const internal::CompiledKernel& compiled) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = entries_.find(compiled.key()); found != entries_.end()) {
+    found->second.last_use = ++uses_;
+    return found->second.kernel;
+  }
+  lock.unlock();
+
+  const v1::Signature& signature = compiled.signature();
+  KILN_ASSIGN_OR_RETURN(const backends::KernelId id, driver_.LoadKernel(compiled.code()));
+  auto kernel = std::make_shared<const Kernel>(Kernel{
+      .id = id,
+      .name = ObjectName("kernel", signature.entry()),
+      .signature = signature,
+      .group_size = {signature.group_size(0), signature.group_size(1), signature.group_size(2)},
+      .buffer_slots = BufferSlotsOf(signature),
+  });
+
+  lock.lock();
+  entries_.emplace(compiled.key(), Entry{.kernel = kernel, .last_use = ++uses_});
+  return kernel;
+}
+
+void LoadedKernels::Trim(size_t keep) {
+  const std::scoped_lock lock(mutex_);
+  if (entries_.size() <= keep) return;
+  std::vector<decltype(entries_)::iterator> unused;
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (entry->second.kernel.use_count() == 1) unused.push_back(entry);
+  }
+  std::ranges::sort(unused, std::greater(), [](auto entry) { return entry->second.last_use; });
+  for (const auto entry : unused | std::views::drop(keep)) {
+    driver_.UnloadKernel(entry->second.kernel->id);
+    entries_.erase(entry);
+  }
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backends/driver.h"
+#include "base/shared_memory.h"
+
+namespace kiln::runtime {
+
+// Equal blocks of host memory that the device can address. It grows and never shrinks, since
+// unpinning stalls every session. It must outlive its blocks.
+class PinnedPool {
+ public:
+  struct Memory {
+    std::span<std::byte> bytes;
+    backends::DeviceAddress address = 0;
+
+    // Its first 8 bytes, for values that the device stores while the host looks.
+    std::atomic_ref<uint64_t> word() const {
+      return std::atomic_ref(*reinterpret_cast<uint64_t*>(bytes.data()));
+    }
+  };
+
+  struct GiveBack {
+    PinnedPool* pool;
+    void operator()(const Memory* memory) const { pool->free_.push_back(memory); }
+  };
+  using Block = std::unique_ptr<const Memory, GiveBack>;
+
+  // A chunk, which is pinned at once, is a whole number of pages.
+  PinnedPool(backends::Driver& driver, size_t block_bytes, size_t blocks_per_chunk)
+      : driver_(driver), block_bytes_(block_bytes), blocks_per_chunk_(blocks_per_chunk) {}
+  PinnedPool(const PinnedPool&) = delete;
+  PinnedPool& operator=(const PinnedPool&) = delete;
+  ~PinnedPool();
+
+  // The block's first word is zero.
+  absl::StatusOr<Block> Take();
+
+ private:
+  struct Chunk {
+    Mapping mapping;
+    std::vector<Memory> blocks;
+  };
+
+  absl::Status Grow();
+
+  backends::Driver& driver_;
+  size_t block_bytes_;
+  size_t blocks_per_chunk_;
+  std::vector<Chunk> chunks_;
+  std::vector<const Memory*> free_;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,152 @@
+#include "server/runtime/slab_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include "base/byte_range.h"
+
+namespace kiln::runtime {
+namespace {
+
+using backends::kSlabGranularity;
+
+// An unmapped gap follows each slab, so that no block spans two and stray pointers tend to fault.
+SlabPool::Range WithGap(SlabPool::Range slab) {
+  return {slab.address, slab.size + kSlabGranularity};
+}
+
+uint64_t BlockBytes(uint64_t size_bytes) {
+  return RoundUp(std::max<uint64_t>(size_bytes, 1), SlabPool::kBlockAlignment);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SlabPool>> SlabPool::Create(Device& device, Options options) {
+  KILN_ASSIGN_OR_RETURN(
+      const backends::DeviceAddress address,
+      device.driver().ReserveAddresses(options.wanted_address, kAddressRangeBytes));
+  return std::unique_ptr<SlabPool>(new SlabPool(device, std::move(options), address));
+}
+
+SlabPool::SlabPool(Device& device, Options options, backends::DeviceAddress first_address)
+    : device_(device), options_(std::move(options)), first_address_(first_address) {
+  free_addresses_.Free({first_address, kAddressRangeBytes});
+  device_.budget().pools.push_back(this);
+}
+
+SlabPool::~SlabPool() {
+  std::erase(device_.budget().pools, this);
+  Trim(0);
+  device_.driver().ReleaseAddresses(first_address_, kAddressRangeBytes);
+}
+
+absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
+  if (const uint64_t limit = std::min(device_.budget().limit_bytes, kAddressRangeBytes);
+      size_bytes > limit) {
+    return ResourceExhausted("out of device memory: the limit is {} bytes", limit);
+  }
+  const uint64_t block_bytes = BlockBytes(size_bytes);
+  while (true) {
+    if (const std::optional<uint64_t> address = free_blocks_.Allocate(block_bytes)) {
+      return Use({*address, block_bytes});
+    }
+    KILN_RETURN_IF_ERROR(Grow(block_bytes));
+  }
+}
+
+absl::StatusOr<SlabPool::Range> SlabPool::Claim(backends::DeviceAddress address,
+                                                uint64_t size_bytes) {
+  const Range block = {address, BlockBytes(size_bytes)};
+  if (!free_blocks_.Claim(block)) return Internal("the block at {:#x} is not free", address);
+  return Use(block);
+}
+
+SlabPool::Range SlabPool::Use(Range block) {
+  const auto& [slab_address, slab] = *std::prev(slabs_.upper_bound(block.address));
+  if (empty_slabs_.erase(slab_address) != 0) empty_bytes_ -= slab.size_bytes;
+  used_bytes_ += block.size;
+  return block;
+}
+
+void SlabPool::Free(Range block) {
+  used_bytes_ -= block.size;
+  const Range free = free_blocks_.Free(block);
+  const auto slab = slabs_.find(free.address);
+  if (slab == slabs_.end() || slab->second.size_bytes != free.size) return;
+  empty_slabs_.insert(free.address);
+  empty_bytes_ += free.size;
+  Trim(options_.keep_bytes);
+}
+
+absl::Status SlabPool::Grow(uint64_t block_bytes) {
+  const uint64_t least = RoundUp(block_bytes, kSlabGranularity);
+  const uint64_t doubled = std::min(std::bit_ceil(pooled_bytes_), kLargestSharedSlabBytes);
+  if (AddSlab(std::max(least, doubled)).ok()) return absl::OkStatus();
+  for (SlabPool* pool : device_.budget().pools) pool->Trim(0);
+  return AddSlab(least);
+}
+
+absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
+  const MemoryBudget& budget = device_.budget();
+  const auto out_of_memory = [&](std::string_view cause) {
+    return ResourceExhausted("out of device memory: {} of {} bytes are taken, {} by this session{}",
+                             budget.held_bytes, budget.limit_bytes, pooled_bytes_, cause);
+  };
+  if (budget.held_bytes + size_bytes > budget.limit_bytes) return out_of_memory("");
+  absl::StatusOr<UniqueFd> memory = device_.driver().CreateSlab(size_bytes);
+  if (absl::IsResourceExhausted(memory.status())) {
+    return out_of_memory(Format(", and the driver says: {}", memory.status().message()));
+  }
+  KILN_RETURN_IF_ERROR(memory.status());
+  const std::optional<uint64_t> address = free_addresses_.Allocate(WithGap({0, size_bytes}).size);
+  if (!address) return out_of_memory(", whose addresses have run out");
+
+  const Range range = {*address, size_bytes};
+  KILN_RETURN_IF_ERROR(MapSlab(range, *memory));
+  if (options_.on_new_slab)
+    slabs_[*address].token = options_.on_new_slab(range, *std::move(memory));
+  return absl::OkStatus();
+}
+
+absl::Status SlabPool::AdoptSlab(Range range, const UniqueFd& memory, SlabToken token) {
+  if (!free_addresses_.Claim(WithGap(range))) {
+    return Internal("the slab at {:#x} is not within the session's free addresses", range.address);
+  }
+  KILN_RETURN_IF_ERROR(MapSlab(range, memory));
+  slabs_[range.address].token = std::move(token);
+  return absl::OkStatus();
+}
+
+absl::Status SlabPool::MapSlab(Range range, const UniqueFd& memory) {
+  if (absl::Status status = device_.driver().MapSlab(memory, range.address, range.size);
+      !status.ok()) {
+    free_addresses_.Free(WithGap(range));
+    return status;
+  }
+  slabs_[range.address].size_bytes = range.size;
+  free_blocks_.Free(range);
+  empty_slabs_.insert(range.address);
+  empty_bytes_ += range.size;
+  pooled_bytes_ += range.size;
+  device_.budget().held_bytes += range.size;
+  return absl::OkStatus();
+}
+
+void SlabPool::Trim(uint64_t keep_bytes) {
+  while (empty_bytes_ > keep_bytes) {
+    // Later slabs are larger, so this gives back the most memory for one call.
+    const backends::DeviceAddress address =
+        empty_slabs_.extract(std::prev(empty_slabs_.end())).value();
+    const Range range = {address, slabs_.extract(address).mapped().size_bytes};
+    free_blocks_.Claim(range);
+    device_.driver().UnmapSlab(range.address, range.size);
+    free_addresses_.Free(WithGap(range));
+    empty_bytes_ -= range.size;
+    pooled_bytes_ -= range.size;
+    device_.budget().held_bytes -= range.size;
+  }
+}
+
+}  // namespace kiln::runtime

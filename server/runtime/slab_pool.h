@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "backends/driver.h"
+#include "base/unique_fd.h"
+#include "server/runtime/device.h"
+#include "server/runtime/range_allocator.h"
+
+namespace kiln::runtime {
+
+// One session's device memory: blocks, carved from slabs that are mapped in its own range of
+// addresses. Slabs can be handed to another process, so their contents can outlive this one, and
+// mapping them does not wait for other sessions' kernels as a plain free would.
+class SlabPool {
+ public:
+  using Range = RangeAllocator::Range;
+
+  static constexpr uint64_t kAddressRangeBytes = uint64_t{256} << 30;
+  static constexpr uint64_t kBlockAlignment = 256;
+  // Slabs double up to this size, to spare descriptors. A larger block has a slab of its own.
+  static constexpr uint64_t kLargestSharedSlabBytes = 256 << 20;
+
+  // Lives as long as its slab, and ends just before it is unmapped.
+  using SlabToken = std::shared_ptr<void>;
+
+  struct Options {
+    // Where the range of addresses should start.
+    backends::DeviceAddress wanted_address = 0;
+    // Empty slabs beyond this many bytes go back to the driver.
+    uint64_t keep_bytes = 2 * kLargestSharedSlabBytes;
+    // Is given each new slab before any block is carved from it.
+    std::function<SlabToken(Range, UniqueFd)> on_new_slab;
+  };
+
+  // All blocks must be freed before the pool is destroyed.
+  static absl::StatusOr<std::unique_ptr<SlabPool>> Create(Device& device, Options options);
+  ~SlabPool();
+
+  backends::DeviceAddress first_address() const { return first_address_; }
+  uint64_t used_bytes() const { return used_bytes_; }
+  uint64_t pooled_bytes() const { return pooled_bytes_; }
+
+  // A block of undefined content. Free it only once no stream can touch it any more.
+  absl::StatusOr<Range> Allocate(uint64_t size_bytes);
+  void Free(Range block);
+
+  // These put back what an earlier process had: each slab, then the blocks in it.
+  absl::Status AdoptSlab(Range range, const UniqueFd& memory, SlabToken token);
+  absl::StatusOr<Range> Claim(backends::DeviceAddress address, uint64_t size_bytes);
+
+ private:
+  struct Slab {
+    uint64_t size_bytes = 0;
+    SlabToken token;
+  };
+
+  SlabPool(Device& device, Options options, backends::DeviceAddress first_address);
+
+  absl::Status Grow(uint64_t block_bytes);
+  absl::Status AddSlab(uint64_t size_bytes);
+  // The slab's addresses have been taken from `free_addresses_`.
+  absl::Status MapSlab(Range range, const UniqueFd& memory);
+  Range Use(Range block);
+  void Trim(uint64_t keep_bytes);
+
+  Device& device_;
+  Options options_;
+  backends::DeviceAddress first_address_;
+  RangeAllocator free_addresses_;
+  RangeAllocator free_blocks_;
+  std::map<backends::DeviceAddress, Slab> slabs_;
+  std::set<backends::DeviceAddress> empty_slabs_;
+  uint64_t empty_bytes_ = 0;
+  uint64_t used_bytes_ = 0;
+  uint64_t pooled_bytes_ = 0;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,52 @@
+#include "server/worker/adapters.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cuda/cuda_backend.h"
+
+namespace kiln::worker {
+namespace {
+
+absl::StatusOr<backends::Backend> FindBackend(std::string_view name) {
+  for (const backends::Backend& backend : {backends::CudaBackend(), backends::CpuBackend()}) {
+    if (backend.name == name) return backend;
+  }
+  return NotFound("Kiln has no such back end");
+}
+
+v1::Adapter ToProto(const backends::AdapterInfo& info) {
+  v1::Adapter adapter;
+  adapter.set_backend(info.backend);
+  adapter.set_ordinal(info.ordinal);
+  adapter.set_name(info.name);
+  adapter.set_uuid(info.uuid);
+  adapter.set_pci_id(info.pci_id);
+  adapter.set_memory_bytes(info.memory_bytes);
+  adapter.set_compute_units(info.compute_units);
+  adapter.set_integrated(info.integrated);
+  adapter.set_wave_size(info.wave_size);
+  adapter.set_max_threads_per_group(info.max_threads_per_group);
+  adapter.set_texture_hardware(info.texture_hardware);
+  adapter.set_architecture(info.architecture);
+  adapter.set_api_version(info.api_version);
+  adapter.set_driver_version(info.driver_version);
+  return adapter;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_name) {
+  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, FindBackend(backend_name));
+  KILN_ASSIGN_OR_RETURN(const auto adapters, backend.list_adapters());
+  if (adapters.empty()) return NotFound("its driver found no device");
+  v1::ListAdaptersResponse listing;
+  for (const backends::AdapterInfo& info : adapters) *listing.add_adapters() = ToProto(info);
+  return listing;
+}
+
+absl::StatusOr<std::unique_ptr<backends::Driver>> OpenAdapter(std::string_view backend_name,
+                                                              uint32_t ordinal) {
+  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, FindBackend(backend_name));
+  return backend.open(ordinal);
+}
+
+}  // namespace kiln::worker

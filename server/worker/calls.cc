@@ -1,0 +1,227 @@
+#include "server/worker/calls.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "proto/wire_limits.h"
+#include "server/worker/creation.h"
+#include "server/worker/steps.h"
+
+namespace kiln::worker {
+namespace {
+
+using runtime::BufferSpan;
+using runtime::CommandList;
+
+// The stream that new work may go to.
+absl::StatusOr<runtime::Stream*> StreamFor(const Call& call, uint64_t handle) {
+  KILN_RETURN_IF_ERROR(call.session().tickets().CheckNotAborted());
+  return call.workspace().FindStream(handle);
+}
+
+// Submits work whose ticket is the call's id.
+void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList list, bool timed) {
+  Tickets& tickets = call.session().tickets();
+  tickets.Begin(call.id());
+  stream.Submit(std::move(list), timed, [&tickets, ticket = call.id()](runtime::Outcome outcome) {
+    tickets.Finish(ticket, std::move(outcome));
+  });
+}
+
+absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
+  Workspace& workspace = call.workspace();
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(request.commands(), workspace.objects()));
+  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps), *stream));
+  SubmitWithTicket(call, *stream, std::move(list), request.timed());
+  v1::Reply reply;
+  reply.mutable_submit()->set_ticket(call.id());
+  return call.Reply(reply);
+}
+
+absl::Status Wait(const Call& call, const v1::WaitRequest& request) {
+  Tickets& tickets = call.session().tickets();
+  KILN_RETURN_IF_ERROR(tickets.CheckNotAborted());
+  tickets.Wait(request, call.id(), [call](const absl::StatusOr<v1::WaitResponse>& response) {
+    call.Run([&](const Call& call) {
+      KILN_RETURN_IF_ERROR(response.status());
+      v1::Reply reply;
+      *reply.mutable_wait() = *response;
+      return call.Reply(reply);
+    });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Upload(const Call& call, v1::UploadRequest& request) {
+  Workspace& workspace = call.workspace();
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(auto buffer,
+                        workspace.objects().Find<const runtime::Buffer>(request.buffer()));
+  KILN_ASSIGN_OR_RETURN(const BufferSpan span,
+                        BufferSpan::Of(buffer, request.offset(), request.data().size(), "write"));
+  CommandList list(workspace.device());
+  list.Upload(span, std::make_shared<std::string>(std::move(*request.mutable_data())));
+  SubmitWithTicket(call, *stream, std::move(list), /*timed=*/false);
+  v1::Reply reply;
+  reply.mutable_upload()->set_ticket(call.id());
+  return call.Reply(reply);
+}
+
+absl::Status Download(const Call& call, const v1::DownloadRequest& request) {
+  Workspace& workspace = call.workspace();
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(auto buffer,
+                        workspace.objects().Find<const runtime::Buffer>(request.buffer()));
+  const auto size = request.has_size_bytes() ? std::optional(request.size_bytes()) : std::nullopt;
+  KILN_ASSIGN_OR_RETURN(const BufferSpan span,
+                        BufferSpan::Of(buffer, request.offset(), size, "read"));
+  if (span.size_bytes() > kMaxDownloadBytes) {
+    return ResourceExhausted(
+        "a download of {} bytes from {} exceeds the limit of {}: read it in parts",
+        span.size_bytes(), buffer->name(), kMaxDownloadBytes);
+  }
+  auto data = std::make_shared<std::string>(span.size_bytes(), '\0');
+  CommandList list(workspace.device());
+  list.Download(span, data);
+  call.After(*stream, std::move(list), [data](const Call& call) {
+    KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
+    v1::Reply reply;
+    reply.mutable_download()->set_data(std::move(*data));
+    return call.Reply(reply);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Release(const Call& call, const v1::ReleaseRequest& request) {
+  KILN_RETURN_IF_ERROR(call.workspace().Release(request.handle()));
+  v1::Reply reply;
+  reply.mutable_release();
+  return call.Reply(reply);
+}
+
+absl::Status ResumeSession(const Call& call) {
+  v1::Reply reply;
+  *reply.mutable_resume_session() = call.session().tickets().Resume(call.id());
+  return call.Reply(reply);
+}
+
+absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& request) {
+  Workspace& workspace = call.workspace();
+  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
+  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer,
+                        NewBuffer::Make(workspace, request.size_bytes(), request.label()));
+  // The reply waits for the zeros, so that every stream sees them.
+  CommandList list(workspace.device());
+  list.Fill(buffer.span, 0);
+  call.After(workspace.setup_stream(), std::move(list), [buffer](const Call& call) {
+    v1::Reply reply;
+    reply.mutable_create_buffer()->set_buffer(call.workspace().Publish(buffer.object));
+    return call.Reply(reply);
+  });
+  return absl::OkStatus();
+}
+
+v1::CreateKernelResponse::Origin ToProto(compile::Compiler::Origin origin) {
+  switch (origin) {
+    case compile::Compiler::Origin::kCompiled:
+      return v1::CreateKernelResponse::ORIGIN_COMPILED;
+    case compile::Compiler::Origin::kMemory:
+      return v1::CreateKernelResponse::ORIGIN_MEMORY_CACHE;
+    case compile::Compiler::Origin::kDisk:
+      return v1::CreateKernelResponse::ORIGIN_DISK_CACHE;
+  }
+  return v1::CreateKernelResponse::ORIGIN_UNSPECIFIED;
+}
+
+absl::Status CreateKernel(const Call& call, const v1::CreateKernelRequest& request) {
+  MakeKernels(call, {request.kernel()},
+              [](const Call& call, const std::vector<NewKernel>& kernels) {
+                const auto& [object, compiled] = kernels.front();
+                v1::Reply reply;
+                v1::CreateKernelResponse& response = *reply.mutable_create_kernel();
+                response.set_kernel(call.workspace().Publish(object));
+                *response.mutable_signature() = compiled.kernel->signature();
+                *response.mutable_warnings() = compiled.kernel->warnings();
+                response.set_origin(ToProto(compiled.origin));
+                return call.Reply(reply);
+              });
+  return absl::OkStatus();
+}
+
+absl::Status CreateStream(const Call& call) {
+  internal::Description description;
+  description.mutable_stream();
+  KILN_ASSIGN_OR_RETURN(const SharedObject stream, call.workspace().Make(std::move(description)));
+  v1::Reply reply;
+  reply.mutable_create_stream()->set_stream(call.workspace().Publish(stream));
+  return call.Reply(reply);
+}
+
+absl::Status CreateGraph(const Call& call, v1::CreateGraphRequest& request) {
+  Workspace& workspace = call.workspace();
+  internal::Description description;
+  *description.mutable_graph() = std::move(request);
+  KILN_ASSIGN_OR_RETURN(const SharedObject graph, workspace.Make(std::move(description)));
+  KILN_RETURN_IF_ERROR(std::get<std::shared_ptr<StoredGraph>>(graph->value)
+                           ->Prepare(workspace.device(), workspace.setup_stream())
+                           .status());
+  v1::Reply reply;
+  reply.mutable_create_graph()->set_graph(workspace.Publish(graph));
+  return call.Reply(reply);
+}
+
+absl::Status GetStatistics(const Call& call) {
+  const Services& services = call.session().services();
+  const compile::Compiler::Statistics compiler = services.compiler.statistics();
+  v1::Reply reply;
+  v1::GetStatisticsResponse& response = *reply.mutable_get_statistics();
+  response.set_used_bytes(call.workspace().pool().used_bytes());
+  response.set_pooled_bytes(call.workspace().pool().pooled_bytes());
+  response.set_compiles(compiler.compiles);
+  response.set_memory_cache_hits(compiler.memory_hits);
+  response.set_disk_cache_hits(compiler.disk_hits);
+  for (const auto& [name, count] : services.device.driver().calls()) {
+    (*response.mutable_driver_calls())[name] = count;
+  }
+  return call.Reply(reply);
+}
+
+}  // namespace
+
+absl::Status Handle(const Call& call, v1::Request& request) {
+  switch (request.call_case()) {
+    case v1::Request::kSubmit:
+      return Submit(call, request.submit());
+    case v1::Request::kWait:
+      return Wait(call, request.wait());
+    case v1::Request::kUpload:
+      return Upload(call, *request.mutable_upload());
+    case v1::Request::kDownload:
+      return Download(call, request.download());
+    case v1::Request::kRelease:
+      return Release(call, request.release());
+    case v1::Request::kOpenSession:
+      return FailedPrecondition("the session is already open");
+    case v1::Request::kResumeSession:
+      return ResumeSession(call);
+    case v1::Request::kCreateBuffer:
+      return CreateBuffer(call, request.create_buffer());
+    case v1::Request::kCreateKernel:
+      return CreateKernel(call, request.create_kernel());
+    case v1::Request::kCreateStream:
+      return CreateStream(call);
+    case v1::Request::kCreateGraph:
+      return CreateGraph(call, *request.mutable_create_graph());
+    case v1::Request::kGetStatistics:
+      return GetStatistics(call);
+    default:
+      break;
+  }
+  return Unimplemented("the request is empty, or of a kind that this daemon does not know");
+}
+
+}  // namespace kiln::worker

@@ -1,0 +1,126 @@
+#include "server/worker/executor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "proto/wire_limits.h"
+
+namespace kiln::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Waking from sleep costs tens of microseconds, so the executor first spins this long.
+constexpr auto kSpinWhileIdle = 200us;
+constexpr auto kSpinWhileBusy = 2ms;
+// Naps are this fraction of the time waited so far, which bounds what they add to it.
+constexpr int kNapDivisor = 64;
+constexpr auto kLongestNap = 2ms;
+// How often a spinning executor looks at its sockets, which costs a system call.
+constexpr auto kEventInterval = 100us;
+
+constexpr size_t kUnusedKernelsKept = 256;
+
+// Far from where Linux and the sanitizers put anything, so that the next worker finds them free.
+constexpr backends::DeviceAddress kFirstSessionAddress = 0x1100'0000'0000;
+
+}  // namespace
+
+Executor::Executor(const Services& services)
+    : services_(services),
+      front_watch_(services.loop.WhileReadable(services.front.fd(), [this] { ReadFromFront(); })) {}
+
+absl::Status Executor::Run() {
+  Clock::time_point last_activity = Clock::now();
+  Clock::time_point last_events = last_activity;
+  while (!front_gone_) {
+    KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
+    const Clock::time_point now = Clock::now();
+    if (active) last_activity = now;
+    if (now - last_events > kEventInterval) {
+      services_.loop.RunOnce(0us);
+      last_events = now;
+    } else if (!active) {
+      Rest(now - last_activity);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Executor::ServeSessions() {
+  bool active = false;
+  for (const auto& session : sessions_) {
+    KILN_ASSIGN_OR_RETURN(const bool session_active, session->Serve());
+    active |= session_active;
+  }
+  std::erase_if(sessions_, [](const auto& session) { return session->is_finished(); });
+  return active;
+}
+
+void Executor::Rest(Clock::duration quiet_for) {
+  const bool busy = std::ranges::any_of(
+      sessions_, [](const auto& session) { return !session->workspace().idle(); });
+  if (quiet_for < (busy ? kSpinWhileBusy : kSpinWhileIdle)) {
+    std::this_thread::yield();  // Without this, spinning starves the clients that it waits for.
+    return;
+  }
+  std::optional<EventLoop::Duration> timeout;
+  if (busy) {
+    timeout = std::min<EventLoop::Duration>(
+        std::chrono::ceil<EventLoop::Duration>(quiet_for / kNapDivisor), kLongestNap);
+  } else {
+    services_.device.kernels().Trim(kUnusedKernelsKept);
+  }
+  if (std::ranges::all_of(sessions_, &Session::PrepareToSleep)) services_.loop.RunOnce(timeout);
+  for (const auto& session : sessions_) session->WakeUp();
+}
+
+void Executor::ReadFromFront() {
+  internal::ToWorker message;
+  std::vector<UniqueFd> descriptors;
+  const absl::StatusOr<bool> received = services_.front.TryReceive(message, descriptors);
+  front_gone_ = !received.ok();
+  if (!received.value_or(false)) return;
+
+  if (message.has_record()) {
+    records_.push_back({std::move(*message.mutable_record()),
+                        descriptors.empty() ? UniqueFd() : std::move(descriptors.front())});
+  } else if (const absl::Status status = Attach(message.attach(), std::move(descriptors));
+             !status.ok()) {
+    ReportEnded(services_.front, message.attach().session(), status);
+  }
+}
+
+absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
+                              std::vector<UniqueFd> descriptors) {
+  Workspace::Origin origin = {.session = attach.session(),
+                              .last_key = attach.last_key(),
+                              .records = std::exchange(records_, {})};
+  KILN_ASSIGN_OR_RETURN(origin.free_address, FreeAddressRange());
+  KILN_ASSIGN_OR_RETURN(Channel channel,
+                        Channel::Open(Channel::Side::kWorker, std::move(descriptors)));
+  KILN_ASSIGN_OR_RETURN(auto workspace,
+                        Workspace::Create(services_.device, services_.front, std::move(origin)));
+  sessions_.push_back(
+      std::make_shared<Session>(services_, attach, std::move(channel), std::move(workspace)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<backends::DeviceAddress> Executor::FreeAddressRange() const {
+  for (uint64_t slot = 0; slot < kMaxSessionsPerAdapter; ++slot) {
+    const backends::DeviceAddress address =
+        kFirstSessionAddress + (slot * runtime::SlabPool::kAddressRangeBytes);
+    const auto starts_there = [&](const auto& session) {
+      return session->workspace().pool().first_address() == address;
+    };
+    if (std::ranges::none_of(sessions_, starts_there)) return address;
+  }
+  return ResourceExhausted(
+      "the adapter has {} sessions, counting those whose last kernels still run",
+      kMaxSessionsPerAdapter);
+}
+
+}  // namespace kiln::worker

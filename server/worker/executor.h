@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "base/poll.h"
+#include "kiln/internal/control.pb.h"
+#include "server/worker/session.h"
+#include "server/worker/workspace.h"
+
+namespace kiln::worker {
+
+// The one thread that serves every session of an adapter, in turn. It spins while it expects work
+// soon, naps while the device is busy for long, and sleeps when there is nothing to do.
+class Executor {
+ public:
+  explicit Executor(const Services& services);
+
+  // Returns OK when the front has gone, and an error when the context is lost. The process must
+  // then exit without destroying anything: the device may be stuck, and the records must stay.
+  absl::Status Run();
+
+ private:
+  // Returns whether anything happened.
+  absl::StatusOr<bool> ServeSessions();
+  void Rest(Clock::duration quiet_for);
+
+  void ReadFromFront();
+  absl::Status Attach(const internal::ToWorker::Attach& attach, std::vector<UniqueFd> descriptors);
+  absl::StatusOr<backends::DeviceAddress> FreeAddressRange() const;
+
+  const Services& services_;
+  EventLoop::Watch front_watch_;
+  bool front_gone_ = false;
+  // Of the session that the front will attach next.
+  std::vector<KeptRecord> records_;
+  std::vector<std::shared_ptr<Session>> sessions_;
+};
+
+}  // namespace kiln::worker

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/message_socket.h"
+#include "base/unique_fd.h"
+#include "kiln/internal/description.pb.h"
+
+namespace kiln::worker {
+
+// Tells the front of each object that one session has, so that the next worker can make it again.
+// A call returns once the message would survive this process. It must outlive its entries.
+class Journal {
+ public:
+  // Keeps an object's record at the front for as long as it lives.
+  class Entry {
+   public:
+    // Takes charge of a record that the front has.
+    Entry(Journal& journal, uint64_t key) : journal_(journal), key_(key) {}
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry();
+
+    // Also the object's handle.
+    uint64_t key() const { return key_; }
+    void SetHasHandle(bool has_handle) const;
+
+   private:
+    Journal& journal_;
+    uint64_t key_;
+  };
+
+  Journal(MessageSocket& front, uint64_t session, uint64_t last_key);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  // The record starts without a handle, so that a half-made object is not restored.
+  std::unique_ptr<Entry> Keep(const internal::Description& description, UniqueFd descriptor = {});
+
+  // Says no more, for a session whose records the front has dropped.
+  void Close() { front_ = nullptr; }
+
+ private:
+  void Send(const MessageSocket::Message& message, UniqueFd descriptor = {});
+
+  MessageSocket* front_;
+  uint64_t session_;
+  uint64_t last_key_;
+};
+
+}  // namespace kiln::worker

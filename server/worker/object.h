@@ -1,0 +1,91 @@
+// A session's objects, and the handles that name them.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/status.h"
+#include "server/worker/journal.h"
+
+namespace kiln::runtime {
+class Buffer;
+struct Kernel;
+class Stream;
+}  // namespace kiln::runtime
+
+namespace kiln::render {
+struct Mesh;
+class Scene;
+class Placement;
+class Camera;
+}  // namespace kiln::render
+
+namespace kiln::worker {
+
+class StoredGraph;
+
+// Something that a session made, with its record at the front. It lives while it has a handle, or
+// another object needs it. Submitted work holds only the value, since no restart brings work back.
+struct Object {
+  using Value =
+      std::variant<std::shared_ptr<const runtime::Buffer>, std::shared_ptr<const runtime::Kernel>,
+                   std::shared_ptr<runtime::Stream>, std::shared_ptr<StoredGraph>,
+                   std::shared_ptr<const render::Mesh>, std::shared_ptr<render::Scene>,
+                   std::shared_ptr<render::Placement>, std::shared_ptr<render::Camera>>;
+  // In the order of Value.
+  static constexpr std::array<std::string_view, std::variant_size_v<Value>> kKindNames = {
+      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "camera"};
+
+  uint64_t key() const { return record->key(); }
+
+  // Members end in the reverse order: no record outlives one that it names, or its memory.
+  std::vector<std::shared_ptr<Object>> uses;
+  Value value;
+  std::unique_ptr<Journal::Entry> record;
+  // Objects without handles that end with this one, by key: a scene's instances.
+  std::map<uint64_t, std::shared_ptr<Object>> parts;
+};
+
+using SharedObject = std::shared_ptr<Object>;
+using HandleTable = absl::flat_hash_map<uint64_t, SharedObject>;
+
+// Looks up the objects that a request or a description names.
+class Resolver {
+ public:
+  // `ingredients` have no handles, but are found too. If there is a `found`, all that is found is
+  // added to it.
+  explicit Resolver(const HandleTable& handles, std::span<const SharedObject> ingredients = {},
+                    std::vector<SharedObject>* found = nullptr)
+      : handles_(handles), ingredients_(ingredients), found_(found) {}
+
+  // NOT_FOUND for an unknown handle, and INVALID_ARGUMENT for one of another kind.
+  template <typename T>
+  absl::StatusOr<SharedObject> FindObject(uint64_t handle) const {
+    static const size_t kKind = Object::Value(std::shared_ptr<T>()).index();
+    return FindOfKind(handle, kKind);
+  }
+
+  template <typename T>
+  absl::StatusOr<std::shared_ptr<T>> Find(uint64_t handle) const {
+    KILN_ASSIGN_OR_RETURN(const SharedObject object, FindObject<T>(handle));
+    return std::get<std::shared_ptr<T>>(object->value);
+  }
+
+ private:
+  absl::StatusOr<SharedObject> FindOfKind(uint64_t handle, size_t kind) const;
+
+  const HandleTable& handles_;
+  std::span<const SharedObject> ingredients_;
+  std::vector<SharedObject>* found_;
+};
+
+}  // namespace kiln::worker

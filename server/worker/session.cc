@@ -1,0 +1,128 @@
+#include "server/worker/session.h"
+
+#include <utility>
+
+#include "proto/replies.h"
+#include "proto/wire_limits.h"
+#include "server/worker/calls.h"
+
+namespace kiln::worker {
+namespace {
+
+// Past any of these, a session's further requests wait in its ring.
+constexpr uint64_t kMaxQueuedWorkBytes = 64 << 20;
+constexpr uint64_t kMaxUnsentReplyBytes = 16 << 20;
+constexpr uint64_t kMaxOpenCalls = 1024;
+
+}  // namespace
+
+Session::Session(const Services& services, const internal::ToWorker::Attach& attach,
+                 Channel channel, std::unique_ptr<Workspace> workspace)
+    : services_(services),
+      number_(attach.session()),
+      workspace_(std::move(workspace)),
+      tickets_(attach.lost_work()),
+      channel_(std::move(channel)),
+      last_request_id_(channel_->last_taken()) {
+  socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
+    if (!channel_->ReadSocket([](std::string_view) {})) End(absl::OkStatus());
+  });
+}
+
+absl::StatusOr<bool> Session::Serve() {
+  KILN_ASSIGN_OR_RETURN(bool active, workspace_->Poll());
+  if (is_open() && channel_->has_input() && CanTakeRequest()) {
+    TakeRequest();
+    active = true;
+  }
+  if (is_open() && (active || channel_->queued_bytes() != 0)) active |= SendReplies();
+  return active;
+}
+
+bool Session::CanTakeRequest() const {
+  return open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
+         workspace_->queued_weight_bytes() < kMaxQueuedWorkBytes;
+}
+
+void Session::TakeRequest() {
+  const absl::StatusOr<const Channel::Message*> message = channel_->Receive();
+  if (!message.ok()) End(message.status());
+  if (!message.ok() || *message == nullptr) return;
+
+  last_request_id_ = (*message)->id;
+  ++open_calls_;
+  const bool parsed = request_.ParseFromString((*message)->bytes);
+  Call(*this, last_request_id_, parsed && request_.one_way()).Run([&](const Call& call) {
+    return parsed ? Handle(call, request_) : InvalidArgument("the request does not parse");
+  });
+}
+
+bool Session::SendReplies() {
+  // This goes first: a client that has heard that its work is done must not then be told, should
+  // this process die, that the work was lost.
+  channel_->SetFinished(tickets_.FirstUnsettled().value_or(last_request_id_ + 1) - 1);
+  return channel_->Flush();
+}
+
+bool Session::PrepareToSleep() {
+  return !is_open() || channel_->PrepareToSleep({.message = CanTakeRequest(), .room = true});
+}
+
+void Session::WakeUp() {
+  if (is_open()) channel_->WakeUp();
+}
+
+void Session::End(const absl::Status& reason) {
+  socket_watch_ = {};
+  channel_.reset();
+  workspace_->Close();
+  ReportEnded(services_.front, number_, reason);
+}
+
+absl::Status Call::Reply(const v1::Reply& reply) const {
+  if (!one_way_) {
+    if (const size_t size = reply.ByteSizeLong(); size > kMaxMessageBytes) {
+      return ResourceExhausted("a reply of {} bytes exceeds the limit of {}", size,
+                               kMaxMessageBytes);
+    }
+    session_->channel_->Queue(id_, reply);
+  }
+  --session_->open_calls_;
+  return absl::OkStatus();
+}
+
+void Call::Run(Step step) const {
+  if (!session_->is_open()) return;
+  const absl::Status status = std::move(step)(*this);
+  if (status.ok()) return;
+  --session_->open_calls_;
+  if (one_way_) {
+    session_->tickets_.Finish(id_, {.status = status});
+  } else {
+    session_->channel_->Queue(id_, ErrorReply(status));
+  }
+}
+
+void Call::Continue(Step step) const {
+  loop_->Post([call = *this, step = std::move(step)]() mutable {
+    if (!call.alive_.expired()) call.Run(std::move(step));
+  });
+}
+
+void Call::After(runtime::Stream& stream, runtime::CommandList list, Step step) const {
+  auto done = [call = *this, step = std::move(step)](const runtime::Outcome& outcome) mutable {
+    call.Run([&](const Call& call) {
+      return outcome.status.ok() ? std::move(step)(call) : outcome.status;
+    });
+  };
+  stream.Submit(std::move(list), /*timed=*/false, std::move(done));
+}
+
+void ReportEnded(MessageSocket& front, uint64_t session, const absl::Status& reason) {
+  internal::ToFront message;
+  message.mutable_ended()->set_session(session);
+  if (!reason.ok()) *message.mutable_ended()->mutable_error() = ToProto(reason);
+  front.Send(message).IgnoreError();  // If the front has gone, the executor sees that too.
+}
+
+}  // namespace kiln::worker

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <absl/functional/any_invocable.h>
+
+#include "base/event_loop.h"
+#include "kiln/internal/control.pb.h"
+#include "kiln/v1/device.pb.h"
+#include "proto/channel.h"
+#include "server/compile/compiler.h"
+#include "server/runtime/device.h"
+#include "server/worker/tickets.h"
+#include "server/worker/workspace.h"
+
+namespace kiln::worker {
+
+// What the sessions of a worker share.
+struct Services {
+  const internal::WorkerOptions& options;
+  MessageSocket& front;
+  EventLoop& loop;
+  runtime::Device& device;
+  compile::Compiler& compiler;
+};
+
+// Takes one client's requests from its channel, and sends back the replies. It never blocks: when
+// the client is too far ahead, or does not read, it just takes no more.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  Session(const Services& services, const internal::ToWorker::Attach& attach, Channel channel,
+          std::unique_ptr<Workspace> workspace);
+
+  const Services& services() const { return services_; }
+  Workspace& workspace() const { return *workspace_; }
+  Tickets& tickets() { return tickets_; }
+
+  // Takes one turn, and returns whether anything happened. An error means that the context is lost.
+  absl::StatusOr<bool> Serve();
+
+  // Returns false if there is something to do after all.
+  bool PrepareToSleep();
+  void WakeUp();
+
+  bool is_open() const { return channel_.has_value(); }
+  // Whether it has ended, and the device has let go of its memory.
+  bool is_finished() const { return !is_open() && workspace_->idle(); }
+
+ private:
+  friend class Call;
+
+  bool CanTakeRequest() const;
+  void TakeRequest();
+  bool SendReplies();
+  // `reason` is OK if the client left.
+  void End(const absl::Status& reason);
+
+  const Services& services_;
+  uint64_t number_;
+  std::unique_ptr<Workspace> workspace_;
+  Tickets tickets_;
+  std::optional<Channel> channel_;
+  EventLoop::Watch socket_watch_;
+  v1::Request request_;
+  uint64_t last_request_id_;
+  uint64_t open_calls_ = 0;
+};
+
+// One request, until it is answered. Exactly one of its steps must reply or fail. Any thread may
+// hold a copy and call Continue; the rest is for the executor's thread.
+class Call {
+ public:
+  // The next part of handling a call. If it fails, that is the answer.
+  using Step = absl::AnyInvocable<absl::Status(const Call&) &&>;
+
+  Call(Session& session, uint64_t id, bool one_way)
+      : session_(&session),
+        alive_(session.weak_from_this()),
+        loop_(&session.services().loop),
+        id_(id),
+        one_way_(one_way) {}
+
+  Session& session() const { return *session_; }
+  Workspace& workspace() const { return session_->workspace(); }
+  uint64_t id() const { return id_; }
+
+  // Answers the call, or fails. A step ends by returning this.
+  absl::Status Reply(const v1::Reply& reply) const;
+
+  // Runs `step` now, unless the session has ended.
+  void Run(Step step) const;
+  // Runs it on the executor's thread. It must hold nothing of the session's, which may end first.
+  void Continue(Step step) const;
+  // Runs it once `list` has run on `stream`.
+  void After(runtime::Stream& stream, runtime::CommandList list, Step step) const;
+
+ private:
+  Session* session_;
+  std::weak_ptr<Session> alive_;
+  EventLoop* loop_;
+  uint64_t id_;
+  bool one_way_;
+};
+
+// Tells the front that a session is over. `reason` is OK if its client left.
+void ReportEnded(MessageSocket& front, uint64_t session, const absl::Status& reason);
+
+}  // namespace kiln::worker

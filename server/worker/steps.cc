@@ -1,0 +1,139 @@
+#include "server/worker/steps.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/overloaded.h"
+#include "proto/arguments.h"
+
+namespace kiln::worker {
+namespace {
+
+using runtime::Buffer;
+using runtime::BufferSpan;
+
+absl::StatusOr<Step> CheckCopy(const v1::Command::Copy& copy, const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(auto source, objects.Find<const Buffer>(copy.source()));
+  KILN_ASSIGN_OR_RETURN(auto destination, objects.Find<const Buffer>(copy.destination()));
+  const auto size = copy.has_size_bytes() ? std::optional(copy.size_bytes()) : std::nullopt;
+  KILN_ASSIGN_OR_RETURN(BufferSpan from,
+                        BufferSpan::Of(std::move(source), copy.source_offset(), size, "copy"));
+  KILN_ASSIGN_OR_RETURN(
+      BufferSpan to,
+      BufferSpan::Of(std::move(destination), copy.destination_offset(), from.size_bytes(), "copy"));
+  return CopyStep{std::move(from), std::move(to)};
+}
+
+absl::StatusOr<Step> CheckFill(const v1::Command::Fill& fill, const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const Buffer>(fill.buffer()));
+  const auto size = fill.has_size_bytes() ? std::optional(fill.size_bytes()) : std::nullopt;
+  KILN_ASSIGN_OR_RETURN(BufferSpan span,
+                        BufferSpan::Of(std::move(buffer), fill.offset(), size, "fill"));
+  return FillStep{std::move(span), fill.pattern()};
+}
+
+absl::StatusOr<Step> CheckDispatch(const v1::Command::Dispatch& dispatch, const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(auto kernel, objects.Find<const runtime::Kernel>(dispatch.kernel()));
+  std::array<uint64_t, 3> threads = {1, 1, 1};
+  if (dispatch.threads().empty() || dispatch.threads_size() > 3) {
+    return InvalidArgument("{}: threads takes 1 to 3 sizes, not {}", kernel->name,
+                           dispatch.threads_size());
+  }
+  std::ranges::copy(dispatch.threads(), threads.begin());
+
+  std::string packed_here;
+  if (!dispatch.has_packed_args()) {
+    KILN_ASSIGN_OR_RETURN(const Arguments arguments, ArgumentsFromProto(dispatch.args()));
+    KILN_ASSIGN_OR_RETURN(packed_here, PackArguments(kernel->signature, arguments));
+  }
+  return runtime::Dispatch::Create(
+      std::move(kernel), threads, dispatch.has_packed_args() ? dispatch.packed_args() : packed_here,
+      [&](BufferHandle handle) { return objects.Find<const Buffer>(std::to_underlying(handle)); });
+}
+
+absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& objects) {
+  switch (command.kind_case()) {
+    case v1::Command::kCopy:
+      return CheckCopy(command.copy(), objects);
+    case v1::Command::kFill:
+      return CheckFill(command.fill(), objects);
+    case v1::Command::kDispatch:
+      return CheckDispatch(command.dispatch(), objects);
+    case v1::Command::kLaunchGraph:
+      return objects.Find<StoredGraph>(command.launch_graph().graph());
+    case v1::Command::kRender:
+    case v1::Command::KIND_NOT_SET:
+      break;
+  }
+  return InvalidArgument("a command is empty, or of a kind that this daemon does not know");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Step>> CheckCommands(
+    const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects) {
+  if (std::cmp_greater(commands.size(), kMaxCommands)) {
+    return ResourceExhausted("{} commands exceed the limit of {}", commands.size(), kMaxCommands);
+  }
+  std::vector<Step> steps;
+  steps.reserve(commands.size());
+  for (const v1::Command& command : commands) {
+    absl::StatusOr<Step> step = CheckCommand(command, objects);
+    if (!step.ok()) {
+      return commands.size() == 1 ? step.status()
+                                  : InContext(Format("commands[{}]", steps.size()), step.status());
+    }
+    steps.push_back(*std::move(step));
+  }
+  return steps;
+}
+
+absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
+                                            runtime::Stream& stream) {
+  runtime::CommandList list(device);
+  const Overloaded record = {
+      [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
+      [&](const FillStep& fill) {
+        list.Fill(fill.destination, fill.pattern);
+        return absl::OkStatus();
+      },
+      [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch)); },
+      [&](const std::shared_ptr<StoredGraph>& stored) -> absl::Status {
+        KILN_ASSIGN_OR_RETURN(auto graph, stored->Prepare(device, stream));
+        list.Launch(std::move(graph));
+        return absl::OkStatus();
+      },
+  };
+  for (Step& step : steps) KILN_RETURN_IF_ERROR(std::visit(record, step));
+  return list;
+}
+
+absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Step> steps) {
+  auto stored = std::make_shared<StoredGraph>();
+  for (Step& step : steps) {
+    if (const auto* inner = std::get_if<std::shared_ptr<StoredGraph>>(&step)) {
+      stored->steps_.append_range((*inner)->steps_);
+    } else {
+      stored->steps_.push_back(std::move(step));
+    }
+    if (stored->steps_.size() > kMaxCommands) {
+      return ResourceExhausted("with the graphs that it launches, the graph exceeds {} commands",
+                               kMaxCommands);
+    }
+  }
+  return stored;
+}
+
+absl::StatusOr<std::shared_ptr<const runtime::Graph>> StoredGraph::Prepare(
+    runtime::Device& device, runtime::Stream& stream) {
+  if (graph_ == nullptr) {
+    KILN_ASSIGN_OR_RETURN(runtime::CommandList list, Record(device, steps_, stream));
+    KILN_ASSIGN_OR_RETURN(graph_, runtime::Graph::Create(device, std::move(list)));
+  }
+  return graph_;
+}
+
+}  // namespace kiln::worker

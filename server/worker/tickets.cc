@@ -1,0 +1,101 @@
+#include "server/worker/tickets.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace kiln::worker {
+namespace {
+
+template <typename Value>
+void Remember(std::map<uint64_t, Value>& history, size_t capacity, uint64_t ticket, Value value) {
+  history.emplace(ticket, std::move(value));
+  if (history.size() > capacity) history.erase(history.begin());
+}
+
+}  // namespace
+
+void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
+  unfinished_.erase(ticket);
+  if (!outcome.status.ok()) Remember(unraised_, kHistory, ticket, outcome.status);
+  if (!outcome.status.ok() || outcome.device_ns) {
+    Remember(outcomes_, kHistory, ticket, std::move(outcome));
+  }
+  std::erase_if(waiters_, [this](Waiter& waiter) {
+    if (!IsDone(waiter)) return false;
+    std::move(waiter.done)(Conclude(waiter));
+    return true;
+  });
+}
+
+void Tickets::Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done) {
+  const uint64_t ticket = request.ticket();
+  Waiter waiter = {ticket, ticket != 0 ? ticket : request_id, std::move(done)};
+  if (ticket >= request_id) {
+    std::move(waiter.done)(NotFound("this session has no ticket {}", ticket));
+  } else if (IsDone(waiter)) {
+    std::move(waiter.done)(Conclude(waiter));
+  } else if (request.poll()) {
+    std::move(waiter.done)(v1::WaitResponse());
+  } else {
+    waiters_.push_back(std::move(waiter));
+  }
+}
+
+bool Tickets::IsDone(const Waiter& waiter) const {
+  const auto next = unfinished_.lower_bound(waiter.first);
+  return next == unfinished_.end() || *next > waiter.last;
+}
+
+absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
+  if (waiter.first != 0 && waiter.first >= lost_.first_ticket() &&
+      waiter.first <= lost_.last_ticket()) {
+    return Aborted("the work of ticket {} was lost: {}", waiter.first, lost_.cause());
+  }
+  KILN_RETURN_IF_ERROR(Raise(waiter.last));
+  v1::WaitResponse response;
+  response.set_done(true);
+  if (const auto found = outcomes_.find(waiter.first); found != outcomes_.end()) {
+    const runtime::Outcome& outcome = found->second;
+    KILN_RETURN_IF_ERROR(outcome.status);
+    if (outcome.device_ns) response.set_device_ns(*outcome.device_ns);
+  }
+  return response;
+}
+
+absl::Status Tickets::Raise(uint64_t ticket) {
+  const auto end = unraised_.upper_bound(ticket);
+  const auto count = std::distance(unraised_.begin(), end);
+  if (count == 0) return absl::OkStatus();
+  const auto [first_ticket, first] = *unraised_.begin();
+  unraised_.erase(unraised_.begin(), end);
+  if (count == 1 && first_ticket == ticket) return first;
+  const std::string more = count > 1 ? Format(", and {} more after it", count - 1) : "";
+  return InContext(Format("ticket {} failed{}", first_ticket, more), first);
+}
+
+absl::Status Tickets::CheckNotAborted() const {
+  if (!aborted_) return absl::OkStatus();
+  return Aborted("the session lost unfinished work, and must be resumed: {}", lost_.cause());
+}
+
+v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {
+  v1::ResumeSessionResponse response;
+  if (!std::exchange(aborted_, false)) return response;
+  // What was submitted since the loss was refused, and is reported here once and for all.
+  lost_.set_last_ticket(request_id - 1);
+  unraised_.clear();
+  response.set_first_lost_ticket(lost_.first_ticket());
+  response.set_last_lost_ticket(lost_.last_ticket());
+  return response;
+}
+
+std::optional<uint64_t> Tickets::FirstUnsettled() const {
+  if (aborted_) return lost_.first_ticket();
+  std::optional<uint64_t> first;
+  if (!unfinished_.empty()) first = *unfinished_.begin();
+  if (!unraised_.empty()) first = std::min(first.value_or(UINT64_MAX), unraised_.begin()->first);
+  return first;
+}
+
+}  // namespace kiln::worker

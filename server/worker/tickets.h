@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include <absl/functional/any_invocable.h>
+
+#include "kiln/internal/control.pb.h"
+#include "kiln/v1/device.pb.h"
+#include "server/runtime/stream.h"
+
+namespace kiln::worker {
+
+// What became of one session's work. A ticket is the id of the request that submitted the work.
+// No failure is dropped in silence: each is raised by the next wait or read that covers it.
+class Tickets {
+ public:
+  using WaitCallback = absl::AnyInvocable<void(absl::StatusOr<v1::WaitResponse>) &&>;
+
+  // `lost` is what an earlier worker took with it; its tickets are 0 if that is nothing.
+  explicit Tickets(internal::LostWork lost) : lost_(std::move(lost)) {}
+
+  void Begin(uint64_t ticket) { unfinished_.insert(ticket); }
+  // Also takes the failure of a request that wanted no reply, and so was never begun.
+  void Finish(uint64_t ticket, runtime::Outcome outcome);
+
+  // Calls `done`, now or from Finish. `request_id` is the wait's own.
+  void Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done);
+  // The first failure up to `ticket` that has not been raised. After this, none of them is left.
+  absl::Status Raise(uint64_t ticket);
+
+  // ABORTED from when work was lost until Resume.
+  absl::Status CheckNotAborted() const;
+  v1::ResumeSessionResponse Resume(uint64_t request_id);
+
+  // The first ticket that the death of this worker would lose, or whose failure it would hide.
+  std::optional<uint64_t> FirstUnsettled() const;
+
+ private:
+  // How many outcomes, and how many unraised failures, are remembered.
+  static constexpr size_t kHistory = 4096;
+
+  struct Waiter {
+    // The tickets from `first` to `last`.
+    uint64_t first = 0;
+    uint64_t last = 0;
+    WaitCallback done;
+  };
+
+  bool IsDone(const Waiter& waiter) const;
+  absl::StatusOr<v1::WaitResponse> Conclude(const Waiter& waiter);
+
+  internal::LostWork lost_;
+  bool aborted_ = lost_.last_ticket() != 0;
+  std::set<uint64_t> unfinished_;
+  // Only of work that was timed, or failed.
+  std::map<uint64_t, runtime::Outcome> outcomes_;
+  std::map<uint64_t, absl::Status> unraised_;
+  std::vector<Waiter> waiters_;
+};
+
+}  // namespace kiln::worker

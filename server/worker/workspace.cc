@@ -1,0 +1,178 @@
+#include "server/worker/workspace.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/worker/steps.h"
+
+namespace kiln::worker {
+namespace {
+
+using internal::Description;
+
+constexpr size_t kOwnStreams = 2;
+constexpr size_t kMaxClientStreams = 256;
+
+Description::Range RangeProto(backends::DeviceAddress address, uint64_t size_bytes) {
+  Description::Range range;
+  range.set_address(address);
+  range.set_size_bytes(size_bytes);
+  return range;
+}
+
+absl::StatusOr<Description> Parse(const internal::Record& record) {
+  Description description;
+  if (!description.ParseFromString(record.description())) {
+    return Internal("the record of object {} does not parse", record.key());
+  }
+  return description;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& device,
+                                                             MessageSocket& front, Origin origin) {
+  std::unique_ptr<Workspace> workspace(new Workspace(device, front, origin));
+  if (origin.records.empty()) {
+    KILN_RETURN_IF_ERROR(workspace->Start(origin.free_address));
+    Description description;
+    *description.mutable_addresses() =
+        RangeProto(workspace->pool_->first_address(), runtime::SlabPool::kAddressRangeBytes);
+    workspace->addresses_record_ = workspace->journal_.Keep(description);
+  } else if (absl::Status status = workspace->Restore(std::move(origin.records)); !status.ok()) {
+    return Aborted("the session could not be restored after its worker died: {}", status.message());
+  }
+  return workspace;
+}
+
+absl::Status Workspace::Start(backends::DeviceAddress address) {
+  const auto record_slab = [this](runtime::SlabPool::Range range, UniqueFd memory) {
+    Description description;
+    *description.mutable_slab() = RangeProto(range.address, range.size);
+    return journal_.Keep(description, std::move(memory));
+  };
+  KILN_ASSIGN_OR_RETURN(pool_, runtime::SlabPool::Create(device_, {.wanted_address = address,
+                                                                   .on_new_slab = record_slab}));
+  while (streams_.size() < kOwnStreams) KILN_RETURN_IF_ERROR(AddStream().status());
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::Restore(std::vector<KeptRecord> records) {
+  for (const auto& [record, descriptor] : records) {
+    KILN_ASSIGN_OR_RETURN(Description description, Parse(record));
+    if (description.has_addresses()) {
+      // Trees and clients hold addresses, so any others would not do.
+      const backends::DeviceAddress address = description.addresses().address();
+      KILN_RETURN_IF_ERROR(Start(address));
+      if (pool_->first_address() != address) return Internal("address {:#x} is taken", address);
+      addresses_record_ = std::make_unique<Journal::Entry>(journal_, record.key());
+    } else if (description.has_slab()) {
+      KILN_RETURN_IF_ERROR(
+          pool_->AdoptSlab({description.slab().address(), description.slab().size_bytes()},
+                           descriptor, std::make_shared<Journal::Entry>(journal_, record.key())));
+    } else {
+      // Every object has a handle for now, so that later ones find it.
+      KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}, record.key()));
+      handles_.emplace(record.key(), std::move(object));
+    }
+  }
+  for (const KeptRecord& kept : records) {
+    if (!kept.record.has_handle()) handles_.erase(kept.record.key());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SharedObject> Workspace::Make(Description description,
+                                             std::span<const SharedObject> ingredients) {
+  return Build(description, ingredients, /*key=*/0);
+}
+
+absl::StatusOr<SharedObject> Workspace::Build(Description& description,
+                                              std::span<const SharedObject> ingredients,
+                                              uint64_t key) {
+  auto object = std::make_shared<Object>();
+  KILN_ASSIGN_OR_RETURN(object->value,
+                        BuildValue(description, Resolver(handles_, ingredients, &object->uses)));
+  object->record =
+      key == 0 ? journal_.Keep(description) : std::make_unique<Journal::Entry>(journal_, key);
+  return object;
+}
+
+absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
+                                                    const Resolver& objects) {
+  switch (description.kind_case()) {
+    case Description::kBuffer: {
+      Description::Buffer& wanted = *description.mutable_buffer();
+      KILN_ASSIGN_OR_RETURN(auto buffer, runtime::Buffer::Create(*pool_, wanted.size_bytes(),
+                                                                 wanted.label(), wanted.address()));
+      wanted.set_address(buffer->address());
+      return buffer;
+    }
+    case Description::kKernel:
+      return device_.kernels().Load(description.kernel());
+    case Description::kStream:
+      return AddStream();
+    case Description::kGraph: {
+      KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects));
+      return StoredGraph::Create(std::move(steps));
+    }
+    default:
+      return Internal("description {} is of no object",
+                      std::to_underlying(description.kind_case()));
+  }
+}
+
+absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream() {
+  if (streams_.size() == kOwnStreams + kMaxClientStreams) {
+    return ResourceExhausted("the session has {} streams, which is the limit", kMaxClientStreams);
+  }
+  KILN_ASSIGN_OR_RETURN(auto stream, runtime::Stream::Create(device_));
+  return streams_.emplace_back(std::move(stream));
+}
+
+uint64_t Workspace::Publish(const SharedObject& object) {
+  object->record->SetHasHandle(true);
+  handles_.emplace(object->key(), object);
+  return object->key();
+}
+
+absl::Status Workspace::Release(uint64_t handle) {
+  const auto entry = handles_.extract(handle);
+  if (entry.empty()) return NotFound("this session has no object with handle {}", handle);
+  // An object that ends here takes its whole record with it.
+  if (entry.mapped().use_count() > 1) entry.mapped()->record->SetHasHandle(false);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<runtime::Stream*> Workspace::FindStream(uint64_t handle) const {
+  if (handle == 0) return streams_.front().get();
+  KILN_ASSIGN_OR_RETURN(const auto stream, objects().Find<runtime::Stream>(handle));
+  return stream.get();
+}
+
+absl::StatusOr<bool> Workspace::Poll() {
+  bool finished_any = false;
+  for (const auto& stream : streams_) {
+    KILN_ASSIGN_OR_RETURN(const bool finished, stream->Poll());
+    finished_any |= finished;
+  }
+  const auto unused = [](const auto& stream) { return stream.use_count() == 1 && stream->idle(); };
+  streams_.erase(std::remove_if(streams_.begin() + kOwnStreams, streams_.end(), unused),
+                 streams_.end());
+  return finished_any;
+}
+
+bool Workspace::idle() const { return std::ranges::all_of(streams_, &runtime::Stream::idle); }
+
+uint64_t Workspace::queued_weight_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& stream : streams_) bytes += stream->weight_bytes();
+  return bytes;
+}
+
+void Workspace::Close() {
+  journal_.Close();
+  for (const auto& stream : streams_) stream->Cancel();
+}
+
+}  // namespace kiln::worker

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/message_socket.h"
+#include "kiln/internal/control.pb.h"
+#include "kiln/internal/description.pb.h"
+#include "server/runtime/device.h"
+#include "server/runtime/slab_pool.h"
+#include "server/runtime/stream.h"
+#include "server/worker/journal.h"
+#include "server/worker/object.h"
+
+namespace kiln::worker {
+
+// A record as the front handed it over.
+struct KeptRecord {
+  internal::Record record;
+  UniqueFd descriptor;
+};
+
+// All that one session has on the adapter: its memory, its streams and its objects.
+class Workspace {
+ public:
+  struct Origin {
+    uint64_t session = 0;
+    uint64_t last_key = 0;
+    // What an earlier worker had. If there are none, the session is new.
+    std::vector<KeptRecord> records;
+    // Where a new session's addresses should start.
+    backends::DeviceAddress free_address = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Workspace>> Create(runtime::Device& device,
+                                                           MessageSocket& front, Origin origin);
+
+  runtime::Device& device() const { return device_; }
+  runtime::SlabPool& pool() const { return *pool_; }
+  Resolver objects() const { return Resolver(handles_); }
+
+  // Makes an object that has no handle yet. `ingredients` are others of that sort that it names.
+  absl::StatusOr<SharedObject> Make(internal::Description description,
+                                    std::span<const SharedObject> ingredients = {});
+  // Returns the object's handle.
+  uint64_t Publish(const SharedObject& object);
+  absl::Status Release(uint64_t handle);
+
+  // 0 is the default stream.
+  absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
+  // For setting up new objects, which should not wait for the client's work.
+  runtime::Stream& setup_stream() const { return *streams_[1]; }
+
+  // Moves every stream along, as Stream::Poll does.
+  absl::StatusOr<bool> Poll();
+  bool idle() const;
+  uint64_t queued_weight_bytes() const;
+
+  // Cancels what has not started, and stops telling the front. Destroy it once it is idle.
+  void Close();
+
+ private:
+  Workspace(runtime::Device& device, MessageSocket& front, const Origin& origin)
+      : device_(device), journal_(front, origin.session, origin.last_key) {}
+
+  absl::Status Start(backends::DeviceAddress address);
+  absl::Status Restore(std::vector<KeptRecord> records);
+  // The one way in which objects come about, the first time and after a restart. It writes what it
+  // chose, such as an address, into `description`. Without a `key` it makes a new record.
+  absl::StatusOr<SharedObject> Build(internal::Description& description,
+                                     std::span<const SharedObject> ingredients, uint64_t key);
+  absl::StatusOr<Object::Value> BuildValue(internal::Description& description,
+                                           const Resolver& objects);
+  absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream();
+
+  runtime::Device& device_;
+  Journal journal_;
+  std::unique_ptr<Journal::Entry> addresses_record_;
+  std::unique_ptr<runtime::SlabPool> pool_;
+  // The default stream, the setup stream, then the client's, which stay until they are idle.
+  std::vector<std::shared_ptr<runtime::Stream>> streams_;
+  HandleTable handles_;
+};
+
+}  // namespace kiln::worker

@@ -1,0 +1,85 @@
+#include "tests/conformance/harness.h"
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+namespace kiln::testing {
+
+const LocalDaemon& Daemon() {
+  static const LocalDaemon kDaemon = Ok(LocalDaemon::Start(
+      {.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer"}}));
+  return kDaemon;
+}
+
+std::vector<Target> Targets(bool remote_too) {
+  std::vector<Target> targets;
+  for (const v1::Adapter& adapter : Ok(ListAdapters(Daemon().address())).adapters()) {
+    const std::string name = Format("{}:{}", adapter.backend(), adapter.ordinal());
+    targets.push_back({.adapter = name});
+    if (remote_too) targets.push_back({.adapter = name, .remote = true});
+  }
+  REQUIRE(!targets.empty());
+  return targets;
+}
+
+Session Open(const Target& target) {
+  Session session =
+      Ok(Connect({.address = target.remote ? Daemon().tcp_address() : Daemon().address(),
+                  .adapter = target.adapter}));
+  REQUIRE(session.uses_shared_memory() == !target.remote);
+  return session;
+}
+
+v1::Adapter ListingOf(const Session& session) {
+  for (const v1::Adapter& adapter : Ok(ListAdapters(Daemon().address())).adapters()) {
+    if (adapter.uuid() == session.adapter().uuid()) return adapter;
+  }
+  FAIL("the session's adapter is not listed");
+  return {};
+}
+
+void KillWorker(const Session& session) {
+  Ok(session.GetStatistics());  // The worker has now dealt with all that was sent before.
+  const v1::Adapter before = ListingOf(session);
+  REQUIRE(before.worker_process() > 0);
+  REQUIRE(kill(static_cast<pid_t>(before.worker_process()), SIGKILL) == 0);
+  while (ListingOf(session).restarts() == before.restarts()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+std::map<std::string, uint64_t> DriverCallsOf(const Session& session,
+                                              const std::function<void()>& work) {
+  auto before = Ok(session.GetStatistics()).driver_calls();
+  work();
+  std::map<std::string, uint64_t> calls;
+  for (const auto& [name, count] : Ok(session.GetStatistics()).driver_calls()) {
+    if (count != before[name] && name != "CheckStream") calls[name] = count - before[name];
+  }
+  return calls;
+}
+
+Blocker::Blocker(const Session& session)
+    : session_(session),
+      kernel_(Ok(session.Compile(R"(
+        [shader("compute")] [numthreads(1, 1, 1)]
+        void block(uniform uint patience, RWStructuredBuffer<uint> flags) {
+          uint released = 0;
+          for (uint i = 0; i < patience && released == 0; ++i) InterlockedOr(flags[0], 0, released);
+          flags[1] = released;
+        })"))),
+      flags_(Ok(session.CreateBuffer(8))),
+      side_(Ok(session.CreateStream())) {}
+
+Ticket Blocker::Start() const {
+  const uint32_t patience = session_.adapter().backend() == "cpu" ? 4'000'000'000 : 15'000'000;
+  return Ok(session_.Dispatch(kernel_, {1}, {{"patience", patience}, {"flags", flags_}}));
+}
+
+void Blocker::Finish() const {
+  Ok(session_.Fill(flags_, 1, {.size_bytes = 4}, {.stream = side_}));
+  CHECK(Ok(flags_.Read<uint32_t>()) == std::vector<uint32_t>{1, 1});
+}
+
+}  // namespace kiln::testing

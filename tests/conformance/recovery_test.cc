@@ -1,0 +1,85 @@
+#include <future>
+#include <optional>
+#include <vector>
+
+#include "tests/conformance/harness.h"
+
+namespace kiln::testing {
+namespace {
+
+using Floats = std::vector<float>;
+
+TEST_CASE("when an idle worker is killed, every object keeps its handle and its contents") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Stream stream = Ok(session.CreateStream());
+  const Floats pattern(3'000'000, 1.5);
+  const Buffer large = Ok(session.CreateBufferFrom(pattern));
+  const Buffer y = Ok(session.CreateBufferFrom(Floats{1, 2}, "y"));
+  std::optional<Graph> graph;
+  uint64_t released = 0;
+  {
+    // Only the graph keeps this one.
+    const Buffer x = Ok(session.CreateBufferFrom(Floats{10, 20}));
+    released = x.handle();
+    Capture capture = Ok(session.BeginCapture());
+    Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", x}, {"y", y}}));
+    graph = Ok(capture.End());
+  }
+  Ok(session.Wait());
+  const uint64_t used_bytes = Ok(session.GetStatistics()).used_bytes();
+
+  for (const float round : {1.0F, 2.0F}) {
+    KillWorker(session);
+    CHECK(Ok(session.GetStatistics()).used_bytes() == used_bytes);
+    // A new buffer must not be given an old one's memory.
+    Ok(session.Fill(Ok(session.CreateBuffer(256)), 0xffffffff));
+    Ok(graph->Launch({.stream = stream}));
+    CHECK(Ok(y.Read<float>(stream)) == Floats{1 + (10 * round), 2 + (20 * round)});
+    CHECK((Ok(large.Read<float>()) == pattern));
+    const Arguments args = {{"a", 1}, {"n", 2}, {"x", BufferHandle{released}}, {"y", y}};
+    CheckFails(Ok(session.Dispatch(saxpy, {2}, args)).Wait(), kNotFound);
+  }
+}
+
+TEST_CASE("when a busy worker is killed, its unfinished work fails with the cause") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Session bystander = Open(target);
+  const Buffer theirs = Ok(bystander.CreateBufferFrom(Floats{3}));
+  Ok(bystander.Wait());
+  const Buffer mine = Ok(session.CreateBufferFrom(Floats{4}));
+  const Blocker blocker(session);
+  Ok(session.Wait());
+
+  const Ticket lost = blocker.Start();
+  auto waiting = std::async(std::launch::async, [&] { return lost.Wait(); });
+  KillWorker(session);
+  CheckFails(waiting.get(), kAborted, {"worker", "SIGKILL"});
+  CheckFails(mine.Read<float>(), kAborted, {"resumed", "SIGKILL"});
+  CHECK(Ok(theirs.Read<float>()) == Floats{3});
+
+  const v1::ResumeSessionResponse resumed = Ok(session.Resume());
+  CHECK(resumed.first_lost_ticket() == lost.number());
+  CHECK(Ok(mine.Read<float>()) == Floats{4});
+  CheckFails(lost.Wait(), kAborted, {"lost"});
+}
+
+TEST_CASE("a kernel that faults costs a restart, and no data") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel stray = Ok(session.Compile(R"(
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void stray(uniform float* data, uniform uint64_t far) { data[far] = 1; })"));
+  const Buffer data = Ok(session.CreateBufferFrom(Floats{6}));
+  Ok(session.Wait());
+  const uint32_t restarts = ListingOf(session).restarts();
+
+  const Ticket ticket = Ok(session.Dispatch(stray, {1}, {{"data", data}, {"far", 1ULL << 34}}));
+  CheckFails(ticket.Wait(), kAborted,
+             {session.adapter().backend() == "cpu" ? "SIGSEGV" : "illegal memory access"});
+  Ok(session.Resume());
+  CHECK(Ok(data.Read<float>()) == Floats{6});
+  CHECK(ListingOf(session).restarts() == restarts + 1);
+}
+
+}  // namespace
+}  // namespace kiln::testing

@@ -1,0 +1,152 @@
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "tests/conformance/harness.h"
+
+namespace kiln::testing {
+namespace {
+
+using Calls = std::map<std::string, uint64_t>;
+using Words = std::vector<uint32_t>;
+
+// The result depends on the order of the steps.
+constexpr std::string_view kStep = R"(
+uniform uint addend;
+[shader("compute")] [numthreads(1, 1, 1)]
+void step(RWStructuredBuffer<uint> state) { state[0] = state[0] * 3 + addend; })";
+
+uint32_t AfterSteps(uint32_t state, uint32_t count) {
+  for (uint32_t i = 0; i < count; ++i) state = (state * 3) + i;
+  return state;
+}
+
+void DispatchSteps(const Session& session, const Kernel& step, const Buffer& state,
+                   uint32_t count) {
+  for (uint32_t i = 0; i < count; ++i) {
+    Ok(session.Dispatch(step, {1}, {{"addend", i}, {"state", state}}));
+  }
+}
+
+TEST_CASE("submitting returns while an earlier kernel runs, however much is queued") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Kernel step = Ok(session.Compile(kStep));
+  const Buffer state = Ok(session.CreateBuffer(4));
+  const Blocker blocker(session);
+
+  const Ticket blocked = blocker.Start();
+  DispatchSteps(session, step, state, 3000);  // More than a driver takes without blocking.
+  CHECK(!Ok(blocked.Done()));
+  const Session neighbour = Open(target);
+  CHECK(Ok(Ok(neighbour.CreateBufferFrom(Words{5})).Read<uint32_t>()) == Words{5});
+  blocker.Finish();
+
+  CHECK(Ok(blocked.Done()));
+  CHECK(Ok(state.Read<uint32_t>()) == Words{AfterSteps(0, 3000)});
+}
+
+TEST_CASE("threads on their own streams do not mix up their globals") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Kernel step = Ok(session.Compile(kStep));
+  const auto run = [&](uint32_t addend) -> absl::StatusOr<Words> {
+    KILN_ASSIGN_OR_RETURN(const Stream stream, session.CreateStream());
+    KILN_ASSIGN_OR_RETURN(const Buffer state, session.CreateBuffer(4));
+    const Arguments args = {{"addend", addend}, {"state", state}};
+    for (int i = 0; i < 5; ++i) {
+      KILN_RETURN_IF_ERROR(session.Dispatch(step, {1}, args, {.stream = stream}).status());
+    }
+    return state.Read<uint32_t>(stream);
+  };
+  std::vector<absl::StatusOr<Words>> results(8);
+  {
+    std::vector<std::jthread> threads;
+    for (uint32_t i = 0; i < results.size(); ++i)
+      threads.emplace_back([&, i] { results[i] = run(i); });
+  }
+  for (uint32_t i = 0; i < results.size(); ++i) CHECK(Ok(results[i]) == Words{121 * i});
+}
+
+TEST_CASE("a graph runs its commands in order, in one driver launch") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Buffer state = Ok(session.CreateBuffer(4));
+  const Buffer copy = Ok(session.CreateBuffer(8));
+  std::optional<Graph> graph;
+  {
+    const Kernel step = Ok(session.Compile(kStep));
+    Capture capture = Ok(session.BeginCapture());
+    DispatchSteps(session, step, state, 100);
+    Ok(session.Fill(copy, 0x07070707, {.offset = 3}));
+    Ok(session.Copy(state, copy));
+    graph = Ok(capture.End());
+  }
+  CHECK(Ok(state.Read<uint32_t>()) == Words{0});
+
+  const Calls calls = DriverCallsOf(session, [&] { Ok(Ok(graph->Launch()).Wait()); });
+  CHECK(calls == Calls{{"LaunchGraph", 1}, {"Signal", 1}});
+  CHECK(Ok(Ok(graph->Launch({.timed = true})).Wait()).device_ns.value_or(0) > 0);
+  CHECK(Ok(copy.Read<uint32_t>()) == Words{AfterSteps(AfterSteps(0, 100), 100), 0x07070707});
+}
+
+TEST_CASE("a graph can launch others, be empty, and hold what was dropped while it was captured") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel step = Ok(session.Compile(kStep));
+  const Buffer result = Ok(session.CreateBuffer(4));
+  const Graph empty = Ok(Ok(session.BeginCapture()).End());
+  Ok(Ok(empty.Launch()).Wait());
+
+  Capture capture = Ok(session.BeginCapture());
+  {
+    const Buffer scratch = Ok(session.CreateBuffer(4));
+    DispatchSteps(session, step, scratch, 4);
+    Ok(session.Copy(scratch, result));
+  }
+  const Graph inner = Ok(capture.End());
+  Capture outer = Ok(session.BeginCapture());
+  for (const Graph& graph : {inner, empty, inner}) Ok(graph.Launch());
+  Ok(Ok(outer.End()).Launch());
+  CHECK(Ok(result.Read<uint32_t>()) == Words{AfterSteps(AfterSteps(0, 4), 4)});
+}
+
+TEST_CASE("what cannot be captured is refused by name") {
+  ON_EVERY_ADAPTER(session);
+  const Buffer buffer = Ok(session.CreateBuffer(4));
+  {
+    const Capture discarded = Ok(session.BeginCapture());
+    CheckFails(Ok(session.Fill(buffer, 1)).Wait(), kFailedPrecondition, {"captured"});
+    CheckFails(buffer.Write(Words{1}), kFailedPrecondition, {"a write"});
+    CheckFails(buffer.Read<uint32_t>(), kFailedPrecondition, {"a read"});
+    CheckFails(session.BeginCapture(), kFailedPrecondition, {"another capture"});
+  }
+  CHECK(Ok(buffer.Read<uint32_t>()) == Words{0});
+}
+
+TEST_CASE("an overrun inside a graph names its kernel, at each launch") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel step = Ok(session.Compile(kStep));
+  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Buffer word = Ok(session.CreateBuffer(4));
+  Capture capture = Ok(session.BeginCapture());
+  DispatchSteps(session, step, word, 2);
+  Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", word}, {"y", word}}));
+  DispatchSteps(session, step, word, 2);
+  const Graph graph = Ok(capture.End());
+  for (int i = 0; i < 2; ++i)
+    CheckFails(Ok(graph.Launch()).Wait(), kOutOfRange, {"kernel 'saxpy'"});
+}
+
+TEST_CASE("a steady step allocates nothing") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel step = Ok(session.Compile(kStep));
+  const Buffer state = Ok(session.CreateBuffer(4));
+  const auto run = [&] {
+    Ok(state.Write(Words{1}));
+    Ok(session.Dispatch(step, {1}, {{"addend", 2}, {"state", state}}, {.timed = true}));
+    CHECK(Ok(state.Read<uint32_t>()) == Words{5});
+  };
+  run();
+  CHECK(DriverCallsOf(session, run) ==
+        Calls{{"Copy", 2}, {"Launch", 1}, {"RecordTimestamp", 2}, {"ElapsedNs", 1}, {"Signal", 3}});
+}
+
+}  // namespace
+}  // namespace kiln::testing

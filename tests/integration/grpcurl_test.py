@@ -1,0 +1,148 @@
+"""Runs the shell lines of docs/grpc.md, and other calls that only plain gRPC can make."""
+
+import json
+import os
+import re
+import signal
+import stat
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+KILND = str(Path("kilnd").absolute())
+
+
+def start_daemon(*flags):
+    daemon = subprocess.Popen([KILND, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True)
+    for line in daemon.stderr:
+        if match := re.search("listening on (.*)", line):
+            return daemon, match[1]
+    raise AssertionError("the daemon did not start")
+
+
+@pytest.fixture
+def socket_path():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder, "kiln.sock")
+
+
+@pytest.fixture
+def address(socket_path):
+    daemon, listening = start_daemon("--listen", f"unix://{socket_path}")
+    yield listening
+    daemon.terminate()
+    daemon.communicate(timeout=30)
+    assert daemon.returncode == 0
+
+
+def grpcurl(address, method, requests):
+    command = ["grpcurl", "-plaintext", "-d", "@", address, f"kiln.v1.{method}"]
+    return subprocess.run(command, input=requests, capture_output=True, text=True, timeout=60, check=False)
+
+
+def call(address, method, **request):
+    result = grpcurl(address, method, json.dumps(request))
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(address, method, **request):
+    result = grpcurl(address, method, json.dumps(request))
+    assert result.returncode != 0, result.stdout
+    return " ".join(result.stderr.split())
+
+
+def test_the_documented_lines(address):
+    script = "".join(re.findall("```sh\n(.*?)```", Path("docs/grpc.md").read_text(), re.DOTALL))
+    output = subprocess.check_output(
+        ["bash", "-euo", "pipefail", "-c", script], env=os.environ | {"KILN_ADDRESS": address}, text=True
+    )
+    assert '"backend": "cpu"' in output
+    assert '"status": "SERVING"' in output
+    assert int(re.search(r'"deviceNs": "(\d+)"', output)[1]) > 0
+    rows = [line.split() for line in output.splitlines()]
+    assert ["10", "20", "30", "40"] in rows
+    assert ["2", "2", "2", "2"] in rows
+
+
+def test_bad_requests_get_the_right_status_and_change_nothing(address):
+    session = call(address, "Device/OpenSession")["session"]
+    buffer = call(address, "Device/CreateBuffer", session=session, size_bytes=8 << 20, label="a\nb")["buffer"]
+    source = '[shader("compute")] [numthreads(1, 1, 1)] void k(uniform uint64_t n) {}'
+    kernel = call(address, "Device/CreateKernel", session=session, kernel={"source": source})["kernel"]
+    fill = {"fill": {"buffer": buffer, "pattern": 1}}
+
+    def dispatch(threads=(1,), **fields):
+        return {"commands": [fill, {"dispatch": {"kernel": kernel, "threads": threads, **fields}}]}
+
+    for method, request, facts in [
+        ("Upload", {"buffer": buffer, "offset": 2**64 - 1, "data": "AAAA"}, ["OutOfRange", r"'a\nb'"]),
+        ("Download", {"buffer": buffer, "offset": (8 << 20) + 1}, ["OutOfRange", "8388608 bytes"]),
+        ("Download", {"buffer": buffer}, ["ResourceExhausted", "in parts"]),
+        ("Download", {"buffer": 7}, ["NotFound", "buffer with handle 7"]),
+        ("Download", {"buffer": kernel}, ["InvalidArgument", "is a kernel"]),
+        ("Release", {"handle": 7}, ["NotFound"]),
+        ("Wait", {"ticket": 999}, ["NotFound", "ticket 999"]),
+        ("CreateKernel", {"kernel": {"source": "void f() { x; }"}}, ["InvalidArgument", "main.slang:1:"]),
+        ("Submit", {"commands": [{}]}, ["InvalidArgument", "empty"]),
+        ("Submit", dispatch(args={"m": 1}), ["InvalidArgument", "commands[1]", "'m'"]),
+        ("Submit", dispatch(args={"n": 1.5}), ["InvalidArgument", "whole number"]),
+        ("Submit", dispatch(args={"n": "one"}), ["InvalidArgument", "'one'"]),
+        ("Submit", dispatch(args={"n": 1}, threads=[]), ["InvalidArgument", "1 to 3 sizes"]),
+        ("Submit", dispatch(packed_args="AAAA"), ["InvalidArgument", "24 bytes"]),
+    ]:
+        message = refusal(address, f"Device/{method}", session=session, **request)
+        assert all(fact in message for fact in facts), message
+
+    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {"data": "AAAA"}
+    call(address, "Device/Submit", session=session, **dispatch(args={"n": str(2**64 - 1)}))
+    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {"data": "AQAA"}
+    assert "NotFound" in refusal(address, "Device/Wait", session="guess")
+    assert "cpu:0" in refusal(address, "Device/OpenSession", adapter="tpu")
+
+
+def test_a_session_ends_when_it_is_closed_or_its_lease_runs_out(address):
+    closed = call(address, "Device/OpenSession")["session"]
+    call(address, "Device/KeepSession", session=closed)
+    call(address, "Device/CloseSession", session=closed)
+    assert "NotFound" in refusal(address, "Device/KeepSession", session=closed)
+
+    forgotten = call(address, "Device/OpenSession", lease_seconds=1)["session"]
+    time.sleep(2)
+    assert "lease" in refusal(address, "Device/KeepSession", session=forgotten)
+
+
+def test_a_stream_is_answered_to_its_end(address):
+    opening = '{"id": 1, "open_session": {}}'
+    answered = grpcurl(address, "Device/Connect", opening + '{"id": 2, "create_buffer": {"size_bytes": 4}}')
+    assert answered.returncode == 0, answered.stderr
+    assert "createBuffer" in answered.stdout
+    assert "does not follow 1" in grpcurl(address, "Device/Connect", opening + '{"id": 1, "wait": {}}').stderr
+    assert "open_session" in grpcurl(address, "Device/Connect", '{"id": 1, "wait": {}}').stderr
+
+
+def test_the_sockets_are_private_and_a_second_daemon_leaves_them_alone(address, socket_path):
+    for path in socket_path.parent.iterdir():
+        assert path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) == 0
+    second = subprocess.run([KILND, "--listen", address], capture_output=True, text=True, timeout=60, check=False)
+    assert second.returncode != 0
+    assert "another daemon" in second.stderr
+    assert call(address, "Adapters/ListAdapters")["adapters"]
+
+
+def test_a_daemon_starts_where_one_was_killed(socket_path):
+    for ending in (signal.SIGKILL, signal.SIGINT):
+        daemon, listening = start_daemon("--listen", f"unix://{socket_path}")
+        assert call(listening, "Device/OpenSession")["session"]
+        daemon.send_signal(ending)
+        daemon.communicate(timeout=30)  # The pipe closes only when the worker has gone too.
+    assert not socket_path.exists()
+
+
+def test_tcp_needs_a_flag():
+    refused = subprocess.run([KILND, "--listen", "127.0.0.1:0"], capture_output=True, text=True, check=False)
+    assert refused.returncode != 0
+    assert "--insecure" in refused.stderr
