@@ -1,5 +1,6 @@
 """The checkout, and Bazel in it."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -8,7 +9,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 _QUIET = ["--ui_event_filters=-info,-debug,-warning", "--noshow_progress"]
-_PATIENCE_SECONDS = 5
 
 
 def callers_folder() -> Path:
@@ -36,14 +36,9 @@ def ask_bazel(command: str, *arguments: str) -> str:
 
 
 def build(*targets: str) -> None:
-    """Builds without touching stdin or stdout. Exits if that fails, after Bazel has said why."""
-    # On a terminal, Bazel erases its progress when it is done.
-    progress = ["--show_progress"] if sys.stderr.isatty() else []
-    command = ["bazel", "build", *_QUIET, *progress, "--show_result=0", *targets]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr) as bazel:
-        try:
-            bazel.wait(None if progress else _PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            print("dev: building; the first time takes some minutes", file=sys.stderr)
-    if bazel.returncode:
-        sys.exit(bazel.returncode)
+    """Builds, in silence if there is nothing to do, and on stderr otherwise. Exits if it fails."""
+    command = ["bazel", "build", "--show_result=0", *targets]
+    run = functools.partial(subprocess.call, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    stale = run([*command, "--check_up_to_date"], stderr=subprocess.DEVNULL)
+    if stale and (status := run(command)):
+        sys.exit(status)

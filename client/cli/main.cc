@@ -5,11 +5,11 @@
 #include <iostream>
 #include <limits>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
@@ -58,7 +58,7 @@ void AddRenderOptions(CLI::App& command, RenderOptions& options) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("LIST")
-      ->capture_default_str();
+      ->default_str(absl::StrJoin(options.outputs, ","));
   command.add_option("--adapter", options.adapter, "A UUID, a back end, or one such as cuda:1");
   command.add_option("--out", options.folder, "Where the files go")
       ->type_name("FOLDER")
