@@ -7,6 +7,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <oneapi/tbb/info.h>
+#include <gnu/libc-version.h>
 #include <openssl/sha.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -54,6 +55,7 @@ AdapterInfo DescribeProcessor() {
           .wave_size = cpu_abi::kWaveSize,
           .max_threads_per_group = kMaxGroupThreads,
           .architecture = "x86_64",
+          .api_version = Format("glibc {}", gnu_get_libc_version()),
           .driver_version = Format("Linux {}", system.release)};
 }
 

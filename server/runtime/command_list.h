@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <variant>
@@ -55,10 +56,16 @@ class CommandList {
   // Keeps `object` alive as long as this list.
   void Retain(std::shared_ptr<const void> object) { retained_.push_back(std::move(object)); }
 
+  // A stream calls `callback` when all of the commands have run, and not if any was skipped.
+  void OnceRun(std::function<void()> callback) { once_run_.push_back(std::move(callback)); }
+
   std::span<const Command> commands() const { return commands_; }
   // About how much host memory it holds.
   uint64_t weight_bytes() const { return weight_bytes_; }
 
+  void NoteRun() const {
+    for (const auto& callback : once_run_) callback();
+  }
   // Once the commands have run: OUT_OF_RANGE if a kernel failed a bounds check since the last call.
   absl::Status TakeOverrun() const;
 
@@ -69,6 +76,7 @@ class CommandList {
   Device* device_;
   std::vector<Command> commands_;
   std::vector<std::shared_ptr<const void>> retained_;
+  std::vector<std::function<void()>> once_run_;
   // By launch number, which is what a kernel leaves in `overrun_word_`.
   std::vector<std::shared_ptr<const Kernel>> kernels_;
   std::vector<std::shared_ptr<const Graph>> graphs_;

@@ -127,6 +127,7 @@ absl::StatusOr<bool> Stream::Poll() {
 Outcome Stream::Conclude(Submission submission) {
   weight_bytes_ -= submission.list.weight_bytes();
   Outcome outcome = {.status = std::move(submission.status)};
+  if (outcome.status.ok()) submission.list.NoteRun();
   outcome.status.Update(submission.list.TakeOverrun());
   if (const std::optional<Timer>& timer = submission.timer) {
     const absl::StatusOr<uint64_t> elapsed = device_.driver().ElapsedNs(timer->start, timer->end);

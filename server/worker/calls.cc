@@ -8,6 +8,7 @@
 
 #include "proto/wire_limits.h"
 #include "server/worker/creation.h"
+#include "server/worker/render_calls.h"
 #include "server/worker/steps.h"
 
 namespace kiln::worker {
@@ -15,12 +16,6 @@ namespace {
 
 using runtime::BufferSpan;
 using runtime::CommandList;
-
-// The stream that new work may go to.
-absl::StatusOr<runtime::Stream*> StreamFor(const Call& call, uint64_t handle) {
-  KILN_RETURN_IF_ERROR(call.session().tickets().CheckNotAborted());
-  return call.workspace().FindStream(handle);
-}
 
 // Submits work whose ticket is the call's id.
 void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList list, bool timed) {
@@ -33,9 +28,9 @@ void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList lis
 
 absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
   KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(request.commands(), workspace.objects()));
-  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps), *stream));
+  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps)));
   SubmitWithTicket(call, *stream, std::move(list), request.timed());
   v1::Reply reply;
   reply.mutable_submit()->set_ticket(call.id());
@@ -58,7 +53,7 @@ absl::Status Wait(const Call& call, const v1::WaitRequest& request) {
 
 absl::Status Upload(const Call& call, v1::UploadRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
   KILN_ASSIGN_OR_RETURN(auto buffer,
                         workspace.objects().Find<const runtime::Buffer>(request.buffer()));
   KILN_ASSIGN_OR_RETURN(const BufferSpan span,
@@ -73,7 +68,7 @@ absl::Status Upload(const Call& call, v1::UploadRequest& request) {
 
 absl::Status Download(const Call& call, const v1::DownloadRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, StreamFor(call, request.stream()));
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
   KILN_ASSIGN_OR_RETURN(auto buffer,
                         workspace.objects().Find<const runtime::Buffer>(request.buffer()));
   const auto size = request.has_size_bytes() ? std::optional(request.size_bytes()) : std::nullopt;
@@ -166,9 +161,8 @@ absl::Status CreateGraph(const Call& call, v1::CreateGraphRequest& request) {
   internal::Description description;
   *description.mutable_graph() = std::move(request);
   KILN_ASSIGN_OR_RETURN(const SharedObject graph, workspace.Make(std::move(description)));
-  KILN_RETURN_IF_ERROR(std::get<std::shared_ptr<StoredGraph>>(graph->value)
-                           ->Prepare(workspace.device(), workspace.setup_stream())
-                           .status());
+  KILN_RETURN_IF_ERROR(
+      std::get<std::shared_ptr<StoredGraph>>(graph->value)->Build(workspace.device()));
   v1::Reply reply;
   reply.mutable_create_graph()->set_graph(workspace.Publish(graph));
   return call.Reply(reply);
@@ -218,7 +212,17 @@ absl::Status Handle(const Call& call, v1::Request& request) {
       return CreateGraph(call, *request.mutable_create_graph());
     case v1::Request::kGetStatistics:
       return GetStatistics(call);
-    default:
+    case v1::Request::kCreateMesh:
+      return CreateMesh(call, request.create_mesh());
+    case v1::Request::kCreateScene:
+      return CreateScene(call, request.create_scene());
+    case v1::Request::kAddInstances:
+      return AddInstances(call, request.add_instances());
+    case v1::Request::kRemoveInstances:
+      return RemoveInstances(call, request.remove_instances());
+    case v1::Request::kCreateCamera:
+      return CreateCamera(call, request.create_camera());
+    case v1::Request::CALL_NOT_SET:
       break;
   }
   return Unimplemented("the request is empty, or of a kind that this daemon does not know");

@@ -26,12 +26,12 @@ namespace kiln::render {
 struct Mesh;
 class Scene;
 class Placement;
-class Camera;
 }  // namespace kiln::render
 
 namespace kiln::worker {
 
 class StoredGraph;
+struct Sensor;
 
 // Something that a session made, with its record at the front. It lives while it has a handle, or
 // another object needs it. Submitted work holds only the value, since no restart brings work back.
@@ -40,10 +40,10 @@ struct Object {
       std::variant<std::shared_ptr<const runtime::Buffer>, std::shared_ptr<const runtime::Kernel>,
                    std::shared_ptr<runtime::Stream>, std::shared_ptr<StoredGraph>,
                    std::shared_ptr<const render::Mesh>, std::shared_ptr<render::Scene>,
-                   std::shared_ptr<render::Placement>, std::shared_ptr<render::Camera>>;
+                   std::shared_ptr<render::Placement>, std::shared_ptr<const Sensor>>;
   // In the order of Value.
   static constexpr std::array<std::string_view, std::variant_size_v<Value>> kKindNames = {
-      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "camera"};
+      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "sensor"};
 
   uint64_t key() const { return record->key(); }
 

@@ -79,6 +79,11 @@ void Session::End(const absl::Status& reason) {
   ReportEnded(services_.front, number_, reason);
 }
 
+absl::StatusOr<runtime::Stream*> Call::FindStream(uint64_t handle) const {
+  KILN_RETURN_IF_ERROR(session_->tickets_.CheckNotAborted());
+  return workspace().FindStream(handle);
+}
+
 absl::Status Call::Reply(const v1::Reply& reply) const {
   if (!one_way_) {
     if (const size_t size = reply.ByteSizeLong(); size > kMaxMessageBytes) {

@@ -86,6 +86,9 @@ class Call {
   Workspace& workspace() const { return session_->workspace(); }
   uint64_t id() const { return id_; }
 
+  // A stream that new work may go to: none, while the session waits to be resumed.
+  absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
+
   // Answers the call, or fails. A step ends by returning this.
   absl::Status Reply(const v1::Reply& reply) const;
 

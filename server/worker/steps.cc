@@ -64,7 +64,11 @@ absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& ob
       return CheckDispatch(command.dispatch(), objects);
     case v1::Command::kLaunchGraph:
       return objects.Find<StoredGraph>(command.launch_graph().graph());
-    case v1::Command::kRender:
+    case v1::Command::kRender: {
+      KILN_ASSIGN_OR_RETURN(const auto sensor,
+                            objects.Find<const Sensor>(command.render().sensor()));
+      return sensor->frame;
+    }
     case v1::Command::KIND_NOT_SET:
       break;
   }
@@ -91,8 +95,7 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
   return steps;
 }
 
-absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
-                                            runtime::Stream& stream) {
+absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps) {
   runtime::CommandList list(device);
   const Overloaded record = {
       [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
@@ -101,10 +104,10 @@ absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector
         return absl::OkStatus();
       },
       [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch)); },
-      [&](const std::shared_ptr<StoredGraph>& stored) -> absl::Status {
-        KILN_ASSIGN_OR_RETURN(auto graph, stored->Prepare(device, stream));
-        list.Launch(std::move(graph));
-        return absl::OkStatus();
+      [&](const std::shared_ptr<StoredGraph>& graph) { return graph->AddLaunch(device, list); },
+      [&](const std::shared_ptr<render::Camera>& camera) {
+        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
+        return plan->Record(list);
       },
   };
   for (Step& step : steps) KILN_RETURN_IF_ERROR(std::visit(record, step));
@@ -124,16 +127,30 @@ absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Ste
                                kMaxCommands);
     }
   }
+  for (const Step& step : stored->steps_) {
+    if (const auto* camera = std::get_if<std::shared_ptr<render::Camera>>(&step)) {
+      stored->plans_.try_emplace(camera->get());
+    }
+  }
   return stored;
 }
 
-absl::StatusOr<std::shared_ptr<const runtime::Graph>> StoredGraph::Prepare(
-    runtime::Device& device, runtime::Stream& stream) {
-  if (graph_ == nullptr) {
-    KILN_ASSIGN_OR_RETURN(runtime::CommandList list, Record(device, steps_, stream));
-    KILN_ASSIGN_OR_RETURN(graph_, runtime::Graph::Create(device, std::move(list)));
+absl::Status StoredGraph::Build(runtime::Device& device) {
+  for (auto& [camera, plan] : plans_) {
+    KILN_ASSIGN_OR_RETURN(const auto current, camera->CurrentPlan());
+    if (std::exchange(plan, current) != current) graph_.reset();
   }
-  return graph_;
+  if (graph_ != nullptr) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(runtime::CommandList list, Record(device, steps_));
+  KILN_ASSIGN_OR_RETURN(graph_, runtime::Graph::Create(device, std::move(list)));
+  return absl::OkStatus();
+}
+
+absl::Status StoredGraph::AddLaunch(runtime::Device& device, runtime::CommandList& list) {
+  KILN_RETURN_IF_ERROR(Build(device));
+  for (const auto& [camera, plan] : plans_) camera->PrepareFrame(list);
+  list.Launch(graph_);
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::worker

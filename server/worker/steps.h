@@ -4,13 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <variant>
 #include <vector>
 
 #include "kiln/v1/command.pb.h"
+#include "server/render/camera.h"
 #include "server/runtime/command_list.h"
-#include "server/runtime/stream.h"
 #include "server/worker/object.h"
 
 namespace kiln::worker {
@@ -25,8 +26,13 @@ struct FillStep {
   uint32_t pattern = 0;
 };
 
-using Step = std::variant<CopyStep, FillStep, runtime::Dispatch, std::shared_ptr<StoredGraph>
-                          /*RENDER*/>;
+// A camera is a step only of a graph: to render is to launch its Sensor's.
+using Step = std::variant<CopyStep, FillStep, runtime::Dispatch, std::shared_ptr<StoredGraph>,
+                          std::shared_ptr<render::Camera>>;
+
+struct Sensor {
+  std::shared_ptr<StoredGraph> frame;
+};
 
 // In one submission, or in one graph with all that it launches.
 inline constexpr size_t kMaxCommands = 65536;
@@ -34,24 +40,24 @@ inline constexpr size_t kMaxCommands = 65536;
 absl::StatusOr<std::vector<Step>> CheckCommands(
     const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects);
 
-// The list that runs `steps` on `stream`. What sensors need first is submitted to `stream` now.
-absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
-                                            runtime::Stream& stream);
+absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps);
 
-// A client's graph. The driver's graph behind it is made when it is first needed, and again when
-// one of its sensors has changed the commands that it draws with.
+// Steps that one driver launch runs. The driver's graph is made when it is first needed, and again
+// when a scene has outgrown the plan of one of its cameras.
 class StoredGraph {
  public:
   // Takes in the steps of any graphs that `steps` launch.
   static absl::StatusOr<std::shared_ptr<StoredGraph>> Create(std::vector<Step> steps);
 
-  // As for Record.
-  absl::StatusOr<std::shared_ptr<const runtime::Graph>> Prepare(runtime::Device& device,
-                                                                runtime::Stream& stream);
+  // Makes the driver's graph, unless that is up to date.
+  absl::Status Build(runtime::Device& device);
+  absl::Status AddLaunch(runtime::Device& device, runtime::CommandList& list);
 
  private:
   std::vector<Step> steps_;
   std::shared_ptr<const runtime::Graph> graph_;
+  // Each camera of the steps, with the plan that `graph_` holds.
+  std::map<render::Camera*, std::shared_ptr<const render::Camera::Plan>> plans_;
 };
 
 }  // namespace kiln::worker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/worker/render_objects.h"
 #include "server/worker/steps.h"
 
 namespace kiln::worker {
@@ -73,6 +74,10 @@ absl::Status Workspace::Restore(std::vector<KeptRecord> records) {
     } else {
       // Every object has a handle for now, so that later ones find it.
       KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}, record.key()));
+      if (description.has_instance()) {
+        KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
+        scene->parts.emplace(record.key(), object);
+      }
       handles_.emplace(record.key(), std::move(object));
     }
   }
@@ -116,10 +121,25 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
       KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects));
       return StoredGraph::Create(std::move(steps));
     }
+    case Description::kMesh:
+      return BuildMesh(description.mesh(), objects);
+    case Description::kScene:
+      return BuildScene(description.scene(), objects);
+    case Description::kInstance: {
+      // The scene owns the instance, which therefore must not count it among its uses.
+      KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
+      return BuildInstance(*description.mutable_instance(), *scene, objects);
+    }
+    case Description::kCamera:
+      return BuildCamera(description.camera(), objects, *pool_);
     default:
       return Internal("description {} is of no object",
                       std::to_underlying(description.kind_case()));
   }
+}
+
+absl::StatusOr<SharedObject> Workspace::OwnerOf(const Description& instance) const {
+  return objects().FindObject<render::Scene>(instance.instance().scene());
 }
 
 absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream() {

@@ -73,6 +73,7 @@ class Workspace {
                                      std::span<const SharedObject> ingredients, uint64_t key);
   absl::StatusOr<Object::Value> BuildValue(internal::Description& description,
                                            const Resolver& objects);
+  absl::StatusOr<SharedObject> OwnerOf(const internal::Description& instance) const;
   absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream();
 
   runtime::Device& device_;

@@ -2,13 +2,19 @@
 
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <thread>
+
+#include <unistd.h>
 
 namespace kiln::testing {
 
 const LocalDaemon& Daemon() {
-  static const LocalDaemon kDaemon = Ok(LocalDaemon::Start(
-      {.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer"}}));
+  static const LocalDaemon kDaemon =
+      Ok(LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure",
+                                       "--checked-renderer", "--log-level", "off", "--cache-folder",
+                                       std::filesystem::temp_directory_path() /
+                                           Format("kiln-conformance-{}", getuid())}}));
   return kDaemon;
 }
 

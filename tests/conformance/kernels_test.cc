@@ -22,7 +22,7 @@ TEST_CASE("saxpy") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   constexpr uint32_t kCount = 100'001;
   Floats x(kCount);
-  std::ranges::iota(x, 0.0F);
+  std::ranges::iota(x, 0);
   Floats expected = x;
   for (float& value : expected) value = 1 + (2 * value);
 

@@ -1,0 +1,77 @@
+#include "server/render/tree.h"
+
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include <catch2/generators/catch_generators.hpp>
+#include <glm/common.hpp>
+#include <glm/vector_relational.hpp>
+
+#include "tests/status_matchers.h"
+
+namespace kiln::render {
+namespace {
+
+using testing::CheckFails;
+
+// Returns the corners under `child`, and counts its triangles in `visits`.
+std::vector<glm::vec3> Walk(const Tree& tree, const TreeChild& child, int depth,
+                            std::vector<int>& visits) {
+  std::vector<glm::vec3> corners;
+  if (child.half_extents.x < 0) return corners;
+  if ((child.reference & kLeafBit) != 0) {
+    const uint32_t first = (child.reference & ~kLeafBit) >> 2;
+    for (uint32_t i = first; i <= first + (child.reference & 3); ++i) {
+      ++visits.at(i);
+      for (const glm::vec4& corner : tree.triangles.at(i)) corners.emplace_back(corner);
+    }
+  } else {
+    if (depth >= kMaxTreeDepth) FAIL("the tree is deeper than the kernel's stack");
+    for (const TreeChild& inner : tree.nodes.at(child.reference)) {
+      corners.append_range(Walk(tree, inner, depth + 1, visits));
+    }
+  }
+  for (const glm::vec3& corner : corners) {
+    if (glm::any(glm::greaterThan(glm::abs(corner - child.centre), child.half_extents))) {
+      FAIL("a corner lies outside a box above it");
+    }
+  }
+  return corners;
+}
+
+TEST_CASE("each triangle is in one leaf, inside every box above it, within the depth") {
+  const uint32_t count = GENERATE(1, 4, 5, 20'000);
+  enum class Layout : uint8_t { kScattered, kAllEqual, kEverLarger };
+  const Layout layout = GENERATE(Layout::kScattered, Layout::kAllEqual, Layout::kEverLarger);
+  CAPTURE(count, layout);
+  std::mt19937 random(1);
+  std::uniform_real_distribution<float> unit(0, 1);
+  std::vector<glm::vec3> vertices;
+  std::vector<glm::uvec3> triangles;
+  for (uint32_t i = 0; i < count; ++i) {
+    glm::vec3 place(1);
+    if (layout == Layout::kScattered) place = {unit(random), unit(random), unit(random)};
+    // Sizes that grow this fast make the heuristic split off a few triangles at a time.
+    if (layout == Layout::kEverLarger)
+      place[i % 3] = std::exp2((static_cast<float>(i % 140)) - 102);
+    vertices.append_range(
+        std::array{place, place * glm::vec3(1.01, 1, 1), place * glm::vec3(1, 1.01, 1)});
+    triangles.emplace_back(3 * i, (3 * i) + 1, (3 * i) + 2);
+  }
+  const Tree tree = testing::Ok(BuildTree(vertices, triangles));
+  std::vector<int> visits(count);
+  Walk(tree, {.centre = tree.bounds.centre, .half_extents = tree.bounds.half_extents}, 0, visits);
+  CHECK((visits == std::vector<int>(count, 1)));
+}
+
+TEST_CASE("a broken mesh is refused, with its first fault") {
+  constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
+  const std::vector<glm::vec3> vertices = {{0, 0, 0}, {1, 0, 0}, {0, std::nanf(""), 0}};
+  CheckFails(BuildTree(vertices, {}), kInvalid, {"0 triangles"});
+  CheckFails(BuildTree(vertices, {{{0, 1, 1}, {0, 1, 3}}}), kInvalid, {"triangle 1", "vertex 3"});
+  CheckFails(BuildTree(vertices, {{glm::uvec3(0, 1, 2)}}), kInvalid, {"vertex 2", "nan"});
+}
+
+}  // namespace
+}  // namespace kiln::render

@@ -1,0 +1,170 @@
+// How scenes, cameras and frames behave as objects.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "tests/conformance/harness.h"
+
+namespace kiln::testing {
+namespace {
+
+using Calls = std::map<std::string, uint64_t>;
+using Labels = std::vector<int32_t>;
+
+// One pixel, which looks down from 10 m.
+Camera Probe(const Scene& scene) {
+  return Ok(scene.AddCamera(
+      {.width = 1, .height = 1, .position = {0, 0, 10}, .outputs = {"depth", "label", "color"}}));
+}
+
+Labels Seen(const Camera& camera) { return Ok(Ok(camera.Render()).Read<int32_t>("label")); }
+
+Mesh Tile(const Session& session) {
+  return Ok(session.CreateMesh({{{-1, -1, 0}, {1, -1, 0}, {0, 1, 0}}}, {{Triangle{0, 1, 2}}}));
+}
+
+TEST_CASE("poses start as the identity, and each frame shows the latest") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  constexpr uint32_t kWorlds = 70'000;  // More than a grid has groups along y or z.
+  const Scene scene = Ok(session.CreateScene({.worlds = kWorlds, .bodies = 1}));
+  const Camera camera = Probe(scene);
+  CHECK((Seen(camera) == Labels(kWorlds, -1)));
+  Ok(scene.AddMesh(Tile(session), {.body = 0, .label = 5}));
+  Labels expected(kWorlds, 5);
+  CHECK((Seen(camera) == expected));
+  Ok(scene.poses().Write(std::array{Pose{.position = {3, 0, 0}}}, {.offset = (kWorlds - 1) * sizeof(Pose)}));
+  expected.back() = -1;
+  CHECK((Seen(camera) == expected));
+}
+
+TEST_CASE("a steady frame is one graph launch, and allocates nothing") {
+  ON_EVERY_ADAPTER(session);
+  const Scene scene = Ok(session.CreateScene({.worlds = 8, .bodies = 1}));
+  Ok(scene.AddMesh(Tile(session), {.body = 0}));
+  const Camera camera = Probe(scene);
+  const auto step = [&] {
+    Ok(scene.poses().Write(std::vector<Pose>(8)));
+    Ok(Ok(camera.Render()).Wait());
+  };
+  step();
+  CHECK(DriverCallsOf(session, step) == Calls{{"Copy", 1}, {"LaunchGraph", 1}, {"Signal", 2}});
+}
+
+TEST_CASE("one graph moves bodies, renders and reads, while instances come and go") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel lift = Ok(session.Compile(R"(
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void lift(RWStructuredBuffer<float> poses) { poses[2] += 1; })"));
+  const Scene scene = Ok(session.CreateScene({.bodies = 1}));
+  const Instance tile = Ok(scene.AddMesh(Tile(session), {.body = 0, .label = 1}));
+  const Camera camera = Probe(scene);
+  const Buffer depth = Ok(session.CreateBuffer(4));
+
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Dispatch(lift, {1}, {{"poses", scene.poses()}}));
+  const Frame frame = Ok(camera.Render());
+  Ok(session.Copy(camera.outputs()[0].buffer, depth));
+  const Graph step = Ok(capture.End());
+  CheckFails(frame.Find("depth"), kFailedPrecondition, {"not been launched"});
+  const auto next = [&] {
+    Ok(step.Launch());
+    return std::pair(std::lround(Ok(depth.Read<float>())[0]), Ok(frame.Read<int32_t>("label"))[0]);
+  };
+  CHECK(next() == std::pair(9L, 1));
+
+  // Far more than the camera had made room for.
+  std::vector<std::pair<Shape, InstanceOptions>> planes(500, {Plane{}, {.label = 2}});
+  planes.back().second = {.position = {0, 0, 5}, .label = 3};
+  const Instance top = Ok(scene.AddAll(planes)).back();
+  CHECK(next() == std::pair(5L, 3));
+  Ok(top.Remove());
+  CHECK(next() == std::pair(7L, 1));
+  Ok(tile.Remove());
+  CHECK(next() == std::pair(10L, 2));
+  CheckFails(tile.Remove(), kNotFound);
+  CHECK(Ok(scene.AddPlane()).index() == tile.index());
+}
+
+TEST_CASE("a queued frame shows the scene as it was, and is stale after the next") {
+  ON_EVERY_ADAPTER(session);
+  const Blocker blocker(session);
+  const Scene scene = Ok(session.CreateScene({}));
+  const Instance tile = Ok(scene.AddMesh(Tile(session), {.label = 1}));
+  const Camera camera = Probe(scene);
+
+  blocker.Start();
+  const Frame queued = Ok(camera.Render());
+  Ok(tile.Remove());
+  Ok(session.CreateBuffer(64));  // It would zero the mesh, had that been freed.
+  CHECK(!Ok(queued.Done()));
+  blocker.Finish();
+  CHECK(Ok(queued.Read<int32_t>("label")) == Labels{1});
+  CheckFails(queued.Find("normal"), kNotFound, {"'normal'", "depth, label, color"});
+
+  CHECK(Seen(camera) == Labels{-1});
+  CheckFails(queued.Read<int32_t>("label"), kFailedPrecondition, {"stale"});
+}
+
+TEST_CASE("meshes, scenes and cameras outlive their worker, and are then freed whole") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  {
+    const Mesh mesh = Tile(session);
+    std::optional<Scene> scene = Ok(session.CreateScene({.worlds = 2, .bodies = 1}));
+    const Instance gone = Ok(scene->AddBox({9, 9, 9}));
+    Ok(scene->AddMesh(Tile(session), {.body = 0, .label = 1}));
+    Ok(gone.Remove());
+    Ok(scene->poses().Write(std::array{Pose{.position = {3, 0, 0}}}));
+    const Camera camera = Probe(*scene);
+    Capture capture = Ok(session.BeginCapture());
+    const Frame frame = Ok(camera.Render());
+    const Graph graph = Ok(capture.End());
+    Ok(Ok(graph.Launch()).Wait());
+
+    KillWorker(session);
+    CHECK(Ok(frame.Read<int32_t>("label")) == Labels{-1, 1});
+    CHECK(Ok(scene->AddMesh(mesh, {.position = {0, 0, -1}, .label = 2})).index() == 0);
+    scene.reset();
+    Ok(session.Wait());
+
+    KillWorker(session);
+    Ok(graph.Launch());
+    CHECK(Ok(frame.Read<int32_t>("label")) == Labels{2, 1});
+  }
+  CHECK(Ok(session.GetStatistics()).used_bytes() == 0);
+}
+
+TEST_CASE("bad scenes are refused by name, and change nothing") {
+  ON_EVERY_ADAPTER(session);
+  CheckFails(session.CreateScene({.worlds = 0, .label = "lab"}), kInvalidArgument, {"scene 'lab'", "worlds is 0"});
+  CheckFails(session.CreateMesh({{Vec3{0, 0, 0}}}, {{Triangle{0, 0, 1}}}, "arm"), kInvalidArgument,
+             {"mesh 'arm'", "vertex 1"});
+
+  const Scene scene = Ok(session.CreateScene({.bodies = 2, .max_instances = 2}));
+  Ok(scene.AddPlane({.label = 1}));
+  CheckFails(scene.AddPlane({.body = 2}), kInvalidArgument, {"body is 2", "2 bodies"});
+  CheckFails(scene.AddPlane({.position = {0, std::nanf(""), 0}}), kInvalidArgument, {"position[1] is nan"});
+  CheckFails(scene.AddPlane({.quat_wxyz = {0, 0, 0, 0}}), kInvalidArgument, {"quat_wxyz"});
+  CheckFails(scene.AddPlane({.scale = {1, 1, 0}}), kInvalidArgument, {"scale[2]"});
+  CheckFails(scene.AddPlane({.color = {{255, 0, 0}}}), kInvalidArgument, {"color[0] is 255"});
+  CheckFails(scene.AddBox({1, -1, 1}), kInvalidArgument, {"half_extents[1]"});
+  const std::vector<std::pair<Shape, InstanceOptions>> two(2, {Box{{1, 1, 1}}, {}});
+  CheckFails(scene.AddAll(two), kResourceExhausted, {"instances[1]", "max_instances"});
+
+  const auto camera = [&](CameraOptions options) {
+    options.height = 1;
+    return scene.AddCamera(options);
+  };
+  CheckFails(camera({.label = "wrist"}), kInvalidArgument, {"camera 'wrist'", "width is 0"});
+  CheckFails(camera({.width = 1, .fov_y_degrees = 180}), kInvalidArgument, {"fov_y_degrees is 180"});
+  CheckFails(camera({.width = 1, .look_at = {{0, 0, 0}}}), kInvalidArgument, {"look_at"});
+  CheckFails(camera({.width = 1, .near = 2, .far = 1}), kInvalidArgument, {"far is 1"});
+  CheckFails(camera({.width = 1, .outputs = {"rgb"}}), kInvalidArgument, {"'rgb'", "color, depth, label"});
+  CheckFails(Ok(session.CreateScene({.worlds = 1 << 20})).AddCamera({.width = 4096, .height = 4096}),
+             kResourceExhausted, {"out of device memory"});
+  CHECK(Seen(Probe(scene)) == Labels{1});
+}
+
+}  // namespace
+}  // namespace kiln::testing
