@@ -29,7 +29,8 @@ std::vector<Element> ReadArray(std::istream& file) {
   uint64_t size_bytes = 0;
   file.read(reinterpret_cast<char*>(&size_bytes), sizeof size_bytes);
   std::vector<Element> array(size_bytes / sizeof(Element));
-  file.read(reinterpret_cast<char*>(array.data()), static_cast<std::streamsize>(std::span(array).size_bytes()));
+  file.read(reinterpret_cast<char*>(array.data()),
+            static_cast<std::streamsize>(std::span(array).size_bytes()));
   return array;
 }
 
@@ -46,7 +47,8 @@ absl::StatusOr<SceneData> ReadScene(const std::string& path) {
     data.meshes.push_back({ReadArray<Vec3>(file), ReadArray<Triangle>(file)});
   }
   if (!file) return InvalidArgument("{} ends too soon", path);
-  data.camera = {.fov_y_degrees = 55, .body = data.bodies - 1, .quat_wxyz = {{1, 0, 0, 0}}, .near = 0.01F};
+  data.camera = {
+      .fov_y_degrees = 55, .body = data.bodies - 1, .quat_wxyz = {{1, 0, 0, 0}}, .near = 0.01F};
   return data;
 }
 
@@ -59,7 +61,8 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-absl::Status TimeCamera(const Scene& scene, const CameraOptions& options, const Pictures& reference) {
+absl::Status TimeCamera(const Scene& scene, const CameraOptions& options,
+                        const Pictures& reference) {
   KILN_ASSIGN_OR_RETURN(const Camera camera, scene.AddCamera(options));
   std::vector<double> client_ms;
   std::vector<double> device_ms;
@@ -73,9 +76,10 @@ absl::Status TimeCamera(const Scene& scene, const CameraOptions& options, const 
   }
   KILN_ASSIGN_OR_RETURN(const auto depth, camera.outputs().front().buffer.Read<float>());
   const double agreement = DepthAgreement(depth, reference.depth);
-  std::cout << Format("  {:<20} {:8.3f} ms ({:.3f} on the device) {:10.0f} frames/s  {:.4f}% agree\n",
-                      options.outputs.size() == 1 ? "depth" : "depth, color, label", Median(client_ms),
-                      Median(device_ms), scene.worlds() / Median(client_ms) * 1e3, agreement * 100);
+  std::cout << Format(
+      "  {:<20} {:8.3f} ms ({:.3f} on the device) {:10.0f} frames/s  {:.4f}% agree\n",
+      options.outputs.size() == 1 ? "depth" : "depth, color, label", Median(client_ms),
+      Median(device_ms), scene.worlds() / Median(client_ms) * 1e3, agreement * 100);
   if (agreement < kLeastAgreement) return Internal("the depth does not agree with Embree's");
   return absl::OkStatus();
 }
@@ -83,8 +87,10 @@ absl::Status TimeCamera(const Scene& scene, const CameraOptions& options, const 
 absl::Status Run(const std::string& path, const std::string& adapter) {
   KILN_ASSIGN_OR_RETURN(SceneData data, ReadScene(path));
   KILN_ASSIGN_OR_RETURN(const LocalDaemon daemon, LocalDaemon::Start());
-  KILN_ASSIGN_OR_RETURN(const Session session, Connect({.address = daemon.address(), .adapter = adapter}));
-  std::cout << Format("{}, driver {}\n", session.adapter().name(), session.adapter().driver_version());
+  KILN_ASSIGN_OR_RETURN(const Session session,
+                        Connect({.address = daemon.address(), .adapter = adapter}));
+  std::cout << Format("{}, driver {}\n", session.adapter().name(),
+                      session.adapter().driver_version());
 
   const uint64_t rays = uint64_t{data.worlds} * kSides.front() * kSides.front();
   for (const uint32_t side : kSides) {
@@ -93,10 +99,11 @@ absl::Status Run(const std::string& path, const std::string& adapter) {
     data.poses.resize(size_t{data.worlds} * data.bodies);
     const Clock::time_point start = Clock::now();
     const Pictures reference = CastWithEmbree(data);
-    std::cout << Format("{} worlds at {}x{} (Embree on the CPU, with its trees: {:.0f} ms)\n", data.worlds, side,
-                        side, MillisecondsSince(start));
+    std::cout << Format("{} worlds at {}x{} (Embree on the CPU, with its trees: {:.0f} ms)\n",
+                        data.worlds, side, side, MillisecondsSince(start));
     KILN_ASSIGN_OR_RETURN(const Scene scene, CreateScene(session, data));
-    for (const auto& outputs : std::vector<std::vector<std::string>>{{"depth"}, {"depth", "color", "label"}}) {
+    for (const auto& outputs :
+         std::vector<std::vector<std::string>>{{"depth"}, {"depth", "color", "label"}}) {
       data.camera.outputs = outputs;
       KILN_RETURN_IF_ERROR(TimeCamera(scene, data.camera, reference));
     }
@@ -108,8 +115,9 @@ absl::Status Run(const std::string& path, const std::string& adapter) {
 }  // namespace kiln::testing
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc < 2 || argc > 3 ? kiln::InvalidArgument("usage: render_bench SCENE [ADAPTER]")
-                                                   : kiln::testing::Run(argv[1], argc == 3 ? argv[2] : "");
+  const absl::Status status = argc < 2 || argc > 3
+                                  ? kiln::InvalidArgument("usage: render_bench SCENE [ADAPTER]")
+                                  : kiln::testing::Run(argv[1], argc == 3 ? argv[2] : "");
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,15 +21,17 @@ MeshData Globe(uint32_t rings, float bumps) {
   const uint32_t around = 2 * rings;
   for (uint32_t ring = 0; ring <= rings; ++ring) {
     for (uint32_t step = 0; step < around; ++step) {
-      const float down = std::numbers::pi_v<float> * static_cast<float>(ring) / static_cast<float>(rings);
-      const float turn = std::numbers::pi_v<float> * static_cast<float>(step) / static_cast<float>(rings);
+      const float down =
+          std::numbers::pi_v<float> * static_cast<float>(ring) / static_cast<float>(rings);
+      const float turn =
+          std::numbers::pi_v<float> * static_cast<float>(step) / static_cast<float>(rings);
       const float across = ring == rings ? 0 : std::sin(down) * (1 + (bumps * std::sin(7 * turn)));
       mesh.vertices.push_back({across * std::cos(turn), across * std::sin(turn), std::cos(down)});
       if (ring == rings) continue;
       const uint32_t here = (ring * around) + step;
       const uint32_t next = (ring * around) + ((step + 1) % around);
-      mesh.triangles.append_range(
-          std::array<Triangle, 2>{{{here, next, here + around}, {next, next + around, here + around}}});
+      mesh.triangles.append_range(std::array<Triangle, 2>{
+          {{here, next, here + around}, {next, next + around, here + around}}});
     }
   }
   return mesh;
@@ -38,8 +40,12 @@ MeshData Globe(uint32_t rings, float bumps) {
 // Shapes of every kind and scale on moving bodies, all around a moving camera.
 SceneData Clutter(uint32_t worlds, int32_t instances, float largest) {
   std::mt19937 random(instances);
-  const auto any = [&](float least, float most) { return std::uniform_real_distribution(least, most)(random); };
-  const auto vector = [&](float reach) { return Vec3{any(-reach, reach), any(-reach, reach), any(-reach, reach)}; };
+  const auto any = [&](float least, float most) {
+    return std::uniform_real_distribution(least, most)(random);
+  };
+  const auto vector = [&](float reach) {
+    return Vec3{any(-reach, reach), any(-reach, reach), any(-reach, reach)};
+  };
   const auto quat = [&] { return QuatWxyz{any(-1, 1), any(-1, 1), any(-1, 1), any(-1, 1)}; };
   const auto size = [&] { return any(largest / 4, largest); };
 
@@ -47,15 +53,22 @@ SceneData Clutter(uint32_t worlds, int32_t instances, float largest) {
   for (uint32_t i = 0; i < worlds * data.bodies; ++i) data.poses.push_back({vector(1), quat()});
   for (int32_t i = 0; i < instances; ++i) {
     const std::array<SceneData::Shape, 4> shapes = {Plane{{{1, 2}}}, Box{{1, 0.5, 0.7}}, 0U, 1U};
-    data.instances.emplace_back(shapes[i % 4],
-                                InstanceOptions{.body = i % 7 < 6 ? std::optional(i % 7) : std::nullopt,
-                                                .position = vector(2),
-                                                .quat_wxyz = quat(),
-                                                .scale = {size(), i % 3 == 0 ? -size() : size(), size()},
-                                                .label = 100 + i});
+    data.instances.emplace_back(
+        shapes[i % 4], InstanceOptions{.body = i % 7 < 6 ? std::optional(i % 7) : std::nullopt,
+                                       .position = vector(2),
+                                       .quat_wxyz = quat(),
+                                       .scale = {size(), i % 3 == 0 ? -size() : size(), size()},
+                                       .label = 100 + i});
   }
-  data.camera = {.width = 67, .height = 31, .fov_y_degrees = 70, .body = 0, .position = vector(1),
-                 .quat_wxyz = quat(), .near = 0.2F, .far = 3.5F, .outputs = {"depth", "label", "color"}};
+  data.camera = {.width = 67,
+                 .height = 31,
+                 .fov_y_degrees = 70,
+                 .body = 0,
+                 .position = vector(1),
+                 .quat_wxyz = quat(),
+                 .near = 0.2F,
+                 .far = 3.5F,
+                 .outputs = {"depth", "label", "color"}};
   return data;
 }
 
@@ -76,7 +89,8 @@ TEST_CASE("depth and labels agree with Embree") {
 
 TEST_CASE("no ray slips between triangles") {
   ON_EVERY_ADAPTER(session);
-  // Every ray passes through a corner of this grid, to within rounding, in a different way in each world.
+  // Every ray passes through a corner of this grid, to within rounding, in a different way in each
+  // world.
   constexpr uint32_t kSide = 65;
   MeshData grid;
   for (uint32_t i = 0; i < kSide * kSide; ++i) {
@@ -86,13 +100,17 @@ TEST_CASE("no ray slips between triangles") {
     grid.vertices.push_back({(static_cast<float>(column) - 32) * depth / 100,
                              (static_cast<float>(row) - 32) * depth / 100, -depth});
     if (column + 1 == kSide || row + 1 == kSide) continue;
-    grid.triangles.append_range(std::array<Triangle, 2>{{{i, i + 1, i + kSide}, {i + 1, i + kSide + 1, i + kSide}}});
+    grid.triangles.append_range(
+        std::array<Triangle, 2>{{{i, i + 1, i + kSide}, {i + 1, i + kSide + 1, i + kSide}}});
   }
   const SceneData posed = Clutter(100, 0, 1);
   const Scene scene = Ok(CreateScene(session, posed));
   Ok(scene.AddMesh(Ok(session.CreateMesh(grid.vertices, grid.triangles)), {.body = 0, .label = 1}));
   // At twice the grid's resolution, the other rays pass through its edges.
-  const Camera camera = Ok(scene.AddCamera({.width = 127, .height = 127, .intrinsics = {{200, 200, 63, 63}}, .body = 0,
+  const Camera camera = Ok(scene.AddCamera({.width = 127,
+                                            .height = 127,
+                                            .intrinsics = {{200, 200, 63, 63}},
+                                            .body = 0,
                                             .outputs = {"depth", "label", "color"}}));
   CHECK(std::ranges::count(Ok(Ok(camera.Render()).Read<int32_t>("label")), -1) == 0);
 }
@@ -102,7 +120,10 @@ TEST_CASE("the camera's conventions") {
   const Scene scene = Ok(session.CreateScene({}));
   Ok(scene.AddBox({10, 0.5, 10}, {.position = {0, 2.5, 0}, .label = 1}));
   Ok(scene.AddBox({0.1, 0.1, 0.1}, {.position = {0.75, 1.1, 0.25}, .label = 2}));
-  const Camera camera = Ok(scene.AddCamera({.width = 4, .height = 4, .fov_y_degrees = 90, .look_at = {{0, 1, 0}},
+  const Camera camera = Ok(scene.AddCamera({.width = 4,
+                                            .height = 4,
+                                            .fov_y_degrees = 90,
+                                            .look_at = {{0, 1, 0}},
                                             .outputs = {"depth", "label", "color"}}));
   CHECK(std::abs(camera.intrinsics().fx - 2) < 1e-6);
   CHECK(camera.intrinsics().cy == 1.5);
@@ -122,15 +143,20 @@ TEST_CASE("colour is lit as documented, on both sides, and encoded once") {
   constexpr Vec3 kAlbedo = {1, 0.5, 0.001};
   Ok(scene.AddPlane({.color = kAlbedo}));
   const auto seen = [&](float height, float target) {
-    const Camera camera = Ok(scene.AddCamera({.width = 1, .height = 1, .position = {0, 0, height},
-                                              .look_at = {{0, 0, target}}, .outputs = {"depth", "label", "color"}}));
+    const Camera camera = Ok(scene.AddCamera({.width = 1,
+                                              .height = 1,
+                                              .position = {0, 0, height},
+                                              .look_at = {{0, 0, target}},
+                                              .outputs = {"depth", "label", "color"}}));
     return Ok(Ok(camera.Render()).Read<uint8_t>("color"));
   };
   const auto encoded = [&](double light) {
     std::vector<uint8_t> bytes;
     for (const float albedo : kAlbedo) {
       const double linear = albedo * light;
-      bytes.push_back(std::lround(255 * (linear < 0.0031308 ? 12.92 * linear : (1.055 * std::pow(linear, 1 / 2.4)) - 0.055)));
+      bytes.push_back(
+          std::lround(255 * (linear < 0.0031308 ? 12.92 * linear
+                                                : (1.055 * std::pow(linear, 1 / 2.4)) - 0.055)));
     }
     return bytes;
   };
@@ -158,7 +184,8 @@ TEST_CASE("an output does not depend on the others, nor a world on its neighbour
   Ok(scene.poses().Write(data.poses));
   const std::vector<float> after = Ok(Ok(all.Render()).Read<float>("depth"));
   const size_t pixels = depth.size() / 3;
-  CHECK(std::ranges::all_of(std::span(after).first(pixels), [](float value) { return value == 0; }));
+  CHECK(
+      std::ranges::all_of(std::span(after).first(pixels), [](float value) { return value == 0; }));
   CHECK(std::ranges::all_of(after, [](float value) { return std::isfinite(value); }));
   CHECK(std::ranges::equal(std::span(after).last(pixels), std::span(depth).last(pixels)));
 }
@@ -167,7 +194,8 @@ TEST_CASE("where instances coincide, the lowest index is seen") {
   ON_EVERY_ADAPTER(session);
   SceneData data = Clutter(8, 4, 3);
   const auto originals = data.instances;
-  const Labels alone = Ok(Ok(Ok(Ok(CreateScene(session, data)).AddCamera(data.camera)).Render()).Read<int32_t>("label"));
+  const Labels alone = Ok(Ok(Ok(Ok(CreateScene(session, data)).AddCamera(data.camera)).Render())
+                              .Read<int32_t>("label"));
   for (int copy = 0; copy < 100; ++copy) {
     for (auto [shape, options] : originals) {
       options.label = 7;

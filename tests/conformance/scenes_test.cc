@@ -34,7 +34,8 @@ TEST_CASE("poses start as the identity, and each frame shows the latest") {
   Ok(scene.AddMesh(Tile(session), {.body = 0, .label = 5}));
   Labels expected(kWorlds, 5);
   CHECK((Seen(camera) == expected));
-  Ok(scene.poses().Write(std::array{Pose{.position = {3, 0, 0}}}, {.offset = (kWorlds - 1) * sizeof(Pose)}));
+  Ok(scene.poses().Write(std::array{Pose{.position = {3, 0, 0}}},
+                         {.offset = (kWorlds - 1) * sizeof(Pose)}));
   expected.back() = -1;
   CHECK((Seen(camera) == expected));
 }
@@ -137,14 +138,16 @@ TEST_CASE("meshes, scenes and cameras outlive their worker, and are then freed w
 
 TEST_CASE("bad scenes are refused by name, and change nothing") {
   ON_EVERY_ADAPTER(session);
-  CheckFails(session.CreateScene({.worlds = 0, .label = "lab"}), kInvalidArgument, {"scene 'lab'", "worlds is 0"});
+  CheckFails(session.CreateScene({.worlds = 0, .label = "lab"}), kInvalidArgument,
+             {"scene 'lab'", "worlds is 0"});
   CheckFails(session.CreateMesh({{Vec3{0, 0, 0}}}, {{Triangle{0, 0, 1}}}, "arm"), kInvalidArgument,
              {"mesh 'arm'", "vertex 1"});
 
   const Scene scene = Ok(session.CreateScene({.bodies = 2, .max_instances = 2}));
   Ok(scene.AddPlane({.label = 1}));
   CheckFails(scene.AddPlane({.body = 2}), kInvalidArgument, {"body is 2", "2 bodies"});
-  CheckFails(scene.AddPlane({.position = {0, std::nanf(""), 0}}), kInvalidArgument, {"position[1] is nan"});
+  CheckFails(scene.AddPlane({.position = {0, std::nanf(""), 0}}), kInvalidArgument,
+             {"position[1] is nan"});
   CheckFails(scene.AddPlane({.quat_wxyz = {0, 0, 0, 0}}), kInvalidArgument, {"quat_wxyz"});
   CheckFails(scene.AddPlane({.scale = {1, 1, 0}}), kInvalidArgument, {"scale[2]"});
   CheckFails(scene.AddPlane({.color = {{255, 0, 0}}}), kInvalidArgument, {"color[0] is 255"});
@@ -157,12 +160,15 @@ TEST_CASE("bad scenes are refused by name, and change nothing") {
     return scene.AddCamera(options);
   };
   CheckFails(camera({.label = "wrist"}), kInvalidArgument, {"camera 'wrist'", "width is 0"});
-  CheckFails(camera({.width = 1, .fov_y_degrees = 180}), kInvalidArgument, {"fov_y_degrees is 180"});
+  CheckFails(camera({.width = 1, .fov_y_degrees = 180}), kInvalidArgument,
+             {"fov_y_degrees is 180"});
   CheckFails(camera({.width = 1, .look_at = {{0, 0, 0}}}), kInvalidArgument, {"look_at"});
   CheckFails(camera({.width = 1, .near = 2, .far = 1}), kInvalidArgument, {"far is 1"});
-  CheckFails(camera({.width = 1, .outputs = {"rgb"}}), kInvalidArgument, {"'rgb'", "color, depth, label"});
-  CheckFails(Ok(session.CreateScene({.worlds = 1 << 20})).AddCamera({.width = 4096, .height = 4096}),
-             kResourceExhausted, {"out of device memory"});
+  CheckFails(camera({.width = 1, .outputs = {"rgb"}}), kInvalidArgument,
+             {"'rgb'", "color, depth, label"});
+  CheckFails(
+      Ok(session.CreateScene({.worlds = 1 << 20})).AddCamera({.width = 4096, .height = 4096}),
+      kResourceExhausted, {"out of device memory"});
   CHECK(Seen(Probe(scene)) == Labels{1});
 }
 
