@@ -67,8 +67,9 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(const Options& options) {
   sigset_t no_signals;
   sigemptyset(&no_signals);
   posix_spawnattr_setsigmask(&attributes, &no_signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
-                                            (options.own_process_group ? POSIX_SPAWN_SETPGROUP : 0));
+  posix_spawnattr_setflags(
+      &attributes,
+      POSIX_SPAWN_SETSIGMASK | (options.own_process_group ? POSIX_SPAWN_SETPGROUP : 0));
 
   const std::vector<std::string> environment = EnvironmentWith(options.environment);
   pid_t id = 0;

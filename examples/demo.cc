@@ -58,9 +58,9 @@ absl::Status Run(const Options& options) {
   KILN_ASSIGN_OR_RETURN(const Camera camera,
                         scene.AddCamera({.width = kWidth,
                                          .height = kHeight,
-                                         .fov_y_degrees = 36,
+                                         .fov_y_degrees = 38,
                                          .position = {1.1, -2.3, 1.75},
-                                         .look_at = Vec3{0, 0, 0.5},
+                                         .look_at = Vec3{0, 0, 0.47},
                                          .outputs = {"color", "depth", "label"}}));
 
   std::chrono::duration<double> elapsed{};

@@ -45,9 +45,9 @@ constexpr Body kFloor = kBodyCount;
 
 constexpr std::array<Joint, kBall> kJoints = {{
     {kFloor, {0, 0, 0.1}, kZ, 0, kPi},
-    {kTurret, {0, 0, 0.24}, kY, 0.05, 0.5},
-    {kUpperArm, {0, 0, 0.6}, kY, 1.3, 0.45},
-    {kForearm, {0, 0, 0.5}, kY, 0.5, 0.7},
+    {kTurret, {0, 0, 0.24}, kY, 0.15, 0.4},
+    {kUpperArm, {0, 0, 0.6}, kY, 1.35, 0.35},
+    {kForearm, {0, 0, 0.5}, kY, 0.6, 0.5},
     {kWrist, {0, 0, 0.13}, kZ, 0, 1.2},
     {kHand, {-0.06, 0, 0.05}, -kY, 0.35, 0.25},
     {kHand, {0.06, 0, 0.05}, kY, 0.35, 0.25},
@@ -137,7 +137,7 @@ void PoseWorld(uint32_t world, float seconds, std::span<Pose> poses) {
   float bearing = draw(0, 2 * kPi);
   for (const Body crate : {kLargeCrate, kSmallCrate}) {
     bearing += draw(0.8, 3);
-    poses[crate] = ToPose(0.9F * glm::vec3(std::cos(bearing), std::sin(bearing), 0),
+    poses[crate] = ToPose(0.85F * glm::vec3(std::cos(bearing), std::sin(bearing), 0),
                           glm::angleAxis(draw(0, kPi), kZ));
   }
 }

@@ -6,8 +6,8 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
-#include <oneapi/tbb/info.h>
 #include <gnu/libc-version.h>
+#include <oneapi/tbb/info.h>
 #include <openssl/sha.h>
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -80,9 +80,12 @@ std::vector<Rgb> ShadeDepths(std::span<const float> depths) {
 
 Rgb ShadeLabel(int32_t label) {
   if (label == -1) return kNothing;
-  // Steps of the golden ratio keep any run of labels far apart in hue.
-  const auto channel = [hue = (label * std::numbers::phi) + 0.6](double phase) -> uint8_t {
-    return std::lround(150 + (100 * std::cos(2 * std::numbers::pi * (hue - phase))));
+  // Steps of the golden ratio keep any run of labels apart in hue. Those that come closest are 5, 8
+  // or 13 apart, and so differ in lightness.
+  const double hue = (label * std::numbers::phi) + 0.6;
+  const double lightness = 95 + (35 * (static_cast<uint32_t>(label) % 3));
+  const auto channel = [&](double phase) -> uint8_t {
+    return std::lround(lightness + (90 * std::cos(2 * std::numbers::pi * (hue - phase))));
   };
   return {channel(0), channel(1.0 / 3), channel(2.0 / 3)};
 }

@@ -67,7 +67,8 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
 
   bool Flush(Deadline deadline) override {
     std::unique_lock lock(mutex_);
-    return changed_.wait_until(lock, deadline, [&] { return !writing_; });
+    changed_.wait_until(lock, deadline, [&] { return done_ || (reading_ && !writing_); });
+    return reading_ && !writing_;
   }
 
   std::optional<v1::Reply> Receive(Deadline deadline) override {

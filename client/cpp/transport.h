@@ -18,7 +18,7 @@ class Transport {
 
   // Starts to send. The request before it must have been flushed.
   virtual void Send(v1::Request request) = 0;
-  // Returns whether the request has left by `deadline`.
+  // Returns whether the request has left by `deadline`. If not, the link may have ended.
   virtual bool Flush(Deadline deadline) = 0;
   virtual std::optional<v1::Reply> Receive(Deadline deadline) = 0;
 

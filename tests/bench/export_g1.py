@@ -41,7 +41,9 @@ def body_poses(model, geoms, worlds):
         mujoco.mj_kinematics(model, data)
         mujoco.mj_camlight(model, data)
         world[:, :3] = [*data.geom_xpos[geoms], data.cam_xpos[camera]]
-        for pose, matrix in zip(world, [*data.geom_xmat[geoms], data.cam_xmat[camera]], strict=True):
+        for pose, matrix in zip(
+            world, [*data.geom_xmat[geoms], data.cam_xmat[camera]], strict=True
+        ):
             mujoco.mju_mat2Quat(pose[3:], matrix)
     # No two worlds share their rays.
     poses[:, -1, :3] += np.random.default_rng([0, 1]).uniform(-0.05, 0.05, (worlds, 3)).astype("f4")
@@ -50,7 +52,9 @@ def body_poses(model, geoms, worlds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="asset_zoo/robots/unitree_g1/xmls/g1.xml of mjlab 1.6.1")
+    parser.add_argument(
+        "model", type=Path, help="asset_zoo/robots/unitree_g1/xmls/g1.xml of mjlab 1.6.1"
+    )
     parser.add_argument("out", type=Path)
     parser.add_argument("--worlds", type=int, default=4096)
     args = parser.parse_args()
@@ -63,9 +67,15 @@ def main():
         model.geom_size[geoms[0], :2].astype("<f4"),
     ]
     for mesh in model.geom_dataid[geoms[1:]]:
-        arrays.append(model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype("<f4"))
-        arrays.append(model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]].astype("<u4"))
-    args.out.write_bytes(b"".join(array.nbytes.to_bytes(8, "little") + array.tobytes() for array in arrays))
+        arrays.append(
+            model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype("<f4")
+        )
+        arrays.append(
+            model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]].astype("<u4")
+        )
+    args.out.write_bytes(
+        b"".join(array.nbytes.to_bytes(8, "little") + array.tobytes() for array in arrays)
+    )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ KILND = str(Path("kilnd").absolute())
 
 
 def start_daemon(*flags):
-    daemon = subprocess.Popen([KILND, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True)
+    daemon = subprocess.Popen(
+        [KILND, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True
+    )
     for line in daemon.stderr:
         if match := re.search("listening on (.*)", line):
             return daemon, match[1]
@@ -40,7 +42,9 @@ def address(socket_path):
 
 def grpcurl(address, method, requests):
     command = ["grpcurl", "-plaintext", "-d", "@", address, f"kiln.v1.{method}"]
-    return subprocess.run(command, input=requests, capture_output=True, text=True, timeout=60, check=False)
+    return subprocess.run(
+        command, input=requests, capture_output=True, text=True, timeout=60, check=False
+    )
 
 
 def call(address, method, **request):
@@ -58,11 +62,13 @@ def refusal(address, method, **request):
 def test_the_documented_lines(address):
     script = "".join(re.findall("```sh\n(.*?)```", Path("docs/grpc.md").read_text(), re.DOTALL))
     output = subprocess.check_output(
-        ["bash", "-euo", "pipefail", "-c", script], env=os.environ | {"KILN_ADDRESS": address}, text=True
+        ["bash", "-euo", "pipefail", "-c", script],
+        env=os.environ | {"KILN_ADDRESS": address},
+        text=True,
     )
     assert '"backend": "cpu"' in output
     assert '"status": "SERVING"' in output
-    assert int(re.search(r'"deviceNs": "(\d+)"', output)[1]) > 0
+    assert int(re.search(r'"device_ns": "(\d+)"', output)[1]) > 0
     rows = [line.split() for line in output.splitlines()]
     assert ["10", "20", "30", "40"] in rows
     assert ["2", "2", "2", "2"] in rows
@@ -70,23 +76,35 @@ def test_the_documented_lines(address):
 
 def test_bad_requests_get_the_right_status_and_change_nothing(address):
     session = call(address, "Device/OpenSession")["session"]
-    buffer = call(address, "Device/CreateBuffer", session=session, size_bytes=8 << 20, label="a\nb")["buffer"]
+    buffer = call(
+        address, "Device/CreateBuffer", session=session, size_bytes=8 << 20, label="a\nb"
+    )["buffer"]
     source = '[shader("compute")] [numthreads(1, 1, 1)] void k(uniform uint64_t n) {}'
-    kernel = call(address, "Device/CreateKernel", session=session, kernel={"source": source})["kernel"]
+    kernel = call(address, "Device/CreateKernel", session=session, kernel={"source": source})[
+        "kernel"
+    ]
     fill = {"fill": {"buffer": buffer, "pattern": 1}}
 
     def dispatch(threads=(1,), **fields):
         return {"commands": [fill, {"dispatch": {"kernel": kernel, "threads": threads, **fields}}]}
 
     for method, request, facts in [
-        ("Upload", {"buffer": buffer, "offset": 2**64 - 1, "data": "AAAA"}, ["OutOfRange", r"'a\nb'"]),
+        (
+            "Upload",
+            {"buffer": buffer, "offset": 2**64 - 1, "data": "AAAA"},
+            ["OutOfRange", r"'a\nb'"],
+        ),
         ("Download", {"buffer": buffer, "offset": (8 << 20) + 1}, ["OutOfRange", "8388608 bytes"]),
         ("Download", {"buffer": buffer}, ["ResourceExhausted", "in parts"]),
         ("Download", {"buffer": 7}, ["NotFound", "buffer with handle 7"]),
         ("Download", {"buffer": kernel}, ["InvalidArgument", "is a kernel"]),
         ("Release", {"handle": 7}, ["NotFound"]),
         ("Wait", {"ticket": 999}, ["NotFound", "ticket 999"]),
-        ("CreateKernel", {"kernel": {"source": "void f() { x; }"}}, ["InvalidArgument", "main.slang:1:"]),
+        (
+            "CreateKernel",
+            {"kernel": {"source": "void f() { x; }"}},
+            ["InvalidArgument", "main.slang:1:"],
+        ),
         ("Submit", {"commands": [{}]}, ["InvalidArgument", "empty"]),
         ("Submit", dispatch(args={"m": 1}), ["InvalidArgument", "commands[1]", "'m'"]),
         ("Submit", dispatch(args={"n": 1.5}), ["InvalidArgument", "whole number"]),
@@ -97,9 +115,13 @@ def test_bad_requests_get_the_right_status_and_change_nothing(address):
         message = refusal(address, f"Device/{method}", session=session, **request)
         assert all(fact in message for fact in facts), message
 
-    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {"data": "AAAA"}
+    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {
+        "data": "AAAA"
+    }
     call(address, "Device/Submit", session=session, **dispatch(args={"n": str(2**64 - 1)}))
-    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {"data": "AQAA"}
+    assert call(address, "Device/Download", session=session, buffer=buffer, size_bytes=3) == {
+        "data": "AQAA"
+    }
     assert "NotFound" in refusal(address, "Device/Wait", session="guess")
     assert "cpu:0" in refusal(address, "Device/OpenSession", adapter="tpu")
 
@@ -117,17 +139,24 @@ def test_a_session_ends_when_it_is_closed_or_its_lease_runs_out(address):
 
 def test_a_stream_is_answered_to_its_end(address):
     opening = '{"id": 1, "open_session": {}}'
-    answered = grpcurl(address, "Device/Connect", opening + '{"id": 2, "create_buffer": {"size_bytes": 4}}')
+    answered = grpcurl(
+        address, "Device/Connect", opening + '{"id": 2, "create_buffer": {"size_bytes": 4}}'
+    )
     assert answered.returncode == 0, answered.stderr
-    assert "createBuffer" in answered.stdout
-    assert "does not follow 1" in grpcurl(address, "Device/Connect", opening + '{"id": 1, "wait": {}}').stderr
+    assert "create_buffer" in answered.stdout
+    assert (
+        "does not follow 1"
+        in grpcurl(address, "Device/Connect", opening + '{"id": 1, "wait": {}}').stderr
+    )
     assert "open_session" in grpcurl(address, "Device/Connect", '{"id": 1, "wait": {}}').stderr
 
 
 def test_the_sockets_are_private_and_a_second_daemon_leaves_them_alone(address, socket_path):
     for path in socket_path.parent.iterdir():
         assert path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) == 0
-    second = subprocess.run([KILND, "--listen", address], capture_output=True, text=True, timeout=60, check=False)
+    second = subprocess.run(
+        [KILND, "--listen", address], capture_output=True, text=True, timeout=60, check=False
+    )
     assert second.returncode != 0
     assert "another daemon" in second.stderr
     assert call(address, "Adapters/ListAdapters")["adapters"]
@@ -143,6 +172,8 @@ def test_a_daemon_starts_where_one_was_killed(socket_path):
 
 
 def test_tcp_needs_a_flag():
-    refused = subprocess.run([KILND, "--listen", "127.0.0.1:0"], capture_output=True, text=True, check=False)
+    refused = subprocess.run(
+        [KILND, "--listen", "127.0.0.1:0"], capture_output=True, text=True, check=False
+    )
     assert refused.returncode != 0
     assert "--insecure" in refused.stderr
