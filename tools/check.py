@@ -22,7 +22,7 @@ def check_sanitizers() -> None:
 def check_package() -> None:
     """Unpacks the archive somewhere else, and renders a file with nothing from the checkout."""
     with tempfile.TemporaryDirectory() as scratch:
-        with tarfile.open(package.make_archive()) as archive:
+        with tarfile.open(package.make_archive(Path(scratch))) as archive:
             archive.extractall(scratch, filter="data")
         programs = Path(scratch, package.NAME, "bin")
         environment = {"PATH": "/usr/bin:/bin", "HOME": scratch, "XDG_RUNTIME_DIR": scratch}

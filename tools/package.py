@@ -59,8 +59,8 @@ def _compress(folder: Path) -> bytes:
         return b"".join(pool.map(lambda part: lzma.compress(part, preset=_XZ_PRESET), parts))
 
 
-def make_archive(more_targets: Sequence[str] = ()) -> Path:
-    """Builds and packs the programs, and returns the archive's path."""
+def make_archive(folder: Path, more_targets: Sequence[str] = ()) -> Path:
+    """Builds and packs the programs into `folder`, and returns the archive's path."""
     targets = [*_TARGETS, *more_targets]
     workspace.build(*targets)
     outputs = workspace.ask_bazel("cquery", "--output=files", " + ".join(targets))
@@ -71,8 +71,8 @@ def make_archive(more_targets: Sequence[str] = ()) -> Path:
         files[f"bin/{program.name}"] = program
         files |= {f"lib/{name}": path for name, path in _libraries_of(program).items()}
 
-    archive = workspace.ROOT / "dist" / f"{NAME}.tar.xz"
-    archive.parent.mkdir(exist_ok=True)
+    archive = folder / f"{NAME}.tar.xz"
+    folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch, NAME)
         top.mkdir()
@@ -94,7 +94,7 @@ def main() -> None:
         default=[],
         help="more Bazel binaries for bin/, such as tests",
     )
-    archive = make_archive(parser.parse_args().targets)
+    archive = make_archive(workspace.ROOT / "dist", parser.parse_args().targets)
     print(f"{archive} ({archive.stat().st_size / 2**20:.1f} MiB)")
 
 
