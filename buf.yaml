@@ -7,6 +7,9 @@ lint:
   except:
     # The services are Adapters, Device and Render.
     - SERVICE_SUFFIX
+  ignore:
+    # Its names are gRPC's.
+    - proto/grpc
   ignore_only:
     # Device.Connect streams every kind of Request and Reply.
     RPC_REQUEST_STANDARD_NAME:

@@ -79,7 +79,7 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(const Options& options) {
 
   UniqueFd exit_fd(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
   if (!exit_fd) {
-    const absl::Status error = SystemError("cannot watch {}", options.command.front());
+    absl::Status error = SystemError("cannot watch {}", options.command.front());
     kill(id, SIGKILL);
     waitpid(id, nullptr, 0);
     return error;
@@ -88,17 +88,21 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(const Options& options) {
 }
 
 ChildProcess::ChildProcess(ChildProcess&& other) noexcept
-    : id_(other.id_), exit_fd_(std::move(other.exit_fd_)), exit_(other.exit_) {}
+    : id_(other.id_),
+      parent_(other.parent_),
+      exit_fd_(std::move(other.exit_fd_)),
+      exit_(other.exit_) {}
 
 ChildProcess& ChildProcess::operator=(ChildProcess other) noexcept {
   std::swap(id_, other.id_);
+  std::swap(parent_, other.parent_);
   std::swap(exit_fd_, other.exit_fd_);
   std::swap(exit_, other.exit_);
   return *this;
 }
 
 ChildProcess::~ChildProcess() {
-  if (!exit_fd_) return;
+  if (!exit_fd_ || !is_child_of_this_process()) return;
   Signal(SIGKILL);
   Wait(kKillTimeout);
 }

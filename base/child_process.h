@@ -31,7 +31,8 @@ struct ExitStatus {
   std::string Describe() const;
 };
 
-// A program that this process started. Destroying it kills the program, if that still runs.
+// A program that this process started. Destroying it kills the program, if that still runs; a
+// fork's copy leaves it alone.
 // Not thread-safe.
 class ChildProcess {
  public:
@@ -53,6 +54,7 @@ class ChildProcess {
   ~ChildProcess();
 
   pid_t id() const { return id_; }
+  bool is_child_of_this_process() const { return parent_ == getpid(); }
   // Becomes readable when the process has ended.
   int exit_fd() const { return exit_fd_.get(); }
 
@@ -65,6 +67,7 @@ class ChildProcess {
   ChildProcess(pid_t id, UniqueFd exit_fd) : id_(id), exit_fd_(std::move(exit_fd)) {}
 
   pid_t id_;
+  pid_t parent_ = getpid();
   UniqueFd exit_fd_;
   std::optional<ExitStatus> exit_;
 };

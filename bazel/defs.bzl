@@ -33,6 +33,7 @@ def kiln_test(name, srcs = None, deps = [], daemon = False, data = [], env = {},
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
+        copts = ["-O0"],  # Optimising Catch2's macros takes far longer than it saves.
         deps = deps + ["//tests:status_matchers", "@conda//:catch2_main"],
         data = data + (["//:kilnd"] if daemon else []),
         env = env | ({"KILN_DAEMON": "$(rootpath //:kilnd)"} if daemon else {}),

@@ -39,6 +39,12 @@ absl::StatusOr<std::string> DefaultAddress() {
   return Format("unix://{}/kiln.sock", folder);
 }
 
+absl::StatusOr<std::string> ResolveAddress(const std::string& address) {
+  KILN_ASSIGN_OR_RETURN(std::string resolved, address.empty() ? DefaultAddress() : address);
+  if (resolved.contains(':')) return resolved;
+  return InvalidArgument("the address {} is neither unix:///PATH nor HOST:PORT", Quoted(resolved));
+}
+
 std::optional<std::filesystem::path> UnixSocketPath(std::string_view address) {
   if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
   return absl::StripPrefix(address, "//");

@@ -17,9 +17,8 @@ namespace kiln {
 // need be, and refused if anyone else could have planted a socket in it.
 absl::StatusOr<std::string> DefaultAddress();
 
-inline absl::StatusOr<std::string> AddressOrDefault(const std::string& address) {
-  return address.empty() ? DefaultAddress() : address;
-}
+// The default if `address` is empty. INVALID_ARGUMENT unless it is "unix:///PATH" or "HOST:PORT".
+absl::StatusOr<std::string> ResolveAddress(const std::string& address);
 
 // The path in "unix:///path" or "unix:path"; nothing for any other kind of address.
 std::optional<std::filesystem::path> UnixSocketPath(std::string_view address);

@@ -112,7 +112,7 @@ class Packer {
       case v1::Type::kBuffer:
       case v1::Type::kPointer:
         if (const auto* buffer = std::get_if<BufferHandle>(&value)) return Store(item, *buffer);
-        return item.Mismatch("a buffer");
+        return item.Mismatch(R"(a buffer (in JSON, {"buffer": "HANDLE"}))");
       case v1::Type::KIND_NOT_SET:
         break;
     }
@@ -204,7 +204,7 @@ class Packer {
 absl::StatusOr<Argument> FromText(const std::string& text) {
   if (int64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
   if (uint64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
-  return InvalidArgument("the text {} is no 64-bit integer", Quoted(text));
+  return InvalidArgument("text can only stand for a 64-bit integer, which {} is not", Quoted(text));
 }
 
 // Protocol buffers bound the depth of this recursion when they parse.

@@ -77,7 +77,8 @@ class Cpu {
   void Set(Launch& launch, std::string_view name, const auto& value) const {
     const auto field = std::ranges::find(signature_.parameters(), name, &v1::Field::name);
     REQUIRE(field != signature_.parameters().end());
-    std::memcpy(&launch.arguments.at(field->offset_bytes()), &value, sizeof value);
+    std::memcpy(&launch.arguments.at(field->offset_bytes()),
+                std::as_bytes(std::span(&value, 1)).data(), sizeof value);
   }
 
   void Run(const Operation& operation) {

@@ -54,6 +54,7 @@ struct CudaApi {
 
   Symbols symbols;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is declared.
 #define KILN_CUDA_CALL(member, symbol) \
   Call<decltype(symbol), CudaStatus> member { symbols, #symbol }
   KILN_CUDA_CALL(init, cuInit);

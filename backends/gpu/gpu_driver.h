@@ -88,8 +88,7 @@ class GpuDriver final : public Driver {
     KILN_RETURN_IF_ERROR(api_.context_set_current(context_));  // This may be another thread.
     auto kernel = std::make_unique<Kernel>();
     KILN_RETURN_IF_ERROR(api_.module_load(&kernel->module, code.data()));
-    const absl::Status status =
-        api_.module_function(&kernel->function, kernel->module, kKernelSymbol);
+    absl::Status status = api_.module_function(&kernel->function, kernel->module, kKernelSymbol);
     const auto id = std::bit_cast<KernelId>(kernel.release());
     if (status.ok()) return id;
     UnloadKernel(id);

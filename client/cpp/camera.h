@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -71,10 +72,15 @@ class Frame {
   // The output called `name`, unless this frame is stale.
   absl::StatusOr<Output> Find(std::string_view name) const;
 
-  // Waits for the frame, and copies one output.
+  // Waits for the frame, and copies one output. `Element` is uint8_t, int32_t or float, as its
+  // dtype.
   template <typename Element>
   absl::StatusOr<std::vector<Element>> Read(std::string_view name) const {
     KILN_ASSIGN_OR_RETURN(const Output output, Find(name));
+    if (output.dtype != DtypeOf(Element())) {
+      return InvalidArgument("output '{}' is {}, not {}", name, output.dtype, DtypeOf(Element()));
+    }
+    KILN_RETURN_IF_ERROR(Wait().status());
     return output.buffer.Read<Element>(stream());
   }
 
@@ -83,6 +89,10 @@ class Frame {
   absl::StatusOr<bool> Done() const;
 
  private:
+  static std::string_view DtypeOf(std::same_as<uint8_t> auto /*element*/) { return "uint8"; }
+  static std::string_view DtypeOf(std::same_as<int32_t> auto /*element*/) { return "int32"; }
+  static std::string_view DtypeOf(std::same_as<float> auto /*element*/) { return "float32"; }
+
   // The stream that drew the sensor's latest frame.
   Stream stream() const;
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include <absl/debugging/leak_check.h>
 #include <utf8_validity.h>
 
 #include "client/cpp/frame_claim.h"
@@ -19,7 +20,19 @@ constexpr std::chrono::seconds kWaitSlice(1);
 
 }  // namespace
 
+Connection::~Connection() {
+  // Closing would wait for gRPC's threads, which a forked child does not have.
+  if (!CheckNotForked().ok()) absl::IgnoreLeak(opened_.transport.release());
+}
+
+absl::Status Connection::CheckNotForked() const {
+  if (getpid() == owner_) return absl::OkStatus();
+  return FailedPrecondition("the session belongs to process {}: connect again after a fork",
+                            owner_);
+}
+
 absl::StatusOr<uint64_t> Connection::Send(v1::Request request) {
+  KILN_RETURN_IF_ERROR(CheckNotForked());
   const std::scoped_lock sending(send_mutex_);
   const uint64_t id = ++last_id_;
   request.set_id(id);
@@ -94,6 +107,7 @@ void Connection::Deliver(v1::Reply reply) {
 
 absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptions& options,
                                           const Graph::Claims& claims) {
+  KILN_RETURN_IF_ERROR(CheckNotForked());
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = recordings_.find(std::this_thread::get_id());
@@ -114,7 +128,7 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
   request.mutable_submit()->set_timed(options.timed);
   *request.mutable_submit()->add_commands() = std::move(command);
   KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(std::move(request)));
-  const Ticket ticket(shared_from_this(), id);
+  Ticket ticket(shared_from_this(), id);
   for (const auto& claim : claims) claim->MakeCurrent(ticket, options.stream);
   return ticket;
 }
@@ -129,6 +143,7 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(uint64_t ticket, bool poll) {
 }
 
 void Connection::Release(uint64_t handle) {
+  if (!CheckNotForked().ok()) return;
   {
     const std::scoped_lock lock(mutex_);
     if (!recordings_.empty()) {
@@ -156,12 +171,14 @@ Connection::Recording Connection::EndCapture(std::thread::id thread) {
 }
 
 absl::Status Connection::CheckNotCapturing(std::string_view action) {
+  KILN_RETURN_IF_ERROR(CheckNotForked());
   const std::scoped_lock lock(mutex_);
   if (!recordings_.contains(std::this_thread::get_id())) return absl::OkStatus();
   return FailedPrecondition("{} cannot be part of a graph: end the capture first", action);
 }
 
 void Connection::Close() {
+  if (!CheckNotForked().ok()) return;
   {
     const std::scoped_lock lock(mutex_);
     Deliver(FailureThrough(kEveryRequest, FailedPrecondition("the session is closed")));

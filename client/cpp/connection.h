@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include <unistd.h>
+
 #include "client/cpp/graph.h"
 #include "client/cpp/stream.h"
 #include "client/cpp/transport.h"
@@ -31,7 +33,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::vector<SharedHandle> dropped_handles;
   };
 
+  // In a forked child, every call fails, and nothing touches the parent's session.
   explicit Connection(OpenedTransport opened) : opened_(std::move(opened)) {}
+  ~Connection();
 
   const v1::OpenSessionResponse& session() const { return opened_.session; }
   bool uses_shared_memory() const { return opened_.shared_memory; }
@@ -57,12 +61,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Close();
 
  private:
+  // Comes before any lock, which a fork may have left held.
+  absl::Status CheckNotForked() const;
   // Reads one reply, or waits for the thread that is reading. `lock` holds `mutex_`.
   void ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
   void Deliver(v1::Reply reply);
   absl::Status Flush();
 
   OpenedTransport opened_;
+  pid_t owner_ = getpid();
 
   // Keeps ids in order. It is taken before `mutex_`.
   std::mutex send_mutex_;

@@ -33,10 +33,9 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
 }
 
 absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
-  const absl::Status error(static_cast<absl::StatusCode>(status.error_code()),
-                           status.error_message());
-  return absl::IsUnavailable(error) ? InContext(Format("daemon at {}", Quoted(address)), error)
-                                    : error;
+  absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  if (!absl::IsUnavailable(error)) return error;
+  return Unavailable("no kilnd serves {} ({})", Quoted(address), error.message());
 }
 
 class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Request, v1::Reply> {
@@ -146,7 +145,7 @@ absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
 }
 
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address) {
-  KILN_ASSIGN_OR_RETURN(const std::string target, AddressOrDefault(address));
+  KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
   v1::ListAdaptersResponse listing;

@@ -34,6 +34,7 @@ struct LocalDaemon::State {
   std::string tcp_address;
 
   ~State() {
+    if (!process.is_child_of_this_process()) return;
     shutdown(socket.fd(), SHUT_RDWR);
     process.Wait(kStopTimeout);
   }

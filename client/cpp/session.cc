@@ -90,7 +90,7 @@ absl::StatusOr<Buffer> Session::CreateBuffer(uint64_t size_bytes, std::string_vi
 
 absl::StatusOr<Buffer> Session::CreateBufferHolding(std::span<const std::byte> data,
                                                     std::string_view label) const {
-  KILN_ASSIGN_OR_RETURN(const Buffer buffer, CreateBuffer(data.size(), label));
+  KILN_ASSIGN_OR_RETURN(Buffer buffer, CreateBuffer(data.size(), label));
   KILN_RETURN_IF_ERROR(buffer.WriteBytes(data));
   return buffer;
 }
@@ -196,7 +196,7 @@ void Session::Close() { connection_->Close(); }
 absl::StatusOr<Session> Connect(const ConnectOptions& options) {
   KILN_RETURN_IF_ERROR(CheckText("the adapter's name", options.adapter));
   KILN_RETURN_IF_ERROR(CheckText("the session's name", options.name));
-  KILN_ASSIGN_OR_RETURN(const std::string address, AddressOrDefault(options.address));
+  KILN_ASSIGN_OR_RETURN(const std::string address, ResolveAddress(options.address));
   v1::OpenSessionRequest request;
   request.set_adapter(options.adapter);
   request.set_name(options.name);

@@ -27,8 +27,8 @@ struct Visible {
 
   // A bit for each of up to 32 footprints, from `first` on, that may cover the pixel.
   uint candidates(uint first, uint count, uint2 pixel) {
-#ifdef KILN_CPU
-    // A wave operation would make every thread a fiber.
+#if defined(KILN_CPU) && !defined(WAVES_EVERYWHERE)
+    // A wave operation would make every thread a fiber. Tests accept that, to cover the other branch.
     return ~0u >> (kLanes - min(count, kLanes));
 #else
     // Each lane tests one footprint against the whole tile.

@@ -14,12 +14,9 @@
 namespace kiln::front {
 namespace {
 
-std::string NameOf(const v1::Adapter& adapter) {
-  return Format("{}:{}", adapter.backend(), adapter.ordinal());
-}
-
-bool Matches(const v1::Adapter& adapter, std::string_view wanted) {
-  return wanted.empty() || wanted == adapter.backend() || wanted == NameOf(adapter) ||
+bool Matches(const Supervisor& supervisor, std::string_view wanted) {
+  const v1::Adapter& adapter = supervisor.adapter();
+  return wanted.empty() || wanted == adapter.backend() || wanted == supervisor.name() ||
          absl::EqualsIgnoreCase(wanted, adapter.uuid());
 }
 
@@ -34,8 +31,10 @@ AdapterSet::AdapterSet(EventLoop& loop, v1::ListAdaptersResponse found,
   }
   listing_.clear_adapters();
   for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {
-    Log(LogLevel::kInfo, "{} is unavailable: {}", backend.backend(), backend.reason());
+    Log(supervisors_.empty() ? LogLevel::kWarning : LogLevel::kInfo, "{} is unavailable: {}",
+        backend.backend(), backend.reason());
   }
+  while (std::ranges::any_of(supervisors_, &Supervisor::is_untried)) loop.RunOnce();
 }
 
 v1::ListAdaptersResponse AdapterSet::List() const {
@@ -56,20 +55,20 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
   *session.response.mutable_adapter() = supervisor->adapter();
   KILN_ASSIGN_OR_RETURN(session.descriptors, supervisor->OpenSession(last_session_));
   Log(LogLevel::kInfo, "session {} {} opened on {}", last_session_, Quoted(request.name()),
-      NameOf(supervisor->adapter()));
+      supervisor->name());
   return session;
 }
 
 absl::StatusOr<Supervisor*> AdapterSet::Choose(std::string_view wanted) const {
-  Supervisor* failed = nullptr;
+  Supervisor* troubled = nullptr;
   std::vector<std::string> names;
   for (const auto& supervisor : supervisors_) {
-    names.push_back(NameOf(supervisor->adapter()));
-    if (!Matches(supervisor->adapter(), wanted)) continue;
-    if (supervisor->adapter().state() != v1::Adapter::STATE_FAILED) return supervisor.get();
-    failed = supervisor.get();
+    names.push_back(supervisor->name());
+    if (!Matches(*supervisor, wanted)) continue;
+    if (supervisor->is_working()) return supervisor.get();
+    troubled = supervisor.get();
   }
-  if (failed != nullptr) return failed;  // It says why it takes no session.
+  if (troubled != nullptr) return troubled;  // It may yet start, or else it says why not.
   for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {
     if (wanted.substr(0, wanted.find(':')) == backend.backend()) {
       return NotFound("there is no adapter {}: {}", Quoted(wanted), backend.reason());

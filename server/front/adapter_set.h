@@ -20,7 +20,8 @@ class AdapterSet {
     std::vector<UniqueFd> descriptors;
   };
 
-  // Starts a worker for each adapter of `found`.
+  // Starts a worker for each adapter of `found`, and runs the loop until each has started or failed
+  // to, so that no session is given an adapter that never worked.
   AdapterSet(EventLoop& loop, v1::ListAdaptersResponse found,
              const internal::WorkerOptions& options,
              const Supervisor::StateCallback& on_state_change);

@@ -42,8 +42,6 @@ absl::StatusOr<UnixSockets> ClaimAddresses(const DaemonOptions& options) {
   for (const std::string& address : options.listen) {
     if (const auto path = UnixSocketPath(address)) {
       KILN_ASSIGN_OR_RETURN(sockets.emplace_back(), UnixSocket::Claim(*path));
-    } else if (!address.contains(':')) {
-      return InvalidArgument("{} is neither unix:///PATH nor HOST:PORT", Quoted(address));
     } else if (!options.insecure) {
       return InvalidArgument(
           "listening on {} needs --insecure: whoever can reach it can run code as this user",
@@ -128,11 +126,11 @@ absl::Status ServePrivately(DaemonOptions options) {
 
 absl::Status RunDaemon(DaemonOptions options) {
   PrepareProcess();
-  if (options.is_private) return ServePrivately(std::move(options));
-  if (options.listen.empty()) {
-    KILN_ASSIGN_OR_RETURN(options.listen.emplace_back(), DefaultAddress());
+  if (options.listen.empty() && !options.is_private) options.listen.emplace_back();
+  for (std::string& address : options.listen) {
+    KILN_ASSIGN_OR_RETURN(address, ResolveAddress(address));
   }
-  return Serve(options, nullptr);
+  return options.is_private ? ServePrivately(std::move(options)) : Serve(options, nullptr);
 }
 
 }  // namespace kiln::front

@@ -62,10 +62,12 @@ Reactor* Forward(const Backend& backend, Context* context, const Message& reques
   call.GetReflection()->ClearField(&call, call.GetDescriptor()->FindFieldByName("session"));
 
   Reactor* reactor = context->DefaultReactor();
-  auto done = [reactor, &response](v1::Reply reply) {
+  auto done = [context, reactor, &response](v1::Reply reply) {
+    const bool heard = !context->IsCancelled();
     const absl::Status status = reply.has_error() ? FromProto(reply.error()) : absl::OkStatus();
     response.GetReflection()->Swap(&response, &FieldFor(response, reply));
     reactor->Finish(ToGrpc(status));
+    return heard;
   };
   backend.loop.Post([&backend, &secret, envelope = std::move(envelope), done]() mutable {
     backend.sessions.Forward(secret, std::move(envelope), done);

@@ -69,7 +69,8 @@ void LeasedSessions::Forward(const std::string& secret, v1::Request request, Rep
   Session& session = **found;
   session.expiry = {};  // A session with a call open does not expire.
   request.set_id(++session.last_id);
-  session.open_calls.emplace(request.id(), std::move(done));
+  session.open_calls[request.id()] = {.done = std::move(done),
+                                      .raises = request.has_wait() || request.has_download()};
   session.relay->Send(request);
 }
 
@@ -85,14 +86,22 @@ void LeasedSessions::Renew(const std::string& secret, Session& session) {
   session.expiry = loop_.After(session.lease, [this, secret] { sessions_.erase(secret); });
 }
 
+void LeasedSessions::Session::Answer(OpenCall call, v1::Reply reply) {
+  if (unheard && (reply.has_download() || reply.wait().done())) reply = *std::exchange(unheard, {});
+  std::optional<v1::Reply> failure;
+  if (call.raises && reply.has_error()) failure = reply;
+  if (!std::move(call.done)(std::move(reply)) && !unheard) unheard = std::move(failure);
+}
+
 void LeasedSessions::OnReply(const std::string& secret, v1::Reply reply) {
   Session& session = sessions_.at(secret);
   auto& calls = session.open_calls;
   const uint64_t failed_through = reply.failed_through();
   while (!calls.empty() && calls.begin()->first <= failed_through) {
-    std::move(calls.extract(calls.begin()).mapped())(reply);
+    std::move(calls.extract(calls.begin()).mapped().done)(reply);
   }
-  if (auto call = calls.extract(reply.id())) std::move(call.mapped())(std::move(reply));
+  if (auto call = calls.extract(reply.id()))
+    session.Answer(std::move(call.mapped()), std::move(reply));
   if (failed_through == kEveryRequest) {
     sessions_.erase(secret);
   } else {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <absl/container/node_hash_map.h>
@@ -20,7 +21,8 @@ namespace kiln::front {
 // has gone, so each session lives on a lease. This belongs to its loop's thread.
 class LeasedSessions {
  public:
-  using ReplyCallback = absl::AnyInvocable<void(v1::Reply) &&>;
+  // Returns whether the client was still there to be told.
+  using ReplyCallback = absl::AnyInvocable<bool(v1::Reply) &&>;
 
   LeasedSessions(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {}
 
@@ -32,12 +34,22 @@ class LeasedSessions {
   void Forward(const std::string& secret, v1::Request request, ReplyCallback done);
 
  private:
+  struct OpenCall {
+    ReplyCallback done;
+    // Whether it is one that raises the failures of earlier work.
+    bool raises = false;
+  };
+
   struct Session {
     std::shared_ptr<Relay> relay;
     std::chrono::seconds lease = {};
     EventLoop::Watch expiry;
     uint64_t last_id = 0;
-    std::map<uint64_t, ReplyCallback> open_calls;
+    std::map<uint64_t, OpenCall> open_calls;
+    // A failure that was raised to a call whose client had given up. The next such call gets it.
+    std::optional<v1::Reply> unheard;
+
+    void Answer(OpenCall call, v1::Reply reply);
   };
 
   absl::StatusOr<Session*> Find(const std::string& secret);

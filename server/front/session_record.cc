@@ -7,6 +7,11 @@
 #include "proto/replies.h"
 
 namespace kiln::front {
+namespace {
+
+constexpr int kLossesKept = 64;
+
+}  // namespace
 
 void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
   const uint64_t key = record.key();
@@ -37,18 +42,23 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker) const {
   }
   message.mutable_attach()->set_session(number_);
   message.mutable_attach()->set_last_key(last_key_);
-  *message.mutable_attach()->mutable_lost_work() = lost_work_;
+  *message.mutable_attach()->mutable_losses() = losses_;
   worker.Queue(message, std::move(channel));
   return absl::OkStatus();
 }
 
 void SessionRecord::OnWorkerDeath(const std::string& cause) {
   const ChannelProgress progress = channel_.progress();
-  lost_work_.Clear();
-  if (progress.finished < progress.taken) {
-    lost_work_.set_first_ticket(progress.finished + 1);
-    lost_work_.set_last_ticket(progress.taken);
-    lost_work_.set_cause(cause);
+  losses_.set_unacknowledged(progress.finished < progress.taken);
+  if (losses_.unacknowledged()) {
+    auto& work = *losses_.mutable_work();
+    // A session that had not been resumed lost its work to the earlier cause.
+    if (work.empty() || work.rbegin()->first_ticket() != progress.finished + 1) {
+      work.Add()->set_first_ticket(progress.finished + 1);
+      work.rbegin()->set_cause(cause);
+    }
+    work.rbegin()->set_last_ticket(progress.taken);
+    if (work.size() > kLossesKept) work.erase(work.begin());
   }
   // Even with nothing to fail, this wakes a client whose doorbell the worker did not live to ring.
   channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));

@@ -40,7 +40,7 @@ class SessionRecord {
   ChannelAnchor channel_;
   std::map<uint64_t, Kept> objects_;
   uint64_t last_key_ = 0;
-  internal::LostWork lost_work_;
+  internal::Losses losses_;
 };
 
 }  // namespace kiln::front

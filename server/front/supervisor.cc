@@ -15,6 +15,8 @@ namespace {
 // A worker that cannot start is tried again after 0.1 s, then 0.2 s, and so on: 13 s in all.
 constexpr std::chrono::milliseconds kFirstRetryDelay(100);
 constexpr int kMaxFailedStarts = 8;
+constexpr std::chrono::seconds kStartTimeout(60);
+constexpr int kMaxFailedAttaches = 3;
 
 }  // namespace
 
@@ -47,7 +49,7 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number) {
 }
 
 void Supervisor::Stop(const absl::Status& reason) {
-  readable_ = writable_ = exited_ = restart_ = {};
+  readable_ = writable_ = exited_ = timer_ = {};
   while (!sessions_.empty()) EndSession(sessions_.begin()->first, reason);
   worker_.reset();
   adapter_.set_worker_process(0);
@@ -72,6 +74,11 @@ void Supervisor::StartWorker() {
   adapter_.set_worker_process(worker_->process.id());
   readable_ = loop_.WhileReadable(worker_->socket.fd(), [this] { ReadMessage(); });
   exited_ = loop_.WhileReadable(worker_->process.exit_fd(), [this] { OnWorkerExit(); });
+  timer_ = loop_.After(kStartTimeout, [this] {
+    last_words_ = Format("it did not start within {} s", kStartTimeout.count());
+    worker_->process.Signal(SIGKILL);
+    OnWorkerExit();  // One that is stuck in its driver may never exit.
+  });
 }
 
 bool Supervisor::ReadMessage() {
@@ -100,6 +107,11 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     OnReady();
   } else if (message.has_failure()) {
     last_words_ = message.failure();
+  } else if (message.has_attached()) {
+    attaching_.erase(message.attached());
+  } else if (message.has_batch()) {
+    for (auto& change : *message.mutable_batch()->mutable_changes())
+      OnMessage(std::move(change), {});
   } else if (message.has_ended()) {
     const internal::ToFront::Ended& ended = message.ended();
     EndSession(ended.session(), ended.has_error() ? FromProto(ended.error()) : absl::OkStatus());
@@ -116,12 +128,18 @@ void Supervisor::OnReady() {
   Log(LogLevel::kInfo, "{} ({}) is served by process {}", name_, adapter_.name(),
       worker_->process.id());
   failed_starts_ = 0;
+  timer_ = {};
   SetState(v1::Adapter::STATE_SERVING);
   // HandOver may end the session that it is given.
   for (auto next = sessions_.begin(); next != sessions_.end();) HandOver((next++)->first);
+  internal::ToWorker serve;
+  serve.set_serve(true);
+  worker_->socket.Queue(serve);
+  Flush();
 }
 
 void Supervisor::HandOver(uint64_t session) {
+  attaching_.try_emplace(session);
   if (const absl::Status status = sessions_.at(session).HandTo(worker_->socket); !status.ok()) {
     EndSession(session, status);
   }
@@ -140,7 +158,7 @@ void Supervisor::OnWorkerExit() {
   while (ReadMessage()) {
   }
   const ExitStatus exit = worker_->process.Wait({}).value_or(ExitStatus());
-  readable_ = writable_ = exited_ = {};
+  readable_ = writable_ = exited_ = timer_ = {};
   worker_.reset();
   adapter_.set_worker_process(0);
   const std::string last_words = Shortened(std::exchange(last_words_, ""), 1024);
@@ -154,17 +172,24 @@ void Supervisor::OnFailure(const std::string& cause) {
   if (adapter_.state() == v1::Adapter::STATE_SERVING) {
     adapter_.set_restarts(adapter_.restarts() + 1);
     for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
+    EndSessionThatKillsWorkers(cause);
     SetState(v1::Adapter::STATE_STARTING);
     StartWorker();
   } else if (++failed_starts_ < kMaxFailedStarts) {
-    restart_ =
-        loop_.After(kFirstRetryDelay * (1 << (failed_starts_ - 1)), [this] { StartWorker(); });
+    timer_ = loop_.After(kFirstRetryDelay * (1 << (failed_starts_ - 1)), [this] { StartWorker(); });
   } else {
     Stop(absl::UnavailableError(cause));
   }
 }
 
+void Supervisor::EndSessionThatKillsWorkers(const std::string& cause) {
+  // Workers take sessions on in order, so the first that is left is the one that it died at.
+  if (attaching_.empty() || ++attaching_.begin()->second < kMaxFailedAttaches) return;
+  EndSession(attaching_.begin()->first, Aborted("the session cannot be restored: {}", cause));
+}
+
 void Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
+  attaching_.erase(session);
   const auto entry = sessions_.extract(session);
   if (entry.empty()) return;
   if (!reason.ok()) entry.mapped().NotifyEnd(reason);

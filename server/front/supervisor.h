@@ -27,6 +27,14 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
 
   const v1::Adapter& adapter() const { return adapter_; }
+  // Such as "cuda:0".
+  const std::string& name() const { return name_; }
+  // Whether its first worker has neither started nor failed to.
+  bool is_untried() const {
+    return adapter_.state() == v1::Adapter::STATE_STARTING && adapter_.last_failure().empty();
+  }
+  // Whether its last worker started, even if that has since died.
+  bool is_working() const { return failed_starts_ == 0; }
 
   // Returns what the client's Channel::Open takes. The session ends when that channel closes.
   absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number);
@@ -43,6 +51,7 @@ class Supervisor {
   void OnReady();
   void OnWorkerExit();
   void OnFailure(const std::string& cause);
+  void EndSessionThatKillsWorkers(const std::string& cause);
   void HandOver(uint64_t session);
   void Flush();
   void EndSession(uint64_t session, const absl::Status& reason);
@@ -54,11 +63,16 @@ class Supervisor {
   StateCallback on_state_change_;
   std::map<uint64_t, SessionRecord> sessions_;
 
+  // Sessions that the worker has been handed and has not yet taken on, with how many workers have
+  // died at each.
+  std::map<uint64_t, int> attaching_;
+
   std::optional<WorkerProcess> worker_;
   EventLoop::Watch readable_;
   EventLoop::Watch writable_;
   EventLoop::Watch exited_;
-  EventLoop::Watch restart_;
+  // Until the next try at starting, or until a start is given up.
+  EventLoop::Watch timer_;
   // What the worker said before it exited, if anything.
   std::string last_words_;
   // Workers in a row that did not get as far as serving.

@@ -70,6 +70,7 @@ std::vector<v1::KernelSource> CameraKernels(const CameraSettings& settings, bool
     source.mutable_options()->set_unchecked(!checked);
     source.mutable_options()->set_fast_math(true);
   }
+  if (checked) (*sources.back().mutable_defines())["WAVES_EVERYWHERE"] = "1";
   for (const OutputKind& output : settings.outputs) {
     (*sources.back().mutable_defines())["OUTPUT_" + absl::AsciiStrToUpper(output.name)] = "1";
   }
@@ -147,15 +148,23 @@ absl::StatusOr<Camera::Plan> Camera::MakePlan(uint32_t slots) const {
   return plan;
 }
 
-void Camera::PrepareFrame(runtime::CommandList& list) {
+absl::Status Camera::PrepareFrames(runtime::CommandList& list, const runtime::Stream& stream) {
+  std::shared_ptr<const runtime::Stream*> busy = busy_stream_.lock();
+  if (busy == nullptr) busy_stream_ = busy = std::make_shared<const runtime::Stream*>(&stream);
+  if (*busy != &stream) {
+    return FailedPrecondition("{} has unfinished frames on another stream: wait for them first",
+                              settings_.name);
+  }
+  list.Retain(std::move(busy));
   const std::shared_ptr<const Scene::Snapshot>& snapshot = scene_->snapshot();
   list.Retain(snapshot);
-  if (plan_->uploaded_version == snapshot->version) return;
+  if (plan_->uploaded_version == snapshot->version) return absl::OkStatus();
   auto table = std::make_shared<std::vector<DeviceInstance>>(snapshot->table);
   table->resize(plan_->slots);
   list.Upload(runtime::BufferSpan::All(plan_->instances), std::move(table));
   // The list may yet be refused or fail, so each frame uploads until one has run.
   list.OnceRun([plan = plan_, version = snapshot->version] { plan->uploaded_version = version; });
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::render

@@ -13,6 +13,7 @@
 #include "server/render/layout.h"
 #include "server/render/scene.h"
 #include "server/runtime/command_list.h"
+#include "server/runtime/stream.h"
 
 namespace kiln::render {
 
@@ -79,8 +80,9 @@ class Camera {
   absl::StatusOr<std::shared_ptr<const Plan>> CurrentPlan();
 
   // Adds what must run before the current plan, and cannot be part of a graph: the upload of a
-  // scene that has changed.
-  void PrepareFrame(runtime::CommandList& list);
+  // scene that has changed. Frames share their scratch memory, so this fails while another stream
+  // has some that are unfinished.
+  absl::Status PrepareFrames(runtime::CommandList& list, const runtime::Stream& stream);
 
  private:
   absl::StatusOr<Plan> MakePlan(uint32_t slots) const;
@@ -91,6 +93,8 @@ class Camera {
   std::vector<runtime::SharedBuffer> outputs_;
   runtime::SlabPool& pool_;
   std::shared_ptr<Plan> plan_;
+  // Held by the lists of unfinished frames.
+  std::weak_ptr<const runtime::Stream*> busy_stream_;
 };
 
 }  // namespace kiln::render

@@ -1,5 +1,5 @@
 // The runtime turns a Driver into pooled memory, ordered streams and graphs. Apart from
-// LoadedKernels::Load, all of it belongs to one thread, and none of it blocks.
+// LoadedKernels::Load, all of it belongs to one thread, and never waits for the device.
 
 #pragma once
 

@@ -49,6 +49,12 @@ absl::StatusOr<Dispatch> Dispatch::Create(std::shared_ptr<const Kernel> kernel,
     BufferHandle handle = {};
     std::memcpy(&handle, place, sizeof handle);
     absl::StatusOr<SharedBuffer> buffer = find_buffer(handle);
+    // Bytes left over mean that the kernel and its caller disagree on the element's layout.
+    if (buffer.ok() && slot.element_bytes != 0 &&
+        (*buffer)->size_bytes() % slot.element_bytes != 0) {
+      buffer = InvalidArgument("{} ({} bytes) is no whole number of {}-byte elements",
+                               (*buffer)->name(), (*buffer)->size_bytes(), slot.element_bytes);
+    }
     if (!buffer.ok()) {
       return InContext(Format("{}: argument '{}'", kernel->name, slot.path), buffer.status());
     }

@@ -34,6 +34,8 @@ Executor::Executor(const Services& services)
       front_watch_(services.loop.WhileReadable(services.front.fd(), [this] { ReadFromFront(); })) {}
 
 absl::Status Executor::Run() {
+  // Restoring loads kernels, which would wait for those of any session that was already served.
+  while (!front_gone_ && !serving_) services_.loop.RunOnce();
   Clock::time_point last_activity = Clock::now();
   Clock::time_point last_events = last_activity;
   while (!front_gone_) {
@@ -85,7 +87,9 @@ void Executor::ReadFromFront() {
   front_gone_ = !received.ok();
   if (!received.value_or(false)) return;
 
-  if (message.has_record()) {
+  if (message.has_serve()) {
+    serving_ = true;
+  } else if (message.has_record()) {
     records_.push_back({std::move(*message.mutable_record()),
                         descriptors.empty() ? UniqueFd() : std::move(descriptors.front())});
   } else if (const absl::Status status = Attach(message.attach(), std::move(descriptors));
@@ -106,7 +110,9 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
                         Workspace::Create(services_.device, services_.front, std::move(origin)));
   sessions_.push_back(
       std::make_shared<Session>(services_, attach, std::move(channel), std::move(workspace)));
-  return absl::OkStatus();
+  internal::ToFront attached;
+  attached.set_attached(attach.session());
+  return services_.front.Send(attached);
 }
 
 absl::StatusOr<backends::DeviceAddress> Executor::FreeAddressRange() const {

@@ -33,6 +33,7 @@ class Executor {
   const Services& services_;
   EventLoop::Watch front_watch_;
   bool front_gone_ = false;
+  bool serving_ = false;
   // Of the session that the front will attach next.
   std::vector<KeptRecord> records_;
   std::vector<std::shared_ptr<Session>> sessions_;

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "kiln/internal/control.pb.h"
+#include <absl/log/absl_check.h>
 
 namespace kiln::worker {
 namespace {
@@ -42,8 +42,13 @@ Journal::Entry::~Entry() {
   journal_.Send(message);
 }
 
-void Journal::Send(const MessageSocket::Message& message, UniqueFd descriptor) {
+void Journal::Send(const internal::ToFront& message, UniqueFd descriptor) {
   if (front_ == nullptr) return;
+  if (batch_.has_batch()) {
+    ABSL_CHECK(!descriptor);
+    *batch_.mutable_batch()->add_changes() = message;
+    return;
+  }
   std::vector<UniqueFd> descriptors;
   if (descriptor) descriptors.push_back(std::move(descriptor));
   // If the front has gone, the executor sees that too, and exits.

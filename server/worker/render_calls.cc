@@ -149,14 +149,15 @@ absl::Status CreateMesh(const Call& call, const v1::CreateMeshRequest& request) 
   KILN_ASSIGN_OR_RETURN(const auto triangles,
                         DownloadRows<glm::uvec3>(call, request.triangles(), "triangles",
                                                  render::kMaxTriangles, list));
-  const auto build = [call, vertices, triangles, label = request.label()] {
+  const Call building = call.Holding(list.weight_bytes());
+  const auto build = [call = building, vertices, triangles, label = request.label()] {
     call.Continue(
         [tree = render::BuildTree(*vertices, *triangles), label](const Call& call) mutable {
           if (!tree.ok()) return InContext(ObjectName("mesh", label), tree.status());
           return StoreMesh(call, *std::move(tree), label);
         });
   };
-  call.After(*stream, std::move(list), [build](const Call& call) {
+  building.After(*stream, std::move(list), [build](const Call& call) {
     // This is a read: the buffers may lack what failed work should have put there.
     KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
     tbb::this_task_arena::enqueue(build);
@@ -197,6 +198,7 @@ absl::Status AddInstances(const Call& call, const v1::AddInstancesRequest& reque
     return ResourceExhausted("{} instances in one call exceed the limit of {}",
                              request.instances_size(), kMaxInstancesPerCall);
   }
+  const Journal::Transaction transaction = workspace.BeginTransaction();
   // Until the scene adopts them, returning takes them out again.
   std::vector<SharedObject> added;
   for (const v1::Instance& instance : request.instances()) {
@@ -224,6 +226,7 @@ absl::Status RemoveInstances(const Call& call, const v1::RemoveInstancesRequest&
   for (const uint64_t instance : request.instances()) {
     if (!scene->parts.contains(instance)) return NotFound("the scene has no instance {}", instance);
   }
+  const Journal::Transaction transaction = call.workspace().BeginTransaction();
   for (const uint64_t instance : request.instances()) scene->parts.erase(instance);
   v1::Reply reply;
   reply.mutable_remove_instances();

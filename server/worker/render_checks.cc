@@ -196,7 +196,7 @@ absl::StatusOr<render::Instance> CheckInstance(const v1::Instance& message,
                         CheckVector<3>("scale", message.scale(), kCoordinates, glm::vec3(1)));
   for (int i = 0; i < 3; ++i) {
     KILN_RETURN_IF_ERROR(
-        CheckNumber(Format("the size of scale[{}]", i), std::abs(instance.scale[i]), kPositive)
+        CheckNumber(Format("the magnitude of scale[{}]", i), std::abs(instance.scale[i]), kPositive)
             .status());
   }
   return instance;

@@ -21,7 +21,7 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
     : services_(services),
       number_(attach.session()),
       workspace_(std::move(workspace)),
-      tickets_(attach.lost_work()),
+      tickets_(attach.losses()),
       channel_(std::move(channel)),
       last_request_id_(channel_->last_taken()) {
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
@@ -41,7 +41,7 @@ absl::StatusOr<bool> Session::Serve() {
 
 bool Session::CanTakeRequest() const {
   return open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
-         workspace_->queued_weight_bytes() < kMaxQueuedWorkBytes;
+         workspace_->queued_weight_bytes() + open_call_bytes_ < kMaxQueuedWorkBytes;
 }
 
 void Session::TakeRequest() {
@@ -92,15 +92,27 @@ absl::Status Call::Reply(const v1::Reply& reply) const {
     }
     session_->channel_->Queue(id_, reply);
   }
-  --session_->open_calls_;
+  Close();
   return absl::OkStatus();
+}
+
+Call Call::Holding(uint64_t bytes) const {
+  Call heavier = *this;
+  heavier.held_bytes_ += bytes;
+  session_->open_call_bytes_ += bytes;
+  return heavier;
+}
+
+void Call::Close() const {
+  --session_->open_calls_;
+  session_->open_call_bytes_ -= held_bytes_;
 }
 
 void Call::Run(Step step) const {
   if (!session_->is_open()) return;
   const absl::Status status = std::move(step)(*this);
   if (status.ok()) return;
-  --session_->open_calls_;
+  Close();
   if (one_way_) {
     session_->tickets_.Finish(id_, {.status = status});
   } else {

@@ -26,8 +26,8 @@ struct Services {
   compile::Compiler& compiler;
 };
 
-// Takes one client's requests from its channel, and sends back the replies. It never blocks: when
-// the client is too far ahead, or does not read, it just takes no more.
+// Takes one client's requests from its channel, and sends back the replies. It never waits for the
+// client: when the client is too far ahead, or does not read, it just takes no more.
 class Session : public std::enable_shared_from_this<Session> {
  public:
   Session(const Services& services, const internal::ToWorker::Attach& attach, Channel channel,
@@ -66,6 +66,7 @@ class Session : public std::enable_shared_from_this<Session> {
   v1::Request request_;
   uint64_t last_request_id_;
   uint64_t open_calls_ = 0;
+  uint64_t open_call_bytes_ = 0;
 };
 
 // One request, until it is answered. Exactly one of its steps must reply or fail. Any thread may
@@ -92,6 +93,10 @@ class Call {
   // Answers the call, or fails. A step ends by returning this.
   absl::Status Reply(const v1::Reply& reply) const;
 
+  // The same call, counting host memory against its session until it is answered. Only the copy may
+  // go on, and only through Continue or After.
+  Call Holding(uint64_t bytes) const;
+
   // Runs `step` now, unless the session has ended.
   void Run(Step step) const;
   // Runs it on the executor's thread. It must hold nothing of the session's, which may end first.
@@ -100,11 +105,14 @@ class Call {
   void After(runtime::Stream& stream, runtime::CommandList list, Step step) const;
 
  private:
+  void Close() const;
+
   Session* session_;
   std::weak_ptr<Session> alive_;
   EventLoop* loop_;
   uint64_t id_;
   bool one_way_;
+  uint64_t held_bytes_ = 0;
 };
 
 // Tells the front that a session is over. `reason` is OK if its client left.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -75,6 +76,28 @@ absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& ob
   return InvalidArgument("a command is empty, or of a kind that this daemon does not know");
 }
 
+// The graphs among `steps` have been built.
+absl::Status Append(std::vector<Step> steps, runtime::CommandList& list) {
+  const Overloaded append = {
+      [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
+      [&](const FillStep& fill) {
+        list.Fill(fill.destination, fill.pattern);
+        return absl::OkStatus();
+      },
+      [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch)); },
+      [&](const std::shared_ptr<StoredGraph>& stored) {
+        list.Launch(stored->graph());
+        return absl::OkStatus();
+      },
+      [&](const std::shared_ptr<render::Camera>& camera) {
+        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
+        return plan->Record(list);
+      },
+  };
+  for (Step& step : steps) KILN_RETURN_IF_ERROR(std::visit(append, step));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Step>> CheckCommands(
@@ -95,22 +118,18 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
   return steps;
 }
 
-absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps) {
+absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
+                                            const runtime::Stream& stream) {
+  std::set<render::Camera*> cameras;
+  for (const Step& step : steps) {
+    if (const auto* graph = std::get_if<std::shared_ptr<StoredGraph>>(&step)) {
+      KILN_RETURN_IF_ERROR((*graph)->Build(device));
+      cameras.insert_range((*graph)->cameras());
+    }
+  }
   runtime::CommandList list(device);
-  const Overloaded record = {
-      [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
-      [&](const FillStep& fill) {
-        list.Fill(fill.destination, fill.pattern);
-        return absl::OkStatus();
-      },
-      [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch)); },
-      [&](const std::shared_ptr<StoredGraph>& graph) { return graph->AddLaunch(device, list); },
-      [&](const std::shared_ptr<render::Camera>& camera) {
-        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
-        return plan->Record(list);
-      },
-  };
-  for (Step& step : steps) KILN_RETURN_IF_ERROR(std::visit(record, step));
+  for (render::Camera* camera : cameras) KILN_RETURN_IF_ERROR(camera->PrepareFrames(list, stream));
+  KILN_RETURN_IF_ERROR(Append(std::move(steps), list));
   return list;
 }
 
@@ -119,6 +138,7 @@ absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Ste
   for (Step& step : steps) {
     if (const auto* inner = std::get_if<std::shared_ptr<StoredGraph>>(&step)) {
       stored->steps_.append_range((*inner)->steps_);
+      stored->depth_ = std::max(stored->depth_, (*inner)->depth_ + 1);
     } else {
       stored->steps_.push_back(std::move(step));
     }
@@ -126,6 +146,9 @@ absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Ste
       return ResourceExhausted("with the graphs that it launches, the graph exceeds {} commands",
                                kMaxCommands);
     }
+  }
+  if (stored->depth_ > kMaxDepth) {
+    return ResourceExhausted("graphs launch each other more than {} deep", kMaxDepth);
   }
   for (const Step& step : stored->steps_) {
     if (const auto* camera = std::get_if<std::shared_ptr<render::Camera>>(&step)) {
@@ -141,15 +164,9 @@ absl::Status StoredGraph::Build(runtime::Device& device) {
     if (std::exchange(plan, current) != current) graph_.reset();
   }
   if (graph_ != nullptr) return absl::OkStatus();
-  KILN_ASSIGN_OR_RETURN(runtime::CommandList list, Record(device, steps_));
+  runtime::CommandList list(device);
+  KILN_RETURN_IF_ERROR(Append(steps_, list));
   KILN_ASSIGN_OR_RETURN(graph_, runtime::Graph::Create(device, std::move(list)));
-  return absl::OkStatus();
-}
-
-absl::Status StoredGraph::AddLaunch(runtime::Device& device, runtime::CommandList& list) {
-  KILN_RETURN_IF_ERROR(Build(device));
-  for (const auto& [camera, plan] : plans_) camera->PrepareFrame(list);
-  list.Launch(graph_);
   return absl::OkStatus();
 }
 

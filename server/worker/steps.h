@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <variant>
 #include <vector>
 
@@ -40,7 +41,9 @@ inline constexpr size_t kMaxCommands = 65536;
 absl::StatusOr<std::vector<Step>> CheckCommands(
     const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects);
 
-absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps);
+// The list that runs `steps` on `stream`.
+absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
+                                            const runtime::Stream& stream);
 
 // Steps that one driver launch runs. The driver's graph is made when it is first needed, and again
 // when a scene has outgrown the plan of one of its cameras.
@@ -51,9 +54,15 @@ class StoredGraph {
 
   // Makes the driver's graph, unless that is up to date.
   absl::Status Build(runtime::Device& device);
-  absl::Status AddLaunch(runtime::Device& device, runtime::CommandList& list);
+  // Valid once it is built.
+  const std::shared_ptr<const runtime::Graph>& graph() const { return graph_; }
+  auto cameras() const { return std::views::keys(plans_); }
 
  private:
+  // Each graph keeps those that it launches, and letting go of them recurses.
+  static constexpr int kMaxDepth = 32;
+
+  int depth_ = 1;
   std::vector<Step> steps_;
   std::shared_ptr<const runtime::Graph> graph_;
   // Each camera of the steps, with the plan that `graph_` holds.

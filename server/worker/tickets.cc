@@ -21,11 +21,14 @@ void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
   if (!outcome.status.ok() || outcome.device_ns) {
     Remember(outcomes_, kHistory, ticket, std::move(outcome));
   }
-  std::erase_if(waiters_, [this](Waiter& waiter) {
-    if (!IsDone(waiter)) return false;
-    std::move(waiter.done)(Conclude(waiter));
-    return true;
-  });
+  // The list is set aside, since a waiter that wanted no reply comes back here with its failure.
+  for (Waiter& waiter : std::exchange(waiters_, {})) {
+    if (IsDone(waiter)) {
+      std::move(waiter.done)(Conclude(waiter));
+    } else {
+      waiters_.push_back(std::move(waiter));
+    }
+  }
 }
 
 void Tickets::Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done) {
@@ -48,9 +51,9 @@ bool Tickets::IsDone(const Waiter& waiter) const {
 }
 
 absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
-  if (waiter.first != 0 && waiter.first >= lost_.first_ticket() &&
-      waiter.first <= lost_.last_ticket()) {
-    return Aborted("the work of ticket {} was lost: {}", waiter.first, lost_.cause());
+  for (const internal::LostWork& lost : losses_.work()) {
+    if (waiter.first < lost.first_ticket() || waiter.first > lost.last_ticket()) continue;
+    return Aborted("the work of ticket {} was lost: {}", waiter.first, lost.cause());
   }
   KILN_RETURN_IF_ERROR(Raise(waiter.last));
   v1::WaitResponse response;
@@ -75,23 +78,26 @@ absl::Status Tickets::Raise(uint64_t ticket) {
 }
 
 absl::Status Tickets::CheckNotAborted() const {
-  if (!aborted_) return absl::OkStatus();
-  return Aborted("the session lost unfinished work, and must be resumed: {}", lost_.cause());
+  if (!losses_.unacknowledged()) return absl::OkStatus();
+  return Aborted("the session lost unfinished work, and must be resumed: {}",
+                 losses_.work().rbegin()->cause());
 }
 
 v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {
   v1::ResumeSessionResponse response;
-  if (!std::exchange(aborted_, false)) return response;
+  if (!losses_.unacknowledged()) return response;
+  losses_.set_unacknowledged(false);
+  internal::LostWork& lost = *losses_.mutable_work()->rbegin();
   // What was submitted since the loss was refused, and is reported here once and for all.
-  lost_.set_last_ticket(request_id - 1);
+  lost.set_last_ticket(request_id - 1);
   unraised_.clear();
-  response.set_first_lost_ticket(lost_.first_ticket());
-  response.set_last_lost_ticket(lost_.last_ticket());
+  response.set_first_lost_ticket(lost.first_ticket());
+  response.set_last_lost_ticket(lost.last_ticket());
   return response;
 }
 
 std::optional<uint64_t> Tickets::FirstUnsettled() const {
-  if (aborted_) return lost_.first_ticket();
+  if (losses_.unacknowledged()) return losses_.work().rbegin()->first_ticket();
   std::optional<uint64_t> first;
   if (!unfinished_.empty()) first = *unfinished_.begin();
   if (!unraised_.empty()) first = std::min(first.value_or(UINT64_MAX), unraised_.begin()->first);

@@ -20,8 +20,7 @@ class Tickets {
  public:
   using WaitCallback = absl::AnyInvocable<void(absl::StatusOr<v1::WaitResponse>) &&>;
 
-  // `lost` is what an earlier worker took with it; its tickets are 0 if that is nothing.
-  explicit Tickets(internal::LostWork lost) : lost_(std::move(lost)) {}
+  explicit Tickets(internal::Losses losses) : losses_(std::move(losses)) {}
 
   void Begin(uint64_t ticket) { unfinished_.insert(ticket); }
   // Also takes the failure of a request that wanted no reply, and so was never begun.
@@ -53,8 +52,7 @@ class Tickets {
   bool IsDone(const Waiter& waiter) const;
   absl::StatusOr<v1::WaitResponse> Conclude(const Waiter& waiter);
 
-  internal::LostWork lost_;
-  bool aborted_ = lost_.last_ticket() != 0;
+  internal::Losses losses_;
   std::set<uint64_t> unfinished_;
   // Only of work that was timed, or failed.
   std::map<uint64_t, runtime::Outcome> outcomes_;

@@ -44,6 +44,7 @@ class Workspace {
   // Makes an object that has no handle yet. `ingredients` are others of that sort that it names.
   absl::StatusOr<SharedObject> Make(internal::Description description,
                                     std::span<const SharedObject> ingredients = {});
+  Journal::Transaction BeginTransaction() { return Journal::Transaction(journal_); }
   // Returns the object's handle.
   uint64_t Publish(const SharedObject& object);
   absl::Status Release(uint64_t handle);

@@ -14,14 +14,14 @@ import numpy as np
 VISUAL_GROUPS = (0, 1, 2)
 
 
-def load(model_file):
+def load(model_file: Path) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_file(str(model_file))
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(10, 10, 0.1))
     spec.worldbody.add_camera(name="bench", pos=(1.6, 0, 1.1), xyaxes=(0, 1, 0, -0.25, 0, 1))
     return spec.compile()
 
 
-def joint_positions(model, worlds):
+def joint_positions(model: mujoco.MjModel, worlds: int) -> np.ndarray:
     """The robot stands up to 5 cm off, and each hinge turns by up to 0.5 rad within its range."""
     random = np.random.default_rng(0)
     positions = np.tile(model.qpos0, (worlds, 1))
@@ -32,7 +32,7 @@ def joint_positions(model, worlds):
     return positions.astype("f4")
 
 
-def body_poses(model, geoms, worlds):
+def body_poses(model: mujoco.MjModel, geoms: np.ndarray, worlds: int) -> np.ndarray:
     data = mujoco.MjData(model)
     camera = model.camera("bench").id
     poses = np.zeros((worlds, len(geoms) + 1, 7))
@@ -50,7 +50,7 @@ def body_poses(model, geoms, worlds):
     return poses
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "model", type=Path, help="asset_zoo/robots/unitree_g1/xmls/g1.xml of mjlab 1.6.1"

@@ -9,12 +9,14 @@
 
 namespace kiln::testing {
 
+std::string CacheFolder() {
+  return std::filesystem::temp_directory_path() / Format("kiln-conformance-{}", getuid());
+}
+
 const LocalDaemon& Daemon() {
-  static const LocalDaemon kDaemon =
-      Ok(LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure",
-                                       "--checked-renderer", "--log-level", "off", "--cache-folder",
-                                       std::filesystem::temp_directory_path() /
-                                           Format("kiln-conformance-{}", getuid())}}));
+  static const LocalDaemon kDaemon = Ok(
+      LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer",
+                                    "--log-level", "off", "--cache-folder", CacheFolder()}}));
   return kDaemon;
 }
 

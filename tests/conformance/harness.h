@@ -26,6 +26,9 @@ struct Target {
   bool remote = false;
 };
 
+// Kept between runs.
+std::string CacheFolder();
+
 // The daemon that the tests share. It checks the bounds of the renderer's own kernels too.
 const LocalDaemon& Daemon();
 

@@ -179,6 +179,9 @@ TEST_CASE("wrong arguments are refused by name") {
   CheckFails(
       Ok(dispatch({{"a", 1}, {"n", 1}, {"x", BufferHandle{saxpy.handle()}}, {"y", x}})).Wait(),
       kInvalidArgument, {"'x'", "is a kernel, not a buffer"});
+  const Buffer odd = Ok(session.CreateBuffer(6, "odd"));
+  CheckFails(Ok(dispatch({{"a", 1}, {"n", 1}, {"x", x}, {"y", odd}})).Wait(), kInvalidArgument,
+             {"'y'", "'odd' (6 bytes)", "4-byte"});
 }
 
 TEST_CASE("a kernel may span files and take defines") {

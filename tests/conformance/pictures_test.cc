@@ -73,7 +73,11 @@ SceneData Clutter(uint32_t worlds, int32_t instances, float largest) {
 }
 
 TEST_CASE("depth and labels agree with Embree") {
-  ON_EVERY_ADAPTER(session);
+  ON_EVERY_ADAPTER(checked);
+  // The kernels that users get differ from the checked ones.
+  const LocalDaemon plain = Ok(LocalDaemon::Start({.flags = {"--cache-folder", CacheFolder()}}));
+  const Session unchecked = Ok(Connect({.address = plain.address(), .adapter = target.adapter}));
+  const Session& session = GENERATE(true, false) ? checked : unchecked;
   for (const SceneData& data : {Clutter(64, 40, 0.8F), Clutter(4, 4000, 0.08F)}) {
     CAPTURE(data.instances.size());
     const Frame frame = Ok(Ok(Ok(CreateScene(session, data)).AddCamera(data.camera)).Render());

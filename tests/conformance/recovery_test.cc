@@ -62,6 +62,9 @@ TEST_CASE("when a busy worker is killed, its unfinished work fails with the caus
   CHECK(resumed.first_lost_ticket() == lost.number());
   CHECK(Ok(mine.Read<float>()) == Floats{4});
   CheckFails(lost.Wait(), kAborted, {"lost"});
+  KillWorker(session);
+  CheckFails(lost.Wait(), kAborted, {"lost"});
+  Ok(session.Wait());
 }
 
 TEST_CASE("a kernel that faults costs a restart, and no data") {

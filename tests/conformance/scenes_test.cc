@@ -102,10 +102,28 @@ TEST_CASE("a queued frame shows the scene as it was, and is stale after the next
   CHECK(!Ok(queued.Done()));
   blocker.Finish();
   CHECK(Ok(queued.Read<int32_t>("label")) == Labels{1});
+  CheckFails(queued.Read<float>("label"), kInvalidArgument, {"int32, not float32"});
   CheckFails(queued.Find("normal"), kNotFound, {"'normal'", "depth, label, color"});
 
   CHECK(Seen(camera) == Labels{-1});
   CheckFails(queued.Read<int32_t>("label"), kFailedPrecondition, {"stale"});
+}
+
+TEST_CASE("a camera draws on one stream at a time, and a refused frame cannot be read") {
+  ON_EVERY_ADAPTER(session);
+  const Blocker blocker(session);
+  const Stream other = Ok(session.CreateStream());
+  const Scene scene = Ok(session.CreateScene({}));
+  Ok(scene.AddPlane({.label = 1}));
+  const Camera camera = Probe(scene);
+
+  blocker.Start();
+  Ok(camera.Render());
+  const Frame refused = Ok(camera.Render({.stream = other}));
+  CheckFails(refused.Read<int32_t>("label"), kFailedPrecondition, {"another stream"});
+  CheckFails(refused.Read<float>("depth"), kFailedPrecondition, {"another stream"});
+  blocker.Finish();
+  CHECK(Ok(Ok(camera.Render({.stream = other})).Read<int32_t>("label")) == Labels{1});
 }
 
 TEST_CASE("meshes, scenes and cameras outlive their worker, and are then freed whole") {

@@ -107,6 +107,19 @@ TEST_CASE("a graph can launch others, be empty, and hold what was dropped while 
   CHECK(Ok(result.Read<uint32_t>()) == Words{AfterSteps(AfterSteps(0, 4), 4)});
 }
 
+TEST_CASE("graphs nest only so deep") {
+  ON_EVERY_ADAPTER(session);
+  absl::StatusOr<Graph> graph = Ok(session.BeginCapture()).End();
+  int depth = 0;
+  for (; graph.ok() && depth < 100; ++depth) {
+    Capture capture = Ok(session.BeginCapture());
+    Ok(graph->Launch());
+    graph = capture.End();
+  }
+  CHECK(depth == 32);
+  CheckFails(graph, kResourceExhausted, {"32 deep"});
+}
+
 TEST_CASE("what cannot be captured is refused by name") {
   ON_EVERY_ADAPTER(session);
   const Buffer buffer = Ok(session.CreateBuffer(4));

@@ -5,10 +5,13 @@
 #include <filesystem>
 #include <functional>
 #include <future>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include <catch2/generators/catch_generators.hpp>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "client/cpp/kiln.h"
 #include "proto/address.h"
@@ -48,6 +51,7 @@ TEST_CASE("a back end is listed with its adapters, or with the reason why it has
 
 TEST_CASE("a daemon that is not there, or cannot start, is named") {
   CheckFails(Connect({.address = "unix:///nonexistent/kiln.sock"}), kUnavailable, {"/nonexistent"});
+  CheckFails(Connect({.address = "/tmp/kiln.sock"}), kInvalidArgument, {"unix:///PATH"});
   CheckFails(LocalDaemon::Start({.program = "/nonexistent/kilnd"}), kNotFound,
              {"/nonexistent/kilnd"});
   CheckFails(LocalDaemon::Start({.flags = {"--no-such-flag"}}), kUnavailable, {"exited"});
@@ -96,6 +100,26 @@ TEST_CASE("sessions leave no descriptor behind") {
   for (int i = 0; i < 300; ++i) use_a_session();  // More than an adapter has at once.
   Eventually([&] { return count() <= before; });
   CHECK(Ok(ListAdapters(daemon.address())).adapters(0).restarts() == 0);
+}
+
+TEST_CASE("a forked child cannot use or end its parent's session, but can open its own") {
+  std::optional<LocalDaemon> daemon = StartOnCpu();
+  std::optional<Session> session = Ok(Connect({.address = daemon->address()}));
+  std::optional<Buffer> buffer = Ok(session->CreateBufferFrom(std::vector{42}));
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool refused = absl::IsFailedPrecondition(buffer->Write(std::vector{7}));
+    const absl::StatusOr<Session> own = Connect({.address = daemon->address()});
+    const bool works = own.ok() && own->CreateBuffer(4).ok();
+    buffer.reset();
+    session.reset();
+    daemon.reset();
+    _exit(refused && works ? 0 : 1);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
+  CHECK(Ok(buffer->Read<int>()) == std::vector{42});
 }
 
 TEST_CASE("when the front ends, its clients are told at once") {

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
@@ -15,9 +16,9 @@ import pytest
 KILND = str(Path("kilnd").absolute())
 
 
-def start_daemon(*flags):
+def start_daemon(*flags, program=KILND):
     daemon = subprocess.Popen(
-        [KILND, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True
+        [program, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True
     )
     for line in daemon.stderr:
         if match := re.search("listening on (.*)", line):
@@ -40,8 +41,8 @@ def address(socket_path):
     assert daemon.returncode == 0
 
 
-def grpcurl(address, method, requests):
-    command = ["grpcurl", "-plaintext", "-d", "@", address, f"kiln.v1.{method}"]
+def grpcurl(address, method, requests, *flags):
+    command = ["grpcurl", "-plaintext", *flags, "-d", "@", address, f"kiln.v1.{method}"]
     return subprocess.run(
         command, input=requests, capture_output=True, text=True, timeout=60, check=False
     )
@@ -149,6 +150,75 @@ def test_a_stream_is_answered_to_its_end(address):
         in grpcurl(address, "Device/Connect", opening + '{"id": 1, "wait": {}}').stderr
     )
     assert "open_session" in grpcurl(address, "Device/Connect", '{"id": 1, "wait": {}}').stderr
+
+
+SLOW_OVERRUN = """
+[shader("compute")] [numthreads(1, 1, 1)]
+void k(RWStructuredBuffer<uint> flags) {
+  uint go = 0;
+  for (uint i = 0; i < 4000000000u && go == 0; ++i) InterlockedOr(flags[0], 0, go);
+  flags[9] = 1;
+}"""
+
+
+def start_slow_overrun(address):
+    """Returns the session, and a function that lets the kernel go on to its overrun."""
+    session = call(address, "Device/OpenSession")["session"]
+    kernel = call(address, "Device/CreateKernel", session=session, kernel={"source": SLOW_OVERRUN})[
+        "kernel"
+    ]
+    flags = call(address, "Device/CreateBuffer", session=session, size_bytes=4)["buffer"]
+    side = call(address, "Device/CreateStream", session=session)["stream"]
+    dispatch = {"kernel": kernel, "threads": [1], "args": {"flags": {"buffer": flags}}}
+    call(address, "Device/Submit", session=session, commands=[{"dispatch": dispatch}])
+    fill = {"fill": {"buffer": flags, "pattern": 1}}
+    return session, lambda: call(
+        address, "Device/Submit", session=session, stream=side, commands=[fill]
+    )
+
+
+def adapter_of(address):
+    return call(address, "Adapters/ListAdapters")["adapters"][0]
+
+
+def test_a_wait_that_was_given_up_does_not_swallow_a_failure(address):
+    session, let_go = start_slow_overrun(address)
+    given_up = grpcurl(address, "Device/Wait", json.dumps({"session": session}), "-max-time", "0.5")
+    assert "DeadlineExceeded" in given_up.stderr
+    let_go()
+    assert "OutOfRange" in refusal(address, "Device/Wait", session=session)
+    assert call(address, "Device/Wait", session=session) == {"done": True}
+
+
+def test_a_leased_session_outlives_its_worker(address):
+    session, _ = start_slow_overrun(address)
+    os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
+    assert "SIGKILL" in refusal(address, "Device/Wait", session=session)
+    assert call(address, "Device/ResumeSession", session=session)["first_lost_ticket"] == "4"
+    assert call(address, "Device/Wait", session=session) == {"done": True}
+
+
+def test_an_adapter_whose_worker_will_not_start_is_given_up(socket_path):
+    folder = socket_path.parent
+    program = shutil.copy(KILND, folder)
+    worker = folder / "kiln-worker"
+    worker.symlink_to(Path("kiln-worker").resolve())
+    daemon, address = start_daemon("--listen", f"unix://{socket_path}", program=program)
+    session = call(address, "Device/OpenSession")["session"]
+    worker.unlink()
+    worker.symlink_to(shutil.which("false"))
+    os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
+    while "restarts" not in adapter_of(address):
+        time.sleep(0.01)
+
+    assert "exited with status 1" in refusal(address, "Device/Wait", session=session)
+    adapter = adapter_of(address)
+    assert adapter["state"] == "STATE_FAILED"
+    assert "Unavailable" in refusal(address, "Device/OpenSession")
+    health = ["grpcurl", "-plaintext", "-d", json.dumps({"service": adapter["uuid"]}), address]
+    assert b"NOT_SERVING" in subprocess.check_output([*health, "grpc.health.v1.Health/Check"])
+    daemon.terminate()
+    daemon.communicate(timeout=30)
 
 
 def test_the_sockets_are_private_and_a_second_daemon_leaves_them_alone(address, socket_path):

@@ -102,7 +102,7 @@ EmbreeScene WorldOf(RTCDevice device, const SceneData& data, std::span<const Emb
 }  // namespace
 
 absl::StatusOr<Scene> CreateScene(const Session& session, const SceneData& data) {
-  KILN_ASSIGN_OR_RETURN(const Scene scene,
+  KILN_ASSIGN_OR_RETURN(Scene scene,
                         session.CreateScene({.worlds = data.worlds, .bodies = data.bodies}));
   std::vector<Mesh> meshes;
   for (const MeshData& mesh : data.meshes) {
