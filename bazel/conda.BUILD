@@ -125,6 +125,7 @@ cc_library(
     for name, libraries in {
         "assimp": ["assimp"],
         "boost_context": ["boost_context"],
+        "boost_url": ["boost_url"],
         "catch2_main": [
             "Catch2Main",
             "Catch2",

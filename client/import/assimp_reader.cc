@@ -19,6 +19,7 @@
 #include <assimp/MemoryIOWrapper.h>
 #include <assimp/importerdesc.h>
 #include <assimp/postprocess.h>
+#include <boost/url/pct_string_view.hpp>
 
 namespace kiln {
 namespace {
@@ -29,11 +30,14 @@ struct FileFormat {
   std::string_view parser;  // As Assimp calls it.
   bool y_up = false;
   bool embeds_materials = false;
+  bool names_files_by_uri = false;
 };
 
 constexpr std::array<FileFormat, 4> kFormats = {{
-    {".gltf", "glTF 2", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true},
-    {".glb", "GLB", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true},
+    {".gltf", "glTF 2", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true,
+     /*names_files_by_uri=*/true},
+    {".glb", "GLB", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true,
+     /*names_files_by_uri=*/true},
     {".obj", "OBJ", "Wavefront Object Importer"},
     {".stl", "STL", "Stereolithography (STL) Importer"},
 }};
@@ -74,8 +78,8 @@ bool IsWholeStl(std::string_view bytes) {
 // open, since Assimp says that only to a logger which the whole process shares.
 class Files : public Assimp::IOSystem {
  public:
-  Files(std::filesystem::path model, std::string bytes)
-      : model_(std::move(model)), bytes_(std::move(bytes)) {}
+  Files(std::filesystem::path model, std::string bytes, bool takes_uris)
+      : model_(std::move(model)), bytes_(std::move(bytes)), takes_uris_(takes_uris) {}
 
   bool Exists(const char* path) const override { return disk_.Exists(path); }
   char getOsSeparator() const override { return '/'; }
@@ -86,7 +90,7 @@ class Files : public Assimp::IOSystem {
       return new Assimp::MemoryIOStream(reinterpret_cast<const uint8_t*>(bytes_.data()),
                                         bytes_.size());
     }
-    Assimp::IOStream* file = disk_.Open(path, mode);
+    Assimp::IOStream* file = disk_.Open(OnDisk(path).c_str(), mode);
     // Assimp tries several spellings of each path.
     const auto name = std::filesystem::path(absl::StrReplaceAll(path, {{"\\", "/"}})).filename();
     if (absl::EndsWithIgnoreCase(name.native(), ".mtl")) {
@@ -106,8 +110,17 @@ class Files : public Assimp::IOSystem {
   }
 
  private:
+  // Assimp puts the model's folder in front of a URI, and leaves its escapes in.
+  std::string OnDisk(std::string_view path) const {
+    const std::string folder = std::filesystem::path(model_).remove_filename();
+    if (!takes_uris_ || !path.starts_with(folder)) return std::string(path);
+    const auto uri = boost::urls::make_pct_string_view(path.substr(folder.size()));
+    return uri ? folder + uri->decode() : std::string(path);
+  }
+
   std::filesystem::path model_;
   std::string bytes_;
+  bool takes_uris_;
   Assimp::DefaultIOSystem disk_;
   std::set<std::filesystem::path> opened_libraries_;
   std::set<std::filesystem::path> failed_libraries_;
@@ -142,7 +155,7 @@ absl::StatusOr<AssimpScene> ReadWithAssimp(const std::filesystem::path& path) {
 
   Assimp::Importer importer;
   KeepOnlyParser(importer, format.parser);
-  auto* files = new Files(path, std::move(bytes));
+  auto* files = new Files(path, std::move(bytes), format.names_files_by_uri);
   importer.SetIOHandler(files);  // Takes it over.
   if (importer.ReadFile(path.string(), aiProcess_Triangulate) == nullptr) {
     return InvalidArgument("cannot read it as {}: {}", format.name, importer.GetErrorString());

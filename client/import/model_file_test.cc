@@ -83,9 +83,11 @@ TEST_CASE("OBJ and STL are taken as they are") {
 
 TEST_CASE("glTF's Y up becomes Z up") {
   WriteFile("gltf/data.bin", testing::TriangleBytes());
+  WriteFile("100%25/pièce 1.bin", testing::TriangleBytes());
   const auto [name, bytes] = GENERATE(table<std::string, std::string>({
       {"a.gltf", Gltf(kOneNode)},
       {"gltf/a.gltf", testing::GltfWithUri(kOneNode, R"("uri": "data.bin",)")},
+      {"100%25/a.gltf", testing::GltfWithUri(kOneNode, R"("uri": "pi%C3%A8ce%201.bin",)")},
       {"a.glb", Glb(kOneNode)},
       {"A.GLB", Glb(kOneNode)},
   }));
