@@ -40,6 +40,10 @@ std::filesystem::path SiblingProgram(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
+UniqueFd OpenProcess(pid_t id) {
+  return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
+}
+
 std::string ExitStatus::Describe() const {
   if (signal == 0) return Format("exited with status {}", code);
   const char* name = sigabbrev_np(signal);
@@ -77,7 +81,7 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(const Options& options) {
                        NullTerminated(options.command).data(), NullTerminated(environment).data());
   if (errno != 0) return SystemError("cannot start {}", options.command.front());
 
-  UniqueFd exit_fd(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
+  UniqueFd exit_fd = OpenProcess(id);
   if (!exit_fd) {
     absl::Status error = SystemError("cannot watch {}", options.command.front());
     kill(id, SIGKILL);

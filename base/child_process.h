@@ -21,6 +21,9 @@ inline constexpr int kParentSocketFd = 3;
 // The path of another of Kiln's programs, all of which are installed in one folder.
 std::filesystem::path SiblingProgram(std::string_view name);
 
+// A descriptor that becomes readable when the process has ended; none, with errno set, on failure.
+UniqueFd OpenProcess(pid_t id);
+
 // How a process ended.
 struct ExitStatus {
   int code = 0;    // What it returned, if it did.

@@ -179,6 +179,8 @@ ChannelProgress ChannelAnchor::progress() const {
   return {.taken = memory.taken.load(), .finished = memory.finished.load()};
 }
 
+void ChannelAnchor::Close() const { shutdown(socket_.get(), SHUT_RDWR); }
+
 void ChannelAnchor::Notify(const google::protobuf::MessageLite& notice) const {
   SendPacket(socket_, notice.SerializeAsString());
 }

@@ -115,6 +115,9 @@ class ChannelAnchor {
   // Sends a short message to the client, past the ring, which may be full.
   void Notify(const google::protobuf::MessageLite& notice) const;
 
+  // Has both ends see the channel close, whoever else still holds its sockets.
+  void Close() const;
+
  private:
   ChannelAnchor(UniqueFd memory, Mapping mapping, UniqueFd socket)
       : memory_(std::move(memory)), mapping_(std::move(mapping)), socket_(std::move(socket)) {}

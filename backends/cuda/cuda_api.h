@@ -54,9 +54,10 @@ struct CudaApi {
 
   Symbols symbols;
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is declared.
 #define KILN_CUDA_CALL(member, symbol) \
   Call<decltype(symbol), CudaStatus> member { symbols, #symbol }
+  // NOLINTEND(bugprone-macro-parentheses)
   KILN_CUDA_CALL(init, cuInit);
   KILN_CUDA_CALL(driver_version, cuDriverGetVersion);
 

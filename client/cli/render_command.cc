@@ -46,6 +46,7 @@ absl::Status StartFiles(const RenderOptions& options, std::span<const Output> ou
   }
   double needed_bytes = 0;
   for (const Output& output : outputs) {
+    std::filesystem::remove(PathOf(options, output, ".npy"), error);  // Its space counts as free.
     needed_bytes += static_cast<double>(BytesPerWorld(output)) * options.worlds;
   }
   const auto free_bytes =

@@ -50,7 +50,8 @@ absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(const v1::Kernel
 }
 
 bool CompilerChild::IsUsable() const {
-  return !killed_ && compiles_left_ > 0 && !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
+  return !killed_ && compiles_left_ > 0 && Clock::now() < retirement_ &&
+         !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
 }
 
 absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,

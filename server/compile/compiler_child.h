@@ -47,6 +47,8 @@ class CompilerChild {
   const std::chrono::milliseconds time_limit_;
   const uint64_t memory_limit_bytes_;
   int compiles_left_;
+  // Cleaners of temporary files would in time take the headers from its folder.
+  Deadline retirement_ = DeadlineIn(std::chrono::hours(1));
   TemporaryFolder folder_;
   ChildProcess process_;
   MessageSocket socket_;

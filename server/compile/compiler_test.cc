@@ -219,6 +219,7 @@ TEST_CASE("a cache folder that cannot be made costs only speed") {
 TEST_CASE("equal requests at once compile once, and different ones each") {
   Compiler compiler(OptionsFor(kCuda));
   std::vector<FutureResult> results;
+  results.reserve(48);
   for (int i = 0; i < 48; ++i) results.push_back(StartCompile(compiler, Storing(i % 3)));
   std::set<std::string> codes;
   for (FutureResult& result : results) codes.insert(Ok(result.get()).kernel->code());

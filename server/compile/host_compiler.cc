@@ -8,6 +8,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <elf.h>
 
 #include "base/child_process.h"
 #include "server/compile/diagnostics.h"
@@ -53,6 +54,33 @@ std::filesystem::path InstallPrefix(const std::string& program) {
   return "/usr";
 }
 
+// CUDA's limit, so that a kernel that works here works there. Group memory is thread-local, and
+// glibc ends the process if it cannot allocate that.
+constexpr uint64_t kMaxGroupBytes = 48 << 10;
+constexpr uint64_t kPreludeThreadBytes = 256;
+
+absl::Status CheckGroupMemory(std::string_view shared_object) {
+  const auto read = [&]<typename Header>(Header header, uint64_t offset) {
+    shared_object.copy(reinterpret_cast<char*>(&header), sizeof header, offset);
+    return header;
+  };
+  const Elf64_Ehdr file = read(Elf64_Ehdr(), 0);
+  for (uint64_t i = 0; i < file.e_phnum; ++i) {
+    const Elf64_Phdr segment = read(Elf64_Phdr(), file.e_phoff + (i * file.e_phentsize));
+    if (segment.p_type != PT_TLS || segment.p_memsz <= kMaxGroupBytes + kPreludeThreadBytes)
+      continue;
+    return Refusal("", Format("the kernel has {} KiB of groupshared memory; the limit is {} KiB",
+                              segment.p_memsz >> 10, kMaxGroupBytes >> 10));
+  }
+  return absl::OkStatus();
+}
+
+// GCC exits with 1 for these too, though the source is not at fault.
+bool BlamesTheMachine(std::string_view log) {
+  return log.contains("memory exhausted") || log.contains("out of memory allocating") ||
+         log.contains("No space left on device");
+}
+
 class HostCompiler final : public Toolchain {
  public:
   explicit HostCompiler(std::filesystem::path folder)
@@ -91,7 +119,9 @@ class HostCompiler final : public Toolchain {
     KILN_RETURN_IF_ERROR(Run({source, "-o", output, "-pipe", "-shared", "-s", "-nostdlib",
                               "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
                              .status());
-    return ReadFile(output);
+    KILN_ASSIGN_OR_RETURN(std::string shared_object, ReadFile(output));
+    KILN_RETURN_IF_ERROR(CheckGroupMemory(shared_object));
+    return shared_object;
   }
 
  private:
@@ -111,7 +141,7 @@ class HostCompiler final : public Toolchain {
 
     KILN_ASSIGN_OR_RETURN(std::string text, ReadFile(log_path));
     if (exit->succeeded()) return text;
-    if (exit->code == 1) return CompileError(ParseDownstreamLog(text));
+    if (exit->code == 1 && !BlamesTheMachine(text)) return CompileError(ParseDownstreamLog(text));
     return Internal("{} {}: {}", command_.front(), exit->Describe(), text);
   }
 

@@ -30,6 +30,7 @@ namespace {
   X(nvrtcVersion)
 
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define KILN_DECLARE(call) decltype(&::call) call = nullptr;
   KILN_NVRTC_CALLS(KILN_DECLARE)
 #undef KILN_DECLARE

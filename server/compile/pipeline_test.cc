@@ -19,11 +19,11 @@ using kiln::testing::CheckFails;
 using kiln::testing::Ok;
 using enum absl::StatusCode;
 
-// The test cases share these, so that their children stay warm.
+// The test cases share these, so that their children stay warm. Statics would outlive OpenSSL.
 absl::StatusOr<internal::CompiledKernel> Build(const v1::KernelSource& source,
                                                const Target& target = kCuda) {
-  static Compiler cuda(OptionsFor(kCuda));
-  static Compiler cpu(OptionsFor(kCpu));
+  thread_local Compiler cuda(OptionsFor(kCuda));
+  thread_local Compiler cpu(OptionsFor(kCpu));
   KILN_ASSIGN_OR_RETURN(const auto result, Compile(target.backend == "cpu" ? cpu : cuda, source));
   return *result.kernel;
 }
@@ -227,6 +227,17 @@ TEST_CASE("a CPU kernel whose variables would overflow a thread's stack is refus
   const v1::KernelSource source =
       Kernel("", "uniform int* p", "int big[200000]; big[p[0]] = p[1]; p[2] = big[p[3]];");
   CheckFails(Build(source, kCpu), kInvalidArgument, {"stack usage"});
+}
+
+TEST_CASE("group memory has the same limit on both targets") {
+  const auto with_kib = [](int kib) {
+    return Kernel(Format("groupshared int big[{}];", kib * 256), "uniform int* p",
+                  "big[p[0]] = p[1]; GroupMemoryBarrierWithGroupSync(); p[2] = big[p[3]];");
+  };
+  for (const Target& target : {kCpu, kCuda}) {
+    Ok(Build(with_kib(47), target));
+    CheckFails(Build(with_kib(49), target), kInvalidArgument, {"shared"});
+  }
 }
 
 TEST_CASE("errors are few, short and valid UTF-8") {

@@ -44,7 +44,7 @@ v1::ListAdaptersResponse AdapterSet::List() const {
 }
 
 absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
-    const v1::OpenSessionRequest& request) {
+    const v1::OpenSessionRequest& request, UniqueFd client_process) {
   if (request.name().size() > kMaxLabelBytes) {
     return InvalidArgument("a session's name of {} bytes exceeds the limit of {}",
                            request.name().size(), kMaxLabelBytes);
@@ -53,7 +53,8 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
   NewSession session;
   session.response.set_number(++last_session_);
   *session.response.mutable_adapter() = supervisor->adapter();
-  KILN_ASSIGN_OR_RETURN(session.descriptors, supervisor->OpenSession(last_session_));
+  KILN_ASSIGN_OR_RETURN(session.descriptors,
+                        supervisor->OpenSession(last_session_, std::move(client_process)));
   Log(LogLevel::kInfo, "session {} {} opened on {}", last_session_, Quoted(request.name()),
       supervisor->name());
   return session;

@@ -27,7 +27,9 @@ class AdapterSet {
              const Supervisor::StateCallback& on_state_change);
 
   v1::ListAdaptersResponse List() const;
-  absl::StatusOr<NewSession> OpenSession(const v1::OpenSessionRequest& request);
+  // See Supervisor::OpenSession.
+  absl::StatusOr<NewSession> OpenSession(const v1::OpenSessionRequest& request,
+                                         UniqueFd client_process = {});
 
   // Ends every session and worker, and refuses new sessions.
   void Stop();

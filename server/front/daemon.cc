@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/child_process.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/address.h"
@@ -67,12 +68,15 @@ void ServeUntilStopped(EventLoop& loop, GrpcServer& server, AdapterSet& adapters
   const auto ask_to_stop = [&] { stop = true; };
   const EventLoop::Watch on_terminate = loop.OnSignal(SIGTERM, ask_to_stop);
   const EventLoop::Watch on_interrupt = loop.OnSignal(SIGINT, ask_to_stop);
-  EventLoop::Watch on_orphaned;
-  if (parent != nullptr) on_orphaned = loop.WhileReadable(parent->fd(), ask_to_stop);
+  // The parent's forks would keep its socket open after it has died.
+  const UniqueFd parent_process = parent != nullptr ? OpenProcess(getppid()) : UniqueFd();
+  std::vector<EventLoop::Watch> on_orphaned;
+  if (parent != nullptr) on_orphaned.push_back(loop.WhileReadable(parent->fd(), ask_to_stop));
+  if (parent_process) on_orphaned.push_back(loop.WhileReadable(parent_process.get(), ask_to_stop));
   while (!stop) loop.RunOnce();
 
   Log(LogLevel::kInfo, "stopping");
-  on_orphaned = {};
+  on_orphaned.clear();
   adapters.Stop();
   bool shut_down = false;
   const std::jthread shutdown([&] {

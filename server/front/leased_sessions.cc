@@ -69,8 +69,10 @@ void LeasedSessions::Forward(const std::string& secret, v1::Request request, Rep
   Session& session = **found;
   session.expiry = {};  // A session with a call open does not expire.
   request.set_id(++session.last_id);
-  session.open_calls[request.id()] = {.done = std::move(done),
-                                      .raises = request.has_wait() || request.has_download()};
+  session.open_calls[request.id()] = {
+      .done = std::move(done),
+      .raises = request.has_wait() || request.has_download() || request.has_create_mesh(),
+      .ticket = request.wait().ticket()};
   session.relay->Send(request);
 }
 
@@ -87,10 +89,14 @@ void LeasedSessions::Renew(const std::string& secret, Session& session) {
 }
 
 void LeasedSessions::Session::Answer(OpenCall call, v1::Reply reply) {
+  // A ticket's own failure is raised each time that it is waited for.
+  if (reply.has_error() && call.ticket != 0 && call.ticket == unheard_ticket) unheard.reset();
   if (unheard && (reply.has_download() || reply.wait().done())) reply = *std::exchange(unheard, {});
   std::optional<v1::Reply> failure;
   if (call.raises && reply.has_error()) failure = reply;
-  if (!std::move(call.done)(std::move(reply)) && !unheard) unheard = std::move(failure);
+  if (std::move(call.done)(std::move(reply)) || unheard) return;
+  unheard = std::move(failure);
+  unheard_ticket = call.ticket;
 }
 
 void LeasedSessions::OnReply(const std::string& secret, v1::Reply reply) {

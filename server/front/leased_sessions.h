@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
-#include <absl/container/node_hash_map.h>
 #include <absl/functional/any_invocable.h>
 
 #include "base/event_loop.h"
@@ -38,6 +38,8 @@ class LeasedSessions {
     ReplyCallback done;
     // Whether it is one that raises the failures of earlier work.
     bool raises = false;
+    // What it waits for, if that is one ticket.
+    uint64_t ticket = 0;
   };
 
   struct Session {
@@ -48,6 +50,7 @@ class LeasedSessions {
     std::map<uint64_t, OpenCall> open_calls;
     // A failure that was raised to a call whose client had given up. The next such call gets it.
     std::optional<v1::Reply> unheard;
+    uint64_t unheard_ticket = 0;
 
     void Answer(OpenCall call, v1::Reply reply);
   };
@@ -58,7 +61,7 @@ class LeasedSessions {
 
   EventLoop& loop_;
   AdapterSet& adapters_;
-  absl::node_hash_map<std::string, Session> sessions_;
+  std::unordered_map<std::string, Session> sessions_;
 };
 
 }  // namespace kiln::front

@@ -13,6 +13,14 @@ constexpr int kLossesKept = 64;
 
 }  // namespace
 
+void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
+  client_process_ = std::move(process);
+  client_exit_ = loop.WhileReadable(client_process_.get(), [this] {
+    channel_.Close();
+    client_exit_ = {};
+  });
+}
+
 void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
   const uint64_t key = record.key();
   last_key_ = std::max(last_key_, key);
@@ -62,6 +70,10 @@ void SessionRecord::OnWorkerDeath(const std::string& cause) {
   }
   // Even with nothing to fail, this wakes a client whose doorbell the worker did not live to ring.
   channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));
+}
+
+void SessionRecord::OnResumed(uint64_t last_lost_ticket) {
+  if (!losses_.work().empty()) losses_.mutable_work()->rbegin()->set_last_ticket(last_lost_ticket);
 }
 
 void SessionRecord::NotifyEnd(const absl::Status& reason) const {

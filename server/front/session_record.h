@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/event_loop.h"
 #include "base/message_socket.h"
 #include "base/unique_fd.h"
 #include "kiln/internal/control.pb.h"
@@ -18,6 +19,10 @@ class SessionRecord {
   SessionRecord(uint64_t number, ChannelAnchor channel)
       : number_(number), channel_(std::move(channel)) {}
 
+  // Ends the session when a process does, given its pidfd. The channel's socket cannot show that,
+  // since the process's forks keep it open. This object must then stay where it is.
+  void EndWithProcess(EventLoop& loop, UniqueFd process);
+
   void Keep(internal::Record record, UniqueFd descriptor);
   void SetHasHandle(uint64_t key, bool has_handle);
   void Forget(uint64_t key) { objects_.erase(key); }
@@ -27,6 +32,7 @@ class SessionRecord {
 
   // Fails the calls that the dead worker had taken, and notes what work it took with it.
   void OnWorkerDeath(const std::string& cause);
+  void OnResumed(uint64_t last_lost_ticket);
   // Tells the client why the session is about to end.
   void NotifyEnd(const absl::Status& reason) const;
 
@@ -41,6 +47,8 @@ class SessionRecord {
   std::map<uint64_t, Kept> objects_;
   uint64_t last_key_ = 0;
   internal::Losses losses_;
+  UniqueFd client_process_;
+  EventLoop::Watch client_exit_;
 };
 
 }  // namespace kiln::front

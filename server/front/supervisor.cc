@@ -33,7 +33,8 @@ Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOpt
   StartWorker();
 }
 
-absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number) {
+absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number,
+                                                              UniqueFd client_process) {
   if (adapter_.state() == v1::Adapter::STATE_FAILED) {
     return Unavailable("adapter {} is out of service: {}", name_, adapter_.last_failure());
   }
@@ -43,7 +44,8 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number) {
   }
   std::vector<UniqueFd> client_descriptors;
   KILN_ASSIGN_OR_RETURN(ChannelAnchor channel, ChannelAnchor::Create(client_descriptors));
-  sessions_.try_emplace(number, number, std::move(channel));
+  SessionRecord& session = sessions_.try_emplace(number, number, std::move(channel)).first->second;
+  if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver(number);
   return client_descriptors;
 }
@@ -99,8 +101,9 @@ bool Supervisor::ReadMessage() {
 }
 
 void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
-  const auto find = [this](const internal::Record& record) {
-    const auto found = sessions_.find(record.session());
+  // A message of another kind reads as naming session 0, which there never is.
+  const auto find = [this](const auto& change) {
+    const auto found = sessions_.find(change.session());
     return found != sessions_.end() ? &found->second : nullptr;
   };
   if (message.has_ready()) {
@@ -110,8 +113,9 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
   } else if (message.has_attached()) {
     attaching_.erase(message.attached());
   } else if (message.has_batch()) {
-    for (auto& change : *message.mutable_batch()->mutable_changes())
+    for (auto& change : *message.mutable_batch()->mutable_changes()) {
       OnMessage(std::move(change), {});
+    }
   } else if (message.has_ended()) {
     const internal::ToFront::Ended& ended = message.ended();
     EndSession(ended.session(), ended.has_error() ? FromProto(ended.error()) : absl::OkStatus());
@@ -121,6 +125,8 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     holder->SetHasHandle(message.set_handle().key(), message.set_handle().has_handle());
   } else if (SessionRecord* forgetter = find(message.forget())) {
     forgetter->Forget(message.forget().key());
+  } else if (SessionRecord* resumed = find(message.resumed())) {
+    resumed->OnResumed(message.resumed().last_lost_ticket());
   }
 }
 

@@ -36,8 +36,9 @@ class Supervisor {
   // Whether its last worker started, even if that has since died.
   bool is_working() const { return failed_starts_ == 0; }
 
-  // Returns what the client's Channel::Open takes. The session ends when that channel closes.
-  absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number);
+  // Returns what the client's Channel::Open takes. The session ends when that channel closes, or
+  // with `client_process`, a pidfd, if there is one.
+  absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number, UniqueFd client_process);
 
   // Ends every session with `reason`, and kills the worker for good.
   void Stop(const absl::Status& reason);

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/child_process.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/address.h"
@@ -18,6 +19,14 @@ namespace {
 
 constexpr std::chrono::seconds kHelloTimeout(10);
 constexpr std::chrono::milliseconds kAcceptRetryDelay(100);
+
+// Nothing if the caller is in another namespace, where its id cannot be seen.
+UniqueFd ProcessOf(const MessageSocket& caller) {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  getsockopt(caller.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return OpenProcess(peer.pid);
+}
 
 // Returns whether the caller has been dealt with.
 bool Greet(MessageSocket& caller, AdapterSet& adapters) {
@@ -30,7 +39,8 @@ bool Greet(MessageSocket& caller, AdapterSet& adapters) {
   internal::LocalWelcome welcome;
   welcome.set_channel_version(kChannelVersion);
   if (hello.channel_version() == kChannelVersion) {
-    if (auto session = adapters.OpenSession(hello.open_session()); session.ok()) {
+    if (auto session = adapters.OpenSession(hello.open_session(), ProcessOf(caller));
+        session.ok()) {
       *welcome.mutable_session() = std::move(session->response);
       descriptors = std::move(session->descriptors);
     } else {

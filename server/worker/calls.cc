@@ -101,6 +101,9 @@ absl::Status Release(const Call& call, const v1::ReleaseRequest& request) {
 absl::Status ResumeSession(const Call& call) {
   v1::Reply reply;
   *reply.mutable_resume_session() = call.session().tickets().Resume(call.id());
+  if (const uint64_t last = reply.resume_session().last_lost_ticket(); last != 0) {
+    call.workspace().journal().NoteResumed(last);
+  }
   return call.Reply(reply);
 }
 

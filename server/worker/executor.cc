@@ -107,7 +107,7 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kWorker, std::move(descriptors)));
   KILN_ASSIGN_OR_RETURN(auto workspace,
-                        Workspace::Create(services_.device, services_.front, std::move(origin)));
+                        Workspace::Create(services_.device, services_.front, origin));
   sessions_.push_back(
       std::make_shared<Session>(services_, attach, std::move(channel), std::move(workspace)));
   internal::ToFront attached;

@@ -27,6 +27,13 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
   return std::make_unique<Entry>(*this, last_key_);
 }
 
+void Journal::NoteResumed(uint64_t last_lost_ticket) {
+  internal::ToFront message;
+  message.mutable_resumed()->set_session(session_);
+  message.mutable_resumed()->set_last_lost_ticket(last_lost_ticket);
+  Send(message);
+}
+
 void Journal::Entry::SetHasHandle(bool has_handle) const {
   internal::ToFront message;
   message.mutable_set_handle()->set_session(journal_.session_);

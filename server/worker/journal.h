@@ -54,6 +54,8 @@ class Journal {
   // The record starts without a handle, so that a half-made object is not restored.
   std::unique_ptr<Entry> Keep(const internal::Description& description, UniqueFd descriptor = {});
 
+  void NoteResumed(uint64_t last_lost_ticket);
+
   // Says no more, for a session whose records the front has dropped.
   void Close() { front_ = nullptr; }
 

@@ -8,10 +8,9 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <variant>
 #include <vector>
-
-#include <absl/container/flat_hash_map.h>
 
 #include "base/status.h"
 #include "server/worker/journal.h"
@@ -56,7 +55,7 @@ struct Object {
 };
 
 using SharedObject = std::shared_ptr<Object>;
-using HandleTable = absl::flat_hash_map<uint64_t, SharedObject>;
+using HandleTable = std::unordered_map<uint64_t, SharedObject>;
 
 // Looks up the objects that a request or a description names.
 class Resolver {

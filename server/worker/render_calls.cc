@@ -198,7 +198,7 @@ absl::Status AddInstances(const Call& call, const v1::AddInstancesRequest& reque
     return ResourceExhausted("{} instances in one call exceed the limit of {}",
                              request.instances_size(), kMaxInstancesPerCall);
   }
-  const Journal::Transaction transaction = workspace.BeginTransaction();
+  const Journal::Transaction transaction(workspace.journal());
   // Until the scene adopts them, returning takes them out again.
   std::vector<SharedObject> added;
   for (const v1::Instance& instance : request.instances()) {
@@ -226,7 +226,7 @@ absl::Status RemoveInstances(const Call& call, const v1::RemoveInstancesRequest&
   for (const uint64_t instance : request.instances()) {
     if (!scene->parts.contains(instance)) return NotFound("the scene has no instance {}", instance);
   }
-  const Journal::Transaction transaction = call.workspace().BeginTransaction();
+  const Journal::Transaction transaction(call.workspace().journal());
   for (const uint64_t instance : request.instances()) scene->parts.erase(instance);
   v1::Reply reply;
   reply.mutable_remove_instances();

@@ -32,7 +32,8 @@ absl::StatusOr<Description> Parse(const internal::Record& record) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& device,
-                                                             MessageSocket& front, Origin origin) {
+                                                             MessageSocket& front,
+                                                             const Origin& origin) {
   std::unique_ptr<Workspace> workspace(new Workspace(device, front, origin));
   if (origin.records.empty()) {
     KILN_RETURN_IF_ERROR(workspace->Start(origin.free_address));
@@ -40,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& de
     *description.mutable_addresses() =
         RangeProto(workspace->pool_->first_address(), runtime::SlabPool::kAddressRangeBytes);
     workspace->addresses_record_ = workspace->journal_.Keep(description);
-  } else if (absl::Status status = workspace->Restore(std::move(origin.records)); !status.ok()) {
+  } else if (absl::Status status = workspace->Restore(origin.records); !status.ok()) {
     return Aborted("the session could not be restored after its worker died: {}", status.message());
   }
   return workspace;
@@ -58,7 +59,7 @@ absl::Status Workspace::Start(backends::DeviceAddress address) {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::Restore(std::vector<KeptRecord> records) {
+absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
   for (const auto& [record, descriptor] : records) {
     KILN_ASSIGN_OR_RETURN(Description description, Parse(record));
     if (description.has_addresses()) {

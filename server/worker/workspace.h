@@ -35,16 +35,17 @@ class Workspace {
   };
 
   static absl::StatusOr<std::unique_ptr<Workspace>> Create(runtime::Device& device,
-                                                           MessageSocket& front, Origin origin);
+                                                           MessageSocket& front,
+                                                           const Origin& origin);
 
   runtime::Device& device() const { return device_; }
   runtime::SlabPool& pool() const { return *pool_; }
+  Journal& journal() { return journal_; }
   Resolver objects() const { return Resolver(handles_); }
 
   // Makes an object that has no handle yet. `ingredients` are others of that sort that it names.
   absl::StatusOr<SharedObject> Make(internal::Description description,
                                     std::span<const SharedObject> ingredients = {});
-  Journal::Transaction BeginTransaction() { return Journal::Transaction(journal_); }
   // Returns the object's handle.
   uint64_t Publish(const SharedObject& object);
   absl::Status Release(uint64_t handle);
@@ -67,7 +68,7 @@ class Workspace {
       : device_(device), journal_(front, origin.session, origin.last_key) {}
 
   absl::Status Start(backends::DeviceAddress address);
-  absl::Status Restore(std::vector<KeptRecord> records);
+  absl::Status Restore(std::span<const KeptRecord> records);
   // The one way in which objects come about, the first time and after a restart. It writes what it
   // chose, such as an address, into `description`. Without a `key` it makes a new record.
   absl::StatusOr<SharedObject> Build(internal::Description& description,

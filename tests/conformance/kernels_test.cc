@@ -227,6 +227,7 @@ TEST_CASE("equal requests at once compile once") {
   std::vector<absl::StatusOr<Kernel>> kernels(16);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(kernels.size());
     for (auto& kernel : kernels)
       threads.emplace_back([&] { kernel = session.Compile(kSaxpy, options); });
   }

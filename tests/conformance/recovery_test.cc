@@ -58,12 +58,13 @@ TEST_CASE("when a busy worker is killed, its unfinished work fails with the caus
   CheckFails(mine.Read<float>(), kAborted, {"resumed", "SIGKILL"});
   CHECK(Ok(theirs.Read<float>()) == Floats{3});
 
+  const Ticket refused = Ok(session.Fill(mine, 0));
   const v1::ResumeSessionResponse resumed = Ok(session.Resume());
   CHECK(resumed.first_lost_ticket() == lost.number());
   CHECK(Ok(mine.Read<float>()) == Floats{4});
   CheckFails(lost.Wait(), kAborted, {"lost"});
   KillWorker(session);
-  CheckFails(lost.Wait(), kAborted, {"lost"});
+  for (const Ticket& ticket : {lost, refused}) CheckFails(ticket.Wait(), kAborted, {"lost"});
   Ok(session.Wait());
 }
 

@@ -60,6 +60,7 @@ TEST_CASE("threads on their own streams do not mix up their globals") {
   std::vector<absl::StatusOr<Words>> results(8);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (uint32_t i = 0; i < results.size(); ++i)
       threads.emplace_back([&, i] { results[i] = run(i); });
   }

@@ -1,12 +1,9 @@
 // What the daemon does whatever the adapter: starting, limits, and the ends of sessions.
 
-#include <chrono>
 #include <csignal>
 #include <filesystem>
-#include <functional>
 #include <future>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include <catch2/generators/catch_generators.hpp>
@@ -15,22 +12,13 @@
 
 #include "client/cpp/kiln.h"
 #include "proto/address.h"
+#include "tests/integration/cpu_daemon.h"
 #include "tests/status_matchers.h"
 
 namespace kiln::testing {
 namespace {
 
 using enum absl::StatusCode;
-
-LocalDaemon StartOnCpu(std::vector<std::string> flags = {}) {
-  flags.append_range(std::array{"--backends", "cpu"});
-  return Ok(LocalDaemon::Start({.flags = std::move(flags)}));
-}
-
-// Returns when `condition` holds. The test's own time limit ends one that never does.
-void Eventually(const std::function<bool()>& condition) {
-  while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-}
 
 size_t OpenDescriptors(uint32_t process) {
   return std::ranges::distance(std::filesystem::directory_iterator(Format("/proc/{}/fd", process)));

@@ -181,12 +181,19 @@ def adapter_of(address):
     return call(address, "Adapters/ListAdapters")["adapters"][0]
 
 
-def test_a_wait_that_was_given_up_does_not_swallow_a_failure(address):
+@pytest.mark.parametrize("ticket", [0, 4])
+def test_a_wait_that_was_given_up_does_not_swallow_a_failure(address, ticket):
     session, let_go = start_slow_overrun(address)
-    given_up = grpcurl(address, "Device/Wait", json.dumps({"session": session}), "-max-time", "0.5")
+    given_up = grpcurl(
+        address,
+        "Device/Wait",
+        json.dumps({"session": session, "ticket": ticket}),
+        "-max-time",
+        "0.5",
+    )
     assert "DeadlineExceeded" in given_up.stderr
     let_go()
-    assert "OutOfRange" in refusal(address, "Device/Wait", session=session)
+    assert "OutOfRange" in refusal(address, "Device/Wait", session=session, ticket=ticket)
     assert call(address, "Device/Wait", session=session) == {"done": True}
 
 
@@ -198,27 +205,43 @@ def test_a_leased_session_outlives_its_worker(address):
     assert call(address, "Device/Wait", session=session) == {"done": True}
 
 
-def test_an_adapter_whose_worker_will_not_start_is_given_up(socket_path):
-    folder = socket_path.parent
-    program = shutil.copy(KILND, folder)
-    worker = folder / "kiln-worker"
+@pytest.fixture
+def replace_worker(socket_path):
+    """A function that swaps a live session's worker for a script, and gives address and session."""
+    program = shutil.copy(KILND, socket_path.parent)
+    worker = socket_path.with_name("kiln-worker")
     worker.symlink_to(Path("kiln-worker").resolve())
     daemon, address = start_daemon("--listen", f"unix://{socket_path}", program=program)
-    session = call(address, "Device/OpenSession")["session"]
-    worker.unlink()
-    worker.symlink_to(shutil.which("false"))
-    os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
-    while "restarts" not in adapter_of(address):
-        time.sleep(0.01)
 
-    assert "exited with status 1" in refusal(address, "Device/Wait", session=session)
+    def replace(script):
+        session = call(address, "Device/OpenSession")["session"]
+        worker.unlink()
+        worker.write_text(f"#!/bin/sh\n{script}\n")
+        worker.chmod(0o700)
+        os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
+        while "restarts" not in adapter_of(address):
+            time.sleep(0.01)
+        return address, session
+
+    yield replace
+    daemon.terminate()
+    daemon.communicate(timeout=30)
+
+
+def test_an_adapter_whose_worker_will_not_start_is_given_up(replace_worker):
+    address, session = replace_worker("sleep 0.1; exit 7")
+    assert "exited with status 7" in refusal(address, "Device/Wait", session=session)
     adapter = adapter_of(address)
     assert adapter["state"] == "STATE_FAILED"
     assert "Unavailable" in refusal(address, "Device/OpenSession")
     health = ["grpcurl", "-plaintext", "-d", json.dumps({"service": adapter["uuid"]}), address]
     assert b"NOT_SERVING" in subprocess.check_output([*health, "grpc.health.v1.Health/Check"])
-    daemon.terminate()
-    daemon.communicate(timeout=30)
+
+
+def test_a_session_whose_restoring_kills_workers_is_ended(replace_worker):
+    # It says that it is ready, behind the message's length, and then takes no session on.
+    address, session = replace_worker(r"printf '\2\0\0\0\10\1' >&3; sleep 1")
+    assert "cannot be restored" in refusal(address, "Device/Wait", session=session)
 
 
 def test_the_sockets_are_private_and_a_second_daemon_leaves_them_alone(address, socket_path):
