@@ -1,7 +1,8 @@
 #include "backends/cuda/cuda_api.h"
 
 #include <algorithm>
-#include <cstdlib>
+
+#include <absl/strings/escaping.h>
 
 namespace kiln::backends {
 namespace {
@@ -24,6 +25,13 @@ constexpr std::array kStickyErrors = {
     CUDA_ERROR_EXTERNAL_DEVICE,
 };
 
+// Calls give these while the process captures a graph.
+constexpr std::array kCaptureErrors = {
+    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+    CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+};
+
 // Set by LoadOnce, before any call that could fail.
 decltype(cuGetErrorName)* error_name = nullptr;
 decltype(cuGetErrorString)* error_string = nullptr;
@@ -37,11 +45,6 @@ absl::StatusCode CodeOf(CUresult result) {
 }
 
 absl::StatusOr<const CudaApi*> LoadOnce() {
-  // A lazily loaded module stalls the whole context at its first launch, and streams that share one
-  // of the default 8 queues wait for each other. An operator's own settings win.
-  setenv("CUDA_MODULE_LOADING", "EAGER", /*replace=*/0);
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", /*replace=*/0);
-
   KILN_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Load("libcuda.so.1"));
   KILN_RETURN_IF_ERROR(library.Find("cuGetErrorName", error_name));
   KILN_RETURN_IF_ERROR(library.Find("cuGetErrorString", error_string));
@@ -55,12 +58,23 @@ absl::StatusOr<const CudaApi*> LoadOnce() {
 
 absl::Status CudaStatus(const char* call, CUresult result) {
   if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) return absl::OkStatus();
+  if (std::ranges::contains(kCaptureErrors, result)) {
+    return FailedPrecondition("{} is not allowed during a CUDA graph capture", call);
+  }
   const char* name = nullptr;
   const char* text = nullptr;
   if (error_name(result, &name) != CUDA_SUCCESS || error_string(result, &text) != CUDA_SUCCESS) {
     return Internal("{} gave error {}", call, static_cast<int>(result));
   }
   return {CodeOf(result), Format("{} ({} from {})", text, name, call)};
+}
+
+absl::StatusOr<std::string> CudaApi::Uuid(Device device) const {
+  CUuuid uuid = {};
+  KILN_RETURN_IF_ERROR(device_uuid(&uuid, device));
+  std::string text = absl::BytesToHexString(std::string_view(uuid.bytes, sizeof uuid.bytes));
+  for (const size_t dash : {20, 16, 12, 8}) text.insert(dash, "-");
+  return "GPU-" + text;
 }
 
 absl::StatusOr<const CudaApi*> CudaApi::Load() {

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <string>
+#include <string_view>
 
 #include <cuda.h>
 
@@ -19,6 +22,11 @@ struct CudaApi {
   // Loads the driver and initialises it, once for the process.
   static absl::StatusOr<const CudaApi*> Load();
 
+  static constexpr std::string_view kBackend = "cuda";
+  static constexpr std::string_view kName = "CUDA";
+  static constexpr std::string_view kVisibleDevices = "CUDA_VISIBLE_DEVICES";
+
+  using CaptureStatus = CUstreamCaptureStatus;
   using Context = CUcontext;
   using Device = CUdevice;
   using Event = CUevent;
@@ -52,6 +60,13 @@ struct CudaApi {
             CU_LAUNCH_PARAM_END};
   }
 
+  // As nvidia-smi prints it.
+  absl::StatusOr<std::string> Uuid(Device device) const;
+
+  absl::Status ImportMemory(Memory* memory, int fd) const {
+    return memory_import(memory, std::bit_cast<void*>(intptr_t{fd}), kFileDescriptorHandle);
+  }
+
   Symbols symbols;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `member` is declared.
@@ -70,6 +85,9 @@ struct CudaApi {
   KILN_CUDA_CALL(device_attribute, cuDeviceGetAttribute);
   KILN_CUDA_CALL(primary_context_retain, cuDevicePrimaryCtxRetain);
   KILN_CUDA_CALL(context_set_current, cuCtxSetCurrent);
+  KILN_CUDA_CALL(context_push, cuCtxPushCurrent_v2);
+  KILN_CUDA_CALL(context_pop, cuCtxPopCurrent_v2);
+  KILN_CUDA_CALL(context_synchronize, cuCtxSynchronize);
 
   KILN_CUDA_CALL(address_reserve, cuMemAddressReserve);
   KILN_CUDA_CALL(address_free, cuMemAddressFree);
@@ -91,12 +109,14 @@ struct CudaApi {
   KILN_CUDA_CALL(stream_create, cuStreamCreate);
   KILN_CUDA_CALL(stream_destroy, cuStreamDestroy_v2);
   KILN_CUDA_CALL(stream_query, cuStreamQuery);
+  KILN_CUDA_CALL(stream_synchronize, cuStreamSynchronize);
   KILN_CUDA_CALL(copy, cuMemcpyAsync);
   KILN_CUDA_CALL(fill_8, cuMemsetD8Async);
   KILN_CUDA_CALL(fill_32, cuMemsetD32Async);
   KILN_CUDA_CALL(launch, cuLaunchKernel);
   KILN_CUDA_CALL(write_value_64, cuStreamWriteValue64_v2);
 
+  KILN_CUDA_CALL(capture_status, cuStreamIsCapturing);
   KILN_CUDA_CALL(capture_begin, cuStreamBeginCapture_v2);
   KILN_CUDA_CALL(capture_end, cuStreamEndCapture);
   KILN_CUDA_CALL(graph_instantiate, cuGraphInstantiateWithFlags);

@@ -14,11 +14,12 @@
 namespace kiln::backends {
 namespace {
 
-// As nvidia-smi prints it.
-std::string UuidText(const CUuuid& uuid) {
-  std::string text = absl::BytesToHexString(std::string_view(uuid.bytes, sizeof uuid.bytes));
-  for (const size_t dash : {20, 16, 12, 8}) text.insert(dash, "-");
-  return "GPU-" + text;
+absl::StatusOr<const CudaApi*> LoadForWorker() {
+  // A lazily loaded module stalls the whole context at its first launch, and streams that share one
+  // of the default 8 queues wait for each other. An operator's own settings win.
+  setenv("CUDA_MODULE_LOADING", "EAGER", /*replace=*/0);
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", /*replace=*/0);
+  return CudaApi::Load();
 }
 
 // No call of the Driver API gives this, but its library's file is named after it.
@@ -42,19 +43,18 @@ absl::StatusOr<AdapterInfo> Describe(const CudaApi& api, uint32_t ordinal) {
 
   std::array<char, 256> name = {};
   std::array<char, 32> pci_id = {};
-  CUuuid uuid = {};
+  KILN_ASSIGN_OR_RETURN(const std::string uuid, api.Uuid(device));
   size_t memory_bytes = 0;
   int version = 0;
   status.Update(api.device_name(name.data(), name.size(), device));
   status.Update(api.device_pci_id(pci_id.data(), pci_id.size(), device));
-  status.Update(api.device_uuid(&uuid, device));
   status.Update(api.device_memory(&memory_bytes, device));
   status.Update(api.driver_version(&version));
   AdapterInfo info = {
       .backend = "cuda",
       .ordinal = ordinal,
       .name = name.data(),
-      .uuid = UuidText(uuid),
+      .uuid = uuid,
       .pci_id = pci_id.data(),
       .memory_bytes = memory_bytes,
       .compute_units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
@@ -72,7 +72,7 @@ absl::StatusOr<AdapterInfo> Describe(const CudaApi& api, uint32_t ordinal) {
 }
 
 absl::StatusOr<std::vector<AdapterInfo>> ListAdapters() {
-  KILN_ASSIGN_OR_RETURN(const CudaApi* api, CudaApi::Load());
+  KILN_ASSIGN_OR_RETURN(const CudaApi* api, LoadForWorker());
   int count = 0;
   KILN_RETURN_IF_ERROR(api->device_count(&count));
   std::vector<AdapterInfo> adapters(count);
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<AdapterInfo>> ListAdapters() {
 }
 
 absl::StatusOr<std::unique_ptr<Driver>> Open(uint32_t ordinal) {
-  KILN_ASSIGN_OR_RETURN(const CudaApi* api, CudaApi::Load());
+  KILN_ASSIGN_OR_RETURN(const CudaApi* api, LoadForWorker());
   KILN_ASSIGN_OR_RETURN(AdapterInfo info, Describe(*api, ordinal));
   return GpuDriver<CudaApi>::Open(*api, std::move(info));
 }

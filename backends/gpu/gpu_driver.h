@@ -9,6 +9,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "backends/driver.h"
+#include "backends/gpu/slab_mapping.h"
 #include "backends/launch_abi.h"
 #include "base/overloaded.h"
 
@@ -57,15 +58,7 @@ class GpuDriver final : public Driver {
   }
 
   absl::Status MapSlab(const UniqueFd& slab, DeviceAddress address, uint64_t size_bytes) override {
-    typename Api::Memory memory = {};
-    KILN_RETURN_IF_ERROR(api_.memory_import(&memory, std::bit_cast<void*>(intptr_t{slab.get()}),
-                                            Api::kFileDescriptorHandle));
-    const absl::Cleanup release = [&] { api_.memory_release(memory).IgnoreError(); };
-    KILN_RETURN_IF_ERROR(api_.memory_map(ToPointer(address), size_bytes, 0, memory, 0));
-    const auto access = Api::ReadWriteAccess(ordinal());
-    absl::Status status = api_.memory_set_access(ToPointer(address), size_bytes, &access, 1);
-    if (!status.ok()) UnmapSlab(address, size_bytes);
-    return status;
+    return ImportAndMap(api_, ordinal(), slab, ToPointer(address), size_bytes);
   }
 
   void UnmapSlab(DeviceAddress address, uint64_t size_bytes) override {

@@ -1,0 +1,161 @@
+#include "backends/client_gpu.h"
+
+#include <atomic>
+#include <bit>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include <absl/base/no_destructor.h>
+#include <absl/cleanup/cleanup.h>
+#include <unistd.h>
+
+#include "backends/cuda/cuda_api.h"
+#include "backends/gpu/slab_mapping.h"
+
+namespace kiln::backends {
+namespace {
+
+// A driver's threads do not survive a fork, so its calls may hang in the child.
+absl::Status CheckNotForked() {
+  static std::atomic<pid_t> first_user = 0;
+  const pid_t self = getpid();
+  pid_t user = 0;
+  if (first_user.compare_exchange_strong(user, self) || user == self) return absl::OkStatus();
+  return FailedPrecondition(
+      "this process cannot use a GPU's driver, because it is a fork of process {}, which had "
+      "loaded it. Start it by spawning instead",
+      user);
+}
+
+template <typename Api>
+absl::StatusOr<const Api*> LoadApi() {
+  KILN_RETURN_IF_ERROR(CheckNotForked());
+  absl::StatusOr<const Api*> api = Api::Load();
+  if (api.ok()) return api;
+  return FailedPrecondition(
+      "this process cannot use {}: {}. It needs the driver, a device that {} allows, and not to be "
+      "a fork of a process that has used the GPU",
+      Api::kName, api.status().message(), Api::kVisibleDevices);
+}
+
+template <typename Api>
+class VendorGpu final : public ClientGpu {
+ public:
+  static absl::StatusOr<const ClientGpu*> Open(std::string_view uuid) {
+    KILN_ASSIGN_OR_RETURN(const Api* api, LoadApi<Api>());
+    int count = 0;
+    KILN_RETURN_IF_ERROR(api->device_count(&count));
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+      typename Api::Device device = {};
+      KILN_RETURN_IF_ERROR(api->device_get(&device, ordinal));
+      KILN_ASSIGN_OR_RETURN(const std::string candidate, api->Uuid(device));
+      if (candidate == uuid) return Open(ordinal);
+    }
+    return FailedPrecondition("adapter {} is not among the {} that this process can see: check {}",
+                              uuid, count, Api::kVisibleDevices);
+  }
+
+  static absl::StatusOr<const ClientGpu*> Open(int ordinal) {
+    KILN_ASSIGN_OR_RETURN(const Api* api, LoadApi<Api>());
+    static absl::NoDestructor<std::map<int, std::unique_ptr<VendorGpu>>> gpus;
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    if (const auto found = gpus->find(ordinal); found != gpus->end()) return found->second.get();
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<VendorGpu> gpu, Create(*api, ordinal));
+    return gpus->emplace(ordinal, std::move(gpu)).first->second.get();
+  }
+
+  int ordinal() const override { return ordinal_; }
+
+  absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t size_bytes) const override {
+    Pointer address = {};
+    KILN_RETURN_IF_ERROR(WithContext([&] {
+      KILN_RETURN_IF_ERROR(
+          api_.address_reserve(&address, size_bytes, kSlabGranularity, Pointer{}, 0));
+      absl::Status status = ImportAndMap(api_, ordinal_, slab, address, size_bytes);
+      if (!status.ok()) api_.address_free(address, size_bytes).IgnoreError();
+      return status;
+    }));
+    return std::bit_cast<DeviceAddress>(address);
+  }
+
+  void UnmapSlab(DeviceAddress address, uint64_t size_bytes) const override {
+    WithContext([&] {
+      KILN_RETURN_IF_ERROR(api_.memory_unmap(std::bit_cast<Pointer>(address), size_bytes));
+      return api_.address_free(std::bit_cast<Pointer>(address), size_bytes);
+    }).IgnoreError();
+  }
+
+  absl::Status Synchronize() const override {
+    return WithContext([&] {
+      // Asking about the legacy stream fails during a capture, and unlike waiting does not spoil
+      // it.
+      typename Api::CaptureStatus capture = {};
+      KILN_RETURN_IF_ERROR(api_.capture_status(nullptr, &capture));
+      return api_.context_synchronize();
+    });
+  }
+
+  absl::Status Copy(DeviceAddress destination, DeviceAddress source,
+                    uint64_t size_bytes) const override {
+    return WithContext([&] {
+      KILN_RETURN_IF_ERROR(api_.copy(std::bit_cast<Pointer>(destination),
+                                     std::bit_cast<Pointer>(source), size_bytes, stream_));
+      return api_.stream_synchronize(stream_);
+    });
+  }
+
+ private:
+  using Pointer = Api::Pointer;
+
+  static absl::StatusOr<std::unique_ptr<VendorGpu>> Create(const Api& api, int ordinal) {
+    int count = 0;
+    KILN_RETURN_IF_ERROR(api.device_count(&count));
+    if (ordinal < 0 || ordinal >= count) {
+      return FailedPrecondition("{} device {} is not among the {} that this process can see",
+                                Api::kName, ordinal, count);
+    }
+    std::unique_ptr<VendorGpu> gpu(new VendorGpu(api, ordinal));
+    typename Api::Device device = {};
+    KILN_RETURN_IF_ERROR(api.device_get(&device, ordinal));
+    KILN_RETURN_IF_ERROR(api.primary_context_retain(&gpu->context_, device));
+    KILN_RETURN_IF_ERROR(gpu->WithContext(
+        [&] { return api.stream_create(&gpu->stream_, Api::kNonBlockingStream); }));
+    return gpu;
+  }
+
+  VendorGpu(const Api& api, int ordinal) : api_(api), ordinal_(ordinal) {}
+
+  absl::Status WithContext(const auto& calls) const {
+    KILN_RETURN_IF_ERROR(CheckNotForked());
+    KILN_RETURN_IF_ERROR(api_.context_push(context_));
+    const absl::Cleanup pop = [&] {
+      typename Api::Context popped = {};
+      api_.context_pop(&popped).IgnoreError();
+    };
+    return calls();
+  }
+
+  const Api& api_;
+  const int ordinal_;
+  Api::Context context_ = {};
+  Api::Stream stream_ = {};
+};
+
+absl::StatusOr<const ClientGpu*> OpenIn(std::string_view backend, auto uuid_or_ordinal) {
+  if (backend == CudaApi::kBackend) return VendorGpu<CudaApi>::Open(uuid_or_ordinal);
+  return InvalidArgument("back end '{}' has no GPUs", backend);
+}
+
+}  // namespace
+
+absl::StatusOr<const ClientGpu*> ClientGpu::Open(std::string_view backend, std::string_view uuid) {
+  return OpenIn(backend, uuid);
+}
+
+absl::StatusOr<const ClientGpu*> ClientGpu::Open(std::string_view backend, int ordinal) {
+  return OpenIn(backend, ordinal);
+}
+
+}  // namespace kiln::backends

@@ -1,0 +1,49 @@
+// What a client needs of its own GPU, to use the daemon's memory without a copy.
+
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "backends/driver.h"
+#include "base/status.h"
+#include "base/unique_fd.h"
+
+namespace kiln::backends {
+
+// One GPU, as a client's process sees it. Thread-safe.
+//
+// It works in the device's primary context, which PyTorch, JAX, CuPy and Warp also use, and leaves
+// the caller's current context as it was. In a process that was forked after its parent opened a
+// GPU, every call is FAILED_PRECONDITION.
+class ClientGpu {
+ public:
+  // Loads the vendor's driver on first use. Each GPU has one instance, which is never destroyed.
+  // FAILED_PRECONDITION if this process cannot use the driver, or cannot see that GPU.
+  static absl::StatusOr<const ClientGpu*> Open(std::string_view backend, std::string_view uuid);
+  // The same, by this process's own numbering.
+  static absl::StatusOr<const ClientGpu*> Open(std::string_view backend, int ordinal);
+
+  virtual ~ClientGpu() = default;
+
+  // As this process numbers it.
+  virtual int ordinal() const = 0;
+
+  // Maps all of a slab, at any free addresses.
+  virtual absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab,
+                                                uint64_t size_bytes) const = 0;
+  // Does not wait: no queued work may still use the slab.
+  virtual void UnmapSlab(DeviceAddress address, uint64_t size_bytes) const = 0;
+
+  // Waits for all of this process's work on the GPU. While the process captures a graph, this is
+  // FAILED_PRECONDITION and names "CUDA graph capture" or "HIP graph capture". The capture
+  // survives that only if its stream is a blocking one.
+  virtual absl::Status Synchronize() const = 0;
+
+  // Either end is device memory or ordinary host memory. It does not wait for the process's other
+  // work, and returns when the bytes have arrived.
+  virtual absl::Status Copy(DeviceAddress destination, DeviceAddress source,
+                            uint64_t size_bytes) const = 0;
+};
+
+}  // namespace kiln::backends
