@@ -18,6 +18,7 @@ cc_toolchain_config(
     compile_flags = [
         "-isystem" + PREFIX + "/include",
         "-isystem" + PREFIX + "/targets/x86_64-linux/include",  # CUDA's headers.
+        "-isystem" + PREFIX + "/include/python3.12",
         # Bazel does not track system headers, so a changed environment must change the flags.
         "-DKILN_ENVIRONMENT=%{environment_hash}",
         # The prebuilt Abseil has another ABI without it. Use ABSL_CHECK, since assert is dead.
@@ -41,7 +42,7 @@ cc_toolchain_config(
     cxx_flags = [
         "-std=c++23",
         "-include",
-        "%{repository}/prebuilt_abi.h",
+        "%{repository}/precompiled.h",
     ],
     host_system_name = "local",
     link_flags = [
@@ -114,6 +115,25 @@ cc_library(
         "-lspdlog",
         "-lfmt",
     ],
+)
+
+cc_library(
+    name = "nanobind",
+    srcs = ["nanobind/src/nb_combined.cpp"],
+    hdrs = glob([
+        "nanobind/ext/robin_map/include/**",
+        "nanobind/include/**",
+    ]),
+    copts = [
+        "-fno-strict-aliasing",
+        "-fvisibility=hidden",
+        "-w",
+    ],
+    includes = [
+        "nanobind/ext/robin_map/include",
+        "nanobind/include",
+    ],
+    textual_hdrs = glob(["nanobind/src/*"]),
 )
 
 # Libraries that need only their link flags. Those of headers alone (CLI11, glm) need no target.

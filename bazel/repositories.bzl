@@ -1,11 +1,11 @@
 """Repositories for what Kiln builds against: the pixi environment and Slang."""
 
-# The prebuilt Abseil and protobuf are not instrumented, and their headers must agree with them.
-_PREBUILT_ABI = """\
-#include <absl/base/config.h>
-#undef ABSL_HAVE_ADDRESS_SANITIZER
-#undef ABSL_HAVE_THREAD_SANITIZER
-"""
+# One for each way in which sources are compiled. GCC takes the one that fits, or else the text.
+_PRECOMPILED_VARIANTS = {
+    "optimized": "-O2",
+    "sanitized": "-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all",
+    "test": "-O0",
+}
 
 def _environment_prefix(ctx):
     prefix = ctx.getenv("CONDA_PREFIX")
@@ -13,16 +13,30 @@ def _environment_prefix(ctx):
         fail("CONDA_PREFIX is not set: run Bazel as `./dev bazel`.")
     return prefix
 
+def _installed_packages(ctx, prefix):
+    """Each conda package's name, version and build. Those from PyPI bring no headers."""
+    records = ctx.path(prefix + "/conda-meta").readdir(watch = "yes")
+    return sorted([file.basename for file in records if file.basename.endswith(".json")])
+
+def _precompile_header(ctx, prefix):
+    ctx.file("precompiled.h", ctx.read(Label("//bazel:precompiled.h")))
+    command = "$0/bin/x86_64-conda-linux-gnu-g++ -std=c++23 -fPIC -DNDEBUG -isystem$0/include {} " + \
+              "-x c++-header precompiled.h -o precompiled.h.gch/{} &"
+    jobs = [command.format(flags, name) for name, flags in _PRECOMPILED_VARIANTS.items()]
+    ctx.execute(["sh", "-c", " ".join(["mkdir precompiled.h.gch;"] + jobs + ["wait"]), prefix])
+
 def _conda_environment_impl(ctx):
     prefix = _environment_prefix(ctx)
-    for tool in ["grpc_cpp_plugin", "protoc", "pytest"]:
+    for tool in ["grpc_cpp_plugin", "protoc", "pytest", "python"]:
         ctx.symlink(prefix + "/bin/" + tool, "bin/" + tool)
-    ctx.file("prebuilt_abi.h", _PREBUILT_ABI)
+    for folder in ["include", "src", "ext"]:
+        ctx.symlink("{}/lib/python3.12/site-packages/nanobind/{}".format(prefix, folder), "nanobind/" + folder)
+    _precompile_header(ctx, prefix)
     libraries = sorted([file.basename for file in ctx.path(prefix + "/lib").readdir()])
     abseil = [name for name in libraries if name.startswith("libabsl_") and name.endswith(".so")]
     ctx.template("BUILD.bazel", ctx.attr.build_file, {
         "%{abseil}": " ".join(["-l:" + name for name in abseil]),
-        "%{environment_hash}": str(hash(ctx.read(ctx.workspace_root.get_child("pixi.lock")))),
+        "%{environment_hash}": str(hash(" ".join(_installed_packages(ctx, prefix)))),
         "%{prefix}": prefix,
         "%{repository}": str(ctx.path(".")),
     })
