@@ -100,7 +100,7 @@ class VendorGpu final : public ClientGpu {
   absl::Status Copy(DeviceAddress destination, DeviceAddress source,
                     uint64_t size_bytes) const override {
     return WithContext([&] {
-      KILN_RETURN_IF_ERROR(api_.copy(std::bit_cast<Pointer>(destination),
+      KILN_RETURN_IF_ERROR(api_.Copy(std::bit_cast<Pointer>(destination),
                                      std::bit_cast<Pointer>(source), size_bytes, stream_));
       return api_.stream_synchronize(stream_);
     });
@@ -129,11 +129,11 @@ class VendorGpu final : public ClientGpu {
 
   absl::Status WithContext(const auto& calls) const {
     KILN_RETURN_IF_ERROR(CheckNotForked());
-    KILN_RETURN_IF_ERROR(api_.context_push(context_));
-    const absl::Cleanup pop = [&] {
-      typename Api::Context popped = {};
-      api_.context_pop(&popped).IgnoreError();
-    };
+    // Not a push and a pop, because HIP's pop leaves the device as it was pushed.
+    typename Api::Context previous = {};
+    KILN_RETURN_IF_ERROR(api_.context_get_current(&previous));
+    KILN_RETURN_IF_ERROR(api_.context_set_current(context_));
+    const absl::Cleanup restore = [&] { api_.context_set_current(previous).IgnoreError(); };
     return calls();
   }
 

@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "backends/image.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
 
@@ -36,6 +37,12 @@ struct AdapterInfo {
   std::string driver_version;
 };
 
+// Of the whole adapter, whichever processes use it.
+struct MemoryInfo {
+  uint64_t free_bytes = 0;
+  uint64_t total_bytes = 0;
+};
+
 // An address as kernels see it.
 using DeviceAddress = uint64_t;
 
@@ -44,6 +51,9 @@ enum class KernelId : uintptr_t {};
 enum class StreamId : uintptr_t {};
 enum class GraphId : uintptr_t {};
 enum class TimestampId : uintptr_t {};
+enum class ImageId : uintptr_t {};
+// An image with a sampler. Kernels take this very value as their argument.
+enum class TextureId : uint64_t {};
 
 // Slabs' sizes and addresses are multiples of this.
 inline constexpr uint64_t kSlabGranularity = 2 << 20;
@@ -87,7 +97,23 @@ struct RecordTimestamp {
   TimestampId timestamp = {};
 };
 
-using Operation = std::variant<Copy, Fill, Launch, LaunchGraph, Signal, RecordTimestamp>;
+// Replaces one level of an image with texels in a slab. They are packed: row after row, and then
+// slice after slice or layer after layer.
+struct CopyToImage {
+  ImageId image = {};
+  uint32_t level = 0;
+  DeviceAddress source = 0;
+};
+
+using Operation =
+    std::variant<Copy, Fill, Launch, LaunchGraph, Signal, RecordTimestamp, CopyToImage>;
+
+struct GraphNode {
+  // Neither a Signal nor a LaunchGraph.
+  Operation operation;
+  // The nodes that must finish first, by index. Each is earlier in the list, and is named once.
+  std::vector<uint32_t> after;
+};
 
 // One adapter's one context.
 //
@@ -100,6 +126,7 @@ class Driver {
   virtual ~Driver() = default;
 
   virtual const AdapterInfo& info() const = 0;
+  virtual absl::StatusOr<MemoryInfo> QueryMemory() = 0;
 
   // Reserves device addresses, at `wanted` if that is free.
   virtual absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
@@ -109,7 +136,8 @@ class Driver {
   // Makes device memory of undefined content. It lives while any process holds the descriptor or
   // has it mapped.
   virtual absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) = 0;
-  // Maps all of a slab, which another process may have made, at reserved addresses.
+  // Maps all of a slab, which another process may have made, at reserved addresses. Another
+  // adapter of this back end may have made it too: FAILED_PRECONDITION if there is no path to it.
   virtual absl::Status MapSlab(const UniqueFd& slab, DeviceAddress address,
                                uint64_t size_bytes) = 0;
   virtual void UnmapSlab(DeviceAddress address, uint64_t size_bytes) = 0;
@@ -118,6 +146,15 @@ class Driver {
   virtual absl::StatusOr<DeviceAddress> PinHostMemory(std::span<std::byte> memory) = 0;
   // On a GPU this waits for all running kernels, and stalls every launch meanwhile.
   virtual void UnpinHostMemory(std::span<std::byte> memory) = 0;
+
+  // Makes an image of undefined content. UNIMPLEMENTED unless info().texture_hardware, and where
+  // the driver lacks a feature: HIP has no sRGB of under 4 channels, and ROCm 6 no mip levels.
+  virtual absl::StatusOr<ImageId> CreateImage(const ImageDescription& description) = 0;
+  // Its textures go first. This waits for all running kernels.
+  virtual void DestroyImage(ImageId image) = 0;
+  // The texture shows whatever is copied to the image, before or afterwards.
+  virtual absl::StatusOr<TextureId> CreateTexture(ImageId image, const Sampler& sampler) = 0;
+  virtual void DestroyTexture(TextureId texture) = 0;
 
   // Loads what the compiler made for this architecture. On a GPU, both of these wait for all
   // running kernels, and loading stalls every launch meanwhile.
@@ -132,13 +169,25 @@ class Driver {
   // Fails if the context is lost. A lost context signals nothing more, so a waiter must ask.
   virtual absl::Status CheckStream(StreamId stream) = 0;
 
-  // Stores copies, fills and launches, to be run in order by one LaunchGraph.
-  virtual absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) = 0;
+  // Stores operations for one LaunchGraph to run. Nodes with no path between them run in any
+  // order, or at once. Two launches of one graph on different streams may or may not overlap.
+  virtual absl::StatusOr<GraphId> CreateGraph(std::span<const GraphNode> nodes) = 0;
+  // The same, for operations that run in order.
+  absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) {
+    std::vector<GraphNode> nodes;
+    for (uint32_t i = 0; i < operations.size(); ++i) {
+      nodes.push_back({operations[i], i == 0 ? std::vector<uint32_t>{} : std::vector{i - 1}});
+    }
+    return CreateGraph(nodes);
+  }
+  // Replaces a Launch with another of the same kernel, or a RecordTimestamp with another. Launches
+  // of the graph that are already queued keep what they had.
+  virtual absl::Status UpdateGraph(GraphId graph, uint32_t node, const Operation& operation) = 0;
   virtual void DestroyGraph(GraphId graph) = 0;
 
   virtual absl::StatusOr<TimestampId> CreateTimestamp() = 0;
   virtual void DestroyTimestamp(TimestampId timestamp) = 0;
-  // The time between two timestamps that their stream has passed.
+  // The time between two timestamps that their stream has passed, alone or in a graph.
   virtual absl::StatusOr<uint64_t> ElapsedNs(TimestampId start, TimestampId end) = 0;
 };
 

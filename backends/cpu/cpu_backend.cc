@@ -30,6 +30,11 @@ class CpuDriver final : public Driver {
  public:
   const AdapterInfo& info() const override { return info_; }
 
+  absl::StatusOr<MemoryInfo> QueryMemory() override {
+    KILN_ASSIGN_OR_RETURN(const uint64_t available_bytes, AvailableHostBytes());
+    return MemoryInfo{.free_bytes = available_bytes, .total_bytes = info_.memory_bytes};
+  }
+
   absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
                                                  uint64_t size_bytes) override {
     // The kernel takes `wanted` as a hint. Its own choice is aligned only to a page, so a second
@@ -81,6 +86,15 @@ class CpuDriver final : public Driver {
   }
   void UnpinHostMemory(std::span<std::byte> /*memory*/) override {}
 
+  absl::StatusOr<ImageId> CreateImage(const ImageDescription& /*description*/) override {
+    return Unimplemented("the CPU has no texture hardware");
+  }
+  void DestroyImage(ImageId /*image*/) override {}
+  absl::StatusOr<TextureId> CreateTexture(ImageId /*image*/, const Sampler& /*sampler*/) override {
+    return Unimplemented("the CPU has no texture hardware");
+  }
+  void DestroyTexture(TextureId /*texture*/) override {}
+
   absl::StatusOr<KernelId> LoadKernel(std::string_view code) override {
     KILN_ASSIGN_OR_RETURN(std::unique_ptr<CpuKernel> kernel, CpuKernel::Load(code));
     return IdOf<KernelId>(std::move(kernel));
@@ -101,8 +115,12 @@ class CpuDriver final : public Driver {
   // A kernel that faults takes the process with it, so no context is ever lost.
   absl::Status CheckStream(StreamId /*stream*/) override { return absl::OkStatus(); }
 
-  absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) override {
-    return IdOf<GraphId>(std::make_unique<CpuGraph>(operations.begin(), operations.end()));
+  absl::StatusOr<GraphId> CreateGraph(std::span<const GraphNode> nodes) override {
+    return IdOf<GraphId>(std::make_unique<CpuGraph>(nodes));
+  }
+  absl::Status UpdateGraph(GraphId graph, uint32_t node, const Operation& operation) override {
+    ObjectOf<CpuGraph>(graph)->Update(node, operation);
+    return absl::OkStatus();
   }
   void DestroyGraph(GraphId graph) override { delete ObjectOf<CpuGraph>(graph); }
 

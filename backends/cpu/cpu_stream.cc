@@ -5,6 +5,8 @@
 #include <cstring>
 #include <system_error>
 
+#include <absl/log/absl_check.h>
+
 #include "backends/cpu/cpu_kernel.h"
 #include "base/overloaded.h"
 
@@ -25,15 +27,15 @@ void Execute(const Operation& operation) {
             }
           },
           [](const Launch& launch) { ObjectOf<CpuKernel>(launch.kernel)->Run(launch); },
-          [](const LaunchGraph& launch) {
-            std::ranges::for_each(*ObjectOf<CpuGraph>(launch.graph), Execute);
-          },
           [](const Signal& signal) {
             std::atomic_ref(*HostPointer<uint64_t>(signal.destination))
                 .store(signal.value, std::memory_order_release);
           },
           [](const RecordTimestamp& record) {
             *ObjectOf<CpuTimestamp>(record.timestamp) = std::chrono::steady_clock::now();
+          },
+          [](const auto& /*graph_or_image*/) {
+            ABSL_CHECK(false) << "graphs do not nest, and the CPU has no images";
           },
       },
       operation);
@@ -52,21 +54,29 @@ absl::StatusOr<std::unique_ptr<CpuStream>> CpuStream::Create() {
 CpuStream::CpuStream() : thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 void CpuStream::Enqueue(const Operation& operation) {
+  const auto* launch = std::get_if<LaunchGraph>(&operation);
+  Work work = launch != nullptr ? Work(ObjectOf<CpuGraph>(launch->graph)->snapshot()) : operation;
   {
     const std::scoped_lock lock(mutex_);
-    queue_.push_back(operation);
+    queue_.push_back(std::move(work));
   }
   enqueued_.notify_one();
 }
 
 void CpuStream::Run(const std::stop_token& stop) {
-  for (std::vector<Operation> batch;; batch.clear()) {
+  for (std::vector<Work> batch;; batch.clear()) {
     {
       std::unique_lock lock(mutex_);
       if (!enqueued_.wait(lock, stop, [this] { return !queue_.empty(); })) return;
       batch.swap(queue_);
     }
-    std::ranges::for_each(batch, Execute);
+    for (const Work& work : batch) {
+      if (const auto* graph = std::get_if<CpuGraph::Snapshot>(&work)) {
+        std::ranges::for_each(**graph, Execute);
+      } else {
+        Execute(std::get<Operation>(work));
+      }
+    }
   }
 }
 

@@ -8,13 +8,14 @@
 #include <stop_token>
 #include <thread>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "backends/cpu/cpu_graph.h"
 #include "backends/driver.h"
 
 namespace kiln::backends {
 
-using CpuGraph = std::vector<Operation>;
 using CpuTimestamp = std::chrono::steady_clock::time_point;
 
 // On the CPU, device addresses and the driver's ids are pointers.
@@ -37,13 +38,15 @@ class CpuStream {
   void Enqueue(const Operation& operation);
 
  private:
+  using Work = std::variant<Operation, CpuGraph::Snapshot>;
+
   CpuStream();
 
   void Run(const std::stop_token& stop);
 
   std::mutex mutex_;
   std::condition_variable_any enqueued_;
-  std::vector<Operation> queue_;
+  std::vector<Work> queue_;
   std::jthread thread_;
 };
 

@@ -42,6 +42,15 @@ std::string Uuid(const std::string& processor_name) {
 
 }  // namespace
 
+absl::StatusOr<uint64_t> AvailableHostBytes() {
+  std::ifstream file("/proc/meminfo");
+  for (std::string word; file >> word;) {
+    if (uint64_t kibibytes = 0; word == "MemAvailable:" && file >> kibibytes)
+      return kibibytes << 10;
+  }
+  return Internal("/proc/meminfo does not give MemAvailable");
+}
+
 AdapterInfo DescribeProcessor() {
   const std::string name = ProcessorName();
   utsname system = {};

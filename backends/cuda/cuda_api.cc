@@ -1,8 +1,11 @@
 #include "backends/cuda/cuda_api.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/strip.h>
+#include <dlfcn.h>
 
 namespace kiln::backends {
 namespace {
@@ -41,6 +44,8 @@ absl::StatusCode CodeOf(CUresult result) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
     return absl::StatusCode::kResourceExhausted;
   }
+  if (result == CUDA_ERROR_NOT_READY) return absl::StatusCode::kUnavailable;
+  if (result == CUDA_ERROR_NOT_SUPPORTED) return absl::StatusCode::kUnimplemented;
   return absl::StatusCode::kInternal;
 }
 
@@ -57,7 +62,7 @@ absl::StatusOr<const CudaApi*> LoadOnce() {
 }  // namespace
 
 absl::Status CudaStatus(const char* call, CUresult result) {
-  if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) return absl::OkStatus();
+  if (result == CUDA_SUCCESS) return absl::OkStatus();
   if (std::ranges::contains(kCaptureErrors, result)) {
     return FailedPrecondition("{} is not allowed during a CUDA graph capture", call);
   }
@@ -69,12 +74,38 @@ absl::Status CudaStatus(const char* call, CUresult result) {
   return {CodeOf(result), Format("{} ({} from {})", text, name, call)};
 }
 
+// As nvidia-smi prints it.
 absl::StatusOr<std::string> CudaApi::Uuid(Device device) const {
   CUuuid uuid = {};
   KILN_RETURN_IF_ERROR(device_uuid(&uuid, device));
   std::string text = absl::BytesToHexString(std::string_view(uuid.bytes, sizeof uuid.bytes));
   for (const size_t dash : {20, 16, 12, 8}) text.insert(dash, "-");
   return "GPU-" + text;
+}
+
+absl::StatusOr<std::string> CudaApi::Architecture(Device device) const {
+  int major = 0;
+  int minor = 0;
+  KILN_RETURN_IF_ERROR(
+      device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+  KILN_RETURN_IF_ERROR(
+      device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+  return Format("sm_{}{}", major, minor);
+}
+
+absl::StatusOr<std::string> CudaApi::ApiVersion() const {
+  int version = 0;
+  KILN_RETURN_IF_ERROR(driver_version(&version));
+  return Format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+// No call of the Driver API gives this, but its library's file is named after it.
+std::string CudaApi::DriverVersion() const {
+  void* symbol = nullptr;
+  Dl_info library = {};
+  if (!symbols.library.Find("cuInit", symbol).ok() || dladdr(symbol, &library) == 0) return "";
+  const std::string file = std::filesystem::weakly_canonical(library.dli_fname).filename();
+  return std::string(absl::StripPrefix(file, "libcuda.so."));
 }
 
 absl::StatusOr<const CudaApi*> CudaApi::Load() {

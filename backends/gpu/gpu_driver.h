@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <memory>
@@ -9,8 +8,10 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "backends/driver.h"
+#include "backends/gpu/gpu_graph.h"
+#include "backends/gpu/gpu_image.h"
+#include "backends/gpu/gpu_kernel.h"
 #include "backends/gpu/slab_mapping.h"
-#include "backends/launch_abi.h"
 #include "base/overloaded.h"
 
 namespace kiln::backends {
@@ -24,15 +25,21 @@ class GpuDriver final : public Driver {
  public:
   static absl::StatusOr<std::unique_ptr<Driver>> Open(const Api& api, AdapterInfo info) {
     auto driver = std::unique_ptr<GpuDriver>(new GpuDriver(api, std::move(info)));
-    KILN_RETURN_IF_ERROR(api.device_get(&driver->device_, driver->ordinal()));
+    typename Api::Device device = {};
+    KILN_RETURN_IF_ERROR(api.device_get(&device, driver->ordinal()));
     // The context lasts as long as the process.
-    KILN_RETURN_IF_ERROR(api.primary_context_retain(&driver->context_, driver->device_));
+    KILN_RETURN_IF_ERROR(api.primary_context_retain(&driver->context_, device));
     KILN_RETURN_IF_ERROR(api.context_set_current(driver->context_));
-    KILN_ASSIGN_OR_RETURN(driver->capture_stream_, driver->CreateStream());
     return driver;
   }
 
   const AdapterInfo& info() const override { return info_; }
+
+  absl::StatusOr<MemoryInfo> QueryMemory() override {
+    MemoryInfo memory;
+    KILN_RETURN_IF_ERROR(api_.memory_info(&memory.free_bytes, &memory.total_bytes));
+    return memory;
+  }
 
   absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
                                                  uint64_t size_bytes) override {
@@ -77,21 +84,29 @@ class GpuDriver final : public Driver {
     api_.host_unregister(memory.data()).IgnoreError();
   }
 
-  absl::StatusOr<KernelId> LoadKernel(std::string_view code) override {
-    KILN_RETURN_IF_ERROR(api_.context_set_current(context_));  // This may be another thread.
-    auto kernel = std::make_unique<Kernel>();
-    KILN_RETURN_IF_ERROR(api_.module_load(&kernel->module, code.data()));
-    absl::Status status = api_.module_function(&kernel->function, kernel->module, kKernelSymbol);
-    const auto id = std::bit_cast<KernelId>(kernel.release());
-    if (status.ok()) return id;
-    UnloadKernel(id);
-    return status;
+  absl::StatusOr<ImageId> CreateImage(const ImageDescription& description) override {
+    if (!info_.texture_hardware) {
+      return Unimplemented("{} has no texture hardware", info_.architecture);
+    }
+    return IdOf<ImageId>(Image::Create(api_, description));
   }
 
-  void UnloadKernel(KernelId id) override {
-    const std::unique_ptr<Kernel> kernel(std::bit_cast<Kernel*>(id));
-    api_.module_unload(kernel->module).IgnoreError();
+  void DestroyImage(ImageId image) override { delete std::bit_cast<Image*>(image); }
+
+  absl::StatusOr<TextureId> CreateTexture(ImageId image, const Sampler& sampler) override {
+    return std::bit_cast<Image*>(image)->CreateTexture(sampler);
   }
+
+  void DestroyTexture(TextureId texture) override {
+    api_.texture_destroy(std::bit_cast<typename Api::Texture>(texture)).IgnoreError();
+  }
+
+  absl::StatusOr<KernelId> LoadKernel(std::string_view code) override {
+    KILN_RETURN_IF_ERROR(api_.context_set_current(context_));  // This may be another thread.
+    return IdOf<KernelId>(Kernel::Load(api_, code));
+  }
+
+  void UnloadKernel(KernelId kernel) override { delete std::bit_cast<Kernel*>(kernel); }
 
   absl::StatusOr<StreamId> CreateStream() override {
     Stream stream = {};
@@ -108,7 +123,7 @@ class GpuDriver final : public Driver {
     return std::visit(
         Overloaded{
             [&](const Copy& copy) {
-              return api_.copy(ToPointer(copy.destination), ToPointer(copy.source), copy.size_bytes,
+              return api_.Copy(ToPointer(copy.destination), ToPointer(copy.source), copy.size_bytes,
                                stream);
             },
             [&](const Fill& fill) {
@@ -119,7 +134,7 @@ class GpuDriver final : public Driver {
             },
             [&](const Launch& launch) { return LaunchKernel(stream, launch); },
             [&](const LaunchGraph& launch) {
-              return api_.graph_launch(std::bit_cast<GraphExec>(launch.graph), stream);
+              return std::bit_cast<Graph*>(launch.graph)->Enqueue(stream);
             },
             [&](const Signal& signal) {
               return api_.write_value_64(stream, ToPointer(signal.destination), signal.value, 0);
@@ -127,34 +142,30 @@ class GpuDriver final : public Driver {
             [&](const RecordTimestamp& record) {
               return api_.event_record(std::bit_cast<Event>(record.timestamp), stream);
             },
+            [&](const CopyToImage& copy) {
+              const auto parameters = Image::Describe(copy);
+              return api_.copy_3d(&parameters, stream);
+            },
         },
         operation);
   }
 
   absl::Status CheckStream(StreamId stream) override {
-    return api_.stream_query(std::bit_cast<Stream>(stream));
+    const absl::Status status = api_.stream_query(std::bit_cast<Stream>(stream));
+    return absl::IsUnavailable(status) ? absl::OkStatus() : status;  // It is merely busy.
   }
 
-  absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) override {
-    // In the thread-local mode, a module that loads on another thread does not spoil the capture.
-    const auto stream = std::bit_cast<Stream>(capture_stream_);
-    KILN_RETURN_IF_ERROR(api_.capture_begin(stream, Api::kThreadLocalCapture));
-    absl::Status status;
-    for (const Operation& operation : operations) {
-      if (status.ok()) status = Enqueue(capture_stream_, operation);
-    }
-    typename Api::Graph graph = {};
-    status.Update(api_.capture_end(stream, &graph));  // A spoiled capture must still be ended.
-    GraphExec executable = {};
-    if (status.ok()) status = api_.graph_instantiate(&executable, graph, 0);
-    if (graph != nullptr) api_.graph_destroy(graph).IgnoreError();
-    if (!status.ok()) return status;
-    return std::bit_cast<GraphId>(executable);
+  absl::StatusOr<GraphId> CreateGraph(std::span<const GraphNode> nodes) override {
+    return IdOf<GraphId>(Graph::Create(api_, context_, nodes));
   }
 
-  void DestroyGraph(GraphId graph) override {
-    api_.graph_exec_destroy(std::bit_cast<GraphExec>(graph)).IgnoreError();
+  absl::Status UpdateGraph(GraphId id, uint32_t node, const Operation& operation) override {
+    Graph& graph = *std::bit_cast<Graph*>(id);
+    if (const auto* launch = std::get_if<Launch>(&operation)) return graph.Update(node, *launch);
+    return graph.Update(node, std::get<RecordTimestamp>(operation));
   }
+
+  void DestroyGraph(GraphId graph) override { delete std::bit_cast<Graph*>(graph); }
 
   absl::StatusOr<TimestampId> CreateTimestamp() override {
     Event event = {};
@@ -177,32 +188,34 @@ class GpuDriver final : public Driver {
   using Pointer = Api::Pointer;
   using Stream = Api::Stream;
   using Event = Api::Event;
-  using GraphExec = Api::GraphExec;
-
-  struct Kernel {
-    Api::Module module = {};
-    Api::Function function = {};
-  };
+  using Graph = GpuGraph<Api>;
+  using Image = GpuImage<Api>;
+  using Kernel = GpuKernel<Api>;
 
   GpuDriver(const Api& api, AdapterInfo info) : api_(api), info_(std::move(info)) {}
 
   static Pointer ToPointer(DeviceAddress address) { return std::bit_cast<Pointer>(address); }
   int ordinal() const { return static_cast<int>(info_.ordinal); }
 
+  // An id is its object's address, and owns the object.
+  template <typename Id, typename Object>
+  static absl::StatusOr<Id> IdOf(absl::StatusOr<std::unique_ptr<Object>> object) {
+    if (!object.ok()) return object.status();
+    return std::bit_cast<Id>(object->release());
+  }
+
   absl::Status LaunchKernel(Stream stream, const Launch& launch) const {
-    size_t size_bytes = launch.arguments.size();
-    auto extra = Api::ArgumentBuffer(const_cast<std::byte*>(launch.arguments.data()), &size_bytes);
-    const auto& [groups_x, groups_y, groups_z] = launch.groups;
-    const auto& [size_x, size_y, size_z] = launch.group_size;
-    return api_.launch(std::bit_cast<Kernel*>(launch.kernel)->function, groups_x, groups_y,
-                       groups_z, size_x, size_y, size_z, 0, stream, nullptr, extra.data());
+    return Kernel::WithArguments(launch, [&](Api::Function function, void** arguments) {
+      const auto [groups_x, groups_y, groups_z] = launch.groups;
+      const auto [size_x, size_y, size_z] = launch.group_size;
+      return api_.launch(function, groups_x, groups_y, groups_z, size_x, size_y, size_z, 0, stream,
+                         nullptr, arguments);
+    });
   }
 
   const Api& api_;
   AdapterInfo info_;
-  Api::Device device_ = {};
   Api::Context context_ = {};
-  StreamId capture_stream_ = {};
 };
 
 }  // namespace kiln::backends

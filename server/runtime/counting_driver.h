@@ -22,6 +22,9 @@ class CountingDriver final : public backends::Driver {
   DriverCalls calls() const;
 
   const backends::AdapterInfo& info() const override { return driver_->info(); }
+  absl::StatusOr<backends::MemoryInfo> QueryMemory() override {
+    return Count("QueryMemory").QueryMemory();
+  }
 
   absl::StatusOr<backends::DeviceAddress> ReserveAddresses(backends::DeviceAddress wanted,
                                                            uint64_t size_bytes) override {
@@ -46,6 +49,18 @@ class CountingDriver final : public backends::Driver {
   void UnpinHostMemory(std::span<std::byte> memory) override {
     Count("UnpinHostMemory").UnpinHostMemory(memory);
   }
+  absl::StatusOr<backends::ImageId> CreateImage(
+      const backends::ImageDescription& description) override {
+    return Count("CreateImage").CreateImage(description);
+  }
+  void DestroyImage(backends::ImageId image) override { Count("DestroyImage").DestroyImage(image); }
+  absl::StatusOr<backends::TextureId> CreateTexture(backends::ImageId image,
+                                                    const backends::Sampler& sampler) override {
+    return Count("CreateTexture").CreateTexture(image, sampler);
+  }
+  void DestroyTexture(backends::TextureId texture) override {
+    Count("DestroyTexture").DestroyTexture(texture);
+  }
   absl::StatusOr<backends::KernelId> LoadKernel(std::string_view code) override {
     ++kernel_loads_;
     return driver_->LoadKernel(code);
@@ -66,9 +81,14 @@ class CountingDriver final : public backends::Driver {
   absl::Status CheckStream(backends::StreamId stream) override {
     return Count("CheckStream").CheckStream(stream);
   }
+  using Driver::CreateGraph;
   absl::StatusOr<backends::GraphId> CreateGraph(
-      std::span<const backends::Operation> operations) override {
-    return Count("CreateGraph").CreateGraph(operations);
+      std::span<const backends::GraphNode> nodes) override {
+    return Count("CreateGraph").CreateGraph(nodes);
+  }
+  absl::Status UpdateGraph(backends::GraphId graph, uint32_t node,
+                           const backends::Operation& operation) override {
+    return Count("UpdateGraph").UpdateGraph(graph, node, operation);
   }
   void DestroyGraph(backends::GraphId graph) override { Count("DestroyGraph").DestroyGraph(graph); }
   absl::StatusOr<backends::TimestampId> CreateTimestamp() override {
@@ -97,7 +117,7 @@ class CountingDriver final : public backends::Driver {
 
 inline DriverCalls CountingDriver::calls() const {
   static constexpr std::array<std::string_view, std::variant_size_v<backends::Operation>> kNames = {
-      "Copy", "Fill", "Launch", "LaunchGraph", "Signal", "RecordTimestamp"};
+      "Copy", "Fill", "Launch", "LaunchGraph", "Signal", "RecordTimestamp", "CopyToImage"};
   DriverCalls calls = calls_;
   for (size_t i = 0; i < kNames.size(); ++i) calls[kNames[i]] = operations_[i];
   calls["LoadKernel"] = kernel_loads_;

@@ -2,6 +2,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/cuda_backend.h"
+#include "backends/logging_driver.h"
+#include "base/log.h"
 
 namespace kiln::worker {
 namespace {
@@ -44,9 +46,12 @@ absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_n
 }
 
 absl::StatusOr<std::unique_ptr<backends::Driver>> OpenAdapter(std::string_view backend_name,
-                                                              uint32_t ordinal) {
+                                                              uint32_t ordinal, bool log_calls) {
   KILN_ASSIGN_OR_RETURN(const backends::Backend backend, FindBackend(backend_name));
-  return backend.open(ordinal);
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<backends::Driver> driver, backend.open(ordinal));
+  if (!log_calls) return driver;
+  return backends::WithCallLog(std::move(driver),
+                               [](std::string_view line) { LogLine(LogLevel::kInfo, line); });
 }
 
 }  // namespace kiln::worker
