@@ -5,8 +5,9 @@
 #include <cstring>
 #include <limits>
 #include <optional>
-#include <span>
 
+#include <absl/functional/function_ref.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 
@@ -17,6 +18,8 @@ namespace kiln {
 namespace {
 
 using Fields = google::protobuf::RepeatedPtrField<v1::Field>;
+
+constexpr float kLargestHalf = 65504;
 
 // A place in the arguments. It becomes text only when that is needed.
 struct Path {
@@ -34,6 +37,8 @@ struct Path {
 std::string Describe(const Argument& argument) {
   return std::visit(Overloaded{
                         [](BufferHandle) { return std::string("a buffer"); },
+                        [](const BufferArgument&) { return std::string("a buffer"); },
+                        [](const TextureArgument&) { return std::string("a texture"); },
                         [](const List& list) { return Format("a list of {}", list.size()); },
                         [](const Arguments&) { return std::string("a struct"); },
                         [](auto number) { return Format("{}", number); },
@@ -50,10 +55,26 @@ std::optional<long double> NumberOf(const Argument& argument) {
   return std::nullopt;
 }
 
+bool TakesNoArgument(const v1::Type& type) {
+  return type.has_list() ? TakesNoArgument(type.list().element()) : type.has_sampler_state();
+}
+
+// Past the end of any block, if the signature does not say.
+uint32_t ContentOffset(const v1::Signature& signature, uint32_t offset) {
+  const auto found = signature.content_offsets().find(offset);
+  return found == signature.content_offsets().end() ? signature.argument_bytes() : found->second;
+}
+
 // Writes arguments into one block.
 class Packer {
  public:
-  explicit Packer(std::span<char> block) : block_(block) {}
+  explicit Packer(const v1::Signature& signature)
+      : signature_(signature), block_(signature.argument_bytes(), '\0') {}
+
+  std::string Finish() && {
+    views_.AppendToString(&block_);
+    return std::move(block_);
+  }
 
   // `owner` is null for the kernel's own parameters.
   absl::Status PackFields(const Fields& fields, const Arguments& given, const Path* owner,
@@ -71,6 +92,7 @@ class Packer {
       const Path path = {.parent = owner, .field = field.name()};
       const auto found = std::ranges::find(given, field.name(), &Arguments::value_type::first);
       if (found == given.end()) {
+        if (TakesNoArgument(field.type())) continue;
         return InvalidArgument("argument '{}' ({}) is missing", path.ToString(),
                                field.type().name());
       }
@@ -112,11 +134,38 @@ class Packer {
       case v1::Type::kBuffer:
       case v1::Type::kPointer:
         if (const auto* buffer = std::get_if<BufferHandle>(&value)) return Store(item, *buffer);
+        if (const auto* part = std::get_if<BufferArgument>(&value)) return PackView(item, *part);
         return item.Mismatch(R"(a buffer (in JSON, {"buffer": "HANDLE"}))");
+      case v1::Type::kBlock:
+        return Pack({item.type.block().content(), item.argument, item.path,
+                     ContentOffset(signature_, item.offset)});
+      case v1::Type::kTexture:
+        if (const auto* view = std::get_if<TextureArgument>(&value)) return PackView(item, *view);
+        return item.Mismatch(R"(a texture (in JSON, {"texture": "HANDLE"}))");
+      case v1::Type::kSamplerState:
+        return InvalidArgument("'{}' ({}) takes no argument; give the sampler with each texture",
+                               item.path.ToString(), item.type.name());
       case v1::Type::KIND_NOT_SET:
         break;
     }
     return Unknown(item);
+  }
+
+  absl::Status PackView(const Item& item, const BufferArgument& argument) {
+    v1::ArgumentViews::Buffer& view = *views_.add_buffers();
+    view.set_argument_offset(item.offset);
+    view.set_offset(argument.offset);
+    if (argument.size_bytes) view.set_size_bytes(*argument.size_bytes);
+    view.set_read_only(argument.read_only);
+    return Store(item, argument.buffer);
+  }
+
+  absl::Status PackView(const Item& item, const TextureArgument& argument) {
+    v1::ArgumentViews::Texture& view = *views_.add_textures();
+    view.set_argument_offset(item.offset);
+    *view.mutable_sampler() = argument.sampler;
+    view.set_level(argument.level);
+    return Store(item, argument.texture);
   }
 
   absl::Status PackList(const Item& item) {
@@ -155,10 +204,12 @@ class Packer {
         return PackInteger<int64_t>(item);
       case v1::Type::SCALAR_UINT64:
         return PackInteger<uint64_t>(item);
+      case v1::Type::SCALAR_FLOAT16:
+        return PackFloat<_Float16>(item, kLargestHalf);
       case v1::Type::SCALAR_FLOAT32:
-        return PackFloat<float>(item);
+        return PackFloat<float>(item, std::numeric_limits<float>::max());
       case v1::Type::SCALAR_FLOAT64:
-        return PackFloat<double>(item);
+        return PackFloat<double>(item, std::numeric_limits<double>::max());
       default:
         return Unknown(item);
     }
@@ -176,12 +227,12 @@ class Packer {
   }
 
   template <typename Float>
-  absl::Status PackFloat(const Item& item) {
+  absl::Status PackFloat(const Item& item, auto largest) {
     const std::optional<long double> number = NumberOf(item.argument);
     if (!number) return item.Mismatch("a number");
     const auto narrowed = static_cast<Float>(*number);
-    if (std::isinf(narrowed) && !std::isinf(*number)) {
-      return item.Mismatch(Format("a number no larger than {}", std::numeric_limits<Float>::max()));
+    if (std::isinf(static_cast<double>(narrowed)) && !std::isinf(*number)) {
+      return item.Mismatch(Format("a number no larger than {}", largest));
     }
     return Store(item, narrowed);
   }
@@ -198,7 +249,9 @@ class Packer {
                          item.path.ToString(), item.type.name());
   }
 
-  std::span<char> block_;
+  const v1::Signature& signature_;
+  std::string block_;
+  v1::ArgumentViews views_;
 };
 
 absl::StatusOr<Argument> FromText(const std::string& text) {
@@ -206,6 +259,105 @@ absl::StatusOr<Argument> FromText(const std::string& text) {
   if (uint64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
   return InvalidArgument("text can only stand for a 64-bit integer, which {} is not", Quoted(text));
 }
+
+// The JSON object that names a buffer or a texture, with its options.
+class ResourceObject {
+ public:
+  // Null unless `object` has a handle under `kind`, and nothing else but `options`.
+  static std::optional<ResourceObject> Match(const google::protobuf::Struct& object,
+                                             std::string_view kind,
+                                             std::initializer_list<std::string_view> options) {
+    ResourceObject match(object);
+    const google::protobuf::Value* handle = match.Find(kind);
+    const auto is_known = [&](const auto& field) {
+      return field.first == kind || std::ranges::contains(options, field.first);
+    };
+    if (handle == nullptr || !absl::SimpleAtoi(handle->string_value(), &match.handle_) ||
+        !std::ranges::all_of(object.fields(), is_known)) {
+      return std::nullopt;
+    }
+    return match;
+  }
+
+  absl::StatusOr<Argument> ToBuffer() const {
+    BufferArgument buffer = {.buffer = BufferHandle{handle_}};
+    KILN_ASSIGN_OR_RETURN(const auto offset, Count<uint64_t>("offset"));
+    buffer.offset = offset.value_or(0);
+    KILN_ASSIGN_OR_RETURN(buffer.size_bytes, Count<uint64_t>("size_bytes"));
+    if (const auto* flag = Find("read_only")) {
+      if (!flag->has_bool_value()) return InvalidArgument("read_only takes true or false");
+      buffer.read_only = flag->bool_value();
+    }
+    return buffer;
+  }
+
+  absl::StatusOr<Argument> ToTexture() const {
+    TextureArgument texture = {.texture = TextureHandle{handle_}};
+    KILN_ASSIGN_OR_RETURN(const auto level, Count<uint32_t>("level"));
+    texture.level = level.value_or(0);
+    KILN_ASSIGN_OR_RETURN(const auto filter, Filter("filter"));
+    KILN_ASSIGN_OR_RETURN(const auto mip_filter, Filter("mip_filter"));
+    KILN_ASSIGN_OR_RETURN(const auto address, Addresses());
+    texture.sampler.set_filter(filter);
+    texture.sampler.set_mip_filter(mip_filter);
+    texture.sampler.set_address_u(address[0]);
+    texture.sampler.set_address_v(address[1]);
+    texture.sampler.set_address_w(address[2]);
+    return texture;
+  }
+
+ private:
+  explicit ResourceObject(const google::protobuf::Struct& object) : object_(&object) {}
+
+  const google::protobuf::Value* Find(std::string_view key) const {
+    const auto found = object_->fields().find(key);
+    return found == object_->fields().end() ? nullptr : &found->second;
+  }
+
+  template <typename Unsigned>
+  absl::StatusOr<std::optional<Unsigned>> Count(std::string_view key) const {
+    const google::protobuf::Value* value = Find(key);
+    if (value == nullptr) return std::nullopt;
+    const std::string text =
+        value->has_number_value() ? Format("{:.17g}", value->number_value()) : value->string_value();
+    if (Unsigned count = 0; absl::SimpleAtoi(text, &count)) return count;
+    return InvalidArgument("{} takes a whole number from 0 to {}, not {}", key,
+                           std::numeric_limits<Unsigned>::max(), Quoted(text));
+  }
+
+  absl::StatusOr<v1::Sampler::Filter> Filter(std::string_view key) const {
+    v1::Sampler::Filter filter = v1::Sampler::FILTER_UNSPECIFIED;
+    const google::protobuf::Value* value = Find(key);
+    if (value == nullptr || v1::Sampler::Filter_Parse(EnumName("FILTER_", *value), &filter)) {
+      return filter;
+    }
+    return InvalidArgument("{} takes linear or nearest, not {}", key,
+                           Quoted(value->string_value()));
+  }
+
+  absl::StatusOr<std::array<v1::Sampler::Address, 3>> Addresses() const {
+    std::array<v1::Sampler::Address, 3> modes = {};
+    const google::protobuf::Value* value = Find("address");
+    if (value == nullptr) return modes;
+    const auto& list = value->list_value().values();
+    if (list.size() > 3) return InvalidArgument("address takes 3 axes, not {}", list.size());
+    for (int axis = 0; axis < (value->has_list_value() ? list.size() : 3); ++axis) {
+      const google::protobuf::Value& mode = value->has_list_value() ? list[axis] : *value;
+      if (!v1::Sampler::Address_Parse(EnumName("ADDRESS_", mode), &modes[axis])) {
+        return InvalidArgument("address takes repeat, clamp, mirror or border, not {}",
+                               Quoted(mode.string_value()));
+      }
+    }
+    return modes;
+  }
+
+  static std::string EnumName(const char* prefix, const google::protobuf::Value& value) {
+    return prefix + absl::AsciiStrToUpper(value.string_value());
+  }
+
+  const google::protobuf::Struct* object_;
+  uint64_t handle_ = 0;
+};
 
 // Protocol buffers bound the depth of this recursion when they parse.
 absl::StatusOr<Argument> FromValue(const google::protobuf::Value& value) {
@@ -222,26 +374,40 @@ absl::StatusOr<Argument> FromValue(const google::protobuf::Value& value) {
   }
   if (!value.has_struct_value()) return InvalidArgument("null is no value");
 
-  const auto& fields = value.struct_value().fields();
-  if (const auto buffer = fields.find("buffer"); fields.size() == 1 && buffer != fields.end()) {
-    uint64_t handle = 0;
-    if (absl::SimpleAtoi(buffer->second.string_value(), &handle)) return BufferHandle{handle};
+  const google::protobuf::Struct& object = value.struct_value();
+  if (const auto buffer =
+          ResourceObject::Match(object, "buffer", {"offset", "size_bytes", "read_only"})) {
+    return buffer->ToBuffer();
   }
-  return ArgumentsFromProto(value.struct_value());
+  if (const auto texture =
+          ResourceObject::Match(object, "texture", {"level", "filter", "mip_filter", "address"})) {
+    return texture->ToTexture();
+  }
+  return ArgumentsFromProto(object);
 }
 
-void FindBufferSlots(const v1::Type& type, const Path& path, uint32_t offset,
-                     std::vector<BufferSlot>& slots) {
-  if (type.has_buffer() || type.has_pointer()) {
-    slots.push_back({path.ToString(), offset, type.buffer().element_bytes()});
+using Visitor = absl::FunctionRef<void(const v1::Type&, const Path&, uint32_t offset)>;
+
+// Visits `type` and everything in it.
+void Walk(const v1::Signature& signature, const v1::Type& type, const Path& path, uint32_t offset,
+          Visitor visit) {
+  visit(type, path, offset);
+  if (type.has_block()) {
+    Walk(signature, type.block().content(), path, ContentOffset(signature, offset), visit);
   }
   for (uint32_t i = 0; i < type.list().count(); ++i) {
-    FindBufferSlots(type.list().element(), {.parent = &path, .index = i},
-                    offset + (i * type.list().stride_bytes()), slots);
+    Walk(signature, type.list().element(), {.parent = &path, .index = i},
+         offset + (i * type.list().stride_bytes()), visit);
   }
   for (const v1::Field& field : type.structure().fields()) {
-    FindBufferSlots(field.type(), {.parent = &path, .field = field.name()},
-                    offset + field.offset_bytes(), slots);
+    Walk(signature, field.type(), {.parent = &path, .field = field.name()},
+         offset + field.offset_bytes(), visit);
+  }
+}
+
+void Walk(const v1::Signature& signature, Visitor visit) {
+  for (const v1::Field& parameter : signature.parameters()) {
+    Walk(signature, parameter.type(), {.field = parameter.name()}, parameter.offset_bytes(), visit);
   }
 }
 
@@ -259,18 +425,29 @@ absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& arg
 
 absl::StatusOr<std::string> PackArguments(const v1::Signature& signature,
                                           const Arguments& arguments) {
-  std::string block(signature.argument_bytes(), '\0');
-  const absl::Status status =
-      Packer(block).PackFields(signature.parameters(), arguments, nullptr, 0);
+  Packer packer(signature);
+  const absl::Status status = packer.PackFields(signature.parameters(), arguments, nullptr, 0);
   if (!status.ok()) return InContext(ObjectName("kernel", signature.entry()), status);
-  return block;
+  return std::move(packer).Finish();
 }
 
 std::vector<BufferSlot> BufferSlotsOf(const v1::Signature& signature) {
   std::vector<BufferSlot> slots;
-  for (const v1::Field& parameter : signature.parameters()) {
-    FindBufferSlots(parameter.type(), {.field = parameter.name()}, parameter.offset_bytes(), slots);
-  }
+  Walk(signature, [&](const v1::Type& type, const Path& path, uint32_t offset) {
+    if (!type.has_buffer() && !type.has_pointer()) return;
+    slots.push_back({path.ToString(), offset, type.buffer().element_bytes(),
+                     type.has_pointer() || type.buffer().writable(),
+                     type.name().ends_with("ByteAddressBuffer")});
+  });
+  return slots;
+}
+
+std::vector<TextureSlot> TextureSlotsOf(const v1::Signature& signature) {
+  std::vector<TextureSlot> slots;
+  Walk(signature, [&](const v1::Type& type, const Path& path, uint32_t offset) {
+    if (!type.has_texture()) return;
+    slots.push_back({path.ToString(), offset, ContentOffset(signature, offset), type});
+  });
   return slots;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -28,11 +29,29 @@ using Arguments = std::vector<std::pair<std::string, Argument>>;
 // The handle of a buffer that is passed to a kernel.
 enum class BufferHandle : uint64_t {};
 
+// A part of a buffer, which the kernel sees as the whole.
+struct BufferArgument {
+  BufferHandle buffer = {};
+  uint64_t offset = 0;
+  std::optional<uint64_t> size_bytes;  // If absent, all the rest.
+  bool read_only = false;              // Refused where the kernel could write.
+};
+
+enum class TextureHandle : uint64_t {};
+
+// A texture, with the way in which the kernel samples it.
+struct TextureArgument {
+  TextureHandle texture = {};
+  v1::Sampler sampler;
+  uint32_t level = 0;  // The mip level that the kernel sees as its first.
+};
+
 // One value. Any number may stand for a float; an integer parameter takes whole numbers in its
 // range.
 class Argument {
  public:
-  using Value = std::variant<bool, int64_t, uint64_t, double, BufferHandle, List, Arguments>;
+  using Value = std::variant<bool, int64_t, uint64_t, double, BufferHandle, BufferArgument,
+                             TextureArgument, List, Arguments>;
 
   // NOLINTBEGIN(google-explicit-constructor): arguments are written as plain values.
   template <std::same_as<bool> Bool>
@@ -45,6 +64,8 @@ class Argument {
   template <std::floating_point Float>
   Argument(Float value) : value_(double{value}) {}
   Argument(BufferHandle buffer) : value_(buffer) {}
+  Argument(BufferArgument buffer) : value_(buffer) {}
+  Argument(TextureArgument texture) : value_(std::move(texture)) {}
   Argument(List elements) : value_(std::move(elements)) {}
   Argument(Arguments fields) : value_(std::move(fields)) {}
   template <typename Element, size_t kCount>
@@ -62,7 +83,7 @@ class Argument {
 absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& args);
 
 // Makes Command.Dispatch.packed_args. INVALID_ARGUMENT unless there is exactly one argument of the
-// right type for each parameter.
+// right type for each parameter, apart from a SamplerState, which takes none.
 absl::StatusOr<std::string> PackArguments(const v1::Signature& signature,
                                           const Arguments& arguments);
 
@@ -72,8 +93,19 @@ struct BufferSlot {
   uint32_t offset_bytes = 0;
   // 0 for a pointer, which has no count of elements behind its address.
   uint32_t element_bytes = 0;
+  bool writable = false;  // As every pointer is.
+  bool is_byte_address = false;
+};
+
+// Where it holds a texture.
+struct TextureSlot {
+  std::string path;
+  uint32_t offset_bytes = 0;
+  uint32_t descriptor_offset_bytes = 0;
+  v1::Type type;
 };
 
 std::vector<BufferSlot> BufferSlotsOf(const v1::Signature& signature);
+std::vector<TextureSlot> TextureSlotsOf(const v1::Signature& signature);
 
 }  // namespace kiln

@@ -15,6 +15,9 @@ namespace {
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
                                                          const std::filesystem::path& folder) {
   if (target.backend == "cuda") return OpenNvrtc(target.architecture, folder);
+  if (target.backend == "hip" && target.architecture == "host") {
+    return OpenHostCompiler("x86_64", folder);
+  }
   if (target.backend == "cpu") return OpenHostCompiler(target.architecture, folder);
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
 }

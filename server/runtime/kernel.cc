@@ -25,6 +25,7 @@ absl::StatusOr<std::shared_ptr<const Kernel>> LoadedKernels::Load(
       .signature = signature,
       .group_size = {signature.group_size(0), signature.group_size(1), signature.group_size(2)},
       .buffer_slots = BufferSlotsOf(signature),
+      .texture_slots = TextureSlotsOf(signature),
   });
 
   lock.lock();

@@ -21,6 +21,7 @@ struct Kernel {
   v1::Signature signature;
   std::array<uint32_t, 3> group_size = {};
   std::vector<BufferSlot> buffer_slots;
+  std::vector<TextureSlot> texture_slots;
 };
 
 // Shares loaded kernels between sessions, by content, because loading and unloading stall a GPU.
