@@ -17,10 +17,12 @@ namespace {
 // A process stuck in a GPU driver can outlive SIGKILL, so even that wait has a bound.
 constexpr std::chrono::seconds kKillTimeout(5);
 
-std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& overrides) {
+std::vector<std::string> EnvironmentOf(const ChildProcess::Options& options) {
+  const std::map<std::string, std::string>& overrides = options.environment;
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!overrides.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (!overrides.contains(name) && !std::ranges::contains(options.unset, name)) {
       entries.emplace_back(*entry);
     }
   }
@@ -75,7 +77,7 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(const Options& options) {
       &attributes,
       POSIX_SPAWN_SETSIGMASK | (options.own_process_group ? POSIX_SPAWN_SETPGROUP : 0));
 
-  const std::vector<std::string> environment = EnvironmentWith(options.environment);
+  const std::vector<std::string> environment = EnvironmentOf(options);
   pid_t id = 0;
   errno = posix_spawnp(&id, options.command.front().c_str(), &actions, &attributes,
                        NullTerminated(options.command).data(), NullTerminated(environment).data());

@@ -44,6 +44,8 @@ class ChildProcess {
     std::vector<std::string> command;
     // Set on top of this process's environment.
     std::map<std::string, std::string> environment;
+    // Variables of this process's that it does not get.
+    std::vector<std::string> unset;
     // For each descriptor number in the child, the descriptor here that it gets.
     std::map<int, int> descriptors;
     // Spares it the terminal's Ctrl-C, for programs that end when their parent's socket closes.

@@ -27,6 +27,45 @@ absl::StatusOr<std::pair<UniqueFd, UniqueFd>> SocketPair(int type) {
   return std::pair(UniqueFd(ends[0]), UniqueFd(ends[1]));
 }
 
+ssize_t SendWithDescriptors(int socket, std::string_view bytes,
+                            std::span<const UniqueFd> descriptors) {
+  iovec data = {const_cast<char*>(bytes.data()), bytes.size()};
+  msghdr header = {.msg_iov = &data, .msg_iovlen = 1};
+  ControlBuffer control;
+  if (!descriptors.empty()) {
+    const size_t size = descriptors.size() * sizeof(int);
+    header.msg_control = control.bytes.data();
+    header.msg_controllen = CMSG_SPACE(size);
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_len = CMSG_LEN(size);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    auto* numbers = reinterpret_cast<int*>(CMSG_DATA(rights));
+    for (const UniqueFd& descriptor : descriptors) *numbers++ = descriptor.get();
+  }
+  return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+ssize_t ReceiveWithDescriptors(int socket, std::span<char> bytes,
+                               std::vector<UniqueFd>& descriptors) {
+  iovec data = {bytes.data(), bytes.size()};
+  ControlBuffer control;
+  msghdr header = {.msg_iov = &data,
+                   .msg_iovlen = 1,
+                   .msg_control = control.bytes.data(),
+                   .msg_controllen = control.bytes.size()};
+  const ssize_t received = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  if (received < 0) return received;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights != nullptr) {
+    const auto* numbers = reinterpret_cast<const int*>(CMSG_DATA(rights));
+    for (size_t i = 0; i < (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int); ++i) {
+      descriptors.emplace_back(numbers[i]);
+    }
+  }
+  if ((header.msg_flags & MSG_CTRUNC) != 0) descriptors.emplace_back();
+  return received;
+}
+
 absl::Status MessageSocket::Send(const Message& message, std::vector<UniqueFd> descriptors,
                                  Deadline deadline) {
   Queue(message, std::move(descriptors));
@@ -57,21 +96,8 @@ void MessageSocket::Queue(const Message& message, std::vector<UniqueFd> descript
 absl::StatusOr<bool> MessageSocket::Flush() {
   while (!outgoing_.empty()) {
     Packet& packet = outgoing_.front();
-    iovec rest = {packet.bytes.data() + packet.done, packet.bytes.size() - packet.done};
-    msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
-    ControlBuffer control;
-    if (!packet.descriptors.empty()) {
-      const size_t size = packet.descriptors.size() * sizeof(int);
-      header.msg_control = control.bytes.data();
-      header.msg_controllen = CMSG_SPACE(size);
-      cmsghdr* rights = CMSG_FIRSTHDR(&header);
-      rights->cmsg_len = CMSG_LEN(size);
-      rights->cmsg_level = SOL_SOCKET;
-      rights->cmsg_type = SCM_RIGHTS;
-      auto* numbers = reinterpret_cast<int*>(CMSG_DATA(rights));
-      for (const UniqueFd& descriptor : packet.descriptors) *numbers++ = descriptor.get();
-    }
-    const ssize_t sent = sendmsg(fd(), &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t sent = SendWithDescriptors(
+        fd(), std::string_view(packet.bytes).substr(packet.done), packet.descriptors);
     if (sent < 0 && errno == EAGAIN) return false;
     if (sent < 0) return errno == EPIPE ? PeerGone() : SystemError("cannot send a message");
     packet.descriptors.clear();
@@ -104,25 +130,14 @@ absl::StatusOr<bool> MessageSocket::TryReceive(Message& message,
 absl::StatusOr<bool> MessageSocket::ReadUpTo(size_t size) {
   while (incoming_.done < size) {
     incoming_.bytes.resize(size);
-    iovec rest = {incoming_.bytes.data() + incoming_.done, size - incoming_.done};
-    ControlBuffer control;
-    msghdr header = {.msg_iov = &rest,
-                     .msg_iovlen = 1,
-                     .msg_control = control.bytes.data(),
-                     .msg_controllen = control.bytes.size()};
-    const ssize_t received = recvmsg(fd(), &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    std::vector<UniqueFd>& descriptors = incoming_.descriptors;
+    const ssize_t received = ReceiveWithDescriptors(
+        fd(), std::span(incoming_.bytes).subspan(incoming_.done), descriptors);
     if (received < 0 && errno == EAGAIN) return false;
     if (received == 0 || (received < 0 && errno == ECONNRESET)) return PeerGone();
     if (received < 0) return SystemError("cannot receive a message");
     incoming_.done += received;
-
-    if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights != nullptr) {
-      const auto* numbers = reinterpret_cast<const int*>(CMSG_DATA(rights));
-      for (size_t i = 0; i < (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int); ++i) {
-        incoming_.descriptors.emplace_back(numbers[i]);
-      }
-    }
-    if ((header.msg_flags & MSG_CTRUNC) != 0 || incoming_.descriptors.size() > kMaxDescriptors) {
+    if (descriptors.size() > kMaxDescriptors || (!descriptors.empty() && !descriptors.back())) {
       return ResourceExhausted("a message lost descriptors: too many files are open");
     }
   }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,13 @@ namespace kiln {
 
 // Two connected Unix sockets of `type`, such as SOCK_STREAM.
 absl::StatusOr<std::pair<UniqueFd, UniqueFd>> SocketPair(int type);
+
+// sendmsg(2) and recvmsg(2), with at most MessageSocket::kMaxDescriptors. Neither blocks.
+ssize_t SendWithDescriptors(int socket, std::string_view bytes,
+                            std::span<const UniqueFd> descriptors);
+// Appends to `descriptors`. If some were lost, since too many files are open, the last is empty.
+ssize_t ReceiveWithDescriptors(int socket, std::span<char> bytes,
+                               std::vector<UniqueFd>& descriptors);
 
 // Protocol buffers, each with a few descriptors, over a Unix stream socket between two of Kiln's
 // processes. Once the peer has gone, calls fail with UNAVAILABLE. Not thread-safe.

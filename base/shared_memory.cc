@@ -23,6 +23,13 @@ absl::StatusOr<Mapping> Mapping::Of(const UniqueFd& memory) {
   return Mapping(static_cast<std::byte*>(bytes), file.st_size);
 }
 
+absl::StatusOr<Mapping> Mapping::Anonymous(uint64_t size_bytes) {
+  void* bytes =
+      mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes == MAP_FAILED) return SystemError("cannot map {} bytes of memory", size_bytes);
+  return Mapping(static_cast<std::byte*>(bytes), size_bytes);
+}
+
 void Mapping::Unmap::operator()(std::byte* bytes) const { munmap(bytes, size_bytes); }
 
 }  // namespace kiln

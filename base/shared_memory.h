@@ -13,10 +13,13 @@ namespace kiln {
 // the descriptor can shrink it under another. `name` shows in /proc.
 absl::StatusOr<UniqueFd> CreateSharedMemory(const char* name, uint64_t size_bytes);
 
-// All of a CreateSharedMemory descriptor, mapped for reading and writing.
+// Whole pages, mapped for reading and writing.
 class Mapping {
  public:
+  // All of a CreateSharedMemory descriptor.
   static absl::StatusOr<Mapping> Of(const UniqueFd& memory);
+  // Zeroed, and this process's alone.
+  static absl::StatusOr<Mapping> Anonymous(uint64_t size_bytes);
 
   std::byte* data() const { return bytes_.get(); }
   uint64_t size_bytes() const { return bytes_.get_deleter().size_bytes; }

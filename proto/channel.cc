@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <utility>
 
 #include <sys/socket.h>
@@ -12,8 +13,10 @@
 
 namespace kiln {
 
-// All zero is its first state. Every access is sequentially consistent, which sleeping needs: an
-// end stores its wish and then looks at the ring, while the other does the reverse.
+constexpr uint64_t kVerdicts = 512;
+
+// All zero is its first state. Access to the ends is sequentially consistent, which sleeping needs:
+// an end stores its wish and then looks at the ring, while the other does the reverse.
 struct ChannelMemory {
   struct End {
     // Why this end wants to be woken; 0 while it is awake.
@@ -24,6 +27,8 @@ struct ChannelMemory {
   std::array<End, 2> ends;  // By Channel::Side.
   alignas(64) std::atomic<uint64_t> taken;
   std::atomic<uint64_t> finished;
+  // By ticket, round and round. See VerdictWord.
+  alignas(64) std::array<std::atomic<uint64_t>, kVerdicts> verdicts;
 
   End& own(Channel::Side side) { return ends[std::to_underlying(side)]; }
   End& peer(Channel::Side side) { return ends[1 - std::to_underlying(side)]; }
@@ -34,7 +39,7 @@ namespace {
 constexpr uint32_t kWakeForMessage = 1;
 constexpr uint32_t kWakeForRoom = 2;
 
-// No protocol buffer is one zero byte.
+// No protocol buffer starts with a zero byte. With a descriptor, a request's id follows it.
 constexpr std::string_view kDoorbell("\0", 1);
 constexpr size_t kMaxNoticeBytes = 8192;
 // Bounds the time that a client can take by flooding its socket.
@@ -46,6 +51,8 @@ constexpr uint64_t kMaxChannelMessageBytes = kMaxMessageBytes + 1024;
 ChannelMemory& MemoryIn(const Mapping& mapping) {
   return *reinterpret_cast<ChannelMemory*>(mapping.data());
 }
+
+uint64_t VerdictWord(uint64_t ticket, bool succeeded) { return (ticket * 2) + (succeeded ? 1 : 0); }
 
 // A full socket already wakes its reader, and a closed one has none, so failure does not matter.
 void SendPacket(const UniqueFd& socket, std::string_view packet) {
@@ -115,7 +122,7 @@ absl::StatusOr<const Channel::Message*> Channel::Receive() {
     incoming_wanted_ = side_ == Side::kClient || frame.message_id > last_taken_;
     if (side_ == Side::kWorker && incoming_wanted_) {
       last_taken_ = frame.message_id;
-      memory().taken.store(last_taken_);
+      memory().taken.store(last_taken_, std::memory_order_release);
     }
   }
   if (frame.is_first != 0 || !incoming_wanted_) incoming_.bytes.clear();
@@ -144,19 +151,53 @@ void Channel::WakePeerFor(uint32_t reason) {
   if ((wake_for.load() & reason) != 0 && wake_for.exchange(0) != 0) SendPacket(socket_, kDoorbell);
 }
 
-bool Channel::ReadSocket(absl::FunctionRef<void(std::string_view)> on_notice) {
+bool Channel::ReadSocket(absl::FunctionRef<void(Packet)> on_packet) {
   std::array<char, kMaxNoticeBytes> buffer;
   for (int i = 0; i < kMaxPacketsPerRead; ++i) {
-    const ssize_t size = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    std::vector<UniqueFd> descriptors;
+    // The worker takes no descriptors, and the kernel closes any that its client sends.
+    const ssize_t size = side_ == Side::kClient
+                             ? ReceiveWithDescriptors(socket_.get(), buffer, descriptors)
+                             : recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     // A peer that closes with doorbells unread gives one reset, ahead of what it last sent.
     if (size < 0 && errno == ECONNRESET) continue;
     if (size <= 0) return size < 0 && errno == EAGAIN;
-    if (const std::string_view packet(buffer.data(), size); packet != kDoorbell) on_notice(packet);
+    const std::string_view bytes(buffer.data(), size);
+    if (!bytes.starts_with(kDoorbell)) {
+      on_packet({.notice = bytes});
+    } else if (bytes.size() == kDoorbell.size() + sizeof(uint64_t)) {
+      Packet packet = {.descriptor = descriptors.empty() ? UniqueFd() : std::move(descriptors[0])};
+      std::memcpy(&packet.id, &bytes[kDoorbell.size()], sizeof packet.id);
+      on_packet(std::move(packet));
+    }
   }
   return true;
 }
 
-void Channel::SetFinished(uint64_t id) { memory().finished.store(id); }
+Channel::Verdict Channel::VerdictOn(uint64_t ticket) const {
+  const uint64_t posted = memory().verdicts[ticket % kVerdicts].load(std::memory_order_acquire);
+  if (posted == VerdictWord(ticket, /*succeeded=*/true)) return Verdict::kSucceeded;
+  return posted < VerdictWord(ticket, /*succeeded=*/false) ? Verdict::kPending
+                                                           : Verdict::kAskTheWorker;
+}
+
+uint64_t Channel::finished() const { return memory().finished.load(); }
+
+void Channel::SetFinished(uint64_t id) { memory().finished.store(id, std::memory_order_release); }
+
+void Channel::PostVerdict(uint64_t ticket, bool succeeded) {
+  memory().verdicts[ticket % kVerdicts].store(VerdictWord(ticket, succeeded),
+                                              std::memory_order_release);
+}
+
+absl::Status Channel::SendDescriptor(uint64_t id, const UniqueFd& descriptor) {
+  std::string packet(kDoorbell);
+  packet.append(reinterpret_cast<const char*>(&id), sizeof id);
+  if (SendWithDescriptors(socket_.get(), packet, std::span(&descriptor, 1)) >= 0) {
+    return absl::OkStatus();
+  }
+  return ResourceExhausted("the client has left too many descriptors unread");
+}
 
 absl::StatusOr<ChannelAnchor> ChannelAnchor::Create(std::vector<UniqueFd>& client_descriptors) {
   KILN_ASSIGN_OR_RETURN(UniqueFd memory, CreateSharedMemory("kiln-channel", sizeof(ChannelMemory)));

@@ -23,7 +23,7 @@
 namespace kiln {
 
 // Changes with the layout of the shared memory, or the meaning of what it holds.
-inline constexpr uint32_t kChannelVersion = 1;
+inline constexpr uint32_t kChannelVersion = 2;
 
 // How far the worker has come through the session's requests, by their ids.
 struct ChannelProgress {
@@ -50,6 +50,24 @@ class Channel {
     bool room = false;
   };
 
+  // What the worker has posted of a ticket, which spares its client a request.
+  enum class Verdict : uint8_t {
+    kPending,
+    // A wait would say that it is done, and no more.
+    kSucceeded,
+    // It failed, was timed, or is too old.
+    kAskTheWorker,
+  };
+
+  // What has come over the socket.
+  struct Packet {
+    // What ChannelAnchor::Notify sent; or with a descriptor, nothing.
+    std::string_view notice;
+    UniqueFd descriptor;
+    // The request that the descriptor answers.
+    uint64_t id = 0;
+  };
+
   // `descriptors` are the memory and this side's socket.
   static absl::StatusOr<Channel> Open(Side side, std::vector<UniqueFd> descriptors);
 
@@ -69,13 +87,19 @@ class Channel {
   bool PrepareToSleep(Interest interest);
   void WakeUp();
   int socket_fd() const { return socket_.get(); }
-  // Empties the socket, passing on what ChannelAnchor::Notify sent. False if the other end has
-  // gone.
-  bool ReadSocket(absl::FunctionRef<void(std::string_view)> on_notice);
+  // Reads a few packets from the socket. False if the other end has gone.
+  bool ReadSocket(absl::FunctionRef<void(Packet)> on_packet);
+
+  // For the client, on any thread.
+  Verdict VerdictOn(uint64_t ticket) const;
+  uint64_t finished() const;
 
   // For the worker.
   uint64_t last_taken() const { return last_taken_; }
   void SetFinished(uint64_t id);
+  void PostVerdict(uint64_t ticket, bool succeeded);
+  // Send it before the reply to `id`, so that it is there when that arrives.
+  absl::Status SendDescriptor(uint64_t id, const UniqueFd& descriptor);
 
  private:
   Channel(Side side, Mapping mapping, UniqueFd socket);

@@ -101,7 +101,8 @@ TEST_CASE("the client sees the channel close only when the anchor has gone too")
   Link link;
   std::vector<std::string> notices;
   const auto read = [&] {
-    return link.client.ReadSocket([&](auto text) { notices.emplace_back(text); });
+    return link.client.ReadSocket(
+        [&](Channel::Packet packet) { notices.emplace_back(packet.notice); });
   };
   link.worker.reset();
   CHECK(read());

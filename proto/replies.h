@@ -14,6 +14,13 @@ namespace kiln {
 // Reply.failed_through, once the session has ended.
 inline constexpr uint64_t kEveryRequest = std::numeric_limits<uint64_t>::max();
 
+// Whether the reply may be the only word of earlier work's failure, and so must not be dropped.
+inline bool RaisesFailures(const v1::Request& request) {
+  return (request.has_wait() && !request.wait().keep_failures()) ||
+         (request.has_download() && !request.download().keep_failures()) ||
+         request.has_create_mesh();
+}
+
 inline v1::Reply ErrorReply(const absl::Status& error) {
   v1::Reply reply;
   *reply.mutable_error() = ToProto(error);

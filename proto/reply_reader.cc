@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/poll.h"
 #include "proto/replies.h"
 
 namespace kiln {
@@ -27,11 +28,23 @@ std::optional<v1::Reply> ReplyReader::Next() {
 }
 
 bool ReplyReader::ReadSocket() {
-  const bool open = channel_.ReadSocket([this](std::string_view packet) {
-    if (v1::Reply notice; notice.ParseFromString(packet)) notices_.push_back(std::move(notice));
+  const bool open = channel_.ReadSocket([this](Channel::Packet packet) {
+    if (packet.id != 0) {
+      descriptors_[packet.id] = std::move(packet.descriptor);
+    } else if (v1::Reply notice; notice.ParseFromString(packet.notice)) {
+      notices_.push_back(std::move(notice));
+    }
   });
   if (!open) notices_.push_back(FailureThrough(kEveryRequest, Unavailable("the daemon has gone")));
   return open;
+}
+
+UniqueFd ReplyReader::TakeDescriptor(uint64_t id) {
+  while (!descriptors_.contains(id) && WaitForEvents(channel_.socket_fd(), POLLIN, Deadline()) &&
+         ReadSocket()) {
+  }
+  auto entry = descriptors_.extract(id);
+  return entry ? std::move(entry.mapped()) : UniqueFd();
 }
 
 }  // namespace kiln

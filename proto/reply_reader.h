@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 
 #include "kiln/v1/device.pb.h"
@@ -20,9 +21,13 @@ class ReplyReader {
   // Call this when the channel's socket is readable. Returns false once that has closed.
   bool ReadSocket();
 
+  // What came with the reply to `id`, which Next has just given. Empty if it was lost.
+  UniqueFd TakeDescriptor(uint64_t id);
+
  private:
   Channel& channel_;
   std::deque<v1::Reply> notices_;
+  std::map<uint64_t, UniqueFd> descriptors_;
 };
 
 }  // namespace kiln

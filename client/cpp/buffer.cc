@@ -1,82 +1,172 @@
 #include "client/cpp/buffer.h"
 
 #include <algorithm>
-#include <deque>
+#include <bit>
+#include <mutex>
 #include <utility>
-
-#include <absl/cleanup/cleanup.h>
 
 #include "base/text.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/transfer.h"
 
 namespace kiln {
-namespace {
 
-constexpr uint64_t kChunkBytes = 1 << 20;
-// Enough to keep the device, the worker and the link all busy.
-constexpr size_t kChunksInFlight = 8;
+struct Buffer::State {
+  ~State() {
+    if (gpu == nullptr || !connection().link().CheckNotForked().ok()) return;
+    // The client's kernels may still use the memory, and during its capture it cannot wait for
+    // them.
+    ViewFence& fence = connection().view_fence();
+    if (fence.Wait().ok()) return;
+    fence.Hold(std::move(handle));
+    fence.Hold(std::move(memory));
+  }
 
-}  // namespace
+  Connection& connection() const { return *handle->connection(); }
 
-Buffer::Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label)
-    : handle_(std::move(handle)), size_bytes_(size_bytes), name_(ObjectName("buffer", label)) {}
+  // What every transfer starts with. `action` is a noun, such as "write".
+  absl::StatusOr<TransferPlace> BeginTransfer(std::string_view action, uint64_t bytes,
+                                              const TransferOptions& options) const {
+    KILN_RETURN_IF_ERROR(connection().CheckNotCapturing(Format("a {}", action)));
+    // Checked here too, so that a write that is too long changes nothing.
+    KILN_RETURN_IF_ERROR(
+        ByteRange::Within({name, size_bytes}, options.offset, bytes, action).status());
+    KILN_RETURN_IF_ERROR(connection().view_fence().Wait());
+    return TransferPlace{handle->value(), options.offset, options.stream.handle()};
+  }
+
+  absl::Status Map();
+
+  SharedHandle handle;
+  uint64_t size_bytes;
+  std::string name;
+  v1::Heap heap;
+  std::shared_ptr<Mirror> mirror;
+
+  // Map sets these, once.
+  std::mutex mutex;
+  std::shared_ptr<std::byte> memory;
+  const backends::ClientGpu* gpu = nullptr;
+};
+
+absl::Status Buffer::State::Map() {
+  const std::scoped_lock lock(mutex);
+  if (memory != nullptr) return absl::OkStatus();
+  Link& link = connection().link();
+  const v1::Adapter& adapter = link.session().adapter();
+  if (link.uses_shared_memory() && (heap == v1::HEAP_HOST || adapter.backend() == "cpu")) {
+    KILN_ASSIGN_OR_RETURN(memory, connection().slabs().MapOnHost(handle->value()));
+  } else if (link.uses_shared_memory()) {
+    KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* opened,
+                          backends::ClientGpu::Open(adapter.backend(), adapter.uuid()));
+    KILN_ASSIGN_OR_RETURN(memory, connection().slabs().MapOnGpu(handle->value(), *opened));
+    gpu = opened;
+  } else if (heap == v1::HEAP_HOST) {
+    KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Anonymous(std::max<uint64_t>(size_bytes, 1)));
+    mirror = std::make_shared<Mirror>(link, handle, std::move(mapping), size_bytes);
+    connection().mirrors().Add(handle->value(), mirror);
+    memory = {mirror, mirror->bytes().data()};
+  } else {
+    return FailedPrecondition(
+        "{} cannot be shared with a session that uses gRPC: read a copy, or connect on the "
+        "daemon's Unix socket",
+        name);
+  }
+  return absl::OkStatus();
+}
+
+Buffer::Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label, v1::Heap heap)
+    : state_(std::make_shared<State>(std::move(handle), size_bytes, ObjectName("buffer", label),
+                                     heap)) {}
+
+uint64_t Buffer::handle() const { return state_->handle->value(); }
+
+ByteRange::Bounds Buffer::bounds() const { return {state_->name, state_->size_bytes}; }
 
 absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
                                 const TransferOptions& options) const {
-  Connection& connection = *handle_->connection();
-  KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("a write"));
-  // Checked here too, so that a write that is too long changes nothing.
-  KILN_RETURN_IF_ERROR(ByteRange::Within(bounds(), options.offset, data.size(), "write").status());
-  for (uint64_t sent = 0; sent < data.size(); sent += kChunkBytes) {
-    v1::Request request;
-    request.set_one_way(true);
-    v1::UploadRequest& upload = *request.mutable_upload();
-    upload.set_buffer(handle());
-    upload.set_offset(options.offset + sent);
-    upload.set_stream(options.stream.handle());
-    upload.set_data(std::string_view(reinterpret_cast<const char*>(&data[sent]),
-                                     std::min(kChunkBytes, data.size() - sent)));
-    KILN_RETURN_IF_ERROR(connection.Send(std::move(request)).status());
+  KILN_ASSIGN_OR_RETURN(const TransferPlace place,
+                        state_->BeginTransfer("write", data.size(), options));
+  KILN_RETURN_IF_ERROR(state_->connection().staging().Write(place, data));
+  const std::shared_ptr<Mirror>& mirror = state_->mirror;
+  if (mirror == nullptr) return absl::OkStatus();
+  return mirror->Pull(mirror->bytes().subspan(place.offset, data.size()), place.stream, 0);
+}
+
+absl::Status Buffer::WriteFromGpu(const GpuBytes& data, const TransferOptions& options) const {
+  KILN_RETURN_IF_ERROR(state_->BeginTransfer("write", data.size_bytes, options).status());
+  if (data.size_bytes == 0) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* gpu,
+                        backends::ClientGpu::Open(data.gpu.backend, data.gpu.ordinal));
+  KILN_RETURN_IF_ERROR(gpu->Synchronize());
+  const auto copy_to = [&](std::byte* destination) {
+    return gpu->Copy(std::bit_cast<backends::DeviceAddress>(destination),
+                     std::bit_cast<backends::DeviceAddress>(data.data), data.size_bytes);
+  };
+
+  Link& link = state_->connection().link();
+  const v1::Adapter& adapter = link.session().adapter();
+  if (!link.uses_shared_memory() ||
+      backends::ClientGpu::Open(adapter.backend(), adapter.uuid()).value_or(nullptr) != gpu) {
+    const auto bytes = std::make_unique_for_overwrite<std::byte[]>(data.size_bytes);
+    KILN_RETURN_IF_ERROR(copy_to(bytes.get()));
+    return WriteBytes({bytes.get(), data.size_bytes}, options);
   }
-  return absl::OkStatus();
+  KILN_RETURN_IF_ERROR(state_->Map());
+  KILN_RETURN_IF_ERROR(link.WaitForStream(options.stream.handle()));
+  return copy_to(state_->memory.get() + options.offset);
 }
 
 absl::Status Buffer::ReadBytes(std::span<std::byte> data, const TransferOptions& options) const {
-  Connection& connection = *handle_->connection();
-  KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("a read"));
-  KILN_RETURN_IF_ERROR(ByteRange::Within(bounds(), options.offset, data.size(), "read").status());
-
-  std::deque<uint64_t> calls;
-  const absl::Cleanup abandon = [&] {
-    for (const uint64_t id : calls) connection.Abandon(id);
-  };
-  const auto part = [&](uint64_t chunk) {
-    const std::span rest = data.subspan(chunk * kChunkBytes);
-    return rest.first(std::min(kChunkBytes, rest.size()));
-  };
-  // Even a read of nothing waits for its stream, and raises what failed.
-  const uint64_t chunks = std::max<uint64_t>(DivideRoundingUp(data.size(), kChunkBytes), 1);
-  for (uint64_t received = 0; received < chunks; ++received) {
-    for (uint64_t next = received + calls.size(); next < chunks && calls.size() < kChunksInFlight;
-         ++next) {
-      v1::Request request;
-      v1::DownloadRequest& download = *request.mutable_download();
-      download.set_buffer(handle());
-      download.set_offset(options.offset + (next * kChunkBytes));
-      download.set_size_bytes(part(next).size());
-      download.set_stream(options.stream.handle());
-      KILN_ASSIGN_OR_RETURN(const uint64_t id, connection.Send(std::move(request)));
-      calls.push_back(id);
-    }
-    KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection.Await(calls.front()));
-    calls.pop_front();
-    const std::span bytes = std::as_bytes(std::span(reply.download().data()));
-    if (bytes.size() != part(received).size()) {
-      return Internal("the daemon sent {} bytes for {}", bytes.size(), part(received).size());
-    }
-    std::ranges::copy(bytes, part(received).begin());
+  KILN_ASSIGN_OR_RETURN(const TransferPlace place,
+                        state_->BeginTransfer("read", data.size(), options));
+  if (const std::shared_ptr<Mirror>& mirror = state_->mirror) {
+    KILN_RETURN_IF_ERROR(
+        mirror->Push(mirror->bytes().subspan(place.offset, data.size()), place.stream));
   }
-  return absl::OkStatus();
+  KILN_RETURN_IF_ERROR(state_->connection().staging().Read(place, data));
+  return state_->connection().mirrors().Land(Mirrors::kNoTicket);
 }
+
+absl::StatusOr<Download> Buffer::StartDownload(const TransferOptions& options,
+                                               std::optional<uint64_t> size_bytes) const {
+  Connection& connection = state_->connection();
+  KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("a read"));
+  KILN_ASSIGN_OR_RETURN(const ByteRange range,
+                        ByteRange::Within(bounds(), options.offset, size_bytes, "read"));
+  KILN_ASSIGN_OR_RETURN(HostBuffer destination,
+                        HostBuffer::Create(state_->handle->connection(), range.size(), "download"));
+  KILN_ASSIGN_OR_RETURN(Ticket ticket,
+                        connection.Copy(handle(), range.offset(), destination.handle(), 0,
+                                        range.size(), {.stream = options.stream}));
+  return Download(std::move(destination), std::move(ticket));
+}
+
+absl::StatusOr<View> Buffer::Export() const {
+  Connection& connection = state_->connection();
+  KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("an export"));
+  KILN_RETURN_IF_ERROR(state_->Map());
+  KILN_RETURN_IF_ERROR(connection.Wait(0, /*poll=*/false).status());
+  void* const data = state_->memory.get();
+  if (state_->gpu == nullptr) return View({state_, data}, size_bytes(), std::nullopt);
+
+  connection.view_fence().NoteViewMade(*state_->gpu);
+  const auto drop = [state = state_](void* /*data*/) {
+    state->connection().view_fence().NoteViewDropped();
+  };
+  return View({data, drop}, size_bytes(),
+              Gpu{connection.session().adapter().backend(), state_->gpu->ordinal()});
+}
+
+absl::StatusOr<HostBuffer> HostBuffer::Create(const std::shared_ptr<Connection>& connection,
+                                              uint64_t size_bytes, std::string_view label) {
+  KILN_ASSIGN_OR_RETURN(SharedHandle handle,
+                        connection->CreateBuffer(size_bytes, label, v1::HEAP_HOST));
+  HostBuffer buffer(std::move(handle), size_bytes, label, v1::HEAP_HOST);
+  KILN_RETURN_IF_ERROR(buffer.state_->Map());
+  return buffer;
+}
+
+std::span<std::byte> HostBuffer::bytes() const { return {state_->memory.get(), size_bytes()}; }
 
 }  // namespace kiln

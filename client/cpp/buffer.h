@@ -2,16 +2,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/byte_range.h"
 #include "base/status.h"
 #include "client/cpp/handle.h"
 #include "client/cpp/stream.h"
+#include "client/cpp/view.h"
+#include "kiln/v1/device.pb.h"
 #include "proto/arguments.h"
 
 namespace kiln {
@@ -27,14 +32,17 @@ struct TransferOptions {
   Stream stream;
 };
 
-// Device memory.
+class Download;
+
+// Memory that kernels address: the device's, unless it is a HostBuffer.
 class Buffer {
  public:
-  Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label);
+  Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
+         v1::Heap heap = v1::HEAP_DEVICE);
 
-  uint64_t handle() const { return handle_->value(); }
-  uint64_t size_bytes() const { return size_bytes_; }
-  ByteRange::Bounds bounds() const { return {.name = name_, .size_bytes = size_bytes_}; }
+  uint64_t handle() const;
+  uint64_t size_bytes() const { return bounds().size_bytes; }
+  ByteRange::Bounds bounds() const;
 
   // Writes after what the stream already holds. Returns once it has taken the caller's bytes.
   absl::Status WriteBytes(std::span<const std::byte> data,
@@ -43,29 +51,79 @@ class Buffer {
   absl::Status Write(const Range& data, const TransferOptions& options = {}) const {
     return WriteBytes(std::as_bytes(std::span(data)), options);
   }
+  // The same from one of this process's GPUs, after the work that it has queued there. A local
+  // session on that GPU copies on the device; any other goes through the host.
+  absl::Status WriteFromGpu(const GpuBytes& data, const TransferOptions& options = {}) const;
 
   // Waits for what the stream already holds, and reads.
   absl::Status ReadBytes(std::span<std::byte> data, const TransferOptions& options = {}) const;
   // The same for all of the buffer.
   template <typename Element>
   absl::StatusOr<std::vector<Element>> Read(const Stream& stream = {}) const {
-    if (size_bytes_ % sizeof(Element) != 0) {
-      return InvalidArgument("{} ({} bytes) is no whole number of {}-byte elements", name_,
-                             size_bytes_, sizeof(Element));
+    if (size_bytes() % sizeof(Element) != 0) {
+      return InvalidArgument("{} ({} bytes) is no whole number of {}-byte elements", bounds().name,
+                             size_bytes(), sizeof(Element));
     }
-    std::vector<Element> elements(size_bytes_ / sizeof(Element));
+    std::vector<Element> elements(size_bytes() / sizeof(Element));
     KILN_RETURN_IF_ERROR(
         ReadBytes(std::as_writable_bytes(std::span(elements)), {.stream = stream}));
     return elements;
   }
+  // Copies what the buffer will hold after the stream's work so far, and does not wait. Without a
+  // size, it takes all the rest.
+  absl::StatusOr<Download> StartDownload(const TransferOptions& options = {},
+                                         std::optional<uint64_t> size_bytes = {}) const;
+
+  // Waits for the session's work, and gives the buffer's own memory. For device memory, that needs
+  // a local session, and on a GPU loads its driver into this process.
+  absl::StatusOr<View> Export() const;
 
   // NOLINTNEXTLINE(google-explicit-constructor): arguments are written as plain values.
   operator Argument() const { return BufferHandle{handle()}; }
 
+ protected:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+// Pinned host memory, which the client fills and reads in place, and which kernels and copies
+// address directly. Leave it alone from when work that uses it is submitted until that is done.
+//
+// Over gRPC, bytes() are a copy, which is sent before each use and brought back after it.
+class HostBuffer : public Buffer {
+ public:
+  static absl::StatusOr<HostBuffer> Create(const std::shared_ptr<Connection>& connection,
+                                           uint64_t size_bytes, std::string_view label);
+
+  // Aligned to 64 bytes, and valid while any copy of this object lives.
+  std::span<std::byte> bytes() const;
+  template <typename Element>
+  std::span<Element> elements() const {
+    return {reinterpret_cast<Element*>(bytes().data()), size_bytes() / sizeof(Element)};
+  }
+
  private:
-  SharedHandle handle_;
-  uint64_t size_bytes_;
-  std::string name_;
+  using Buffer::Buffer;
+};
+
+// Bytes on their way to the client.
+class Download {
+ public:
+  Download(HostBuffer destination, Ticket ticket)
+      : destination_(std::move(destination)), ticket_(std::move(ticket)) {}
+
+  // Does not wait.
+  absl::StatusOr<bool> Done() const { return ticket_.Done(); }
+  // Gives the bytes, in a buffer of their own.
+  absl::StatusOr<HostBuffer> Wait() const {
+    KILN_RETURN_IF_ERROR(ticket_.Wait().status());
+    return destination_;
+  }
+
+ private:
+  HostBuffer destination_;
+  Ticket ticket_;
 };
 
 }  // namespace kiln

@@ -19,6 +19,17 @@ absl::StatusOr<Output> Frame::Find(std::string_view name) const {
                   absl::StrJoin(names, ", "));
 }
 
+absl::StatusOr<Stream> Frame::stream() const {
+  KILN_RETURN_IF_ERROR(claim_->CheckCurrent());
+  const std::scoped_lock lock(claim_->sensor().mutex);
+  return claim_->sensor().stream;
+}
+
+absl::StatusOr<View> Frame::Export(std::string_view name) const {
+  KILN_ASSIGN_OR_RETURN(const Output output, Find(name));
+  return output.buffer.Export();
+}
+
 absl::StatusOr<Completion> Frame::Wait() const {
   KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
   return ticket.Wait();
@@ -27,11 +38,6 @@ absl::StatusOr<Completion> Frame::Wait() const {
 absl::StatusOr<bool> Frame::Done() const {
   KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
   return ticket.Done();
-}
-
-Stream Frame::stream() const {
-  const std::scoped_lock lock(claim_->sensor().mutex);
-  return claim_->sensor().stream;
 }
 
 Camera::Camera(SharedHandle handle, std::vector<Output> outputs, Intrinsics intrinsics)
@@ -46,8 +52,9 @@ absl::StatusOr<Frame> Camera::Render(const SubmitOptions& options) const {
   v1::Command command;
   command.mutable_render()->set_sensor(handle());
   auto claim = std::make_shared<const FrameClaim>(state_);
-  KILN_RETURN_IF_ERROR(
-      state_->handle->connection()->Submit(std::move(command), options, {claim}).status());
+  KILN_RETURN_IF_ERROR(state_->handle->connection()
+                           ->Submit(std::move(command), options, {.claims = {claim}})
+                           .status());
   return Frame(std::move(claim));
 }
 

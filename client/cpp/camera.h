@@ -81,8 +81,13 @@ class Frame {
       return InvalidArgument("output '{}' is {}, not {}", name, output.dtype, DtypeOf(Element()));
     }
     KILN_RETURN_IF_ERROR(Wait().status());
-    return output.buffer.Read<Element>(stream());
+    KILN_ASSIGN_OR_RETURN(const Stream drawn_on, stream());
+    return output.buffer.Read<Element>(drawn_on);
   }
+  // As Buffer::Export. The view shows each later frame too, once that has been waited for.
+  absl::StatusOr<View> Export(std::string_view name) const;
+  // The stream that draws it, on which work that reads it need not wait first.
+  absl::StatusOr<Stream> stream() const;
 
   // For a frame that was captured, these are about the graph's latest launch.
   absl::StatusOr<Completion> Wait() const;
@@ -92,9 +97,6 @@ class Frame {
   static std::string_view DtypeOf(std::same_as<uint8_t> auto /*element*/) { return "uint8"; }
   static std::string_view DtypeOf(std::same_as<int32_t> auto /*element*/) { return "int32"; }
   static std::string_view DtypeOf(std::same_as<float> auto /*element*/) { return "float32"; }
-
-  // The stream that drew the sensor's latest frame.
-  Stream stream() const;
 
   std::shared_ptr<const FrameClaim> claim_;
 };

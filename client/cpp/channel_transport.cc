@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/message_socket.h"
+#include "base/spin.h"
 #include "client/cpp/transport.h"
 #include "kiln/internal/control.pb.h"
 #include "proto/address.h"
@@ -34,6 +35,7 @@ class ChannelTransport final : public Transport {
 
   // A full ring is polled, since the socket that could wake this thread is the receiver's.
   bool Flush(Deadline deadline) override {
+    if (channel_.queued_bytes() == 0) return true;
     Deadline spin_until = DeadlineIn(kSpin);
     while (channel_.queued_bytes() != 0) {
       const Clock::time_point now = Clock::now();
@@ -50,12 +52,17 @@ class ChannelTransport final : public Transport {
     return true;
   }
 
-  std::optional<v1::Reply> Receive(Deadline deadline) override {
-    const Deadline spin_until = std::min(deadline, DeadlineIn(kSpin));
+  std::optional<Received> Receive(Deadline deadline) override {
+    const Clock::time_point start = Clock::now();
+    const Deadline spin_until = std::min(deadline, start + kSpin);
     while (true) {
-      if (std::optional<v1::Reply> reply = replies_.Next()) return reply;
-      if (Clock::now() < spin_until) {
-        std::this_thread::yield();
+      if (std::optional<v1::Reply> reply = replies_.Next()) {
+        UniqueFd descriptor =
+            reply->has_share_buffer() ? replies_.TakeDescriptor(reply->id()) : UniqueFd();
+        return Received{*std::move(reply), std::move(descriptor)};
+      }
+      if (const Clock::time_point now = Clock::now(); now < spin_until) {
+        Spin(now - start);
         continue;
       }
       const bool asleep = channel_.PrepareToSleep({.message = true});
@@ -64,6 +71,20 @@ class ChannelTransport final : public Transport {
       if (woken) replies_.ReadSocket();
       if (asleep && !woken) return std::nullopt;
     }
+  }
+
+  bool AwaitSuccess(uint64_t ticket, bool spin) const override {
+    for (const Clock::time_point start = Clock::now();;) {
+      const Channel::Verdict verdict = channel_.VerdictOn(ticket);
+      if (verdict != Channel::Verdict::kPending) return verdict == Channel::Verdict::kSucceeded;
+      const Clock::duration waited = Clock::now() - start;
+      if (!spin || waited > kSpin) return false;
+      Spin(waited);
+    }
+  }
+
+  bool IsFinished(uint64_t ticket) const override {
+    return ticket <= channel_.finished() || AwaitSuccess(ticket, /*spin=*/false);
   }
 
   // Unlike closing it, this wakes a receiver, and holds whatever other processes share the socket.
@@ -88,7 +109,8 @@ UniqueFd Dial(const std::string& address) {
 }  // namespace
 
 absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
-    const std::string& address, const v1::OpenSessionRequest& request) {
+    const std::string& address, const v1::OpenSessionRequest& request,
+    const InterruptCheck& check_interrupt) {
   UniqueFd connection = Dial(address);
   if (!connection) return std::nullopt;
   MessageSocket front(std::move(connection));
@@ -97,8 +119,12 @@ absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
   *hello.mutable_open_session() = request;
   if (!front.Send(hello).ok()) return std::nullopt;
   internal::LocalWelcome welcome;
-  absl::StatusOr<std::vector<UniqueFd>> descriptors =
-      front.Receive(welcome, DeadlineIn(kWelcomeTimeout));
+  const Deadline deadline = DeadlineIn(kWelcomeTimeout);
+  while (Clock::now() < deadline &&
+         !WaitForEvents(front.fd(), POLLIN, DeadlineIn(kInterruptInterval))) {
+    KILN_RETURN_IF_ERROR(check_interrupt());
+  }
+  absl::StatusOr<std::vector<UniqueFd>> descriptors = front.Receive(welcome, deadline);
   if (!descriptors.ok() || welcome.channel_version() != kChannelVersion) return std::nullopt;
 
   if (welcome.has_error()) return FromProto(welcome.error());

@@ -2,54 +2,72 @@
 
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <span>
 #include <string_view>
 #include <thread>
 #include <vector>
 
-#include <unistd.h>
-
-#include "client/cpp/graph.h"
+#include "client/cpp/connect_options.h"
+#include "client/cpp/link.h"
+#include "client/cpp/mirror.h"
+#include "client/cpp/shared_slabs.h"
+#include "client/cpp/staging.h"
 #include "client/cpp/stream.h"
-#include "client/cpp/transport.h"
+#include "client/cpp/view_fence.h"
 #include "kiln/v1/device.pb.h"
 
 namespace kiln {
 
-// Numbers a session's requests, and matches replies to them. It has no thread: whichever caller is
-// waiting reads for all. Thread-safe.
+class FrameClaim;
+
+// What the client must do each time that some commands are submitted.
+struct Effects {
+  // The frames that they draw.
+  std::vector<std::shared_ptr<const FrameClaim>> claims;
+  std::vector<MirrorUse> mirrored;
+};
+
+// A link, and the rules that hold for all that goes over it: captures, and the order of the
+// session's work and the client's own. Thread-safe.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   // What a thread has captured so far.
   struct Recording {
     v1::CreateGraphRequest request;
-    Graph::Claims claims;
+    Effects effects;
     // Handles that were dropped meanwhile, which its commands may name.
     std::vector<SharedHandle> dropped_handles;
   };
 
-  // In a forked child, every call fails, and nothing touches the parent's session.
-  explicit Connection(OpenedTransport opened) : opened_(std::move(opened)) {}
-  ~Connection();
+  Connection(OpenedTransport opened, InterruptCheck check_interrupt, StagingOptions staging)
+      : link_(std::move(opened), std::move(check_interrupt)), staging_(link_, slabs_, staging) {}
 
-  const v1::OpenSessionResponse& session() const { return opened_.session; }
-  bool uses_shared_memory() const { return opened_.shared_memory; }
+  const v1::OpenSessionResponse& session() const { return link_.session(); }
+  Link& link() { return link_; }
+  SharedSlabs& slabs() { return slabs_; }
+  Staging& staging() { return staging_; }
+  Mirrors& mirrors() { return mirrors_; }
+  ViewFence& view_fence() { return view_fence_; }
 
-  // Sends a request and returns its id. Unless it is one-way, pass that to Await or Abandon.
-  absl::StatusOr<uint64_t> Send(v1::Request request);
-  // An error reply becomes a status.
-  absl::StatusOr<v1::Reply> Await(uint64_t id);
-  void Abandon(uint64_t id);
-  absl::StatusOr<v1::Reply> Call(v1::Request request);
+  absl::StatusOr<v1::Reply> Call(v1::Request request) { return link_.Call(std::move(request)); }
 
-  // Submits a command, or records it if this thread is capturing. `claims` are the frames it draws.
+  absl::StatusOr<SharedHandle> CreateBuffer(uint64_t size_bytes, std::string_view label,
+                                            v1::Heap heap);
+
+  // Submits a command, or records it if this thread is capturing.
   absl::StatusOr<Ticket> Submit(v1::Command command, const SubmitOptions& options,
-                                const Graph::Claims& claims = {});
+                                const Effects& effects = {});
+  // The ranges have been checked.
+  absl::StatusOr<Ticket> Copy(uint64_t source, uint64_t source_offset, uint64_t destination,
+                              uint64_t destination_offset, uint64_t size_bytes,
+                              const SubmitOptions& options);
+  // Adds `use` to `effects`, if the buffer is mirrored.
+  void NoteUse(Effects& effects, uint64_t buffer, MirrorUse use, uint64_t offset = 0,
+               uint64_t size_bytes = std::dynamic_extent);
   absl::StatusOr<v1::WaitResponse> Wait(uint64_t ticket, bool poll);
   void Release(uint64_t handle);
 
@@ -61,25 +79,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Close();
 
  private:
-  // Comes before any lock, which a fork may have left held.
-  absl::Status CheckNotForked() const;
-  // Reads one reply, or waits for the thread that is reading. `lock` holds `mutex_`.
-  void ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
-  void Deliver(v1::Reply reply);
-  absl::Status Flush();
-
-  OpenedTransport opened_;
-  pid_t owner_ = getpid();
-
-  // Keeps ids in order. It is taken before `mutex_`.
-  std::mutex send_mutex_;
-  uint64_t last_id_ = 1;  // 1 opened the session.
+  Link link_;
+  SharedSlabs slabs_{link_};
+  Staging staging_;
+  Mirrors mirrors_;
+  ViewFence view_fence_;
 
   std::mutex mutex_;
-  std::condition_variable delivered_;
-  bool reading_ = false;
-  std::map<uint64_t, std::optional<v1::Reply>> replies_;
-  absl::Status ended_;
   std::map<std::thread::id, Recording> recordings_;
 };
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "client/cpp/camera.h"
-#include "client/cpp/handle.h"
+#include "client/cpp/connection.h"
 #include "client/cpp/stream.h"
 
 namespace kiln {
@@ -49,6 +49,7 @@ class FrameClaim {
   }
 
   absl::StatusOr<Ticket> ticket() const {
+    KILN_RETURN_IF_ERROR(sensor_->handle->connection()->link().CheckNotForked());
     const std::scoped_lock lock(sensor_->mutex);
     if (ticket_) return *ticket_;
     return FailedPrecondition("the frame was captured, and its graph has not been launched");

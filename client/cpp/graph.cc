@@ -1,13 +1,14 @@
 #include "client/cpp/graph.h"
 
 #include "client/cpp/connection.h"
+#include "client/cpp/frame_claim.h"
 
 namespace kiln {
 
 absl::StatusOr<Ticket> Graph::Launch(const SubmitOptions& options) const {
   v1::Command command;
   command.mutable_launch_graph()->set_graph(handle());
-  return handle_->connection()->Submit(std::move(command), options, claims_);
+  return handle_->connection()->Submit(std::move(command), options, *effects_);
 }
 
 absl::StatusOr<Capture> Capture::Begin(std::shared_ptr<Connection> connection) {
@@ -29,7 +30,7 @@ absl::StatusOr<Graph> Capture::End() {
   *request.mutable_create_graph() = std::move(recording.request);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
   return Graph(std::make_shared<Handle>(connection, reply.create_graph().graph()),
-               std::move(recording.claims));
+               std::make_shared<const Effects>(std::move(recording.effects)));
 }
 
 }  // namespace kiln

@@ -4,7 +4,6 @@
 #include <memory>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "base/status.h"
 #include "client/cpp/handle.h"
@@ -12,15 +11,13 @@
 
 namespace kiln {
 
-class FrameClaim;
+struct Effects;
 
 // Captured commands, which one launch runs in order. It keeps alive what they use.
 class Graph {
  public:
-  using Claims = std::vector<std::shared_ptr<const FrameClaim>>;
-
-  Graph(SharedHandle handle, Claims claims)
-      : handle_(std::move(handle)), claims_(std::move(claims)) {}
+  Graph(SharedHandle handle, std::shared_ptr<const Effects> effects)
+      : handle_(std::move(handle)), effects_(std::move(effects)) {}
 
   uint64_t handle() const { return handle_->value(); }
 
@@ -29,7 +26,7 @@ class Graph {
 
  private:
   SharedHandle handle_;
-  Claims claims_;
+  std::shared_ptr<const Effects> effects_;
 };
 
 // While one is open, the dispatches, copies, fills, launches and renders that its thread makes on

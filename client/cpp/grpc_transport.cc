@@ -1,5 +1,6 @@
 // All of the client that touches gRPC.
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -9,6 +10,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include "base/spin.h"
 #include "base/text.h"
 #include "client/cpp/adapters.h"
 #include "client/cpp/transport.h"
@@ -20,6 +22,10 @@
 namespace kiln {
 namespace {
 
+// A few chunks, so that the caller fills one while gRPC sends another.
+constexpr uint64_t kMaxUnsentBytes = 4 << 20;
+// Waking from sleep costs tens of microseconds, so a receiver first spins this long.
+constexpr std::chrono::microseconds kSpin(200);
 constexpr int kKeepaliveIntervalMs = 30'000;
 constexpr std::chrono::seconds kFirstAnswerTimeout(60);
 
@@ -55,50 +61,68 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   }
 
   void Send(v1::Request request) override {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (!reading_) return;
-      writing_ = true;
-      outgoing_ = std::move(request);
-    }
-    StartWrite(&outgoing_);
+    std::unique_lock lock(mutex_);
+    if (!reading_) return;
+    unsent_bytes_ += WeightOf(request);
+    outgoing_.push_back(std::move(request));
+    if (outgoing_.size() > 1) return;
+    const v1::Request* first = &outgoing_.front();
+    lock.unlock();
+    StartWrite(first);
   }
 
   bool Flush(Deadline deadline) override {
     std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, deadline, [&] { return done_ || (reading_ && !writing_); });
-    return reading_ && !writing_;
+    const auto has_room = [&] { return reading_ && unsent_bytes_ < kMaxUnsentBytes; };
+    changed_.wait_until(lock, deadline, [&] { return done_ || has_room(); });
+    return has_room();
   }
 
-  std::optional<v1::Reply> Receive(Deadline deadline) override {
+  std::optional<Received> Receive(Deadline deadline) override {
+    const Clock::time_point start = Clock::now();
+    for (auto now = start; unread_ == 0 && now < std::min(deadline, start + kSpin);
+         now = Clock::now()) {
+      Spin(now - start);
+    }
     std::unique_lock lock(mutex_);
     if (!changed_.wait_until(lock, deadline, [&] { return !replies_.empty(); }))
       return std::nullopt;
-    v1::Reply reply = std::move(replies_.front());
+    Received received = {.reply = std::move(replies_.front())};
     replies_.pop_front();
-    return reply;
+    --unread_;
+    return received;
   }
 
   void Close() override { context_.TryCancel(); }
 
  private:
+  static uint64_t WeightOf(const v1::Request& request) {
+    return request.ByteSizeLong() + sizeof request;
+  }
+
   void OnReadDone(bool ok) override {
     std::unique_lock lock(mutex_);
     if (ok) replies_.push_back(std::move(incoming_));
     reading_ = ok;
     Notify(std::move(lock));
-    if (ok) StartRead(&incoming_);
+    if (!ok) return;
+    ++unread_;
+    StartRead(&incoming_);
   }
 
-  void OnWriteDone(bool /*ok*/) override {
+  void OnWriteDone(bool ok) override {
     std::unique_lock lock(mutex_);
-    writing_ = false;
+    unsent_bytes_ -= WeightOf(outgoing_.front());
+    outgoing_.pop_front();
+    if (!ok) outgoing_.clear();
+    const v1::Request* next = outgoing_.empty() ? nullptr : &outgoing_.front();
     Notify(std::move(lock));
+    if (next != nullptr) StartWrite(next);
   }
 
   // Lets the call end once no read or write can start any more.
   void Notify(std::unique_lock<std::mutex> lock) {
-    const bool over = !reading_ && !writing_;
+    const bool over = !reading_ && outgoing_.empty();
     lock.unlock();
     changed_.notify_all();
     if (over) RemoveHold();
@@ -108,6 +132,7 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
     const std::scoped_lock lock(mutex_);
     replies_.push_back(FailureThrough(kEveryRequest, status.ok() ? Unavailable("the session ended")
                                                                  : FromGrpc(status, address_)));
+    ++unread_;
     done_ = true;
     changed_.notify_all();
   }
@@ -115,33 +140,40 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   std::string address_;
   std::unique_ptr<v1::Device::Stub> stub_;
   grpc::ClientContext context_;
-  v1::Request outgoing_;
   v1::Reply incoming_;
+  // Follows the size of `replies_`, for a receiver that spins.
+  std::atomic<int> unread_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<v1::Reply> replies_;
   bool reading_ = true;
-  bool writing_ = false;
+  // The first is being written.
+  std::deque<v1::Request> outgoing_;
+  uint64_t unsent_bytes_ = 0;
   bool done_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
-                                                  const v1::OpenSessionRequest& request) {
+                                                  const v1::OpenSessionRequest& request,
+                                                  const InterruptCheck& check_interrupt) {
   auto transport = std::make_unique<GrpcTransport>(address);
   v1::Request opening;
   opening.set_id(1);
   *opening.mutable_open_session() = request;
   transport->Send(std::move(opening));
-  const std::optional<v1::Reply> reply = transport->Receive(DeadlineIn(kFirstAnswerTimeout));
-  if (!reply) {
-    return Unavailable("daemon at {}: no answer within {} s", Quoted(address),
-                       kFirstAnswerTimeout.count());
+  for (const Deadline deadline = DeadlineIn(kFirstAnswerTimeout); Clock::now() < deadline;) {
+    if (const auto received = transport->Receive(DeadlineIn(kInterruptInterval))) {
+      const v1::Reply& reply = received->reply;
+      if (reply.has_error()) return FromProto(reply.error());
+      return OpenedTransport{.transport = std::move(transport), .session = reply.open_session()};
+    }
+    KILN_RETURN_IF_ERROR(check_interrupt());
   }
-  if (reply->has_error()) return FromProto(reply->error());
-  return OpenedTransport{.transport = std::move(transport), .session = reply->open_session()};
+  return Unavailable("daemon at {}: no answer within {} s", Quoted(address),
+                     kFirstAnswerTimeout.count());
 }
 
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address) {

@@ -1,11 +1,11 @@
 #include "client/cpp/session.h"
 
+#include <cstring>
 #include <utility>
 
 #include "base/text.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/source_files.h"
-#include "proto/address.h"
 
 namespace kiln {
 namespace {
@@ -54,7 +54,7 @@ const v1::Adapter& Session::adapter() const { return connection_->session().adap
 
 uint64_t Session::number() const { return connection_->session().number(); }
 
-bool Session::uses_shared_memory() const { return connection_->uses_shared_memory(); }
+bool Session::uses_shared_memory() const { return connection_->link().uses_shared_memory(); }
 
 absl::StatusOr<Kernel> Session::Compile(std::string_view source,
                                         const CompileOptions& options) const {
@@ -79,13 +79,14 @@ absl::StatusOr<Kernel> Session::CompileFile(const std::filesystem::path& path,
 }
 
 absl::StatusOr<Buffer> Session::CreateBuffer(uint64_t size_bytes, std::string_view label) const {
-  KILN_RETURN_IF_ERROR(CheckText("a label", label));
-  v1::Request request;
-  request.mutable_create_buffer()->set_size_bytes(size_bytes);
-  request.mutable_create_buffer()->set_label(label);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
-  return Buffer(std::make_shared<Handle>(connection_, reply.create_buffer().buffer()), size_bytes,
-                label);
+  KILN_ASSIGN_OR_RETURN(SharedHandle handle,
+                        connection_->CreateBuffer(size_bytes, label, v1::HEAP_DEVICE));
+  return Buffer(std::move(handle), size_bytes, label);
+}
+
+absl::StatusOr<HostBuffer> Session::CreateHostBuffer(uint64_t size_bytes,
+                                                     std::string_view label) const {
+  return HostBuffer::Create(connection_, size_bytes, label);
 }
 
 absl::StatusOr<Buffer> Session::CreateBufferHolding(std::span<const std::byte> data,
@@ -110,7 +111,15 @@ absl::StatusOr<Ticket> Session::Dispatch(const Kernel& kernel, Threads threads,
   dispatch.set_kernel(kernel.handle());
   for (const uint64_t size : {threads.x, threads.y, threads.z}) dispatch.add_threads(size);
   KILN_ASSIGN_OR_RETURN(*dispatch.mutable_packed_args(), PackArguments(kernel.signature(), args));
-  return connection_->Submit(std::move(command), options);
+  Effects effects;
+  if (!connection_->mirrors().empty()) {
+    for (const BufferSlot& slot : BufferSlotsOf(kernel.signature())) {
+      uint64_t buffer = 0;
+      std::memcpy(&buffer, &dispatch.packed_args()[slot.offset_bytes], sizeof buffer);
+      connection_->NoteUse(effects, buffer, {.reads = true, .writes = true});
+    }
+  }
+  return connection_->Submit(std::move(command), options, effects);
 }
 
 absl::StatusOr<Ticket> Session::Copy(const Buffer& source, const Buffer& destination,
@@ -121,14 +130,8 @@ absl::StatusOr<Ticket> Session::Copy(const Buffer& source, const Buffer& destina
   KILN_ASSIGN_OR_RETURN(
       const ByteRange to,
       ByteRange::Within(destination.bounds(), range.destination_offset, from.size(), "copy"));
-  v1::Command command;
-  v1::Command::Copy& copy = *command.mutable_copy();
-  copy.set_source(source.handle());
-  copy.set_source_offset(from.offset());
-  copy.set_destination(destination.handle());
-  copy.set_destination_offset(to.offset());
-  copy.set_size_bytes(from.size());
-  return connection_->Submit(std::move(command), options);
+  return connection_->Copy(source.handle(), from.offset(), destination.handle(), to.offset(),
+                           from.size(), options);
 }
 
 absl::StatusOr<Ticket> Session::Fill(const Buffer& buffer, uint32_t pattern, FillRange range,
@@ -141,7 +144,9 @@ absl::StatusOr<Ticket> Session::Fill(const Buffer& buffer, uint32_t pattern, Fil
   fill.set_offset(bytes.offset());
   fill.set_size_bytes(bytes.size());
   fill.set_pattern(pattern);
-  return connection_->Submit(std::move(command), options);
+  Effects effects;
+  connection_->NoteUse(effects, buffer.handle(), {.writes = true}, bytes.offset(), bytes.size());
+  return connection_->Submit(std::move(command), options, effects);
 }
 
 absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(connection_); }
@@ -192,22 +197,5 @@ absl::StatusOr<v1::GetStatisticsResponse> Session::GetStatistics() const {
 }
 
 void Session::Close() { connection_->Close(); }
-
-absl::StatusOr<Session> Connect(const ConnectOptions& options) {
-  KILN_RETURN_IF_ERROR(CheckText("the adapter's name", options.adapter));
-  KILN_RETURN_IF_ERROR(CheckText("the session's name", options.name));
-  KILN_ASSIGN_OR_RETURN(const std::string address, ResolveAddress(options.address));
-  v1::OpenSessionRequest request;
-  request.set_adapter(options.adapter);
-  request.set_name(options.name);
-  std::optional<OpenedTransport> opened;
-  if (options.shared_memory) {
-    KILN_ASSIGN_OR_RETURN(opened, OpenChannelTransport(address, request));
-  }
-  if (!opened) {
-    KILN_ASSIGN_OR_RETURN(opened, OpenGrpcTransport(address, request));
-  }
-  return Session(std::make_shared<Connection>(*std::move(opened)));
-}
 
 }  // namespace kiln

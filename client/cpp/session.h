@@ -11,6 +11,7 @@
 
 #include "base/status.h"
 #include "client/cpp/buffer.h"
+#include "client/cpp/connect_options.h"
 #include "client/cpp/graph.h"
 #include "client/cpp/kernel.h"
 #include "client/cpp/scene.h"
@@ -74,6 +75,9 @@ class Session {
   absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
     return CreateBufferHolding(std::as_bytes(std::span(data)), label);
   }
+  // Zeroed too.
+  absl::StatusOr<HostBuffer> CreateHostBuffer(uint64_t size_bytes,
+                                              std::string_view label = "") const;
   absl::StatusOr<Stream> CreateStream() const;
 
   absl::StatusOr<Ticket> Dispatch(const Kernel& kernel, Threads threads, const Arguments& args,
@@ -107,17 +111,6 @@ class Session {
                                              std::string_view label) const;
 
   std::shared_ptr<Connection> connection_;
-};
-
-struct ConnectOptions {
-  // "unix:///path" or "host:port". If empty, $KILN_ADDRESS or the default socket.
-  std::string address;
-  // A UUID, a back end's name, or one such as "cuda:1". If empty, the first adapter that works.
-  std::string adapter;
-  // For operators to know the session by.
-  std::string name;
-  // On a Unix socket, whether to talk to the worker through shared memory rather than gRPC.
-  bool shared_memory = true;
 };
 
 // Opens a session. UNAVAILABLE if no daemon is there.

@@ -4,28 +4,18 @@
 #include <string>
 #include <utility>
 
-#include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
+#include <absl/container/inlined_vector.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/wire_limits.h"
+#include "server/front/adapter_choice.h"
 
 namespace kiln::front {
-namespace {
 
-bool Matches(const Supervisor& supervisor, std::string_view wanted) {
-  const v1::Adapter& adapter = supervisor.adapter();
-  return wanted.empty() || wanted == adapter.backend() || wanted == supervisor.name() ||
-         absl::EqualsIgnoreCase(wanted, adapter.uuid());
-}
-
-}  // namespace
-
-AdapterSet::AdapterSet(EventLoop& loop, v1::ListAdaptersResponse found,
-                       const internal::WorkerOptions& options,
+AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const internal::WorkerOptions& options,
                        const Supervisor::StateCallback& on_state_change)
-    : listing_(std::move(found)) {
+    : listing_(std::move(found.listing)), machine_(std::move(found.machine)) {
   for (const v1::Adapter& adapter : listing_.adapters()) {
     supervisors_.push_back(std::make_unique<Supervisor>(loop, adapter, options, on_state_change));
   }
@@ -49,8 +39,12 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
     return InvalidArgument("a session's name of {} bytes exceeds the limit of {}",
                            request.name().size(), kMaxLabelBytes);
   }
-  KILN_ASSIGN_OR_RETURN(Supervisor * supervisor, Choose(request.adapter()));
+  absl::InlinedVector<bool, 16> working;
+  for (const auto& supervisor : supervisors_) working.push_back(supervisor->is_working());
+  KILN_ASSIGN_OR_RETURN(const Choice choice, ChooseAdapter(request, {List(), working, machine_}));
+  Supervisor* supervisor = supervisors_[choice.index].get();
   NewSession session;
+  session.response.set_warning(choice.warning);
   session.response.set_number(++last_session_);
   *session.response.mutable_adapter() = supervisor->adapter();
   KILN_ASSIGN_OR_RETURN(session.descriptors,
@@ -58,25 +52,6 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
   Log(LogLevel::kInfo, "session {} {} opened on {}", last_session_, Quoted(request.name()),
       supervisor->name());
   return session;
-}
-
-absl::StatusOr<Supervisor*> AdapterSet::Choose(std::string_view wanted) const {
-  Supervisor* troubled = nullptr;
-  std::vector<std::string> names;
-  for (const auto& supervisor : supervisors_) {
-    names.push_back(supervisor->name());
-    if (!Matches(*supervisor, wanted)) continue;
-    if (supervisor->is_working()) return supervisor.get();
-    troubled = supervisor.get();
-  }
-  if (troubled != nullptr) return troubled;  // It may yet start, or else it says why not.
-  for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {
-    if (wanted.substr(0, wanted.find(':')) == backend.backend()) {
-      return NotFound("there is no adapter {}: {}", Quoted(wanted), backend.reason());
-    }
-  }
-  return NotFound("there is no adapter {}; the daemon has: {}", Quoted(wanted),
-                  absl::StrJoin(names, ", "));
 }
 
 void AdapterSet::Stop() {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string_view>
 #include <vector>
 
 #include "base/event_loop.h"
@@ -22,8 +21,7 @@ class AdapterSet {
 
   // Starts a worker for each adapter of `found`, and runs the loop until each has started or failed
   // to, so that no session is given an adapter that never worked.
-  AdapterSet(EventLoop& loop, v1::ListAdaptersResponse found,
-             const internal::WorkerOptions& options,
+  AdapterSet(EventLoop& loop, FoundAdapters found, const internal::WorkerOptions& options,
              const Supervisor::StateCallback& on_state_change);
 
   v1::ListAdaptersResponse List() const;
@@ -35,10 +33,9 @@ class AdapterSet {
   void Stop();
 
  private:
-  absl::StatusOr<Supervisor*> Choose(std::string_view wanted) const;
-
   // Only its unavailable back ends: the supervisors have the rest.
   v1::ListAdaptersResponse listing_;
+  std::vector<v1::Adapter> machine_;
   std::vector<std::unique_ptr<Supervisor>> supervisors_;
   uint64_t last_session_ = 0;
 };

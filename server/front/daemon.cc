@@ -56,6 +56,7 @@ internal::WorkerOptions WorkerOptionsOf(const DaemonOptions& options) {
   internal::WorkerOptions worker;
   worker.set_cache_folder(options.cache_folder);
   worker.set_memory_limit_bytes(options.memory_limit_bytes);
+  worker.set_pinned_limit_bytes(options.pinned_limit_bytes);
   worker.set_checked_renderer(options.checked_renderer);
   worker.set_log_level(options.log_level);
   return worker;

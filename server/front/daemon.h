@@ -15,6 +15,7 @@ struct DaemonOptions {
   std::vector<std::string> backends;
   std::string cache_folder;
   uint64_t memory_limit_bytes = 0;
+  uint64_t pinned_limit_bytes = 0;
   bool checked_renderer = false;
   std::string log_level;
   bool is_private = false;

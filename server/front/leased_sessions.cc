@@ -69,10 +69,9 @@ void LeasedSessions::Forward(const std::string& secret, v1::Request request, Rep
   Session& session = **found;
   session.expiry = {};  // A session with a call open does not expire.
   request.set_id(++session.last_id);
-  session.open_calls[request.id()] = {
-      .done = std::move(done),
-      .raises = request.has_wait() || request.has_download() || request.has_create_mesh(),
-      .ticket = request.wait().ticket()};
+  session.open_calls[request.id()] = {.done = std::move(done),
+                                      .raises = RaisesFailures(request),
+                                      .ticket = request.wait().ticket()};
   session.relay->Send(request);
 }
 

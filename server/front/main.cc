@@ -20,7 +20,7 @@ std::string DefaultCacheFolder() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  kiln::front::DaemonOptions options = {.backends = {"cuda", "cpu"},
+  kiln::front::DaemonOptions options = {.backends = {"cuda", "hip", "cpu"},
                                         .cache_folder = DefaultCacheFolder()};
   CLI::App app(
       "Kiln's daemon: owns this machine's GPUs, and runs its clients' kernels and sensors.");
@@ -32,13 +32,16 @@ int main(int argc, char** argv) {
                "Allow TCP, where whoever can connect can run code as this user");
   app.add_option("--backends", options.backends, "The back ends to use, in order of preference")
       ->delimiter(',')
-      ->check(CLI::IsMember({"cuda", "cpu"}))
+      ->check(CLI::IsMember({"cuda", "hip", "cpu"}))
       ->capture_default_str();
   app.add_option("--cache-folder", options.cache_folder, "Where compiled kernels are kept")
       ->envname("KILN_CACHE_FOLDER")
       ->capture_default_str();
   app.add_option("--memory-limit", options.memory_limit_bytes,
                  "The most device memory to take on each adapter, such as 8GiB. By default, all")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  app.add_option("--pinned-limit", options.pinned_limit_bytes,
+                 "The most host memory to pin for each adapter's clients. By default, half")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
   app.add_flag("--checked-renderer", options.checked_renderer,
                "Compile the renderer's own kernels with bounds checks, as tests do");

@@ -1,16 +1,27 @@
 #include "server/front/relay.h"
 
+#include <chrono>
 #include <optional>
 #include <utility>
 
+#include "base/spin.h"
+
 namespace kiln::front {
+namespace {
+
+// Waking from sleep costs tens of microseconds, so the loop first goes round for this long.
+constexpr std::chrono::microseconds kSpin(200);
+// Lets gRPC take in the next chunk of an upload while the last goes through the ring.
+constexpr uint64_t kReadAheadBytes = 2 << 20;
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Relay>> Relay::Create(EventLoop& loop,
                                                      std::vector<UniqueFd> descriptors,
                                                      Callbacks callbacks) {
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kClient, std::move(descriptors)));
-  std::shared_ptr<Relay> relay(new Relay(std::move(channel), std::move(callbacks)));
+  std::shared_ptr<Relay> relay(new Relay(loop, std::move(channel), std::move(callbacks)));
   relay->readable_ = loop.WhileReadable(relay->channel_.socket_fd(), [self = relay.get()] {
     if (!self->replies_.ReadSocket()) self->readable_ = {};
     self->Pump();
@@ -21,6 +32,7 @@ absl::StatusOr<std::shared_ptr<Relay>> Relay::Create(EventLoop& loop,
 void Relay::Send(const v1::Request& request) {
   channel_.Queue(request.id(), request);
   sending_ = true;
+  last_activity_ = Clock::now();
   Pump();
 }
 
@@ -33,12 +45,20 @@ void Relay::Pump() {
   // When this copy is the last, a callback has let go of the relay, and must not be called again.
   const std::shared_ptr<Relay> self = shared_from_this();
   while (self.use_count() > 1) {
-    channel_.Flush();
-    if (sending_ && channel_.queued_bytes() == 0) {
+    if (channel_.Flush()) last_activity_ = Clock::now();
+    if (sending_ && channel_.queued_bytes() <= kReadAheadBytes) {
       sending_ = false;
-      if (callbacks_.on_sent) callbacks_.on_sent();
+      if (callbacks_.on_room) callbacks_.on_room();
     } else if (std::optional<v1::Reply> reply = paused_ ? std::nullopt : replies_.Next()) {
       callbacks_.on_reply(*std::move(reply));
+      last_activity_ = Clock::now();
+    } else if (const Clock::duration quiet_for = Clock::now() - last_activity_; quiet_for < kSpin) {
+      channel_.WakeUp();
+      next_look_ = loop_.After({}, [this, quiet_for] {
+        Spin(quiet_for);
+        Pump();
+      });
+      break;
     } else if (channel_.PrepareToSleep({.message = !paused_, .room = true})) {
       break;
     }

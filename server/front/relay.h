@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/event_loop.h"
+#include "base/poll.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
 #include "proto/reply_reader.h"
@@ -17,8 +18,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
  public:
   struct Callbacks {
     std::function<void(v1::Reply)> on_reply;
-    // Optional. Is called once after each Send, when all requests have gone into the ring.
-    std::function<void()> on_sent;
+    // Optional. Is called once after each Send, when little is left that has not gone into the
+    // ring.
+    std::function<void()> on_room;
   };
 
   static absl::StatusOr<std::shared_ptr<Relay>> Create(EventLoop& loop,
@@ -32,15 +34,18 @@ class Relay : public std::enable_shared_from_this<Relay> {
   uint64_t unsent_bytes() const { return channel_.queued_bytes(); }
 
  private:
-  Relay(Channel channel, Callbacks callbacks)
-      : channel_(std::move(channel)), callbacks_(std::move(callbacks)) {}
+  Relay(EventLoop& loop, Channel channel, Callbacks callbacks)
+      : loop_(loop), channel_(std::move(channel)), callbacks_(std::move(callbacks)) {}
 
   void Pump();
 
+  EventLoop& loop_;
   Channel channel_;
   ReplyReader replies_{channel_};
   Callbacks callbacks_;
   EventLoop::Watch readable_;
+  EventLoop::Watch next_look_;
+  Clock::time_point last_activity_;
   bool paused_ = false;
   bool sending_ = false;
   bool pumping_ = false;

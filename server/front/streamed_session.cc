@@ -44,7 +44,9 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
       return;
     }
     last_id_ = request_.id();
-    if (relay_ != nullptr) {
+    if (request_.has_share_buffer()) {
+      End(FailedPrecondition("share_buffer needs a local client's channel"));
+    } else if (relay_ != nullptr) {
       if (!request_.one_way()) unanswered_.insert(last_id_);
       relay_->Send(request_);
     } else if (const absl::Status status = Open(); !status.ok()) {
@@ -57,11 +59,12 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
       return InvalidArgument("the first request must be open_session");
     KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession session,
                           adapters_.OpenSession(request_.open_session()));
-    // Reading on only when a request has gone into the ring passes the worker's back-pressure on.
+    // Reading on only when the ring has taken most of what came passes the worker's back-pressure
+    // on.
     KILN_ASSIGN_OR_RETURN(
         relay_, Relay::Create(loop_, std::move(session.descriptors),
                               {.on_reply = [this](v1::Reply reply) { OnReply(std::move(reply)); },
-                               .on_sent = [this] { StartRead(&request_); }}));
+                               .on_room = [this] { StartRead(&request_); }}));
     v1::Reply reply;
     reply.set_id(last_id_);
     *reply.mutable_open_session() = std::move(session.response);

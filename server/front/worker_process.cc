@@ -1,9 +1,13 @@
 #include "server/front/worker_process.h"
 
+#include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <utility>
 
 #include <sys/socket.h>
+
+#include "proto/visibility.h"
 
 namespace kiln::front {
 namespace {
@@ -11,10 +15,11 @@ namespace {
 // A GPU that is not in persistence mode takes seconds to wake.
 constexpr std::chrono::seconds kListingTimeout(60);
 
-absl::StatusOr<v1::ListAdaptersResponse> List(const std::string& backend) {
+absl::StatusOr<v1::ListAdaptersResponse> List(const std::string& backend,
+                                              std::span<const char* const> unset = {}) {
   internal::ToWorker task;
   task.set_list(backend);
-  KILN_ASSIGN_OR_RETURN(WorkerProcess worker, WorkerProcess::Start(task));
+  KILN_ASSIGN_OR_RETURN(WorkerProcess worker, WorkerProcess::Start(task, unset));
   internal::ToFront answer;
   const absl::Status status = worker.socket.Receive(answer, DeadlineIn(kListingTimeout)).status();
   if (status.ok()) {
@@ -29,11 +34,13 @@ absl::StatusOr<v1::ListAdaptersResponse> List(const std::string& backend) {
 
 }  // namespace
 
-absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& task) {
+absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& task,
+                                                   std::span<const char* const> unset) {
   KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
   KILN_ASSIGN_OR_RETURN(
       ChildProcess process,
       ChildProcess::Start({.command = {SiblingProgram("kiln-worker")},
+                           .unset = {unset.begin(), unset.end()},
                            .descriptors = {{kParentSocketFd, sockets.second.get()}},
                            .own_process_group = true}));
   MessageSocket socket(std::move(sockets.first));
@@ -41,18 +48,29 @@ absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& tas
   return WorkerProcess{std::move(process), std::move(socket)};
 }
 
-v1::ListAdaptersResponse FindAdapters(std::span<const std::string> backends) {
-  v1::ListAdaptersResponse listing;
+FoundAdapters FindAdapters(std::span<const std::string> backends) {
+  const bool narrowed = std::ranges::any_of(
+      kVisibilityVariables, [](const char* name) { return std::getenv(name) != nullptr; });
+  FoundAdapters found;
   for (const std::string& backend : backends) {
-    if (const auto found = List(backend); found.ok()) {
-      listing.MergeFrom(*found);
-    } else {
-      v1::UnavailableBackend& unavailable = *listing.add_unavailable_backends();
+    const absl::StatusOr<v1::ListAdaptersResponse> own = List(backend);
+    if (!own.ok()) {
+      v1::UnavailableBackend& unavailable = *found.listing.add_unavailable_backends();
       unavailable.set_backend(backend);
-      unavailable.set_reason(found.status().message());
+      unavailable.set_reason(own.status().message());
+      continue;
     }
+    found.listing.MergeFrom(*own);
+    auto all =
+        (narrowed && backend != "cpu" ? List(backend, kVisibilityVariables).value_or(*own) : *own)
+            .adapters();
+    // A slice of a GPU shows only to a process that names it.
+    for (const v1::Adapter& adapter : own->adapters()) {
+      if (!std::ranges::contains(all, adapter.uuid(), &v1::Adapter::uuid)) *all.Add() = adapter;
+    }
+    found.machine.append_range(all);
   }
-  return listing;
+  return found;
 }
 
 }  // namespace kiln::front

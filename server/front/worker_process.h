@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/child_process.h"
 #include "base/message_socket.h"
@@ -11,15 +12,23 @@ namespace kiln::front {
 
 // A running kiln-worker, and the socket to it.
 struct WorkerProcess {
-  // `task` is its first message.
-  static absl::StatusOr<WorkerProcess> Start(const internal::ToWorker& task);
+  // `task` is its first message. The `unset` variables are left out of its environment.
+  static absl::StatusOr<WorkerProcess> Start(const internal::ToWorker& task,
+                                             std::span<const char* const> unset = {});
 
   ChildProcess process;
   MessageSocket socket;
 };
 
+struct FoundAdapters {
+  // Those that the daemon's environment lets it see.
+  v1::ListAdaptersResponse listing;
+  // Those of the same back ends that a process sees with none of kVisibilityVariables.
+  std::vector<v1::Adapter> machine;
+};
+
 // Asks a short-lived worker for each back end, since the front never loads a driver. A back end
 // whose driver crashes or hangs is listed as unavailable, and does not hide the others. Blocks.
-v1::ListAdaptersResponse FindAdapters(std::span<const std::string> backends);
+FoundAdapters FindAdapters(std::span<const std::string> backends);
 
 }  // namespace kiln::front

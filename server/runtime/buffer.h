@@ -17,12 +17,12 @@ namespace kiln::runtime {
 // no block is reused while a stream can still touch it.
 class Buffer {
  public:
-  // Its content is undefined. An `address` puts back the buffer that an earlier process had there.
+  // Its content is undefined. A `place` puts back the buffer that an earlier process had there.
   static absl::StatusOr<std::shared_ptr<const Buffer>> Create(SlabPool& pool, uint64_t size_bytes,
                                                               std::string_view label,
-                                                              backends::DeviceAddress address = 0) {
+                                                              uint64_t place = 0) {
     std::string name = ObjectName("buffer", label);
-    const auto block = address == 0 ? pool.Allocate(size_bytes) : pool.Claim(address, size_bytes);
+    const auto block = place == 0 ? pool.Allocate(size_bytes) : pool.Claim(place, size_bytes);
     if (!block.ok()) {
       return InContext(Format("cannot make {} of {} bytes", name, size_bytes), block.status());
     }
@@ -33,15 +33,23 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { pool_.Free(block_); }
 
-  backends::DeviceAddress address() const { return block_.address; }
+  backends::DeviceAddress address() const { return slab_.address + offset_in_slab(); }
+  uint64_t place() const { return block_.address; }
+  const SlabPool::Slab& slab() const { return slab_; }
+  uint64_t offset_in_slab() const { return block_.address - slab_.range.address; }
   uint64_t size_bytes() const { return size_bytes_; }
   const std::string& name() const { return name_; }
 
  private:
   Buffer(SlabPool& pool, SlabPool::Range block, uint64_t size_bytes, std::string name)
-      : pool_(pool), block_(block), size_bytes_(size_bytes), name_(std::move(name)) {}
+      : pool_(pool),
+        slab_(pool.SlabOf(block)),
+        block_(block),
+        size_bytes_(size_bytes),
+        name_(std::move(name)) {}
 
   SlabPool& pool_;
+  const SlabPool::Slab& slab_;
   SlabPool::Range block_;
   uint64_t size_bytes_;
   std::string name_;

@@ -6,37 +6,36 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "backends/driver.h"
 #include "server/runtime/counting_driver.h"
+#include "server/runtime/heap.h"
 #include "server/runtime/kernel.h"
 #include "server/runtime/pinned_pool.h"
 
 namespace kiln::runtime {
-
-class SlabPool;
-
-// The device memory that all sessions' pools hold.
-struct MemoryBudget {
-  uint64_t limit_bytes = 0;
-  uint64_t held_bytes = 0;
-  // When memory runs out, each gives up its empty slabs.
-  std::vector<SlabPool*> pools;
-};
 
 // What the sessions of one adapter share. It must outlive all that is made on it.
 class Device {
  public:
   static constexpr size_t kStagingBlockBytes = 1 << 20;
 
-  // A limit of 0 is all that the adapter has.
-  explicit Device(std::unique_ptr<backends::Driver> driver, uint64_t memory_limit_bytes = 0)
+  struct Limits {
+    // 0 for all that the adapter has.
+    uint64_t memory_bytes = 0;
+    // As HostHeap takes it.
+    uint64_t pinned_bytes = 0;
+  };
+
+  Device(std::unique_ptr<backends::Driver> driver, Limits limits)
       : driver_(std::move(driver)),
-        budget_{memory_limit_bytes != 0 ? memory_limit_bytes : driver_.info().memory_bytes} {}
+        device_heap_(driver_,
+                     limits.memory_bytes != 0 ? limits.memory_bytes : driver_.info().memory_bytes),
+        host_heap_(driver_, limits.pinned_bytes) {}
 
   CountingDriver& driver() { return driver_; }
-  MemoryBudget& budget() { return budget_; }
+  DeviceHeap& device_heap() { return device_heap_; }
+  HostHeap& host_heap() { return host_heap_; }
   LoadedKernels& kernels() { return kernels_; }
   // Timelines and overrun reports, each on a cache line of its own.
   PinnedPool& words() { return words_; }
@@ -45,7 +44,8 @@ class Device {
 
  private:
   CountingDriver driver_;
-  MemoryBudget budget_;
+  DeviceHeap device_heap_;
+  HostHeap host_heap_;
   LoadedKernels kernels_{driver_};
   PinnedPool words_{driver_, 64, 1024};
   PinnedPool staging_{driver_, kStagingBlockBytes, 8};

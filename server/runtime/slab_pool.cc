@@ -23,29 +23,28 @@ uint64_t BlockBytes(uint64_t size_bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SlabPool>> SlabPool::Create(Device& device, Options options) {
-  KILN_ASSIGN_OR_RETURN(
-      const backends::DeviceAddress address,
-      device.driver().ReserveAddresses(options.wanted_address, kAddressRangeBytes));
-  return std::unique_ptr<SlabPool>(new SlabPool(device, std::move(options), address));
+absl::StatusOr<std::unique_ptr<SlabPool>> SlabPool::Create(Heap& heap, Options options) {
+  KILN_ASSIGN_OR_RETURN(const backends::DeviceAddress address,
+                        heap.ReservePlaces(options.wanted_address, kAddressRangeBytes));
+  return std::unique_ptr<SlabPool>(new SlabPool(heap, std::move(options), address));
 }
 
-SlabPool::SlabPool(Device& device, Options options, backends::DeviceAddress first_address)
-    : device_(device), options_(std::move(options)), first_address_(first_address) {
+SlabPool::SlabPool(Heap& heap, Options options, backends::DeviceAddress first_address)
+    : heap_(heap), options_(std::move(options)), first_address_(first_address) {
   free_addresses_.Free({first_address, kAddressRangeBytes});
-  device_.budget().pools.push_back(this);
+  heap_.budget().pools.push_back(this);
 }
 
 SlabPool::~SlabPool() {
-  std::erase(device_.budget().pools, this);
+  std::erase(heap_.budget().pools, this);
   Trim(0);
-  device_.driver().ReleaseAddresses(first_address_, kAddressRangeBytes);
+  heap_.ReleasePlaces(first_address_, kAddressRangeBytes);
 }
 
 absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
-  if (const uint64_t limit = std::min(device_.budget().limit_bytes, kAddressRangeBytes);
+  if (const uint64_t limit = std::min(heap_.budget().limit_bytes, kAddressRangeBytes);
       size_bytes > limit) {
-    return ResourceExhausted("out of device memory: the limit is {} bytes", limit);
+    return ResourceExhausted("out of {}: the limit is {} bytes", heap_.name(), limit);
   }
   const uint64_t block_bytes = BlockBytes(size_bytes);
   while (true) {
@@ -64,8 +63,8 @@ absl::StatusOr<SlabPool::Range> SlabPool::Claim(backends::DeviceAddress address,
 }
 
 SlabPool::Range SlabPool::Use(Range block) {
-  const auto& [slab_address, slab] = *std::prev(slabs_.upper_bound(block.address));
-  if (empty_slabs_.erase(slab_address) != 0) empty_bytes_ -= slab.size_bytes;
+  const Range slab = SlabOf(block).range;
+  if (empty_slabs_.erase(slab.address) != 0) empty_bytes_ -= slab.size;
   used_bytes_ += block.size;
   return block;
 }
@@ -74,7 +73,7 @@ void SlabPool::Free(Range block) {
   used_bytes_ -= block.size;
   const Range free = free_blocks_.Free(block);
   const auto slab = slabs_.find(free.address);
-  if (slab == slabs_.end() || slab->second.size_bytes != free.size) return;
+  if (slab == slabs_.end() || slab->second.range.size != free.size) return;
   empty_slabs_.insert(free.address);
   empty_bytes_ += free.size;
   Trim(options_.keep_bytes);
@@ -84,18 +83,19 @@ absl::Status SlabPool::Grow(uint64_t block_bytes) {
   const uint64_t least = RoundUp(block_bytes, kSlabGranularity);
   const uint64_t doubled = std::min(std::bit_ceil(pooled_bytes_), kLargestSharedSlabBytes);
   if (AddSlab(std::max(least, doubled)).ok()) return absl::OkStatus();
-  for (SlabPool* pool : device_.budget().pools) pool->Trim(0);
+  for (SlabPool* pool : heap_.budget().pools) pool->Trim(0);
   return AddSlab(least);
 }
 
 absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
-  const MemoryBudget& budget = device_.budget();
+  const Heap::Budget& budget = heap_.budget();
   const auto out_of_memory = [&](std::string_view cause) {
-    return ResourceExhausted("out of device memory: {} of {} bytes are taken, {} by this session{}",
-                             budget.held_bytes, budget.limit_bytes, pooled_bytes_, cause);
+    return ResourceExhausted("out of {}: {} of {} bytes are taken, {} by this session{}",
+                             heap_.name(), budget.held_bytes, budget.limit_bytes, pooled_bytes_,
+                             cause);
   };
   if (budget.held_bytes + size_bytes > budget.limit_bytes) return out_of_memory("");
-  absl::StatusOr<UniqueFd> memory = device_.driver().CreateSlab(size_bytes);
+  absl::StatusOr<UniqueFd> memory = heap_.CreateSlab(size_bytes);
   if (absl::IsResourceExhausted(memory.status())) {
     return out_of_memory(Format(", and the driver says: {}", memory.status().message()));
   }
@@ -104,33 +104,33 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
   if (!address) return out_of_memory(", whose addresses have run out");
 
   const Range range = {*address, size_bytes};
-  KILN_RETURN_IF_ERROR(MapSlab(range, *memory));
-  if (options_.on_new_slab)
-    slabs_[*address].token = options_.on_new_slab(range, *std::move(memory));
-  return absl::OkStatus();
+  absl::StatusOr<SlabToken> token =
+      options_.on_new_slab ? options_.on_new_slab(range, *memory) : SlabToken();
+  if (token.ok()) return MapSlab(range, *std::move(memory), *std::move(token));
+  free_addresses_.Free(WithGap(range));
+  return token.status();
 }
 
-absl::Status SlabPool::AdoptSlab(Range range, const UniqueFd& memory, SlabToken token) {
+absl::Status SlabPool::AdoptSlab(Range range, UniqueFd memory, SlabToken token) {
   if (!free_addresses_.Claim(WithGap(range))) {
     return Internal("the slab at {:#x} is not within the session's free addresses", range.address);
   }
-  KILN_RETURN_IF_ERROR(MapSlab(range, memory));
-  slabs_[range.address].token = std::move(token);
-  return absl::OkStatus();
+  return MapSlab(range, std::move(memory), std::move(token));
 }
 
-absl::Status SlabPool::MapSlab(Range range, const UniqueFd& memory) {
-  if (absl::Status status = device_.driver().MapSlab(memory, range.address, range.size);
-      !status.ok()) {
+absl::Status SlabPool::MapSlab(Range range, UniqueFd memory, SlabToken token) {
+  const absl::StatusOr<backends::DeviceAddress> address =
+      heap_.MapSlab(memory, range.address, range.size);
+  if (!address.ok()) {
     free_addresses_.Free(WithGap(range));
-    return status;
+    return address.status();
   }
-  slabs_[range.address].size_bytes = range.size;
+  slabs_[range.address] = {range, *address, std::move(memory), std::move(token)};
   free_blocks_.Free(range);
   empty_slabs_.insert(range.address);
   empty_bytes_ += range.size;
   pooled_bytes_ += range.size;
-  device_.budget().held_bytes += range.size;
+  heap_.budget().held_bytes += range.size;
   return absl::OkStatus();
 }
 
@@ -139,13 +139,15 @@ void SlabPool::Trim(uint64_t keep_bytes) {
     // Later slabs are larger, so this gives back the most memory for one call.
     const backends::DeviceAddress address =
         empty_slabs_.extract(std::prev(empty_slabs_.end())).value();
-    const Range range = {address, slabs_.extract(address).mapped().size_bytes};
+    Slab slab = std::move(slabs_.extract(address).mapped());
+    const Range range = slab.range;
+    slab.token = {};
     free_blocks_.Claim(range);
-    device_.driver().UnmapSlab(range.address, range.size);
+    heap_.UnmapSlab(slab.address, range.size);
     free_addresses_.Free(WithGap(range));
     empty_bytes_ -= range.size;
     pooled_bytes_ -= range.size;
-    device_.budget().held_bytes -= range.size;
+    heap_.budget().held_bytes -= range.size;
   }
 }
 

@@ -8,13 +8,13 @@
 
 #include "backends/driver.h"
 #include "base/unique_fd.h"
-#include "server/runtime/device.h"
+#include "server/runtime/heap.h"
 #include "server/runtime/range_allocator.h"
 
 namespace kiln::runtime {
 
-// One session's device memory: blocks, carved from slabs that are mapped in its own range of
-// addresses. Slabs can be handed to another process, so their contents can outlive this one, and
+// One session's share of a heap: blocks, carved from slabs that lie in its own range of
+// places. Slabs can be handed to another process, so their contents can outlive this one, and
 // mapping them does not wait for other sessions' kernels as a plain free would.
 class SlabPool {
  public:
@@ -25,20 +25,32 @@ class SlabPool {
   // Slabs double up to this size, to spare descriptors. A larger block has a slab of its own.
   static constexpr uint64_t kLargestSharedSlabBytes = 256 << 20;
 
-  // Lives as long as its slab, and ends just before it is unmapped.
-  using SlabToken = std::shared_ptr<void>;
+  // What the pool's owner attaches to a slab.
+  struct SlabToken {
+    uint64_t number = 0;
+    // Ends just before the slab is unmapped.
+    std::shared_ptr<void> keeper;
+  };
+
+  struct Slab {
+    Range range;
+    // Where kernels find its first byte.
+    backends::DeviceAddress address = 0;
+    UniqueFd memory;
+    SlabToken token;
+  };
 
   struct Options {
-    // Where the range of addresses should start.
+    // Where the range of places should start.
     backends::DeviceAddress wanted_address = 0;
     // Empty slabs beyond this many bytes go back to the driver.
     uint64_t keep_bytes = 2 * kLargestSharedSlabBytes;
     // Is given each new slab before any block is carved from it.
-    std::function<SlabToken(Range, UniqueFd)> on_new_slab;
+    std::function<absl::StatusOr<SlabToken>(Range, const UniqueFd&)> on_new_slab;
   };
 
   // All blocks must be freed before the pool is destroyed.
-  static absl::StatusOr<std::unique_ptr<SlabPool>> Create(Device& device, Options options);
+  static absl::StatusOr<std::unique_ptr<SlabPool>> Create(Heap& heap, Options options);
   ~SlabPool();
 
   backends::DeviceAddress first_address() const { return first_address_; }
@@ -48,27 +60,25 @@ class SlabPool {
   // A block of undefined content. Free it only once no stream can touch it any more.
   absl::StatusOr<Range> Allocate(uint64_t size_bytes);
   void Free(Range block);
+  const Slab& SlabOf(Range block) const {
+    return std::prev(slabs_.upper_bound(block.address))->second;
+  }
 
   // These put back what an earlier process had: each slab, then the blocks in it.
-  absl::Status AdoptSlab(Range range, const UniqueFd& memory, SlabToken token);
+  absl::Status AdoptSlab(Range range, UniqueFd memory, SlabToken token);
   absl::StatusOr<Range> Claim(backends::DeviceAddress address, uint64_t size_bytes);
 
  private:
-  struct Slab {
-    uint64_t size_bytes = 0;
-    SlabToken token;
-  };
-
-  SlabPool(Device& device, Options options, backends::DeviceAddress first_address);
+  SlabPool(Heap& heap, Options options, backends::DeviceAddress first_address);
 
   absl::Status Grow(uint64_t block_bytes);
   absl::Status AddSlab(uint64_t size_bytes);
   // The slab's addresses have been taken from `free_addresses_`.
-  absl::Status MapSlab(Range range, const UniqueFd& memory);
+  absl::Status MapSlab(Range range, UniqueFd memory, SlabToken token);
   Range Use(Range block);
   void Trim(uint64_t keep_bytes);
 
-  Device& device_;
+  Heap& heap_;
   Options options_;
   backends::DeviceAddress first_address_;
   RangeAllocator free_addresses_;

@@ -19,11 +19,11 @@ using runtime::CommandList;
 
 // Submits work whose ticket is the call's id.
 void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList list, bool timed) {
-  Tickets& tickets = call.session().tickets();
-  tickets.Begin(call.id());
-  stream.Submit(std::move(list), timed, [&tickets, ticket = call.id()](runtime::Outcome outcome) {
-    tickets.Finish(ticket, std::move(outcome));
+  Session& session = call.session();
+  stream.Submit(std::move(list), timed, [&session, ticket = call.id()](runtime::Outcome outcome) {
+    session.Settle(ticket, std::move(outcome));
   });
+  session.tickets().Begin(call.id());
 }
 
 absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
@@ -82,8 +82,8 @@ absl::Status Download(const Call& call, const v1::DownloadRequest& request) {
   auto data = std::make_shared<std::string>(span.size_bytes(), '\0');
   CommandList list(workspace.device());
   list.Download(span, data);
-  call.After(*stream, std::move(list), [data](const Call& call) {
-    KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
+  call.After(*stream, std::move(list), [data, raises = !request.keep_failures()](const Call& call) {
+    if (raises) KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
     v1::Reply reply;
     reply.mutable_download()->set_data(std::move(*data));
     return call.Reply(reply);
@@ -110,8 +110,10 @@ absl::Status ResumeSession(const Call& call) {
 absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& request) {
   Workspace& workspace = call.workspace();
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
-  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer,
-                        NewBuffer::Make(workspace, request.size_bytes(), request.label()));
+  if (!v1::Heap_IsValid(request.heap()))
+    return InvalidArgument("there is no heap {}", std::to_underlying(request.heap()));
+  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, NewBuffer::Make(workspace, request.size_bytes(),
+                                                                request.label(), request.heap()));
   // The reply waits for the zeros, so that every stream sees them.
   CommandList list(workspace.device());
   list.Fill(buffer.span, 0);
@@ -121,6 +123,17 @@ absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& reque
     return call.Reply(reply);
   });
   return absl::OkStatus();
+}
+
+absl::Status ShareBuffer(const Call& call, const v1::ShareBufferRequest& request) {
+  KILN_ASSIGN_OR_RETURN(const auto buffer,
+                        call.workspace().objects().Find<const runtime::Buffer>(request.buffer()));
+  const runtime::SlabPool::Slab& slab = buffer->slab();
+  v1::Reply reply;
+  reply.mutable_share_buffer()->set_slab(slab.token.number);
+  reply.mutable_share_buffer()->set_slab_bytes(slab.range.size);
+  reply.mutable_share_buffer()->set_offset(buffer->offset_in_slab());
+  return call.Reply(reply, slab.memory);
 }
 
 v1::CreateKernelResponse::Origin ToProto(compile::Compiler::Origin origin) {
@@ -178,6 +191,8 @@ absl::Status GetStatistics(const Call& call) {
   v1::GetStatisticsResponse& response = *reply.mutable_get_statistics();
   response.set_used_bytes(call.workspace().pool().used_bytes());
   response.set_pooled_bytes(call.workspace().pool().pooled_bytes());
+  response.set_host_used_bytes(call.workspace().pool(v1::HEAP_HOST).used_bytes());
+  response.set_host_pooled_bytes(call.workspace().pool(v1::HEAP_HOST).pooled_bytes());
   response.set_compiles(compiler.compiles);
   response.set_memory_cache_hits(compiler.memory_hits);
   response.set_disk_cache_hits(compiler.disk_hits);
@@ -207,6 +222,8 @@ absl::Status Handle(const Call& call, v1::Request& request) {
       return ResumeSession(call);
     case v1::Request::kCreateBuffer:
       return CreateBuffer(call, request.create_buffer());
+    case v1::Request::kShareBuffer:
+      return ShareBuffer(call, request.share_buffer());
     case v1::Request::kCreateKernel:
       return CreateKernel(call, request.create_kernel());
     case v1::Request::kCreateStream:

@@ -36,8 +36,9 @@ absl::Status CheckLabel(std::string_view label) {
 }
 
 absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_bytes,
-                                          std::string_view label) {
+                                          std::string_view label, v1::Heap heap) {
   internal::Description description;
+  description.mutable_buffer()->set_heap(heap);
   description.mutable_buffer()->set_size_bytes(size_bytes);
   description.mutable_buffer()->set_label(label);
   KILN_ASSIGN_OR_RETURN(const SharedObject object, workspace.Make(std::move(description)));

@@ -22,7 +22,7 @@ absl::Status CheckLabel(std::string_view label);
 // before a client can see it.
 struct NewBuffer {
   static absl::StatusOr<NewBuffer> Make(Workspace& workspace, uint64_t size_bytes,
-                                        std::string_view label);
+                                        std::string_view label, v1::Heap heap = v1::HEAP_DEVICE);
 
   SharedObject object;
   runtime::BufferSpan span;

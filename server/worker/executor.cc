@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
-#include <thread>
 #include <utility>
 
+#include "base/spin.h"
 #include "proto/wire_limits.h"
 
 namespace kiln::worker {
@@ -59,14 +59,21 @@ absl::StatusOr<bool> Executor::ServeSessions() {
     active |= session_active;
   }
   std::erase_if(sessions_, [](const auto& session) { return session->is_finished(); });
+  if (runtime::HostHeap& heap = services_.device.host_heap(); heap.has_retired() && !IsBusy()) {
+    heap.UnpinRetired();
+  }
   return active;
 }
 
+bool Executor::IsBusy() const {
+  return std::ranges::any_of(sessions_,
+                             [](const auto& session) { return !session->workspace().idle(); });
+}
+
 void Executor::Rest(Clock::duration quiet_for) {
-  const bool busy = std::ranges::any_of(
-      sessions_, [](const auto& session) { return !session->workspace().idle(); });
+  const bool busy = IsBusy();
   if (quiet_for < (busy ? kSpinWhileBusy : kSpinWhileIdle)) {
-    std::this_thread::yield();  // Without this, spinning starves the clients that it waits for.
+    Spin(quiet_for);
     return;
   }
   std::optional<EventLoop::Duration> timeout;

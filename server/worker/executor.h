@@ -24,6 +24,8 @@ class Executor {
  private:
   // Returns whether anything happened.
   absl::StatusOr<bool> ServeSessions();
+  // Whether the device has work.
+  bool IsBusy() const;
   void Rest(Clock::duration quiet_for);
 
   void ReadFromFront();

@@ -33,7 +33,8 @@ namespace {
   if (!driver.ok()) Exit(front, driver.status());
 
   EventLoop loop;
-  runtime::Device device(*std::move(driver), options.memory_limit_bytes());
+  runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
+                                              .pinned_bytes = options.pinned_limit_bytes()});
   compile::Compiler compiler({
       .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),

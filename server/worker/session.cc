@@ -25,7 +25,7 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
       channel_(std::move(channel)),
       last_request_id_(channel_->last_taken()) {
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
-    if (!channel_->ReadSocket([](std::string_view) {})) End(absl::OkStatus());
+    if (!channel_->ReadSocket([](Channel::Packet /*packet*/) {})) End(absl::OkStatus());
   });
 }
 
@@ -35,7 +35,9 @@ absl::StatusOr<bool> Session::Serve() {
     TakeRequest();
     active = true;
   }
-  if (is_open() && (active || channel_->queued_bytes() != 0)) active |= SendReplies();
+  if (is_open() && (active || channel_->queued_bytes() != 0 || !verdicts_.empty())) {
+    active |= SendReplies();
+  }
   return active;
 }
 
@@ -52,6 +54,9 @@ void Session::TakeRequest() {
   last_request_id_ = (*message)->id;
   ++open_calls_;
   const bool parsed = request_.ParseFromString((*message)->bytes);
+  if (parsed && request_.report_success() && request_.one_way() && request_.has_submit()) {
+    to_report_.insert(last_request_id_);
+  }
   Call(*this, last_request_id_, parsed && request_.one_way()).Run([&](const Call& call) {
     return parsed ? Handle(call, request_) : InvalidArgument("the request does not parse");
   });
@@ -61,7 +66,20 @@ bool Session::SendReplies() {
   // This goes first: a client that has heard that its work is done must not then be told, should
   // this process die, that the work was lost.
   channel_->SetFinished(tickets_.FirstUnsettled().value_or(last_request_id_ + 1) - 1);
+  for (const auto& [ticket, succeeded] : verdicts_) channel_->PostVerdict(ticket, succeeded);
+  verdicts_.clear();
   return channel_->Flush();
+}
+
+void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
+  const bool succeeded = outcome.status.ok() && !outcome.device_ns && !tickets_.HasUnraised(ticket);
+  tickets_.Finish(ticket, std::move(outcome));
+  if (!is_open()) return;
+  verdicts_.emplace_back(ticket, succeeded);
+  if (to_report_.erase(ticket) == 0) return;
+  v1::Reply report;
+  report.mutable_wait()->set_done(succeeded);
+  channel_->Queue(ticket, report);
 }
 
 bool Session::PrepareToSleep() {
@@ -96,6 +114,11 @@ absl::Status Call::Reply(const v1::Reply& reply) const {
   return absl::OkStatus();
 }
 
+absl::Status Call::Reply(const v1::Reply& reply, const UniqueFd& descriptor) const {
+  if (!one_way_) KILN_RETURN_IF_ERROR(session_->channel_->SendDescriptor(id_, descriptor));
+  return Reply(reply);
+}
+
 Call Call::Holding(uint64_t bytes) const {
   Call heavier = *this;
   heavier.held_bytes_ += bytes;
@@ -114,7 +137,7 @@ void Call::Run(Step step) const {
   if (status.ok()) return;
   Close();
   if (one_way_) {
-    session_->tickets_.Finish(id_, {.status = status});
+    session_->Settle(id_, {.status = status});
   } else {
     session_->channel_->Queue(id_, ErrorReply(status));
   }

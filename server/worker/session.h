@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
+#include <utility>
+#include <vector>
 
 #include <absl/functional/any_invocable.h>
 
@@ -37,6 +40,9 @@ class Session : public std::enable_shared_from_this<Session> {
   Workspace& workspace() const { return *workspace_; }
   Tickets& tickets() { return tickets_; }
 
+  // Takes the outcome of a ticket's work, or the failure of a one-way request.
+  void Settle(uint64_t ticket, runtime::Outcome outcome);
+
   // Takes one turn, and returns whether anything happened. An error means that the context is lost.
   absl::StatusOr<bool> Serve();
 
@@ -65,6 +71,10 @@ class Session : public std::enable_shared_from_this<Session> {
   EventLoop::Watch socket_watch_;
   v1::Request request_;
   uint64_t last_request_id_;
+  // Tickets that have asked for Request.report_success.
+  std::set<uint64_t> to_report_;
+  // Tickets that were settled in this turn, and whether each plainly succeeded.
+  std::vector<std::pair<uint64_t, bool>> verdicts_;
   uint64_t open_calls_ = 0;
   uint64_t open_call_bytes_ = 0;
 };
@@ -92,6 +102,7 @@ class Call {
 
   // Answers the call, or fails. A step ends by returning this.
   absl::Status Reply(const v1::Reply& reply) const;
+  absl::Status Reply(const v1::Reply& reply, const UniqueFd& descriptor) const;
 
   // The same call, counting host memory against its session until it is answered. Only the copy may
   // go on, and only through Continue or After.

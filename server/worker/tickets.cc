@@ -33,7 +33,8 @@ void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
 
 void Tickets::Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done) {
   const uint64_t ticket = request.ticket();
-  Waiter waiter = {ticket, ticket != 0 ? ticket : request_id, std::move(done)};
+  Waiter waiter = {ticket, ticket != 0 ? ticket : request_id, !request.keep_failures(),
+                   std::move(done)};
   if (ticket >= request_id) {
     std::move(waiter.done)(NotFound("this session has no ticket {}", ticket));
   } else if (IsDone(waiter)) {
@@ -51,13 +52,14 @@ bool Tickets::IsDone(const Waiter& waiter) const {
 }
 
 absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
+  v1::WaitResponse response;
+  response.set_done(true);
+  if (!waiter.raises) return response;
   for (const internal::LostWork& lost : losses_.work()) {
     if (waiter.first < lost.first_ticket() || waiter.first > lost.last_ticket()) continue;
     return Aborted("the work of ticket {} was lost: {}", waiter.first, lost.cause());
   }
   KILN_RETURN_IF_ERROR(Raise(waiter.last));
-  v1::WaitResponse response;
-  response.set_done(true);
   if (const auto found = outcomes_.find(waiter.first); found != outcomes_.end()) {
     const runtime::Outcome& outcome = found->second;
     KILN_RETURN_IF_ERROR(outcome.status);

@@ -30,6 +30,9 @@ class Tickets {
   void Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done);
   // The first failure up to `ticket` that has not been raised. After this, none of them is left.
   absl::Status Raise(uint64_t ticket);
+  bool HasUnraised(uint64_t ticket) const {
+    return !unraised_.empty() && unraised_.begin()->first <= ticket;
+  }
 
   // ABORTED from when work was lost until Resume.
   absl::Status CheckNotAborted() const;
@@ -46,6 +49,7 @@ class Tickets {
     // The tickets from `first` to `last`.
     uint64_t first = 0;
     uint64_t last = 0;
+    bool raises = true;
     WaitCallback done;
   };
 

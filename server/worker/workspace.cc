@@ -10,6 +10,7 @@ namespace kiln::worker {
 namespace {
 
 using internal::Description;
+using runtime::SlabPool;
 
 constexpr size_t kOwnStreams = 2;
 constexpr size_t kMaxClientStreams = 256;
@@ -19,6 +20,10 @@ Description::Range RangeProto(backends::DeviceAddress address, uint64_t size_byt
   range.set_address(address);
   range.set_size_bytes(size_bytes);
   return range;
+}
+
+SlabPool::SlabToken TokenOf(std::unique_ptr<Journal::Entry> record) {
+  return {.number = record->key(), .keeper = std::move(record)};
 }
 
 absl::StatusOr<Description> Parse(const internal::Record& record) {
@@ -39,7 +44,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& de
     KILN_RETURN_IF_ERROR(workspace->Start(origin.free_address));
     Description description;
     *description.mutable_addresses() =
-        RangeProto(workspace->pool_->first_address(), runtime::SlabPool::kAddressRangeBytes);
+        RangeProto(workspace->pool_->first_address(), SlabPool::kAddressRangeBytes);
     workspace->addresses_record_ = workspace->journal_.Keep(description);
   } else if (absl::Status status = workspace->Restore(origin.records); !status.ok()) {
     return Aborted("the session could not be restored after its worker died: {}", status.message());
@@ -48,15 +53,25 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& de
 }
 
 absl::Status Workspace::Start(backends::DeviceAddress address) {
-  const auto record_slab = [this](runtime::SlabPool::Range range, UniqueFd memory) {
-    Description description;
-    *description.mutable_slab() = RangeProto(range.address, range.size);
-    return journal_.Keep(description, std::move(memory));
-  };
-  KILN_ASSIGN_OR_RETURN(pool_, runtime::SlabPool::Create(device_, {.wanted_address = address,
-                                                                   .on_new_slab = record_slab}));
+  KILN_ASSIGN_OR_RETURN(pool_, MakePool(v1::HEAP_DEVICE, address));
+  KILN_ASSIGN_OR_RETURN(host_pool_, MakePool(v1::HEAP_HOST, 0));
   while (streams_.size() < kOwnStreams) KILN_RETURN_IF_ERROR(AddStream().status());
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<SlabPool>> Workspace::MakePool(v1::Heap heap, uint64_t first_place) {
+  const auto record_slab = [this, heap](
+                               SlabPool::Range range,
+                               const UniqueFd& memory) -> absl::StatusOr<SlabPool::SlabToken> {
+    KILN_ASSIGN_OR_RETURN(UniqueFd copy, memory.Duplicate());
+    Description description;
+    *description.mutable_slab() = RangeProto(range.address, range.size);
+    description.mutable_slab()->set_heap(heap);
+    return TokenOf(journal_.Keep(description, std::move(copy)));
+  };
+  const SlabPool::Options options = {.wanted_address = first_place, .on_new_slab = record_slab};
+  if (heap == v1::HEAP_HOST) return SlabPool::Create(device_.host_heap(), options);
+  return SlabPool::Create(device_.device_heap(), options);
 }
 
 absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
@@ -69,9 +84,12 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
       if (pool_->first_address() != address) return Internal("address {:#x} is taken", address);
       addresses_record_ = std::make_unique<Journal::Entry>(journal_, record.key());
     } else if (description.has_slab()) {
+      const Description::Range& slab = description.slab();
+      KILN_ASSIGN_OR_RETURN(UniqueFd memory, descriptor.Duplicate());
       KILN_RETURN_IF_ERROR(
-          pool_->AdoptSlab({description.slab().address(), description.slab().size_bytes()},
-                           descriptor, std::make_shared<Journal::Entry>(journal_, record.key())));
+          pool(slab.heap())
+              .AdoptSlab({slab.address(), slab.size_bytes()}, std::move(memory),
+                         TokenOf(std::make_unique<Journal::Entry>(journal_, record.key()))));
     } else {
       // Every object has a handle for now, so that later ones find it.
       KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}, record.key()));
@@ -109,9 +127,10 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
   switch (description.kind_case()) {
     case Description::kBuffer: {
       Description::Buffer& wanted = *description.mutable_buffer();
-      KILN_ASSIGN_OR_RETURN(auto buffer, runtime::Buffer::Create(*pool_, wanted.size_bytes(),
-                                                                 wanted.label(), wanted.address()));
-      wanted.set_address(buffer->address());
+      KILN_ASSIGN_OR_RETURN(auto buffer,
+                            runtime::Buffer::Create(pool(wanted.heap()), wanted.size_bytes(),
+                                                    wanted.label(), wanted.address()));
+      wanted.set_address(buffer->place());
       return buffer;
     }
     case Description::kKernel:

@@ -39,7 +39,9 @@ class Workspace {
                                                            const Origin& origin);
 
   runtime::Device& device() const { return device_; }
-  runtime::SlabPool& pool() const { return *pool_; }
+  runtime::SlabPool& pool(v1::Heap heap = v1::HEAP_DEVICE) const {
+    return heap == v1::HEAP_HOST ? *host_pool_ : *pool_;
+  }
   Journal& journal() { return journal_; }
   Resolver objects() const { return Resolver(handles_); }
 
@@ -68,6 +70,7 @@ class Workspace {
       : device_(device), journal_(front, origin.session, origin.last_key) {}
 
   absl::Status Start(backends::DeviceAddress address);
+  absl::StatusOr<std::unique_ptr<runtime::SlabPool>> MakePool(v1::Heap heap, uint64_t first_place);
   absl::Status Restore(std::span<const KeptRecord> records);
   // The one way in which objects come about, the first time and after a restart. It writes what it
   // chose, such as an address, into `description`. Without a `key` it makes a new record.
@@ -82,6 +85,7 @@ class Workspace {
   Journal journal_;
   std::unique_ptr<Journal::Entry> addresses_record_;
   std::unique_ptr<runtime::SlabPool> pool_;
+  std::unique_ptr<runtime::SlabPool> host_pool_;
   // The default stream, the setup stream, then the client's, which stay until they are idle.
   std::vector<std::shared_ptr<runtime::Stream>> streams_;
   HandleTable handles_;

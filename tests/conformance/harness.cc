@@ -1,7 +1,9 @@
 #include "tests/conformance/harness.h"
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
@@ -28,6 +30,10 @@ std::vector<Target> Targets(bool remote_too) {
     if (remote_too) targets.push_back({.adapter = name, .remote = true});
   }
   REQUIRE(!targets.empty());
+  // A stand-in that failed to load must not quietly halve the suite.
+  if (std::getenv("KILN_HIP_LIBRARY") != nullptr) {
+    REQUIRE(std::ranges::contains(targets, "hip:0", &Target::adapter));
+  }
   return targets;
 }
 
@@ -37,6 +43,10 @@ Session Open(const Target& target) {
                   .adapter = target.adapter}));
   REQUIRE(session.uses_shared_memory() == !target.remote);
   return session;
+}
+
+bool RunsOnHost(const Session& session) {
+  return session.adapter().backend() == "cpu" || session.adapter().architecture() == "host";
 }
 
 v1::Adapter ListingOf(const Session& session) {
@@ -81,12 +91,14 @@ Blocker::Blocker(const Session& session)
       side_(Ok(session.CreateStream())) {}
 
 Ticket Blocker::Start() const {
-  const uint32_t patience = session_.adapter().backend() == "cpu" ? 4'000'000'000 : 15'000'000;
+  const uint32_t patience = RunsOnHost(session_) ? 4'000'000'000 : 15'000'000;
   return Ok(session_.Dispatch(kernel_, {1}, {{"patience", patience}, {"flags", flags_}}));
 }
 
+void Blocker::LetGo() const { Ok(session_.Fill(flags_, 1, {.size_bytes = 4}, {.stream = side_})); }
+
 void Blocker::Finish() const {
-  Ok(session_.Fill(flags_, 1, {.size_bytes = 4}, {.stream = side_}));
+  LetGo();
   CHECK(Ok(flags_.Read<uint32_t>()) == std::vector<uint32_t>{1, 1});
 }
 

@@ -37,6 +37,9 @@ std::vector<Target> Targets(bool remote_too);
 
 Session Open(const Target& target);
 
+// Whether kernels run on the host's cores: on the CPU adapter, or on the stand-in for HIP.
+bool RunsOnHost(const Session& session);
+
 // The session's adapter, as the daemon lists it now.
 v1::Adapter ListingOf(const Session& session);
 // Returns once the daemon has noticed.
@@ -60,6 +63,7 @@ class Blocker {
   explicit Blocker(const Session& session);
 
   Ticket Start() const;
+  void LetGo() const;
   // Lets it go, and checks that it had not given up.
   void Finish() const;
 

@@ -29,7 +29,7 @@ TEST_CASE("a back end is listed with its adapters, or with the reason why it has
   const v1::ListAdaptersResponse listing = Ok(ListAdapters(daemon.address()));
   CHECK(listing.adapters().rbegin()->backend() == "cpu");
   if (listing.adapters(0).backend() == "cuda") SKIP("this machine has a CUDA adapter");
-  REQUIRE(listing.unavailable_backends_size() == 1);
+  REQUIRE(listing.unavailable_backends_size() >= 1);
   const v1::UnavailableBackend& cuda = listing.unavailable_backends(0);
   CHECK(cuda.backend() == "cuda");
   CHECK(!cuda.reason().empty());

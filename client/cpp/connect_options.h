@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace kiln {
+
+// The pinned memory that a local session's large transfers pass through. It is made when it is
+// first needed. Each two buffers let one more thread copy.
+struct StagingOptions {
+  uint32_t buffers = 16;
+  uint64_t buffer_bytes = 2 << 20;
+};
+
+struct ConnectOptions {
+  // "unix:///path" or "host:port". If empty, $KILN_ADDRESS or the default socket.
+  std::string address;
+  // A UUID, a back end's name, or one such as "cuda:1". On the daemon's machine that is numbered as
+  // this process numbers its devices. If empty, the first GPU that it can see, or else the CPU.
+  std::string adapter;
+  // For operators to know the session by.
+  std::string name;
+  // On a Unix socket, whether to talk to the worker through shared memory rather than gRPC.
+  bool shared_memory = true;
+  StagingOptions staging;
+
+  // Is told if the session got the CPU for want of a GPU. By default, that goes to standard error.
+  std::function<void(std::string_view)> on_warning;
+  // A thread that is waiting calls this 20 times a second, and returns the error that it gives. The
+  // work goes on, and the session stays usable. An interrupted write may be partly done.
+  std::function<absl::Status()> check_interrupt;
+};
+
+}  // namespace kiln

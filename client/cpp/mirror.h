@@ -1,0 +1,83 @@
+// Host buffers of a session that shares no memory with its worker. Not for users.
+
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+
+#include "base/shared_memory.h"
+#include "client/cpp/handle.h"
+#include "client/cpp/link.h"
+
+namespace kiln {
+
+// The client's copy of one host buffer. Thread-safe.
+class Mirror {
+ public:
+  Mirror(Link& link, SharedHandle buffer, Mapping memory, uint64_t size_bytes)
+      : link_(link),
+        buffer_(std::move(buffer)),
+        memory_(std::move(memory)),
+        bytes_(memory_.data(), size_bytes) {}
+  ~Mirror();
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+  // Sends `part` of bytes(), for the work that follows on `stream`.
+  absl::Status Push(std::span<std::byte> part, uint64_t stream);
+  // Asks for `part`, as the work of `ticket` leaves it.
+  absl::Status Pull(std::span<std::byte> part, uint64_t stream, uint64_t ticket);
+  // Stores what has arrived, and waits for the rest if it is of `ticket`, or if that is 0.
+  absl::Status Land(uint64_t ticket);
+
+ private:
+  struct Chunk {
+    uint64_t request = 0;
+    uint64_t ticket = 0;
+    std::span<std::byte> bytes;
+  };
+
+  uint64_t OffsetOf(std::span<std::byte> part) const { return part.data() - bytes_.data(); }
+
+  Link& link_;
+  SharedHandle buffer_;
+  Mapping memory_;
+  std::span<std::byte> bytes_;
+  std::mutex mutex_;
+  std::deque<Chunk> coming_;
+};
+
+// What a command does with a mirrored buffer.
+struct MirrorUse {
+  std::shared_ptr<Mirror> mirror;
+  std::span<std::byte> part;
+  bool reads = false;
+  bool writes = false;
+};
+
+// A session's mirrors, by their buffers' handles. Thread-safe.
+class Mirrors {
+ public:
+  // As Mirror::Land takes it: waits for nothing.
+  static constexpr uint64_t kNoTicket = UINT64_MAX;
+
+  void Add(uint64_t buffer, const std::shared_ptr<Mirror>& mirror);
+  bool empty() const { return !any_; }
+  // Null for any other buffer.
+  std::shared_ptr<Mirror> Find(uint64_t buffer);
+  absl::Status Land(uint64_t ticket);
+
+ private:
+  std::atomic<bool> any_ = false;
+  std::mutex mutex_;
+  std::map<uint64_t, std::weak_ptr<Mirror>> mirrors_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,182 @@
+#include "client/cpp/staging.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <optional>
+#include <ranges>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+namespace {
+
+// Below this, a message is the quicker way.
+constexpr uint64_t kLeastStagedBytes = 128 << 10;
+// A lane copies one slot while the device transfers another.
+constexpr uint32_t kSlotsPerLane = 2;
+
+absl::Status WaitFor(Link& link, uint64_t ticket, bool keep_failures) {
+  v1::WaitRequest request;
+  request.set_ticket(ticket);
+  request.set_keep_failures(keep_failures);
+  return link.Wait(request).status();
+}
+
+}  // namespace
+
+// A slot, until it goes back.
+class Staging::Lease {
+ public:
+  Lease(Staging& staging, Slot slot) : staging_(&staging), slot_(std::move(slot)) {}
+  Lease(Lease&&) noexcept = default;
+  Lease& operator=(Lease&&) = delete;
+  ~Lease() {
+    if (!*this) return;
+    const std::scoped_lock lock(staging_->mutex_);
+    staging_->slots_.push_back(std::move(slot_));
+    staging_->returned_.notify_one();
+  }
+
+  explicit operator bool() const { return slot_.bytes != nullptr; }
+  Slot* operator->() { return &slot_; }
+
+ private:
+  Staging* staging_;
+  Slot slot_;
+};
+
+// Hands out the offsets of a transfer's chunks, to any thread.
+class Staging::Chunks {
+ public:
+  Chunks(uint64_t size_bytes, uint64_t chunk_bytes)
+      : size_bytes_(size_bytes), chunk_bytes_(chunk_bytes) {}
+
+  std::optional<uint64_t> Next() {
+    const uint64_t offset = next_.fetch_add(chunk_bytes_);
+    return offset < size_bytes_ ? std::optional(offset) : std::nullopt;
+  }
+  void SkipTheRest() { next_ = size_bytes_; }
+
+ private:
+  uint64_t size_bytes_;
+  uint64_t chunk_bytes_;
+  std::atomic<uint64_t> next_ = 0;
+};
+
+absl::Status Staging::Write(TransferPlace place, std::span<const std::byte> data) {
+  KILN_ASSIGN_OR_RETURN(const bool staged, Suits(data.size()));
+  if (!staged) return WriteInMessages(link_, place, data);
+  return InLanes(data.size(), place.stream, [&](Chunks& chunks) {
+    while (const std::optional<uint64_t> offset = chunks.Next()) {
+      const std::span chunk = ChunkOf(data, *offset, options_.buffer_bytes);
+      KILN_ASSIGN_OR_RETURN(Lease slot, Take(/*must=*/true));
+      std::memcpy(slot->bytes.get(), chunk.data(), chunk.size());
+      KILN_ASSIGN_OR_RETURN(slot->ticket,
+                            link_.Submit(CopyCommand(slot->buffer, 0, place.buffer,
+                                                     place.offset + *offset, chunk.size()),
+                                         place.stream));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Staging::Read(TransferPlace place, std::span<std::byte> data) {
+  KILN_ASSIGN_OR_RETURN(const bool staged, Suits(data.size()));
+  if (!staged) return ReadInMessages(link_, place, data);
+  return InLanes(data.size(), place.stream, [&](Chunks& chunks) {
+    for (std::deque<std::pair<Lease, std::span<std::byte>>> coming;; coming.pop_front()) {
+      while (coming.size() < kSlotsPerLane) {
+        KILN_ASSIGN_OR_RETURN(Lease lease, Take(/*must=*/coming.empty()));
+        const std::optional<uint64_t> offset = lease ? chunks.Next() : std::nullopt;
+        if (!offset) break;
+        auto& [slot, chunk] =
+            coming.emplace_back(std::move(lease), ChunkOf(data, *offset, options_.buffer_bytes));
+        KILN_ASSIGN_OR_RETURN(slot->ticket,
+                              link_.Submit(CopyCommand(place.buffer, place.offset + *offset,
+                                                       slot->buffer, 0, chunk.size()),
+                                           place.stream));
+      }
+      if (coming.empty()) return absl::OkStatus();
+      auto& [slot, chunk] = coming.front();
+      KILN_RETURN_IF_ERROR(WaitFor(link_, slot->ticket, /*keep_failures=*/false));
+      slot->ticket = 0;
+      std::memcpy(chunk.data(), slot->bytes.get(), chunk.size());
+    }
+  });
+}
+
+absl::StatusOr<bool> Staging::Suits(uint64_t size_bytes) {
+  if (!link_.uses_shared_memory() || size_bytes < kLeastStagedBytes) return false;
+  const std::scoped_lock lock(mutex_);
+  return made_ != 0 ? true : AddSlot();
+}
+
+absl::StatusOr<bool> Staging::AddSlot() {
+  if (made_ == options_.buffers) return false;
+  v1::Request request;
+  request.mutable_create_buffer()->set_size_bytes(options_.buffer_bytes);
+  request.mutable_create_buffer()->set_label("staging");
+  request.mutable_create_buffer()->set_heap(v1::HEAP_HOST);
+  // The slots last as long as the session, so their handles are never released.
+  const absl::StatusOr<v1::Reply> reply = link_.Call(std::move(request));
+  if (absl::IsResourceExhausted(reply.status())) return false;
+  KILN_RETURN_IF_ERROR(reply.status());
+  Slot slot = {.buffer = reply->create_buffer().buffer()};
+  KILN_ASSIGN_OR_RETURN(slot.bytes, slabs_.MapOnHost(slot.buffer));
+  slots_.push_front(std::move(slot));
+  ++made_;
+  return true;
+}
+
+absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
+  const auto is_free = [&](const Slot& slot) { return link_.IsKnownFinished(slot.ticket); };
+  std::unique_lock lock(mutex_);
+  // The last that came back is the likeliest to be in the processor's cache.
+  auto found = std::ranges::find_last_if(slots_, is_free).begin();
+  if (found == slots_.end()) {
+    KILN_RETURN_IF_ERROR(AddSlot().status());
+    if (slots_.empty() && !must) return Lease(*this, {});
+    returned_.wait(lock, [&] { return !slots_.empty(); });
+    found = slots_.begin();
+  }
+  Slot slot = std::move(*found);
+  slots_.erase(found);
+  lock.unlock();
+  const bool busy = !is_free(slot);
+  Lease lease(*this, std::move(slot));
+  if (busy) KILN_RETURN_IF_ERROR(WaitFor(link_, lease->ticket, /*keep_failures=*/true));
+  lease->ticket = 0;
+  return lease;
+}
+
+absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
+                              absl::FunctionRef<absl::Status(Chunks&)> lane) {
+  Chunks chunks(size_bytes, options_.buffer_bytes);
+  const uint64_t lanes =
+      std::min<uint64_t>({options_.buffers / kSlotsPerLane, std::thread::hardware_concurrency(),
+                          size_bytes / options_.buffer_bytes / kSlotsPerLane});
+  if (lanes <= 1) return lane(chunks);
+
+  // Only this thread can be interrupted, so it alone waits for the stream's earlier work.
+  KILN_RETURN_IF_ERROR(link_.WaitForStream(stream));
+
+  std::vector<absl::Status> results(lanes);
+  const auto run = [&](absl::Status& result) {
+    result = lane(chunks);
+    if (!result.ok()) chunks.SkipTheRest();
+  };
+  {
+    // Threads of their own, since a pool's would be missing after a fork.
+    std::vector<std::jthread> threads;
+    for (absl::Status& result : results | std::views::drop(1)) {
+      threads.emplace_back(run, std::ref(result));
+    }
+    run(results.front());
+  }
+  for (const absl::Status& result : results) KILN_RETURN_IF_ERROR(result);
+  return absl::OkStatus();
+}
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+// Memory that is shared, not copied, between a session and the rest of the client's process.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace kiln {
+
+// One of this process's GPUs.
+struct Gpu {
+  // "cuda" or "hip".
+  std::string backend;
+  // As this process numbers its devices.
+  int ordinal = 0;
+};
+
+// Bytes in this process's GPU memory, in the device's primary context.
+struct GpuBytes {
+  Gpu gpu;
+  const void* data = nullptr;
+  uint64_t size_bytes = 0;
+};
+
+// A buffer's own memory. It stays valid while any copy of the view lives, even after the buffer's
+// release, the session's end or the worker's death.
+//
+// While a session has views on a GPU, each of its submissions and transfers first waits for this
+// process's own work there, so that neither overtakes the other. In the other direction, wait for
+// the session's work before using a view again.
+class View {
+ public:
+  View(std::shared_ptr<void> data, uint64_t size_bytes, std::optional<Gpu> gpu)
+      : data_(std::move(data)), size_bytes_(size_bytes), gpu_(std::move(gpu)) {}
+
+  // A device pointer, for the primary context of gpu(); or if there is none, a host pointer.
+  void* data() const { return data_.get(); }
+  uint64_t size_bytes() const { return size_bytes_; }
+  const std::optional<Gpu>& gpu() const { return gpu_; }
+
+ private:
+  std::shared_ptr<void> data_;
+  uint64_t size_bytes_;
+  std::optional<Gpu> gpu_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,60 @@
+// Not for users.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "backends/client_gpu.h"
+
+namespace kiln {
+
+// Keeps a session's work behind what this process has queued on views of its buffers. The two are
+// in different contexts, so only the host can order them. Thread-safe.
+class ViewFence {
+ public:
+  void NoteViewMade(const backends::ClientGpu& gpu) {
+    gpu_ = &gpu;
+    ++made_;
+  }
+  // Kernels that were queued on a view may outlast it.
+  void NoteViewDropped() { ++dropped_; }
+
+  // Costs nothing unless a view may be in use.
+  absl::Status Wait() {
+    const uint64_t dropped = dropped_;
+    if (made_ == cleared_) return absl::OkStatus();
+    KILN_RETURN_IF_ERROR(gpu_.load()->Synchronize());
+    std::vector<std::shared_ptr<const void>> held;
+    const std::scoped_lock lock(mutex_);
+    cleared_ = std::max(cleared_.load(), dropped);
+    held.swap(held_);
+    return absl::OkStatus();
+  }
+
+  // Holds what cannot be let go until a Wait succeeds, or until Clear.
+  void Hold(std::shared_ptr<const void> object) {
+    const std::scoped_lock lock(mutex_);
+    held_.push_back(std::move(object));
+  }
+  void Clear() {
+    std::vector<std::shared_ptr<const void>> held;
+    const std::scoped_lock lock(mutex_);
+    held.swap(held_);
+  }
+
+ private:
+  std::atomic<const backends::ClientGpu*> gpu_ = nullptr;
+  // Counts of views. One is cleared when a wait follows its drop.
+  std::atomic<uint64_t> made_ = 0;
+  std::atomic<uint64_t> dropped_ = 0;
+  std::atomic<uint64_t> cleared_ = 0;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const void>> held_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,38 @@
+#include "server/runtime/heap.h"
+
+#include <utility>
+
+#include <unistd.h>
+
+namespace kiln::runtime {
+
+HostHeap::HostHeap(backends::Driver& driver, uint64_t limit_bytes)
+    : Heap(driver,
+           limit_bytes != 0 ? limit_bytes : sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {}
+
+absl::StatusOr<UniqueFd> HostHeap::CreateSlab(uint64_t size_bytes) {
+  if (budget_.held_bytes + retired_bytes_ + size_bytes > budget_.limit_bytes) UnpinRetired();
+  return CreateSharedMemory("kiln-host-slab", size_bytes);
+}
+
+absl::StatusOr<backends::DeviceAddress> HostHeap::MapSlab(const UniqueFd& slab, uint64_t /*place*/,
+                                                          uint64_t size_bytes) {
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(slab));
+  KILN_ASSIGN_OR_RETURN(const backends::DeviceAddress address,
+                        driver_.PinHostMemory({mapping.data(), size_bytes}));
+  pinned_.emplace(address, std::move(mapping));
+  return address;
+}
+
+void HostHeap::UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) {
+  retired_.push_back(std::move(pinned_.extract(address).mapped()));
+  retired_bytes_ += size_bytes;
+}
+
+void HostHeap::UnpinRetired() {
+  for (const Mapping& slab : retired_) driver_.UnpinHostMemory({slab.data(), slab.size_bytes()});
+  retired_.clear();
+  retired_bytes_ = 0;
+}
+
+}  // namespace kiln::runtime

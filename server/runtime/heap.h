@@ -1,0 +1,105 @@
+// The two kinds of memory that buffers are made of.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "backends/driver.h"
+#include "base/shared_memory.h"
+
+namespace kiln::runtime {
+
+class SlabPool;
+
+// Where pools get their slabs. A pool lays them out in a range of places, which are addresses on
+// the device, and mere numbers on the host.
+class Heap {
+ public:
+  // What all sessions' pools hold.
+  struct Budget {
+    uint64_t limit_bytes = 0;
+    uint64_t held_bytes = 0;
+    // When memory runs out, each gives up its empty slabs.
+    std::vector<SlabPool*> pools;
+  };
+
+  Heap(backends::Driver& driver, uint64_t limit_bytes) : driver_(driver), budget_{limit_bytes} {}
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  virtual ~Heap() = default;
+
+  Budget& budget() { return budget_; }
+  // For errors.
+  virtual std::string_view name() const = 0;
+
+  // As in Driver, but that MapSlab returns the address that kernels use, which UnmapSlab takes.
+  virtual absl::StatusOr<uint64_t> ReservePlaces(uint64_t wanted, uint64_t size_bytes) = 0;
+  virtual void ReleasePlaces(uint64_t first, uint64_t size_bytes) = 0;
+  virtual absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) = 0;
+  virtual absl::StatusOr<backends::DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t place,
+                                                          uint64_t size_bytes) = 0;
+  virtual void UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) = 0;
+
+ protected:
+  backends::Driver& driver_;
+  Budget budget_;
+};
+
+class DeviceHeap final : public Heap {
+ public:
+  using Heap::Heap;
+
+  std::string_view name() const override { return "device memory"; }
+
+  absl::StatusOr<uint64_t> ReservePlaces(uint64_t wanted, uint64_t size_bytes) override {
+    return driver_.ReserveAddresses(wanted, size_bytes);
+  }
+  void ReleasePlaces(uint64_t first, uint64_t size_bytes) override {
+    driver_.ReleaseAddresses(first, size_bytes);
+  }
+  absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) override {
+    return driver_.CreateSlab(size_bytes);
+  }
+  absl::StatusOr<backends::DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t place,
+                                                  uint64_t size_bytes) override {
+    KILN_RETURN_IF_ERROR(driver_.MapSlab(slab, place, size_bytes));
+    return place;
+  }
+  void UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) override {
+    driver_.UnmapSlab(address, size_bytes);
+  }
+};
+
+// Shared memory that is pinned. Its addresses differ from one worker to the next.
+class HostHeap final : public Heap {
+ public:
+  // A limit of 0 is half of the host's memory.
+  HostHeap(backends::Driver& driver, uint64_t limit_bytes);
+  ~HostHeap() override { UnpinRetired(); }
+
+  std::string_view name() const override { return "pinned memory"; }
+
+  absl::StatusOr<uint64_t> ReservePlaces(uint64_t /*wanted*/, uint64_t /*size_bytes*/) override {
+    return backends::kSlabGranularity;
+  }
+  void ReleasePlaces(uint64_t /*first*/, uint64_t /*size_bytes*/) override {}
+  absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) override;
+  absl::StatusOr<backends::DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t place,
+                                                  uint64_t size_bytes) override;
+  // Only retires the slab, since unpinning stalls every session.
+  void UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) override;
+
+  bool has_retired() const { return !retired_.empty(); }
+  // Call this when the adapter is idle. CreateSlab calls it only to keep within the limit.
+  void UnpinRetired();
+
+ private:
+  std::map<backends::DeviceAddress, Mapping> pinned_;
+  std::vector<Mapping> retired_;
+  uint64_t retired_bytes_ = 0;
+};
+
+}  // namespace kiln::runtime

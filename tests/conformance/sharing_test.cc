@@ -1,0 +1,226 @@
+// Host buffers, staged transfers, downloads and views.
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "tests/conformance/harness.h"
+
+namespace kiln::testing {
+namespace {
+
+std::vector<uint32_t> RandomWords(size_t count, uint32_t seed) {
+  std::vector<uint32_t> words(count);
+  std::ranges::generate(words, std::mt19937(seed));
+  return words;
+}
+
+// A comparison of the vectors themselves would print them.
+bool Same(std::span<const uint32_t> first, std::span<const uint32_t> second) {
+  return std::ranges::equal(first, second);
+}
+
+TEST_CASE("a host buffer is filled in place, copied, and read in place") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const std::vector<uint32_t> words = RandomWords(700'001, 1);
+  const HostBuffer up = Ok(session.CreateHostBuffer(words.size() * 4, "up"));
+  const HostBuffer down = Ok(session.CreateHostBuffer(words.size() * 4, "down"));
+  const Buffer device = Ok(session.CreateBuffer(words.size() * 4));
+  CHECK(std::ranges::count(down.elements<uint32_t>(), 0) == std::ssize(words));
+
+  std::ranges::copy(words, up.elements<uint32_t>().begin());
+  Ok(session.Copy(up, device));
+  Ok(Ok(session.Copy(device, down)).Wait());
+  CHECK(Same(down.elements<uint32_t>(), words));
+  CHECK(Ok(session.GetStatistics()).host_used_bytes() >= words.size() * 8);
+
+  // Only the range that was named changes.
+  down.elements<uint32_t>()[0] = 5;
+  Ok(session.Fill(down, 9, {.offset = 4, .size_bytes = 4}));
+  Ok(down.Write(std::array{7U}, {.offset = 8}));
+  Ok(session.Wait());
+  CHECK(Same(down.elements<uint32_t>().first(4), std::array{5U, 9U, 7U, words[3]}));
+  down.elements<uint32_t>()[3] = 11;
+  CHECK(Same(Ok(down.Read<uint32_t>()), down.elements<uint32_t>()));
+}
+
+TEST_CASE("kernels and graphs address host buffers directly") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const HostBuffer x = Ok(session.CreateHostBuffer(12));
+  const HostBuffer y = Ok(session.CreateHostBuffer(12));
+  const Arguments args = {{"a", 2.0}, {"n", 3}, {"x", x}, {"y", y}};
+  std::ranges::copy(std::array{1, 2, 3}, x.elements<float>().begin());
+  Ok(session.Dispatch(saxpy, {3}, args));
+  Ok(Ok(session.Dispatch(saxpy, {3}, args)).Wait());
+  CHECK(std::ranges::equal(y.elements<float>(), std::array{4, 8, 12}));
+
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Dispatch(saxpy, {3}, args));
+  const Graph step = Ok(capture.End());
+  for (const float value : {10.0F, 100.0F}) {
+    std::ranges::fill(x.elements<float>(), value);
+    const Ticket ticket = Ok(step.Launch());
+    while (!Ok(ticket.Done())) std::this_thread::yield();
+  }
+  CHECK(std::ranges::equal(y.elements<float>(), std::array{224, 228, 232}));
+}
+
+TEST_CASE("transfers with host buffers wait their turn, and hold up nobody") {
+  ON_EVERY_ADAPTER(session);
+  const HostBuffer first = Ok(session.CreateHostBuffer(8));
+  const HostBuffer second = Ok(session.CreateHostBuffer(8));
+  const Buffer device = Ok(session.CreateBufferFrom(std::array{1U, 2U}));
+  const Blocker blocker(session);
+  blocker.Start();
+  Ok(session.Fill(first, 3));
+  Ok(first.Write(std::array{4U}));
+  Ok(session.Copy(first, second));
+  const Download download = Ok(device.StartDownload());
+  CHECK(!Ok(download.Done()));
+  CHECK(second.elements<uint32_t>()[0] == 0);
+  blocker.Finish();
+  CHECK(Same(second.elements<uint32_t>(), std::array{4U, 3U}));
+  CHECK(Same(Ok(download.Wait()).elements<uint32_t>(), std::array{1U, 2U}));
+}
+
+TEST_CASE("a download has what the buffer held at its place on the stream") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const std::vector<uint32_t> words = RandomWords(600'000, 2);
+  const Buffer buffer = Ok(session.CreateBufferFrom(words, "data"));
+  const Download whole = Ok(buffer.StartDownload());
+  const Download part = Ok(buffer.StartDownload({.offset = 8}, 4));
+  Ok(session.Fill(buffer, 0));
+  CHECK(Same(Ok(part.Wait()).elements<uint32_t>(), std::array{words[2]}));
+  CHECK(Same(Ok(whole.Wait()).elements<uint32_t>(), words));
+  CheckFails(buffer.StartDownload({.offset = 8}, words.size() * 4), kOutOfRange, {"'data'"});
+}
+
+TEST_CASE("any number and size of staging buffers moves the same bytes, from several threads") {
+  const Target target = GENERATE(from_range(Targets(/*remote_too=*/false)));
+  const StagingOptions staging = GENERATE(StagingOptions{0, 4096}, StagingOptions{1, 100'000},
+                                          StagingOptions{5, 65'536}, StagingOptions{});
+  CAPTURE(target.adapter, staging.buffers);
+  const Session session =
+      Ok(Connect({.address = Daemon().address(), .adapter = target.adapter, .staging = staging}));
+  std::array<bool, 3> matched = {};
+  {
+    std::vector<std::jthread> threads;
+    for (uint32_t i = 0; i < matched.size(); ++i) {
+      const std::vector<uint32_t> words = RandomWords(2'500'001 >> i, i);
+      const Buffer buffer = Ok(session.CreateBuffer((words.size() + 1) * 4));
+      threads.emplace_back([=, &matched, stream = Ok(session.CreateStream())] {
+        std::vector<uint32_t> read(words.size());
+        const TransferOptions options = {.offset = 3, .stream = stream};
+        matched[i] = buffer.Write(words, options).ok() &&
+                     buffer.ReadBytes(std::as_writable_bytes(std::span(read)), options).ok() &&
+                     read == words;
+      });
+    }
+  }
+  CHECK(matched == std::array{true, true, true});
+  const uint64_t pinned = Ok(session.GetStatistics()).host_used_bytes();
+  CHECK(pinned <= staging.buffers * RoundUp(staging.buffer_bytes, 256));
+  CHECK((pinned == 0) == (staging.buffers == 0));
+}
+
+TEST_CASE("a large write leaves an earlier failure for the next read") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const std::vector<uint32_t> words = RandomWords(10 << 20, 3);
+  const Buffer buffer = Ok(session.CreateBuffer(words.size() * 4));
+  const Buffer small = Ok(session.CreateBuffer(4));
+  Ok(session.Dispatch(Ok(session.Compile(kSaxpy)), {2},
+                      {{"a", 1.0}, {"n", 2}, {"x", small}, {"y", small}}));
+  Ok(buffer.Write(words));
+  CheckFails(buffer.Read<uint32_t>(), kOutOfRange, {"saxpy"});
+  CHECK(Same(Ok(buffer.Read<uint32_t>()), words));
+}
+
+// A view on a GPU is read by writing it to a buffer of `reader`.
+std::vector<uint32_t> WordsIn(const View& view, const Session& reader) {
+  if (!view.gpu()) {
+    return {static_cast<uint32_t*>(view.data()),
+            static_cast<uint32_t*>(view.data()) + (view.size_bytes() / 4)};
+  }
+  const Buffer copy = Ok(reader.CreateBuffer(view.size_bytes()));
+  Ok(copy.WriteFromGpu({*view.gpu(), view.data(), view.size_bytes()}));
+  return Ok(copy.Read<uint32_t>());
+}
+
+TEST_CASE("a view is the buffer's own memory, and outlives its buffer, worker and session") {
+  const Target target = GENERATE(from_range(Targets(/*remote_too=*/false)));
+  const bool read_remotely = GENERATE(false, true);
+  CAPTURE(target.adapter, read_remotely);
+  Session session = Open(target);
+  const Session reader = Open({target.adapter, read_remotely});
+  const Buffer neighbour = Ok(session.CreateBuffer(1000));
+  std::optional<Buffer> buffer = Ok(session.CreateBufferFrom(std::array{1U, 2U}));
+  const View view = Ok(buffer->Export());
+  CHECK(view.gpu().has_value() == (session.adapter().backend() != "cpu"));
+  CHECK(WordsIn(view, reader) == std::vector{1U, 2U});
+
+  KillWorker(session);
+  Ok(Ok(session.Fill(*buffer, 3)).Wait());
+  CHECK(WordsIn(view, reader) == std::vector{3U, 3U});
+
+  buffer.reset();
+  const Buffer successor = Ok(session.CreateBufferFrom(std::array{8U, 9U}));
+  Ok(session.Wait());
+  session.Close();
+  CHECK(WordsIn(view, reader) == std::vector{3U, 3U});
+}
+
+TEST_CASE("a buffer goes back to its pool with its last view") {
+  ON_EVERY_ADAPTER(session);
+  std::optional<View> view = Ok(Ok(session.CreateBuffer(1 << 20)).Export());
+  CHECK(Ok(session.GetStatistics()).used_bytes() == 1 << 20);
+  view.reset();
+  CHECK(Ok(session.GetStatistics()).used_bytes() == 0);
+}
+
+TEST_CASE("device memory is not shared over gRPC") {
+  const Session session = Open({"cpu", /*remote=*/true});
+  CheckFails(Ok(session.CreateBuffer(4, "x")).Export(), kFailedPrecondition, {"'x'", "gRPC"});
+}
+
+TEST_CASE("host buffers and staging outlive their worker") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const std::vector<uint32_t> words = RandomWords(100'000, 4);
+  const Buffer device = Ok(session.CreateBufferFrom(words));
+  const HostBuffer host = Ok(session.CreateHostBuffer(8));
+  host.elements<uint32_t>()[0] = 6;
+  Ok(session.Wait());
+  KillWorker(session);
+  CHECK(Same(Ok(device.Read<uint32_t>()), words));
+  Ok(session.Copy(host, device, {.size_bytes = 4}));
+  Ok(Ok(session.Copy(device, host, {.size_bytes = 8})).Wait());
+  CHECK(Same(host.elements<uint32_t>(), std::array{6U, words[1]}));
+}
+
+TEST_CASE("an interrupted wait leaves the session usable, and loses no failure") {
+  const Target target = GENERATE(from_range(Targets(/*remote_too=*/true)));
+  CAPTURE(target.adapter, target.remote);
+  bool interrupting = false;
+  const Session session = Ok(Connect({
+      .address = target.remote ? Daemon().tcp_address() : Daemon().address(),
+      .adapter = target.adapter,
+      .check_interrupt =
+          [&] { return interrupting ? absl::CancelledError("^C") : absl::OkStatus(); },
+  }));
+  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Buffer small = Ok(session.CreateBuffer(4));
+  const Blocker blocker(session);
+  blocker.Start();
+  Ok(session.Dispatch(saxpy, {2}, {{"a", 1.0}, {"n", 2}, {"x", small}, {"y", small}}));
+  interrupting = true;
+  CheckFails(session.Wait(), kCancelled, {"^C"});
+  interrupting = false;
+  blocker.LetGo();
+  CheckFails(session.Wait(), kOutOfRange, {"saxpy"});
+  Ok(session.Wait());
+}
+
+}  // namespace
+}  // namespace kiln::testing
