@@ -12,6 +12,7 @@
 
 #include "backends/cuda/cuda_api.h"
 #include "backends/gpu/slab_mapping.h"
+#include "backends/hip/hip_api.h"
 
 namespace kiln::backends {
 namespace {
@@ -145,6 +146,7 @@ class VendorGpu final : public ClientGpu {
 
 absl::StatusOr<const ClientGpu*> OpenIn(std::string_view backend, auto uuid_or_ordinal) {
   if (backend == CudaApi::kBackend) return VendorGpu<CudaApi>::Open(uuid_or_ordinal);
+  if (backend == HipApi::kBackend) return VendorGpu<HipApi>::Open(uuid_or_ordinal);
   return InvalidArgument("back end '{}' has no GPUs", backend);
 }
 

@@ -149,6 +149,7 @@ class Driver {
 
   // Makes an image of undefined content. UNIMPLEMENTED unless info().texture_hardware, and where
   // the driver lacks a feature: HIP has no sRGB of under 4 channels, and ROCm 6 no mip levels.
+  // Sizes beyond the hardware's (16,384 a side, and 2,048 layers, are safe) fail, and do no harm.
   virtual absl::StatusOr<ImageId> CreateImage(const ImageDescription& description) = 0;
   // Its textures go first. This waits for all running kernels.
   virtual void DestroyImage(ImageId image) = 0;

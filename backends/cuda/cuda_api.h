@@ -74,9 +74,8 @@ struct CudaApi {
   static constexpr unsigned kIntegerTexture = CU_TRSF_READ_AS_INTEGER;
   static constexpr unsigned kSrgbTexture = CU_TRSF_SRGB;
   static constexpr uint32_t kMinSrgbChannels = 1;
-  // By ImageShape, ChannelType, Filter and AddressMode.
-  static constexpr std::array<unsigned, 3> kArrayFlags = {CUDA_ARRAY3D_TEXTURE_GATHER,
-                                                          CUDA_ARRAY3D_LAYERED, 0};
+  static constexpr unsigned kLayeredArray = CUDA_ARRAY3D_LAYERED;
+  // By ChannelType, Filter and AddressMode.
   static constexpr std::array kChannelFormats = {
       CU_AD_FORMAT_UNSIGNED_INT8,  CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_HALF,
       CU_AD_FORMAT_FLOAT,          CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_SIGNED_INT8,

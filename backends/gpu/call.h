@@ -14,6 +14,8 @@ struct Symbols {
   SharedLibrary library;
   // The first required symbol that was missing. A table must not be used unless this is OK.
   absl::Status status;
+  // The same for optional symbols, which a table does without.
+  absl::Status optional_status;
 };
 
 // An optional call that the library lacks is UNIMPLEMENTED when it is made.
@@ -24,8 +26,8 @@ template <typename Function, auto kToStatus>
 class Call {
  public:
   Call(Symbols& symbols, const char* name, Need need = Need::kRequired) : name_(name) {
-    const absl::Status found = symbols.library.Find(name, function_);
-    if (need == Need::kRequired) symbols.status.Update(found);
+    absl::Status& status = need == Need::kRequired ? symbols.status : symbols.optional_status;
+    status.Update(symbols.library.Find(name, function_));
   }
 
   template <typename... Args>

@@ -85,7 +85,7 @@ class GpuImage {
         .Depth = description_.shape == ImageShape::k2d ? 0 : description_.size[2],
         .Format = Api::kChannelFormats[std::to_underlying(description_.type)],
         .NumChannels = description_.channels,
-        .Flags = Api::kArrayFlags[std::to_underlying(description_.shape)]};
+        .Flags = description_.shape == ImageShape::k2dArray ? Api::kLayeredArray : 0};
     // A plain array where that will do, since ROCm 6 has no mipmapped ones on Linux.
     if (description_.levels == 1) return api_.array_create(levels_.data(), &array);
     KILN_RETURN_IF_ERROR(api_.mipmap_create(&mipmap_, &array, description_.levels));

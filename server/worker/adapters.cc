@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/cuda_backend.h"
+#include "backends/hip/hip_backend.h"
 #include "backends/logging_driver.h"
 #include "base/log.h"
 
@@ -9,7 +10,8 @@ namespace kiln::worker {
 namespace {
 
 absl::StatusOr<backends::Backend> FindBackend(std::string_view name) {
-  for (const backends::Backend& backend : {backends::CudaBackend(), backends::CpuBackend()}) {
+  for (const backends::Backend& backend :
+       {backends::CudaBackend(), backends::HipBackend(), backends::CpuBackend()}) {
     if (backend.name == name) return backend;
   }
   return NotFound("Kiln has no such back end");

@@ -1,0 +1,148 @@
+// Arrays and texture objects. Their descriptions and lifetimes are checked, but nothing samples
+// them: kernels for the architecture "host" use the software sampler.
+
+#include <algorithm>
+
+#include "tests/doubles/fake_hip.h"
+
+namespace kiln::fake_hip {
+namespace {
+
+struct Array : Object {
+  size_t row_bytes = 0;
+  size_t rows = 0;
+  size_t slices = 0;
+  std::vector<std::byte> texels;
+};
+
+struct Mipmap : Object {
+  std::vector<hipArray_t> levels;
+};
+
+struct Texture : Object {
+  const void* resource = nullptr;
+};
+
+size_t ChannelBytes(hipArray_Format format) {
+  switch (format) {
+    case HIP_AD_FORMAT_UNSIGNED_INT8:
+    case HIP_AD_FORMAT_SIGNED_INT8:
+      return 1;
+    case HIP_AD_FORMAT_HALF:
+      return 2;
+    case HIP_AD_FORMAT_UNSIGNED_INT32:
+    case HIP_AD_FORMAT_SIGNED_INT32:
+    case HIP_AD_FORMAT_FLOAT:
+      return 4;
+  }
+  Refuse(hipErrorInvalidValue);
+}
+
+std::shared_ptr<Array> MakeLevel(const HIP_ARRAY3D_DESCRIPTOR& description, unsigned level) {
+  const auto [width, height, depth, format, channels, flags] = description;
+  Require(width > 0 && height > 0 && (channels == 1 || channels == 2 || channels == 4),
+          "an array must have rows of texels of 1, 2 or 4 channels");
+  Require(flags == 0 || (flags == hipArrayLayered && depth > 0), "layers need a depth");
+  const auto halve = [&](size_t size) { return std::max<size_t>(size >> level, 1); };
+  const auto array = std::make_shared<Array>();
+  array->row_bytes = halve(width) * channels * ChannelBytes(format);
+  array->rows = halve(height);
+  array->slices = flags == hipArrayLayered ? depth : halve(depth);
+  array->texels.resize(array->row_bytes * array->rows * array->slices);
+  return array;
+}
+
+void RequireNoTextureOf(const void* resource) {
+  for (const auto& [handle, object] : Objects()) {
+    const auto* texture = dynamic_cast<const Texture*>(object.get());
+    Require(texture == nullptr || texture->resource != resource,
+            "an array must outlive its textures", hipErrorIllegalState);
+  }
+}
+
+}  // namespace
+
+Work ImageCopyWork(const HIP_MEMCPY3D& copy) {
+  Require(copy.srcMemoryType == hipMemoryTypeDevice && copy.dstMemoryType == hipMemoryTypeArray,
+          "the copy must go from device memory to an array");
+  const std::shared_ptr<Array> array = Find<Array>(copy.dstArray);
+  Require(copy.WidthInBytes == array->row_bytes && copy.Height == array->rows &&
+              copy.Depth == array->slices && copy.srcPitch == array->row_bytes &&
+              copy.srcHeight == array->rows,
+          "the copy must fill the array from packed texels");
+  return {
+      backends::Copy{std::bit_cast<backends::DeviceAddress>(array->texels.data()),
+                     std::bit_cast<backends::DeviceAddress>(copy.srcDevice), array->texels.size()},
+      {array, MemoryAt(copy.srcDevice, array->texels.size())}};
+}
+
+extern "C" {
+
+hipError_t hipArray3DCreate(hipArray_t* array, const HIP_ARRAY3D_DESCRIPTOR* description) {
+  return Serve(__func__, [&] { Publish(array, MakeLevel(*description, 0)); });
+}
+
+hipError_t hipArrayDestroy(hipArray_t array) {
+  return Serve(__func__, [&] {
+    RequireNoTextureOf(array);
+    Withdraw<Array>(array);
+  });
+}
+
+// ROCm 6 has these only on Windows.
+hipError_t hipMipmappedArrayCreate(hipMipmappedArray_t* mipmap, HIP_ARRAY3D_DESCRIPTOR* description,
+                                   unsigned levels) {
+  return Serve(__func__, [&] {
+    if (RuntimeVersion() < 70'000'000) Refuse(hipErrorNotSupported);
+    const auto created = std::make_shared<Mipmap>();
+    for (unsigned level = 0; level < levels; ++level)
+      Publish(&created->levels.emplace_back(), MakeLevel(*description, level));
+    Publish(mipmap, created);
+  });
+}
+
+hipError_t hipMipmappedArrayGetLevel(hipArray_t* array, hipMipmappedArray_t mipmap,
+                                     unsigned level) {
+  return Serve(__func__, [&] {
+    const std::shared_ptr<Mipmap> found = Find<Mipmap>(mipmap);
+    Require(level < found->levels.size(), "the level must exist");
+    *array = found->levels[level];
+  });
+}
+
+hipError_t hipMipmappedArrayDestroy(hipMipmappedArray_t mipmap) {
+  return Serve(__func__, [&] {
+    RequireNoTextureOf(mipmap);
+    const std::shared_ptr<Mipmap> destroyed = Withdraw<Mipmap>(mipmap);
+    for (hipArray_t level : destroyed->levels) Withdraw<Array>(level);
+  });
+}
+
+hipError_t hipDrvMemcpy3DAsync(const HIP_MEMCPY3D* copy, hipStream_t stream) {
+  return Serve(__func__, [&] { Submit(stream, ImageCopyWork(*copy)); });
+}
+
+hipError_t hipTexObjectCreate(hipTextureObject_t* texture, const HIP_RESOURCE_DESC* resource,
+                              const HIP_TEXTURE_DESC* sampling,
+                              const HIP_RESOURCE_VIEW_DESC* view) {
+  return Serve(__func__, [&] {
+    Require(view == nullptr && (sampling->flags & HIP_TRSF_NORMALIZED_COORDINATES) != 0,
+            "coordinates must be normalised, with no view");
+    const auto created = std::make_shared<Texture>();
+    if (resource->resType == HIP_RESOURCE_TYPE_ARRAY) {
+      created->resource = resource->res.array.hArray;
+      Find<Array>(created->resource);
+    } else {
+      created->resource = resource->res.mipmap.hMipmappedArray;
+      Find<Mipmap>(created->resource);
+    }
+    Publish(texture, created);
+  });
+}
+
+hipError_t hipTexObjectDestroy(hipTextureObject_t texture) {
+  return Serve(__func__, [&] { Withdraw<Texture>(texture); });
+}
+
+}  // extern "C"
+}  // namespace kiln::fake_hip

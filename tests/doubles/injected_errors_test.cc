@@ -1,0 +1,69 @@
+// What a client sees when a GPU's driver fails, through a real daemon on the stand-in.
+
+#include <string>
+#include <vector>
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "client/cpp/kiln.h"
+#include "tests/doubles/scoped_variable.h"
+#include "tests/status_matchers.h"
+
+namespace kiln::testing {
+namespace {
+
+using enum absl::StatusCode;
+using Words = std::vector<uint32_t>;
+
+LocalDaemon StartWith(const char* name, const char* value) {
+  const ScopedVariable setting(name, value);
+  return Ok(LocalDaemon::Start({.flags = {"--backends", "hip", "--log-level", "off"}}));
+}
+
+uint32_t Restarts(const LocalDaemon& daemon) {
+  return Ok(ListAdapters(daemon.address())).adapters(0).restarts();
+}
+
+TEST_CASE("a sticky error or an abort costs a restart, and no data") {
+  const auto [failure, fact] = GENERATE(std::pair{"hipGraphLaunch:700", "illegal memory access"},
+                                        std::pair{"hipGraphLaunch:abort", "SIGABRT"});
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", failure);
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  const Buffer data = Ok(session.CreateBufferFrom(Words{6}));
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Fill(data, 0));
+  const Graph graph = Ok(capture.End());
+  Ok(session.Wait());
+
+  CheckFails(Ok(graph.Launch()).Wait(), kAborted, {fact});
+  Ok(session.Resume());
+  CHECK(Ok(data.Read<uint32_t>()) == Words{6});
+  CHECK(Restarts(daemon) == 1);
+}
+
+TEST_CASE("running out of memory costs only that call") {
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipMemCreate:2");
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  CheckFails(session.CreateBuffer(1000), kResourceExhausted, {"out of memory"});
+  Ok(session.CreateStream());
+  CHECK(Restarts(daemon) == 0);
+}
+
+TEST_CASE("each of several adapters has a worker of its own") {
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_DEVICES", "2");
+  const v1::ListAdaptersResponse listing = Ok(ListAdapters(daemon.address()));
+  REQUIRE(listing.adapters_size() == 2);
+  const std::string& uuid = listing.adapters(1).uuid();
+  const Session session = Ok(Connect({.address = daemon.address(), .adapter = uuid}));
+  CHECK(session.adapter().name() == "Fake HIP device 1");
+  // The module loads on another thread, whose current device starts as the first.
+  const Kernel kernel = Ok(session.Compile(R"(
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void twice(RWStructuredBuffer<uint> data) { data[0] *= 2; })"));
+  const Buffer data = Ok(session.CreateBufferFrom(Words{21}));
+  Ok(session.Dispatch(kernel, {1}, {{"data", data}}));
+  CHECK(Ok(data.Read<uint32_t>()) == Words{42});
+}
+
+}  // namespace
+}  // namespace kiln::testing
