@@ -5,5 +5,8 @@ cc_library(
     srcs = glob(["libslang-compiler.so.*"]),
     hdrs = glob(["include/slang*.h"]),
     includes = ["include"],
-    visibility = ["@kiln//server/compile:__subpackages__"],
+    visibility = [
+        "@kiln//tests/bench:__pkg__",
+        "@kiln//server/compile:__subpackages__",
+    ],
 )

@@ -1,0 +1,167 @@
+#include "tests/bench/suite.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tests/bench/crowd.h"
+#include "tests/bench/python_script.h"
+#include "tests/bench/through_kiln.h"
+
+namespace kiln::bench {
+namespace {
+
+constexpr double kMilli = 1e3;
+constexpr double kMicro = 1e6;
+constexpr double kStepSeconds = 100e-6;
+
+// The median of what a role sends, over several processes.
+double MedianOfChildren(int count, const std::vector<std::string>& role) {
+  std::vector<double> seconds(count);
+  for (double& sample : seconds) sample = Child::InRole(role).numbers.Receive();
+  return Samples(std::move(seconds)).median();
+}
+
+double Sum(const std::vector<double>& values) { return std::reduce(values.begin(), values.end()); }
+
+std::vector<Row> TransferRows(std::string_view work, uint64_t size_bytes, Goal goal,
+                              const TransferTimes& ours, const std::string& baseline_name,
+                              const std::optional<TransferTimes>& theirs) {
+  const auto row = [&](std::string_view direction, Samples TransferTimes::* times) {
+    const auto rate = [&](const TransferTimes& all) {
+      return size_bytes / 1e9 / (all.*times).median();
+    };
+    return Row{Format("{} MiB {}, {}", size_bytes >> 20, direction, work),
+               "GB/s",
+               rate(ours),
+               goal,
+               baseline_name,
+               theirs.transform(rate).value_or(kNotMeasured)};
+  };
+  return {row("up", &TransferTimes::up), row("down", &TransferTimes::down)};
+}
+
+}  // namespace
+
+Suite::Suite(const std::string& adapter, const std::string& folder, bool quick)
+    : quick_(quick),
+      daemon_(Must(LocalDaemon::Start(
+          {.flags = {"--listen", "127.0.0.1:0", "--insecure", "--cache-folder", folder}}))),
+      local_(Must(Connect({.address = daemon_.address(), .adapter = adapter}))) {
+  if (local_.adapter().backend() == "cuda") cuda_.emplace(local_.adapter(), folder);
+}
+
+const std::vector<std::pair<std::string, Suite::Part>>& Suite::Parts() {
+  static const std::vector<std::pair<std::string, Part>> kParts = {
+      {"dispatch", &Suite::Dispatch}, {"python", &Suite::Python},
+      {"graph", &Suite::Graph},       {"transfers", &Suite::Transfers},
+      {"clients", &Suite::Clients},   {"tcp", &Suite::Tcp},
+      {"start", &Suite::Start},       {"compile", &Suite::Compile},
+      {"idle", &Suite::Idle},         {"allocations", &Suite::Allocations},
+  };
+  return kParts;
+}
+
+std::vector<Row> Suite::Dispatch() const {
+  const int count = Count(50'000);
+  const Samples ours = DispatchAndWait(local_, count);
+  const Samples theirs = cuda_ ? cuda_->DispatchAndWait(count) : Samples({kNotMeasured});
+  const char* baseline = "the driver in process";
+  return {{"dispatch and wait", "us", ours.median() * kMicro, AtMost(1.3), baseline,
+           theirs.median() * kMicro},
+          {"its 99th percentile", "us", ours.p99() * kMicro, AtMost(2), baseline,
+           theirs.p99() * kMicro}};
+}
+
+std::vector<Row> Suite::Python() const {
+  const Child child =
+      Child::Start({"python3", "-c", std::string(PythonScript().at("from_python.py")),
+                    daemon_.address(), adapter().uuid(), std::to_string(Count(20'000))});
+  const double ours = child.numbers.Receive();
+  return {{"dispatch and wait from Python", "us", ours * kMicro, AtMost(1), "a CuPy RawKernel",
+           child.numbers.Receive() * kMicro}};
+}
+
+std::vector<Row> Suite::Graph() const {
+  const int count = Count(5000);
+  const double ours = GraphAndWait(local_, count).median();
+  return {{"graph of 100 kernels", "us", ours * kMicro, AtMost(1.1), "the driver's graph",
+           cuda_ ? cuda_->GraphAndWait(count).median() * kMicro : kNotMeasured}};
+}
+
+std::vector<Row> Suite::Transfers() const {
+  const uint64_t size = transfer_bytes();
+  const int count = Count(15);
+  const auto driver = [&](bool pinned) {
+    return cuda_.transform(
+        [&](const CudaBaseline& cuda) { return cuda.Transfer(size, pinned, count); });
+  };
+  std::vector<Row> rows =
+      TransferRows("host buffer", size, AtLeast(0.95), TransferHostBuffers(local_, size, count),
+                   "pinned memory", driver(/*pinned=*/true));
+  rows.append_range(TransferRows("ordinary memory", size, AtLeast(1.5),
+                                 TransferOrdinaryMemory(local_, size, count),
+                                 "the driver's pageable path", driver(/*pinned=*/false)));
+  return rows;
+}
+
+std::vector<Row> Suite::Clients() const {
+  const uint32_t rounds = RoundsFor(local_, kStepSeconds);
+  const std::vector<std::string> role = {"kiln-stepper", daemon_.address(), adapter().uuid(),
+                                         std::to_string(rounds)};
+  const double few = Sum(RunCrowd(8, role, crowd_seconds()));
+  const std::vector<double> many = RunCrowd(quick_ ? 16 : 64, role, crowd_seconds());
+  const double contexts =
+      cuda_ ? Sum(RunCrowd(8, cuda_->Role("cuda-stepper", rounds), crowd_seconds())) : kNotMeasured;
+  return {
+      {"8 clients, each step a 100 us kernel", "steps/s", few, AtLeast(15), "a context each",
+       contexts},
+      {Format("{} such clients", many.size()), "steps/s", Sum(many), AtLeast(1), "8 clients", few},
+      {"the slowest of them", "steps/s", std::ranges::min(many), AtLeast(0.5), "their mean",
+       Sum(many) / many.size()}};
+}
+
+std::vector<Row> Suite::Tcp() const {
+  const Session remote =
+      Must(Connect({.address = daemon_.tcp_address(), .adapter = adapter().uuid()}));
+  const GrpcBaseline grpc;
+  const int count = Count(5000);
+  const double ours = DispatchAndWait(remote, count).median();
+  std::vector<Row> rows = {{"dispatch and wait over TCP", "us", ours * kMicro, AtMost(1.5),
+                            "an empty gRPC call", grpc.EmptyCall(count).median() * kMicro}};
+  const uint64_t size = transfer_bytes();
+  rows.append_range(TransferRows("over TCP", size, AtLeast(0.8),
+                                 TransferOrdinaryMemory(remote, size, Count(5)),
+                                 "a bare gRPC stream", grpc.Transfer(size, Count(5))));
+  return rows;
+}
+
+std::vector<Row> Suite::Start() const {
+  DispatchAndWait(local_, 1);  // The kernel is now cached.
+  const double ours =
+      MedianOfChildren(Count(9), {"kiln-starter", daemon_.address(), adapter().uuid()});
+  return {
+      {"connect, load a cached kernel, first result", "ms", ours * kMilli, AtMost(0.1),
+       "context start and module load",
+       cuda_ ? MedianOfChildren(Count(3), cuda_->Role("cuda-starter")) * kMilli : kNotMeasured}};
+}
+
+std::vector<Row> Suite::Compile() const {
+  const double ours = CompileNewKernels(local_, Count(9)).median();
+  return {
+      {"a new small kernel, to its first result", "ms", ours * kMilli, AtMost(0.3),
+       "Slang and NVRTC from cold",
+       cuda_ ? MedianOfChildren(Count(3), cuda_->Role("cold-compiler")) * kMilli : kNotMeasured}};
+}
+
+std::vector<Row> Suite::Idle() const {
+  return {{"an idle daemon with 64 open sessions", "% of a core",
+           100 * IdleCores(daemon_, adapter().uuid(), 64, quick_ ? 0.1 : 5), AtMost(1)}};
+}
+
+std::vector<Row> Suite::Allocations() const {
+  const int count = Count(1'000'000);
+  return {{Format("growth of all processes over {} allocations", count), "MiB",
+           GrowthOverAllocations(daemon_, local_, count) / (1 << 20), AtMost(1)}};
+}
+
+}  // namespace kiln::bench

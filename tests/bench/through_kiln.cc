@@ -1,0 +1,182 @@
+#include "tests/bench/through_kiln.h"
+
+#include <fstream>
+#include <iterator>
+#include <optional>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include <unistd.h>
+
+#include "tests/bench/crowd.h"
+#include "tests/bench/workload.h"
+
+namespace kiln::bench {
+namespace {
+
+struct Saxpy {
+  explicit Saxpy(const Session& session, std::string_view source = kSaxpy)
+      : session(session), kernel(Must(session.Compile(source))) {}
+
+  Ticket Dispatch() const {
+    return Must(session.Dispatch(kernel, {kGroupThreads},
+                                 {{"a", 1.0}, {"n", kGroupThreads}, {"x", x}, {"y", y}}));
+  }
+  void Check(int launches) const {
+    Expect(IsSaxpyResult(Must(y.Read<float>()), launches), "saxpy");
+  }
+
+  const Session& session;
+  Kernel kernel;
+  Buffer x = Must(session.CreateBufferFrom(std::vector(kGroupThreads, 1.0F)));
+  Buffer y = Must(session.CreateBuffer(kGroupThreads * sizeof(float)));
+};
+
+std::vector<uint32_t> ProcessesOf(const LocalDaemon& daemon) {
+  std::vector<uint32_t> processes = {static_cast<uint32_t>(daemon.process_id())};
+  for (const v1::Adapter& adapter : Must(ListAdapters(daemon.address())).adapters()) {
+    processes.push_back(adapter.worker_process());
+  }
+  return processes;
+}
+
+// The sum of some fields of /proc/PID/stat, numbered as in proc(5). No name here has a space.
+double SumOfStat(std::span<const uint32_t> processes, std::initializer_list<size_t> numbers) {
+  double sum = 0;
+  for (const uint32_t process : processes) {
+    std::ifstream file(Format("/proc/{}/stat", process));
+    const std::vector<std::string> fields(std::istream_iterator<std::string>(file), {});
+    for (const size_t number : numbers) sum += std::stod(fields.at(number - 1));
+  }
+  return sum;
+}
+
+}  // namespace
+
+Samples DispatchAndWait(const Session& session, int count) {
+  const Saxpy saxpy(session);
+  Samples samples = Samples::Of(count, [&] { Must(saxpy.Dispatch().Wait()); });
+  saxpy.Check(Samples::Runs(count));
+  return samples;
+}
+
+Samples GraphAndWait(const Session& session, int count) {
+  const Saxpy saxpy(session);
+  Capture capture = Must(session.BeginCapture());
+  for (int i = 0; i < kGraphKernels; ++i) saxpy.Dispatch();
+  const Graph graph = Must(capture.End());
+  Samples samples = Samples::Of(count, [&] { Must(Must(graph.Launch()).Wait()); });
+  saxpy.Check(Samples::Runs(count) * kGraphKernels);
+  return samples;
+}
+
+TransferTimes TransferHostBuffers(const Session& session, uint64_t size_bytes, int count) {
+  const HostBuffer source = Must(session.CreateHostBuffer(size_bytes));
+  const HostBuffer result = Must(session.CreateHostBuffer(size_bytes));
+  const Buffer device = Must(session.CreateBuffer(size_bytes));
+  FillAtRandom(source.bytes());
+  TransferTimes times = {
+      Samples::Of(count, [&] { Must(Must(session.Copy(source, device)).Wait()); }),
+      Samples::Of(count, [&] { Must(Must(session.Copy(device, result)).Wait()); })};
+  Expect(std::ranges::equal(source.bytes(), result.bytes()), "a transfer of host buffers");
+  return times;
+}
+
+TransferTimes TransferOrdinaryMemory(const Session& session, uint64_t size_bytes, int count) {
+  std::vector<std::byte> source(size_bytes);
+  std::vector<std::byte> result(size_bytes);
+  const Buffer device = Must(session.CreateBuffer(size_bytes));
+  FillAtRandom(source);
+  const auto upload = [&] {
+    Must(device.WriteBytes(source));
+    Must(session.Wait());
+  };
+  TransferTimes times = {Samples::Of(count, upload),
+                         Samples::Of(count, [&] { Must(device.ReadBytes(result)); })};
+  Expect(source == result, "a transfer");
+  return times;
+}
+
+Samples CompileNewKernels(const Session& session, int count) {
+  std::random_device random;
+  return Samples::Of(count, [&] {
+    // The code differs too, or NVRTC would find it in the driver's own cache.
+    std::string source(kSaxpy);
+    source.insert(source.find("id.x < n"), Format("n != {}u && ", random() | 1U << 31));
+    const Saxpy saxpy(session, source);
+    Expect(saxpy.kernel.origin() == Kernel::Origin::kCompiled, "a new kernel's origin");
+    saxpy.Dispatch();
+    saxpy.Check(1);
+  });
+}
+
+uint32_t RoundsFor(const Session& session, double seconds) {
+  const Kernel kernel = Must(session.Compile(kStep));
+  const Buffer sums = Must(session.CreateBuffer(kStepThreads * sizeof(uint32_t)));
+  double rounds = 1000;
+  for (int i = 0; i < 20; ++i) {
+    const Arguments args = {{"rounds", static_cast<uint32_t>(rounds)}, {"sums", sums}};
+    const Ticket ticket = Must(session.Dispatch(kernel, {kStepThreads}, args, {.timed = true}));
+    rounds = std::max(rounds * seconds * 1e9 / *Must(ticket.Wait()).device_ns, 1.0);
+  }
+  return static_cast<uint32_t>(rounds);
+}
+
+void KilnStepper(const Numbers& parent, std::span<const std::string> arguments) {
+  const Session session = Must(Connect({.address = arguments[0], .adapter = arguments[1]}));
+  const uint32_t rounds = std::stoul(arguments[2]);
+  const Kernel kernel = Must(session.Compile(kStep));
+  const Buffer sums = Must(session.CreateBuffer(kStepThreads * sizeof(uint32_t)));
+  const auto step = [&] {
+    Must(Must(session.Dispatch(kernel, {kStepThreads}, {{"rounds", rounds}, {"sums", sums}}))
+             .Wait());
+  };
+  StepInCrowd(parent, step, [&](uint32_t steps) {
+    return IsStepResult(Must(sums.Read<uint32_t>()), rounds, steps);
+  });
+}
+
+void KilnStarter(const Numbers& parent, std::span<const std::string> arguments) {
+  std::optional<Session> session;
+  parent.Send(SecondsOf([&] {
+    session = Must(Connect({.address = arguments[0], .adapter = arguments[1]}));
+    const Saxpy saxpy(*session);
+    saxpy.Dispatch();
+    saxpy.Check(1);
+  }));
+}
+
+double IdleCores(const LocalDaemon& daemon, const std::string& adapter, int sessions,
+                 double seconds) {
+  std::vector<Session> open;
+  for (int i = 0; i < sessions; ++i) {
+    const Saxpy saxpy(
+        open.emplace_back(Must(Connect({.address = daemon.address(), .adapter = adapter}))));
+    saxpy.Dispatch();
+    saxpy.Check(1);
+  }
+  const std::vector<uint32_t> processes = ProcessesOf(daemon);
+  const auto ticks = [&] { return SumOfStat(processes, {14, 15}); };  // utime and stime.
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds / 10));
+  const double before = ticks();
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  return (ticks() - before) / sysconf(_SC_CLK_TCK) / seconds;
+}
+
+double GrowthOverAllocations(const LocalDaemon& daemon, const Session& session, int count) {
+  std::vector<uint32_t> processes = ProcessesOf(daemon);
+  processes.push_back(getpid());
+  const auto resident_pages = [&] { return SumOfStat(processes, {24}); };
+  const uint64_t used_bytes = Must(session.GetStatistics()).used_bytes();
+  std::mt19937 random(1);
+  double before = 0;
+  for (int i = 0; i < count; ++i) {
+    if (i == count / 10) before = resident_pages();
+    Must(session.CreateBuffer(random() % 65536));
+  }
+  Expect(Must(session.GetStatistics()).used_bytes() == used_bytes, "the memory in use");
+  return (resident_pages() - before) * sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace kiln::bench
