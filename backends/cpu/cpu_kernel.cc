@@ -1,22 +1,68 @@
 #include "backends/cpu/cpu_kernel.h"
 
+#include <bit>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 
 #include <dlfcn.h>
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <ucontext.h>
 
 #include "backends/cpu/group_scheduler.h"
 #include "backends/launch_abi.h"
 #include "base/shared_memory.h"
 
 namespace kiln::backends {
+namespace {
+
+thread_local bool in_kernel = false;
+
+// The bytes that x86 takes to name an operand: ModRM, and any SIB and displacement.
+int OperandBytes(const uint8_t* operand) {
+  const int mode = operand[0] >> 6;
+  if (mode == 3) return 1;
+  const bool has_sib = (operand[0] & 7) == 4;
+  const bool has_no_base = mode == 0 && (operand[has_sib ? 1 : 0] & 7) == 5;
+  const int displacement = mode == 2 || has_no_base ? 4 : mode;
+  return (has_sib ? 2 : 1) + displacement;
+}
+
+// Where a GPU goes on with some value, x86 traps: on an integer divided by zero, and on the least
+// one divided by -1. This steps over the instruction, and costs other divisions nothing.
+void SkipDivision(int signal_number, siginfo_t* cause, void* context) {
+  if (!in_kernel || cause->si_code != FPE_INTDIV) {
+    std::signal(signal_number, SIG_DFL);
+    std::raise(signal_number);
+    return;
+  }
+  constexpr uint8_t kDivideByte = 0xf6;
+  constexpr uint8_t kDivideWord = 0xf7;
+  auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  const auto* opcode = std::bit_cast<const uint8_t*>(registers[REG_RIP]);
+  while (*opcode != kDivideByte && *opcode != kDivideWord) ++opcode;  // Past any prefixes.
+  registers[REG_RIP] = reinterpret_cast<greg_t>(opcode + 1 + OperandBytes(opcode + 1));
+}
+
+void TolerateDivisionByZero() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    struct sigaction action = {};
+    action.sa_sigaction = SkipDivision;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGFPE, &action, nullptr);
+  });
+}
+
+}  // namespace
 
 // A launch's vector of arguments is as aligned as the kernel needs.
 static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16);
 
 absl::StatusOr<std::unique_ptr<CpuKernel>> CpuKernel::Load(std::string_view shared_object) {
+  TolerateDivisionByZero();
   std::unique_ptr<CpuKernel> kernel(new CpuKernel);
   KILN_ASSIGN_OR_RETURN(kernel->file_, CreateSharedMemory("kiln-kernel", shared_object.size()));
   {
@@ -44,6 +90,7 @@ void CpuKernel::Run(const Launch& launch) const {
         .arguments = launch.arguments.data(),
         .group_count = {x, y, z},
         .end = launch.group_size[0] * launch.group_size[1] * launch.group_size[2]};
+    in_kernel = true;
     for (uint64_t i = range.begin(); i < range.end(); ++i) {
       threads.group[0] = i % x;
       threads.group[1] = i / x % y;
@@ -54,6 +101,7 @@ void CpuKernel::Run(const Launch& launch) const {
         function_(threads);
       }
     }
+    in_kernel = false;
   };
   tbb::parallel_for(tbb::blocked_range<uint64_t>(0, uint64_t{x} * y * z), run_groups);
 }

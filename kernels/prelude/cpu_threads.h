@@ -53,6 +53,19 @@ const T& ArgumentAt(const cpu_abi::Threads& threads, size_t offset) {
   return *reinterpret_cast<const T*>(static_cast<const char*>(threads.arguments) + offset);
 }
 
+// The same threads, with a copy of their arguments in which the links are set. The first thread of
+// a group is always the first to run.
+template <size_t kBytes, typename... Links>
+cpu_abi::Threads Linked(cpu_abi::Threads threads) {
+  alignas(LaunchHeader) static thread_local char copy[kBytes];
+  if (threads.begin == 0) {
+    memcpy(copy, threads.arguments, kBytes);
+    SetLinks<Links...>(copy, reinterpret_cast<const LaunchHeader*>(copy));
+  }
+  threads.arguments = copy;
+  return threads;
+}
+
 // The entry point is inlined here. The arguments are copies, so stores cannot alias them.
 template <auto kEntry, unsigned kX, unsigned kY, unsigned kZ, typename... Arguments>
 [[gnu::noinline, gnu::flatten]] void Loop(unsigned begin, unsigned end, Arguments... arguments) {

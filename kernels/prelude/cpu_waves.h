@@ -43,29 +43,10 @@ inline void __syncwarp(unsigned lanes = ~0u) { kiln::Exchange(lanes, 0); }
 inline unsigned __ballot_sync(unsigned lanes, int vote) {
   return kiln::Exchange(lanes, vote).nonzero;
 }
-inline int __any_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, vote) != 0; }
-inline int __all_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, !vote) == 0; }
 
 // The lanes that have come to the same call.
 [[gnu::noinline]] inline unsigned __activemask() {
   return kiln::Matching(kiln::Exchange(kiln::cpu_abi::kAnyLanes, __builtin_return_address(0)));
-}
-
-// `width` splits the wave into parts, inside which lanes are counted.
-template <typename T>
-T __shfl_sync(unsigned lanes, T value, int source, int width = warpSize) {
-  return kiln::Shuffle(lanes, value, (kiln::Lane() & -width) | (source & (width - 1)));
-}
-
-template <typename T>
-T __shfl_up_sync(unsigned lanes, T value, unsigned distance, int width = warpSize) {
-  const unsigned lane = kiln::Lane();
-  return kiln::Shuffle(lanes, value, lane % width < distance ? lane : lane - distance);
-}
-
-template <typename T>
-T __shfl_xor_sync(unsigned lanes, T value, int flipped) {
-  return kiln::Shuffle(lanes, value, (kiln::Lane() ^ flipped) % warpSize);
 }
 
 template <typename T>

@@ -13,17 +13,34 @@ struct alignas(16) LaunchHeader {
   unsigned unused;
 };
 
-// A GPU kernel's first parameter.
-template <unsigned kGlobalsBytes>
+// All that precedes the entry point's parameters.
+template <unsigned kRestBytes>
 struct LaunchBlock {
   LaunchHeader header;
-  char globals[kGlobalsBytes];
+  char rest[kRestBytes];
 };
 
 template <>
 struct LaunchBlock<0> {
   LaunchHeader header;
 };
+
+// Slang makes a constant block a pointer, at `kOffset`. Its content is among the arguments, whose
+// address only the kernel knows, so the kernel sets the pointer.
+template <unsigned kOffsetBytes, unsigned kContentOffsetBytes>
+struct Link {
+  static constexpr unsigned kOffset = kOffsetBytes;
+  static constexpr unsigned kContentOffset = kContentOffsetBytes;
+};
+
+// The links' offsets count from `holder`, and those of their contents from `header`.
+template <typename... Links, typename T>
+__device__ __forceinline__ void SetLinks(T& holder, const LaunchHeader* header) {
+  const auto set = [&](unsigned offset, const char* content) {
+    memcpy(reinterpret_cast<char*>(&holder) + offset, &content, sizeof content);
+  };
+  (set(Links::kOffset, reinterpret_cast<const char*>(header) + Links::kContentOffset), ...);
+}
 
 // The wrapper takes the parameters' types from the entry point, since Slang mangles their names.
 template <typename Function>

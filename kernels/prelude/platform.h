@@ -4,26 +4,23 @@
 #ifndef KILN_PLATFORM_H
 #define KILN_PLATFORM_H
 
-#ifdef __CUDACC__
-
-#include "launch.h"
-
-namespace kiln {
-
-// Every thread of a group stores the same address here, so no barrier is needed.
-__shared__ const LaunchHeader* launch;
-
-__device__ __forceinline__ void EndThread() { asm volatile("exit;"); }
-
-}  // namespace kiln
-
+// clang-format off
+#if defined(__HIP__)
+#include "hip_threads.h"
+#include "shim_waves.h"
+#include "gpu_launch.h"
+#include "shim_ptx.h"
+#elif defined(__CUDACC__)
+#define KILN_NVRTC 1
+#include "gpu_launch.h"
 #else
-
-#include "cpu_atomics.h"
-#include "cpu_builtins.h"
-#include "cpu_threads.h"
 #include "cpu_waves.h"
-
+#include "shim_waves.h"
+#include "shim_ptx.h"
 #endif
+// clang-format on
+
+// The prelude then includes cuda_fp16.h, and finds the one in this folder.
+#define SLANG_CUDA_ENABLE_HALF 1
 
 #endif

@@ -9,8 +9,8 @@
 #include "slang_prelude.h"
 // clang-format on
 
-#ifndef __CUDACC__
-#include "cpu_reductions.h"
+#ifndef KILN_NVRTC
+#include "shim_reductions.h"
 #endif
 
 // The prelude builds WaveMatch on __match_all_sync, which gives no lanes unless all are equal.

@@ -1,5 +1,6 @@
 #include "server/compile/compiler.h"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <stop_token>
@@ -17,6 +18,10 @@ namespace {
 // More than one, so that a callback which blocks does not hold up every other cache hit.
 constexpr int kLookupThreads = 4;
 
+constexpr const char* kWarmUpSource = R"(
+[shader("compute")] [numthreads(1, 1, 1)]
+void warm(uint3 id : SV_DispatchThreadID, RWStructuredBuffer<float> x) { x[id.x] += sqrt(x[0]); })";
+
 }  // namespace
 
 // A request is looked up on one pool and, if it misses, compiled on another.
@@ -24,7 +29,7 @@ class Compiler::Impl {
  public:
   explicit Impl(Options options)
       : options_(std::move(options)),
-        cache_(options_.cache_folder, options_.cache_memory_bytes),
+        cache_(options_.cache_folder, options_.cache_memory_bytes, options_.cache_disk_bytes),
         compiles_(options_.max_children),
         lookups_(kLookupThreads) {}
 
@@ -34,6 +39,11 @@ class Compiler::Impl {
     lookups_.Post([this, source = std::move(source), done = std::move(done)] mutable {
       LookUp(std::move(source), std::move(done));
     });
+  }
+
+  void WarmUp() {
+    stay_warm_ = true;
+    compiles_.Post([this] { Warm().IgnoreError(); });
   }
 
   Statistics statistics() const {
@@ -64,7 +74,23 @@ class Compiler::Impl {
     }
   }
 
+  absl::Status Warm() {
+    const std::scoped_lock lock(warming_mutex_);
+    KILN_RETURN_IF_ERROR(Fingerprint().status());
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CompilerChild> child, TakeChild());
+    v1::KernelSource source;
+    source.set_source(kWarmUpSource);
+    // Twice, since a toolchain may precompile its header only for a second kernel.
+    for (int i = 0; i < 2; ++i) KILN_RETURN_IF_ERROR(child->Compile(source, stop_.get_token()).status());
+    KeepChild(std::move(child));
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Result> CompileNow(const v1::KernelSource& source) {
+    {
+      // A child that is warming up will be ready sooner than a new one.
+      const std::scoped_lock wait(warming_mutex_);
+    }
     KILN_ASSIGN_OR_RETURN(std::unique_ptr<CompilerChild> child, TakeChild());
     {
       const std::scoped_lock lock(mutex_);
@@ -73,7 +99,9 @@ class Compiler::Impl {
     absl::StatusOr<internal::CompiledKernel> compiled = child->Compile(source, stop_.get_token());
     // The key is this child's, in case the toolchain was upgraded since the lookup.
     if (compiled.ok()) compiled->set_key(CacheKey(child->fingerprint(), source));
+    const bool is_spent = !child->IsUsable();
     KeepChild(std::move(child));
+    if (is_spent && stay_warm_ && !stop_.stop_requested()) WarmUp();
     if (!compiled.ok()) return compiled.status();
 
     auto kernel = std::make_shared<const internal::CompiledKernel>(*std::move(compiled));
@@ -141,6 +169,8 @@ class Compiler::Impl {
   KernelCache cache_;
   std::stop_source stop_;
   std::mutex first_child_mutex_;
+  std::mutex warming_mutex_;
+  std::atomic<bool> stay_warm_ = false;
 
   mutable std::mutex mutex_;  // Guards the next four.
   std::string fingerprint_;
@@ -160,6 +190,8 @@ Compiler::~Compiler() = default;
 void Compiler::Compile(v1::KernelSource source, Callback done) {
   impl_->Submit(std::move(source), std::move(done));
 }
+
+void Compiler::WarmUp() { impl_->WarmUp(); }
 
 Compiler::Statistics Compiler::statistics() const { return impl_->statistics(); }
 

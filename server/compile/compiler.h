@@ -27,6 +27,8 @@ class Compiler {
     std::chrono::milliseconds time_limit = std::chrono::minutes(2);  // For one compile.
     uint64_t child_memory_bytes = uint64_t{4} << 30;
     uint64_t cache_memory_bytes = uint64_t{256} << 20;
+    // Beyond this, the entries in `cache_folder` that were used longest ago are deleted.
+    uint64_t cache_disk_bytes = uint64_t{1} << 30;
   };
 
   // A request that joined an equal one in progress counts as found in memory.
@@ -57,6 +59,11 @@ class Compiler {
   //   INTERNAL             the child crashed, was killed or ran out of memory
   //   CANCELLED            this object is being destroyed
   void Compile(v1::KernelSource source, Callback done);
+
+  // Returns at once, and readies a child in the background, so that the first kernel compiles as
+  // fast as later ones. From then on, a child that has done its share is replaced at once. It costs
+  // about a second of one core and 300 MiB, and failures are left for Compile to report.
+  void WarmUp();
 
   Statistics statistics() const;
 

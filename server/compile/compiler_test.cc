@@ -2,6 +2,8 @@
 
 #include "server/compile/compiler.h"
 
+#include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <functional>
@@ -120,6 +122,10 @@ TEST_CASE("every input is part of the key") {
       [](Source& s) { (*s.mutable_defines())["a"] = "c"; },
       [](Source& s) { s.mutable_options()->set_unchecked(true); },
       [](Source& s) { s.mutable_options()->set_fast_math(true); },
+      [](Source& s) { (*s.mutable_constants())["a"] = "b"; },
+      [](Source& s) { (*s.mutable_types())["a"].set_type("b"); },
+      [](Source& s) { s.add_generic_arguments("a"); },
+      [](Source& s) { s.add_conformances()->set_type("a"); },
   };
   std::set<std::string> keys = {CacheKey("another toolchain", SourceOf("a"))};
   for (const auto& change : changes) {
@@ -161,21 +167,67 @@ TEST_CASE("the target, the toolchain and Kiln's own compiler are part of the key
   CHECK(key_with(OptionsFor(kCpu)) != plain);
 }
 
+KernelCache::Kernel Named(std::string key) {
+  auto kernel = std::make_shared<internal::CompiledKernel>();
+  kernel->set_key(std::move(key));
+  kernel->set_code(std::string(1000, 'x'));
+  return kernel;
+}
+
 TEST_CASE("memory keeps the kernels that were used last") {
-  const auto kernel_named = [](const char* key) {
-    auto kernel = std::make_shared<internal::CompiledKernel>();
-    kernel->set_key(key);
-    kernel->set_code(std::string(1000, 'x'));
-    return kernel;
-  };
-  KernelCache cache("", 2500);
-  cache.Store(kernel_named("a"));
-  cache.Store(kernel_named("b"));
+  KernelCache cache("", 2500, 0);
+  cache.Store(Named("a"));
+  cache.Store(Named("b"));
   CHECK(cache.FindInMemory("a"));
-  cache.Store(kernel_named("c"));
+  cache.Store(Named("c"));
   CHECK(cache.FindInMemory("a"));
   CHECK_FALSE(cache.FindInMemory("b"));
   CHECK(cache.FindInMemory("c"));
+}
+
+TEST_CASE("the folder keeps the kernels that any daemon used last, and files that are not kernels") {
+  const TemporaryFolder folder = Ok(TemporaryFolder::Create());
+  const auto key = [](char digit) { return std::string(64, digit); };
+  const auto age = [&](const std::string& name, int hours) {
+    fs::last_write_time(folder.path() / name, fs::file_time_type::clock::now() - std::chrono::hours(hours));
+  };
+  constexpr uint64_t kRoomForThree = 4000;
+  KernelCache first(folder.path(), 0, kRoomForThree);
+  KernelCache second(folder.path(), 0, kRoomForThree);
+  for (const char digit : {'1', '2', '3'}) {
+    first.Store(Named(key(digit)));
+    age(key(digit), '4' - digit);
+  }
+  const std::string draft = key('9') + ".aBcDeF";
+  for (const std::string& name : {draft, std::string("notes.txt")}) {
+    Ok(WriteFile(folder.path() / name, std::string(5000, 'x')));
+    age(name, 9);
+  }
+
+  CHECK(second.FindOnDisk(key('1')));
+  second.Store(Named(key('4')));
+  std::set<std::string> names;
+  for (const auto& entry : fs::directory_iterator(folder.path())) names.insert(entry.path().filename());
+  CHECK(names == std::set<std::string>{key('1'), key('3'), key('4'), "notes.txt"});
+}
+
+TEST_CASE("daemons that store and trim at once find only whole kernels") {
+  const TemporaryFolder folder = Ok(TemporaryFolder::Create());
+  std::atomic<int> wrong = 0;
+  const auto churn = [&] {
+    KernelCache cache(folder.path(), 0, 4000);
+    for (int i = 0; i < 200; ++i) {
+      const KernelCache::Kernel kernel = Named(std::string(64, "0123456"[i % 7]));
+      cache.Store(kernel);
+      const KernelCache::Kernel found = cache.FindOnDisk(kernel->key());
+      if (found != nullptr && found->code() != kernel->code()) ++wrong;
+    }
+  };
+  {
+    const std::array threads = {std::jthread(churn), std::jthread(churn), std::jthread(churn)};
+  }
+  CHECK(wrong == 0);
+  CHECK(std::distance(fs::directory_iterator(folder.path()), {}) <= 3);
 }
 
 TEST_CASE("a kernel is found on disk, unless its entry is damaged") {
@@ -241,6 +293,25 @@ TEST_CASE("a child stays for its share of compiles") {
   CHECK(scratch.Processes() == child);
   Ok(Compile(compiler, Storing(2)));
   scratch.CheckNothingIsLeft();
+}
+
+TEST_CASE("a child that warms up takes the first compile, and is replaced unasked") {
+  const Scratch scratch;
+  const auto await_child_other_than = [&](const std::vector<pid_t>& old) {
+    std::vector<pid_t> now;
+    while ((now = scratch.Processes()).empty() || now == old) std::this_thread::sleep_for(10ms);
+    return now;
+  };
+  Compiler::Options options = OptionsFor(kCuda);
+  options.compiles_per_child = 4;  // Warming up takes two.
+  Compiler compiler(options);
+  compiler.WarmUp();
+  const std::vector<pid_t> warm = await_child_other_than({});
+  CHECK(Ok(Compile(compiler, Storing(1))).origin == kCompiled);
+  CHECK(scratch.Processes() == warm);
+  CHECK(compiler.statistics().compiles == 1);
+  Ok(Compile(compiler, Storing(2)));
+  CHECK(await_child_other_than(warm).size() == 1);
 }
 
 TEST_CASE("an endless compile delays no cache hit, and its child's death fails only it") {
@@ -324,7 +395,7 @@ TEST_CASE("source cannot read the host's files") {
   const std::string secret = folder.path() / "secret.h";
   Ok(WriteFile(secret, "#error swordfish\n"));
   const std::string include = Format("#include \"{}\"\n", secret);
-  Compiler compiler(OptionsFor(GENERATE(kCuda, kCpu)));
+  Compiler compiler(OptionsFor(GENERATE(kCuda, kCpu, kHip)));
   const auto check_hidden = [&](const v1::KernelSource& source) {
     const absl::Status status = Compile(compiler, source).status();
     CheckFails(status, kInvalidArgument, {"secret.h"});
@@ -344,6 +415,9 @@ TEST_CASE("a missing toolchain is named") {
   CheckFails(compile_for(OptionsFor({"abacus", "beads"})), kFailedPrecondition, {"abacus"});
   CheckFails(compile_for({.program = "/missing/kiln-compiler", .target = kCpu}),
              kFailedPrecondition, {"/missing/kiln-compiler"});
+  CheckFails(compile_for(OptionsFor({"hip", "gfx1"})), kFailedPrecondition, {"gfx1,", "gfx942"});
+  const ScopedVariable hiprtc("KILN_HIPRTC_LIBRARY", "/missing/libhiprtc.so");
+  CheckFails(compile_for(OptionsFor(kHip)), kFailedPrecondition, {"hipRTC", "/missing/libhiprtc"});
   const ScopedVariable nvrtc("KILN_NVRTC_LIBRARY", "/missing/libnvrtc.so");
   CheckFails(compile_for(OptionsFor(kCuda)), kFailedPrecondition, {"NVRTC", "/missing/libnvrtc"});
   const ScopedVariable cxx("CXX", "/missing/c++");

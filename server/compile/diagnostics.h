@@ -16,7 +16,7 @@ using Diagnostics = std::vector<v1::Diagnostic>;
 // Reads Slang's machine-readable log.
 Diagnostics ParseSlangLog(std::string_view log);
 
-// Reads the errors in the log of NVRTC or GCC, or makes one of the whole log if it shows none.
+// Reads the errors in the log of NVRTC, hipRTC or GCC, or makes one of the whole log if it shows none.
 // Slang's #line directives give them the source's files and lines, but not its columns.
 Diagnostics ParseDownstreamLog(std::string_view log);
 

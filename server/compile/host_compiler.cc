@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdlib>
@@ -7,6 +8,7 @@
 #include <utility>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <elf.h>
 
@@ -54,25 +56,38 @@ std::filesystem::path InstallPrefix(const std::string& program) {
   return "/usr";
 }
 
-// CUDA's limit, so that a kernel that works here works there. Group memory is thread-local, and
-// glibc ends the process if it cannot allocate that.
-constexpr uint64_t kMaxGroupBytes = 48 << 10;
-constexpr uint64_t kPreludeThreadBytes = 256;
-
-absl::Status CheckGroupMemory(std::string_view shared_object) {
+// Group memory is what is thread-local in the unnamed namespace that holds Slang's output.
+uint32_t SharedBytes(std::string_view shared_object) {
   const auto read = [&]<typename Header>(Header header, uint64_t offset) {
     shared_object.copy(reinterpret_cast<char*>(&header), sizeof header, offset);
     return header;
   };
   const Elf64_Ehdr file = read(Elf64_Ehdr(), 0);
-  for (uint64_t i = 0; i < file.e_phnum; ++i) {
-    const Elf64_Phdr segment = read(Elf64_Phdr(), file.e_phoff + (i * file.e_phentsize));
-    if (segment.p_type != PT_TLS || segment.p_memsz <= kMaxGroupBytes + kPreludeThreadBytes)
-      continue;
-    return Refusal("", Format("the kernel has {} KiB of groupshared memory; the limit is {} KiB",
-                              segment.p_memsz >> 10, kMaxGroupBytes >> 10));
+  const auto section = [&](uint64_t i) { return read(Elf64_Shdr(), file.e_shoff + (i * file.e_shentsize)); };
+  uint64_t size = 0;
+  for (uint64_t i = 0; i < file.e_shnum; ++i) {
+    const Elf64_Shdr table = section(i);
+    if (table.sh_type != SHT_SYMTAB) continue;
+    const std::string_view names = shared_object.substr(section(table.sh_link).sh_offset);
+    for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym)) {
+      const Elf64_Sym symbol = read(Elf64_Sym(), table.sh_offset + at);
+      const std::string_view name = names.substr(symbol.st_name, 20);
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_TLS && name.contains("_GLOBAL__N_")) size += symbol.st_size;
+    }
   }
-  return absl::OkStatus();
+  return std::min<uint64_t>(size, UINT32_MAX);
+}
+
+// The largest frame in what -fstack-usage writes: lines of a name, a size and a kind.
+uint32_t StackBytes(std::string_view report) {
+  uint32_t largest = 0;
+  for (const std::string_view line : absl::StrSplit(report, '\n')) {
+    const std::vector<std::string_view> columns = absl::StrSplit(line, '\t');
+    if (uint32_t size = 0; columns.size() > 1 && absl::SimpleAtoi(columns[1], &size)) {
+      largest = std::max(largest, size);
+    }
+  }
+  return largest;
 }
 
 // GCC exits with 1 for these too, though the source is not at fault.
@@ -106,7 +121,7 @@ class HostCompiler final : public Toolchain {
             prefix / machine_, "/usr/bin",     "/usr/libexec"};
   }
 
-  absl::StatusOr<std::string> Compile(const Translation& translation,
+  absl::StatusOr<Binary> Compile(const Translation& translation,
                                       const v1::CompileOptions& options) override {
     // Precompiling costs more than it saves one compile, so it waits for a second. GCC finds the
     // result by itself, and does without if there is none.
@@ -116,12 +131,16 @@ class HostCompiler final : public Toolchain {
     const std::string source = folder_ / "kernel.cc";
     const std::string output = folder_ / "kernel.so";
     KILN_RETURN_IF_ERROR(WriteFile(source, WrapForCpu(translation, options)));
-    KILN_RETURN_IF_ERROR(Run({source, "-o", output, "-pipe", "-shared", "-s", "-nostdlib",
-                              "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
+    KILN_RETURN_IF_ERROR(Run({source, "-o", output, options.line_info() ? "-g1" : "-g0",
+                              "-fstack-usage", "-dumpdir", folder_ / "", "-dumpbase", "kernel", "-pipe", "-shared",
+                              "-nostdlib", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
                              .status());
-    KILN_ASSIGN_OR_RETURN(std::string shared_object, ReadFile(output));
-    KILN_RETURN_IF_ERROR(CheckGroupMemory(shared_object));
-    return shared_object;
+    Binary binary;
+    KILN_ASSIGN_OR_RETURN(binary.code, ReadFile(output));
+    KILN_ASSIGN_OR_RETURN(const std::string stack_report, ReadFile(folder_ / "kernel.su"));
+    binary.statistics.set_shared_bytes(SharedBytes(binary.code));
+    binary.statistics.set_stack_bytes(StackBytes(stack_report));
+    return binary;
   }
 
  private:
@@ -134,6 +153,7 @@ class HostCompiler final : public Toolchain {
         .command = command_,
         .descriptors = {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}}};
     options.command.append_range(kFlags);
+    options.command.push_back("-I" + folder_.string());
     options.command.append_range(arguments);
     KILN_ASSIGN_OR_RETURN(ChildProcess process, ChildProcess::Start(options));
     std::optional<ExitStatus> exit;

@@ -1,16 +1,15 @@
 #include <algorithm>
-#include <cstdlib>
-#include <system_error>
+#include <charconv>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
-#include <dlfcn.h>
 #include <nvrtc.h>
 
-#include "base/shared_library.h"
+#include "base/byte_range.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/toolchain.h"
+#include "server/compile/vendor_library.h"
 #include "server/compile/wrapper.h"
 
 namespace kiln::compile {
@@ -36,25 +35,9 @@ struct Api {
 #undef KILN_DECLARE
 };
 
-absl::StatusOr<SharedLibrary> FindLibrary() {
-  std::vector<std::string> names = {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13",
-                                    "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"};
-  if (const char* path = std::getenv("KILN_NVRTC_LIBRARY"); path != nullptr && *path != '\0') {
-    names = {path};
-  }
-  std::vector<std::string> reasons;
-  for (const std::string& name : names) {
-    absl::StatusOr<SharedLibrary> library = SharedLibrary::Load(name);
-    if (library.ok()) return library;
-    reasons.emplace_back(library.status().message());
-  }
-  return FailedPrecondition(
-      "CUDA kernels need NVRTC 12 or 13; install it, or set KILN_NVRTC_LIBRARY to its path ({})",
-      absl::StrJoin(reasons, "; "));
-}
-
 absl::StatusOr<Api> LoadApi() {
-  KILN_ASSIGN_OR_RETURN(const SharedLibrary library, FindLibrary());
+  KILN_ASSIGN_OR_RETURN(const SharedLibrary library, FindLibrary("CUDA kernels need NVRTC 12 or 13", "KILN_NVRTC_LIBRARY",
+ {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"}));
   Api api;
 #define KILN_FIND(call) KILN_RETURN_IF_ERROR(library.Find(#call, api.call));
   KILN_NVRTC_CALLS(KILN_FIND)
@@ -62,15 +45,45 @@ absl::StatusOr<Api> LoadApi() {
   return api;
 }
 
+// The number that comes right before or after `label` in the log of ptxas, or 0.
+uint32_t NumberAfter(std::string_view log, std::string_view label) {
+  uint32_t number = 0;
+  if (const size_t at = log.find(label); at != std::string_view::npos) {
+    std::from_chars(log.data() + at + label.size(), log.data() + log.size(), number);
+  }
+  return number;
+}
+
+uint32_t NumberBefore(std::string_view log, std::string_view label) {
+  const size_t end = log.find(label);
+  if (end == std::string_view::npos) return 0;
+  return NumberAfter(log.substr(log.rfind(' ', end - 1)), " ");
+}
+
+v1::KernelStatistics ReadStatistics(std::string_view log) {
+  log.remove_prefix(std::min(log.find("Compiling entry function"), log.size()));
+  v1::KernelStatistics statistics;
+  statistics.set_registers(NumberAfter(log, ": Used "));
+  statistics.set_spill_bytes(NumberBefore(log, " bytes spill stores"));
+  statistics.set_stack_bytes(std::max(NumberBefore(log, " bytes stack frame"),
+                                      NumberBefore(log, " bytes cumulative stack size")));
+  statistics.set_shared_bytes(NumberBefore(log, " bytes smem"));
+  return statistics;
+}
+
+// The most with which a group of this size can still be launched.
+uint32_t RegistersThatFit(uint32_t group_threads) {
+  constexpr uint32_t kRegistersOfMultiprocessor = 64 << 10;
+  // They are dealt out to four warps at a time, in eights.
+  return kRegistersOfMultiprocessor / RoundUp(group_threads, 128) / 8 * 8;
+}
+
 class Nvrtc final : public Toolchain {
  public:
   Nvrtc(const Api& api, std::string architecture, std::filesystem::path folder)
       : api_(api), architecture_(std::move(architecture)), folder_(std::move(folder)) {
     api_.nvrtcVersion(&version_.first, &version_.second);
-    Dl_info origin = {};
-    dladdr(reinterpret_cast<void*>(api_.nvrtcVersion), &origin);
-    std::error_code ignored;
-    library_ = std::filesystem::canonical(origin.dli_fname, ignored);
+    library_ = LibraryOf(reinterpret_cast<void*>(api_.nvrtcVersion));
     // NVRTC loads this by name, which finds it outside the library path only if it is loaded.
     SharedLibrary::Load(library_.parent_path() / ("libnvrtc-builtins.so." + Release()))
         .IgnoreError();
@@ -88,22 +101,19 @@ class Nvrtc final : public Toolchain {
                               architecture_, absl::StrJoin(numbers, ", sm_"));
   }
 
-  // NVRTC does not tell its patch level, but its file's name and size do.
-  std::string Version() const override {
-    std::error_code ignored;
-    return Format("{} {} {}", Release(), library_.filename().string(),
-                  std::filesystem::file_size(library_, ignored));
-  }
+  std::string Version() const override { return Format("{} {}", Release(), FileIdentity(library_)); }
 
   std::vector<std::filesystem::path> InstalledPaths() const override {
     return {library_.parent_path()};
   }
 
-  absl::StatusOr<std::string> Compile(const Translation& translation,
+  absl::StatusOr<Binary> Compile(const Translation& translation,
                                       const v1::CompileOptions& options) override {
+    // NVRTC ignores a limit on registers where there are launch bounds.
+    const std::string bounds = options.max_registers() == 0 ? Format("__launch_bounds__({})", translation.layout.group_threads()) : "";
     nvrtcProgram program = nullptr;
     KILN_RETURN_IF_ERROR(Check(api_.nvrtcCreateProgram(
-        &program, WrapForGpu(translation, options).c_str(), "kernel.cu", 0, nullptr, nullptr)));
+        &program, WrapForGpu(translation, options, bounds).c_str(), "kernel.cu", 0, nullptr, nullptr)));
     const absl::Cleanup destroy = [&] { api_.nvrtcDestroyProgram(&program); };
 
     const std::vector<std::string> flags = Flags(translation, options);
@@ -111,14 +121,13 @@ class Nvrtc final : public Toolchain {
     std::ranges::transform(flags, pointers.begin(), &std::string::c_str);
     const nvrtcResult result =
         api_.nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data());
-    if (result != NVRTC_SUCCESS) {
-      KILN_ASSIGN_OR_RETURN(std::string log,
-                            Read(program, api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog));
-      std::erase(log, '\0');
-      if (result == NVRTC_ERROR_COMPILATION) return CompileError(ParseDownstreamLog(log));
-      return Internal("{}: {}", Check(result).message(), log);
-    }
-    return Read(program, api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN);
+    KILN_ASSIGN_OR_RETURN(std::string log,
+                          Read(program, api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog));
+    std::erase(log, '\0');
+    if (result == NVRTC_ERROR_COMPILATION) return CompileError(ParseDownstreamLog(log));
+    if (result != NVRTC_SUCCESS) return Internal("{}: {}", Check(result).message(), log);
+    KILN_ASSIGN_OR_RETURN(std::string cubin, Read(program, api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN));
+    return Binary{std::move(cubin), ReadStatistics(log)};
   }
 
  private:
@@ -128,10 +137,14 @@ class Nvrtc final : public Toolchain {
                                  const v1::CompileOptions& options) const {
     // A real architecture gives a cubin, which also loads under a driver older than NVRTC.
     std::vector<std::string> flags = {"-arch=" + architecture_, "-std=c++17", "-w",
-                                      "-I" + folder_.string()};
+                                      "-I" + folder_.string(), "--ptxas-options=-v"};
     if (options.fast_math()) flags.emplace_back("--use_fast_math");
-    // CUDA has no `precise` for one variable, so the whole kernel gets it.
-    if (translation.code.contains("precise ")) flags.emplace_back("--fmad=false");
+    if (options.line_info()) flags.emplace_back("-lineinfo");
+    if (options.max_registers() != 0) {
+      const uint32_t fit = RegistersThatFit(translation.layout.group_threads());
+      flags.push_back(Format("-maxrregcount={}", std::min(options.max_registers(), fit)));
+    }
+    if (translation.is_precise()) flags.emplace_back("--fmad=false");
     if (version_ >= std::pair(12, 8)) {
       flags.insert(flags.end(), {"-pch", "--pch-dir=" + folder_.string(), "--pch-messages=false"});
     }

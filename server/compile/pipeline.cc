@@ -6,11 +6,18 @@
 
 #include "kernels/prelude/files.h"
 #include "server/compile/confinement.h"
+#include "server/compile/diagnostics.h"
 #include "server/compile/files.h"
 #include "server/compile/sha256.h"
 
 namespace kiln::compile {
 namespace {
+
+// CUDA's limit, which every target keeps, so that a kernel that works on one works on all.
+constexpr uint32_t kMaxSharedBytes = 48 << 10;
+// What every GPU can keep to.
+constexpr uint32_t kFewestRegisters = 24;
+constexpr uint32_t kMostRegisters = 255;
 
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
                                                          const std::filesystem::path& folder) {
@@ -18,8 +25,16 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
   if (target.backend == "hip" && target.architecture == "host") {
     return OpenHostCompiler("x86_64", folder);
   }
+  if (target.backend == "hip") return OpenHiprtc(target.architecture, folder);
   if (target.backend == "cpu") return OpenHostCompiler(target.architecture, folder);
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
+}
+
+absl::Status CheckOptions(const v1::CompileOptions& options) {
+  const uint32_t limit = options.max_registers();
+  if (limit == 0 || (limit >= kFewestRegisters && limit <= kMostRegisters)) return absl::OkStatus();
+  return Refusal("", Format("max_registers is {}; it takes {} to {}, or 0 for no limit", limit,
+                            kFewestRegisters, kMostRegisters));
 }
 
 }  // namespace
@@ -40,12 +55,20 @@ absl::StatusOr<Pipeline> Pipeline::Create(const Target& target,
 }
 
 absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSource& source) {
+  KILN_RETURN_IF_ERROR(CheckOptions(source.options()));
   if (!translator_) {
     KILN_ASSIGN_OR_RETURN(translator_, StartSlang());
   }
   KILN_ASSIGN_OR_RETURN(const Translation translation, translator_->Translate(source));
+  KILN_ASSIGN_OR_RETURN(Binary binary, toolchain_->Compile(translation, source.options()));
+  if (binary.statistics.shared_bytes() > kMaxSharedBytes) {
+    return Refusal("", Format("the kernel has {} bytes of groupshared memory; the limit is {}",
+                              binary.statistics.shared_bytes(), kMaxSharedBytes));
+  }
   internal::CompiledKernel kernel;
-  KILN_ASSIGN_OR_RETURN(*kernel.mutable_code(), toolchain_->Compile(translation, source.options()));
+  binary.statistics.set_code_bytes(binary.code.size());
+  *kernel.mutable_code() = std::move(binary.code);
+  *kernel.mutable_statistics() = std::move(binary.statistics);
   *kernel.mutable_signature() = translation.layout.signature;
   kernel.mutable_warnings()->Assign(translation.warnings.begin(), translation.warnings.end());
   return kernel;
@@ -53,7 +76,7 @@ absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSourc
 
 absl::StatusOr<Translator> Pipeline::StartSlang() const {
   KILN_ASSIGN_OR_RETURN(Translator translator,
-                        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend)));
+                        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend), std::string(PreludeFiles().at("textures.slang"))));
   KILN_RETURN_IF_ERROR(WriteFile(folder_ / "slang_prelude.h", translator.prelude()));
   for (const auto& [name, text] : PreludeFiles()) {
     KILN_RETURN_IF_ERROR(WriteFile(folder_ / name, text));

@@ -23,8 +23,10 @@ using enum absl::StatusCode;
 absl::StatusOr<internal::CompiledKernel> Build(const v1::KernelSource& source,
                                                const Target& target = kCuda) {
   thread_local Compiler cuda(OptionsFor(kCuda));
+  thread_local Compiler hip(OptionsFor(kHip));
   thread_local Compiler cpu(OptionsFor(kCpu));
-  KILN_ASSIGN_OR_RETURN(const auto result, Compile(target.backend == "cpu" ? cpu : cuda, source));
+  Compiler& compiler = target.backend == "cpu" ? cpu : target.backend == "hip" ? hip : cuda;
+  KILN_ASSIGN_OR_RETURN(const auto result, Compile(compiler, source));
   return *result.kernel;
 }
 
@@ -193,6 +195,83 @@ TEST_CASE("options reach NVRTC") {
   CHECK_FALSE(with("").contains("-fmad false"));
 }
 
+TEST_CASE("a limit on registers is kept by spilling, as the statistics show") {
+  const Target target = GENERATE(kCuda, kHip);
+  // All the values are alive across the barrier.
+  v1::KernelSource source = Kernel("", "uniform float* x, uint i : SV_GroupIndex", R"(
+      float values[64];
+      [ForceUnroll] for (int j = 0; j < 64; ++j) values[j] = x[i + 64 * j];
+      AllMemoryBarrierWithGroupSync();
+      [ForceUnroll] for (int j = 0; j < 64; ++j) x[i + 64 * j] = values[63 - j];)");
+  const internal::CompiledKernel free = Ok(Build(source, target));
+  CHECK(free.statistics().registers() > 64);
+  CHECK(free.statistics().spill_bytes() == 0);
+  CHECK(free.statistics().stack_bytes() == 0);
+  CHECK(free.statistics().code_bytes() == free.code().size());
+
+  source.mutable_options()->set_max_registers(32);
+  const v1::KernelStatistics limited = Ok(Build(source, target)).statistics();
+  CHECK(limited.registers() <= 32);
+  CHECK(limited.spill_bytes() >= 32 * sizeof(float));
+  CHECK(limited.stack_bytes() >= 32 * sizeof(float));
+
+  source.mutable_options()->set_max_registers(256);
+  CheckFails(Build(source, target), kInvalidArgument, {"max_registers is 256", "24 to 255"});
+}
+
+TEST_CASE("line info names the source's file, and a local array is on the stack") {
+  const Target target = GENERATE(kCuda, kHip, kCpu);
+  v1::KernelSource source = Kernel("", "uniform int* p", "int big[500]; big[p[0]] = p[1]; big[p[4]] = 1; p[2] = big[p[3]];");
+  source.set_file_name("mine.slang");
+  CHECK_FALSE(Ok(Build(source, target)).code().contains("mine.slang"));
+  source.mutable_options()->set_line_info(true);
+  const internal::CompiledKernel kernel = Ok(Build(source, target));
+  CHECK(kernel.code().contains("mine.slang"));
+  CHECK(kernel.statistics().stack_bytes() >= 1800);  // Some may be in the CPU's red zone.
+}
+
+// https://github.com/shader-slang/slang/issues/11774
+TEST_CASE("indexing an array parameter at run time does not copy it to the stack") {
+  const v1::KernelSource source = Kernel("", "uniform float table[256], uniform float* p, uint i : SV_GroupIndex", "p[i] = table[i];");
+  CHECK(Ok(Build(source, GENERATE(kCuda, kHip))).statistics().stack_bytes() == 0);
+}
+
+TEST_CASE("inline PTX is refused by name where it cannot run") {
+  const v1::KernelSource source = Kernel(R"slang(void Pause() { __intrinsic_asm "asm volatile(\"nanosleep.u32 1;\")"; })slang", "", "Pause();");
+  Ok(Build(source, kCuda));
+  CheckFails(Build(source, GENERATE(kHip, kCpu)), kInvalidArgument, {"PTX works only on CUDA"});
+}
+
+TEST_CASE("printf refuses a vector") {
+  CheckFails(Build(Kernel("", "uniform float3 v", R"(printf("%v3f", v);)")), kInvalidArgument,
+             {"printf takes scalars"});
+}
+
+TEST_CASE("link-time values and conformances must fit the source") {
+  v1::KernelSource source = Kernel("extern static const int kCount; interface I {}; struct A { int n; };",
+                                   "uniform int* p", "*p = kCount;");
+  CheckFails(Build(source), kInvalidArgument, {"kCount"});
+  (*source.mutable_constants())["kCount"] = "nonsense";
+  CheckFails(Build(source), kInvalidArgument, {"link-time values", "nonsense"});
+  (*source.mutable_constants())["kCount"] = "3";
+  SECTION("a constant") {
+    (*source.mutable_constants())["kCuont"] = "3";
+    CheckFails(Build(source), kInvalidArgument, {"no `extern static const` 'kCuont'"});
+  }
+  SECTION("a type") {
+    (*source.mutable_types())["kCount"].set_type("A");
+    CheckFails(Build(source), kInvalidArgument, {"no `extern struct` 'kCount'"});
+  }
+  SECTION("a conformance") {
+    v1::Conformance& conformance = *source.add_conformances();
+    conformance.set_type("A");
+    conformance.set_interface_name("J");
+    CheckFails(Build(source), kInvalidArgument, {"'J', which is no type"});
+    conformance.set_interface_name("I");
+    CheckFails(Build(source), kInvalidArgument, {"A does not conform to I"});
+  }
+}
+
 TEST_CASE("an error has its file, line and column") {
   v1::KernelSource source = Kernel("import util;", "");
   (*source.mutable_files())["util.slang"] = "// été\r\nint f() { return missing; }";
@@ -219,7 +298,7 @@ TEST_CASE("warnings come with the kernel, once each") {
 TEST_CASE("an error downstream has its file and line") {
   const v1::KernelSource source = Kernel(R"(int Bad() { __intrinsic_asm "no_such_function"; })",
                                          "uniform int* p", "*p = Bad();");
-  CheckFails(Build(source, GENERATE(kCuda, kCpu)), kInvalidArgument,
+  CheckFails(Build(source, GENERATE(kCuda, kHip, kCpu)), kInvalidArgument,
              {"main.slang:4: error: ", "no_such_function"});
 }
 
@@ -229,13 +308,14 @@ TEST_CASE("a CPU kernel whose variables would overflow a thread's stack is refus
   CheckFails(Build(source, kCpu), kInvalidArgument, {"stack usage"});
 }
 
-TEST_CASE("group memory has the same limit on both targets") {
+TEST_CASE("group memory has the same limit on every target") {
   const auto with_kib = [](int kib) {
     return Kernel(Format("groupshared int big[{}];", kib * 256), "uniform int* p",
                   "big[p[0]] = p[1]; GroupMemoryBarrierWithGroupSync(); p[2] = big[p[3]];");
   };
-  for (const Target& target : {kCpu, kCuda}) {
-    Ok(Build(with_kib(47), target));
+  for (const Target& target : {kCpu, kCuda, kHip}) {
+    const uint32_t size = Ok(Build(with_kib(47), target)).statistics().shared_bytes();
+    CHECK(size == (47 << 10) + (target.backend == "cpu" ? 0 : 8));
     CheckFails(Build(with_kib(49), target), kInvalidArgument, {"shared"});
   }
 }
@@ -256,19 +336,25 @@ TEST_CASE("errors are few, short and valid UTF-8") {
 
 TEST_CASE("what cannot run rightly is refused by name") {
   const auto [source, fact] = GENERATE(table<v1::KernelSource, std::string>({
-      {Kernel("Texture2D<float4> t;", ""), "'t' has type Texture2D"},
-      {Kernel("struct M { SamplerState s[2]; };", "uniform M m"), "'m.s[]' has type SamplerState"},
+      {Kernel("Texture2DMS<float4> t;", ""), "'t' has type Texture2DMS"},
+      {Kernel("Sampler2DShadow t;", ""), "'t' has type Sampler2DShadow"},
+      {Kernel("struct M { SamplerComparisonState s[2]; };", "uniform M m"),
+       "'m.s[]' has type SamplerComparisonState"},
+      {Kernel("struct M { Texture2D t; }; StructuredBuffer<M> b;", ""), "'b' has a Texture2D"},
+      {Kernel("Texture2D t[64];", ""), "take at least 4624 bytes; the limit is 4096"},
+      {Kernel("struct C { float4 v[300]; }; ConstantBuffer<C> c;", ""), "the limit is 4096"},
       {Kernel("Buffer<float> b;", ""), "'b' has type Buffer<float>"},
       {Kernel("RWBuffer<float> b;", ""), "use a StructuredBuffer"},
       {Kernel("AppendStructuredBuffer<int> b;", ""), "'b' has type AppendStructuredBuffer"},
-      {Kernel("struct C { int n; }; ConstantBuffer<C> c;", ""), "'c' has type ConstantBuffer"},
-      {Kernel("struct C { int n; }; ParameterBlock<C> c;", ""), "'c' has type ParameterBlock"},
       {Kernel("uniform float open[];", ""), "'open'"},
-      {Kernel("", "uniform half2 h"), "'h' has type vector<half,2>"},
-      {Kernel("", "RWStructuredBuffer<half> h", "h[0] = 1;"), "uses half"},
+      {Kernel("", "RWStructuredBuffer<BFloat16> h", "h[0] = h[1];"), "uses BFloat16"},
       {Kernel("", "uniform column_major float2x3 m"), "'m' is a column_major matrix"},
       {Kernel("uniform int n;", "uniform int n"), "two parameters are named 'n'"},
-      {Kernel("interface I { int f(); };", "uniform I i"), "'main' is generic"},
+      {Kernel("interface I { int f(); }; export struct A : I { int n; int f() { return n; } }",
+              "RWStructuredBuffer<I> all, uniform int* p", "*p = all[0].f();"),
+       "interface I, which therefore needs [anyValueSize(N)]"},
+      {SourceOf(R"([shader("compute")] [numthreads(1, 1, 1)] void f<T, let N : int>() {})"),
+       "takes 2 generic arguments (T, N), not 0"},
       {Kernel("public struct E {}; public struct W { public int a; public E e; };", "uniform W w"),
        "'w' holds the empty struct E"},
       {Kernel("struct E {}; struct W { int a; E e; }; StructuredBuffer<W> b;", ""),

@@ -11,6 +11,7 @@
 namespace kiln::compile::testing {
 
 inline const Target kCuda = {.backend = "cuda", .architecture = "sm_90"};
+inline const Target kHip = {.backend = "hip", .architecture = "gfx942"};
 inline const Target kCpu = {.backend = "cpu", .architecture = "x86_64"};
 
 // A test runs in a folder that holds the program.

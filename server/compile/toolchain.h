@@ -11,6 +11,11 @@
 
 namespace kiln::compile {
 
+struct Binary {
+  std::string code;  // What Driver::LoadKernel takes.
+  v1::KernelStatistics statistics;  // Apart from the size of the code.
+};
+
 // The compiler that turns Slang's output into one target's code. Not thread-safe.
 class Toolchain {
  public:
@@ -22,8 +27,8 @@ class Toolchain {
   // What it reads or runs, apart from the system's libraries.
   virtual std::vector<std::filesystem::path> InstalledPaths() const = 0;
 
-  // Returns what Driver::LoadKernel takes, or a CompileError.
-  virtual absl::StatusOr<std::string> Compile(const Translation& translation,
+  // What is wrong with the source is a CompileError.
+  virtual absl::StatusOr<Binary> Compile(const Translation& translation,
                                               const v1::CompileOptions& options) = 0;
 };
 
@@ -33,6 +38,10 @@ class Toolchain {
 // NVRTC, from $KILN_NVRTC_LIBRARY or the library path. It makes cubins.
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenNvrtc(const std::string& architecture,
                                                      const std::filesystem::path& folder);
+
+// hipRTC, from $KILN_HIPRTC_LIBRARY or the library path. It makes AMD's code objects.
+absl::StatusOr<std::unique_ptr<Toolchain>> OpenHiprtc(const std::string& architecture,
+                                                      const std::filesystem::path& folder);
 
 // GCC, as $CXX or `c++`. It makes shared objects for this machine's processor.
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHostCompiler(const std::string& architecture,

@@ -9,6 +9,8 @@
 #include <absl/strings/str_join.h>
 
 #include "server/compile/diagnostics.h"
+#include "server/compile/link_module.h"
+#include "server/compile/output_checks.h"
 #include "server/compile/reflection.h"
 #include "server/compile/source_files.h"
 
@@ -23,36 +25,18 @@ bool IsIdentifier(std::string_view name) {
          std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
 }
 
-bool HoldsWritableByteBuffer(const v1::Type& type) {
-  if (type.has_list()) return HoldsWritableByteBuffer(type.list().element());
-  return type.name() == "RWByteAddressBuffer" ||
-         std::ranges::any_of(type.structure().fields(), HoldsWritableByteBuffer, &v1::Field::type);
-}
-
-// Finds what Slang accepts, but whose output would not compile or would run wrongly.
-absl::Status CheckOutput(const Translation& translation) {
-  constexpr auto kMissingTypes = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"__half", "half"}, {"__nv_bfloat16", "BFloat16"}, {"__nv_fp8", "an 8-bit float"}});
-  for (const auto& [in_output, in_source] : kMissingTypes) {
-    if (translation.code.contains(in_output)) {
-      return InvalidArgument("the kernel uses {}, which is not supported", in_source);
-    }
+// Their names, those of types first.
+std::vector<std::string> GenericParameters(slang::FunctionReflection& function) {
+  std::vector<std::string> names;
+  slang::GenericReflection* generic = function.getGenericContainer();
+  if (generic == nullptr) return names;
+  for (unsigned i = 0; i < generic->getTypeParameterCount(); ++i) {
+    names.emplace_back(generic->getTypeParameter(i)->getName());
   }
-
-  // Slang can retype every such buffer as one of words, whose bound is then four times too large:
-  // https://github.com/shader-slang/slang/issues/12265
-  if (translation.code.contains("RWByteAddressBuffer")) return absl::OkStatus();
-  const auto& parameters = translation.layout.signature.parameters();
-  const auto emitted = translation.uses_globals()
-                           ? parameters.begin()
-                           : parameters.end() - std::ssize(translation.layout.entry_parameters);
-  const auto retyped =
-      std::ranges::find_if(emitted, parameters.end(), HoldsWritableByteBuffer, &v1::Field::type);
-  if (retyped == parameters.end()) return absl::OkStatus();
-  return InvalidArgument(
-      "Slang miscompiles '{}' when an atomic is used on a RWByteAddressBuffer that is a "
-      "function's parameter; use a global directly, or a RWStructuredBuffer",
-      retyped->name());
+  for (unsigned i = 0; i < generic->getValueParameterCount(); ++i) {
+    names.emplace_back(generic->getValueParameter(i)->getName());
+  }
+  return names;
 }
 
 // One kernel's way through one Slang session.
@@ -65,16 +49,20 @@ class Job {
     KILN_RETURN_IF_ERROR(OpenSession(slang, target_macro));
     KILN_ASSIGN_OR_RETURN(slang::IModule * module, LoadModule());
     KILN_ASSIGN_OR_RETURN(const auto entry, FindEntryPoint(*module));
-    KILN_ASSIGN_OR_RETURN(const auto program, Link(*module, *entry));
+    KILN_ASSIGN_OR_RETURN(const Component specialized, Specialize(*entry));
+    KILN_ASSIGN_OR_RETURN(const Component program, Link(*module, *specialized));
 
     slang::ProgramLayout* reflection = program->getLayout(0, std::out_ptr(log_));
     KILN_RETURN_IF_ERROR(Check(reflection != nullptr));
-    absl::StatusOr<ArgumentLayout> layout = Reflect(*reflection);
+    // Slang may crash on the code of what is refused here.
+    absl::StatusOr<ArgumentLayout> layout = Reflect(*reflection, /*prints=*/false);
     if (!layout.ok()) return Refuse(layout.status().message());
 
     SlangPointer<ISlangBlob> code;
     program->getEntryPointCode(0, 0, std::out_ptr(code), std::out_ptr(log_));
     KILN_RETURN_IF_ERROR(Check(code != nullptr));
+    if (TextOf(code).contains(" printf(")) layout = Reflect(*reflection, /*prints=*/true);
+    if (!layout.ok()) return Refuse(layout.status().message());
     diagnostics_.resize(std::min(diagnostics_.size(), kMaxWarnings));
     Translation translation = {std::string(TextOf(code)), *std::move(layout), diagnostics_};
     if (const absl::Status status = CheckOutput(translation); !status.ok()) {
@@ -84,6 +72,8 @@ class Job {
   }
 
  private:
+  using Component = SlangPointer<slang::IComponentType>;
+
   absl::Status OpenSession(slang::IGlobalSession& slang, const std::string& target_macro) {
     std::vector<slang::PreprocessorMacroDesc> macros = {{target_macro.c_str(), "1"}};
     for (const auto& [name, value] : source_.defines()) {
@@ -143,21 +133,67 @@ class Job {
     return entry;
   }
 
-  absl::StatusOr<SlangPointer<slang::IComponentType>> Link(slang::IModule& module,
-                                                           slang::IEntryPoint& entry) {
-    SlangPointer<slang::IComponentType> renamed;
-    entry.renameEntryPoint(kEntryFunction, std::out_ptr(renamed));
-    const std::array<slang::IComponentType*, 2> parts = {&module, renamed.get()};
-    SlangPointer<slang::IComponentType> whole;
-    session_->createCompositeComponentType(parts.data(), parts.size(), std::out_ptr(whole),
+  absl::StatusOr<Component> Specialize(slang::IEntryPoint& entry) {
+    slang::FunctionReflection& function = *entry.getFunctionReflection();
+    const std::vector<std::string> parameters = GenericParameters(function);
+    if (std::ssize(parameters) != source_.generic_arguments_size()) {
+      return Refuse(Format("entry point '{}' takes {} generic arguments ({}), not {}",
+                           function.getName(), parameters.size(), absl::StrJoin(parameters, ", "),
+                           source_.generic_arguments_size()));
+    }
+    Component specialized;
+    if (!parameters.empty()) {
+      // Parameters of interface type come next, and keep the types that they have at run time.
+      std::vector arguments(entry.getSpecializationParamCount(),
+                            slang::SpecializationArg::fromType(session_->getDynamicType()));
+      for (size_t i = 0; i < std::min(parameters.size(), arguments.size()); ++i) {
+        arguments[i] = slang::SpecializationArg::fromExpr(source_.generic_arguments()[i].c_str());
+      }
+      entry.specialize(arguments.data(), std::ssize(arguments), std::out_ptr(specialized),
+                       std::out_ptr(log_));
+      KILN_RETURN_IF_ERROR(Check(specialized != nullptr));
+    }
+    Component renamed;
+    (specialized ? *specialized : entry).renameEntryPoint(kEntryFunction, std::out_ptr(renamed));
+    return renamed;
+  }
+
+  absl::StatusOr<Component> Conform(slang::IModule& module, const v1::Conformance& conformance) {
+    slang::ProgramLayout* scope = module.getLayout();
+    KILN_RETURN_IF_ERROR(Check(scope != nullptr));
+    slang::TypeReflection* type = scope->findTypeByName(conformance.type().c_str());
+    slang::TypeReflection* interface = scope->findTypeByName(conformance.interface_name().c_str());
+    if (type == nullptr || interface == nullptr) {
+      return Refuse(Format("a conformance names '{}', which is no type",
+                           type == nullptr ? conformance.type() : conformance.interface_name()));
+    }
+    SlangPointer<slang::ITypeConformance> component;
+    const SlangInt id = conformance.has_id() ? SlangInt{conformance.id()} : -1;
+    session_->createTypeConformanceComponentType(type, interface, std::out_ptr(component), id,
+                                                 std::out_ptr(log_));
+    if (component != nullptr) return component;
+    return Refuse(Format("{} does not conform to {}", conformance.type(), conformance.interface_name()));
+  }
+
+  absl::StatusOr<Component> Link(slang::IModule& module, slang::IComponentType& entry) {
+    std::vector<slang::IComponentType*> parts = {&module, &entry};
+    if (!source_.constants().empty() || !source_.types().empty()) {
+      const absl::StatusOr<std::string> text = LinkModule(*session_, source_);
+      if (!text.ok()) return Refuse(text.status().message());
+      parts.push_back(session_->loadModuleFromSourceString(kLinkModuleName, kLinkModuleName,
+                                                           text->c_str(), std::out_ptr(log_)));
+      KILN_RETURN_IF_ERROR(Check(parts.back() != nullptr));
+    }
+    std::vector<Component> conformances;
+    for (const v1::Conformance& conformance : source_.conformances()) {
+      KILN_ASSIGN_OR_RETURN(conformances.emplace_back(), Conform(module, conformance));
+      parts.push_back(conformances.back().get());
+    }
+    Component whole;
+    session_->createCompositeComponentType(parts.data(), std::ssize(parts), std::out_ptr(whole),
                                            std::out_ptr(log_));
     KILN_RETURN_IF_ERROR(Check(whole != nullptr));
-    if (whole->getSpecializationParamCount() > 0) {
-      return Refuse(
-          Format("entry point '{}' is generic or takes an interface, which is not supported",
-                 entry.getFunctionReflection()->getName()));
-    }
-    SlangPointer<slang::IComponentType> program;
+    Component program;
     whole->link(std::out_ptr(program), std::out_ptr(log_));
     KILN_RETURN_IF_ERROR(Check(program != nullptr));
     return program;
@@ -184,7 +220,7 @@ class Job {
 
 std::string_view Translator::Version() { return spGetBuildTagString(); }
 
-absl::StatusOr<Translator> Translator::Create(std::string target_macro) {
+absl::StatusOr<Translator> Translator::Create(std::string target_macro, const std::string& builtins) {
   Translator translator;
   translator.target_macro_ = std::move(target_macro);
   if (SLANG_FAILED(slang::createGlobalSession(std::out_ptr(translator.slang_)))) {
@@ -195,6 +231,7 @@ absl::StatusOr<Translator> Translator::Create(std::string target_macro) {
   translator.slang_->getLanguagePrelude(SLANG_SOURCE_LANGUAGE_CUDA, std::out_ptr(prelude));
   translator.prelude_ = TextOf(prelude);
   translator.slang_->setLanguagePrelude(SLANG_SOURCE_LANGUAGE_CUDA, "");
+  translator.slang_->addBuiltins("kiln", builtins.c_str());
   return translator;
 }
 

@@ -18,8 +18,9 @@ class Translator {
  public:
   static std::string_view Version();
 
-  // Takes some tenths of a second, and 200 MiB. Every source is given `target_macro`.
-  static absl::StatusOr<Translator> Create(std::string target_macro);
+  // Takes some tenths of a second, and 200 MiB. Every source is given `target_macro`, and sees
+  // the Slang declarations in `builtins`.
+  static absl::StatusOr<Translator> Create(std::string target_macro, const std::string& builtins);
 
   // The C++ that all of Slang's output relies on.
   const std::string& prelude() const { return prelude_; }

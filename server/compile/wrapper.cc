@@ -21,7 +21,7 @@ std::string AssertParameterLayouts(const ArgumentLayout& layout) {
       AssertLayout(Format("kiln::Parameters<decltype({})>::kCount == {}", kEntryFunction, count),
                    "the number of parameters");
   auto field = layout.signature.parameters().end() - std::ssize(layout.entry_parameters);
-  size_t end = sizeof(backends::LaunchHeader) + layout.globals_bytes;
+  size_t end = layout.entry_offset_bytes;
   for (size_t i = 0; i < count; ++i, ++field) {
     const auto [offset, size] = layout.entry_parameters[i];
     text += AssertLayout(Format("sizeof({0}) == {1} && kiln::RoundUp({2}, alignof({0})) == {3}",
@@ -32,11 +32,48 @@ std::string AssertParameterLayouts(const ArgumentLayout& layout) {
   return text;
 }
 
+// The headers that few kernels need, and that are therefore not precompiled.
+std::string OptionalHeaders(const ArgumentLayout& layout) {
+  std::string text = layout.has_textures ? "#include \"textures.h\"\n" : "";
+  if (const uint32_t offset = layout.signature.log_offset_bytes(); offset != 0) {
+    text += Format("#define KILN_LOG_OFFSET {}\n#include \"print.h\"\n", offset);
+  }
+  return text;
+}
+
+// Template arguments for the links that lie in `range`, counted from its start.
+std::string LinksIn(const ArgumentLayout& layout, ArgumentLayout::Range range) {
+  std::string text;
+  for (const auto [offset, content] : layout.links) {
+    if (offset < range.offset_bytes || offset >= range.offset_bytes + range.size_bytes) continue;
+    text += Format("{}kiln::Link<{}, {}>", text.empty() ? "" : ", ", offset - range.offset_bytes, content);
+  }
+  return text;
+}
+
+// Statements that show the rest of a GPU kernel its arguments.
+std::string PublishArguments(const Translation& translation, const v1::CompileOptions& options) {
+  const ArgumentLayout& layout = translation.layout;
+  const bool has_contents = layout.entry_offset_bytes > sizeof(backends::LaunchHeader) + layout.globals_bytes;
+  if (options.unchecked() && !translation.uses_globals() && !has_contents) return "";
+
+  std::string block = "kiln::InPlace(block)";
+  if (const std::string links = LinksIn(layout, {0, layout.entry_offset_bytes}); !links.empty()) {
+    block = Format("kiln::Linked<{}>({})", links, block);
+  }
+  std::string text = Format("const kiln::LaunchHeader* header = &{}.header;\n", block);
+  for (size_t i = 0; i < layout.entry_parameters.size(); ++i) {
+    const std::string links = LinksIn(layout, layout.entry_parameters[i]);
+    if (!links.empty()) text += Format("kiln::SetLinks<{}>(a{}, header);\n", links, i);
+  }
+  return text + "kiln::launch = header;";
+}
+
 // Slang's output, with what every target needs before and after it.
 std::string Body(const Translation& translation) {
   std::string text;
-  if (translation.uses_globals()) {
-    // Slang also reads globals with __ldg, which is only for device memory:
+  if (translation.uses_globals() || !translation.layout.links.empty()) {
+    // Slang also reads globals and constant blocks with __ldg, which is only for device memory:
     // https://github.com/shader-slang/slang/issues/13088
     text += "#define __ldg(...) (*(__VA_ARGS__))\n";
   }
@@ -57,7 +94,8 @@ std::string PreludeHeader(const v1::CompileOptions& options) {
   return options.unchecked() ? "unchecked.h" : "checked.h";
 }
 
-std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options) {
+std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options,
+                       std::string_view attributes) {
   const ArgumentLayout& layout = translation.layout;
   // Parameters are forwarded one by one: unpacking them from bytes would copy arrays to the stack.
   std::string parameters;
@@ -66,20 +104,18 @@ std::string WrapForGpu(const Translation& translation, const v1::CompileOptions&
     parameters += Format(", {} a{}", ParameterType(i), i);
     arguments += Format("{}a{}", i == 0 ? "" : ", ", i);
   }
-  const auto& size = layout.signature.group_size();
-  const bool needs_header = translation.uses_globals() || !options.unchecked();
   return Format(R"(#include "{}"
 #pragma nv_hdrstop
-{}
-extern "C" __attribute__((global)) void __launch_bounds__({})
+{}{}
+extern "C" __attribute__((global)) void {}
 {}(const __grid_constant__ kiln::LaunchBlock<{}> block{}) {{
-  {}
-  {}({});
+{}
+{}({});
 }}
 )",
-                PreludeHeader(options), Body(translation), size[0] * size[1] * size[2],
-                backends::kKernelSymbol, layout.globals_bytes, parameters,
-                needs_header ? "kiln::launch = &block.header;" : "", kEntryFunction, arguments);
+                PreludeHeader(options), OptionalHeaders(layout), Body(translation), attributes,
+                backends::kKernelSymbol, layout.entry_offset_bytes - sizeof(backends::LaunchHeader),
+                parameters, PublishArguments(translation, options), kEntryFunction, arguments);
 }
 
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options) {
@@ -89,18 +125,25 @@ std::string WrapForCpu(const Translation& translation, const v1::CompileOptions&
     arguments += Format(", kiln::ArgumentAt<{}>(threads, {})", ParameterType(i),
                         layout.entry_parameters[i].offset_bytes);
   }
+  const uint32_t size_bytes = layout.signature.argument_bytes();
+  const std::string threads =
+      layout.links.empty()
+          ? "given"
+          : Format("kiln::Linked<{}, {}>(given)", size_bytes, LinksIn(layout, {0, size_bytes}));
   const auto& size = layout.signature.group_size();
   // The namespace tells the optimiser that it sees every use of Slang's functions and variables.
   return Format(R"(#include "{}"
-namespace {{
+{}namespace {{
 {}
 }}
-extern "C" KILN_EXPORT void {}(const kiln::cpu_abi::Threads& threads) {{
+extern "C" KILN_EXPORT void {}(const kiln::cpu_abi::Threads& given) {{
+  const kiln::cpu_abi::Threads& threads = {};
   kiln::RunThreads<{}, {}, {}, {}>(threads{});
 }}
 )",
-                PreludeHeader(options), Body(translation), backends::kKernelSymbol, kEntryFunction,
-                size[0], size[1], size[2], arguments);
+                PreludeHeader(options), OptionalHeaders(layout), Body(translation),
+                backends::kKernelSymbol, threads, kEntryFunction, size[0], size[1], size[2],
+                arguments);
 }
 
 }  // namespace kiln::compile

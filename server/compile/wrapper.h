@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "kiln/v1/kernel.pb.h"
 #include "server/compile/translation.h"
@@ -14,8 +15,8 @@ namespace kiln::compile {
 std::string PreludeHeader(const v1::CompileOptions& options);
 
 // Both return a whole translation unit, which exports backends::kKernelSymbol. It fails to compile
-// unless its parameters lie where the signature says.
-std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options);
+// unless its parameters lie where the signature says. `attributes` go on the GPU's kernel.
+std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options, std::string_view attributes);
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options);
 
 }  // namespace kiln::compile

@@ -1,7 +1,8 @@
-// CUDA's atomics and fences. As there, atomics are relaxed and return the old value.
+// CUDA's atomics, for every type. As there, they are relaxed and return the old value. A target
+// overloads those that it can do without a loop.
 
-#ifndef KILN_CPU_ATOMICS_H
-#define KILN_CPU_ATOMICS_H
+#ifndef KILN_SHIM_ATOMICS_H
+#define KILN_SHIM_ATOMICS_H
 
 namespace kiln {
 
@@ -15,7 +16,7 @@ template <typename T>
 using Operand = typename Identity<T>::Type;
 
 template <typename T, typename Function>
-T UpdateAtomically(T* address, Function update) {
+__device__ T UpdateAtomically(T* address, Function update) {
   T old;
   __atomic_load(address, &old, __ATOMIC_RELAXED);
   T next;
@@ -30,7 +31,7 @@ T UpdateAtomically(T* address, Function update) {
 
 #define KILN_ATOMIC(name, result)                                          \
   template <typename T>                                                    \
-  T name(T* address, kiln::Operand<T> value) {                             \
+  __device__ T name(T* address, kiln::Operand<T> value) {                             \
     return kiln::UpdateAtomically(address, [=](T old) { return result; }); \
   }
 KILN_ATOMIC(atomicAdd, old + value)
@@ -42,22 +43,10 @@ KILN_ATOMIC(atomicOr, old | value)
 KILN_ATOMIC(atomicXor, old ^ value)
 KILN_ATOMIC(atomicExch, value)
 
-// Counters are the most contended, and the processor adds integers without a loop.
-inline int atomicAdd(int* address, int value) {
-  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
-}
-inline unsigned atomicAdd(unsigned* address, unsigned value) {
-  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
-}
-
 template <typename T>
-T atomicCAS(T* address, kiln::Operand<T> expected, kiln::Operand<T> value) {
+__device__ T atomicCAS(T* address, kiln::Operand<T> expected, kiln::Operand<T> value) {
   __atomic_compare_exchange(address, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
 }
-
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-// A group never leaves its thread of the host.
-inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 
 #endif

@@ -1,7 +1,7 @@
 // Slang's prelude writes these in PTX. The macros follow it, and so replace only the calls.
 
-#ifndef KILN_CPU_REDUCTIONS_H
-#define KILN_CPU_REDUCTIONS_H
+#ifndef KILN_SHIM_REDUCTIONS_H
+#define KILN_SHIM_REDUCTIONS_H
 
 #define __slang_atomic_reduce_add(address, value, order) atomicAdd(address, value)
 #define __slang_atomic_reduce_min(address, value, order) atomicMin(address, value)
@@ -12,8 +12,10 @@
 #define __slang_atomic_reduce_inc(address, order) atomicAdd(address, 1)
 #define __slang_atomic_reduce_dec(address, order) atomicSub(address, 1)
 
-// NVRTC has these two from sm_90 on, and the prelude leaves them to it.
+// The prelude has these for some NVIDIA architectures only.
 SLANG_CUDA_VECTOR_ATOMIC_BINARY_IMPL(atomicAdd, float, 2)
 SLANG_CUDA_VECTOR_ATOMIC_BINARY_IMPL(atomicAdd, float, 4)
+SLANG_CUDA_VECTOR_ATOMIC_BINARY_IMPL(atomicAdd, __half, 3)
+SLANG_CUDA_VECTOR_ATOMIC_BINARY_IMPL(atomicAdd, __half, 4)
 
 #endif

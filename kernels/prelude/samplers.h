@@ -1,0 +1,125 @@
+// Filtering, in software and by the hardware. A place is (u, v, w), where w is the layer of an array.
+
+#ifndef KILN_SAMPLERS_H
+#define KILN_SAMPLERS_H
+
+#include "texels.h"
+
+#if defined(__HIP__) && !defined(__HIP_NO_IMAGE_SUPPORT)
+#define KILN_AMD_SAMPLER 1
+using KilnPair = float __attribute__((ext_vector_type(2)));
+using KilnQuad = float __attribute__((ext_vector_type(4)));
+using KilnWords = unsigned __attribute__((address_space(4)))*;
+extern "C" {
+__device__ KilnQuad __ockl_image_sample_lod_2D(KilnWords, KilnWords, KilnPair, float);
+__device__ KilnQuad __ockl_image_sample_lod_2Da(KilnWords, KilnWords, KilnQuad, float);
+__device__ KilnQuad __ockl_image_sample_lod_3D(KilnWords, KilnWords, KilnQuad, float);
+}
+#endif
+
+namespace kiln::texture {
+
+// The two texels that a coordinate falls between along one axis, and the share of the second.
+struct Taps {
+  __device__ int Index(bool second) const { return second ? high : low; }
+  __device__ float Weight(bool second) const { return second ? share : 1 - share; }
+
+  int low;
+  int high;
+  float share;
+};
+
+// With a border, the result may be outside the level.
+__device__ inline int Resolve(int index, int size, AddressMode mode) {
+  if (mode == AddressMode::kBorder) return index;
+  if (mode == AddressMode::kClamp) return index < 0 ? 0 : index >= size ? size - 1 : index;
+  const int period = mode == AddressMode::kMirror ? 2 * size : size;
+  index %= period;
+  if (index < 0) index += period;
+  return index < size ? index : period - 1 - index;
+}
+
+__device__ inline Taps TapsAt(float coordinate, int size, AddressMode mode, Filter filter,
+                              int offset = 0) {
+  constexpr float kFarthest = 1 << 30;  // Keeps the index an int, even for a NaN.
+  const bool is_linear = filter == Filter::kLinear;
+  const float position = Clamp(coordinate * size + offset, -kFarthest, kFarthest) - (is_linear ? 0.5f : 0);
+  const float whole = floorf(position);
+  return {Resolve(int(whole), size, mode), Resolve(int(whole) + 1, size, mode),
+          is_linear ? position - whole : 0};
+}
+
+__device__ inline float4 SampleLevelInSoftware(const Descriptor& texture, int number, float3 at) {
+  const Level level(texture, number);
+  const Taps x = TapsAt(at.x, level.size().x, texture.address_modes[0], texture.filter);
+  const Taps y = TapsAt(at.y, level.size().y, texture.address_modes[1], texture.filter);
+  const Taps z = texture.shape == Shape::k3d
+                     ? TapsAt(at.z, level.size().z, texture.address_modes[2], texture.filter)
+                     : Taps{int(at.z), 0, 0};
+  float4 sum = {0, 0, 0, 0};
+#pragma nounroll
+  for (int corner = 0; corner < 8; ++corner) {
+    const float weight = x.Weight(corner & 1) * y.Weight(corner & 2) * z.Weight(corner & 4);
+    if (weight == 0) continue;  // An infinite texel must not spoil its neighbours.
+    const float4 texel = level.Read({x.Index(corner & 1), y.Index(corner & 2), z.Index(corner & 4)});
+    if (weight == 1) return texel;  // The bits of an integer must meet no arithmetic.
+    sum = sum + texel * make_float4(weight);
+  }
+  return sum;
+}
+
+__device__ __noinline__ inline float4 SampleInSoftware(const Descriptor& texture, float3 at,
+                                                       float level) {
+  if (texture.mip_filter == Filter::kPoint) level = floorf(level + 0.5f);
+  const int finer = int(level);
+  const float4 texel = SampleLevelInSoftware(texture, finer, at);
+  if (level == finer) return texel;
+  const float4 share = make_float4(level - finer);
+  return texel * (make_float4(1) - share) + SampleLevelInSoftware(texture, finer + 1, at) * share;
+}
+
+// `shape` is the texture's, but known to the compiler. The layer is one that the texture has.
+__device__ __forceinline__ float4 SampleAt(const Descriptor& texture, Shape shape, float3 at,
+                                           float level) {
+  level = Clamp(level, 0, texture.levels - 1);
+  const unsigned long long object = texture.hardware_object;
+  const float object_level = level + texture.hardware_level;
+#if defined(KILN_NVRTC)
+  if (object != 0) {
+    return Complete(texture,
+                    shape == Shape::k2d   ? tex2DLod<float4>(object, at.x, at.y, object_level)
+                    : shape == Shape::k3d ? tex3DLod<float4>(object, at.x, at.y, at.z, object_level)
+                        : tex2DLayeredLod<float4>(object, at.x, at.y, int(at.z), object_level));
+  }
+#elif defined(KILN_AMD_SAMPLER)
+  if (object != 0) {
+    // HIP's object is the address of 12 words for the image, and then those for the sampler.
+    const KilnWords image = (KilnWords)object;
+    const KilnWords sampler = image + 12;
+    const KilnQuad place = {at.x, at.y, at.z, 0};
+    const KilnQuad texel =
+        shape == Shape::k2d   ? __ockl_image_sample_lod_2D(image, sampler, place.xy, object_level)
+        : shape == Shape::k3d ? __ockl_image_sample_lod_3D(image, sampler, place, object_level)
+                              : __ockl_image_sample_lod_2Da(image, sampler, place, object_level);
+    return Complete(texture, {texel.x, texel.y, texel.z, texel.w});
+  }
+#endif
+  return SampleInSoftware(texture, at, level);
+}
+
+// One channel of the four texels that a linear filter would blend, in Direct3D's order.
+__device__ __noinline__ inline float4 GatherAt(const Descriptor& texture, float3 at, int2 offset,
+                                               int channel) {
+  const Level level(texture, 0);
+  const Taps x = TapsAt(at.x, level.size().x, texture.address_modes[0], Filter::kLinear, offset.x);
+  const Taps y = TapsAt(at.y, level.size().y, texture.address_modes[1], Filter::kLinear, offset.y);
+  const auto read = [&](int column, int row) {
+    const float4 texel = level.Read({column, row, int(at.z)});
+    return (&texel.x)[channel];
+  };
+  return {read(x.low, y.high), read(x.high, y.high), read(x.high, y.low), read(x.low, y.low)};
+}
+
+}  // namespace kiln::texture
+
+#endif

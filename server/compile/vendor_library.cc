@@ -1,0 +1,36 @@
+#include "server/compile/vendor_library.h"
+
+#include <cstdlib>
+#include <system_error>
+
+#include <absl/strings/str_join.h>
+#include <dlfcn.h>
+
+namespace kiln::compile {
+
+absl::StatusOr<SharedLibrary> FindLibrary(std::string_view need, const char* variable,
+                                          std::vector<std::string> names) {
+  if (const char* path = std::getenv(variable); path != nullptr && *path != '\0') names = {path};
+  std::vector<std::string> reasons;
+  for (const std::string& name : names) {
+    absl::StatusOr<SharedLibrary> library = SharedLibrary::Load(name);
+    if (library.ok()) return library;
+    reasons.emplace_back(library.status().message());
+  }
+  return FailedPrecondition("{}; install it, or set {} to its path ({})", need, variable,
+                            absl::StrJoin(reasons, "; "));
+}
+
+std::filesystem::path LibraryOf(const void* function) {
+  Dl_info origin = {};
+  dladdr(function, &origin);
+  std::error_code ignored;
+  return std::filesystem::canonical(origin.dli_fname, ignored);
+}
+
+std::string FileIdentity(const std::filesystem::path& library) {
+  std::error_code ignored;
+  return Format("{} {}", library.filename().string(), std::filesystem::file_size(library, ignored));
+}
+
+}  // namespace kiln::compile
