@@ -40,20 +40,47 @@ def kiln_test(name, srcs = None, deps = [], daemon = False, data = [], env = {},
         **kwargs
     )
 
-def kiln_pytest(name, data = [], **kwargs):
-    """A pytest test of NAME.py, which runs in a folder laid out like the repository.
+def kiln_pytest(name, srcs = None, package = False, data = [], env = {}, **kwargs):
+    """A pytest test, by default of NAME.py, which runs in a folder laid out like the repository.
 
     Args:
       name: the test.
+      srcs: its files, if not NAME.py.
+      package: whether it imports the Python package, and may start a kiln.LocalDaemon.
       data: programs and files that it uses.
+      env: its environment.
       **kwargs: passed to sh_test.
     """
+    srcs = srcs or [name + ".py"]
+    if package:
+        data = data + ["//:kilnd", "//client/python:site"]
+        env = env | {"KILN_DAEMON": "$(rootpath //:kilnd)", "PYTHONPATH": "client/python/site"}
 
     # buildifier: disable=native-sh-test
     native.sh_test(
         name = name,
         srcs = ["@conda//:bin/pytest"],
-        args = ["-p", "no:cacheprovider", "$(rootpath {}.py)".format(name)],
-        data = data + [name + ".py"],
+        args = ["-p", "no:cacheprovider"] + ["$(rootpath {})".format(src) for src in srcs],
+        data = data + srcs,
+        env = env,
         **kwargs
     )
+
+def _python_folder_impl(ctx):
+    places = {file: file.short_path.removeprefix(ctx.label.package + "/") for file in ctx.files.srcs}
+    for module, folder in ctx.attr.modules.items():
+        places |= {file: folder + "/" + file.basename for file in module.files.to_list()}
+    links = []
+    for file, place in places.items():
+        links.append(ctx.actions.declare_file(ctx.label.name + "/" + place))
+        ctx.actions.symlink(output = links[-1], target_file = file)
+    return DefaultInfo(files = depset(links), runfiles = ctx.runfiles(links))
+
+python_folder = rule(
+    _python_folder_impl,
+    attrs = {
+        "modules": attr.label_keyed_string_dict(doc = "Native modules, and the package of each."),
+        "srcs": attr.label_list(allow_files = True, doc = "Files, which keep their paths."),
+    },
+    doc = "Lays out sources and native modules in one folder, NAME, for PYTHONPATH.",
+)

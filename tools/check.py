@@ -1,6 +1,7 @@
 """The checks that are too slow for every change."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -20,7 +21,7 @@ def check_sanitizers() -> None:
 
 
 def check_package() -> None:
-    """Unpacks the archive somewhere else, and renders a file with nothing from the checkout."""
+    """Unpacks the archive somewhere else, and uses it with nothing from the checkout."""
     with tempfile.TemporaryDirectory() as scratch:
         with tarfile.open(package.make_archive(Path(scratch))) as archive:
             archive.extractall(scratch, filter="data")
@@ -28,7 +29,8 @@ def check_package() -> None:
         environment = {"PATH": "/usr/bin:/bin", "HOME": scratch, "XDG_RUNTIME_DIR": scratch}
 
         # The checkout is still there, so a library that the archive lacks might yet load.
-        loaded = subprocess.check_output(["ldd", *programs.iterdir()], env=environment, text=True)
+        linked = [*programs.iterdir(), *programs.parent.glob("python/kiln/*.so")]
+        loaded = subprocess.check_output(["ldd", *linked], env=environment, text=True)
         for line in loaded.splitlines():
             if "not found" in line or str(workspace.ROOT) in line:
                 sys.exit(f"check: the archive lacks {line.strip()}")
@@ -39,6 +41,11 @@ def check_package() -> None:
         for world in np.load(Path(scratch, "frames", "label.npy")):
             if set(np.unique(world)) != {-1, 0}:
                 sys.exit("check: the packaged kiln did not draw the model against its background")
+
+        environment["PYTHONPATH"] = str(programs.parent / "python")
+        guest = shutil.copy(workspace.ROOT / "tools" / "check_python_package.py", scratch)
+        for order in ("before", "globally-before", "after"):
+            subprocess.check_call([sys.executable, guest, order], cwd=scratch, env=environment)
 
 
 def main() -> None:

@@ -4,44 +4,22 @@ import argparse
 import io
 import lzma
 import os
-import re
 import shutil
-import subprocess
+import sys
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import workspace
+from tools import elf, python, run, workspace
 
 NAME = "kiln-linux-x86_64"
 
 _TARGETS = ("//:programs", "//examples:kiln-demo")
+_MODULE = "python/kiln/_native.so"
 _XZ_PRESET = 3
 _XZ_STREAM_BYTES = 16 << 20
-
-
-def _libraries_of(program: Path) -> dict[str, Path]:
-    """The environment's libraries that `program` loads, by the names that it asks for.
-
-    Slang is among them, since Bazel keeps its files in the environment too. NVRTC and the GPU's
-    driver are not: Kiln opens those at run time, and they are NVIDIA's to distribute.
-    """
-    listing = subprocess.check_output(["ldd", program], text=True)
-    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(", listing)}
-    prefix = workspace.environment_prefix()
-    return {name: path for name, path in found.items() if path.is_relative_to(prefix)}
-
-
-def _install(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(exist_ok=True)
-    subprocess.check_call([os.environ["STRIP"], "--strip-unneeded", "-o", destination, source])
-    destination.chmod(0o755)
-    # Unlike a RUNPATH, an RPATH comes before whatever LD_LIBRARY_PATH holds.
-    subprocess.check_call(
-        ["patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", destination]
-    )
 
 
 def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -59,17 +37,58 @@ def _compress(folder: Path) -> bytes:
         return b"".join(pool.map(lambda part: lzma.compress(part, preset=_XZ_PRESET), parts))
 
 
-def make_archive(folder: Path, more_targets: Sequence[str] = ()) -> Path:
-    """Builds and packs the programs into `folder`, and returns the archive's path."""
-    targets = [*_TARGETS, *more_targets]
-    workspace.build(*targets)
+def _files_of(items: Sequence[str]) -> list[Path]:
+    """Builds those that are Bazel's targets. The others are files already."""
+    targets = [item for item in items if item.startswith(("//", "@"))]
+    paths = [workspace.callers_folder() / item for item in items if item not in targets]
+    for path in paths:
+        if not path.is_file():
+            sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
+    workspace.build(python.SITE, *targets)
     outputs = workspace.ask_bazel("cquery", "--output=files", " + ".join(targets))
+    return [workspace.ROOT / output for output in outputs.splitlines()] + paths
 
-    files: dict[str, Path] = {}
-    for output in outputs.splitlines():
-        program = workspace.ROOT / output
-        files[f"bin/{program.name}"] = program
-        files |= {f"lib/{name}": path for name, path in _libraries_of(program).items()}
+
+def _place_of(file: Path) -> str:
+    is_program = elf.is_elf(file) or file.read_bytes().startswith(b"#!")
+    return f"{'bin' if is_program else 'share'}/{file.name}"
+
+
+def _install(source: Path, top: Path, place: str) -> None:
+    if elf.is_elf(source):
+        elf.install(source, top / place, top / "lib")
+    else:
+        (top / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, top / place)
+        (top / place).chmod(0o755 if place.startswith("bin/") else 0o644)
+
+
+def _isolate(module: Path, libraries: Iterable[str], folder: Path) -> None:
+    """Gives a Python module's libraries names of their own.
+
+    The loader would otherwise take whichever libstdc++ or OpenSSL the interpreter already has,
+    however old. A link keeps each usual name, by which the programs ask.
+    """
+    # A process must have only one unwinder.
+    names = {name: f"kiln-{name}" for name in libraries if not name.startswith("libgcc_s.")}
+    elf.rename_libraries(module, names)
+    for usual, own in names.items():
+        elf.rename_libraries(folder / usual, names)
+        elf.weaken_unique_symbols(folder / usual)
+        (folder / usual).rename(folder / own)
+        (folder / usual).symlink_to(own)
+
+
+def make_archive(folder: Path, more: Sequence[str] = ()) -> Path:
+    """Packs Kiln, and `more` targets or files, into `folder`. Returns the archive's path."""
+    files = {_place_of(file): file for file in _files_of([*_TARGETS, *more])}
+    site = run.built(python.SITE)
+    listing = workspace.ask_bazel("cquery", "--output=files", python.SITE)
+    for output in map(Path, listing.splitlines()):
+        place = (workspace.ROOT / output.parent).resolve().relative_to(site) / output.name
+        files[f"python/{place}"] = site / place
+    for program in list(filter(elf.is_elf, files.values())):
+        files |= {f"lib/{name}": path for name, path in elf.libraries_of(program).items()}
 
     archive = folder / f"{NAME}.tar.xz"
     folder.mkdir(exist_ok=True)
@@ -77,8 +96,9 @@ def make_archive(folder: Path, more_targets: Sequence[str] = ()) -> Path:
         top = Path(scratch, NAME)
         top.mkdir()
         shutil.copy(workspace.ROOT / "LICENSE", top)
-        for name, source in files.items():
-            _install(source, top / name)
+        for place, source in files.items():
+            _install(source, top, place)
+        _isolate(top / _MODULE, elf.libraries_of(files[_MODULE]), top / "lib")
         archive.write_bytes(_compress(top))
     return archive
 
@@ -92,7 +112,7 @@ def main() -> None:
         nargs="+",
         action="extend",
         default=[],
-        help="more Bazel binaries for bin/, such as tests",
+        help="more Bazel targets or files: programs and #! scripts go in bin/, all else in share/",
     )
     archive = make_archive(workspace.ROOT / "dist", parser.parse_args().targets)
     print(f"{archive} ({archive.stat().st_size / 2**20:.1f} MiB)")

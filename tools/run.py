@@ -7,22 +7,32 @@ the program.
 import os
 import signal
 import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
 
 from tools import workspace
 
 
-def main() -> None:
-    target, *arguments = sys.argv[1:]
-    workspace.build("//:programs", target)
-    built = (workspace.ROOT / "bazel-bin").resolve()
-    program = built.joinpath(*target.removeprefix("//").split(":"))
+def built(target: str) -> Path:
+    """Where Bazel puts a target's program or folder."""
+    return (workspace.ROOT / "bazel-bin").resolve().joinpath(*target.removeprefix("//").split(":"))
 
-    os.environ.setdefault("KILN_DAEMON", str(built / "kilnd"))
+
+def become(program: Path, arguments: Sequence[str]) -> NoReturn:
+    """Runs `program` in this process and the caller's folder, with the daemon that was built."""
+    os.environ.setdefault("KILN_DAEMON", str(built("//:kilnd")))
     os.chdir(workspace.callers_folder())
     # Python ignores these, and the program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     os.execl(program, program, *arguments)
+
+
+def main() -> None:
+    target, *arguments = sys.argv[1:]
+    workspace.build("//:programs", target)
+    become(built(target), arguments)
 
 
 if __name__ == "__main__":

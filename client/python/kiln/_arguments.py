@@ -1,0 +1,33 @@
+"""Kernel arguments that the native module does not convert by itself."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+
+import numpy as np
+
+from kiln._array import Array
+from kiln._errors import InvalidArgumentError
+
+
+def simplify(value: object, parameter: str) -> object:
+    """Gives a number, list, dict or native Argument for `value`, whose parts may need the same."""
+    match value:
+        case np.ndarray() | np.generic() if value.dtype.names and not value.shape:
+            record = np.asarray(value)
+            return {name: record[name] for name in value.dtype.names}
+        case np.ndarray() if value.dtype.names:
+            return list(value)
+        case np.ndarray() | np.generic() if value.dtype.kind in "biuf":
+            return value.tolist()
+        case Array():
+            return value._operand().argument()
+        case Mapping():
+            return dict(value)
+        case Sequence() if not isinstance(value, str | bytes):
+            return list(value)
+        case Real():
+            return int(value) if isinstance(value, Integral) else float(value)
+    raise InvalidArgumentError(
+        f"argument {parameter!r} holds a {type(value).__name__}, which is not a number, a "
+        "sequence, a mapping or a kiln.Buffer"
+    )

@@ -1,0 +1,212 @@
+"""Typed memory in the daemon: reading it, and sharing it with other libraries."""
+
+import abc
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from kiln import _checks, _client_capture, _dlpack, _native
+from kiln._errors import ExportError, InvalidArgumentError
+from kiln._layout import Layout
+from kiln._work import Stream, native_stream
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+
+class Download:
+    """An array on its way to the client. See `Array.numpy_async`."""
+
+    def __init__(self, session: "Session", native: _native.Download, layout: Layout) -> None:
+        self._native = native
+        self._session = session
+        self._layout = layout
+        self._result: NDArray[Any] | None = None
+
+    def done(self) -> bool:
+        """Whether `result` would return at once."""
+        return self._result is not None or self._native.done()
+
+    def result(self) -> NDArray[Any]:
+        """Waits, and gives the array. It lies in pinned memory: copy what you keep for long."""
+        if self._result is None:
+            _client_capture.refuse("a wait")
+            memory, address = self._native.wait()
+            self._result = self._layout.array_at(address, memory)
+        return self._result
+
+
+class Array(abc.ABC):
+    """What a `Buffer` and a `FrameOutput` have in common.
+
+    `torch.from_dlpack`, `jax.numpy.from_dlpack`, `cupy.asarray` and the like give a view of its own
+    memory, once the session's work has finished. A view keeps that memory alive. The session's
+    later work waits for what this process has queued on its GPU; wait for that later work before
+    you use the view again.
+    """
+
+    _session: "Session"
+    _name: str
+    _layout: Layout
+    _on_host = False
+
+    @abc.abstractmethod
+    def _memory(self) -> _native.Buffer:
+        """Raises if it cannot be read now."""
+
+    def _operand(self) -> _native.Buffer:
+        """The same for a command, which may run later."""
+        return self._memory()
+
+    def _stream(self, stream: Stream | None) -> _native.Stream | None:
+        """The stream that reads it."""
+        return native_stream(stream)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._layout.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self._layout.nbytes
+
+    def numpy(
+        self, *, out: NDArray[Any] | None = None, stream: Stream | None = None
+    ) -> NDArray[Any]:
+        """Waits for what the stream already holds, and gives a copy.
+
+        Args:
+            out: an array of the same shape and dtype to fill and return, in place of a new one.
+            stream: by default the session's own, or for a frame the one that draws it.
+        """
+        _client_capture.refuse("a read")
+        memory, ordered_on = self._memory(), self._stream(stream)
+        if out is None:
+            out = np.empty(self.shape, self.dtype)
+        elif not isinstance(out, np.ndarray) or not out.flags.writeable:
+            raise _checks.refusal("out", "a writable NumPy array", out)
+        elif (given := Layout(out.shape, out.dtype)) != self._layout:
+            raise InvalidArgumentError(f"{self._name} is {self._layout}, but out is {given}")
+        if out.flags.c_contiguous:
+            memory.read(out, ordered_on)
+        else:
+            out[...] = self.numpy(stream=stream)
+        self._memory()  # Another thread may have rendered over it meanwhile.
+        return out
+
+    def numpy_async(self, *, stream: Stream | None = None) -> Download:
+        """Starts to copy what it will hold after the stream's work so far, and does not wait."""
+        _client_capture.refuse("a read")
+        download = self._memory().start_download(self._stream(stream))
+        self._memory()  # As in numpy.
+        return Download(self._session, download, self._layout)
+
+    @property
+    def _is_shareable(self) -> bool:
+        return self._on_host or self._session.uses_shared_memory
+
+    @property
+    def _is_on_gpu(self) -> bool:
+        """Whether a view of it would be."""
+        on_device = self._is_shareable and not self._on_host
+        return on_device and self._session.adapter.backend in _dlpack.DEVICE_TYPES
+
+    def _export(self) -> _native.View:
+        _client_capture.refuse("an export")
+        view = self._memory().export()
+        if self._is_on_gpu:
+            self._session._gpu_ordinal = view.gpu_ordinal
+        return view
+
+    def _why_not_shared(self) -> str:
+        if self._is_shareable:
+            return f"{self._name} is on a GPU, so the host can only have a copy"
+        return (
+            f"{self._name} cannot be shared with a session that uses gRPC: call numpy(), pass "
+            "copy=True, or connect on the daemon's Unix socket"
+        )
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """A view where this process can address the memory, and otherwise a copy."""
+        addressable = self._is_shareable and not self._is_on_gpu
+        if addressable and not copy:
+            view = self._export()
+            array = self._layout.array_at(view.address, view)
+        elif copy is False:
+            raise InvalidArgumentError(self._why_not_shared(), "FAILED_PRECONDITION")
+        else:
+            array = self._copy_to_host()
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def _copy_to_host(self) -> NDArray[Any]:
+        """Waits for every stream, as an export does."""
+        self._session.wait()
+        return self.numpy()
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if not self._is_on_gpu:
+            return _dlpack.HOST
+        ordinal = self._session._gpu_ordinal
+        if ordinal is None:  # Only the driver knows this process's numbering.
+            ordinal = self._export().gpu_ordinal or 0
+        return _dlpack.DEVICE_TYPES[self._session.adapter.backend], ordinal
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:  # noqa: ANN401 (Python 3.12 has no name for a capsule's type)
+        """A DLPack capsule. The memory is ready on return, and so on whatever `stream` is."""
+        _client_capture.refuse("an export")
+        _dlpack.check_exportable(self._name, self._layout)
+        device = self.__dlpack_device__() if dl_device is None else (dl_device[0], dl_device[1])
+        if device != _dlpack.HOST and device != (own := self.__dlpack_device__()):
+            raise ExportError(f"{self._name} is on DLPack device {own}, not {device}")
+
+        leaves_gpu = device == _dlpack.HOST and self._is_on_gpu
+        copied = leaves_gpu if copy is None else bool(copy)
+        if not copied and (leaves_gpu or not self._is_shareable):
+            raise ExportError(self._why_not_shared())
+        owner: object
+        if copied and device == _dlpack.HOST:
+            owner = array = self._copy_to_host()
+            address = array.ctypes.data
+        else:
+            owner = view = (self._copy_on_device() if copied else self)._export()
+            address = view.address
+        versioned = max_version is not None and max_version[0] >= 1
+        tensor = _dlpack.describe(address, device, self._layout)
+        return _native.make_capsule(tensor, owner, versioned, copied)
+
+    def _copy_on_device(self) -> "Array":
+        self._session.wait()
+        copy = self._session.buffer(shape=self.shape, dtype=self.dtype)
+        self._session.copy(self, copy)
+        return copy
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not self._is_on_gpu:
+            raise AttributeError(f"{self._name} is not on a GPU that this process can share")
+        # The protocol has no owner: a consumer holds this object, which so must hold the view.
+        self._view = view = self._export()
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "descr": self.dtype.descr,
+            "data": (view.address if self.nbytes else 0, False),
+            "strides": None,
+            "stream": None,
+        }
+
+    def __repr__(self) -> str:
+        return f"<kiln.{type(self).__name__}: {self._name}, {self._layout}>"

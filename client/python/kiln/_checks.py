@@ -1,0 +1,67 @@
+"""Turns what callers pass into what the native module takes, or refuses it by name."""
+
+import contextlib
+import operator
+import reprlib
+from typing import SupportsFloat, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kiln._errors import InvalidArgumentError
+
+UINT32 = range(2**32)
+INT32 = range(-(2**31), 2**31)
+SIZE = range(2**63)
+
+
+def refusal(name: str, wanted: str, value: object) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{name} takes {wanted}, not {reprlib.repr(value)}")
+
+
+def integer(name: str, value: SupportsIndex, allowed: range = UINT32) -> int:
+    with contextlib.suppress(TypeError):
+        if (number := operator.index(value)) in allowed:
+            return number
+    raise refusal(name, f"a whole number from {allowed[0]} to {allowed[-1]}", value)
+
+
+def optional_integer(name: str, value: SupportsIndex | None, allowed: range = UINT32) -> int | None:
+    return None if value is None else integer(name, value, allowed)
+
+
+def optional_number(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, SupportsFloat) and getattr(value, "ndim", 0) == 0:
+        return float(value)
+    raise refusal(name, "a number", value)
+
+
+def vector(name: str, value: ArrayLike, length: int) -> list[float]:
+    try:
+        array = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        array = None
+    if array is None or array.shape != (length,):
+        raise refusal(name, f"{length} numbers", value)
+    return list(map(float, array))
+
+
+def optional_vector(name: str, value: ArrayLike | None, length: int) -> list[float] | None:
+    return None if value is None else vector(name, value, length)
+
+
+def text(name: str, value: object) -> str:
+    """None is empty."""
+    if value is None:
+        return ""
+    if isinstance(value, str) and value.encode(errors="replace").decode() == value:
+        return value
+    raise refusal(name, "text that UTF-8 can encode", value)
+
+
+def instance[Kind](name: str, value: object, kind: type[Kind]) -> Kind:
+    if isinstance(value, kind):
+        return value
+    raise refusal(name, f"a kiln.{kind.__name__}", value)

@@ -1,0 +1,50 @@
+"""What all of a session's objects have in common."""
+
+from typing import TYPE_CHECKING, Self
+
+from kiln._errors import Error
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+
+def object_name(kind: str, label: str) -> str:
+    """What errors call an object."""
+    return f"{kind} {label!r}" if label else f"the {kind}"
+
+
+class Resource[Native]:
+    """An object in the daemon. It keeps its session open.
+
+    It is released by `release()`, at the end of a `with` block, or when it is collected. Work that
+    has been submitted, graphs, scenes and exported views keep alive what they use.
+    """
+
+    def __init__(self, session: "Session", native: Native | None, name: str) -> None:
+        self._held = native
+        self._session = session
+        self._name = name
+
+    @property
+    def _native(self) -> Native:
+        # A call holds what this returns, so another thread's release cannot take it away.
+        native = self._held
+        if native is None:
+            raise self._absence()
+        return native
+
+    def _absence(self) -> Error:
+        return Error(f"{self._name} has been released", "FAILED_PRECONDITION")
+
+    def release(self) -> None:
+        """Lets go of it now. Any later use is an error, apart from another release."""
+        self._held = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        return f"<kiln.{type(self).__name__}: {self._name}>"

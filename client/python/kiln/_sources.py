@@ -1,0 +1,138 @@
+"""Data that is given to Kiln: arrays, lists and other libraries' tensors."""
+
+from collections.abc import Buffer as BytesLike
+from dataclasses import dataclass
+from sys import modules
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiln import _dlpack, _native
+from kiln._errors import Error, InvalidArgumentError
+from kiln._layout import Layout
+
+# What NumPy, DLPack or the CUDA array interface can read. No type could list all of that.
+type Data = Any
+
+
+@dataclass(frozen=True)
+class GpuTensor:
+    """Contiguous memory on one of this process's GPUs, which is valid while `owner` lives."""
+
+    backend: str
+    ordinal: int
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    owner: object
+
+
+type Source = NDArray[Any] | GpuTensor
+
+
+def layout_of(source: Source) -> Layout:
+    return Layout(source.shape, source.dtype)
+
+
+def to_source(data: Data, dtype: np.dtype[Any] | None) -> Source:
+    """Python's own numbers and lists become `dtype`. Whatever has a dtype keeps it."""
+    if isinstance(data, np.ndarray | np.generic):
+        return np.asarray(data, order="C")
+    try:
+        if isinstance(data, bool | int | float | complex | list | tuple | range):
+            return _from_values(data, dtype)
+        return _from_tensor(_made_plain(data))
+    except Error:
+        raise
+    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+        wanted = "an array" if dtype is None else dtype
+        raise InvalidArgumentError(
+            f"cannot read the {type(data).__name__} as {wanted}: {error}"
+        ) from error
+
+
+def _from_values(values: Data, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    if dtype is None or dtype.names:
+        return np.array(values, dtype)
+    return convert(np.array(values), dtype)
+
+
+def convert(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Floats may be rounded, but no value may overflow or lose its fraction."""
+    if array.dtype == dtype:
+        return array
+    if array.dtype.kind not in "biuf" + ("c" if dtype.kind == "c" else "") or dtype.kind == "V":
+        raise InvalidArgumentError(f"{array.dtype} cannot be converted to {dtype}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, order="C")
+    lost = np.isinf(converted) & ~np.isinf(array) if dtype.kind in "fc" else converted != array
+    if lost.any():
+        raise InvalidArgumentError(f"{dtype} cannot hold {array[lost].flat[0]}")
+    return converted
+
+
+def _made_plain(data: Data) -> Data:
+    """The same values, contiguous and outside of autograd, for the libraries that we know."""
+    if (torch := modules.get("torch")) and isinstance(data, torch.Tensor):
+        return data.detach().resolve_conj().resolve_neg().contiguous()
+    if (cupy := modules.get("cupy")) and isinstance(data, cupy.ndarray):
+        return data if data.flags.c_contiguous else data.copy(order="C")
+    return data
+
+
+def _from_tensor(data: Data) -> Source:
+    has_dlpack = hasattr(data, "__dlpack__")
+    if has_dlpack and data.__dlpack_device__()[0] in _dlpack.BACKENDS:
+        try:
+            return _from_gpu_dlpack(data)
+        except BufferError:  # Such as for a structured dtype, or off the current device.
+            if not hasattr(data, "__cuda_array_interface__"):
+                raise
+            return _from_cuda_array(data)
+    if not has_dlpack and hasattr(data, "__cuda_array_interface__"):
+        return _from_cuda_array(data)
+    if isinstance(data, BytesLike) and not hasattr(data, "__array__"):
+        data = memoryview(data)  # NumPy would take bytes for one string.
+    elif has_dlpack and not hasattr(data, "__array__"):
+        data = np.from_dlpack(data)
+    return np.asarray(data, order="C")
+
+
+def _from_gpu_dlpack(data: Data) -> GpuTensor:
+    # No stream is named, because the write waits for all of this process's work on the GPU.
+    try:
+        capsule = data.__dlpack__(max_version=(1, 0))
+    except TypeError:  # It is from before DLPack 1.
+        capsule = data.__dlpack__()
+    tensor = _native.read_capsule(capsule)
+    layout = _dlpack.layout_of(tensor)
+    _check_contiguous(layout, tensor.strides)
+    kind, ordinal = tensor.device
+    backend = _dlpack.BACKENDS[kind]
+    return GpuTensor(backend, ordinal, tensor.address, layout.shape, layout.dtype, capsule)
+
+
+def _from_cuda_array(data: Data) -> Source:
+    interface = data.__cuda_array_interface__
+    dtype = np.dtype(interface["typestr"])
+    if dtype.kind == "V" and "descr" in interface:
+        dtype = np.lib.format.descr_to_dtype(interface["descr"])
+    layout = Layout(tuple(interface["shape"]), dtype)
+    if interface.get("mask") is not None:
+        raise InvalidArgumentError("the tensor has a mask, which a buffer cannot hold")
+    if layout.nbytes == 0:
+        return np.empty(layout.shape, dtype)
+    _check_contiguous(layout, [step / dtype.itemsize for step in interface.get("strides") or ()])
+    address, _ = interface["data"]
+    ordinal = _native.cuda_device_of(address)
+    if ordinal is None:
+        raise InvalidArgumentError(f"the tensor's address, {address:#x}, is on no CUDA device")
+    return GpuTensor("cuda", ordinal, address, layout.shape, dtype, data)
+
+
+def _check_contiguous(layout: Layout, strides: list[int] | list[float]) -> None:
+    if not layout.is_contiguous(strides):
+        raise InvalidArgumentError(
+            f"the GPU tensor ({layout}, strides {strides}) is not contiguous: copy it first"
+        )

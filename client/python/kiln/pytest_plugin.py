@@ -1,0 +1,34 @@
+"""Fixtures for tests that use Kiln. pytest finds them through the package's entry point."""
+
+import warnings
+from collections.abc import Iterator
+
+import pytest
+
+import kiln
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--kiln-adapter",
+        help="the adapter of the kiln_session fixture; by default a GPU, or else the CPU",
+    )
+
+
+@pytest.fixture(scope="session")
+def kiln_daemon() -> Iterator[kiln.LocalDaemon]:
+    """One private daemon for the whole run. Override it to give it flags."""
+    with kiln.LocalDaemon() as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def kiln_session(
+    kiln_daemon: kiln.LocalDaemon, request: pytest.FixtureRequest
+) -> Iterator[kiln.Session]:
+    """A new session on `kiln_daemon`, which is closed after the test."""
+    adapter = request.config.getoption("kiln_adapter")
+    with warnings.catch_warnings(action="ignore", category=kiln.KilnWarning):
+        session = kiln.connect(kiln_daemon.address, adapter, name="pytest")
+    with session:
+        yield session

@@ -1,0 +1,96 @@
+// Buffers, their transfers and their views. Addresses are integers.
+
+#include <bit>
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include "client/cpp/session.h"
+#include "client/python/native/bindings.h"
+#include "client/python/native/borrowed_bytes.h"
+
+namespace kiln::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+// Python has one class of buffer, so a host buffer comes with the address of its bytes.
+std::pair<Owned<Buffer>, uintptr_t> WithAddress(const HostBuffer& buffer) {
+  return {Owned(static_cast<const Buffer&>(buffer)),
+          std::bit_cast<uintptr_t>(buffer.bytes().data())};
+}
+
+void BindCreation(nb::module_& module) {
+  module.def(
+      "create_buffer",
+      [](const Owned<Session>& session, uint64_t size_bytes, const std::string& label) {
+        return Create([&] { return session->CreateBuffer(size_bytes, label); });
+      },
+      "session"_a, "size_bytes"_a, "label"_a);
+  module.def(
+      "create_host_buffer",
+      [](const Owned<Session>& session, uint64_t size_bytes, const std::string& label) {
+        return WithAddress(Call([&] { return session->CreateHostBuffer(size_bytes, label); }));
+      },
+      "session"_a, "size_bytes"_a, "label"_a);
+}
+
+void BindResults(nb::module_& module) {
+  nb::class_<Owned<View>>(module, "View")
+      .def_prop_ro("address",
+                   [](const Owned<View>& self) { return std::bit_cast<uintptr_t>(self->data()); })
+      .def_prop_ro("gpu_ordinal", [](const Owned<View>& self) {
+        return self->gpu().transform([](const Gpu& gpu) { return gpu.ordinal; });
+      });
+
+  using Self = const Owned<Download>&;
+  nb::class_<Owned<Download>>(module, "Download")
+      .def("done", [](Self self) { return Call([&] { return self->Done(); }); })
+      .def("wait", [](Self self) { return WithAddress(Call([&] { return self->Wait(); })); });
+}
+
+}  // namespace
+
+void BindBuffer(nb::module_& module) {
+  BindCreation(module);
+  BindResults(module);
+  const nb::class_<Argument> argument(module, "Argument");
+
+  using Self = const Owned<Buffer>&;
+  nb::class_<Owned<Buffer>>(module, "Buffer")
+      .def("argument", [](Self self) -> Argument { return *self; })
+      .def(
+          "write",
+          [](Self self, nb::handle data, uint64_t offset, const Owned<Stream>* stream) {
+            const BorrowedBytes<const std::byte> bytes(data);
+            Call([&] { return self->WriteBytes(bytes.elements(), {offset, StreamOf(stream)}); });
+          },
+          "data"_a, "offset"_a, "stream"_a.none())
+      .def(
+          "write_from_gpu",
+          [](Self self, const std::string& backend, int ordinal, uintptr_t address,
+             uint64_t size_bytes, uint64_t offset, const Owned<Stream>* stream) {
+            const GpuBytes bytes = {.gpu = {backend, ordinal},
+                                    .data = std::bit_cast<const void*>(address),
+                                    .size_bytes = size_bytes};
+            Call([&] { return self->WriteFromGpu(bytes, {offset, StreamOf(stream)}); });
+          },
+          "backend"_a, "ordinal"_a, "address"_a, "size_bytes"_a, "offset"_a, "stream"_a.none())
+      .def(
+          "read",
+          [](Self self, nb::handle out, const Owned<Stream>* stream) {
+            const BorrowedBytes<std::byte> bytes(out);
+            Call([&] { return self->ReadBytes(bytes.elements(), {.stream = StreamOf(stream)}); });
+          },
+          "out"_a, "stream"_a.none())
+      .def(
+          "start_download",
+          [](Self self, const Owned<Stream>* stream) {
+            return Create([&] { return self->StartDownload({.stream = StreamOf(stream)}); });
+          },
+          "stream"_a.none())
+      .def("export", [](Self self) { return Create([&] { return self->Export(); }); });
+}
+
+}  // namespace kiln::python

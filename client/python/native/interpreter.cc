@@ -1,0 +1,73 @@
+#include "client/python/native/interpreter.h"
+
+#include <vector>
+
+#include <absl/base/no_destructor.h>
+#include <unistd.h>
+
+#include "client/python/native/messages.h"
+#include "proto/errors.h"
+
+namespace kiln::python {
+namespace {
+
+// The GIL guards both. Neither is destroyed, since that would be after the interpreter's end.
+nb::handle capture_probe;
+absl::NoDestructor<std::vector<std::shared_ptr<const void>>> postponed;
+
+bool IsCapturing() {
+  if (!capture_probe.is_valid() || Py_IsInitialized() == 0) return false;
+  const nb::error_scope exception_in_flight;
+  const nb::object answer = nb::steal(PyObject_CallNoArgs(capture_probe.ptr()));
+  // A signal's handler may have run within the probe, and a destructor cannot raise.
+  if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
+  PyErr_Clear();
+  return !answer.is(Py_False);
+}
+
+}  // namespace
+
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // After its exit, Python ends a daemon thread by unwinding it, which here would abort the
+    // process. This is what Python itself does from 3.14 on.
+    while (true) pause();
+  }
+}
+
+absl::Status CheckInterrupt() {
+  if (gettid() != getpid()) return absl::OkStatus();
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0) return absl::OkStatus();
+  return absl::CancelledError("interrupted");
+}
+
+void Check(const absl::Status& status) {
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (status.ok()) return;
+  nb::list diagnostics;
+  for (const v1::Diagnostic& diagnostic : DiagnosticsOf(status)) {
+    diagnostics.append(FieldsOf(diagnostic));
+  }
+  const nb::object error =
+      nb::module_::import_("kiln._errors")
+          .attr("from_status")(ToText(absl::StatusCodeToString(status.code())),
+                               ToText(status.message()), diagnostics);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
+void Drop(std::shared_ptr<const void> object) {
+  const bool capturing = IsCapturing();  // Other threads may run meanwhile.
+  postponed->push_back(std::move(object));
+  if (capturing) return;
+  auto objects = std::exchange(*postponed, {});
+  const WithoutGil without_gil;
+  objects.clear();
+}
+
+void PostponeDropsWhile(nb::callable is_capturing) { capture_probe = is_capturing.release(); }
+
+}  // namespace kiln::python
