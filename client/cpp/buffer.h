@@ -78,6 +78,15 @@ class Buffer {
   // a local session, and on a GPU loads its driver into this process.
   absl::StatusOr<View> Export() const;
 
+  // Arguments: a part, which the kernel sees as the whole; and one that is refused for any
+  // parameter through which the kernel could write. Without a size, they take all the rest.
+  BufferArgument Slice(uint64_t offset, std::optional<uint64_t> size_bytes = {}) const {
+    return {BufferHandle{handle()}, offset, size_bytes};
+  }
+  BufferArgument ReadOnly(uint64_t offset = 0, std::optional<uint64_t> size_bytes = {}) const {
+    return {BufferHandle{handle()}, offset, size_bytes, /*read_only=*/true};
+  }
+
   // NOLINTNEXTLINE(google-explicit-constructor): arguments are written as plain values.
   operator Argument() const { return BufferHandle{handle()}; }
 

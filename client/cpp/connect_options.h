@@ -30,6 +30,9 @@ struct ConnectOptions {
 
   // Is told if the session got the CPU for want of a GPU. By default, that goes to standard error.
   std::function<void(std::string_view)> on_warning;
+  // Is given what kernels print, by the thread whose wait or read brings it. By default, that goes
+  // to standard output.
+  std::function<void(std::string_view)> on_print;
   // A thread that is waiting calls this 20 times a second, and returns the error that it gives. The
   // work goes on, and the session stays usable. An interrupted write may be partly done.
   std::function<absl::Status()> check_interrupt;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,14 @@
 #include "kiln/v1/kernel.pb.h"
 
 namespace kiln {
+
+// Says that a type implements an interface.
+struct Conformance {
+  std::string type;
+  std::string interface_name;
+  // Among `conformances`, the number that stands for the type in values of the interface.
+  std::optional<uint32_t> id;
+};
 
 // See kiln.v1.KernelSource.
 struct CompileOptions {
@@ -21,8 +30,21 @@ struct CompileOptions {
   // The text of each file that is imported or included, by its relative path.
   std::map<std::string, std::string> files;
   std::map<std::string, std::string> defines;
+  // A Slang expression for each `extern static const`, by its name.
+  std::map<std::string, std::string> constants;
+  // The type that each `extern struct` stands for, by its name.
+  std::map<std::string, Conformance> types;
+  // A type or a value for each generic parameter, as Slang spells it.
+  std::vector<std::string> generic_arguments;
+  // The types that a value of an interface can have at run time.
+  std::vector<Conformance> conformances;
   bool unchecked = false;
   bool fast_math = false;
+  // The most registers that a thread may take on a GPU; 0 leaves that to the compiler.
+  uint32_t max_registers = 0;
+  bool line_info = false;
+  // What errors call the kernel; by default, its entry point's name.
+  std::string label;
 };
 
 // A compiled entry point, loaded on the session's adapter.
@@ -34,6 +56,7 @@ class Kernel {
     v1::Signature signature;
     std::vector<v1::Diagnostic> warnings;
     Origin origin = Origin::kCompiled;
+    v1::KernelStatistics statistics;
   };
 
   Kernel(SharedHandle handle, Info info)
@@ -43,6 +66,7 @@ class Kernel {
   const v1::Signature& signature() const { return info_->signature; }
   const std::vector<v1::Diagnostic>& warnings() const { return info_->warnings; }
   Origin origin() const { return info_->origin; }
+  const v1::KernelStatistics& statistics() const { return info_->statistics; }
 
  private:
   SharedHandle handle_;

@@ -3,33 +3,11 @@
 #include <cstring>
 #include <utility>
 
-#include "base/text.h"
 #include "client/cpp/connection.h"
-#include "client/cpp/source_files.h"
+#include "client/cpp/kernel_source.h"
 
 namespace kiln {
 namespace {
-
-absl::StatusOr<v1::KernelSource> ToProto(std::string_view source, const CompileOptions& options) {
-  KILN_RETURN_IF_ERROR(CheckText("the source", source));
-  KILN_RETURN_IF_ERROR(CheckText("the entry point's name", options.entry));
-  KILN_RETURN_IF_ERROR(CheckText("the file's name", options.file_name));
-  for (const auto* texts : {&options.files, &options.defines}) {
-    for (const auto& [name, text] : *texts) {
-      KILN_RETURN_IF_ERROR(CheckText("the name of a file or define", name));
-      KILN_RETURN_IF_ERROR(CheckText(Quoted(name), text));
-    }
-  }
-  v1::KernelSource kernel;
-  kernel.set_source(source);
-  kernel.set_entry(options.entry);
-  kernel.set_file_name(options.file_name);
-  kernel.mutable_files()->insert(options.files.begin(), options.files.end());
-  kernel.mutable_defines()->insert(options.defines.begin(), options.defines.end());
-  kernel.mutable_options()->set_unchecked(options.unchecked);
-  kernel.mutable_options()->set_fast_math(options.fast_math);
-  return kernel;
-}
 
 Kernel::Origin FromProto(v1::CreateKernelResponse::Origin origin) {
   if (origin == v1::CreateKernelResponse::ORIGIN_MEMORY_CACHE) return Kernel::Origin::kMemoryCache;
@@ -58,23 +36,23 @@ bool Session::uses_shared_memory() const { return connection_->link().uses_share
 
 absl::StatusOr<Kernel> Session::Compile(std::string_view source,
                                         const CompileOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
   v1::Request request;
+  request.mutable_create_kernel()->set_label(options.label);
   KILN_ASSIGN_OR_RETURN(*request.mutable_create_kernel()->mutable_kernel(),
-                        ToProto(source, options));
+                        KernelSourceOf(source, options));
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
   const v1::CreateKernelResponse& kernel = reply.create_kernel();
   return Kernel(std::make_shared<Handle>(connection_, kernel.kernel()),
                 {.signature = kernel.signature(),
                  .warnings = {kernel.warnings().begin(), kernel.warnings().end()},
-                 .origin = FromProto(kernel.origin())});
+                 .origin = FromProto(kernel.origin()),
+                 .statistics = kernel.statistics()});
 }
 
 absl::StatusOr<Kernel> Session::CompileFile(const std::filesystem::path& path,
                                             CompileOptions options) const {
-  KILN_ASSIGN_OR_RETURN(auto files, GatherSourceFiles(path));
-  const std::string source = std::move(files.extract(path.filename()).mapped());
-  if (options.file_name.empty()) options.file_name = path.filename();
-  options.files.merge(files);
+  KILN_ASSIGN_OR_RETURN(const std::string source, ReadKernelFile(path, options));
   return Compile(source, options);
 }
 
@@ -116,7 +94,7 @@ absl::StatusOr<Ticket> Session::Dispatch(const Kernel& kernel, Threads threads,
     for (const BufferSlot& slot : BufferSlotsOf(kernel.signature())) {
       uint64_t buffer = 0;
       std::memcpy(&buffer, &dispatch.packed_args()[slot.offset_bytes], sizeof buffer);
-      connection_->NoteUse(effects, buffer, {.reads = true, .writes = true});
+      connection_->NoteUse(effects, buffer, {.reads = true, .writes = slot.writable});
     }
   }
   return connection_->Submit(std::move(command), options, effects);

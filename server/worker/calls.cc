@@ -157,6 +157,7 @@ absl::Status CreateKernel(const Call& call, const v1::CreateKernelRequest& reque
                 response.set_kernel(call.workspace().Publish(object));
                 *response.mutable_signature() = compiled.kernel->signature();
                 *response.mutable_warnings() = compiled.kernel->warnings();
+                *response.mutable_statistics() = compiled.kernel->statistics();
                 response.set_origin(ToProto(compiled.origin));
                 return call.Reply(reply);
               });
@@ -242,7 +243,7 @@ absl::Status Handle(const Call& call, v1::Request& request) {
       return RemoveInstances(call, request.remove_instances());
     case v1::Request::kCreateCamera:
       return CreateCamera(call, request.create_camera());
-    case v1::Request::CALL_NOT_SET:
+    default:
       break;
   }
   return Unimplemented("the request is empty, or of a kind that this daemon does not know");

@@ -70,7 +70,7 @@ absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& ob
                             objects.Find<const Sensor>(command.render().sensor()));
       return sensor->frame;
     }
-    case v1::Command::KIND_NOT_SET:
+    default:
       break;
   }
   return InvalidArgument("a command is empty, or of a kind that this daemon does not know");
