@@ -85,8 +85,8 @@ def make_archive(folder: Path, more: Sequence[str] = ()) -> Path:
     site = run.built(python.SITE)
     listing = workspace.ask_bazel("cquery", "--output=files", python.SITE)
     for output in map(Path, listing.splitlines()):
-        place = (workspace.ROOT / output.parent).resolve().relative_to(site) / output.name
-        files[f"python/{place}"] = site / place
+        within = (workspace.ROOT / output.parent).resolve().relative_to(site) / output.name
+        files[f"python/{within}"] = site / within
     for program in list(filter(elf.is_elf, files.values())):
         files |= {f"lib/{name}": path for name, path in elf.libraries_of(program).items()}
 

@@ -1,7 +1,6 @@
 """Kernel arguments that the native module does not convert by itself."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
 
 import numpy as np
 
@@ -25,8 +24,6 @@ def simplify(value: object, parameter: str) -> object:
             return dict(value)
         case Sequence() if not isinstance(value, str | bytes):
             return list(value)
-        case Real():
-            return int(value) if isinstance(value, Integral) else float(value)
     raise InvalidArgumentError(
         f"argument {parameter!r} holds a {type(value).__name__}, which is not a number, a "
         "sequence, a mapping or a kiln.Buffer"

@@ -11,19 +11,23 @@ from kiln._errors import Error
 
 
 def _capturing_library() -> str | None:
-    """Imports and initialises nothing."""
+    """Imports and initialises nothing.
+
+    A library may be unable to say: while it is being imported, after a fork, or during another
+    library's capture on a blocking stream. It is then not the one that is capturing.
+    """
     try:
         torch = modules.get("torch")
         if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return "PyTorch"
-    except AttributeError:  # It is still being imported.
+    except (AttributeError, RuntimeError):
         pass
     try:
         # CuPy cannot say whether it has initialised CUDA, and asking for its stream would do so.
         cupy = modules.get("cupy")
         if cupy and _native.thread_has_cuda_context():
             return "CuPy" if cupy.cuda.get_current_stream().is_capturing() else None
-    except AttributeError:
+    except (AttributeError, RuntimeError):
         pass
     return None
 

@@ -1,6 +1,5 @@
 """DLPack's names for devices and types."""
 
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -11,23 +10,13 @@ from kiln._layout import Layout
 
 type Device = tuple[int, int]
 
+_CPU, _CUDA, _ROCM, _CUDA_MANAGED = 1, 2, 10, 13
 
-class DeviceType(IntEnum):
-    CPU = 1
-    CUDA = 2
-    ROCM = 10
-    CUDA_MANAGED = 13
-
-
-HOST: Device = (DeviceType.CPU, 0)
+HOST: Device = (_CPU, 0)
 
 # Of each back end that has GPUs.
-DEVICE_TYPES = {"cuda": DeviceType.CUDA, "hip": DeviceType.ROCM}
-BACKENDS: dict[int, str] = {
-    DeviceType.CUDA: "cuda",
-    DeviceType.CUDA_MANAGED: "cuda",
-    DeviceType.ROCM: "hip",
-}
+DEVICE_TYPES = {"cuda": _CUDA, "hip": _ROCM}
+BACKENDS = {_CUDA: "cuda", _CUDA_MANAGED: "cuda", _ROCM: "hip"}
 
 _CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 # Each as its code, bits and lanes.

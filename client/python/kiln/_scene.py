@@ -78,7 +78,7 @@ class Scene(Resource[_native.Scene]):
     worlds: int
     bodies: int
     poses: Buffer
-    """float32 `[worlds, bodies, 7]`: x, y, z, and a quaternion w, x, y, z. At first the identity."""
+    """float32 `[worlds, bodies, 7]`: x, y, z, and a quaternion w, x, y, z; at first, identity."""
 
     def __init__(
         self, session: "Session", native: _native.Scene, worlds: int, bodies: int, label: str

@@ -184,18 +184,20 @@ class Session:
         is by default all the rest of the source.
         """
         _client_capture.refuse("a copy")
-        give = _checks.instance("source", source, Array)._layout
+        if not isinstance(source, Array):
+            raise _checks.refusal("source", "a kiln.Buffer or a frame's output", source)
+        give = source._layout
         take = _checks.instance("destination", destination, Buffer)._layout
         whole = source_offset is None and destination_offset is None and count is None
         take.check_takes(destination._name, give, whole=whole)
-        start, size_bytes = give.check_rows(source._name, source_offset or 0, count)
+        source_bytes, size_bytes = give.check_rows(source._name, source_offset or 0, count)
         rows = give.rows - (source_offset or 0) if count is None else count
-        end, _ = take.check_rows(destination._name, destination_offset or 0, rows)
+        destination_bytes, _ = take.check_rows(destination._name, destination_offset or 0, rows)
         ticket = self._native.copy(
             source._operand(),
-            start,
+            source_bytes,
             destination._native,
-            end,
+            destination_bytes,
             size_bytes,
             native_stream(stream),
             bool(timed),

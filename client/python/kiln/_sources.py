@@ -83,7 +83,7 @@ def _made_plain(data: Data) -> Data:
 
 def _from_tensor(data: Data) -> Source:
     has_dlpack = hasattr(data, "__dlpack__")
-    if has_dlpack and data.__dlpack_device__()[0] in _dlpack.BACKENDS:
+    if has_dlpack and int(data.__dlpack_device__()[0]) in _dlpack.BACKENDS:
         try:
             return _from_gpu_dlpack(data)
         except BufferError:  # Such as for a structured dtype, or off the current device.

@@ -1,0 +1,63 @@
+"""One daemon for all the tests, and sessions on it over both transports."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+import kiln
+
+SAXPY = """
+[shader("compute")] [numthreads(256, 1, 1)]
+void saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n,
+           StructuredBuffer<float> x, RWStructuredBuffer<float> y) {
+  if (id.x < n) y[id.x] += a * x[id.x];
+}"""
+
+
+@pytest.fixture(scope="session")
+def kiln_daemon() -> Iterator[kiln.LocalDaemon]:
+    with kiln.LocalDaemon(["--backends", "cpu", "--listen", "127.0.0.1:0", "--insecure"]) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def remote(kiln_daemon: kiln.LocalDaemon) -> Iterator[kiln.Session]:
+    with kiln.connect(kiln_daemon.tcp_address) as session:
+        yield session
+
+
+@pytest.fixture(params=["kiln_session", "remote"])
+def session(request: pytest.FixtureRequest) -> kiln.Session:
+    chosen: kiln.Session = request.getfixturevalue(request.param)
+    assert chosen.uses_shared_memory == (request.param == "kiln_session")
+    return chosen
+
+
+@pytest.fixture
+def saxpy(session: kiln.Session) -> kiln.Kernel:
+    return session.compile(SAXPY, entry="saxpy")
+
+
+@pytest.fixture
+def worker_stopped(
+    kiln_daemon: kiln.LocalDaemon,
+) -> Callable[[], contextlib.AbstractContextManager[None]]:
+    """Within its `with` block, every wait is endless."""
+
+    @contextlib.contextmanager
+    def stopped() -> Iterator[None]:
+        worker = kiln.list_adapters(kiln_daemon.address)[0].worker_process
+        assert worker > 0
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            while ") T " not in Path(f"/proc/{worker}/stat").read_text():
+                os.sched_yield()
+            yield
+        finally:
+            os.kill(worker, signal.SIGCONT)
+
+    return stopped

@@ -1,0 +1,280 @@
+"""Zero copy with PyTorch, CuPy, JAX and Warp, on an NVIDIA GPU.
+
+It needs no other file: `PYTHONPATH=kiln-linux-x86_64/python python3 -m pytest gpu_test.py`.
+"""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import kiln
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+# Long enough that whatever fails to wait for it will overtake it: about 0.2 s.
+SLOW_CYCLES = 400_000_000
+DATA = np.arange(24, dtype="f4").reshape(4, 6)
+
+
+@pytest.fixture(scope="module")
+def gpu_daemon():
+    with kiln.LocalDaemon() as daemon:
+        if not any(adapter.backend == "cuda" for adapter in kiln.list_adapters(daemon.address)):
+            pytest.skip("there is no NVIDIA GPU")
+        yield daemon
+
+
+@pytest.fixture
+def gpu(gpu_daemon):
+    with kiln.connect(gpu_daemon.address, "cuda") as session:
+        yield session
+
+
+@pytest.fixture
+def torch(gpu_daemon):
+    module = pytest.importorskip("torch")
+    if not module.cuda.is_available():
+        pytest.skip("PyTorch has no CUDA")
+    return module
+
+
+@pytest.fixture
+def cupy(gpu_daemon):
+    return pytest.importorskip("cupy")
+
+
+def run_python(daemon, program, **environment):
+    environment = os.environ | {"KILN_ADDRESS": daemon.address} | environment
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+@pytest.mark.parametrize("protocol", ["dlpack", "cuda_array_interface"])
+def test_torch_shares_both_ways(gpu, torch, protocol):
+    buffer = gpu.buffer(DATA)
+    if protocol == "dlpack":
+        view = torch.from_dlpack(buffer)
+    else:
+        view = torch.as_tensor(buffer, device="cuda")
+    assert view.is_cuda
+    assert_array_equal(view.cpu().numpy(), DATA, strict=True)
+    view.mul_(2)
+    torch.cuda._sleep(SLOW_CYCLES)
+    view.mul_(2)
+    assert_array_equal(buffer.numpy(), 4 * DATA)
+    gpu.fill(buffer, 5).wait()
+    assert (view == 5).all().item()
+
+
+@pytest.mark.parametrize("share", ["from_dlpack", "asarray"])
+def test_cupy_shares_both_ways(gpu, cupy, share):
+    buffer = gpu.buffer(DATA)
+    view = getattr(cupy, share)(buffer)
+    view += 1
+    assert_array_equal(buffer.numpy(), DATA + 1)
+    buffer.write(cupy.asarray(np.ascontiguousarray(DATA.T)).T)
+    assert_array_equal(view.get(), DATA)
+
+
+def test_jax_reads_and_is_written(gpu):
+    jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX has no CUDA")
+    buffer = gpu.buffer(DATA)
+    view = jax.dlpack.from_dlpack(buffer)
+    assert view.unsafe_buffer_pointer() == buffer.__cuda_array_interface__["data"][0]
+    assert_array_equal(gpu.buffer(view * 2).numpy(), 2 * DATA, strict=True)
+
+
+def test_warp_shares_both_ways(gpu):
+    warp = pytest.importorskip("warp")
+    warp.init()
+    buffer = gpu.buffer(DATA)
+    view = warp.from_dlpack(buffer)
+    assert_array_equal(view.numpy(), DATA)
+    view.fill_(3.0)
+    assert (buffer.numpy() == 3).all()
+    buffer.write(warp.array(DATA, dtype=warp.float32, device="cuda:0"))
+    assert_array_equal(buffer.numpy(), DATA)
+
+
+def test_copies_are_apart_from_the_buffer(gpu, torch):
+    buffer = gpu.buffer(DATA)
+    on_gpu = torch.from_dlpack(buffer.__dlpack__(copy=True))
+    on_host = [np.from_dlpack(buffer, device="cpu"), np.asarray(buffer)]
+    gpu.fill(buffer, 0).wait()
+    assert on_gpu.is_cuda
+    for copy in (on_gpu.cpu().numpy(), *on_host):
+        assert_array_equal(copy, DATA)
+    with pytest.raises(kiln.ExportError, match="only have a copy"):
+        buffer.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_views_outlive_the_buffer_and_the_session(gpu, torch):
+    views = [torch.from_dlpack(gpu.buffer(DATA)), torch.as_tensor(gpu.buffer(DATA), device="cuda")]
+    with gpu.buffer(DATA) as released:
+        views.append(torch.as_tensor(released, device="cuda"))
+    gc.collect()
+    for other in [gpu.buffer(shape=DATA.shape) for _ in range(8)]:
+        gpu.fill(other, -1).wait()
+    gpu.close()
+    for view in views:
+        assert_array_equal((view + 1).cpu().numpy(), DATA + 1)
+
+
+def test_a_view_outlives_a_killed_worker(gpu_daemon, gpu, torch):
+    def listing():
+        adapters = kiln.list_adapters(gpu_daemon.address)
+        return next(adapter for adapter in adapters if adapter.uuid == gpu.adapter.uuid)
+
+    buffer = gpu.buffer(DATA)
+    view = torch.from_dlpack(buffer)
+    gpu.statistics()  # The worker has now dealt with all that was sent before.
+    before = listing()
+    assert before.worker_process > 0
+    os.kill(before.worker_process, signal.SIGKILL)
+    view.add_(1)
+    assert_array_equal(view.cpu().numpy(), DATA + 1)
+    while listing().restarts == before.restarts:
+        time.sleep(0.01)
+    assert_array_equal(buffer.numpy(), DATA + 1)
+
+
+@pytest.mark.parametrize("keep_view", [True, False])
+def test_a_render_does_not_overwrite_what_a_queued_kernel_reads(gpu, torch, keep_view):
+    scene = gpu.scene(worlds=4)
+    camera = scene.add_camera(32, 32, position=(0, 0, 5), outputs=["label"])
+    view = torch.from_dlpack(camera.render()["label"])
+    scene.add_plane(label=8)
+    seen = torch.zeros_like(view)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(SLOW_CYCLES)
+        seen.copy_(view)
+    if not keep_view:
+        del view
+    frame = camera.render()
+    assert (frame["label"].numpy() == 8).all()
+    torch.cuda.synchronize()
+    assert (seen == -1).all().item()
+
+
+@pytest.mark.parametrize("shared_memory", [True, False])
+def test_a_write_follows_the_work_that_made_the_tensor(gpu_daemon, torch, shared_memory):
+    with kiln.connect(gpu_daemon.address, "cuda", shared_memory=shared_memory) as session:
+        buffer, tensor = session.buffer(shape=1 << 20), torch.ones(1 << 20, device="cuda")
+        buffer.write(tensor)  # The first also loads and maps, which would hide a missing wait.
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(SLOW_CYCLES)
+            tensor.fill_(7)
+        buffer.write(tensor)
+        assert (buffer.numpy() == 7).all()
+
+
+def test_tensors_of_every_kind_can_be_written(gpu, torch):
+    tensor = torch.tensor(DATA, device="cuda")
+    for source in (
+        tensor.clone().requires_grad_() * 1,
+        tensor.T.contiguous().T,
+        tensor.cpu().requires_grad_(),
+        tensor.cpu().pin_memory(),
+        SimpleNamespace(__cuda_array_interface__=tensor.__cuda_array_interface__),
+    ):
+        assert_array_equal(gpu.buffer(source).numpy(), DATA, strict=True)
+    assert_array_equal(gpu.host_buffer(tensor).array, DATA)
+    buffer = gpu.buffer(shape=DATA.shape)
+    buffer.write(tensor[2:], offset=1)
+    assert_array_equal(buffer.numpy()[1:3], DATA[2:])
+    for wrong, words in ((tensor.double(), "not float64"), (tensor.bfloat16(), "no dtype")):
+        with pytest.raises(kiln.InvalidArgumentError, match=words):
+            buffer.write(wrong)
+
+
+def test_a_torch_capture_survives_the_calls_that_it_refuses(gpu, torch):
+    buffer, dropped = gpu.buffer(DATA), [torch.from_dlpack(gpu.buffer(DATA))]
+    view = torch.from_dlpack(buffer)
+    view.add_(1)  # Loads the kernel, before the capture.
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        view.add_(1)
+        for call in (
+            lambda: gpu.fill(buffer, 0),
+            lambda: buffer.write(view),
+            buffer.numpy,
+            buffer.__dlpack__,
+            gpu.wait,
+        ):
+            with pytest.raises(kiln.Error, match="CUDA graph capture"):
+                call()
+        dropped.clear()
+        view.add_(1)
+    graph.replay()
+    assert_array_equal(buffer.numpy(), DATA + 3)
+
+
+def test_a_cupy_capture_survives_the_calls_that_it_refuses(gpu, cupy):
+    buffer = gpu.buffer(DATA)
+    view = cupy.from_dlpack(buffer)
+    view += 1
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        try:
+            view += 1
+            with pytest.raises(kiln.Error, match="CUDA graph capture"):
+                gpu.fill(buffer, 0)
+        finally:
+            graph = stream.end_capture()
+        graph.launch()
+    assert_array_equal(buffer.numpy(), DATA + 2)
+
+
+def test_the_driver_is_loaded_only_for_zero_copy(gpu_daemon):
+    program = """
+import kiln
+def loaded():
+    return "libcuda.so" in open("/proc/self/maps").read()
+session = kiln.connect(adapter="cuda")
+buffer = session.buffer(shape=1 << 20)
+session.copy(buffer, session.host_buffer(shape=1 << 20))
+buffer.numpy()
+print(loaded())
+capsule = buffer.__dlpack__()
+print(loaded())
+"""
+    result = run_python(gpu_daemon, program)
+    assert (result.stdout.split(), result.stderr) == (["False", "True"], "")
+
+
+def test_hidden_gpus_give_the_cpu_and_a_warning(gpu_daemon):
+    program = "import kiln; print(kiln.connect().adapter.backend)"
+    result = run_python(gpu_daemon, program, CUDA_VISIBLE_DEVICES="")
+    assert result.stdout.strip() == "cpu"
+    assert "KilnWarning" in result.stderr
+    assert "CUDA_VISIBLE_DEVICES" in result.stderr
+
+
+@pytest.mark.parametrize("imports", ["torch, kiln", "kiln, torch"])
+@pytest.mark.usefixtures("torch")
+def test_either_order_of_imports_and_an_exit_with_a_view(gpu_daemon, imports):
+    program = f"""
+import {imports}
+kiln.list_adapters()
+session = kiln.connect(adapter="cuda")
+buffer = session.buffer([1, 2])
+session.wait()
+print(torch.cuda.is_initialized())
+view = torch.from_dlpack(buffer)
+print(view.sum().item())
+"""
+    assert run_python(gpu_daemon, program).stdout.split() == ["False", "3"]

@@ -1,0 +1,104 @@
+"""Scenes, model files, cameras and frames."""
+
+import numpy as np
+import pytest
+
+import kiln
+
+SQUARE = [(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]
+
+
+def overhead_camera(scene, **options):
+    return scene.add_camera(9, 7, position=(0, 0, 5), outputs=("depth", "label"), **options)
+
+
+def centres(output):
+    return output.numpy()[:, 3, 4].tolist()
+
+
+def test_shapes_follow_their_bodies_until_they_are_removed(session):
+    scene = session.scene(worlds=2, bodies=1)
+    scene.add_plane(color=(0.5, 0.5, 0.5), label=3)
+    scene.add_mesh(session.mesh(SQUARE, [(0, 1, 2), (0, 2, 3)]), position=(0, 0, 1), label=4)
+    box = scene.add_box((1, 1, 1), body=0, scale=0.5, label=5)
+    camera = overhead_camera(scene, intrinsics=(10, 10, 4, 3))
+    assert (box.index, camera.intrinsics) == (2, (10, 10, 4, 3))
+    scene.poses.write([[(0, 0, 2, 1, 0, 0, 0)], [(99, 0, 0, 1, 0, 0, 0)]])
+
+    frame = camera.render(timed=True)
+    assert frame.wait().device_ns is not None
+    assert frame.done()
+    assert (frame["depth"].shape, frame["label"].dtype) == ((2, 7, 9), np.int32)
+    assert centres(frame["depth"]) == pytest.approx([2.5, 4])
+    assert centres(frame["label"]) == [5, 4]
+    assert frame["label"].numpy()[0, 0, 0] == 3
+    box.remove()
+    assert centres(camera.render(stream=session.stream())["label"]) == [4, 4]
+
+
+def test_a_stale_frame_cannot_be_read_in_any_way(session):
+    camera = overhead_camera(session.scene())
+    depth = camera.render()["depth"]
+    kept = session.buffer(shape=depth.shape)
+    camera.render()
+    for read in (
+        depth.numpy,
+        depth.numpy_async,
+        lambda: np.asarray(depth),
+        lambda: np.from_dlpack(depth, copy=True),
+        lambda: session.copy(depth, kept),
+    ):
+        with pytest.raises(kiln.Error, match="stale"):
+            read()
+
+
+def test_a_graph_renders_and_uses_the_picture(session, saxpy):
+    scene = session.scene()
+    scene.add_plane()
+    camera, total = overhead_camera(scene), session.buffer(shape=63)
+    with session.capture() as step:
+        frame = camera.render()
+        session.dispatch(saxpy, 63, {"a": 1, "n": 63, "x": frame["depth"], "y": total})
+    step.launch()
+    step.launch()
+    assert total.numpy() == pytest.approx(10)
+    assert centres(frame["depth"]) == centres(camera.outputs["depth"]) == pytest.approx([5])
+
+
+def test_a_view_of_a_frame_shows_the_next(kiln_session):
+    scene = kiln_session.scene()
+    camera = overhead_camera(scene)
+    view = np.from_dlpack(camera.render()["label"])
+    assert (view == -1).all()
+    scene.add_plane(label=8)
+    camera.render().wait()
+    assert (view == 8).all()
+
+
+def test_a_model_file_with_a_missing_material_warns_and_draws(session, tmp_path):
+    path = tmp_path / "lid.obj"
+    corners = "".join(f"v {x} {y} {z}\n" for x, y, z in SQUARE)
+    path.write_text(f"mtllib missing.mtl\no lid\n{corners}f 1 2 3 4\n")
+    with pytest.warns(kiln.KilnWarning, match="missing.mtl"):
+        model = session.load(path)
+    assert model.bounds == ((-1, -1, 0), (1, 1, 0))
+    assert [node.name for node in model.nodes if node.meshes] == ["lid"]
+    scene = session.scene(bodies=1)
+    assert len(scene.add_model(model, bodies={"lid": 0}, label=2)) == 1
+    scene.poses.write([[(0, 0, 2, 1, 0, 0, 0)]])
+    assert centres(overhead_camera(scene).render()["depth"]) == pytest.approx([3])
+
+
+def test_wrong_values_are_refused_by_name(kiln_session):
+    scene = kiln_session.scene()
+    for call, words in [
+        (lambda: scene.add_box((1, 1)), "half_extents takes 3 numbers"),
+        (lambda: scene.add_plane(body=-1), "body takes a whole number"),
+        (lambda: scene.add_mesh(scene), "mesh takes a kiln.Mesh"),
+        (lambda: scene.add_camera(8.5, 8), "width takes a whole number"),
+        (lambda: kiln_session.mesh(SQUARE, [(0, 1, -2)]), "triangles: uint32 cannot hold -2"),
+        (lambda: kiln_session.mesh(SQUARE, [0, 1, 2]), r"shape \(n, 3\), not \(3,\)"),
+        (lambda: overhead_camera(scene).render()["color"], "no output 'color'.*depth, label"),
+    ]:
+        with pytest.raises(kiln.Error, match=words):
+            call()
