@@ -1,5 +1,6 @@
 """Zero copy, as far as it can be tried without a GPU. See also gpu_test.py."""
 
+import dataclasses
 import sys
 from types import SimpleNamespace
 
@@ -77,6 +78,23 @@ def test_what_cannot_be_exported(kiln_session):
         buffer.__dlpack__(dl_device=(2, 0))
     with pytest.raises(BufferError, match="DLPack cannot describe"):
         kiln_session.buffer(shape=1, dtype="f4,i4").__dlpack__()
+
+
+def test_how_memory_on_a_gpu_is_described(kiln_session):
+    # The CPU's memory stands in, so that NumPy can follow the addresses.
+    kiln_session.adapter = dataclasses.replace(kiln_session.adapter, backend="cuda")
+    buffer = kiln_session.buffer(np.full((512, 512), 3, "i4"))
+    assert buffer.__dlpack_device__() == (2, 0)
+    assert (np.from_dlpack(buffer, device="cpu") == 3).all()
+    interface = buffer.__cuda_array_interface__
+    for copy in (False, True):
+        tensor = _native.read_capsule(buffer.__dlpack__(copy=copy))
+        assert (tensor.device, tensor.strides) == ((2, 0), [512, 1])
+        assert (tensor.address != interface["data"][0]) == copy
+    buffer.release()
+    kiln_session.wait()
+    assert kiln_session.statistics().used_bytes >= buffer.nbytes
+    assert (np.asarray(SimpleNamespace(__array_interface__=interface)) == 3).all()
 
 
 def test_other_producers_can_be_written(session):

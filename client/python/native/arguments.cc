@@ -93,7 +93,8 @@ Threads ToThreads(nb::handle threads) {
 
 Arguments ToArguments(nb::handle args) {
   if (args.is_none()) return {};
-  const nb::object fields = PyDict_CheckExact(args.ptr()) ? nb::borrow(args) : Simplify(args, "args");
+  const nb::object fields =
+      PyDict_CheckExact(args.ptr()) ? nb::borrow(args) : Simplify(args, "args");
   if (!PyDict_CheckExact(fields.ptr())) {
     Check(InvalidArgument("args takes a mapping of names to values, not a {}",
                           nb::inst_name(args).c_str()));

@@ -23,7 +23,7 @@ using Sizes = std::vector<int64_t>;
 // A DLTensor that owns its sizes.
 struct Tensor {
   uintptr_t address = 0;
-  std::pair<int, int> device;                     // Its type and number.
+  std::pair<int, int> device;                    // Its type and number.
   std::tuple<uint8_t, uint8_t, uint16_t> dtype;  // Its code, bits and lanes.
   Sizes shape;
   Sizes strides;  // In elements. Empty if it is C-contiguous.

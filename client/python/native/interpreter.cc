@@ -51,10 +51,9 @@ void Check(const absl::Status& status) {
   for (const v1::Diagnostic& diagnostic : DiagnosticsOf(status)) {
     diagnostics.append(FieldsOf(diagnostic));
   }
-  const nb::object error =
-      nb::module_::import_("kiln._errors")
-          .attr("from_status")(ToText(absl::StatusCodeToString(status.code())),
-                               ToText(status.message()), diagnostics);
+  const nb::object error = nb::module_::import_("kiln._errors")
+                               .attr("from_status")(ToText(absl::StatusCodeToString(status.code())),
+                                                    ToText(status.message()), diagnostics);
   PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }

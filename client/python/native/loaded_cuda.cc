@@ -34,9 +34,9 @@ const Driver& LoadedDriver() {
   // Looking in vain searches the disk, so look only when something new has been loaded.
   if (const uint64_t now = CountLoads(); std::exchange(loads, now) == now) return driver;
   if (void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
-    driver = {
-        reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent")),
-        reinterpret_cast<decltype(&cuPointerGetAttribute)>(dlsym(library, "cuPointerGetAttribute"))};
+    driver = {reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent")),
+              reinterpret_cast<decltype(&cuPointerGetAttribute)>(
+                  dlsym(library, "cuPointerGetAttribute"))};
   }
   return driver;
 }
@@ -52,7 +52,8 @@ bool ThreadHasCudaContext() {
 std::optional<int> CudaDeviceOf(uintptr_t address) {
   const auto get = LoadedDriver().pointer_attribute;
   int ordinal = 0;
-  if (get == nullptr || get(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) != CUDA_SUCCESS) {
+  if (get == nullptr ||
+      get(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) != CUDA_SUCCESS) {
     return std::nullopt;
   }
   return ordinal;

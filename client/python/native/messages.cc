@@ -22,7 +22,7 @@ nb::str NameOf(const google::protobuf::EnumValueDescriptor& value) {
 nb::object ValueOf(const Message& message, const FieldDescriptor* field,
                    std::optional<int> index = {}) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
-#define KILN_GET(Type)                                           \
+#define KILN_GET(Type)                                          \
   (index ? reflection.GetRepeated##Type(message, field, *index) \
          : reflection.Get##Type(message, field))
   switch (field->cpp_type()) {
