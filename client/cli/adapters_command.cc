@@ -1,12 +1,11 @@
 #include "client/cli/adapters_command.h"
 
-#include <iostream>
 #include <string_view>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
-#include <google/protobuf/json/json.h>
 
+#include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/adapters.h"
 
@@ -37,18 +36,6 @@ void PrintAdapter(const v1::Adapter& adapter) {
   row("worker process", adapter.worker_process());
   row("restarts", adapter.restarts());
   row("last failure", adapter.last_failure());
-}
-
-absl::Status PrintJson(const google::protobuf::Message& message) {
-  std::string json;
-  KILN_RETURN_IF_ERROR(
-      google::protobuf::json::MessageToJsonString(message, &json,
-                                                  {.add_whitespace = true,
-                                                   .always_print_fields_with_no_presence = true,
-                                                   .preserve_proto_field_names = true,
-                                                   .unquote_int64_if_possible = true}));
-  std::cout << json;
-  return absl::OkStatus();
 }
 
 }  // namespace

@@ -224,3 +224,40 @@ def test_a_failure_names_its_cause_and_writes_no_file(arguments, status, cause):
     assert re.search(cause, result.stderr)
     assert not result.stdout
     assert not list(Path().glob("frames/*"))
+
+
+SCALE = """import factor;
+extern static const uint kWidth;
+groupshared float staged[kWidth];
+[shader("compute")] [numthreads(64, 1, 1)]
+void scale(uint3 id : SV_GroupThreadID, RWStructuredBuffer<float> values) {
+  staged[id.x] = values[id.x] * factor();
+  GroupMemoryBarrierWithGroupSync();
+  values[id.x] = staged[63 - id.x];
+}"""
+
+
+@pytest.mark.parametrize(("architecture", "backend"), [("sm_90", "cuda"), ("gfx942", "hip")])
+def test_a_kernel_is_checked_for_an_adapter_that_is_not_there(architecture, backend):
+    Path("scale.slang").write_text(SCALE)
+    Path("factor.slang").write_text("float factor() { return FACTOR; }")
+    command = ["compile", "scale.slang", "--arch", architecture, "--unchecked"]
+    command += ["-D", "FACTOR=3", "--constant", "kWidth=64"]
+    kernel = json.loads(kiln(*command, "--json").stdout)
+    assert (kernel["backend"], kernel["architecture"]) == (backend, architecture)
+    assert kernel["statistics"]["shared_bytes"] == 64 * 4
+    assert kernel["statistics"]["registers"] > 0
+
+    text = kiln(*command).stdout
+    assert f"scale  for {architecture} (from the cache)" in text
+    assert re.search(rf"registers +{kernel['statistics']['registers']}\n", text)
+    assert "RWStructuredBuffer<float> values" in text
+
+
+def test_a_kernel_that_does_not_compile_gets_its_diagnostics():
+    Path("bad.slang").write_text("void f() {\n  missing;\n}")
+    assert "bad.slang:2:3: error: " in kiln("compile", "bad.slang", "--arch=cpu", status=1).stderr
+    error = json.loads(kiln("compile", "bad.slang", "--arch=cpu", "--json", status=1).stdout)
+    assert error["diagnostics"][0]["line"] == 2
+    assert "'vega' is no arch" in kiln("compile", "bad.slang", "--arch=vega", status=1).stderr
+    assert "absent.slang" in kiln("compile", "absent.slang", "--arch=cpu", status=1).stderr

@@ -4,6 +4,7 @@
 #include <functional>
 #include <iostream>
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 
 #include "base/status.h"
 #include "client/cli/adapters_command.h"
+#include "client/cli/compile_command.h"
 #include "client/cli/render_command.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/adapters.h"
@@ -65,8 +67,39 @@ void AddRenderOptions(CLI::App& command, RenderOptions& options) {
       ->capture_default_str();
 }
 
+// An option that may be repeated, and adds a NAME=VALUE to `values` each time.
+void AddNamedValues(CLI::App& command, const std::string& flags,
+                    std::map<std::string, std::string>& values, const std::string& help) {
+  const auto add = [&values](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t equals = text.find('=');
+      values[text.substr(0, equals)] = equals == std::string::npos ? "1" : text.substr(equals + 1);
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flags, add, help)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
+}
+
+void AddCompileOptions(CLI::App& command, CompileCommand& wanted) {
+  CompileOptions& options = wanted.options;
+  command.add_option("file", wanted.file, "A Slang file")->type_name("FILE")->required();
+  command.add_option("--arch", wanted.architecture,
+                     "Such as sm_90, gfx942 or cpu; if absent, the default adapter's");
+  command.add_option("--entry", options.entry, "The entry point, if the file has several");
+  AddNamedValues(command, "-D,--define", options.defines, "A preprocessor macro");
+  AddNamedValues(command, "--constant", options.constants, "A link-time constant");
+  command.add_option("--generic", options.generic_arguments, "The next generic argument")
+      ->allow_extra_args(false);
+  command.add_flag("--unchecked", options.unchecked, "Leave out the bounds checks");
+  command.add_flag("--fast-math", options.fast_math, "Allow approximate arithmetic");
+  command.add_option("--max-registers", options.max_registers, "The most that a thread may take");
+  command.add_flag("--line-info", options.line_info, "Keep line numbers, for profilers");
+  command.add_flag("--json", wanted.as_json, "Print JSON");
+}
+
 int Main(int argc, char** argv) {
-  CLI::App app("Lists a Kiln daemon's adapters, and renders model files on them.", "kiln");
+  CLI::App app("Lists a Kiln daemon's adapters, checks kernels, and renders model files.", "kiln");
   app.require_subcommand(1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return Format("kiln: {}\nRun with --help for more.\n", Printable(error.what()));
@@ -76,12 +109,16 @@ int Main(int argc, char** argv) {
   CLI::App* adapters = app.add_subcommand("adapters", "List the daemon's adapters");
   adapters->add_flag("--json", as_json, "Print JSON");
 
+  CompileCommand compile_command;
+  CLI::App* compile = app.add_subcommand("compile", "Check a kernel, and print its statistics");
+  AddCompileOptions(*compile, compile_command);
+
   RenderOptions render_options;
   CLI::App* render = app.add_subcommand("render", "Draw a model file from all sides");
   AddRenderOptions(*render, render_options);
 
   std::string address;
-  for (CLI::App* command : {adapters, render}) {
+  for (CLI::App* command : {adapters, compile, render}) {
     command
         ->add_option("--address", address,
                      "unix:///PATH or HOST:PORT; if absent, the default daemon or a private one")
@@ -95,6 +132,7 @@ int Main(int argc, char** argv) {
   }
 
   absl::Status status = WithDaemon(address, [&](const std::string& found) {
+    if (*compile) return CompileFile(found, compile_command);
     return *adapters ? PrintAdapters(found, as_json) : RenderFile(found, render_options);
   });
   if (!std::cout.flush()) status.Update(SystemError("cannot write to stdout"));

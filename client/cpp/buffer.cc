@@ -81,6 +81,8 @@ Buffer::Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
 
 uint64_t Buffer::handle() const { return state_->handle->value(); }
 
+Connection& Buffer::connection() const { return state_->connection(); }
+
 ByteRange::Bounds Buffer::bounds() const { return {state_->name, state_->size_bytes}; }
 
 absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
@@ -124,7 +126,9 @@ absl::Status Buffer::ReadBytes(std::span<std::byte> data, const TransferOptions&
     KILN_RETURN_IF_ERROR(
         mirror->Push(mirror->bytes().subspan(place.offset, data.size()), place.stream));
   }
-  KILN_RETURN_IF_ERROR(state_->connection().staging().Read(place, data));
+  const absl::Status status = state_->connection().staging().Read(place, data);
+  state_->connection().PassOnPrinted(status);
+  KILN_RETURN_IF_ERROR(status);
   return state_->connection().mirrors().Land(Mirrors::kNoTicket);
 }
 

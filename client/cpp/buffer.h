@@ -32,6 +32,14 @@ struct TransferOptions {
   Stream stream;
 };
 
+// In bytes.
+struct CopyRange {
+  uint64_t source_offset = 0;
+  uint64_t destination_offset = 0;
+  // If absent, all the rest of the source.
+  std::optional<uint64_t> size_bytes;
+};
+
 class Download;
 
 // Memory that kernels address: the device's, unless it is a HostBuffer.
@@ -43,6 +51,8 @@ class Buffer {
   uint64_t handle() const;
   uint64_t size_bytes() const { return bounds().size_bytes; }
   ByteRange::Bounds bounds() const;
+  // Not for users.
+  Connection& connection() const;
 
   // Writes after what the stream already holds. Returns once it has taken the caller's bytes.
   absl::Status WriteBytes(std::span<const std::byte> data,

@@ -74,7 +74,7 @@ absl::StatusOr<Session> Connect(const ConnectOptions& options) {
     }
   }
   return Session(std::make_shared<Connection>(*std::move(opened), std::move(check_interrupt),
-                                              options.staging));
+                                              options.staging, options.on_print));
 }
 
 }  // namespace kiln

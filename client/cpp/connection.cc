@@ -1,5 +1,6 @@
 #include "client/cpp/connection.h"
 
+#include <cstring>
 #include <utility>
 
 #include <utf8_validity.h>
@@ -23,15 +24,20 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
                                           const Effects& effects) {
   KILN_RETURN_IF_ERROR(link_.CheckNotForked());
   const uint64_t stream = options.stream.handle();
+  if (!options.label.empty()) {
+    KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
+    command.set_label(options.label);
+  }
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = recordings_.find(std::this_thread::get_id());
         found != recordings_.end()) {
-      if (options.timed || stream != 0) {
+      if (options.timed) {
         return InvalidArgument(
-            "a captured command has no stream or timing of its own: give them to "
-            "the graph's launch");
+            "a captured command has no timing of its own: give it a label, and time the graph's "
+            "launch");
       }
+      command.set_branch(stream);
       Recording& recording = found->second;
       *recording.request.add_commands() = std::move(command);
       recording.effects.claims.append_range(effects.claims);
@@ -71,14 +77,50 @@ void Connection::NoteUse(Effects& effects, uint64_t buffer, MirrorUse use, uint6
   effects.mirrored.push_back(std::move(use));
 }
 
+void Connection::NoteUses(Effects& effects, const v1::Signature& signature,
+                          std::string_view packed_args) {
+  if (mirrors_.empty()) return;
+  for (const BufferSlot& slot : BufferSlotsOf(signature)) {
+    uint64_t buffer = 0;
+    std::memcpy(&buffer, &packed_args[slot.offset_bytes], sizeof buffer);
+    NoteUse(effects, buffer, {.reads = true, .writes = slot.writable});
+  }
+}
+
+void Connection::NoteCaptured(LabelledDispatch dispatch) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = recordings_.find(std::this_thread::get_id());
+  if (found != recordings_.end()) found->second.dispatches.push_back(std::move(dispatch));
+}
+
 absl::StatusOr<v1::WaitResponse> Connection::Wait(uint64_t ticket, bool poll) {
-  KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
   v1::WaitRequest request;
   request.set_ticket(ticket);
   request.set_poll(poll);
+  return Wait(request);
+}
+
+absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
   absl::StatusOr<v1::WaitResponse> response = link_.Wait(request);
-  if (response.ok() && response->done()) KILN_RETURN_IF_ERROR(mirrors_.Land(ticket));
+  PassOnPrinted(response.status());
+  if (response.ok() && response->done()) {
+    // What was pulled before an event's record has arrived before the answer.
+    KILN_RETURN_IF_ERROR(
+        mirrors_.Land(request.event() != 0 ? Mirrors::kNoTicket : request.ticket()));
+  }
   return response;
+}
+
+void Connection::PassOnPrinted(const absl::Status& outcome) {
+  if (absl::IsOutOfRange(outcome)) {
+    // An error has no room for what the kernel printed before its overrun, so ask for that.
+    v1::WaitRequest request;
+    request.set_poll(true);
+    request.set_keep_failures(true);
+    link_.Wait(request).IgnoreError();
+  }
+  printed_.PassOn();
 }
 
 void Connection::Release(uint64_t handle) {

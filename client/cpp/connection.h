@@ -3,17 +3,21 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "client/cpp/connect_options.h"
+#include "client/cpp/kernel.h"
 #include "client/cpp/link.h"
 #include "client/cpp/mirror.h"
+#include "client/cpp/printed_text.h"
 #include "client/cpp/shared_slabs.h"
 #include "client/cpp/staging.h"
 #include "client/cpp/stream.h"
@@ -23,6 +27,13 @@
 namespace kiln {
 
 class FrameClaim;
+
+// A dispatch with a label, as it was captured, so that a launch need give only what changes.
+struct LabelledDispatch {
+  std::string label;
+  Kernel kernel;
+  Arguments args;
+};
 
 // What the client must do each time that some commands are submitted.
 struct Effects {
@@ -39,12 +50,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   struct Recording {
     v1::CreateGraphRequest request;
     Effects effects;
+    std::vector<LabelledDispatch> dispatches;
     // Handles that were dropped meanwhile, which its commands may name.
     std::vector<SharedHandle> dropped_handles;
   };
 
-  Connection(OpenedTransport opened, InterruptCheck check_interrupt, StagingOptions staging)
-      : link_(std::move(opened), std::move(check_interrupt)), staging_(link_, slabs_, staging) {}
+  Connection(OpenedTransport opened, InterruptCheck check_interrupt, StagingOptions staging, std::function<void(std::string_view)> on_print)
+      : printed_(std::move(on_print)), link_(printed_.Tap(std::move(opened)), std::move(check_interrupt)), staging_(link_, slabs_, staging) {}
 
   const v1::OpenSessionResponse& session() const { return link_.session(); }
   Link& link() { return link_; }
@@ -68,7 +80,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Adds `use` to `effects`, if the buffer is mirrored.
   void NoteUse(Effects& effects, uint64_t buffer, MirrorUse use, uint64_t offset = 0,
                uint64_t size_bytes = std::dynamic_extent);
+  // The same for the buffers among a dispatch's arguments.
+  void NoteUses(Effects& effects, const v1::Signature& signature, std::string_view packed_args);
+  // Keeps a dispatch that was just submitted, if this thread is capturing.
+  void NoteCaptured(LabelledDispatch dispatch);
+
   absl::StatusOr<v1::WaitResponse> Wait(uint64_t ticket, bool poll);
+  absl::StatusOr<v1::WaitResponse> Wait(const v1::WaitRequest& request);
+  // Every wait and read ends with this, and gives it its outcome.
+  void PassOnPrinted(const absl::Status& outcome);
   void Release(uint64_t handle);
 
   absl::Status BeginCapture();
@@ -79,6 +99,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Close();
 
  private:
+  PrintedText printed_;
   Link link_;
   SharedSlabs slabs_{link_};
   Staging staging_;

@@ -2,36 +2,55 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "client/cpp/handle.h"
+#include "client/cpp/kernel.h"
 #include "client/cpp/stream.h"
+#include "proto/arguments.h"
 
 namespace kiln {
 
-struct Effects;
+// Other arguments for one of a graph's dispatches.
+struct StepChange {
+  // The label that the dispatch was captured with.
+  std::string step;
+  // Those that are left out stay as they were captured, as must the textures that it writes.
+  Arguments args;
+  std::optional<Threads> threads;
+};
 
-// Captured commands, which one launch runs in order. It keeps alive what they use.
+// Captured commands, which one launch runs. It keeps alive what they use.
 class Graph {
  public:
-  Graph(SharedHandle handle, std::shared_ptr<const Effects> effects)
-      : handle_(std::move(handle)), effects_(std::move(effects)) {}
-
   uint64_t handle() const { return handle_->value(); }
 
   // Frames that were rendered during the capture show what this launch draws.
   absl::StatusOr<Ticket> Launch(const SubmitOptions& options = {}) const;
+  // The changes hold for this launch alone.
+  absl::StatusOr<Ticket> LaunchWith(const std::vector<StepChange>& changes,
+                                    const SubmitOptions& options = {}) const;
 
  private:
+  friend class Capture;
+  struct Content;
+
+  Graph(SharedHandle handle, std::shared_ptr<const Content> content)
+      : handle_(std::move(handle)), content_(std::move(content)) {}
+
   SharedHandle handle_;
-  std::shared_ptr<const Effects> effects_;
+  std::shared_ptr<const Content> content_;
 };
 
-// While one is open, the dispatches, copies, fills, launches and renders that its thread makes on
-// its session are recorded and not run, and that thread's transfers and waits are refused.
-// Destroying it before End discards what it recorded.
+// While one is open, the commands that its thread submits to its session are recorded and not run,
+// and that thread's transfers and waits are refused. Each stream that they name becomes a branch of
+// the graph, and events order the branches. Destroying it before End discards what it recorded.
 class Capture {
  public:
   static absl::StatusOr<Capture> Begin(std::shared_ptr<Connection> connection);
@@ -40,7 +59,7 @@ class Capture {
   Capture& operator=(Capture&&) = delete;
   ~Capture();
 
-  absl::StatusOr<Graph> End();
+  absl::StatusOr<Graph> End(std::string_view label = "");
 
  private:
   explicit Capture(std::shared_ptr<Connection> connection);

@@ -13,6 +13,13 @@
 
 namespace kiln {
 
+// How many threads a dispatch runs. Each size is rounded up to whole groups.
+struct Threads {
+  uint64_t x = 1;
+  uint64_t y = 1;
+  uint64_t z = 1;
+};
+
 // Says that a type implements an interface.
 struct Conformance {
   std::string type;

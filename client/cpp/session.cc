@@ -1,6 +1,5 @@
 #include "client/cpp/session.h"
 
-#include <cstring>
 #include <utility>
 
 #include "client/cpp/connection.h"
@@ -56,6 +55,25 @@ absl::StatusOr<Kernel> Session::CompileFile(const std::filesystem::path& path,
   return Compile(source, options);
 }
 
+absl::StatusOr<v1::CheckKernelResponse> Session::Check(std::string_view source,
+                                                       std::string_view architecture,
+                                                       const CompileOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckText("the architecture", architecture));
+  v1::Request request;
+  request.mutable_check_kernel()->set_architecture(architecture);
+  KILN_ASSIGN_OR_RETURN(*request.mutable_check_kernel()->mutable_kernel(),
+                        KernelSourceOf(source, options));
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return reply.check_kernel();
+}
+
+absl::StatusOr<v1::CheckKernelResponse> Session::CheckFile(const std::filesystem::path& path,
+                                                           std::string_view architecture,
+                                                           CompileOptions options) const {
+  KILN_ASSIGN_OR_RETURN(const std::string source, ReadKernelFile(path, options));
+  return Check(source, architecture, options);
+}
+
 absl::StatusOr<Buffer> Session::CreateBuffer(uint64_t size_bytes, std::string_view label) const {
   KILN_ASSIGN_OR_RETURN(SharedHandle handle,
                         connection_->CreateBuffer(size_bytes, label, v1::HEAP_DEVICE));
@@ -74,9 +92,23 @@ absl::StatusOr<Buffer> Session::CreateBufferHolding(std::span<const std::byte> d
   return buffer;
 }
 
-absl::StatusOr<Stream> Session::CreateStream() const {
+absl::StatusOr<Texture> Session::CreateTexture(const TextureOptions& options) const {
+  return Texture::Create(connection_, options);
+}
+
+absl::StatusOr<Event> Session::CreateEvent(const EventOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
   v1::Request request;
-  request.mutable_create_stream();
+  request.mutable_create_event()->set_timed(options.timed);
+  request.mutable_create_event()->set_label(options.label);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return Event(std::make_shared<Handle>(connection_, reply.create_event().event()));
+}
+
+absl::StatusOr<Stream> Session::CreateStream(std::string_view label) const {
+  KILN_RETURN_IF_ERROR(CheckText("a label", label));
+  v1::Request request;
+  request.mutable_create_stream()->set_label(label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
   return Stream(std::make_shared<Handle>(connection_, reply.create_stream().stream()));
 }
@@ -90,14 +122,12 @@ absl::StatusOr<Ticket> Session::Dispatch(const Kernel& kernel, Threads threads,
   for (const uint64_t size : {threads.x, threads.y, threads.z}) dispatch.add_threads(size);
   KILN_ASSIGN_OR_RETURN(*dispatch.mutable_packed_args(), PackArguments(kernel.signature(), args));
   Effects effects;
-  if (!connection_->mirrors().empty()) {
-    for (const BufferSlot& slot : BufferSlotsOf(kernel.signature())) {
-      uint64_t buffer = 0;
-      std::memcpy(&buffer, &dispatch.packed_args()[slot.offset_bytes], sizeof buffer);
-      connection_->NoteUse(effects, buffer, {.reads = true, .writes = slot.writable});
-    }
+  connection_->NoteUses(effects, kernel.signature(), dispatch.packed_args());
+  absl::StatusOr<Ticket> ticket = connection_->Submit(std::move(command), options, effects);
+  if (!options.label.empty() && ticket.ok() && ticket->number() == 0) {
+    connection_->NoteCaptured({options.label, kernel, args});
   }
-  return connection_->Submit(std::move(command), options, effects);
+  return ticket;
 }
 
 absl::StatusOr<Ticket> Session::Copy(const Buffer& source, const Buffer& destination,
@@ -125,6 +155,40 @@ absl::StatusOr<Ticket> Session::Fill(const Buffer& buffer, uint32_t pattern, Fil
   Effects effects;
   connection_->NoteUse(effects, buffer.handle(), {.writes = true}, bytes.offset(), bytes.size());
   return connection_->Submit(std::move(command), options, effects);
+}
+
+absl::StatusOr<Ticket> Session::CopyToTexture(const Buffer& source, const Texture& destination,
+                                              TextureCopyRange range,
+                                              const SubmitOptions& options) const {
+  return destination.SubmitCopy(*connection_, Texture::Direction::kToTexture,
+                                {range.level, range.layer}, source, range.offset, options);
+}
+
+absl::StatusOr<Ticket> Session::CopyFromTexture(const Texture& source, const Buffer& destination,
+                                                TextureCopyRange range,
+                                                const SubmitOptions& options) const {
+  return source.SubmitCopy(*connection_, Texture::Direction::kFromTexture,
+                           {range.level, range.layer}, destination, range.offset, options);
+}
+
+absl::StatusOr<Ticket> Session::GenerateMips(const Texture& texture,
+                                             const SubmitOptions& options) const {
+  v1::Command command;
+  command.mutable_generate_mips()->set_texture(texture.handle());
+  return connection_->Submit(std::move(command), options);
+}
+
+absl::StatusOr<Ticket> Session::RecordEvent(const Event& event,
+                                            const SubmitOptions& options) const {
+  v1::Command command;
+  command.mutable_record_event()->set_event(event.handle());
+  return connection_->Submit(std::move(command), options);
+}
+
+absl::StatusOr<Ticket> Session::WaitEvent(const Event& event, const SubmitOptions& options) const {
+  v1::Command command;
+  command.mutable_wait_event()->set_event(event.handle());
+  return connection_->Submit(std::move(command), options);
 }
 
 absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(connection_); }
@@ -165,6 +229,27 @@ absl::StatusOr<Scene> Session::CreateScene(const SceneOptions& options) const {
                uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses");
   return Scene(std::make_shared<Handle>(connection_, scene.scene()), std::move(poses),
                options.worlds, options.bodies);
+}
+
+absl::StatusOr<v1::GetMemoryResponse> Session::GetMemory() const {
+  v1::Request request;
+  request.mutable_get_memory();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return reply.get_memory();
+}
+
+absl::Status Session::KeepMemory(uint64_t keep_bytes, v1::Heap heap) const {
+  v1::Request request;
+  request.mutable_keep_memory()->set_heap(heap);
+  request.mutable_keep_memory()->set_keep_bytes(keep_bytes);
+  return connection_->Call(std::move(request)).status();
+}
+
+absl::StatusOr<uint64_t> Session::TrimMemory() const {
+  v1::Request request;
+  request.mutable_trim_memory();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  return reply.trim_memory().freed_bytes();
 }
 
 absl::StatusOr<v1::GetStatisticsResponse> Session::GetStatistics() const {

@@ -12,34 +12,29 @@
 #include "base/status.h"
 #include "client/cpp/buffer.h"
 #include "client/cpp/connect_options.h"
+#include "client/cpp/event.h"
 #include "client/cpp/graph.h"
 #include "client/cpp/kernel.h"
 #include "client/cpp/scene.h"
 #include "client/cpp/stream.h"
+#include "client/cpp/texture.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/arguments.h"
 
 namespace kiln {
 
-// How many threads a dispatch runs. Each size is rounded up to whole groups.
-struct Threads {
-  uint64_t x = 1;
-  uint64_t y = 1;
-  uint64_t z = 1;
-};
-
-// In bytes.
-struct CopyRange {
-  uint64_t source_offset = 0;
-  uint64_t destination_offset = 0;
-  // If absent, all the rest of the source.
-  std::optional<uint64_t> size_bytes;
-};
-
 struct FillRange {
   uint64_t offset = 0;
   // If absent, all the rest of the buffer.
   std::optional<uint64_t> size_bytes;
+};
+
+struct TextureCopyRange {
+  // As in TexturePart.
+  uint32_t level = 0;
+  std::optional<uint32_t> layer;
+  // In the buffer.
+  uint64_t offset = 0;
 };
 
 using Triangle = std::array<uint32_t, 3>;
@@ -67,6 +62,14 @@ class Session {
   // Also reads the files that it imports and includes, from its folder.
   absl::StatusOr<Kernel> CompileFile(const std::filesystem::path& path,
                                      CompileOptions options = {}) const;
+  // These compile for any architecture, such as "sm_90", "gfx942" or "cpu", or if that is empty for
+  // the session's own. They fill the daemon's cache, and need no such adapter.
+  absl::StatusOr<v1::CheckKernelResponse> Check(std::string_view source,
+                                                std::string_view architecture,
+                                                const CompileOptions& options = {}) const;
+  absl::StatusOr<v1::CheckKernelResponse> CheckFile(const std::filesystem::path& path,
+                                                    std::string_view architecture,
+                                                    CompileOptions options = {}) const;
 
   // Zeroed. `label` is what errors call it.
   absl::StatusOr<Buffer> CreateBuffer(uint64_t size_bytes, std::string_view label = "") const;
@@ -78,7 +81,9 @@ class Session {
   // Zeroed too.
   absl::StatusOr<HostBuffer> CreateHostBuffer(uint64_t size_bytes,
                                               std::string_view label = "") const;
-  absl::StatusOr<Stream> CreateStream() const;
+  absl::StatusOr<Texture> CreateTexture(const TextureOptions& options) const;
+  absl::StatusOr<Stream> CreateStream(std::string_view label = "") const;
+  absl::StatusOr<Event> CreateEvent(const EventOptions& options = {}) const;
 
   absl::StatusOr<Ticket> Dispatch(const Kernel& kernel, Threads threads, const Arguments& args,
                                   const SubmitOptions& options = {}) const;
@@ -88,6 +93,19 @@ class Session {
   // Repeats the four bytes of `pattern`, lowest first, from the range's offset on.
   absl::StatusOr<Ticket> Fill(const Buffer& buffer, uint32_t pattern, FillRange range = {},
                               const SubmitOptions& options = {}) const;
+  absl::StatusOr<Ticket> CopyToTexture(const Buffer& source, const Texture& destination,
+                                       TextureCopyRange range = {},
+                                       const SubmitOptions& options = {}) const;
+  absl::StatusOr<Ticket> CopyFromTexture(const Texture& source, const Buffer& destination,
+                                         TextureCopyRange range = {},
+                                         const SubmitOptions& options = {}) const;
+  // Makes each level after the first from the one before, as means of linear values.
+  absl::StatusOr<Ticket> GenerateMips(const Texture& texture,
+                                      const SubmitOptions& options = {}) const;
+  // The event then stands for this place in the stream.
+  absl::StatusOr<Ticket> RecordEvent(const Event& event, const SubmitOptions& options = {}) const;
+  // Holds back the stream's later work, but not the caller, until the event's last record so far.
+  absl::StatusOr<Ticket> WaitEvent(const Event& event, const SubmitOptions& options = {}) const;
   absl::StatusOr<Capture> BeginCapture() const;
 
   // Waits for all that has been submitted, on every stream.
@@ -101,6 +119,11 @@ class Session {
                                   std::string_view label = "") const;
   absl::StatusOr<Scene> CreateScene(const SceneOptions& options) const;
 
+  absl::StatusOr<v1::GetMemoryResponse> GetMemory() const;
+  // Sets how many bytes of empty slabs a pool keeps for the session's next buffers.
+  absl::Status KeepMemory(uint64_t keep_bytes, v1::Heap heap = v1::HEAP_DEVICE) const;
+  // Gives back all empty slabs, this once, and returns their size.
+  absl::StatusOr<uint64_t> TrimMemory() const;
   absl::StatusOr<v1::GetStatisticsResponse> GetStatistics() const;
 
   // Drops the work that has not started. Calls under way on other threads fail.

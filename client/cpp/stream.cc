@@ -15,7 +15,12 @@ absl::StatusOr<v1::WaitResponse> Ask(Connection& connection, uint64_t ticket, bo
 
 absl::StatusOr<Completion> Ticket::Wait() const {
   KILN_ASSIGN_OR_RETURN(const v1::WaitResponse response, Ask(*connection_, number_, false));
-  return Completion{response.has_device_ns() ? std::optional(response.device_ns()) : std::nullopt};
+  Completion completion;
+  if (response.has_device_ns()) completion.device_ns = response.device_ns();
+  for (const v1::WaitResponse::Step& step : response.steps()) {
+    completion.steps.push_back({step.label(), step.device_ns()});
+  }
+  return completion;
 }
 
 absl::StatusOr<bool> Ticket::Done() const {

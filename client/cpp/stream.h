@@ -5,14 +5,16 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "client/cpp/handle.h"
 
 namespace kiln {
 
-// Runs its work in order, and does not wait for other streams.
+// Runs its work in order, and waits for other streams only where an Event says so.
 class Stream {
  public:
   // The session's default stream.
@@ -27,13 +29,22 @@ class Stream {
 
 struct SubmitOptions {
   Stream stream;
-  // Asks for Completion::device_ns.
+  // Asks for the times in Completion.
   bool timed = false;
+  // What errors, timings and a graph's changes call the command.
+  std::string label;
+};
+
+struct StepTime {
+  std::string label;
+  uint64_t device_ns = 0;
 };
 
 struct Completion {
   // The device's time for the work, if it was timed.
   std::optional<uint64_t> device_ns;
+  // With it, the time of each command that has a label, in the order in which they were made.
+  std::vector<StepTime> steps;
 };
 
 // Submitted work. A ticket may be dropped: the work's failure is then raised by the session's next

@@ -1,6 +1,7 @@
 #include "server/front/adapter_choice.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -96,6 +97,27 @@ absl::StatusOr<Choice> ChooseAdapter(const v1::OpenSessionRequest& request,
   }
   if (troubled) return *troubled;
   return NoSuchAdapter(request, candidates, seen);
+}
+
+absl::Status KeepAdapters(std::span<const std::string> names, v1::ListAdaptersResponse& listing) {
+  if (names.empty()) return absl::OkStatus();
+  const auto fits = [](const std::string& name, const v1::Adapter& adapter) {
+    return absl::EqualsIgnoreCase(name, adapter.uuid()) || name == adapter.backend() ||
+           name == Format("{}:{}", adapter.backend(), adapter.ordinal());
+  };
+  auto& adapters = *listing.mutable_adapters();
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(adapters, std::bind_front(fits, name))) continue;
+    v1::OpenSessionRequest request;
+    request.set_adapter(name);
+    const Candidates candidates = {.listing = listing};
+    return NoSuchAdapter(request, candidates, SeenBy(request, candidates));
+  }
+  const auto unwanted = [&](const v1::Adapter& adapter) {
+    return std::ranges::none_of(names, std::bind_back(fits, adapter));
+  };
+  adapters.erase(std::remove_if(adapters.begin(), adapters.end(), unwanted), adapters.end());
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::front

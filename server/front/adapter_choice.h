@@ -30,4 +30,8 @@ struct Choice {
 absl::StatusOr<Choice> ChooseAdapter(const v1::OpenSessionRequest& request,
                                      const Candidates& candidates);
 
+// Leaves only the adapters that `names` give, each by a UUID, a back end's name, or one such as
+// "cuda:1" in the listing's numbers. No names leave all. NOT_FOUND if one fits nothing.
+absl::Status KeepAdapters(std::span<const std::string> names, v1::ListAdaptersResponse& listing);
+
 }  // namespace kiln::front

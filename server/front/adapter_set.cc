@@ -16,8 +16,11 @@ namespace kiln::front {
 AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const internal::WorkerOptions& options,
                        const Supervisor::StateCallback& on_state_change)
     : listing_(std::move(found.listing)), machine_(std::move(found.machine)) {
+  const auto look_up = [this](const internal::Record& wanted, MessageSocket& socket) {
+    for (const auto& supervisor : supervisors_) supervisor->ShowRecord(wanted, socket);
+  };
   for (const v1::Adapter& adapter : listing_.adapters()) {
-    supervisors_.push_back(std::make_unique<Supervisor>(loop, adapter, options, on_state_change));
+    supervisors_.push_back(std::make_unique<Supervisor>(loop, adapter, options, on_state_change, look_up));
   }
   listing_.clear_adapters();
   for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {

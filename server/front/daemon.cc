@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/address.h"
+#include "server/front/adapter_choice.h"
 #include "server/front/adapter_set.h"
 #include "server/front/grpc_server.h"
 #include "server/front/leased_sessions.h"
@@ -58,6 +59,9 @@ internal::WorkerOptions WorkerOptionsOf(const DaemonOptions& options) {
   worker.set_memory_limit_bytes(options.memory_limit_bytes);
   worker.set_pinned_limit_bytes(options.pinned_limit_bytes);
   worker.set_checked_renderer(options.checked_renderer);
+  worker.set_cache_limit_bytes(options.cache_limit_bytes);
+  worker.set_blocking_launches(options.blocking_launches);
+  worker.set_log_driver_calls(options.log_driver_calls);
   worker.set_log_level(options.log_level);
   return worker;
 }
@@ -94,7 +98,11 @@ absl::Status Serve(const DaemonOptions& options, MessageSocket* parent) {
   const auto report_health = [&](const v1::Adapter& adapter) {
     if (server) server->SetHealth(adapter.uuid(), adapter.state() == v1::Adapter::STATE_SERVING);
   };
-  AdapterSet adapters(loop, FindAdapters(options.backends), WorkerOptionsOf(options),
+  FoundAdapters found = FindAdapters(options.backends);
+  if (const absl::Status status = KeepAdapters(options.adapters, found.listing); !status.ok()) {
+    return InContext("--adapters", status);
+  }
+  AdapterSet adapters(loop, std::move(found), WorkerOptionsOf(options),
                       report_health);
   LeasedSessions sessions(loop, adapters);
   KILN_ASSIGN_OR_RETURN(server, GrpcServer::Start({loop, adapters, sessions}, options.listen));

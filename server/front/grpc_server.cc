@@ -129,14 +129,23 @@ class DeviceService final : public v1::Device::CallbackService {
 
   KILN_FORWARD(ResumeSession)
   KILN_FORWARD(CreateBuffer)
+  KILN_FORWARD(CreateTexture)
   KILN_FORWARD(CreateKernel)
   KILN_FORWARD(CreateStream)
+  KILN_FORWARD(CreateEvent)
   KILN_FORWARD(CreateGraph)
   KILN_FORWARD(Release)
   KILN_FORWARD(Upload)
   KILN_FORWARD(Submit)
   KILN_FORWARD(Download)
   KILN_FORWARD(Wait)
+  KILN_FORWARD(TimeEvents)
+  KILN_FORWARD(CheckKernel)
+  KILN_FORWARD(LendBuffer)
+  KILN_FORWARD(CopyLoan)
+  KILN_FORWARD(GetMemory)
+  KILN_FORWARD(KeepMemory)
+  KILN_FORWARD(TrimMemory)
   KILN_FORWARD(GetStatistics)
 
  private:

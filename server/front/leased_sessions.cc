@@ -2,9 +2,7 @@
 
 #include <utility>
 
-#include <absl/strings/escaping.h>
-#include <unistd.h>
-
+#include "base/secret.h"
 #include "proto/replies.h"
 
 namespace kiln::front {
@@ -14,12 +12,6 @@ constexpr uint32_t kDefaultLeaseSeconds = 300;
 constexpr uint32_t kMaxLeaseSeconds = 24 * 3600;
 // A unary call cannot be held back as a stream can, so past this it is refused.
 constexpr uint64_t kMaxUnsentBytes = 256 << 20;
-
-absl::StatusOr<std::string> NewSecret() {
-  std::string bytes(16, '\0');
-  if (getentropy(bytes.data(), bytes.size()) != 0) return SystemError("cannot make a secret");
-  return absl::BytesToHexString(bytes);
-}
 
 }  // namespace
 

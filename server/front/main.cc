@@ -34,9 +34,16 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::IsMember({"cuda", "hip", "cpu"}))
       ->capture_default_str();
+  app.add_option("--adapters", options.adapters,
+                 "The adapters to own, each a UUID, a back end or one such as cuda:1. By default, "
+                 "all that CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave")
+      ->delimiter(',');
   app.add_option("--cache-folder", options.cache_folder, "Where compiled kernels are kept")
       ->envname("KILN_CACHE_FOLDER")
       ->capture_default_str();
+  app.add_option("--cache-limit", options.cache_limit_bytes,
+                 "The most that the cache folder holds. By default 1GiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
   app.add_option("--memory-limit", options.memory_limit_bytes,
                  "The most device memory to take on each adapter, such as 8GiB. By default, all")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
@@ -45,6 +52,10 @@ int main(int argc, char** argv) {
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
   app.add_flag("--checked-renderer", options.checked_renderer,
                "Compile the renderer's own kernels with bounds checks, as tests do");
+  app.add_flag("--blocking-launches", options.blocking_launches,
+               "Run one kernel at a time on each adapter, so that a fault names its command");
+  app.add_flag("--log-driver-calls", options.log_driver_calls,
+               "Log each call to a driver, with its arguments and its result");
   app.add_option("--log-level", options.log_level, "By default info")
       ->envname("KILN_LOG_LEVEL")
       ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
@@ -52,7 +63,8 @@ int main(int argc, char** argv) {
       ->group("");
   CLI11_PARSE(app, argc, argv);
 
-  if (options.log_level.empty()) options.log_level = options.is_private ? "warn" : "info";
+  const bool quiet = options.is_private && !options.log_driver_calls;
+  if (options.log_level.empty()) options.log_level = quiet ? "warn" : "info";
   kiln::StartLog("kilnd", options.log_level);
   const absl::Status status = kiln::front::RunDaemon(std::move(options));
   if (!status.ok()) kiln::Log(kiln::LogLevel::kError, "{}", status.message());

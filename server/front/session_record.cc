@@ -33,6 +33,17 @@ void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
   }
 }
 
+void SessionRecord::Show(uint64_t key, MessageSocket& socket) const {
+  const auto found = objects_.find(key);
+  if (found == objects_.end()) return;
+  std::vector<UniqueFd> descriptors;
+  if (absl::StatusOr<UniqueFd> copy = found->second.descriptor.Duplicate(); copy.ok()) {
+    descriptors.push_back(*std::move(copy));
+  }
+  socket.Queue(found->second.record, std::move(descriptors));
+  socket.Flush().IgnoreError();
+}
+
 absl::Status SessionRecord::HandTo(MessageSocket& worker) const {
   // Nothing is queued until nothing can fail: the worker takes records to be the next session's.
   std::vector<std::vector<UniqueFd>> copies;

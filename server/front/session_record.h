@@ -27,6 +27,9 @@ class SessionRecord {
   void SetHasHandle(uint64_t key, bool has_handle);
   void Forget(uint64_t key) { objects_.erase(key); }
 
+  // Sends one record if there is such, and as much of it as `socket` takes without blocking.
+  void Show(uint64_t key, MessageSocket& socket) const;
+
   // Queues all that `worker` needs to take the session on.
   absl::Status HandTo(MessageSocket& worker) const;
 

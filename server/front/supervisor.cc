@@ -21,12 +21,13 @@ constexpr int kMaxFailedAttaches = 3;
 }  // namespace
 
 Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOptions options,
-                       StateCallback on_state_change)
+                       StateCallback on_state_change, LookUp look_up)
     : loop_(loop),
       adapter_(std::move(adapter)),
       name_(Format("{}:{}", adapter_.backend(), adapter_.ordinal())),
       options_(std::move(options)),
-      on_state_change_(std::move(on_state_change)) {
+      on_state_change_(std::move(on_state_change)),
+      look_up_(std::move(look_up)) {
   options_.set_backend(adapter_.backend());
   options_.set_ordinal(adapter_.ordinal());
   SetState(v1::Adapter::STATE_STARTING);
@@ -48,6 +49,16 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number,
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver(number);
   return client_descriptors;
+}
+
+void Supervisor::ShowRecord(const internal::Record& wanted, MessageSocket& socket) {
+  if (!sessions_.contains(wanted.session())) return;
+  // The worker may have told its client of a record that is still in the socket.
+  while (worker_ && ReadMessage()) {
+  }
+  if (const auto found = sessions_.find(wanted.session()); found != sessions_.end()) {
+    found->second.Show(wanted.key(), socket);
+  }
 }
 
 void Supervisor::Stop(const absl::Status& reason) {
@@ -110,6 +121,14 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     OnReady();
   } else if (message.has_failure()) {
     last_words_ = message.failure();
+  } else if (message.has_running()) {
+    running_ = message.running();
+  } else if (message.has_look_up()) {
+    // The answer reads workers' messages, so it waits until this one has been dealt with.
+    loop_.Post([this, wanted = message.look_up(), descriptor = std::move(descriptor)] mutable {
+      MessageSocket socket(std::move(descriptor));
+      look_up_(wanted, socket);
+    });
   } else if (message.has_attached()) {
     attaching_.erase(message.attached());
   } else if (message.has_batch()) {
@@ -168,7 +187,9 @@ void Supervisor::OnWorkerExit() {
   worker_.reset();
   adapter_.set_worker_process(0);
   const std::string last_words = Shortened(std::exchange(last_words_, ""), 1024);
-  OnFailure(Format("the worker of adapter {} {}", name_,
+  const std::string running = std::exchange(running_, "");
+  OnFailure(Format("the worker of adapter {}{} {}", name_,
+                   running.empty() ? "" : Format(", while it ran {},", running),
                    last_words.empty() ? exit.Describe() : "failed: " + last_words));
 }
 

@@ -20,9 +20,11 @@ namespace kiln::front {
 class Supervisor {
  public:
   using StateCallback = std::function<void(const v1::Adapter&)>;
+  // Answers a ToFront.look_up, which may be for a session of any adapter.
+  using LookUp = std::function<void(const internal::Record& wanted, MessageSocket& socket)>;
 
   Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOptions options,
-             StateCallback on_state_change);
+             StateCallback on_state_change, LookUp look_up);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
@@ -39,6 +41,9 @@ class Supervisor {
   // Returns what the client's Channel::Open takes. The session ends when that channel closes, or
   // with `client_process`, a pidfd, if there is one.
   absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number, UniqueFd client_process);
+
+  // Its part of a LookUp, if it has the session.
+  void ShowRecord(const internal::Record& wanted, MessageSocket& socket);
 
   // Ends every session with `reason`, and kills the worker for good.
   void Stop(const absl::Status& reason);
@@ -62,6 +67,7 @@ class Supervisor {
   std::string name_;
   internal::WorkerOptions options_;
   StateCallback on_state_change_;
+  LookUp look_up_;
   std::map<uint64_t, SessionRecord> sessions_;
 
   // Sessions that the worker has been handed and has not yet taken on, with how many workers have
@@ -76,6 +82,8 @@ class Supervisor {
   EventLoop::Watch timer_;
   // What the worker said before it exited, if anything.
   std::string last_words_;
+  // See ToFront.running.
+  std::string running_;
   // Workers in a row that did not get as far as serving.
   int failed_starts_ = 0;
 };

@@ -35,6 +35,7 @@ class Buffer {
 
   backends::DeviceAddress address() const { return slab_.address + offset_in_slab(); }
   uint64_t place() const { return block_.address; }
+  const SlabPool& pool() const { return pool_; }
   const SlabPool::Slab& slab() const { return slab_; }
   uint64_t offset_in_slab() const { return block_.address - slab_.range.address; }
   uint64_t size_bytes() const { return size_bytes_; }

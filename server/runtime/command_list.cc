@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <ranges>
 #include <string_view>
 #include <utility>
 
 #include "backends/launch_abi.h"
+#include "base/text.h"
+#include "server/runtime/graph.h"
+#include "server/runtime/texture.h"
 
 namespace kiln::runtime {
 namespace {
@@ -28,6 +32,15 @@ std::string_view Explain(backends::Overrun overrun) {
 }
 
 }  // namespace
+
+std::string CommandList::Launched::Name() const {
+  return step.empty() ? kernel->name : Format("{} of {}", kernel->name, ObjectName("step", step));
+}
+
+CommandList::Extras& CommandList::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
+}
 
 void CommandList::Add(Command command, uint64_t payload_bytes) {
   commands_.push_back(std::move(command));
@@ -69,45 +82,119 @@ void CommandList::Fill(const BufferSpan& destination, uint32_t pattern) {
   Retain(destination.buffer());
 }
 
-absl::Status CommandList::Run(Dispatch dispatch) {
+absl::Status CommandList::Run(Dispatch dispatch, std::string_view step) {
   if (std::ranges::contains(dispatch.launch.groups, 0)) return absl::OkStatus();
-  if (!overrun_word_) {
-    KILN_ASSIGN_OR_RETURN(overrun_word_, device_->words().Take());
+  const std::vector<TextureWrite> writes = TextureWritesOf(dispatch);
+  KILN_ASSIGN_OR_RETURN(backends::Launch launch, Adopt(std::move(dispatch), step));
+  if (device_->launch_gate()) {
+    Add(GatedCommand{launches_.back().Name(), std::move(launch)});
+  } else {
+    Add(std::move(launch));
   }
-  const backends::LaunchHeader header = {.overrun_address = overrun_word_->address,
-                                         .launch_number = static_cast<uint32_t>(kernels_.size())};
-  std::memcpy(dispatch.launch.arguments.data(), &header, sizeof header);
-  kernels_.push_back(std::move(dispatch.kernel));
-  for (SharedBuffer& buffer : dispatch.buffers) Retain(std::move(buffer));
-  const uint64_t argument_bytes = dispatch.launch.arguments.size();
-  Add(std::move(dispatch.launch), argument_bytes);
+  for (const auto& [texture, level] : writes) texture->Refresh(level, *this);
   return absl::OkStatus();
 }
 
-void CommandList::Launch(std::shared_ptr<const Graph> graph) {
-  Add(backends::LaunchGraph{graph->id()});
+absl::StatusOr<backends::Launch> CommandList::Adopt(Dispatch dispatch, std::string_view step) {
+  if (!overrun_word_) {
+    KILN_ASSIGN_OR_RETURN(overrun_word_, device_->words().Take());
+  }
+  if (KernelLog::IsNeededBy(*dispatch.kernel)) KILN_RETURN_IF_ERROR(AttachLog(dispatch));
+  const backends::LaunchHeader header = {.overrun_address = overrun_word_->address,
+                                         .launch_number = static_cast<uint32_t>(launches_.size())};
+  std::memcpy(dispatch.launch.arguments.data(), &header, sizeof header);
+  launches_.push_back({std::move(dispatch.kernel), std::string(step)});
+  for (SharedBuffer& buffer : dispatch.buffers) Retain(std::move(buffer));
+  for (auto& texture : dispatch.textures) Retain(std::move(texture));
+  weight_bytes_ += dispatch.launch.arguments.size();
+  return std::move(dispatch.launch);
+}
+
+absl::Status CommandList::AttachLog(Dispatch& dispatch) {
+  Extras& more = extras();
+  if (!more.log) {
+    KILN_ASSIGN_OR_RETURN(more.log_memory, device_->logs().Take());
+    more.log.emplace(more.log_memory->bytes, more.log_memory->address);
+    weight_bytes_ += more.log_memory->bytes.size();
+  }
+  more.log->Attach(dispatch);
+  return absl::OkStatus();
+}
+
+void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
+  if (device_->launch_gate()) {
+    // The nodes go one by one, each through the gate.
+    for (const auto& [node, command] : std::views::enumerate(graph->list().commands())) {
+      Add(command);
+      const auto change = changes.find(node);
+      if (change == changes.end()) continue;
+      auto* gated = std::get_if<GatedCommand>(&commands_.back());
+      (gated != nullptr ? gated->launch : std::get<backends::Operation>(commands_.back())) =
+          change->second;
+    }
+  } else {
+    const uint64_t payload_bytes = changes.size() * sizeof(Command);
+    Add(GraphCommand{graph.get(), std::move(changes)}, payload_bytes);
+  }
   graphs_.push_back(std::move(graph));
+}
+
+void CommandList::Reach(std::shared_ptr<Event> event, std::shared_ptr<Milestone> milestone) {
+  extras().records[std::move(event)] = milestone;
+  Add(ReachCommand{std::move(milestone)});
+}
+
+void CommandList::Await(const std::shared_ptr<Event>& event) {
+  const bool recorded_here = extras_ != nullptr && extras_->records.contains(event);
+  if (!recorded_here && event->last != nullptr) Add(AwaitCommand{event->last});
+}
+
+absl::StatusOr<const Timer*> CommandList::AddTimer(std::string label) {
+  KILN_ASSIGN_OR_RETURN(Timer timer, device_->timestamps().TakeTimer());
+  weight_bytes_ += label.size();
+  return &extras().timers.emplace_back(std::move(label), std::move(timer)).second;
+}
+
+void CommandList::NoteSubmitted() const {
+  if (extras_ == nullptr) return;
+  for (const auto& [event, milestone] : extras_->records) event->last = milestone;
+}
+
+Outcome CommandList::Conclude(absl::Status status) {
+  Outcome outcome = {.status = std::move(status)};
+  if (extras_ != nullptr) {
+    if (extras_->log) outcome.printed = extras_->log->Take();
+    if (outcome.status.ok()) {
+      for (const auto& callback : extras_->once_run) callback();
+      outcome.status = ReadTimers(outcome.steps);
+    }
+  }
+  outcome.status.Update(TakeOverrun());
+  return outcome;
+}
+
+absl::Status CommandList::ReadTimers(std::vector<StepTime>& times) const {
+  for (const auto& [label, timer] : extras_->timers) {
+    KILN_ASSIGN_OR_RETURN(const uint64_t elapsed_ns,
+                          device_->timestamps().ElapsedNs(timer.start, timer.end));
+    times.push_back({label, elapsed_ns});
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CommandList::TakeOverrun() const {
   absl::Status status;
   if (const uint64_t report = overrun_word_ ? overrun_word_->word().exchange(0) : 0; report != 0) {
     // Kernels can reach the word through a stray pointer, so its content is not trusted.
-    const Kernel& kernel = *kernels_[std::min<size_t>(report >> 32, kernels_.size() - 1)];
-    status = OutOfRange("{} {}; the threads that did so were ended there", kernel.name,
+    const Launched& launch = launches_[std::min<size_t>(report >> 32, launches_.size() - 1)];
+    status = OutOfRange("{} {}; the threads that did so were ended there", launch.Name(),
                         Explain(static_cast<backends::Overrun>(report)));
   }
-  for (const auto& graph : graphs_) status.Update(graph->list().TakeOverrun());
-  return status;
-}
-
-absl::StatusOr<std::shared_ptr<const Graph>> Graph::Create(Device& device, CommandList list) {
-  std::vector<backends::Operation> operations;
-  for (const CommandList::Command& command : list.commands()) {
-    operations.push_back(std::get<backends::Operation>(command));
+  for (const auto& graph : graphs_) {
+    const absl::Status inner = graph->list().TakeOverrun();
+    status.Update(inner.ok() || graph->name().empty() ? inner : InContext(graph->name(), inner));
   }
-  KILN_ASSIGN_OR_RETURN(const backends::GraphId id, device.driver().CreateGraph(operations));
-  return std::shared_ptr<const Graph>(new Graph(device, id, std::move(list)));
+  return status;
 }
 
 }  // namespace kiln::runtime

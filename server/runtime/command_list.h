@@ -2,9 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -12,10 +17,28 @@
 #include "server/runtime/buffer.h"
 #include "server/runtime/device.h"
 #include "server/runtime/dispatch.h"
+#include "server/runtime/event.h"
 
 namespace kiln::runtime {
 
 class Graph;
+
+// What one launch of a graph runs in place of some of its nodes, by their indices. Each is as
+// Driver::UpdateGraph takes it.
+using GraphChanges = std::map<uint32_t, backends::Operation>;
+
+struct StepTime {
+  std::string label;
+  uint64_t device_ns = 0;
+};
+
+// How a submission ended.
+struct Outcome {
+  absl::Status status;
+  std::optional<uint64_t> device_ns;  // If it was timed.
+  std::vector<StepTime> steps;
+  std::string printed;  // Not always UTF-8.
+};
 
 // Commands in order, with all that they use, for a stream to run or a graph to store.
 class CommandList {
@@ -29,18 +52,53 @@ class CommandList {
     std::span<std::byte> destination;
     backends::DeviceAddress source = 0;
   };
-  using Command = std::variant<backends::Operation, UploadCommand, DownloadCommand>;
+  struct GraphCommand {
+    Graph* graph = nullptr;
+    GraphChanges changes;
+  };
+  // What a launch is on a device that has a LaunchGate.
+  struct GatedCommand {
+    std::string name;
+    backends::Operation launch;
+  };
+  struct ReachCommand {
+    std::shared_ptr<Milestone> milestone;
+  };
+  struct AwaitCommand {
+    std::shared_ptr<const Milestone> milestone;
+  };
+  using Command = std::variant<backends::Operation, UploadCommand, DownloadCommand, GraphCommand,
+                               GatedCommand, ReachCommand, AwaitCommand>;
+  // The last milestone that the list has for each event.
+  using Records = std::map<std::shared_ptr<Event>, std::shared_ptr<Milestone>>;
 
   explicit CommandList(Device& device) : device_(&device) {}
 
+  Device& device() const { return *device_; }
+
+  // The caller sees to it that what the operation uses is retained.
+  void Append(backends::Operation operation) { Add(std::move(operation)); }
   // The spans have one size.
   absl::Status Copy(const BufferSpan& source, const BufferSpan& destination);
   // Repeats the four bytes of `pattern`, lowest first.
   void Fill(const BufferSpan& destination, uint32_t pattern);
-  absl::Status Run(Dispatch dispatch);
-  void Launch(std::shared_ptr<const Graph> graph);
+  // Adds the launch, unless it has no threads, and then refreshes the textures that it writes.
+  // Errors mention `step`, a label.
+  absl::Status Run(Dispatch dispatch, std::string_view step = {});
 
-  // `data` is a vector or a string of the span's size. A graph cannot hold these two.
+  // A graph's list cannot hold the commands from here on.
+
+  void Launch(std::shared_ptr<Graph> graph, GraphChanges changes = {});
+  // Makes a launch for GraphChanges, whose overruns and printing this list reports.
+  absl::StatusOr<backends::Launch> Adopt(Dispatch dispatch, std::string_view step);
+
+  // The milestone becomes the event's last when the list is submitted. The caller has seen to its
+  // timestamp.
+  void Reach(std::shared_ptr<Event> event, std::shared_ptr<Milestone> milestone);
+  // Holds back what follows until the event's last record so far is reached.
+  void Await(const std::shared_ptr<Event>& event);
+
+  // `data` is a vector or a string of the span's size.
   template <typename Container>
   void Upload(const BufferSpan& destination, std::shared_ptr<Container> data) {
     AddTransfer(UploadCommand{destination.address(), std::as_bytes(std::span(*data))}, destination);
@@ -53,57 +111,58 @@ class CommandList {
     Retain(std::move(data));
   }
 
+  // Gives a timer for Outcome::steps, both of whose timestamps the caller must have recorded.
+  absl::StatusOr<const Timer*> AddTimer(std::string label);
+
   // Keeps `object` alive as long as this list.
   void Retain(std::shared_ptr<const void> object) { retained_.push_back(std::move(object)); }
 
-  // A stream calls `callback` when all of the commands have run, and not if any was skipped.
-  void OnceRun(std::function<void()> callback) { once_run_.push_back(std::move(callback)); }
+  // Conclude calls `callback` if all of the commands have run.
+  void OnceRun(std::function<void()> callback) { extras().once_run.push_back(std::move(callback)); }
 
   std::span<const Command> commands() const { return commands_; }
   // About how much host memory it holds.
   uint64_t weight_bytes() const { return weight_bytes_; }
 
-  void NoteRun() const {
-    for (const auto& callback : once_run_) callback();
-  }
-  // Once the commands have run: OUT_OF_RANGE if a kernel failed a bounds check since the last call.
-  absl::Status TakeOverrun() const;
+  // For its stream. Conclude is for when the commands are over; `status` says whether all started.
+  void NoteSubmitted() const;
+  Outcome Conclude(absl::Status status);
 
  private:
+  // What a launch's number stands for.
+  struct Launched {
+    std::shared_ptr<const Kernel> kernel;
+    std::string step;
+
+    std::string Name() const;
+  };
+
+  // What a plain dispatch does without.
+  struct Extras {
+    std::vector<std::function<void()>> once_run;
+    std::deque<std::pair<std::string, Timer>> timers;
+    Records records;
+    PinnedPool::Block log_memory;
+    std::optional<KernelLog> log;
+  };
+
+  Extras& extras();
   void Add(Command command, uint64_t payload_bytes = 0);
   void AddTransfer(Command command, const BufferSpan& span);
+  absl::Status AttachLog(Dispatch& dispatch);
+  // OUT_OF_RANGE if a kernel failed a bounds check since the last call.
+  absl::Status TakeOverrun() const;
+  absl::Status ReadTimers(std::vector<StepTime>& times) const;
 
   Device* device_;
   std::vector<Command> commands_;
   std::vector<std::shared_ptr<const void>> retained_;
-  std::vector<std::function<void()>> once_run_;
   // By launch number, which is what a kernel leaves in `overrun_word_`.
-  std::vector<std::shared_ptr<const Kernel>> kernels_;
+  std::vector<Launched> launches_;
   std::vector<std::shared_ptr<const Graph>> graphs_;
   PinnedPool::Block overrun_word_;
+  std::unique_ptr<Extras> extras_;
   uint64_t weight_bytes_ = 1024;
-};
-
-// A command list that the driver has stored, so that one launch runs it all.
-class Graph {
- public:
-  // `list` holds only copies, fills and dispatches.
-  static absl::StatusOr<std::shared_ptr<const Graph>> Create(Device& device, CommandList list);
-
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
-  ~Graph() { device_.driver().DestroyGraph(id_); }
-
-  backends::GraphId id() const { return id_; }
-  const CommandList& list() const { return list_; }
-
- private:
-  Graph(Device& device, backends::GraphId id, CommandList list)
-      : device_(device), id_(id), list_(std::move(list)) {}
-
-  Device& device_;
-  backends::GraphId id_;
-  CommandList list_;
 };
 
 }  // namespace kiln::runtime

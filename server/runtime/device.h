@@ -5,13 +5,18 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "backends/driver.h"
 #include "server/runtime/counting_driver.h"
+#include "server/runtime/hardware_images.h"
 #include "server/runtime/heap.h"
 #include "server/runtime/kernel.h"
+#include "server/runtime/kernel_log.h"
+#include "server/runtime/launch_gate.h"
 #include "server/runtime/pinned_pool.h"
+#include "server/runtime/timestamp.h"
 
 namespace kiln::runtime {
 
@@ -41,6 +46,20 @@ class Device {
   PinnedPool& words() { return words_; }
   // What transfers pass through.
   PinnedPool& staging() { return staging_; }
+  // What kernels print to.
+  PinnedPool& logs() { return logs_; }
+  TimestampPool& timestamps() { return timestamps_; }
+  HardwareImages& images() { return images_; }
+
+  // If there is to be one, set it before any work is made.
+  std::optional<LaunchGate>& launch_gate() { return launch_gate_; }
+
+  // Freeing pinned memory or an image stalls every session, so do it when the adapter is idle.
+  bool has_retired() const { return host_heap_.has_retired() || images_.has_retired(); }
+  void FreeRetired() {
+    host_heap_.UnpinRetired();
+    images_.FreeRetired();
+  }
 
  private:
   CountingDriver driver_;
@@ -49,6 +68,10 @@ class Device {
   LoadedKernels kernels_{driver_};
   PinnedPool words_{driver_, 64, 1024};
   PinnedPool staging_{driver_, kStagingBlockBytes, 8};
+  PinnedPool logs_{driver_, KernelLog::kUsualBytes, 16};
+  TimestampPool timestamps_{driver_};
+  HardwareImages images_{driver_, device_heap_.budget()};
+  std::optional<LaunchGate> launch_gate_;
 };
 
 }  // namespace kiln::runtime

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,8 @@ class Heap {
     uint64_t held_bytes = 0;
     // When memory runs out, each gives up its empty slabs.
     std::vector<SlabPool*> pools;
+    // If that is not enough, this frees what else it can, and may wait for running kernels.
+    std::function<void()> reclaim = [] {};
   };
 
   Heap(backends::Driver& driver, uint64_t limit_bytes) : driver_(driver), budget_{limit_bytes} {}

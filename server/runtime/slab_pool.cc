@@ -66,11 +66,14 @@ SlabPool::Range SlabPool::Use(Range block) {
   const Range slab = SlabOf(block).range;
   if (empty_slabs_.erase(slab.address) != 0) empty_bytes_ -= slab.size;
   used_bytes_ += block.size;
+  peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
+  ++block_count_;
   return block;
 }
 
 void SlabPool::Free(Range block) {
   used_bytes_ -= block.size;
+  --block_count_;
   const Range free = free_blocks_.Free(block);
   const auto slab = slabs_.find(free.address);
   if (slab == slabs_.end() || slab->second.range.size != free.size) return;
@@ -84,6 +87,8 @@ absl::Status SlabPool::Grow(uint64_t block_bytes) {
   const uint64_t doubled = std::min(std::bit_ceil(pooled_bytes_), kLargestSharedSlabBytes);
   if (AddSlab(std::max(least, doubled)).ok()) return absl::OkStatus();
   for (SlabPool* pool : heap_.budget().pools) pool->Trim(0);
+  if (AddSlab(least).ok()) return absl::OkStatus();
+  heap_.budget().reclaim();
   return AddSlab(least);
 }
 

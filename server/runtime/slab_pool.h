@@ -56,6 +56,17 @@ class SlabPool {
   backends::DeviceAddress first_address() const { return first_address_; }
   uint64_t used_bytes() const { return used_bytes_; }
   uint64_t pooled_bytes() const { return pooled_bytes_; }
+  uint64_t peak_used_bytes() const { return peak_used_bytes_; }
+  uint64_t empty_bytes() const { return empty_bytes_; }
+  uint64_t keep_bytes() const { return options_.keep_bytes; }
+  uint64_t block_count() const { return block_count_; }
+  uint64_t slab_count() const { return slabs_.size(); }
+  const Heap::Budget& budget() const { return heap_.budget(); }
+
+  // See Options. It takes effect at the next Free or Trim.
+  void set_keep_bytes(uint64_t bytes) { options_.keep_bytes = bytes; }
+  // Gives empty slabs back to the driver, until at most `keep_bytes` of them are left.
+  void Trim(uint64_t keep_bytes);
 
   // A block of undefined content. Free it only once no stream can touch it any more.
   absl::StatusOr<Range> Allocate(uint64_t size_bytes);
@@ -76,7 +87,6 @@ class SlabPool {
   // The slab's addresses have been taken from `free_addresses_`.
   absl::Status MapSlab(Range range, UniqueFd memory, SlabToken token);
   Range Use(Range block);
-  void Trim(uint64_t keep_bytes);
 
   Heap& heap_;
   Options options_;
@@ -87,6 +97,8 @@ class SlabPool {
   std::set<backends::DeviceAddress> empty_slabs_;
   uint64_t empty_bytes_ = 0;
   uint64_t used_bytes_ = 0;
+  uint64_t peak_used_bytes_ = 0;
+  uint64_t block_count_ = 0;
   uint64_t pooled_bytes_ = 0;
 };
 

@@ -4,42 +4,26 @@
 #include <cstring>
 #include <utility>
 
+#include "base/overloaded.h"
+#include "server/runtime/graph.h"
+
 namespace kiln::runtime {
 
-absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device) {
+absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, std::string name) {
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<Timeline> timeline, Timeline::Create(device));
-  return std::shared_ptr<Stream>(new Stream(device, std::move(timeline)));
-}
-
-Stream::~Stream() {
-  for (const Timer& timer : free_timers_) {
-    device_.driver().DestroyTimestamp(timer.start);
-    device_.driver().DestroyTimestamp(timer.end);
-  }
+  return std::shared_ptr<Stream>(new Stream(device, std::move(timeline), std::move(name)));
 }
 
 void Stream::Submit(CommandList list, bool timed, Callback done) {
   weight_bytes_ += list.weight_bytes();
+  list.NoteSubmitted();
   Submission& submission = submissions_.emplace_back(std::move(list), std::move(done));
   if (timed) {
-    const absl::StatusOr<Timer> timer = TakeTimer();
+    absl::StatusOr<Timer> timer = device_.timestamps().TakeTimer();
     submission.status = timer.status();
-    if (timer.ok()) submission.timer = *timer;
+    if (timer.ok()) submission.timer = *std::move(timer);
   }
   IssueWhatFits();
-}
-
-absl::StatusOr<Stream::Timer> Stream::TakeTimer() {
-  if (!free_timers_.empty()) {
-    const Timer timer = free_timers_.back();
-    free_timers_.pop_back();
-    return timer;
-  }
-  KILN_ASSIGN_OR_RETURN(const backends::TimestampId start, device_.driver().CreateTimestamp());
-  const absl::StatusOr<backends::TimestampId> end = device_.driver().CreateTimestamp();
-  if (end.ok()) return Timer{start, *end};
-  device_.driver().DestroyTimestamp(start);
-  return end.status();
 }
 
 void Stream::IssueWhatFits() {
@@ -52,25 +36,66 @@ void Stream::IssueWhatFits() {
 
 bool Stream::Issue(Submission& submission) {
   if (!std::exchange(cursor_.started, true) && submission.timer) {
-    submission.status.Update(timeline_->Issue(backends::RecordTimestamp{submission.timer->start}));
+    submission.status.Update(timeline_->Issue(submission.timer->start.record()));
   }
   const std::span commands = submission.list.commands();
   while (cursor_.command < commands.size() && submission.status.ok()) {
-    const CommandList::Command& command = commands[cursor_.command];
     if (!timeline_->HasRoom()) return false;
-    if (const auto* operation = std::get_if<backends::Operation>(&command)) {
-      submission.status = timeline_->Issue(*operation);
-      ++cursor_.command;
-    } else {
-      if (staged_.size() == kMaxStagedBlocks) return false;
-      submission.status = IssueNextBlock(command);
-    }
+    const absl::StatusOr<bool> advanced = Advance(commands[cursor_.command]);
+    if (!advanced.value_or(true)) return false;
+    submission.status = advanced.status();
   }
-  if (submission.timer) {
-    submission.status.Update(timeline_->Issue(backends::RecordTimestamp{submission.timer->end}));
+  if (submission.timer) submission.status.Update(timeline_->Issue(submission.timer->end.record()));
+  // What waits for skipped work must not wait for ever.
+  for (const CommandList::Command& skipped : commands.subspan(cursor_.command)) {
+    if (const auto* reach = std::get_if<CommandList::ReachCommand>(&skipped)) {
+      reach->milestone->skipped_ = true;
+      Approach(reach->milestone);
+    }
   }
   submission.end_point = timeline_->Mark();
   return true;
+}
+
+absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command) {
+  using Result = absl::StatusOr<bool>;
+  const auto finish = [&](const absl::Status& status) -> Result {
+    ++cursor_.command;
+    KILN_RETURN_IF_ERROR(status);
+    return true;
+  };
+  const Overloaded advance = {
+      [&](const backends::Operation& operation) { return finish(timeline_->Issue(operation)); },
+      [&](const CommandList::GraphCommand& launch) {
+        const auto operation = launch.graph->PrepareLaunch(launch.changes);
+        return finish(operation.ok() ? timeline_->Issue(*operation) : operation.status());
+      },
+      [&](const CommandList::GatedCommand& gated) -> Result {
+        if (!device_.launch_gate()->TryEnter(gated.name)) return false;
+        const absl::Status status = timeline_->Issue(gated.launch);
+        gate_point_ = timeline_->Mark();
+        return finish(status.ok() ? status : InContext(gated.name, status));
+      },
+      [&](const CommandList::ReachCommand& reach) {
+        Approach(reach.milestone);
+        return finish(absl::OkStatus());
+      },
+      [&](const CommandList::AwaitCommand& await) -> Result {
+        if (!await.milestone->reached() && await.milestone->stream_ != this) return false;
+        return finish(absl::OkStatus());
+      },
+      [&](const auto& /*transfer*/) -> Result {
+        if (staged_.size() == kMaxStagedBlocks) return false;
+        KILN_RETURN_IF_ERROR(IssueNextBlock(command));
+        return true;
+      },
+  };
+  return std::visit(advance, command);
+}
+
+void Stream::Approach(std::shared_ptr<Milestone> milestone) {
+  milestone->stream_ = this;
+  milestones_.push_back({std::move(milestone), timeline_->Mark()});
 }
 
 absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
@@ -119,6 +144,18 @@ absl::StatusOr<bool> Stream::Poll() {
     std::move(done)(std::move(outcome));
     finished_any = true;
   }
+  // These come after the submissions, so that whoever waits for one hears of earlier failures.
+  while (!milestones_.empty() && milestones_.front().point <= reached) {
+    const std::shared_ptr<Milestone> milestone = std::move(milestones_.front().milestone);
+    milestones_.pop_front();
+    milestone->Reach();
+    finished_any = true;
+  }
+  if (gate_point_ != 0 && gate_point_ <= reached) {
+    gate_point_ = 0;
+    device_.launch_gate()->Leave();
+    finished_any = true;
+  }
   IssueWhatFits();
   KILN_RETURN_IF_ERROR(timeline_->CheckHealth());
   return finished_any;
@@ -126,15 +163,14 @@ absl::StatusOr<bool> Stream::Poll() {
 
 Outcome Stream::Conclude(Submission submission) {
   weight_bytes_ -= submission.list.weight_bytes();
-  Outcome outcome = {.status = std::move(submission.status)};
-  if (outcome.status.ok()) submission.list.NoteRun();
-  outcome.status.Update(submission.list.TakeOverrun());
+  Outcome outcome = submission.list.Conclude(std::move(submission.status));
   if (const std::optional<Timer>& timer = submission.timer) {
-    const absl::StatusOr<uint64_t> elapsed = device_.driver().ElapsedNs(timer->start, timer->end);
+    const absl::StatusOr<uint64_t> elapsed =
+        device_.timestamps().ElapsedNs(timer->start, timer->end);
     outcome.status.Update(elapsed.status());
     if (elapsed.ok()) outcome.device_ns = *elapsed;
-    free_timers_.push_back(*timer);
   }
+  if (!outcome.status.ok() && !name_.empty()) outcome.status = InContext(name_, outcome.status);
   return outcome;
 }
 

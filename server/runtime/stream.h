@@ -6,7 +6,8 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
+#include <string>
+#include <utility>
 
 #include <absl/functional/any_invocable.h>
 
@@ -16,27 +17,20 @@
 
 namespace kiln::runtime {
 
-// How a submission ended.
-struct Outcome {
-  absl::Status status;
-  std::optional<uint64_t> device_ns;  // If it was timed.
-};
-
 // Runs command lists in order. It takes any amount of work at once, and feeds the driver only as
 // much as it can take without blocking.
 class Stream {
  public:
   using Callback = absl::AnyInvocable<void(Outcome) &&>;
 
-  static absl::StatusOr<std::shared_ptr<Stream>> Create(Device& device);
-  // The stream must be idle.
-  ~Stream();
+  // Failures of its work mention `name`, unless that is empty. Destroy it only when it is idle.
+  static absl::StatusOr<std::shared_ptr<Stream>> Create(Device& device, std::string name = "");
 
   // A later Poll calls `done`, once the list has run and been destroyed. After a command fails to
   // start, the rest of its list is skipped.
   void Submit(CommandList list, bool timed, Callback done);
 
-  // Moves the work along, and returns whether any finished. An error means that the context is
+  // Moves the work along, and returns whether any moved. An error means that the context is
   // lost.
   absl::StatusOr<bool> Poll();
 
@@ -49,11 +43,6 @@ class Stream {
 
  private:
   static constexpr size_t kMaxStagedBlocks = 8;
-
-  struct Timer {
-    backends::TimestampId start;
-    backends::TimestampId end;
-  };
 
   struct Submission {
     CommandList list;
@@ -71,6 +60,11 @@ class Stream {
     uint64_t end_point = 0;
   };
 
+  struct Approaching {
+    std::shared_ptr<Milestone> milestone;
+    uint64_t point = 0;
+  };
+
   // How far the first submission that is not all issued has come.
   struct Cursor {
     bool started = false;
@@ -78,23 +72,28 @@ class Stream {
     uint64_t transferred_bytes = 0;
   };
 
-  Stream(Device& device, std::unique_ptr<Timeline> timeline)
-      : device_(device), timeline_(std::move(timeline)) {}
+  Stream(Device& device, std::unique_ptr<Timeline> timeline, std::string name)
+      : device_(device), timeline_(std::move(timeline)), name_(std::move(name)) {}
 
-  absl::StatusOr<Timer> TakeTimer();
   void IssueWhatFits();
   // Returns whether the submission is now all issued.
   bool Issue(Submission& submission);
+  // Issues the command at the cursor, or a part of it. Returns false if it must wait.
+  absl::StatusOr<bool> Advance(const CommandList::Command& command);
+  void Approach(std::shared_ptr<Milestone> milestone);
   absl::Status IssueNextBlock(const CommandList::Command& transfer);
   Outcome Conclude(Submission submission);
 
   Device& device_;
   std::unique_ptr<Timeline> timeline_;
+  std::string name_;
   std::deque<Submission> submissions_;
   size_t issued_submissions_ = 0;
   Cursor cursor_;
   std::deque<Staged> staged_;
-  std::vector<Timer> free_timers_;
+  std::deque<Approaching> milestones_;
+  // Where it leaves the device's LaunchGate; 0 if it is not inside.
+  uint64_t gate_point_ = 0;
   uint64_t weight_bytes_ = 0;
 };
 

@@ -8,8 +8,14 @@
 
 #include "proto/wire_limits.h"
 #include "server/worker/creation.h"
+#include "server/worker/kernel_calls.h"
+#include "server/worker/loan_calls.h"
+#include "server/worker/memory_calls.h"
 #include "server/worker/render_calls.h"
 #include "server/worker/steps.h"
+#include "server/worker/stored_graph.h"
+#include "server/worker/texture_calls.h"
+#include "server/worker/wait_calls.h"
 
 namespace kiln::worker {
 namespace {
@@ -30,25 +36,11 @@ absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
   Workspace& workspace = call.workspace();
   KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
   KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(request.commands(), workspace.objects()));
-  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps), *stream));
+  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps), *stream, request.timed()));
   SubmitWithTicket(call, *stream, std::move(list), request.timed());
   v1::Reply reply;
   reply.mutable_submit()->set_ticket(call.id());
   return call.Reply(reply);
-}
-
-absl::Status Wait(const Call& call, const v1::WaitRequest& request) {
-  Tickets& tickets = call.session().tickets();
-  KILN_RETURN_IF_ERROR(tickets.CheckNotAborted());
-  tickets.Wait(request, call.id(), [call](const absl::StatusOr<v1::WaitResponse>& response) {
-    call.Run([&](const Call& call) {
-      KILN_RETURN_IF_ERROR(response.status());
-      v1::Reply reply;
-      *reply.mutable_wait() = *response;
-      return call.Reply(reply);
-    });
-  });
-  return absl::OkStatus();
 }
 
 absl::Status Upload(const Call& call, v1::UploadRequest& request) {
@@ -86,6 +78,9 @@ absl::Status Download(const Call& call, const v1::DownloadRequest& request) {
     if (raises) KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
     v1::Reply reply;
     reply.mutable_download()->set_data(std::move(*data));
+    if (Printout& printout = call.session().printout(); !printout.empty()) {
+      reply.mutable_download()->set_printed(printout.TakeWhatFits(reply));
+    }
     return call.Reply(reply);
   });
   return absl::OkStatus();
@@ -136,44 +131,30 @@ absl::Status ShareBuffer(const Call& call, const v1::ShareBufferRequest& request
   return call.Reply(reply, slab.memory);
 }
 
-v1::CreateKernelResponse::Origin ToProto(compile::Compiler::Origin origin) {
-  switch (origin) {
-    case compile::Compiler::Origin::kCompiled:
-      return v1::CreateKernelResponse::ORIGIN_COMPILED;
-    case compile::Compiler::Origin::kMemory:
-      return v1::CreateKernelResponse::ORIGIN_MEMORY_CACHE;
-    case compile::Compiler::Origin::kDisk:
-      return v1::CreateKernelResponse::ORIGIN_DISK_CACHE;
-  }
-  return v1::CreateKernelResponse::ORIGIN_UNSPECIFIED;
-}
-
-absl::Status CreateKernel(const Call& call, const v1::CreateKernelRequest& request) {
-  MakeKernels(call, {request.kernel()},
-              [](const Call& call, const std::vector<NewKernel>& kernels) {
-                const auto& [object, compiled] = kernels.front();
-                v1::Reply reply;
-                v1::CreateKernelResponse& response = *reply.mutable_create_kernel();
-                response.set_kernel(call.workspace().Publish(object));
-                *response.mutable_signature() = compiled.kernel->signature();
-                *response.mutable_warnings() = compiled.kernel->warnings();
-                *response.mutable_statistics() = compiled.kernel->statistics();
-                response.set_origin(ToProto(compiled.origin));
-                return call.Reply(reply);
-              });
-  return absl::OkStatus();
-}
-
-absl::Status CreateStream(const Call& call) {
+absl::Status CreateStream(const Call& call, const v1::CreateStreamRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
   internal::Description description;
   description.mutable_stream();
+  description.set_label(request.label());
   KILN_ASSIGN_OR_RETURN(const SharedObject stream, call.workspace().Make(std::move(description)));
   v1::Reply reply;
   reply.mutable_create_stream()->set_stream(call.workspace().Publish(stream));
   return call.Reply(reply);
 }
 
+absl::Status CreateEvent(const Call& call, const v1::CreateEventRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
+  internal::Description description;
+  description.mutable_event()->set_timed(request.timed());
+  description.set_label(request.label());
+  KILN_ASSIGN_OR_RETURN(const SharedObject event, call.workspace().Make(std::move(description)));
+  v1::Reply reply;
+  reply.mutable_create_event()->set_event(call.workspace().Publish(event));
+  return call.Reply(reply);
+}
+
 absl::Status CreateGraph(const Call& call, v1::CreateGraphRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
   Workspace& workspace = call.workspace();
   internal::Description description;
   *description.mutable_graph() = std::move(request);
@@ -187,7 +168,7 @@ absl::Status CreateGraph(const Call& call, v1::CreateGraphRequest& request) {
 
 absl::Status GetStatistics(const Call& call) {
   const Services& services = call.session().services();
-  const compile::Compiler::Statistics compiler = services.compiler.statistics();
+  const compile::Compiler::Statistics compiler = services.compilers.own().statistics();
   v1::Reply reply;
   v1::GetStatisticsResponse& response = *reply.mutable_get_statistics();
   response.set_used_bytes(call.workspace().pool().used_bytes());
@@ -228,7 +209,7 @@ absl::Status Handle(const Call& call, v1::Request& request) {
     case v1::Request::kCreateKernel:
       return CreateKernel(call, request.create_kernel());
     case v1::Request::kCreateStream:
-      return CreateStream(call);
+      return CreateStream(call, request.create_stream());
     case v1::Request::kCreateGraph:
       return CreateGraph(call, *request.mutable_create_graph());
     case v1::Request::kGetStatistics:
@@ -243,7 +224,25 @@ absl::Status Handle(const Call& call, v1::Request& request) {
       return RemoveInstances(call, request.remove_instances());
     case v1::Request::kCreateCamera:
       return CreateCamera(call, request.create_camera());
-    default:
+    case v1::Request::kCreateTexture:
+      return CreateTexture(call, request.create_texture());
+    case v1::Request::kCreateEvent:
+      return CreateEvent(call, request.create_event());
+    case v1::Request::kTimeEvents:
+      return TimeEvents(call, request.time_events());
+    case v1::Request::kCheckKernel:
+      return CheckKernel(call, request.check_kernel());
+    case v1::Request::kLendBuffer:
+      return LendBuffer(call, request.lend_buffer());
+    case v1::Request::kCopyLoan:
+      return CopyLoan(call, request.copy_loan());
+    case v1::Request::kGetMemory:
+      return GetMemory(call);
+    case v1::Request::kKeepMemory:
+      return KeepMemory(call, request.keep_memory());
+    case v1::Request::kTrimMemory:
+      return TrimMemory(call);
+    case v1::Request::CALL_NOT_SET:
       break;
   }
   return Unimplemented("the request is empty, or of a kind that this daemon does not know");

@@ -3,8 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "proto/wire_limits.h"
-
 namespace kiln::worker {
 namespace {
 
@@ -13,6 +11,7 @@ struct Gathering {
   std::vector<absl::StatusOr<compile::Compiler::Result>> results;
   size_t missing = 0;
   KernelsStep step;
+  std::string label;
 
   absl::Status Finish(const Call& call) {
     std::vector<NewKernel> kernels;
@@ -20,6 +19,7 @@ struct Gathering {
       KILN_RETURN_IF_ERROR(result.status());
       internal::Description description;
       *description.mutable_kernel() = *result->kernel;
+      description.set_label(label);
       KILN_ASSIGN_OR_RETURN(SharedObject object, call.workspace().Make(std::move(description)));
       kernels.push_back({std::move(object), *result});
     }
@@ -28,12 +28,6 @@ struct Gathering {
 };
 
 }  // namespace
-
-absl::Status CheckLabel(std::string_view label) {
-  if (label.size() <= kMaxLabelBytes) return absl::OkStatus();
-  return InvalidArgument("a label of {} bytes exceeds the limit of {}", label.size(),
-                         kMaxLabelBytes);
-}
 
 absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_bytes,
                                           std::string_view label, v1::Heap heap) {
@@ -46,12 +40,13 @@ absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_by
                    runtime::BufferSpan::All(std::get<runtime::SharedBuffer>(object->value))};
 }
 
-void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step) {
+void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step, std::string label) {
   const Services& services = call.session().services();
   auto gathering = std::make_shared<Gathering>();
   gathering->results.resize(sources.size());
   gathering->missing = sources.size();
   gathering->step = std::move(step);
+  gathering->label = std::move(label);
 
   for (size_t i = 0; i < sources.size(); ++i) {
     auto on_compiled = [call, gathering, i, &kernels = services.device.kernels()](
@@ -66,7 +61,7 @@ void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, Kernel
         return --gathering->missing == 0 ? gathering->Finish(call) : absl::OkStatus();
       });
     };
-    services.compiler.Compile(std::move(sources[i]), std::move(on_compiled));
+    services.compilers.own().Compile(std::move(sources[i]), std::move(on_compiled));
   }
 }
 

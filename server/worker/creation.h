@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,8 +16,6 @@
 #include "server/worker/session.h"
 
 namespace kiln::worker {
-
-absl::Status CheckLabel(std::string_view label);
 
 // A buffer without a handle. Its content is what some earlier buffer left, and must be overwritten
 // before a client can see it.
@@ -37,6 +36,6 @@ struct NewKernel {
 using KernelsStep = absl::AnyInvocable<absl::Status(const Call&, std::vector<NewKernel>) &&>;
 
 // Compiles and loads kernels off the executor's thread, then goes on as Call::Continue does.
-void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step);
+void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step, std::string label = "");
 
 }  // namespace kiln::worker

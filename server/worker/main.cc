@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/message_socket.h"
 #include "kiln/internal/control.pb.h"
-#include "server/compile/compiler.h"
 #include "server/runtime/device.h"
 #include "server/worker/adapters.h"
+#include "server/worker/compilers.h"
 #include "server/worker/executor.h"
 
 namespace kiln::worker {
@@ -29,18 +29,30 @@ namespace {
 
 [[noreturn]] void Serve(MessageSocket& front, const internal::WorkerOptions& options) {
   StartLog(Format("{}:{}", options.backend(), options.ordinal()), options.log_level());
-  auto driver = OpenAdapter(options.backend(), options.ordinal());
+  auto driver = OpenAdapter(options.backend(), options.ordinal(), options.log_driver_calls());
   if (!driver.ok()) Exit(front, driver.status());
 
   EventLoop loop;
   runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
                                               .pinned_bytes = options.pinned_limit_bytes()});
-  compile::Compiler compiler({
+  if (options.blocking_launches()) {
+    // The front is told, since a fault may leave this process no time for last words.
+    device.launch_gate().emplace([&front](std::string_view kernel) {
+      internal::ToFront message;
+      message.set_running(kernel);
+      front.Send(message).IgnoreError();
+    });
+  }
+  const std::string& architecture = device.driver().info().architecture;
+  Compilers compilers({
       .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),
-      .target = {.backend = options.backend(), .architecture = device.driver().info().architecture},
+      .target = {.backend = options.backend(), .architecture = architecture},
+      .cache_disk_bytes = options.cache_limit_bytes(),
   });
-  const Services services = {options, front, loop, device, compiler};
+  // Kernels for the host's cores wait for g++, which no warming helps.
+  if (options.backend() != "cpu" && architecture != "host") compilers.own().WarmUp();
+  const Services services = {options, front, loop, device, compilers};
   Executor executor(services);
 
   internal::ToFront ready;

@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "proto/wire_limits.h"
+
 namespace kiln::worker {
+namespace {
+
+std::string OneOfKind(size_t kind) {
+  const std::string_view name = Object::kKindNames[kind];
+  return Format("{} {}", std::string_view("aeiou").contains(name.front()) ? "an" : "a", name);
+}
+
+}  // namespace
+
+absl::Status CheckLabel(std::string_view label) {
+  if (label.size() <= kMaxLabelBytes) return absl::OkStatus();
+  return InvalidArgument("a label of {} bytes exceeds the limit of {}", label.size(),
+                         kMaxLabelBytes);
+}
 
 absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) const {
   SharedObject object;
@@ -15,8 +32,9 @@ absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) 
     return NotFound("this session has no {} with handle {}", Object::kKindNames[kind], handle);
   }
   if (object->value.index() != kind) {
-    return InvalidArgument("handle {} is a {}, not a {}", handle,
-                           Object::kKindNames[object->value.index()], Object::kKindNames[kind]);
+    return InvalidArgument("handle {}{} is {}, not {}", handle,
+                           object->label.empty() ? "" : Format(" ({})", Quoted(object->label)),
+                           OneOfKind(object->value.index()), OneOfKind(kind));
   }
   if (found_ != nullptr) found_->push_back(object);
   return object;

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <variant>
@@ -17,8 +18,10 @@
 
 namespace kiln::runtime {
 class Buffer;
+struct Event;
 struct Kernel;
 class Stream;
+class Texture;
 }  // namespace kiln::runtime
 
 namespace kiln::render {
@@ -32,6 +35,11 @@ namespace kiln::worker {
 class StoredGraph;
 struct Sensor;
 
+// Keeps a buffer, among its object's uses, for another session to copy from.
+struct Loan {};
+
+absl::Status CheckLabel(std::string_view label);
+
 // Something that a session made, with its record at the front. It lives while it has a handle, or
 // another object needs it. Submitted work holds only the value, since no restart brings work back.
 struct Object {
@@ -39,13 +47,16 @@ struct Object {
       std::variant<std::shared_ptr<const runtime::Buffer>, std::shared_ptr<const runtime::Kernel>,
                    std::shared_ptr<runtime::Stream>, std::shared_ptr<StoredGraph>,
                    std::shared_ptr<const render::Mesh>, std::shared_ptr<render::Scene>,
-                   std::shared_ptr<render::Placement>, std::shared_ptr<const Sensor>>;
+                   std::shared_ptr<render::Placement>, std::shared_ptr<const Sensor>,
+ std::shared_ptr<runtime::Texture>, std::shared_ptr<runtime::Event>, std::shared_ptr<Loan>>;
   // In the order of Value.
   static constexpr std::array<std::string_view, std::variant_size_v<Value>> kKindNames = {
-      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "sensor"};
+      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "sensor", "texture", "event", "loan"};
 
   uint64_t key() const { return record->key(); }
 
+  // May be empty.
+  std::string label;
   // Members end in the reverse order: no record outlives one that it names, or its memory.
   std::vector<std::shared_ptr<Object>> uses;
   Value value;
@@ -65,6 +76,11 @@ class Resolver {
   explicit Resolver(const HandleTable& handles, std::span<const SharedObject> ingredients = {},
                     std::vector<SharedObject>* found = nullptr)
       : handles_(handles), ingredients_(ingredients), found_(found) {}
+
+  // The same, with other ingredients.
+  Resolver With(std::span<const SharedObject> ingredients) const {
+    return Resolver(handles_, ingredients, found_);
+  }
 
   // NOT_FOUND for an unknown handle, and INVALID_ARGUMENT for one of another kind.
   template <typename T>

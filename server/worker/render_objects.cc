@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/worker/render_checks.h"
-#include "server/worker/steps.h"
+#include "server/worker/stored_graph.h"
 
 namespace kiln::worker {
 namespace {
@@ -61,7 +61,7 @@ absl::StatusOr<Object::Value> BuildCamera(const Description::Camera& camera,
   KILN_ASSIGN_OR_RETURN(auto outputs, FindAll<const runtime::Buffer>(camera.outputs(), objects));
   auto built = std::make_shared<render::Camera>(std::move(scene), std::move(settings),
                                                 std::move(kernels), std::move(outputs), pool);
-  KILN_ASSIGN_OR_RETURN(auto frame, StoredGraph::Create({std::move(built)}));
+  KILN_ASSIGN_OR_RETURN(auto frame, StoredGraph::Create({Step{std::move(built)}}));
   return std::make_shared<const Sensor>(std::move(frame));
 }
 

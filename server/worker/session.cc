@@ -27,6 +27,15 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
     if (!channel_->ReadSocket([](Channel::Packet /*packet*/) {})) End(absl::OkStatus());
   });
+  runtime::CommandList work = workspace_->RestoringWork();
+  restoring_ = !work.commands().empty();
+  if (!restoring_) return;
+  workspace_->setup_stream().Submit(
+      std::move(work), /*timed=*/false, [this](const runtime::Outcome& outcome) {
+        restoring_ = false;
+        if (outcome.status.ok() || !is_open()) return;
+        End(Aborted("the session's textures could not be restored: {}", outcome.status.message()));
+      });
 }
 
 absl::StatusOr<bool> Session::Serve() {
@@ -42,7 +51,7 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanTakeRequest() const {
-  return open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
+  return !restoring_ && open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
          workspace_->queued_weight_bytes() + open_call_bytes_ < kMaxQueuedWorkBytes;
 }
 
@@ -72,7 +81,8 @@ bool Session::SendReplies() {
 }
 
 void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
-  const bool succeeded = outcome.status.ok() && !outcome.device_ns && !tickets_.HasUnraised(ticket);
+  if (!outcome.printed.empty()) printout_.Add(std::exchange(outcome.printed, {}));
+  const bool succeeded = outcome.status.ok() && !outcome.device_ns && printout_.empty() && !tickets_.HasUnraised(ticket);
   tickets_.Finish(ticket, std::move(outcome));
   if (!is_open()) return;
   verdicts_.emplace_back(ticket, succeeded);

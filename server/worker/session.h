@@ -13,8 +13,9 @@
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
-#include "server/compile/compiler.h"
 #include "server/runtime/device.h"
+#include "server/worker/compilers.h"
+#include "server/worker/printout.h"
 #include "server/worker/tickets.h"
 #include "server/worker/workspace.h"
 
@@ -26,7 +27,7 @@ struct Services {
   MessageSocket& front;
   EventLoop& loop;
   runtime::Device& device;
-  compile::Compiler& compiler;
+  Compilers& compilers;
 };
 
 // Takes one client's requests from its channel, and sends back the replies. It never waits for the
@@ -38,7 +39,9 @@ class Session : public std::enable_shared_from_this<Session> {
 
   const Services& services() const { return services_; }
   Workspace& workspace() const { return *workspace_; }
+  uint64_t number() const { return number_; }
   Tickets& tickets() { return tickets_; }
+  Printout& printout() { return printout_; }
 
   // Takes the outcome of a ticket's work, or the failure of a one-way request.
   void Settle(uint64_t ticket, runtime::Outcome outcome);
@@ -67,6 +70,9 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t number_;
   std::unique_ptr<Workspace> workspace_;
   Tickets tickets_;
+  Printout printout_;
+  // Until the work that restores it has run, it takes no request.
+  bool restoring_ = false;
   std::optional<Channel> channel_;
   EventLoop::Watch socket_watch_;
   v1::Request request_;

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "base/overloaded.h"
+#include "base/text.h"
 #include "proto/arguments.h"
+#include "server/worker/stored_graph.h"
 
 namespace kiln::worker {
 namespace {
@@ -16,7 +19,7 @@ namespace {
 using runtime::Buffer;
 using runtime::BufferSpan;
 
-absl::StatusOr<Step> CheckCopy(const v1::Command::Copy& copy, const Resolver& objects) {
+absl::StatusOr<Action> CheckCopy(const v1::Command::Copy& copy, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto source, objects.Find<const Buffer>(copy.source()));
   KILN_ASSIGN_OR_RETURN(auto destination, objects.Find<const Buffer>(copy.destination()));
   const auto size = copy.has_size_bytes() ? std::optional(copy.size_bytes()) : std::nullopt;
@@ -28,7 +31,7 @@ absl::StatusOr<Step> CheckCopy(const v1::Command::Copy& copy, const Resolver& ob
   return CopyStep{std::move(from), std::move(to)};
 }
 
-absl::StatusOr<Step> CheckFill(const v1::Command::Fill& fill, const Resolver& objects) {
+absl::StatusOr<Action> CheckFill(const v1::Command::Fill& fill, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const Buffer>(fill.buffer()));
   const auto size = fill.has_size_bytes() ? std::optional(fill.size_bytes()) : std::nullopt;
   KILN_ASSIGN_OR_RETURN(BufferSpan span,
@@ -36,15 +39,36 @@ absl::StatusOr<Step> CheckFill(const v1::Command::Fill& fill, const Resolver& ob
   return FillStep{std::move(span), fill.pattern()};
 }
 
-absl::StatusOr<Step> CheckDispatch(const v1::Command::Dispatch& dispatch, const Resolver& objects) {
-  KILN_ASSIGN_OR_RETURN(auto kernel, objects.Find<const runtime::Kernel>(dispatch.kernel()));
-  std::array<uint64_t, 3> threads = {1, 1, 1};
+// The copy from the buffer to the texture.
+absl::StatusOr<TextureWriteStep> CheckTextureCopy(const v1::Command::TextureCopy& copy,
+                                                  const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<runtime::Texture>(copy.texture()));
+  KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const Buffer>(copy.buffer()));
+  const auto layer = copy.has_layer() ? std::optional(copy.layer()) : std::nullopt;
+  KILN_ASSIGN_OR_RETURN(BufferSpan texels, texture->TexelsOf(copy.level(), layer));
+  absl::StatusOr<BufferSpan> bytes =
+      BufferSpan::Of(std::move(buffer), copy.offset(), texels.size_bytes(), "copy");
+  if (!bytes.ok()) {
+    return InContext(Format("level {} of {}", copy.level(), texture->name()), bytes.status());
+  }
+  return TextureWriteStep{{*std::move(bytes), std::move(texels)}, std::move(texture), copy.level()};
+}
+
+absl::StatusOr<std::array<uint64_t, 3>> CheckThreads(const v1::Command::Dispatch& dispatch,
+                                                     const runtime::Kernel& kernel) {
   if (dispatch.threads().empty() || dispatch.threads_size() > 3) {
-    return InvalidArgument("{}: threads takes 1 to 3 sizes, not {}", kernel->name,
+    return InvalidArgument("{}: threads takes 1 to 3 sizes, not {}", kernel.name,
                            dispatch.threads_size());
   }
+  std::array<uint64_t, 3> threads = {1, 1, 1};
   std::ranges::copy(dispatch.threads(), threads.begin());
+  return threads;
+}
 
+absl::StatusOr<runtime::Dispatch> Bind(std::shared_ptr<const runtime::Kernel> kernel,
+                                       std::array<uint64_t, 3> threads,
+                                       const v1::Command::Dispatch& dispatch,
+                                       const Resolver& objects) {
   std::string packed_here;
   if (!dispatch.has_packed_args()) {
     KILN_ASSIGN_OR_RETURN(const Arguments arguments, ArgumentsFromProto(dispatch.args()));
@@ -52,10 +76,62 @@ absl::StatusOr<Step> CheckDispatch(const v1::Command::Dispatch& dispatch, const 
   }
   return runtime::Dispatch::Create(
       std::move(kernel), threads, dispatch.has_packed_args() ? dispatch.packed_args() : packed_here,
-      [&](BufferHandle handle) { return objects.Find<const Buffer>(std::to_underlying(handle)); });
+      [&](BufferHandle handle) { return objects.Find<const Buffer>(std::to_underlying(handle)); },
+      [&](TextureHandle handle) {
+        return objects.Find<runtime::Texture>(std::to_underlying(handle));
+      });
 }
 
-absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& objects) {
+absl::StatusOr<Action> CheckDispatch(const v1::Command::Dispatch& dispatch,
+                                     const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(auto kernel, objects.Find<const runtime::Kernel>(dispatch.kernel()));
+  KILN_ASSIGN_OR_RETURN(const auto threads, CheckThreads(dispatch, *kernel));
+  return Bind(std::move(kernel), threads, dispatch, objects);
+}
+
+// A driver changes a node's arguments, but adds and removes none.
+absl::StatusOr<runtime::Dispatch> CheckChange(const v1::Command::Dispatch& change,
+                                              const runtime::Dispatch& original,
+                                              const Resolver& objects) {
+  std::array<uint64_t, 3> threads = {};
+  std::ranges::transform(original.launch.groups, original.launch.group_size, threads.begin(),
+                         std::multiplies<uint64_t>());
+  if (!change.threads().empty()) {
+    KILN_ASSIGN_OR_RETURN(threads, CheckThreads(change, *original.kernel));
+  }
+  if (std::ranges::contains(threads, 0) || std::ranges::contains(original.launch.groups, 0)) {
+    return InvalidArgument("a dispatch cannot change to or from 0 threads");
+  }
+  KILN_ASSIGN_OR_RETURN(runtime::Dispatch changed, Bind(original.kernel, threads, change, objects));
+  if (TextureWritesOf(changed) != TextureWritesOf(original)) {
+    return InvalidArgument("the textures that {} writes cannot change", original.kernel->name);
+  }
+  return changed;
+}
+
+absl::StatusOr<Action> CheckLaunch(const v1::Command::LaunchGraph& launch,
+                                   const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(const SharedObject object, objects.FindObject<StoredGraph>(launch.graph()));
+  LaunchStep step = {.graph = std::get<std::shared_ptr<StoredGraph>>(object->value)};
+  for (const v1::Command::LaunchGraph::Change& change : launch.changes()) {
+    KILN_ASSIGN_OR_RETURN(const auto found, step.graph->FindDispatch(change.step()));
+    auto changed = CheckChange(change.dispatch(), *found.dispatch, objects.With(object->uses));
+    if (!changed.ok()) return InContext(ObjectName("step", change.step()), changed.status());
+    if (!step.changes.try_emplace(found.node, *std::move(changed)).second) {
+      return InvalidArgument("{} is changed twice", ObjectName("step", change.step()));
+    }
+  }
+  return step;
+}
+
+// For a step that is one object.
+template <typename Kind, typename T>
+absl::StatusOr<Action> StepOf(absl::StatusOr<std::shared_ptr<T>> object) {
+  KILN_RETURN_IF_ERROR(object.status());
+  return Kind{*std::move(object)};
+}
+
+absl::StatusOr<Action> CheckAction(const v1::Command& command, const Resolver& objects) {
   switch (command.kind_case()) {
     case v1::Command::kCopy:
       return CheckCopy(command.copy(), objects);
@@ -64,37 +140,36 @@ absl::StatusOr<Step> CheckCommand(const v1::Command& command, const Resolver& ob
     case v1::Command::kDispatch:
       return CheckDispatch(command.dispatch(), objects);
     case v1::Command::kLaunchGraph:
-      return objects.Find<StoredGraph>(command.launch_graph().graph());
+      return CheckLaunch(command.launch_graph(), objects);
     case v1::Command::kRender: {
       KILN_ASSIGN_OR_RETURN(const auto sensor,
                             objects.Find<const Sensor>(command.render().sensor()));
-      return sensor->frame;
+      return LaunchStep{sensor->frame};
     }
-    default:
+    case v1::Command::kCopyToTexture:
+      return CheckTextureCopy(command.copy_to_texture(), objects);
+    case v1::Command::kCopyFromTexture: {
+      KILN_ASSIGN_OR_RETURN(const TextureWriteStep reverse,
+                            CheckTextureCopy(command.copy_from_texture(), objects));
+      return CopyStep{.source = reverse.copy.destination, .destination = reverse.copy.source};
+    }
+    case v1::Command::kGenerateMips:
+      return StepOf<MipsStep>(objects.Find<runtime::Texture>(command.generate_mips().texture()));
+    case v1::Command::kRecordEvent:
+      return StepOf<RecordStep>(objects.Find<runtime::Event>(command.record_event().event()));
+    case v1::Command::kWaitEvent:
+      return StepOf<WaitStep>(objects.Find<runtime::Event>(command.wait_event().event()));
+    case v1::Command::KIND_NOT_SET:
       break;
   }
   return InvalidArgument("a command is empty, or of a kind that this daemon does not know");
 }
 
-// The graphs among `steps` have been built.
-absl::Status Append(std::vector<Step> steps, runtime::CommandList& list) {
-  const Overloaded append = {
-      [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
-      [&](const FillStep& fill) {
-        list.Fill(fill.destination, fill.pattern);
-        return absl::OkStatus();
-      },
-      [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch)); },
-      [&](const std::shared_ptr<StoredGraph>& stored) {
-        list.Launch(stored->graph());
-        return absl::OkStatus();
-      },
-      [&](const std::shared_ptr<render::Camera>& camera) {
-        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
-        return plan->Record(list);
-      },
-  };
-  for (Step& step : steps) KILN_RETURN_IF_ERROR(std::visit(append, step));
+absl::Status AppendTimed(Step step, runtime::CommandList& list) {
+  KILN_ASSIGN_OR_RETURN(const runtime::Timer* timer, list.AddTimer(step.label));
+  list.Append(timer->start.record());
+  KILN_RETURN_IF_ERROR(Append(std::move(step.action), step.label, /*timed=*/true, list));
+  list.Append(timer->end.record());
   return absl::OkStatus();
 }
 
@@ -108,66 +183,78 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
   std::vector<Step> steps;
   steps.reserve(commands.size());
   for (const v1::Command& command : commands) {
-    absl::StatusOr<Step> step = CheckCommand(command, objects);
-    if (!step.ok()) {
-      return commands.size() == 1 ? step.status()
-                                  : InContext(Format("commands[{}]", steps.size()), step.status());
+    KILN_RETURN_IF_ERROR(CheckLabel(command.label()));
+    absl::StatusOr<Action> action = CheckAction(command, objects);
+    if (action.ok()) {
+      steps.emplace_back(*std::move(action), command.label(), command.branch());
+    } else if (!command.label().empty()) {
+      return InContext(ObjectName("step", command.label()), action.status());
+    } else {
+      return commands.size() == 1
+                 ? action.status()
+                 : InContext(Format("commands[{}]", steps.size()), action.status());
     }
-    steps.push_back(*std::move(step));
   }
   return steps;
 }
 
 absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
-                                            const runtime::Stream& stream) {
+                                            const runtime::Stream& stream, bool timed) {
   std::set<render::Camera*> cameras;
   for (const Step& step : steps) {
-    if (const auto* graph = std::get_if<std::shared_ptr<StoredGraph>>(&step)) {
-      KILN_RETURN_IF_ERROR((*graph)->Build(device));
-      cameras.insert_range((*graph)->cameras());
+    if (step.branch != 0) {
+      return InvalidArgument("a command is on branch {}, but only graphs have branches",
+                             step.branch);
+    }
+    if (const auto* launch = std::get_if<LaunchStep>(&step.action)) {
+      KILN_RETURN_IF_ERROR(launch->graph->Build(device, timed));
+      cameras.insert_range(launch->graph->cameras());
     }
   }
   runtime::CommandList list(device);
   for (render::Camera* camera : cameras) KILN_RETURN_IF_ERROR(camera->PrepareFrames(list, stream));
-  KILN_RETURN_IF_ERROR(Append(std::move(steps), list));
+  for (Step& step : steps) {
+    KILN_RETURN_IF_ERROR(timed && !step.label.empty()
+                             ? AppendTimed(std::move(step), list)
+                             : Append(std::move(step.action), step.label, timed, list));
+  }
   return list;
 }
 
-absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Step> steps) {
-  auto stored = std::make_shared<StoredGraph>();
-  for (Step& step : steps) {
-    if (const auto* inner = std::get_if<std::shared_ptr<StoredGraph>>(&step)) {
-      stored->steps_.append_range((*inner)->steps_);
-      stored->depth_ = std::max(stored->depth_, (*inner)->depth_ + 1);
-    } else {
-      stored->steps_.push_back(std::move(step));
-    }
-    if (stored->steps_.size() > kMaxCommands) {
-      return ResourceExhausted("with the graphs that it launches, the graph exceeds {} commands",
-                               kMaxCommands);
-    }
-  }
-  if (stored->depth_ > kMaxDepth) {
-    return ResourceExhausted("graphs launch each other more than {} deep", kMaxDepth);
-  }
-  for (const Step& step : stored->steps_) {
-    if (const auto* camera = std::get_if<std::shared_ptr<render::Camera>>(&step)) {
-      stored->plans_.try_emplace(camera->get());
-    }
-  }
-  return stored;
-}
-
-absl::Status StoredGraph::Build(runtime::Device& device) {
-  for (auto& [camera, plan] : plans_) {
-    KILN_ASSIGN_OR_RETURN(const auto current, camera->CurrentPlan());
-    if (std::exchange(plan, current) != current) graph_.reset();
-  }
-  if (graph_ != nullptr) return absl::OkStatus();
-  runtime::CommandList list(device);
-  KILN_RETURN_IF_ERROR(Append(steps_, list));
-  KILN_ASSIGN_OR_RETURN(graph_, runtime::Graph::Create(device, std::move(list)));
-  return absl::OkStatus();
+absl::Status Append(Action action, std::string_view label, bool timed, runtime::CommandList& list) {
+  const Overloaded append = {
+      [&](const CopyStep& copy) { return list.Copy(copy.source, copy.destination); },
+      [&](const FillStep& fill) {
+        list.Fill(fill.destination, fill.pattern);
+        return absl::OkStatus();
+      },
+      [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch), label); },
+      [&](const TextureWriteStep& write) {
+        KILN_RETURN_IF_ERROR(list.Copy(write.copy.source, write.copy.destination));
+        write.texture->Refresh(write.level, list);
+        return absl::OkStatus();
+      },
+      [&](const MipsStep& mips) { return mips.texture->GenerateMips(list); },
+      [&](const RecordStep& record) {
+        KILN_ASSIGN_OR_RETURN(auto milestone,
+                              record.event->NewMilestone(list.device().timestamps()));
+        if (const auto& timestamp = milestone->timestamp()) list.Append(timestamp->record());
+        list.Reach(record.event, std::move(milestone));
+        return absl::OkStatus();
+      },
+      [&](const WaitStep& wait) {
+        list.Await(wait.event);
+        return absl::OkStatus();
+      },
+      [&](LaunchStep& launch) {
+        return launch.graph->Launch(std::move(launch.changes), timed, list);
+      },
+      [&](const std::shared_ptr<render::Camera>& camera) {
+        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
+        return plan->Record(list);
+      },
+  };
+  return std::visit(append, action);
 }
 
 }  // namespace kiln::worker

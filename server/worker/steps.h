@@ -6,13 +6,15 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <ranges>
+#include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "kiln/v1/command.pb.h"
 #include "server/render/camera.h"
 #include "server/runtime/command_list.h"
+#include "server/runtime/texture.h"
 #include "server/worker/object.h"
 
 namespace kiln::worker {
@@ -27,9 +29,40 @@ struct FillStep {
   uint32_t pattern = 0;
 };
 
-// A camera is a step only of a graph: to render is to launch its Sensor's.
-using Step = std::variant<CopyStep, FillStep, runtime::Dispatch, std::shared_ptr<StoredGraph>,
-                          std::shared_ptr<render::Camera>>;
+struct TextureWriteStep {
+  CopyStep copy;
+  std::shared_ptr<const runtime::Texture> texture;
+  uint32_t level = 0;
+};
+
+struct MipsStep {
+  std::shared_ptr<const runtime::Texture> texture;
+};
+
+struct RecordStep {
+  std::shared_ptr<runtime::Event> event;
+};
+
+struct WaitStep {
+  std::shared_ptr<runtime::Event> event;
+};
+
+struct LaunchStep {
+  std::shared_ptr<StoredGraph> graph;
+  // What replaces some of its dispatches, by StoredGraph::Changeable::node.
+  std::map<uint32_t, runtime::Dispatch> changes;
+};
+
+// A camera is an action only of a graph: to render is to launch its Sensor's.
+using Action = std::variant<CopyStep, FillStep, runtime::Dispatch, TextureWriteStep, MipsStep,
+                            RecordStep, WaitStep, LaunchStep, std::shared_ptr<render::Camera>>;
+
+// See kiln.v1.Command.
+struct Step {
+  Action action;
+  std::string label;
+  uint64_t branch = 0;
+};
 
 struct Sensor {
   std::shared_ptr<StoredGraph> frame;
@@ -41,32 +74,11 @@ inline constexpr size_t kMaxCommands = 65536;
 absl::StatusOr<std::vector<Step>> CheckCommands(
     const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects);
 
-// The list that runs `steps` on `stream`.
+// The list that runs `steps` on `stream`. If `timed`, it times those that have labels.
 absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
-                                            const runtime::Stream& stream);
+                                            const runtime::Stream& stream, bool timed);
 
-// Steps that one driver launch runs. The driver's graph is made when it is first needed, and again
-// when a scene has outgrown the plan of one of its cameras.
-class StoredGraph {
- public:
-  // Takes in the steps of any graphs that `steps` launch.
-  static absl::StatusOr<std::shared_ptr<StoredGraph>> Create(std::vector<Step> steps);
-
-  // Makes the driver's graph, unless that is up to date.
-  absl::Status Build(runtime::Device& device);
-  // Valid once it is built.
-  const std::shared_ptr<const runtime::Graph>& graph() const { return graph_; }
-  auto cameras() const { return std::views::keys(plans_); }
-
- private:
-  // Each graph keeps those that it launches, and letting go of them recurses.
-  static constexpr int kMaxDepth = 32;
-
-  int depth_ = 1;
-  std::vector<Step> steps_;
-  std::shared_ptr<const runtime::Graph> graph_;
-  // Each camera of the steps, with the plan that `graph_` holds.
-  std::map<render::Camera*, std::shared_ptr<const render::Camera::Plan>> plans_;
-};
+// Adds one action. A graph that it launches has been built, as `timed` says.
+absl::Status Append(Action action, std::string_view label, bool timed, runtime::CommandList& list);
 
 }  // namespace kiln::worker

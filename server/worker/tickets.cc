@@ -5,22 +5,23 @@
 #include <utility>
 
 namespace kiln::worker {
-namespace {
 
-template <typename Value>
-void Remember(std::map<uint64_t, Value>& history, size_t capacity, uint64_t ticket, Value value) {
-  history.emplace(ticket, std::move(value));
-  if (history.size() > capacity) history.erase(history.begin());
+void Tickets::RememberOutcome(uint64_t ticket, runtime::Outcome outcome) {
+  remembered_steps_ += outcome.steps.size();
+  outcomes_.emplace(ticket, std::move(outcome));
+  while (outcomes_.size() > 1 &&
+         (outcomes_.size() > kHistory || remembered_steps_ > kStepHistory)) {
+    remembered_steps_ -= outcomes_.extract(outcomes_.begin()).mapped().steps.size();
+  }
 }
-
-}  // namespace
 
 void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
   unfinished_.erase(ticket);
-  if (!outcome.status.ok()) Remember(unraised_, kHistory, ticket, outcome.status);
-  if (!outcome.status.ok() || outcome.device_ns) {
-    Remember(outcomes_, kHistory, ticket, std::move(outcome));
+  if (!outcome.status.ok()) {
+    unraised_.emplace(ticket, outcome.status);
+    if (unraised_.size() > kHistory) unraised_.erase(unraised_.begin());
   }
+  if (!outcome.status.ok() || outcome.device_ns) RememberOutcome(ticket, std::move(outcome));
   // The list is set aside, since a waiter that wanted no reply comes back here with its failure.
   for (Waiter& waiter : std::exchange(waiters_, {})) {
     if (IsDone(waiter)) {
@@ -64,6 +65,11 @@ absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
     const runtime::Outcome& outcome = found->second;
     KILN_RETURN_IF_ERROR(outcome.status);
     if (outcome.device_ns) response.set_device_ns(*outcome.device_ns);
+    for (const auto& [label, device_ns] : outcome.steps) {
+      v1::WaitResponse::Step& step = *response.add_steps();
+      step.set_label(label);
+      step.set_device_ns(device_ns);
+    }
   }
   return response;
 }

@@ -44,6 +44,8 @@ class Tickets {
  private:
   // How many outcomes, and how many unraised failures, are remembered.
   static constexpr size_t kHistory = 4096;
+  // Outcomes are forgotten sooner if they hold more steps' times than this.
+  static constexpr size_t kStepHistory = 1 << 18;
 
   struct Waiter {
     // The tickets from `first` to `last`.
@@ -53,6 +55,7 @@ class Tickets {
     WaitCallback done;
   };
 
+  void RememberOutcome(uint64_t ticket, runtime::Outcome outcome);
   bool IsDone(const Waiter& waiter) const;
   absl::StatusOr<v1::WaitResponse> Conclude(const Waiter& waiter);
 
@@ -60,6 +63,7 @@ class Tickets {
   std::set<uint64_t> unfinished_;
   // Only of work that was timed, or failed.
   std::map<uint64_t, runtime::Outcome> outcomes_;
+  size_t remembered_steps_ = 0;
   std::map<uint64_t, absl::Status> unraised_;
   std::vector<Waiter> waiters_;
 };

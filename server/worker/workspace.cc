@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "server/worker/render_objects.h"
-#include "server/worker/steps.h"
+#include "server/worker/stored_graph.h"
+#include "server/worker/texture_objects.h"
 
 namespace kiln::worker {
 namespace {
@@ -32,6 +34,32 @@ absl::StatusOr<Description> Parse(const internal::Record& record) {
     return Internal("the record of object {} does not parse", record.key());
   }
   return description;
+}
+
+const std::string& LabelOf(const Description& description) {
+  switch (description.kind_case()) {
+    case Description::kBuffer:
+      return description.buffer().label();
+    case Description::kTexture:
+      return description.texture().request().label();
+    case Description::kGraph:
+      return description.graph().label();
+    case Description::kScene:
+      return description.scene().request().label();
+    case Description::kCamera:
+      return description.camera().request().label();
+    default:
+      return description.label();
+  }
+}
+
+// Sessions share a loaded kernel, so one with a label is a copy that keeps the original.
+std::shared_ptr<const runtime::Kernel> WithLabel(std::shared_ptr<const runtime::Kernel> kernel,
+                                                 std::string_view label) {
+  if (label.empty()) return kernel;
+  const auto both = std::make_shared<std::pair<runtime::Kernel, decltype(kernel)>>(*kernel, kernel);
+  both->first.name = ObjectName("kernel", label);
+  return {both, &both->first};
 }
 
 }  // namespace
@@ -90,9 +118,17 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
           pool(slab.heap())
               .AdoptSlab({slab.address(), slab.size_bytes()}, std::move(memory),
                          TokenOf(std::make_unique<Journal::Entry>(journal_, record.key()))));
+    } else if (description.has_keep_memory()) {
+      SlabPool& kept = pool(description.keep_memory().heap());
+      kept.set_keep_bytes(description.keep_memory().keep_bytes());
+      settings_[&kept] = std::make_unique<Journal::Entry>(journal_, record.key());
     } else {
       // Every object has a handle for now, so that later ones find it.
-      KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}, record.key()));
+      KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}));
+      object->record = std::make_unique<Journal::Entry>(journal_, record.key());
+      if (const auto* texture = std::get_if<std::shared_ptr<runtime::Texture>>(&object->value)) {
+        (*texture)->RefreshAll(restoring_work_);
+      }
       if (description.has_instance()) {
         KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
         scene->parts.emplace(record.key(), object);
@@ -107,18 +143,19 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
 }
 
 absl::StatusOr<SharedObject> Workspace::Make(Description description,
-                                             std::span<const SharedObject> ingredients) {
-  return Build(description, ingredients, /*key=*/0);
+                                             std::span<const SharedObject> ingredients,
+                                             UniqueFd descriptor) {
+  KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, ingredients));
+  object->record = journal_.Keep(description, std::move(descriptor));
+  return object;
 }
 
 absl::StatusOr<SharedObject> Workspace::Build(Description& description,
-                                              std::span<const SharedObject> ingredients,
-                                              uint64_t key) {
+                                              std::span<const SharedObject> ingredients) {
   auto object = std::make_shared<Object>();
+  object->label = LabelOf(description);
   KILN_ASSIGN_OR_RETURN(object->value,
                         BuildValue(description, Resolver(handles_, ingredients, &object->uses)));
-  object->record =
-      key == 0 ? journal_.Keep(description) : std::make_unique<Journal::Entry>(journal_, key);
   return object;
 }
 
@@ -133,13 +170,24 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
       wanted.set_address(buffer->place());
       return buffer;
     }
-    case Description::kKernel:
-      return device_.kernels().Load(description.kernel());
+    case Description::kTexture:
+      return BuildTexture(description.texture(), objects, device_);
+    case Description::kKernel: {
+      KILN_ASSIGN_OR_RETURN(auto kernel, device_.kernels().Load(description.kernel()));
+      return WithLabel(std::move(kernel), description.label());
+    }
     case Description::kStream:
-      return AddStream();
+      return AddStream(description.label());
+    case Description::kEvent:
+      return std::make_shared<runtime::Event>(ObjectName("event", description.label()),
+                                              description.event().timed());
+    case Description::kLoan:
+      KILN_RETURN_IF_ERROR(
+          objects.Find<const runtime::Buffer>(description.loan().buffer()).status());
+      return std::make_shared<Loan>();
     case Description::kGraph: {
       KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects));
-      return StoredGraph::Create(std::move(steps));
+      return StoredGraph::Create(std::move(steps), description.graph().label());
     }
     case Description::kMesh:
       return BuildMesh(description.mesh(), objects);
@@ -162,11 +210,11 @@ absl::StatusOr<SharedObject> Workspace::OwnerOf(const Description& instance) con
   return objects().FindObject<render::Scene>(instance.instance().scene());
 }
 
-absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream() {
+absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::string_view label) {
   if (streams_.size() == kOwnStreams + kMaxClientStreams) {
     return ResourceExhausted("the session has {} streams, which is the limit", kMaxClientStreams);
   }
-  KILN_ASSIGN_OR_RETURN(auto stream, runtime::Stream::Create(device_));
+  KILN_ASSIGN_OR_RETURN(auto stream, runtime::Stream::Create(device_, label.empty() ? "" : ObjectName("stream", label)));
   return streams_.emplace_back(std::move(stream));
 }
 
@@ -182,6 +230,15 @@ absl::Status Workspace::Release(uint64_t handle) {
   // An object that ends here takes its whole record with it.
   if (entry.mapped().use_count() > 1) entry.mapped()->record->SetHasHandle(false);
   return absl::OkStatus();
+}
+
+void Workspace::KeepMemory(const v1::KeepMemoryRequest& setting) {
+  SlabPool& kept = pool(setting.heap());
+  Description description;
+  *description.mutable_keep_memory() = setting;
+  settings_[&kept] = journal_.Keep(description);
+  kept.set_keep_bytes(setting.keep_bytes());
+  kept.Trim(setting.keep_bytes());
 }
 
 absl::StatusOr<runtime::Stream*> Workspace::FindStream(uint64_t handle) const {

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/message_socket.h"
@@ -43,14 +46,23 @@ class Workspace {
     return heap == v1::HEAP_HOST ? *host_pool_ : *pool_;
   }
   Journal& journal() { return journal_; }
+  const HandleTable& handles() const { return handles_; }
   Resolver objects() const { return Resolver(handles_); }
 
   // Makes an object that has no handle yet. `ingredients` are others of that sort that it names.
+  // The front keeps `descriptor` with its record.
   absl::StatusOr<SharedObject> Make(internal::Description description,
-                                    std::span<const SharedObject> ingredients = {});
+                                    std::span<const SharedObject> ingredients = {},
+                                    UniqueFd descriptor = {});
   // Returns the object's handle.
   uint64_t Publish(const SharedObject& object);
   absl::Status Release(uint64_t handle);
+
+  // The setting outlives this worker.
+  void KeepMemory(const v1::KeepMemoryRequest& setting);
+
+  // Once: what must run before a restored session's work. It makes what no slab holds.
+  runtime::CommandList RestoringWork() { return std::exchange(restoring_work_, runtime::CommandList(device_)); }
 
   // 0 is the default stream.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
@@ -67,19 +79,19 @@ class Workspace {
 
  private:
   Workspace(runtime::Device& device, MessageSocket& front, const Origin& origin)
-      : device_(device), journal_(front, origin.session, origin.last_key) {}
+      : device_(device), journal_(front, origin.session, origin.last_key), restoring_work_(device) {}
 
   absl::Status Start(backends::DeviceAddress address);
   absl::StatusOr<std::unique_ptr<runtime::SlabPool>> MakePool(v1::Heap heap, uint64_t first_place);
   absl::Status Restore(std::span<const KeptRecord> records);
   // The one way in which objects come about, the first time and after a restart. It writes what it
-  // chose, such as an address, into `description`. Without a `key` it makes a new record.
+  // chose, such as an address, into `description`. The caller gives the object its record.
   absl::StatusOr<SharedObject> Build(internal::Description& description,
-                                     std::span<const SharedObject> ingredients, uint64_t key);
+                                     std::span<const SharedObject> ingredients);
   absl::StatusOr<Object::Value> BuildValue(internal::Description& description,
                                            const Resolver& objects);
   absl::StatusOr<SharedObject> OwnerOf(const internal::Description& instance) const;
-  absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream();
+  absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream(std::string_view label = "");
 
   runtime::Device& device_;
   Journal journal_;
@@ -89,6 +101,9 @@ class Workspace {
   // The default stream, the setup stream, then the client's, which stay until they are idle.
   std::vector<std::shared_ptr<runtime::Stream>> streams_;
   HandleTable handles_;
+  // Of each pool's last KeepMemory.
+  std::map<const runtime::SlabPool*, std::unique_ptr<Journal::Entry>> settings_;
+  runtime::CommandList restoring_work_;
 };
 
 }  // namespace kiln::worker

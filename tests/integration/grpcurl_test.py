@@ -1,11 +1,13 @@
 """Runs the shell lines of docs/grpc.md, and other calls that only plain gRPC can make."""
 
+import base64
 import json
 import os
 import re
 import shutil
 import signal
 import stat
+import struct
 import subprocess
 import tempfile
 import time
@@ -270,3 +272,81 @@ def test_tcp_needs_a_flag():
     )
     assert refused.returncode != 0
     assert "--insecure" in refused.stderr
+
+
+def test_textures_events_changes_and_printing_need_only_unary_calls(address):
+    session = call(address, "Device/OpenSession")["session"]
+
+    def ask(method, **request):
+        return call(address, f"Device/{method}", session=session, **request)
+
+    source = """[shader("compute")] [numthreads(1, 1, 1)]
+        void show(Sampler2D<float> image, uniform float u) {
+          printf("%g;", image.SampleLevel(float2(u, 0.5), 0));
+        }"""
+    kernel = ask("CreateKernel", kernel={"source": source})["kernel"]
+    layout = {"width": 2, "height": 1, "channels": 1, "channel_type": "CHANNEL_TYPE_FLOAT32"}
+    texture = ask("CreateTexture", **layout)["texture"]
+    buffer = ask("CreateBuffer", size_bytes=8)["buffer"]
+    ask("Upload", buffer=buffer, data=base64.b64encode(struct.pack("2f", 2, 6)).decode())
+    event = ask("CreateEvent", timed=True)["event"]
+
+    def show(u):
+        return {"kernel": kernel, "threads": [1], "args": {"image": {"texture": texture}, "u": u}}
+
+    steps = [
+        {"copy_to_texture": {"texture": texture, "buffer": buffer}},
+        {"record_event": {"event": event}},
+        {"wait_event": {"event": event}, "branch": 1},
+        {"dispatch": show(0.25), "branch": 1, "label": "show"},
+    ]
+    launch = {"graph": ask("CreateGraph", commands=steps)["graph"]}
+    changed = launch | {"changes": [{"step": "show", "dispatch": show(0.5)}]}
+    commands = [{"launch_graph": changed}, {"launch_graph": launch}]
+    done = ask("Wait", ticket=ask("Submit", commands=commands, timed=True)["ticket"])
+    assert done["printed"] == "4;2;"
+    assert [step["label"] for step in done["steps"]] == ["show", "show"]
+    assert ask("Wait", event=event) == {"done": True}
+    assert ask("TimeEvents", start=event, end=event) == {}
+    assert ask("GetMemory")["device"]["blocks"] == "2"
+
+    for command, fact in [
+        (steps[2], "only graphs have branches"),
+        ({"launch_graph": changed | {"changes": changed["changes"] * 2}}, "changed twice"),
+        ({"launch_graph": launch | {"changes": [{"step": "hide"}]}}, "0 dispatches"),
+        ({"copy_to_texture": {"texture": texture, "buffer": buffer, "level": 1}}, "no level 1"),
+        ({"copy_from_texture": {"texture": texture, "buffer": buffer, "layer": 1}}, "no layer 1"),
+        ({"copy_from_texture": {"texture": texture, "buffer": buffer, "offset": 1}}, "exceeds"),
+        ({"generate_mips": {"texture": event}, "label": "blur"}, "step 'blur': handle"),
+    ]:
+        assert fact in refusal(address, "Device/Submit", session=session, commands=[command])
+
+
+def test_a_loan_outlives_its_worker_and_needs_its_secret(address):
+    lender, borrower = (call(address, "Device/OpenSession")["session"] for _ in range(2))
+    source = call(address, "Device/CreateBuffer", session=lender, size_bytes=3)["buffer"]
+    call(address, "Device/Upload", session=lender, buffer=source, data="AQID")
+    loan = call(address, "Device/LendBuffer", session=lender, buffer=source, offset=1)["loan"]
+    call(address, "Device/Release", session=lender, handle=source)
+    mine = call(address, "Device/CreateBuffer", session=borrower, size_bytes=2)["buffer"]
+    os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
+    while "restarts" not in adapter_of(address):
+        time.sleep(0.01)
+
+    copy = {"session": borrower, "destination": mine}
+    assert "NotFound" in refusal(address, "Device/CopyLoan", **copy, loan=loan | {"secret": ""})
+    assert "OutOfRange" in refusal(
+        address, "Device/CopyLoan", **copy, loan=loan, destination_offset=1
+    )
+    assert call(address, "Device/CopyLoan", **copy, loan=loan) == {"copied": True}
+    assert call(address, "Device/Download", session=borrower, buffer=mine)["data"] == "AgM="
+    call(address, "Device/Release", session=lender, handle=loan["handle"])
+    assert "NotFound" in refusal(address, "Device/CopyLoan", **copy, loan=loan)
+
+
+def test_a_flag_logs_each_driver_call(socket_path):
+    daemon, listening = start_daemon("--listen", f"unix://{socket_path}", "--log-driver-calls")
+    session = call(listening, "Device/OpenSession")["session"]
+    call(listening, "Device/CreateBuffer", session=session, size_bytes=6 << 20)
+    daemon.terminate()
+    assert re.search(f"CreateSlab.*{6 << 20}", daemon.communicate(timeout=30)[1])

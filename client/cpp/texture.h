@@ -1,0 +1,131 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "client/cpp/buffer.h"
+#include "client/cpp/stream.h"
+#include "proto/arguments.h"
+
+namespace kiln {
+
+// See kiln.v1.ChannelType.
+enum class ChannelType : uint8_t {
+  kUnorm8 = v1::CHANNEL_TYPE_UNORM8,
+  kSrgb8 = v1::CHANNEL_TYPE_SRGB8,
+  kFloat16 = v1::CHANNEL_TYPE_FLOAT16,
+  kFloat32 = v1::CHANNEL_TYPE_FLOAT32,
+  kUint8 = v1::CHANNEL_TYPE_UINT8,
+  kInt8 = v1::CHANNEL_TYPE_INT8,
+  kUint32 = v1::CHANNEL_TYPE_UINT32,
+  kInt32 = v1::CHANNEL_TYPE_INT32,
+};
+
+// See kiln.v1.CreateTextureRequest.
+struct TextureOptions {
+  static constexpr uint32_t kAllLevels = 0;
+
+  uint32_t width = 0;
+  uint32_t height = 0;
+  // One of these, if it is not 0, makes a 3D texture or an array.
+  uint32_t depth = 0;
+  uint32_t layers = 0;
+  uint32_t levels = 1;
+  ChannelType type = ChannelType::kUnorm8;
+  uint32_t channels = 4;  // 1, 2 or 4.
+  // Does without the copy that sampler hardware needs, which each write must refresh.
+  bool software_sampling = false;
+  std::string label;
+};
+
+// See kiln.v1.Sampler.
+struct Sampler {
+  enum class Filter : uint8_t {
+    kDefault = v1::Sampler::FILTER_UNSPECIFIED,  // Linear, or nearest for integers.
+    kLinear = v1::Sampler::FILTER_LINEAR,
+    kNearest = v1::Sampler::FILTER_NEAREST,
+  };
+  enum class Address : uint8_t {
+    kRepeat = v1::Sampler::ADDRESS_REPEAT,
+    kClamp = v1::Sampler::ADDRESS_CLAMP,
+    kMirror = v1::Sampler::ADDRESS_MIRROR,
+    kBorder = v1::Sampler::ADDRESS_BORDER,
+  };
+
+  Filter filter = Filter::kDefault;
+  Filter mip_filter = Filter::kDefault;
+  // By axis.
+  std::array<Address, 3> address = {Address::kRepeat, Address::kRepeat, Address::kRepeat};
+};
+
+// As bytes, its texels lie row after row with no padding, and then layer after layer.
+struct TexturePart {
+  uint32_t level = 0;
+  // Of an array, or a slice of a 3D texture. If absent, all of them.
+  std::optional<uint32_t> layer;
+};
+
+// Texels that kernels sample, load and store. A new one is zeroed.
+class Texture {
+ public:
+  static absl::StatusOr<Texture> Create(const std::shared_ptr<Connection>& connection,
+                                        const TextureOptions& options);
+
+  uint64_t handle() const;
+  // Its `levels` are counted.
+  const TextureOptions& options() const;
+  bool uses_sampler_hardware() const;
+  // OUT_OF_RANGE if it has no such part.
+  absl::StatusOr<uint64_t> SizeBytesOf(const TexturePart& part) const;
+
+  // These are as in Buffer, but take exactly one part. Each passes through a buffer of its own, so
+  // for steady work keep one, and use Session::CopyToTexture or CopyFromTexture.
+  absl::Status WriteBytes(std::span<const std::byte> data, const TexturePart& part = {},
+                          const Stream& stream = {}) const;
+  template <PlainRange Range>
+  absl::Status Write(const Range& data, const TexturePart& part = {},
+                     const Stream& stream = {}) const {
+    return WriteBytes(std::as_bytes(std::span(data)), part, stream);
+  }
+  absl::Status ReadBytes(std::span<std::byte> data, const TexturePart& part = {},
+                         const Stream& stream = {}) const;
+  template <typename Element>
+  absl::StatusOr<std::vector<Element>> Read(const TexturePart& part = {},
+                                            const Stream& stream = {}) const {
+    KILN_ASSIGN_OR_RETURN(const uint64_t size_bytes, SizeBytesOf(part));
+    std::vector<Element> elements(size_bytes / sizeof(Element));
+    KILN_RETURN_IF_ERROR(ReadBytes(std::as_writable_bytes(std::span(elements)), part, stream));
+    return elements;
+  }
+
+  // Arguments: with a sampler, and from a level that the kernel sees as its first.
+  TextureArgument Sampled(const Sampler& sampler, uint32_t level = 0) const;
+  TextureArgument Level(uint32_t level) const { return Sampled({}, level); }
+  // NOLINTNEXTLINE(google-explicit-constructor): arguments are written as plain values.
+  operator Argument() const { return Level(0); }
+
+ private:
+  friend class Session;
+  struct State;
+  enum class Direction : uint8_t { kToTexture, kFromTexture };
+
+  explicit Texture(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  absl::StatusOr<Ticket> SubmitCopy(Connection& connection, Direction direction,
+                                    const TexturePart& part, const Buffer& buffer, uint64_t offset,
+                                    const SubmitOptions& options) const;
+  // A buffer for a transfer of `size_bytes`, if that is the part's size. `action` is a noun.
+  absl::StatusOr<Buffer> BufferFor(std::string_view action, uint64_t size_bytes,
+                                   const TexturePart& part) const;
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace kiln

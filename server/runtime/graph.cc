@@ -1,0 +1,43 @@
+#include "server/runtime/graph.h"
+
+#include <ranges>
+#include <utility>
+
+namespace kiln::runtime {
+
+absl::StatusOr<std::shared_ptr<Graph>> Graph::Create(CommandList list,
+                                                     std::span<const std::vector<uint32_t>> after,
+                                                     std::string name) {
+  Device& device = list.device();
+  std::shared_ptr<Graph> graph(new Graph(std::move(list), std::move(name)));
+  if (device.launch_gate()) return graph;
+  std::vector<backends::GraphNode> nodes;
+  for (const auto& [command, earlier] : std::views::zip(graph->list_.commands(), after)) {
+    nodes.push_back({std::get<backends::Operation>(command), earlier});
+  }
+  KILN_ASSIGN_OR_RETURN(graph->id_, device.driver().CreateGraph(nodes));
+  return graph;
+}
+
+Graph::~Graph() {
+  if (id_) list_.device().driver().DestroyGraph(*id_);
+}
+
+absl::StatusOr<backends::LaunchGraph> Graph::PrepareLaunch(const GraphChanges& changes) {
+  backends::Driver& driver = list_.device().driver();
+  const backends::GraphId id = id_.value_or(backends::GraphId());
+  for (auto next = changed_.begin(); next != changed_.end();) {
+    const auto node = next++;
+    if (changes.contains(*node)) continue;
+    KILN_RETURN_IF_ERROR(
+        driver.UpdateGraph(id, *node, std::get<backends::Operation>(list_.commands()[*node])));
+    changed_.erase(node);
+  }
+  for (const auto& [node, operation] : changes) {
+    changed_.insert(node);
+    KILN_RETURN_IF_ERROR(driver.UpdateGraph(id, node, operation));
+  }
+  return backends::LaunchGraph{id};
+}
+
+}  // namespace kiln::runtime

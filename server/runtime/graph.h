@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/driver.h"
+#include "server/runtime/command_list.h"
+
+namespace kiln::runtime {
+
+// A command list that the driver has stored, so that one launch runs it all.
+class Graph {
+ public:
+  // Each command of `list` is a node, and `after` has its backends::GraphNode::after. Errors mention
+  // `name`, unless it is empty.
+  static absl::StatusOr<std::shared_ptr<Graph>> Create(CommandList list,
+                                                       std::span<const std::vector<uint32_t>> after,
+                                                       std::string name);
+
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  const CommandList& list() const { return list_; }
+  const std::string& name() const { return name_; }
+
+  // Makes these changes, undoes any others, and gives the operation to issue at once.
+  absl::StatusOr<backends::LaunchGraph> PrepareLaunch(const GraphChanges& changes);
+
+ private:
+  Graph(CommandList list, std::string name) : list_(std::move(list)), name_(std::move(name)) {}
+
+  CommandList list_;
+  std::string name_;
+  // Absent on a device that has a LaunchGate, where the nodes are issued one by one.
+  std::optional<backends::GraphId> id_;
+  // The nodes that may differ from `list_`.
+  std::set<uint32_t> changed_;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,47 @@
+#include "server/runtime/hardware_images.h"
+
+#include <bit>
+#include <utility>
+
+#include "backends/launch_abi.h"
+
+namespace kiln::runtime {
+
+HardwareImages::HardwareImages(backends::Driver& driver, Heap::Budget& budget)
+    : driver_(driver), budget_(budget) {
+  budget_.reclaim = [this] { FreeRetired(); };
+}
+
+absl::StatusOr<HardwareImages::Held> HardwareImages::Create(
+    const backends::ImageDescription& description) {
+  const uint64_t size_bytes = LevelOffset(description, description.levels);
+  if (!driver_.info().texture_hardware || budget_.held_bytes + size_bytes > budget_.limit_bytes) {
+    return Held();
+  }
+  const absl::StatusOr<backends::ImageId> id = driver_.CreateImage(description);
+  if (absl::IsAborted(id.status())) return id.status();
+  if (!id.ok()) return Held();
+  budget_.held_bytes += size_bytes;
+  return Held(new Image{.id = *id, .size_bytes = size_bytes}, Retire{this});
+}
+
+absl::StatusOr<backends::TextureId> HardwareImages::TextureOf(Image& image,
+                                                              const backends::Sampler& sampler) {
+  const auto key = std::bit_cast<decltype(image.textures)::key_type>(sampler);
+  if (const auto found = image.textures.find(key); found != image.textures.end()) {
+    return found->second;
+  }
+  KILN_ASSIGN_OR_RETURN(const backends::TextureId texture,
+                        driver_.CreateTexture(image.id, sampler));
+  return image.textures[key] = texture;
+}
+
+void HardwareImages::FreeRetired() {
+  for (const auto& image : std::exchange(retired_, {})) {
+    for (const auto& [sampler, texture] : image->textures) driver_.DestroyTexture(texture);
+    driver_.DestroyImage(image->id);
+    budget_.held_bytes -= image->size_bytes;
+  }
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/compile/compiler.h"
+
+namespace kiln::worker {
+
+// The compiler for a worker's adapter, and those for other architectures that clients ask about.
+// They share one folder as their cache. It belongs to the executor's thread.
+class Compilers {
+ public:
+  struct Choice {
+    compile::Target target;
+    // Hold it until its compile has called back, and let go of it on the executor's thread.
+    std::shared_ptr<compile::Compiler> compiler;
+  };
+
+  explicit Compilers(compile::Compiler::Options options)
+      : options_(std::move(options)), own_(std::make_shared<compile::Compiler>(options_)) {}
+
+  compile::Compiler& own() const { return *own_; }
+  // See CheckKernelRequest.architecture.
+  absl::StatusOr<Choice> For(std::string_view architecture);
+
+ private:
+  compile::Compiler::Options options_;
+  std::shared_ptr<compile::Compiler> own_;
+  std::map<std::string, std::shared_ptr<compile::Compiler>> others_;
+};
+
+}  // namespace kiln::worker
