@@ -27,6 +27,17 @@ struct Tensor {
   std::tuple<uint8_t, uint8_t, uint16_t> dtype;  // Its code, bits and lanes.
   Sizes shape;
   Sizes strides;  // In elements. Empty if it is C-contiguous.
+
+  // Points into this object.
+  DLTensor Describe() {
+    const auto [code, bits, lanes] = dtype;
+    return {.data = std::bit_cast<void*>(address),
+            .device = {static_cast<DLDeviceType>(device.first), device.second},
+            .ndim = static_cast<int32_t>(shape.size()),
+            .dtype = {code, bits, lanes},
+            .shape = shape.data(),
+            .strides = strides.data()};
+  }
 };
 
 template <typename Managed>
@@ -41,22 +52,14 @@ Managed* ContentOf(PyObject* capsule) {
 }
 
 template <typename Managed>
-nb::object MakeCapsule(Tensor given, nb::object owner, [[maybe_unused]] bool copied) {
+nb::object MakeCapsule(Tensor tensor, nb::object owner, [[maybe_unused]] bool copied) {
   struct Context {
     Tensor tensor;
     nb::object owner;
-    Managed managed = {};
+    Managed managed = {.dl_tensor = tensor.Describe()};
   };
-  auto* context = new Context{std::move(given), std::move(owner)};
-  auto& [tensor, held, managed] = *context;
-  const auto [code, bits, lanes] = tensor.dtype;
-  managed.dl_tensor = {
-      .data = std::bit_cast<void*>(tensor.address),
-      .device = {static_cast<DLDeviceType>(tensor.device.first), tensor.device.second},
-      .ndim = static_cast<int32_t>(tensor.shape.size()),
-      .dtype = {code, bits, lanes},
-      .shape = tensor.shape.data(),
-      .strides = tensor.strides.data()};
+  auto* context = new Context{std::move(tensor), std::move(owner)};
+  Managed& managed = context->managed;
   if constexpr (std::same_as<Managed, DLManagedTensorVersioned>) {
     managed.version = {.major = 1, .minor = 0};
     managed.flags = copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;
