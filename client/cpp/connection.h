@@ -23,6 +23,7 @@
 #include "client/cpp/stream.h"
 #include "client/cpp/view_fence.h"
 #include "kiln/v1/device.pb.h"
+#include "proto/arguments.h"
 
 namespace kiln {
 
@@ -55,8 +56,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::vector<SharedHandle> dropped_handles;
   };
 
-  Connection(OpenedTransport opened, InterruptCheck check_interrupt, StagingOptions staging, std::function<void(std::string_view)> on_print)
-      : printed_(std::move(on_print)), link_(printed_.Tap(std::move(opened)), std::move(check_interrupt)), staging_(link_, slabs_, staging) {}
+  Connection(OpenedTransport opened, InterruptCheck check_interrupt, StagingOptions staging,
+             std::function<void(std::string_view)> on_print)
+      : printed_(std::move(on_print)),
+        link_(printed_.Tap(std::move(opened)), std::move(check_interrupt)),
+        staging_(link_, slabs_, staging) {}
 
   const v1::OpenSessionResponse& session() const { return link_.session(); }
   Link& link() { return link_; }
