@@ -176,6 +176,7 @@ class Driver {
   // The same, for operations that run in order.
   absl::StatusOr<GraphId> CreateGraph(std::span<const Operation> operations) {
     std::vector<GraphNode> nodes;
+    nodes.reserve(operations.size());
     for (uint32_t i = 0; i < operations.size(); ++i) {
       nodes.push_back({operations[i], i == 0 ? std::vector<uint32_t>{} : std::vector{i - 1}});
     }

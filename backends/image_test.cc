@@ -61,6 +61,7 @@ class TestImage {
 
   std::vector<Operation> Copies() const {
     std::vector<Operation> copies;
+    copies.reserve(description_.levels);
     for (uint32_t level = 0; level < description_.levels; ++level) {
       copies.emplace_back(
           CopyToImage{image_, level, adapter_.memory + LevelOffset(description_, level)});

@@ -106,7 +106,7 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   return Serve(__func__, [&] {
     Find<Module>(module);
     if (std::string_view(name) != backends::kKernelSymbol) Refuse(hipErrorNotFound);
-    *function = std::bit_cast<hipFunction_t>(module);
+    *function = reinterpret_cast<hipFunction_t>(module);
   });
 }
 

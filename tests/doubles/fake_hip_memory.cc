@@ -72,7 +72,7 @@ class Ranges {
 
   void Remove(Range& range) {
     range.Retire();
-    by_end_.erase(DeviceAddress{range.end});
+    by_end_.erase(by_end_.find(range.end));
   }
 
  private:
