@@ -81,7 +81,9 @@ absl::StatusOr<Graph> Capture::End(std::string_view label) {
   request.mutable_create_graph()->set_label(label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
   return Graph(std::make_shared<Handle>(connection, reply.create_graph().graph()),
-               std::make_shared<const Graph::Content>(ObjectName("graph", label), std::move(recording.effects), std::move(recording.dispatches)));
+               std::make_shared<const Graph::Content>(ObjectName("graph", label),
+                                                      std::move(recording.effects),
+                                                      std::move(recording.dispatches)));
 }
 
 }  // namespace kiln

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "client/cpp/adapters.h"      // IWYU pragma: export
-#include "client/cpp/copy_across.h"  // IWYU pragma: export
+#include "client/cpp/copy_across.h"   // IWYU pragma: export
 #include "client/cpp/local_daemon.h"  // IWYU pragma: export
 #include "client/cpp/session.h"       // IWYU pragma: export
 #include "proto/errors.h"             // IWYU pragma: export

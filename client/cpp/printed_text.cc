@@ -15,7 +15,8 @@ class PrintedText::Tapped final : public Transport {
     std::optional<Received> received = inner_->Receive(deadline);
     if (!received) return received;
     const v1::Reply& reply = received->reply;
-    const std::string& text = reply.has_wait() ? reply.wait().printed() : reply.download().printed();
+    const std::string& text =
+        reply.has_wait() ? reply.wait().printed() : reply.download().printed();
     if (text.empty()) return received;
     const std::scoped_lock lock(printed_.mutex_);
     printed_.text_ += text;

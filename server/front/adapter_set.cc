@@ -20,7 +20,8 @@ AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const internal::Wor
     for (const auto& supervisor : supervisors_) supervisor->ShowRecord(wanted, socket);
   };
   for (const v1::Adapter& adapter : listing_.adapters()) {
-    supervisors_.push_back(std::make_unique<Supervisor>(loop, adapter, options, on_state_change, look_up));
+    supervisors_.push_back(
+        std::make_unique<Supervisor>(loop, adapter, options, on_state_change, look_up));
   }
   listing_.clear_adapters();
   for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {

@@ -102,8 +102,7 @@ absl::Status Serve(const DaemonOptions& options, MessageSocket* parent) {
   if (const absl::Status status = KeepAdapters(options.adapters, found.listing); !status.ok()) {
     return InContext("--adapters", status);
   }
-  AdapterSet adapters(loop, std::move(found), WorkerOptionsOf(options),
-                      report_health);
+  AdapterSet adapters(loop, std::move(found), WorkerOptionsOf(options), report_health);
   LeasedSessions sessions(loop, adapters);
   KILN_ASSIGN_OR_RETURN(server, GrpcServer::Start({loop, adapters, sessions}, options.listen));
   for (const v1::Adapter& adapter : adapters.List().adapters()) report_health(adapter);

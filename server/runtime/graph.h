@@ -16,8 +16,8 @@ namespace kiln::runtime {
 // A command list that the driver has stored, so that one launch runs it all.
 class Graph {
  public:
-  // Each command of `list` is a node, and `after` has its backends::GraphNode::after. Errors mention
-  // `name`, unless it is empty.
+  // Each command of `list` is a node, and `after` has its backends::GraphNode::after. Errors
+  // mention `name`, unless it is empty.
   static absl::StatusOr<std::shared_ptr<Graph>> Create(CommandList list,
                                                        std::span<const std::vector<uint32_t>> after,
                                                        std::string name);

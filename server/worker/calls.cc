@@ -36,7 +36,8 @@ absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
   Workspace& workspace = call.workspace();
   KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
   KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(request.commands(), workspace.objects()));
-  KILN_ASSIGN_OR_RETURN(CommandList list, Record(workspace.device(), std::move(steps), *stream, request.timed()));
+  KILN_ASSIGN_OR_RETURN(CommandList list,
+                        Record(workspace.device(), std::move(steps), *stream, request.timed()));
   SubmitWithTicket(call, *stream, std::move(list), request.timed());
   v1::Reply reply;
   reply.mutable_submit()->set_ticket(call.id());

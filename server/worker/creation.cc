@@ -40,7 +40,8 @@ absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_by
                    runtime::BufferSpan::All(std::get<runtime::SharedBuffer>(object->value))};
 }
 
-void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step, std::string label) {
+void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
+                 std::string label) {
   const Services& services = call.session().services();
   auto gathering = std::make_shared<Gathering>();
   gathering->results.resize(sources.size());

@@ -36,6 +36,7 @@ struct NewKernel {
 using KernelsStep = absl::AnyInvocable<absl::Status(const Call&, std::vector<NewKernel>) &&>;
 
 // Compiles and loads kernels off the executor's thread, then goes on as Call::Continue does.
-void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step, std::string label = "");
+void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
+                 std::string label = "");
 
 }  // namespace kiln::worker

@@ -46,17 +46,17 @@ absl::Status CheckKernel(const Call& call, const v1::CheckKernelRequest& request
   KILN_ASSIGN_OR_RETURN(Compilers::Choice choice,
                         call.session().services().compilers.For(request.architecture()));
   compile::Compiler& compiler = *choice.compiler;
-  auto on_compiled = [call, choice = std::move(choice)](
-                         absl::StatusOr<compile::Compiler::Result> result) mutable {
-    call.Continue([choice = std::move(choice), result = std::move(result)](const Call& call) {
-      KILN_RETURN_IF_ERROR(result.status());
-      v1::Reply reply;
-      reply.mutable_check_kernel()->set_backend(choice.target.backend);
-      reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
-      Describe(*result, *reply.mutable_check_kernel());
-      return call.Reply(reply);
-    });
-  };
+  auto on_compiled =
+      [call, choice = std::move(choice)](absl::StatusOr<compile::Compiler::Result> result) mutable {
+        call.Continue([choice = std::move(choice), result = std::move(result)](const Call& call) {
+          KILN_RETURN_IF_ERROR(result.status());
+          v1::Reply reply;
+          reply.mutable_check_kernel()->set_backend(choice.target.backend);
+          reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
+          Describe(*result, *reply.mutable_check_kernel());
+          return call.Reply(reply);
+        });
+      };
   compiler.Compile(request.kernel(), std::move(on_compiled));
   return absl::OkStatus();
 }

@@ -1,6 +1,6 @@
 // The calls that copy between sessions. A loan is an object whose record holds a secret and the
-// descriptor of a slab. The borrower's worker gets that record from the front, and maps the slab for
-// one copy. So neither end need be local, and the client needs no GPU context. See Handle.
+// descriptor of a slab. The borrower's worker gets that record from the front, and maps the slab
+// for one copy. So neither end need be local, and the client needs no GPU context. See Handle.
 
 #pragma once
 

@@ -48,10 +48,12 @@ struct Object {
                    std::shared_ptr<runtime::Stream>, std::shared_ptr<StoredGraph>,
                    std::shared_ptr<const render::Mesh>, std::shared_ptr<render::Scene>,
                    std::shared_ptr<render::Placement>, std::shared_ptr<const Sensor>,
- std::shared_ptr<runtime::Texture>, std::shared_ptr<runtime::Event>, std::shared_ptr<Loan>>;
+                   std::shared_ptr<runtime::Texture>, std::shared_ptr<runtime::Event>,
+                   std::shared_ptr<Loan>>;
   // In the order of Value.
   static constexpr std::array<std::string_view, std::variant_size_v<Value>> kKindNames = {
-      "buffer", "kernel", "stream", "graph", "mesh", "scene", "instance", "sensor", "texture", "event", "loan"};
+      "buffer",   "kernel", "stream",  "graph", "mesh", "scene",
+      "instance", "sensor", "texture", "event", "loan"};
 
   uint64_t key() const { return record->key(); }
 

@@ -51,7 +51,8 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanTakeRequest() const {
-  return !restoring_ && open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
+  return !restoring_ && open_calls_ < kMaxOpenCalls &&
+         channel_->queued_bytes() < kMaxUnsentReplyBytes &&
          workspace_->queued_weight_bytes() + open_call_bytes_ < kMaxQueuedWorkBytes;
 }
 
@@ -82,7 +83,8 @@ bool Session::SendReplies() {
 
 void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
   if (!outcome.printed.empty()) printout_.Add(std::exchange(outcome.printed, {}));
-  const bool succeeded = outcome.status.ok() && !outcome.device_ns && printout_.empty() && !tickets_.HasUnraised(ticket);
+  const bool succeeded = outcome.status.ok() && !outcome.device_ns && printout_.empty() &&
+                         !tickets_.HasUnraised(ticket);
   tickets_.Finish(ticket, std::move(outcome));
   if (!is_open()) return;
   verdicts_.emplace_back(ticket, succeeded);

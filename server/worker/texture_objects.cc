@@ -13,8 +13,8 @@ using backends::ChannelType;
 using backends::ImageShape;
 
 // What all sampler hardware takes.
-constexpr uint32_t kMaxSide = 16384;
-constexpr uint32_t kMaxDepth = 2048;
+constexpr uint32_t kMaxTextureSide = 16384;
+constexpr uint32_t kMaxTextureDepth = 2048;
 
 absl::StatusOr<ChannelType> FromProto(v1::ChannelType type) {
   switch (type) {
@@ -43,17 +43,17 @@ absl::StatusOr<ChannelType> FromProto(v1::ChannelType type) {
 absl::StatusOr<backends::ImageDescription> Describe(const v1::CreateTextureRequest& request) {
   const uint32_t width = request.width();
   const uint32_t height = request.height();
-  if (std::min(width, height) == 0 || std::max(width, height) > kMaxSide) {
+  if (std::min(width, height) == 0 || std::max(width, height) > kMaxTextureSide) {
     return InvalidArgument("its size is {} x {}, and each side must be from 1 to {}", width, height,
-                           kMaxSide);
+                           kMaxTextureSide);
   }
   if (request.depth() != 0 && request.layers() != 0) {
     return InvalidArgument("it has a depth of {} and {} layers, but there are no arrays of 3D",
                            request.depth(), request.layers());
   }
   const uint32_t depth = std::max({request.depth(), request.layers(), 1U});
-  if (depth > kMaxDepth) {
-    return InvalidArgument("{} slices or layers exceed the limit of {}", depth, kMaxDepth);
+  if (depth > kMaxTextureDepth) {
+    return InvalidArgument("{} slices or layers exceed the limit of {}", depth, kMaxTextureDepth);
   }
 
   backends::ImageDescription image = {.size = {width, height, depth}};

@@ -214,7 +214,9 @@ absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::strin
   if (streams_.size() == kOwnStreams + kMaxClientStreams) {
     return ResourceExhausted("the session has {} streams, which is the limit", kMaxClientStreams);
   }
-  KILN_ASSIGN_OR_RETURN(auto stream, runtime::Stream::Create(device_, label.empty() ? "" : ObjectName("stream", label)));
+  KILN_ASSIGN_OR_RETURN(
+      auto stream,
+      runtime::Stream::Create(device_, label.empty() ? "" : ObjectName("stream", label)));
   return streams_.emplace_back(std::move(stream));
 }
 

@@ -62,7 +62,9 @@ class Workspace {
   void KeepMemory(const v1::KeepMemoryRequest& setting);
 
   // Once: what must run before a restored session's work. It makes what no slab holds.
-  runtime::CommandList RestoringWork() { return std::exchange(restoring_work_, runtime::CommandList(device_)); }
+  runtime::CommandList RestoringWork() {
+    return std::exchange(restoring_work_, runtime::CommandList(device_));
+  }
 
   // 0 is the default stream.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
@@ -79,7 +81,9 @@ class Workspace {
 
  private:
   Workspace(runtime::Device& device, MessageSocket& front, const Origin& origin)
-      : device_(device), journal_(front, origin.session, origin.last_key), restoring_work_(device) {}
+      : device_(device),
+        journal_(front, origin.session, origin.last_key),
+        restoring_work_(device) {}
 
   absl::Status Start(backends::DeviceAddress address);
   absl::StatusOr<std::unique_ptr<runtime::SlabPool>> MakePool(v1::Heap heap, uint64_t first_place);

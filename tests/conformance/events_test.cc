@@ -242,9 +242,8 @@ TEST_CASE("a timed launch gives the time of each labelled step") {
   Ok(inner.Launch({.label = "all"}));
   const Graph graph = Ok(outer.End());
 
-  for (const Ticket& ticket :
-       {Ok(graph.Launch({.timed = true})), Ok(graph.Launch({.timed = true})),
-        Ok(inner.Launch({.timed = true, .label = "all"}))}) {
+  for (const Ticket& ticket : {Ok(graph.Launch({.timed = true})), Ok(graph.Launch({.timed = true})),
+                               Ok(inner.Launch({.timed = true, .label = "all"}))}) {
     const Completion times = Ok(ticket.Wait());
     REQUIRE(LabelsOf(times) == std::vector<std::string>{"all", "ones", "twos"});
     CHECK(std::min(times.steps[1].device_ns, times.steps[2].device_ns) > 0);

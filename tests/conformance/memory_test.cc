@@ -63,7 +63,8 @@ TEST_CASE("a copy between sessions gives the same bytes by either route") {
   const Session other = Open(other_target);
   Words pattern(100'000);
   std::ranges::iota(pattern, 1);
-  const Buffer earlier = Ok(session.CreateBuffer(4));  // So that the source is not first in its slab.
+  const Buffer earlier =
+      Ok(session.CreateBuffer(4));  // So that the source is not first in its slab.
   const Buffer source = Ok(session.CreateBufferFrom(pattern, "source"));
   const Buffer destination = Ok(other.CreateBuffer(source.size_bytes(), "destination"));
   Ok(other.Fill(destination, 5));

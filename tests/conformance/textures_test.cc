@@ -38,9 +38,9 @@ void paint(uint3 id : SV_DispatchThreadID, uniform float base, RWTexture2D<float
 })";
 
 // Samples a texture of any shape, with one kernel.
-class Probe {
+class TextureProbe {
  public:
-  Probe(const Session& session, const std::vector<Place>& places)
+  TextureProbe(const Session& session, const std::vector<Place>& places)
       : session_(session),
         kernel_(Ok(session.Compile(kSample))),
         spares_{Ok(session.CreateTexture({.width = 1, .height = 1})),
@@ -51,7 +51,9 @@ class Probe {
 
   void Submit(const Texture& texture, const Sampler& sampler = {}) const {
     const size_t shape = texture.options().depth != 0 ? 2 : std::min(texture.options().layers, 1U);
-    const auto pick = [&](size_t i) { return (i == shape ? texture : spares_[i]).Sampled(sampler); };
+    const auto pick = [&](size_t i) {
+      return (i == shape ? texture : spares_[i]).Sampled(sampler);
+    };
     Ok(session_.Dispatch(kernel_, {places_.size_bytes() / sizeof(Place)},
                          {{"shape", shape},
                           {"plane", pick(0)},
@@ -183,7 +185,7 @@ TEST_CASE("hardware and software sample every shape and format as the formulas s
                       layers != 0 ? static_cast<float>(i % layers) : across(random),
                       std::array{0.0F, 0.25F, 1.0F, 1.75F}[i % 4]});
   }
-  const Probe probe(session, places);
+  const TextureProbe probe(session, places);
   const std::array<Sampler, 4> samplers = {{
       {Filter::kLinear, Filter::kLinear, {Address::kRepeat, Address::kClamp, Address::kMirror}},
       {Filter::kLinear, Filter::kNearest, {Address::kBorder, Address::kMirror, Address::kRepeat}},
@@ -192,9 +194,9 @@ TEST_CASE("hardware and software sample every shape and format as the formulas s
   }};
 
   using enum ChannelType;
-  for (const auto& [type, channels] : {std::pair(kUnorm8, 4U), std::pair(kUnorm8, 1U),
-                                       std::pair(kSrgb8, 4U), std::pair(kFloat16, 2U),
-                                       std::pair(kFloat32, 4U)}) {
+  for (const auto& [type, channels] :
+       {std::pair(kUnorm8, 4U), std::pair(kUnorm8, 1U), std::pair(kSrgb8, 4U),
+        std::pair(kFloat16, 2U), std::pair(kFloat32, 4U)}) {
     for (const bool software : {false, true}) {
       const Texture texture =
           Ok(session.CreateTexture({7, 6, depth, layers, 3, type, channels, software}));
@@ -261,10 +263,10 @@ TEST_CASE("a generated level is the mean of the linear values that it covers") {
 TEST_CASE("sampling sees each write before it, in graphs too, and after a restart") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const Kernel paint = Ok(session.Compile(kPaint));
-  const Texture texture = Ok(session.CreateTexture(
-      {.width = 2, .height = 2, .levels = 2, .type = ChannelType::kFloat32}));
+  const Texture texture = Ok(
+      session.CreateTexture({.width = 2, .height = 2, .levels = 2, .type = ChannelType::kFloat32}));
   // The centres of the last texel of each level.
-  const Probe probe(session, {{0.75, 0.75, 0, 0}, {0.5, 0.5, 0, 1}});
+  const TextureProbe probe(session, {{0.75, 0.75, 0, 0}, {0.5, 0.5, 0, 1}});
   const auto reds = [&] {
     const Floats results = probe.results();
     return Floats{results[0], results[4]};

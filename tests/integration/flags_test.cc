@@ -1,4 +1,5 @@
-// The flags and variables that choose a daemon's adapters, and the one that finds a faulting kernel.
+// The flags and variables that choose a daemon's adapters, and the one that finds a faulting
+// kernel.
 
 #include <cstdlib>
 #include <string>
@@ -72,7 +73,8 @@ TEST_CASE("with --blocking-launches, a fault names its command") {
     Ok(session.Dispatch(add, {1}, {{"data", data}, {"at", 0}}, {.label = label}));
   }
   const Graph graph = Ok(capture.End());
-  CHECK(Ok(Ok(graph.LaunchWith({{"third", {{"at", 1}}}}, {.timed = true})).Wait()).steps.size() == 3);
+  CHECK(Ok(Ok(graph.LaunchWith({{"third", {{"at", 1}}}}, {.timed = true})).Wait()).steps.size() ==
+        3);
   CHECK(Ok(data.Read<int>()) == std::vector{2, 1});
 
   CheckFails(Ok(graph.LaunchWith({{"second", {{"at", 1ULL << 34}}}})).Wait(), kAborted,

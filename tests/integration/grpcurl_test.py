@@ -349,4 +349,4 @@ def test_a_flag_logs_each_driver_call(socket_path):
     session = call(listening, "Device/OpenSession")["session"]
     call(listening, "Device/CreateBuffer", session=session, size_bytes=6 << 20)
     daemon.terminate()
-    assert re.search(f"CreateSlab.*{6 << 20}", daemon.communicate(timeout=30)[1])
+    assert re.search(f"CreateSlab.*{6 << 20:#x}", daemon.communicate(timeout=30)[1])
