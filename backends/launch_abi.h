@@ -60,7 +60,7 @@ struct TextureDescriptor {
   uint64_t hardware_object = 0;
   ImageDescription image;  // From the level at `texels` on. No size is over 65,536.
   Sampler sampler;
-  uint8_t hardware_level = 0;  // The object's number for that level.
+  uint8_t hardware_level = 0;        // The object's number for that level.
   uint8_t declared_texel_bytes = 0;  // See kiln.v1.Type.Texture.
 };
 // kernels/prelude/texels.h repeats this layout.

@@ -17,18 +17,32 @@ using Bits = unsigned short;
     return result;                                                        \
   }
 KILN_PTX(Bits, Narrow, "=h", "cvt.rn.f16.f32 %0, %1;", (float x), "f"(x))
-KILN_PTX(Bits, Narrow, "=h", "cvt.rn.f16.f64 %0, %1;", (double x), "d"(x))
+KILN_PTX(Bits, NarrowAtRunTime, "=h", "cvt.rn.f16.f64 %0, %1;", (double x), "d"(x))
 KILN_PTX(float, Widen, "=f", "cvt.f32.f16 %0, %1;", (Bits x), "h"(x))
 KILN_PTX(Bits, Add, "=h", "add.f16 %0, %1, %2;", (Bits x, Bits y), "h"(x), "h"(y))
 KILN_PTX(Bits, Multiply, "=h", "mul.f16 %0, %1, %2;", (Bits x, Bits y), "h"(x), "h"(y))
 
+// Slang writes a half literal as a double, and one in a `static const` must be a constant.
+__device__ constexpr Bits Narrow(double x) {
+  if (!__builtin_is_constant_evaluated()) return NarrowAtRunTime(x);
+  const int sign = x < 0 ? 0x8000 : 0;
+  if (x != x) return 0x7e00;
+  if (x >= 65520 || x <= -65520) return sign | 0x7c00;
+  double steps = (x < 0 ? -x : x) * (1 << 24);  // Of the least half, and then of ever larger ones.
+  int exponent = 0;
+  for (; steps >= 2048; steps /= 2) ++exponent;
+  const int whole = int(steps);
+  const bool rounds_up = steps - whole > 0.5 || (steps - whole == 0.5 && whole % 2 == 1);
+  return sign | (exponent * 1024 + whole + rounds_up);
+}
+
 #else
 
-__device__ __forceinline__ Bits BitsOf(_Float16 x) { return __builtin_bit_cast(Bits, x); }
+__device__ constexpr Bits BitsOf(_Float16 x) { return __builtin_bit_cast(Bits, x); }
 __device__ __forceinline__ _Float16 Native(Bits x) { return __builtin_bit_cast(_Float16, x); }
 
 __device__ __forceinline__ Bits Narrow(float x) { return BitsOf(_Float16(x)); }
-__device__ __forceinline__ Bits Narrow(double x) { return BitsOf(_Float16(x)); }
+__device__ constexpr Bits Narrow(double x) { return BitsOf(_Float16(x)); }
 __device__ __forceinline__ float Widen(Bits x) { return Native(x); }
 __device__ __forceinline__ Bits Add(Bits x, Bits y) { return BitsOf(Native(x) + Native(y)); }
 __device__ __forceinline__ Bits Multiply(Bits x, Bits y) { return BitsOf(Native(x) * Native(y)); }
@@ -41,7 +55,7 @@ __device__ __forceinline__ Bits Multiply(Bits x, Bits y) { return BitsOf(Native(
 struct __half {
   __half() = default;
   __device__ __half(float x) : bits(kiln::fp16::Narrow(x)) {}
-  __device__ __half(double x) : bits(kiln::fp16::Narrow(x)) {}
+  __device__ constexpr __half(double x) : bits(kiln::fp16::Narrow(x)) {}
   template <typename Integer, typename = decltype(Integer() << 1)>
   __device__ __half(Integer x) : __half(float(x)) {}
 
@@ -71,7 +85,9 @@ __device__ __forceinline__ bool __hisinf(__half x) { return (x.bits & 0x7fff) ==
 
 KILN_HALF __habs(__half x) { return __ushort_as_half(x.bits & 0x7fff); }
 KILN_HALF operator-(__half x) { return __ushort_as_half(x.bits ^ 0x8000); }
-KILN_HALF operator+(__half x, __half y) { return __ushort_as_half(kiln::fp16::Add(x.bits, y.bits)); }
+KILN_HALF operator+(__half x, __half y) {
+  return __ushort_as_half(kiln::fp16::Add(x.bits, y.bits));
+}
 KILN_HALF operator-(__half x, __half y) { return x + -y; }
 KILN_HALF operator*(__half x, __half y) {
   return __ushort_as_half(kiln::fp16::Multiply(x.bits, y.bits));
@@ -81,10 +97,10 @@ KILN_HALF __hmin(__half x, __half y) { return fminf(x, y); }
 KILN_HALF __hmax(__half x, __half y) { return fmaxf(x, y); }
 KILN_HALF __hfma(__half x, __half y, __half z) { return fmaf(x, y, z); }
 
-#define KILN_HALF_OPERATOR(symbol, name_for_pairs)                                      \
-  KILN_HALF& operator symbol##=(__half& x, __half y) { return x = x symbol y; }         \
-  __device__ __forceinline__ __half2 name_for_pairs(__half2 a, __half2 b) {             \
-    return {a.x symbol b.x, a.y symbol b.y};                                            \
+#define KILN_HALF_OPERATOR(symbol, name_for_pairs)                                 \
+  KILN_HALF& operator symbol## = (__half & x, __half y) { return x = x symbol y; } \
+  __device__ __forceinline__ __half2 name_for_pairs(__half2 a, __half2 b) {        \
+    return {a.x symbol b.x, a.y symbol b.y};                                       \
   }
 KILN_HALF_OPERATOR(+, __hadd2)
 KILN_HALF_OPERATOR(-, __hsub2)

@@ -19,10 +19,10 @@
   __device__ inline T name##f(T x) { return __builtin_##name##f(x); }
 #define KILN_BUILTIN_2(T, f, name) \
   __device__ inline T name##f(T x, T y) { return __builtin_##name##f(x, y); }
-#define KILN_LIBRARY_1(T, f, bits, name)                  \
+#define KILN_LIBRARY_1(T, f, bits, name)              \
   extern "C" __device__ T __ocml_##name##_f##bits(T); \
   __device__ inline T name##f(T x) { return __ocml_##name##_f##bits(x); }
-#define KILN_LIBRARY_2(T, f, bits, name)                     \
+#define KILN_LIBRARY_2(T, f, bits, name)                 \
   extern "C" __device__ T __ocml_##name##_f##bits(T, T); \
   __device__ inline T name##f(T x, T y) { return __ocml_##name##_f##bits(x, y); }
 
@@ -57,17 +57,17 @@ KILN_MATH(double, , 64)
 __device__ inline long long clock64() { return __builtin_readcyclecounter(); }
 __device__ inline unsigned clock() { return clock64(); }
 
-#define KILN_FETCH(T, name, operation)                                                      \
-  __device__ inline T name(T* address, T value) {                                           \
+#define KILN_FETCH(T, name, operation)                                                           \
+  __device__ inline T name(T* address, T value) {                                                \
     return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
   }
-#define KILN_INTEGER_ATOMICS(T)        \
-  KILN_FETCH(T, atomicAdd, fetch_add)  \
-  KILN_FETCH(T, atomicMin, fetch_min)  \
-  KILN_FETCH(T, atomicMax, fetch_max)  \
-  KILN_FETCH(T, atomicAnd, fetch_and)  \
-  KILN_FETCH(T, atomicOr, fetch_or)    \
-  KILN_FETCH(T, atomicXor, fetch_xor)  \
+#define KILN_INTEGER_ATOMICS(T)       \
+  KILN_FETCH(T, atomicAdd, fetch_add) \
+  KILN_FETCH(T, atomicMin, fetch_min) \
+  KILN_FETCH(T, atomicMax, fetch_max) \
+  KILN_FETCH(T, atomicAnd, fetch_and) \
+  KILN_FETCH(T, atomicOr, fetch_or)   \
+  KILN_FETCH(T, atomicXor, fetch_xor) \
   KILN_FETCH(T, atomicExch, exchange)
 KILN_INTEGER_ATOMICS(int)
 KILN_INTEGER_ATOMICS(unsigned)

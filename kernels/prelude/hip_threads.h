@@ -8,7 +8,8 @@
 
 extern "C" __device__ __attribute__((const)) size_t __ockl_get_num_groups(unsigned axis);
 
-#define KILN_BY_AXIS(name) {__builtin_amdgcn_##name##_x(), __builtin_amdgcn_##name##_y(), __builtin_amdgcn_##name##_z()}
+#define KILN_BY_AXIS(name) \
+  {__builtin_amdgcn_##name##_x(), __builtin_amdgcn_##name##_y(), __builtin_amdgcn_##name##_z()}
 
 constexpr int warpSize = 32;
 

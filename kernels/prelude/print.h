@@ -1,5 +1,5 @@
-// `printf`, which leaves its format and arguments for the daemon to put together. The layout is that
-// of LogHeader in backends/launch_abi.h. KILN_LOG_OFFSET says where the log's address is.
+// `printf`, which leaves its format and arguments for the daemon to put together. The layout is
+// that of LogHeader in backends/launch_abi.h. KILN_LOG_OFFSET says where the log's address is.
 
 #ifndef KILN_PRINT_H
 #define KILN_PRINT_H
@@ -61,7 +61,8 @@ struct Writer {
 
 template <typename... Arguments>
 __device__ __noinline__ void Print(const char* format, Arguments... arguments) {
-  Log* log = *reinterpret_cast<Log* const*>(reinterpret_cast<const char*>(launch) + KILN_LOG_OFFSET);
+  Log* log =
+      *reinterpret_cast<Log* const*>(reinterpret_cast<const char*>(launch) + KILN_LOG_OFFSET);
   if (log == nullptr) return;
   const auto write = [&](Word* words) {
     Writer writer = {words};

@@ -1,4 +1,5 @@
-// Filtering, in software and by the hardware. A place is (u, v, w), where w is the layer of an array.
+// Filtering, in software and by the hardware. A place is (u, v, w), where w is the layer of an
+// array.
 
 #ifndef KILN_SAMPLERS_H
 #define KILN_SAMPLERS_H
@@ -43,7 +44,8 @@ __device__ inline Taps TapsAt(float coordinate, int size, AddressMode mode, Filt
                               int offset = 0) {
   constexpr float kFarthest = 1 << 30;  // Keeps the index an int, even for a NaN.
   const bool is_linear = filter == Filter::kLinear;
-  const float position = Clamp(coordinate * size + offset, -kFarthest, kFarthest) - (is_linear ? 0.5f : 0);
+  const float position =
+      Clamp(coordinate * size + offset, -kFarthest, kFarthest) - (is_linear ? 0.5f : 0);
   const float whole = floorf(position);
   return {Resolve(int(whole), size, mode), Resolve(int(whole) + 1, size, mode),
           is_linear ? position - whole : 0};
@@ -61,7 +63,8 @@ __device__ inline float4 SampleLevelInSoftware(const Descriptor& texture, int nu
   for (int corner = 0; corner < 8; ++corner) {
     const float weight = x.Weight(corner & 1) * y.Weight(corner & 2) * z.Weight(corner & 4);
     if (weight == 0) continue;  // An infinite texel must not spoil its neighbours.
-    const float4 texel = level.Read({x.Index(corner & 1), y.Index(corner & 2), z.Index(corner & 4)});
+    const float4 texel =
+        level.Read({x.Index(corner & 1), y.Index(corner & 2), z.Index(corner & 4)});
     if (weight == 1) return texel;  // The bits of an integer must meet no arithmetic.
     sum = sum + texel * make_float4(weight);
   }
@@ -87,8 +90,9 @@ __device__ __forceinline__ float4 SampleAt(const Descriptor& texture, Shape shap
 #if defined(KILN_NVRTC)
   if (object != 0) {
     return Complete(texture,
-                    shape == Shape::k2d   ? tex2DLod<float4>(object, at.x, at.y, object_level)
-                    : shape == Shape::k3d ? tex3DLod<float4>(object, at.x, at.y, at.z, object_level)
+                    shape == Shape::k2d ? tex2DLod<float4>(object, at.x, at.y, object_level)
+                    : shape == Shape::k3d
+                        ? tex3DLod<float4>(object, at.x, at.y, at.z, object_level)
                         : tex2DLayeredLod<float4>(object, at.x, at.y, int(at.z), object_level));
   }
 #elif defined(KILN_AMD_SAMPLER)

@@ -31,7 +31,7 @@ __device__ T UpdateAtomically(T* address, Function update) {
 
 #define KILN_ATOMIC(name, result)                                          \
   template <typename T>                                                    \
-  __device__ T name(T* address, kiln::Operand<T> value) {                             \
+  __device__ T name(T* address, kiln::Operand<T> value) {                  \
     return kiln::UpdateAtomically(address, [=](T old) { return result; }); \
   }
 KILN_ATOMIC(atomicAdd, old + value)

@@ -37,7 +37,6 @@ struct dim3 {
   unsigned x, y, z;
 };
 
-
 #define isfinite __builtin_isfinite
 #define isinf __builtin_isinf
 #define isnan __builtin_isnan
@@ -68,16 +67,15 @@ __device__ T __ldg(const T* address) {
   return *address;
 }
 
-
 // The prelude's surface functions need these to parse. textures.h keeps kernels from them.
 using cudaSurfaceObject_t = unsigned long long;
 enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero };
 template <typename T>
 struct __nv_isurf_trait;
-#define KILN_SURFACE(name, ...)                                                          \
-  template <typename T>                                                                  \
-  __device__ T name##read(cudaSurfaceObject_t, __VA_ARGS__, cudaSurfaceBoundaryMode);    \
-  template <typename T>                                                                  \
+#define KILN_SURFACE(name, ...)                                                       \
+  template <typename T>                                                               \
+  __device__ T name##read(cudaSurfaceObject_t, __VA_ARGS__, cudaSurfaceBoundaryMode); \
+  template <typename T>                                                               \
   __device__ void name##write(T, cudaSurfaceObject_t, __VA_ARGS__, cudaSurfaceBoundaryMode);
 KILN_SURFACE(surf1D, int)
 KILN_SURFACE(surf2D, int, int)

@@ -1,5 +1,6 @@
 // Inline PTX, for the compilers that would refuse it even where it is never called, as in Slang's
-// prelude. Both `asm(...)` and `asm volatile(...)` become a call that fails to compile if it is used.
+// prelude. Both `asm(...)` and `asm volatile(...)` become a call that fails to compile if it is
+// used.
 
 #ifndef KILN_SHIM_PTX_H
 #define KILN_SHIM_PTX_H

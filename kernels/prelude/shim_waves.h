@@ -3,8 +3,12 @@
 #ifndef KILN_SHIM_WAVES_H
 #define KILN_SHIM_WAVES_H
 
-__device__ inline int __any_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, vote) != 0; }
-__device__ inline int __all_sync(unsigned lanes, int vote) { return __ballot_sync(lanes, !vote) == 0; }
+__device__ inline int __any_sync(unsigned lanes, int vote) {
+  return __ballot_sync(lanes, vote) != 0;
+}
+__device__ inline int __all_sync(unsigned lanes, int vote) {
+  return __ballot_sync(lanes, !vote) == 0;
+}
 
 // `width` splits the wave into parts, inside which lanes are counted.
 template <typename T>

@@ -1,5 +1,5 @@
-// Texels in linear memory. One that has been read is a float4, which for a texture of integers holds
-// their bits.
+// Texels in linear memory. One that has been read is a float4, which for a texture of integers
+// holds their bits.
 
 #ifndef KILN_TEXELS_H
 #define KILN_TEXELS_H

@@ -1,4 +1,5 @@
-// What textures.slang and Slang's core module call. It turns Slang's types and kinds of texture into those of texels.h.
+// What textures.slang and Slang's core module call. It turns Slang's types and kinds of texture
+// into those of texels.h.
 
 #ifndef KILN_TEXTURES_H
 #define KILN_TEXTURES_H
@@ -46,20 +47,26 @@ struct Parts<__half3> {  // It has padding.
 };
 
 template <typename T>
-__device__ __forceinline__ typename Parts<T>::Scalar Part(const T& value, int index, int otherwise = 0) {
+__device__ __forceinline__ typename Parts<T>::Scalar Part(const T& value, int index,
+                                                          int otherwise = 0) {
   using Scalar = typename Parts<T>::Scalar;
-  return index < Parts<T>::kCount ? reinterpret_cast<const Scalar*>(&value)[index] : Scalar(otherwise);
+  return index < Parts<T>::kCount ? reinterpret_cast<const Scalar*>(&value)[index]
+                                  : Scalar(otherwise);
 }
 
 __device__ inline float ToChannel(float x) { return x; }
 __device__ inline float ToChannel(__half x) { return x; }
 template <typename Integer>
-__device__ float ToChannel(Integer x) { return __int_as_float(x); }
+__device__ float ToChannel(Integer x) {
+  return __int_as_float(x);
+}
 
 __device__ inline void FromChannel(float channel, float& x) { x = channel; }
 __device__ inline void FromChannel(float channel, __half& x) { x = channel; }
 template <typename Integer>
-__device__ void FromChannel(float channel, Integer& x) { x = __float_as_int(channel); }
+__device__ void FromChannel(float channel, Integer& x) {
+  x = __float_as_int(channel);
+}
 
 template <typename T>
 __device__ __forceinline__ T FromTexel(float4 texel) {
@@ -100,7 +107,8 @@ __device__ __forceinline__ float3 PlaceAt(Handle handle, T at) {
 __device__ __forceinline__ int4 Dimensions(Handle handle, int level) {
   const int3 size = Level(handle.descriptor(), level).size();
   return {size.x, handle.flavor == Handle::k1d ? size.z : size.y,
-          handle.flavor == Handle::kCube ? size.z / kCubeFaces : size.z, handle.descriptor().levels};
+          handle.flavor == Handle::kCube ? size.z / kCubeFaces : size.z,
+          handle.descriptor().levels};
 }
 
 template <typename T, typename Location>
@@ -151,11 +159,13 @@ __device__ __forceinline__ int DeclaredBytes(CUsurfObject texture) {
     return Load<T>(texture, {x / DeclaredBytes(texture), y, z}, 0);                              \
   }                                                                                              \
   template <typename T>                                                                          \
-  __device__ void Write##kind(T value, CUsurfObject texture, __VA_ARGS__, cudaSurfaceBoundaryMode) { \
+  __device__ void Write##kind(T value, CUsurfObject texture, __VA_ARGS__,                        \
+                              cudaSurfaceBoundaryMode) {                                         \
     Store(texture, {x / kBytesOf<T>, y, z}, value);                                              \
   }                                                                                              \
   template <typename T>                                                                          \
-  __device__ void WriteConverted##kind(T value, CUsurfObject texture, __VA_ARGS__, cudaSurfaceBoundaryMode) { \
+  __device__ void WriteConverted##kind(T value, CUsurfObject texture, __VA_ARGS__,               \
+                                       cudaSurfaceBoundaryMode) {                                \
     Store(texture, {x, y, z}, value);                                                            \
   }
 KILN_TEXEL_ACCESS(Row, 0, 0, int x)

@@ -1,12 +1,13 @@
-// Methods of textures that every kernel sees, and that outrank those of Slang's core module. Slang's
-// own go straight to NVIDIA's hardware, give 0 for layers and levels, and ignore Gather's offset.
-// These call textures.h on every target. Subscripts cannot be outranked, so that header also takes
-// the place of what Slang calls to load and store.
+// Methods of textures that every kernel sees, which outrank those of Slang's core module.
+// Those go straight to NVIDIA's hardware, give 0 for layers and levels, and ignore Gather's
+// offset. These call textures.h on every target. Subscripts cannot be outranked, so that header
+// also takes the place of what Slang calls to load and store.
 
 #define OVERRIDE [OverloadRank(1)] [ForceInline]
 #define PARAMETERS T : ITexelElement, let sampleCount : int, let format : int
 #define ANY_SHAPE Shape : __ITextureShape, let isArray : int
-#define TEXTURE(access, isCombined) _Texture<T, Shape, isArray, 0, sampleCount, access, 0, isCombined, format>
+#define TEXTURE(access, isCombined) \
+  _Texture<T, Shape, isArray, 0, sampleCount, access, 0, isCombined, format>
 #define KIND Shape.flavor, isArray
 #define RANK (Shape.dimensions + isArray)
 
@@ -37,7 +38,8 @@ extension TEXTURE(access, isCombined) {
   [__readNone] T __sample<Location>(int flavor, int array, Location at, float level) {
     __intrinsic_asm "kiln::texture::Sample<$TR>({$0, $1, $2}, $3, $4)";
   }
-  [__readNone] vector<T.Element, 4> __gather<Location>(int flavor, int array, Location at, int2 offset, int channel) {
+  [__readNone] vector<T.Element, 4> __gather<Location>(int flavor, int array, Location at,
+                                                       int2 offset, int channel) {
     __intrinsic_asm "kiln::texture::Gather<$TR>({$0, $1, $2}, $3, $4, $5)";
   }
 

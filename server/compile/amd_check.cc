@@ -16,7 +16,8 @@ constexpr auto kArchitectures = std::to_array({"gfx90a", "gfx942", "gfx1100"});
 
 absl::Status CheckEqual(std::string_view what, uint64_t in_code, uint64_t in_signature) {
   if (in_code == in_signature) return absl::OkStatus();
-  return Internal("{} is {} in the code object, but {} in the signature", what, in_code, in_signature);
+  return Internal("{} is {} in the code object, but {} in the signature", what, in_code,
+                  in_signature);
 }
 
 absl::Status CheckCode(const Comgr& comgr, const internal::CompiledKernel& compiled,
@@ -26,7 +27,8 @@ absl::Status CheckCode(const Comgr& comgr, const internal::CompiledKernel& compi
   }
   KILN_ASSIGN_OR_RETURN(Comgr::Kernel kernel, comgr.ReadKernel(compiled.code()));
   const v1::Signature& signature = compiled.signature();
-  KILN_RETURN_IF_ERROR(CheckEqual("the group's size", kernel.numbers[".max_flat_workgroup_size"],
+  KILN_RETURN_IF_ERROR(CheckEqual(
+      "the group's size", kernel.numbers[".max_flat_workgroup_size"],
       uint64_t{signature.group_size(0)} * signature.group_size(1) * signature.group_size(2)));
 
   // The first argument holds the globals. Each of the others is one of the last parameters.
@@ -39,7 +41,8 @@ absl::Status CheckCode(const Comgr& comgr, const internal::CompiledKernel& compi
                                     kernel.arguments[i][".offset"], parameter->offset_bytes()));
   }
   Comgr::Numbers& last = kernel.arguments.back();
-  return CheckEqual("the arguments' size", last[".offset"] + last[".size"], signature.argument_bytes());
+  return CheckEqual("the arguments' size", last[".offset"] + last[".size"],
+                    signature.argument_bytes());
 }
 
 }  // namespace
@@ -53,12 +56,14 @@ absl::Status CheckForAmd(std::span<const v1::KernelSource> sources) {
     Compiler::Options options = OptionsFor({"hip", architecture});
     options.max_children = 1;
     Compiler& compiler = compilers.emplace_back(options);
-    for (const v1::KernelSource& source : sources) results.push_back(StartCompile(compiler, source));
+    for (const v1::KernelSource& source : sources)
+      results.push_back(StartCompile(compiler, source));
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const char* architecture = kArchitectures[i / sources.size()];
     const absl::StatusOr<Compiler::Result> result = results[i].get();
-    const absl::Status status = result.ok() ? CheckCode(comgr, *result->kernel, architecture) : result.status();
+    const absl::Status status =
+        result.ok() ? CheckCode(comgr, *result->kernel, architecture) : result.status();
     if (!status.ok()) {
       return InContext(Format("sources[{}] for {}", i % sources.size(), architecture), status);
     }

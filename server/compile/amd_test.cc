@@ -19,8 +19,10 @@ TEST_CASE("the renderer's kernels compile for AMD") {
     if (!text.contains("[shader(")) continue;
     v1::KernelSource& source = sources.emplace_back(SourceOf(std::string(text)));
     source.set_file_name(name);
-    for (const auto& [other, other_text] : render::KernelFiles()) (*source.mutable_files())[other] = other_text;
-    source.mutable_defines()->insert({{"OUTPUT_COLOR", "1"}, {"OUTPUT_DEPTH", "1"}, {"OUTPUT_LABEL", "1"}});
+    for (const auto& [other, other_text] : render::KernelFiles())
+      (*source.mutable_files())[other] = other_text;
+    source.mutable_defines()->insert(
+        {{"OUTPUT_COLOR", "1"}, {"OUTPUT_DEPTH", "1"}, {"OUTPUT_LABEL", "1"}});
     source.mutable_options()->set_unchecked(true);
     source.mutable_options()->set_fast_math(true);
   }
@@ -31,19 +33,22 @@ TEST_CASE("the renderer's kernels compile for AMD") {
 TEST_CASE("all that the prelude supplies compiles for AMD") {
   const std::vector sources = {
       SourceOf(R"(
-        struct Inner { bool2 flags; double4 wide; StructuredBuffer<float3> table; };
+        struct Inner { bool2 flags; double4 wide; float4x4 m; StructuredBuffer<float3> table; };
         ParameterBlock<Inner> block;
         groupshared int4 cells[4];
         [shader("compute")] [numthreads(8, 4, 2)]
         void main(uint i : SV_GroupIndex, uniform bool flag, uniform Inner inner, uniform half3 h,
-                  ConstantBuffer<float4x4> m, RWStructuredBuffer<Atomic<float>> sums,
-                  RWStructuredBuffer<Atomic<int64_t>> counts, uniform double* p, uniform uint8_t last) {
+                  ConstantBuffer<Inner> own, RWStructuredBuffer<Atomic<float>> sums,
+                  RWStructuredBuffer<Atomic<int64_t>> counts, uniform double* p,
+                  uniform uint8_t last) {
           cells[i][i] = WaveMatch(i).x + WavePrefixSum(i) + WaveActiveBallot(flag).x + countbits(i);
           GroupMemoryBarrierWithGroupSync();
-          float x = WaveActiveMax(block.table[i].x) + m[i][i] + float(WaveReadLaneFirst(h.x * h.y));
+          float x = WaveActiveMax(block.table[i].x) + own.m[i][i] +
+              float(WaveReadLaneFirst(h.x * h.y));
           float whole;
           int exponent;
-          sums[i].add(pow(sin(x), tanh(x)) + atan2(x, rsqrt(x)) + modf(x, whole) + frexp(x, exponent));
+          sums[i].add(pow(sin(x), tanh(x)) + atan2(x, rsqrt(x)) + modf(x, whole) +
+              frexp(x, exponent));
           counts[i].reduceMax(cells[0].x + last + exponent);
           counts[0].or(i);
           *p = exp(inner.wide[i]) + log2(block.wide.x) + getRealtimeClockLow() + whole;
@@ -54,7 +59,8 @@ TEST_CASE("all that the prelude supplies compiles for AMD") {
         Texture3D<half> volume;
         SamplerState s;
         [shader("compute")] [numthreads(1024, 1, 1)]
-        void main(uint3 id : SV_DispatchThreadID, TextureCube<float> cube, RWTexture2DArray<float4> target) {
+        void main(uint3 id : SV_DispatchThreadID, TextureCube<float> cube,
+            RWTexture2DArray<float4> target) {
           uint2 size;
           plane.GetDimensions(size.x, size.y);
           const float3 at = float3(id) / size.x;

@@ -37,7 +37,8 @@ struct Comgr::Api {
 class Comgr::Api::Node {
  public:
   // `find` is a call that fills in a node.
-  Node(const Api& api, const auto& find) : api_(api), found_(find(&node_) == AMD_COMGR_STATUS_SUCCESS) {}
+  Node(const Api& api, const auto& find)
+      : api_(api), found_(find(&node_) == AMD_COMGR_STATUS_SUCCESS) {}
   Node(const Node&) = delete;
   ~Node() {
     if (found_) api_.destroy_metadata(node_);
@@ -46,10 +47,13 @@ class Comgr::Api::Node {
   bool found() const { return found_; }
 
   Node Field(const char* key) const {
-    return {api_, [&](auto* part) { return found_ ? api_.metadata_lookup(node_, key, part) : kError; }};
+    return {api_,
+            [&](auto* part) { return found_ ? api_.metadata_lookup(node_, key, part) : kError; }};
   }
   Node Element(size_t index) const {
-    return {api_, [&](auto* part) { return found_ ? api_.index_list_metadata(node_, index, part) : kError; }};
+    return {api_, [&](auto* part) {
+              return found_ ? api_.index_list_metadata(node_, index, part) : kError;
+            }};
   }
 
   std::string Text() const { return found_ ? TextOf(api_, node_) : ""; }
@@ -57,7 +61,8 @@ class Comgr::Api::Node {
   Numbers ReadNumbers() const {
     using Context = std::pair<const Api&, Numbers>;
     Context context = {api_, {}};
-    const auto add = [](amd_comgr_metadata_node_t key, amd_comgr_metadata_node_t value, void* untyped) {
+    const auto add = [](amd_comgr_metadata_node_t key, amd_comgr_metadata_node_t value,
+                        void* untyped) {
       auto& [api, numbers] = *static_cast<Context*>(untyped);
       if (uint64_t number = 0; absl::SimpleAtoi(TextOf(api, value), &number)) {
         numbers[TextOf(api, key)] = number;
@@ -133,7 +138,8 @@ absl::StatusOr<Comgr::Kernel> Comgr::ReadKernel(std::string_view code_object) co
   const Api::Node arguments = first.Field(".args");
   for (size_t i = 0;; ++i) {
     const Api::Node argument = arguments.Element(i);
-    if (!argument.found() || argument.Field(".value_kind").Text().starts_with("hidden_")) return kernel;
+    if (!argument.found() || argument.Field(".value_kind").Text().starts_with("hidden_"))
+      return kernel;
     kernel.arguments.push_back(argument.ReadNumbers());
   }
 }

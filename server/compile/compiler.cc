@@ -81,7 +81,8 @@ class Compiler::Impl {
     v1::KernelSource source;
     source.set_source(kWarmUpSource);
     // Twice, since a toolchain may precompile its header only for a second kernel.
-    for (int i = 0; i < 2; ++i) KILN_RETURN_IF_ERROR(child->Compile(source, stop_.get_token()).status());
+    for (int i = 0; i < 2; ++i)
+      KILN_RETURN_IF_ERROR(child->Compile(source, stop_.get_token()).status());
     KeepChild(std::move(child));
     return absl::OkStatus();
   }

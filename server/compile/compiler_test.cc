@@ -185,11 +185,13 @@ TEST_CASE("memory keeps the kernels that were used last") {
   CHECK(cache.FindInMemory("c"));
 }
 
-TEST_CASE("the folder keeps the kernels that any daemon used last, and files that are not kernels") {
+TEST_CASE(
+    "the folder keeps the kernels that any daemon used last, and files that are not kernels") {
   const TemporaryFolder folder = Ok(TemporaryFolder::Create());
   const auto key = [](char digit) { return std::string(64, digit); };
   const auto age = [&](const std::string& name, int hours) {
-    fs::last_write_time(folder.path() / name, fs::file_time_type::clock::now() - std::chrono::hours(hours));
+    fs::last_write_time(folder.path() / name,
+                        fs::file_time_type::clock::now() - std::chrono::hours(hours));
   };
   constexpr uint64_t kRoomForThree = 4000;
   KernelCache first(folder.path(), 0, kRoomForThree);
@@ -207,7 +209,8 @@ TEST_CASE("the folder keeps the kernels that any daemon used last, and files tha
   CHECK(second.FindOnDisk(key('1')));
   second.Store(Named(key('4')));
   std::set<std::string> names;
-  for (const auto& entry : fs::directory_iterator(folder.path())) names.insert(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(folder.path()))
+    names.insert(entry.path().filename());
   CHECK(names == std::set<std::string>{key('1'), key('3'), key('4'), "notes.txt"});
 }
 

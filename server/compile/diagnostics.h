@@ -16,8 +16,8 @@ using Diagnostics = std::vector<v1::Diagnostic>;
 // Reads Slang's machine-readable log.
 Diagnostics ParseSlangLog(std::string_view log);
 
-// Reads the errors in the log of NVRTC, hipRTC or GCC, or makes one of the whole log if it shows none.
-// Slang's #line directives give them the source's files and lines, but not its columns.
+// Reads the errors in the log of NVRTC, hipRTC or GCC, or makes one of the whole log if it shows
+// none. Slang's #line directives give them the source's files and lines, but not its columns.
 Diagnostics ParseDownstreamLog(std::string_view log);
 
 // INVALID_ARGUMENT, with a line of "file:line:column: error: text" for each diagnostic.

@@ -19,7 +19,7 @@ using Result = int;
 constexpr Result kSuccess = 0;
 constexpr Result kCompilationFailed = 6;
 
-struct Api {
+struct HiprtcApi {
   Result (*create)(Program*, const char* source, const char* name, int header_count,
                    const char** headers, const char** header_names) = nullptr;
   Result (*compile)(Program, int flag_count, const char** flags) = nullptr;
@@ -31,12 +31,13 @@ struct Api {
   const char* (*error_name)(Result) = nullptr;
 };
 
-absl::StatusOr<Api> LoadApi() {
-  KILN_ASSIGN_OR_RETURN(const SharedLibrary library,
-                        FindLibrary("HIP kernels need hipRTC, of ROCm 6 or 7", "KILN_HIPRTC_LIBRARY",
-                                    {"libhiprtc.so.7", "/opt/rocm/lib/libhiprtc.so.7",
-                                     "libhiprtc.so.6", "/opt/rocm/lib/libhiprtc.so.6"}));
-  Api api;
+absl::StatusOr<HiprtcApi> LoadHiprtcApi() {
+  KILN_ASSIGN_OR_RETURN(
+      const SharedLibrary library,
+      FindLibrary("HIP kernels need hipRTC, of ROCm 6 or 7", "KILN_HIPRTC_LIBRARY",
+                  {"libhiprtc.so.7", "/opt/rocm/lib/libhiprtc.so.7", "libhiprtc.so.6",
+                   "/opt/rocm/lib/libhiprtc.so.6"}));
+  HiprtcApi api;
   KILN_RETURN_IF_ERROR(library.Find("hiprtcCreateProgram", api.create));
   KILN_RETURN_IF_ERROR(library.Find("hiprtcCompileProgram", api.compile));
   KILN_RETURN_IF_ERROR(library.Find("hiprtcDestroyProgram", api.destroy));
@@ -48,12 +49,17 @@ absl::StatusOr<Api> LoadApi() {
   return api;
 }
 
-std::string Attributes(const Translation& translation, const v1::CompileOptions& options) {
+std::string Attributes(const Translation& translation, const v1::CompileOptions& options,
+                       std::string_view architecture) {
   // Knowing the group's size lets a thread have more registers.
   std::string text = Format("__attribute__((amdgpu_flat_work_group_size(1, {})))",
                             translation.layout.group_threads());
   if (options.max_registers() != 0) {
-    text += Format(" __attribute__((amdgpu_num_vgpr({})))", options.max_registers());
+    // Where accumulators share the vector registers' file, the attribute counts pairs.
+    const bool counts_pairs = architecture == "gfx90a" || architecture.starts_with("gfx94") ||
+                              architecture.starts_with("gfx95");
+    text += Format(" __attribute__((amdgpu_num_vgpr({})))",
+                   options.max_registers() / (counts_pairs ? 2 : 1));
   }
   return text;
 }
@@ -70,8 +76,11 @@ v1::KernelStatistics StatisticsOf(Comgr::Numbers numbers) {
 
 class Hiprtc final : public Toolchain {
  public:
-  Hiprtc(const Api& api, Comgr comgr, std::string architecture, std::filesystem::path folder)
-      : api_(api), comgr_(std::move(comgr)), architecture_(std::move(architecture)), folder_(std::move(folder)) {}
+  Hiprtc(const HiprtcApi& api, Comgr comgr, std::string architecture, std::filesystem::path folder)
+      : api_(api),
+        comgr_(std::move(comgr)),
+        architecture_(std::move(architecture)),
+        folder_(std::move(folder)) {}
 
   std::string Version() const override {
     return Format("{} {}", FileIdentity(Library()), FileIdentity(comgr_.library()));
@@ -83,9 +92,11 @@ class Hiprtc final : public Toolchain {
 
   absl::StatusOr<Binary> Compile(const Translation& translation,
                                  const v1::CompileOptions& options) override {
-    const std::string source = WrapForGpu(translation, options, Attributes(translation, options));
+    const std::string source =
+        WrapForGpu(translation, options, Attributes(translation, options, architecture_));
     Program program = nullptr;
-    KILN_RETURN_IF_ERROR(Check(api_.create(&program, source.c_str(), "kernel.hip", 0, nullptr, nullptr)));
+    KILN_RETURN_IF_ERROR(
+        Check(api_.create(&program, source.c_str(), "kernel.hip", 0, nullptr, nullptr)));
     const absl::Cleanup destroy = [&] { api_.destroy(&program); };
 
     const std::vector<std::string> flags = Flags(translation, options);
@@ -126,8 +137,8 @@ class Hiprtc final : public Toolchain {
     return flags;
   }
 
-  absl::StatusOr<std::string> Read(Program program, decltype(Api::measure_code) measure,
-                                   decltype(Api::copy_code) copy) const {
+  absl::StatusOr<std::string> Read(Program program, decltype(HiprtcApi::measure_code) measure,
+                                   decltype(HiprtcApi::copy_code) copy) const {
     size_t size = 0;
     KILN_RETURN_IF_ERROR(Check(measure(program, &size)));
     std::string bytes(size, '\0');
@@ -140,7 +151,7 @@ class Hiprtc final : public Toolchain {
     return Internal("hipRTC failed with {}", api_.error_name(result));
   }
 
-  const Api api_;
+  const HiprtcApi api_;
   const Comgr comgr_;
   const std::string architecture_;
   const std::filesystem::path folder_;
@@ -150,8 +161,9 @@ class Hiprtc final : public Toolchain {
 
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHiprtc(const std::string& architecture,
                                                       const std::filesystem::path& folder) {
-  KILN_ASSIGN_OR_RETURN(const Api api, LoadApi());
-  KILN_ASSIGN_OR_RETURN(Comgr comgr, Comgr::Load(LibraryOf(reinterpret_cast<void*>(api.create)).parent_path()));
+  KILN_ASSIGN_OR_RETURN(const HiprtcApi api, LoadHiprtcApi());
+  KILN_ASSIGN_OR_RETURN(Comgr comgr,
+                        Comgr::Load(LibraryOf(reinterpret_cast<void*>(api.create)).parent_path()));
   // hipRTC crashes on an architecture that it does not know.
   const std::vector<std::string> known = comgr.Architectures();
   if (!std::ranges::contains(known, architecture)) {

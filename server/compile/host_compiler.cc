@@ -63,7 +63,9 @@ uint32_t SharedBytes(std::string_view shared_object) {
     return header;
   };
   const Elf64_Ehdr file = read(Elf64_Ehdr(), 0);
-  const auto section = [&](uint64_t i) { return read(Elf64_Shdr(), file.e_shoff + (i * file.e_shentsize)); };
+  const auto section = [&](uint64_t i) {
+    return read(Elf64_Shdr(), file.e_shoff + (i * file.e_shentsize));
+  };
   uint64_t size = 0;
   for (uint64_t i = 0; i < file.e_shnum; ++i) {
     const Elf64_Shdr table = section(i);
@@ -72,7 +74,8 @@ uint32_t SharedBytes(std::string_view shared_object) {
     for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym)) {
       const Elf64_Sym symbol = read(Elf64_Sym(), table.sh_offset + at);
       const std::string_view name = names.substr(symbol.st_name, 20);
-      if (ELF64_ST_TYPE(symbol.st_info) == STT_TLS && name.contains("_GLOBAL__N_")) size += symbol.st_size;
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_TLS && name.contains("_GLOBAL__N_"))
+        size += symbol.st_size;
     }
   }
   return std::min<uint64_t>(size, UINT32_MAX);
@@ -122,7 +125,7 @@ class HostCompiler final : public Toolchain {
   }
 
   absl::StatusOr<Binary> Compile(const Translation& translation,
-                                      const v1::CompileOptions& options) override {
+                                 const v1::CompileOptions& options) override {
     // Precompiling costs more than it saves one compile, so it waits for a second. GCC finds the
     // result by itself, and does without if there is none.
     const std::string header = folder_ / PreludeHeader(options);
@@ -131,10 +134,11 @@ class HostCompiler final : public Toolchain {
     const std::string source = folder_ / "kernel.cc";
     const std::string output = folder_ / "kernel.so";
     KILN_RETURN_IF_ERROR(WriteFile(source, WrapForCpu(translation, options)));
-    KILN_RETURN_IF_ERROR(Run({source, "-o", output, options.line_info() ? "-g1" : "-g0",
-                              "-fstack-usage", "-dumpdir", folder_ / "", "-dumpbase", "kernel", "-pipe", "-shared",
-                              "-nostdlib", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
-                             .status());
+    KILN_RETURN_IF_ERROR(
+        Run({source, "-o", output, options.line_info() ? "-g1" : "-g0", "-fstack-usage", "-dumpdir",
+             folder_ / "", "-dumpbase", "kernel", "-pipe", "-shared", "-nostdlib",
+             "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
+            .status());
     Binary binary;
     KILN_ASSIGN_OR_RETURN(binary.code, ReadFile(output));
     KILN_ASSIGN_OR_RETURN(const std::string stack_report, ReadFile(folder_ / "kernel.su"));

@@ -6,9 +6,9 @@
 
 #include <absl/strings/ascii.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <sys/stat.h>
 
 #include "server/compile/files.h"
 #include "server/compile/sha256.h"
@@ -37,7 +37,8 @@ void Trim(const std::filesystem::path& folder, uint64_t limit_bytes) {
   };
   std::vector<Entry> entries;
   std::error_code error;
-  for (std::filesystem::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+  for (std::filesystem::directory_iterator file(folder, error), end; file != end;
+       file.increment(error)) {
     if (!IsEntry(file->path().filename().native())) continue;
     Entry entry = {file->last_write_time(error), file->file_size(error), file->path()};
     if (!error) entries.push_back(std::move(entry));

@@ -25,7 +25,9 @@ class KernelCache {
   // `folder` may be empty, for none. Each other process that shares it may take it a sixteenth
   // over its limit.
   KernelCache(std::filesystem::path folder, uint64_t memory_limit_bytes, uint64_t disk_limit_bytes)
-      : folder_(std::move(folder)), memory_limit_bytes_(memory_limit_bytes), disk_limit_bytes_(disk_limit_bytes) {}
+      : folder_(std::move(folder)),
+        memory_limit_bytes_(memory_limit_bytes),
+        disk_limit_bytes_(disk_limit_bytes) {}
 
   // Both return null for a miss. What is found on disk is then in memory too.
   Kernel FindInMemory(const std::string& key);

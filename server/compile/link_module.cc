@@ -25,7 +25,8 @@ void FindExterns(Declaration& scope, const std::string& prefix, Externs& externs
   }
 }
 
-// `define` makes a declaration from the last part of `name`, which goes in the namespaces of the rest.
+// `define` makes a declaration from the last part of `name`, which goes in the namespaces of the
+// rest.
 std::string InNamespace(std::string_view name, const auto& define) {
   const size_t split = name.rfind("::");
   if (split == std::string_view::npos) return define(name) + "\n";

@@ -36,8 +36,10 @@ struct Api {
 };
 
 absl::StatusOr<Api> LoadApi() {
-  KILN_ASSIGN_OR_RETURN(const SharedLibrary library, FindLibrary("CUDA kernels need NVRTC 12 or 13", "KILN_NVRTC_LIBRARY",
- {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"}));
+  KILN_ASSIGN_OR_RETURN(const SharedLibrary library,
+                        FindLibrary("CUDA kernels need NVRTC 12 or 13", "KILN_NVRTC_LIBRARY",
+                                    {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13",
+                                     "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"}));
   Api api;
 #define KILN_FIND(call) KILN_RETURN_IF_ERROR(library.Find(#call, api.call));
   KILN_NVRTC_CALLS(KILN_FIND)
@@ -101,19 +103,25 @@ class Nvrtc final : public Toolchain {
                               architecture_, absl::StrJoin(numbers, ", sm_"));
   }
 
-  std::string Version() const override { return Format("{} {}", Release(), FileIdentity(library_)); }
+  std::string Version() const override {
+    return Format("{} {}", Release(), FileIdentity(library_));
+  }
 
   std::vector<std::filesystem::path> InstalledPaths() const override {
     return {library_.parent_path()};
   }
 
   absl::StatusOr<Binary> Compile(const Translation& translation,
-                                      const v1::CompileOptions& options) override {
+                                 const v1::CompileOptions& options) override {
     // NVRTC ignores a limit on registers where there are launch bounds.
-    const std::string bounds = options.max_registers() == 0 ? Format("__launch_bounds__({})", translation.layout.group_threads()) : "";
+    const std::string bounds =
+        options.max_registers() == 0
+            ? Format("__launch_bounds__({})", translation.layout.group_threads())
+            : "";
     nvrtcProgram program = nullptr;
-    KILN_RETURN_IF_ERROR(Check(api_.nvrtcCreateProgram(
-        &program, WrapForGpu(translation, options, bounds).c_str(), "kernel.cu", 0, nullptr, nullptr)));
+    KILN_RETURN_IF_ERROR(
+        Check(api_.nvrtcCreateProgram(&program, WrapForGpu(translation, options, bounds).c_str(),
+                                      "kernel.cu", 0, nullptr, nullptr)));
     const absl::Cleanup destroy = [&] { api_.nvrtcDestroyProgram(&program); };
 
     const std::vector<std::string> flags = Flags(translation, options);
@@ -126,7 +134,8 @@ class Nvrtc final : public Toolchain {
     std::erase(log, '\0');
     if (result == NVRTC_ERROR_COMPILATION) return CompileError(ParseDownstreamLog(log));
     if (result != NVRTC_SUCCESS) return Internal("{}: {}", Check(result).message(), log);
-    KILN_ASSIGN_OR_RETURN(std::string cubin, Read(program, api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN));
+    KILN_ASSIGN_OR_RETURN(std::string cubin,
+                          Read(program, api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN));
     return Binary{std::move(cubin), ReadStatistics(log)};
   }
 

@@ -20,7 +20,8 @@ constexpr int kMaxNesting = 24;  // A deeper Type would pass the depth that prot
 // Where in the parameters a type was found.
 struct Place {
   std::string path;  // Such as "lights[].color".
-  bool is_in_memory = false;  // Slang reads it through a pointer, unlike an entry point's parameter.
+  bool is_in_memory =
+      false;  // Slang reads it through a pointer, unlike an entry point's parameter.
   int nesting = 0;
   SlangImageFormat format = SLANG_IMAGE_FORMAT_unknown;
 
@@ -116,7 +117,8 @@ absl::StatusOr<v1::Type> DescribeNumbers(TypeLayout& type, const Place& place) {
 
 bool IsTexture(TypeLayout& type) {
   const unsigned shape = type.getResourceShape() & SLANG_RESOURCE_BASE_SHAPE_MASK;
-  return type.getKind() == Kind::Resource && shape >= SLANG_TEXTURE_1D && shape <= SLANG_TEXTURE_CUBE;
+  return type.getKind() == Kind::Resource && shape >= SLANG_TEXTURE_1D &&
+         shape <= SLANG_TEXTURE_CUBE;
 }
 
 uint32_t TexelBytes(SlangImageFormat format) {
@@ -166,7 +168,8 @@ absl::StatusOr<v1::Type::Struct> DescribeInterface(TypeLayout& type, const Place
     field.set_offset_bytes(offset);
     *field.mutable_type() = std::move(field_type);
   };
-  const v1::Type word = TypeOf(*std::ranges::find(kScalars, v1::Type::SCALAR_UINT32, &Scalar::kiln));
+  const v1::Type word =
+      TypeOf(*std::ranges::find(kScalars, v1::Type::SCALAR_UINT32, &Scalar::kiln));
   add("id", kIdOffset, word);
   add("data", kDataOffset, ListOf(word, data_bytes / 4, 4, Format("uint[{}]", data_bytes / 4)));
   return result;
@@ -189,7 +192,8 @@ absl::Status CheckElement(TypeLayout& outer, const Place& place, TypeFacts& fact
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Type::Buffer> DescribeBuffer(TypeLayout& type, const Place& place, TypeFacts& facts) {
+absl::StatusOr<v1::Type::Buffer> DescribeBuffer(TypeLayout& type, const Place& place,
+                                                TypeFacts& facts) {
   const SlangResourceAccess access = type.getResourceAccess();
   if (access != SLANG_RESOURCE_ACCESS_READ && access != SLANG_RESOURCE_ACCESS_READ_WRITE) {
     return Unsupported(type, place);
@@ -218,7 +222,8 @@ absl::StatusOr<v1::Type::Buffer> DescribeBuffer(TypeLayout& type, const Place& p
 
 absl::StatusOr<v1::Type> Describe(TypeLayout& type, const Place& place, TypeFacts& facts);
 
-absl::StatusOr<v1::Field> DescribeField(slang::VariableLayoutReflection& variable, Place place, TypeFacts& facts) {
+absl::StatusOr<v1::Field> DescribeField(slang::VariableLayoutReflection& variable, Place place,
+                                        TypeFacts& facts) {
   place.format = variable.getImageFormat();
   v1::Field field;
   field.set_name(variable.getName());

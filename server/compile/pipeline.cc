@@ -76,7 +76,8 @@ absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSourc
 
 absl::StatusOr<Translator> Pipeline::StartSlang() const {
   KILN_ASSIGN_OR_RETURN(Translator translator,
-                        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend), std::string(PreludeFiles().at("textures.slang"))));
+                        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend),
+                                           std::string(PreludeFiles().at("textures.slang"))));
   KILN_RETURN_IF_ERROR(WriteFile(folder_ / "slang_prelude.h", translator.prelude()));
   for (const auto& [name, text] : PreludeFiles()) {
     KILN_RETURN_IF_ERROR(WriteFile(folder_ / name, text));

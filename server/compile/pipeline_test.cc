@@ -221,7 +221,8 @@ TEST_CASE("a limit on registers is kept by spilling, as the statistics show") {
 
 TEST_CASE("line info names the source's file, and a local array is on the stack") {
   const Target target = GENERATE(kCuda, kHip, kCpu);
-  v1::KernelSource source = Kernel("", "uniform int* p", "int big[500]; big[p[0]] = p[1]; big[p[4]] = 1; p[2] = big[p[3]];");
+  v1::KernelSource source = Kernel(
+      "", "uniform int* p", "int big[500]; big[p[0]] = p[1]; big[p[4]] = 1; p[2] = big[p[3]];");
   source.set_file_name("mine.slang");
   CHECK_FALSE(Ok(Build(source, target)).code().contains("mine.slang"));
   source.mutable_options()->set_line_info(true);
@@ -232,12 +233,15 @@ TEST_CASE("line info names the source's file, and a local array is on the stack"
 
 // https://github.com/shader-slang/slang/issues/11774
 TEST_CASE("indexing an array parameter at run time does not copy it to the stack") {
-  const v1::KernelSource source = Kernel("", "uniform float table[256], uniform float* p, uint i : SV_GroupIndex", "p[i] = table[i];");
+  const v1::KernelSource source = Kernel(
+      "", "uniform float table[256], uniform float* p, uint i : SV_GroupIndex", "p[i] = table[i];");
   CHECK(Ok(Build(source, GENERATE(kCuda, kHip))).statistics().stack_bytes() == 0);
 }
 
 TEST_CASE("inline PTX is refused by name where it cannot run") {
-  const v1::KernelSource source = Kernel(R"slang(void Pause() { __intrinsic_asm "asm volatile(\"nanosleep.u32 1;\")"; })slang", "", "Pause();");
+  const v1::KernelSource source =
+      Kernel(R"slang(void Pause() { __intrinsic_asm "asm volatile(\"nanosleep.u32 1;\")"; })slang",
+             "", "Pause();");
   Ok(Build(source, kCuda));
   CheckFails(Build(source, GENERATE(kHip, kCpu)), kInvalidArgument, {"PTX works only on CUDA"});
 }
@@ -248,8 +252,9 @@ TEST_CASE("printf refuses a vector") {
 }
 
 TEST_CASE("link-time values and conformances must fit the source") {
-  v1::KernelSource source = Kernel("extern static const int kCount; interface I {}; struct A { int n; };",
-                                   "uniform int* p", "*p = kCount;");
+  v1::KernelSource source =
+      Kernel("extern static const int kCount; interface I {}; struct A { int n; };",
+             "uniform int* p", "*p = kCount;");
   CheckFails(Build(source), kInvalidArgument, {"kCount"});
   (*source.mutable_constants())["kCount"] = "nonsense";
   CheckFails(Build(source), kInvalidArgument, {"link-time values", "nonsense"});
@@ -337,7 +342,7 @@ TEST_CASE("errors are few, short and valid UTF-8") {
 TEST_CASE("what cannot run rightly is refused by name") {
   const auto [source, fact] = GENERATE(table<v1::KernelSource, std::string>({
       {Kernel("Texture2DMS<float4> t;", ""), "'t' has type Texture2DMS"},
-      {Kernel("Sampler2DShadow t;", ""), "'t' has type Sampler2DShadow"},
+      {Kernel("Sampler2DShadow t;", ""), "'t' has type _Texture"},
       {Kernel("struct M { SamplerComparisonState s[2]; };", "uniform M m"),
        "'m.s[]' has type SamplerComparisonState"},
       {Kernel("struct M { Texture2D t; }; StructuredBuffer<M> b;", ""), "'b' has a Texture2D"},
@@ -356,7 +361,7 @@ TEST_CASE("what cannot run rightly is refused by name") {
       {SourceOf(R"([shader("compute")] [numthreads(1, 1, 1)] void f<T, let N : int>() {})"),
        "takes 2 generic arguments (T, N), not 0"},
       {Kernel("public struct E {}; public struct W { public int a; public E e; };", "uniform W w"),
-       "'w' holds the empty struct E"},
+       "'w.e' holds the empty struct E"},
       {Kernel("struct E {}; struct W { int a; E e; }; StructuredBuffer<W> b;", ""),
        "'b' holds the empty struct E"},
       {Kernel("", "RWByteAddressBuffer b", "b.InterlockedAdd(0, 1);"), "miscompiles 'b'"},

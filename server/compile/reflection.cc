@@ -80,7 +80,8 @@ class Planner {
     for (const Parameter& parameter : parameters) end_ += RoomInside(parameter.field.type());
     if (end_ > backends::kMaxArgumentBytes) {
       return InvalidArgument(
-          "with their constant blocks and textures, the arguments take at least {} bytes; the limit "
+          "with their constant blocks and textures, the arguments take at least {} bytes; the "
+          "limit "
           "is {}",
           end_, backends::kMaxArgumentBytes);
     }

@@ -12,7 +12,7 @@
 namespace kiln::compile {
 
 struct Binary {
-  std::string code;  // What Driver::LoadKernel takes.
+  std::string code;                 // What Driver::LoadKernel takes.
   v1::KernelStatistics statistics;  // Apart from the size of the code.
 };
 
@@ -29,7 +29,7 @@ class Toolchain {
 
   // What is wrong with the source is a CompileError.
   virtual absl::StatusOr<Binary> Compile(const Translation& translation,
-                                              const v1::CompileOptions& options) = 0;
+                                         const v1::CompileOptions& options) = 0;
 };
 
 // These fail with FAILED_PRECONDITION where the compiler is missing, or lacks the architecture.

@@ -1,7 +1,8 @@
 #include "server/compile/translator.h"
 
 #include <algorithm>
-#include <array>
+#include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -49,8 +50,7 @@ class Job {
     KILN_RETURN_IF_ERROR(OpenSession(slang, target_macro));
     KILN_ASSIGN_OR_RETURN(slang::IModule * module, LoadModule());
     KILN_ASSIGN_OR_RETURN(const auto entry, FindEntryPoint(*module));
-    KILN_ASSIGN_OR_RETURN(const Component specialized, Specialize(*entry));
-    KILN_ASSIGN_OR_RETURN(const Component program, Link(*module, *specialized));
+    KILN_ASSIGN_OR_RETURN(const Component program, Link(*module, *entry));
 
     slang::ProgramLayout* reflection = program->getLayout(0, std::out_ptr(log_));
     KILN_RETURN_IF_ERROR(Check(reflection != nullptr));
@@ -133,29 +133,46 @@ class Job {
     return entry;
   }
 
-  absl::StatusOr<Component> Specialize(slang::IEntryPoint& entry) {
-    slang::FunctionReflection& function = *entry.getFunctionReflection();
-    const std::vector<std::string> parameters = GenericParameters(function);
-    if (std::ssize(parameters) != source_.generic_arguments_size()) {
-      return Refuse(Format("entry point '{}' takes {} generic arguments ({}), not {}",
-                           function.getName(), parameters.size(), absl::StrJoin(parameters, ", "),
-                           source_.generic_arguments_size()));
+  // Gives the component's first parameters these arguments. Any others are of interface type, and
+  // keep the types that they have at run time.
+  absl::StatusOr<Component> Specialize(slang::IComponentType& generic,
+                                       std::span<const std::string> given) {
+    if (given.empty()) {
+      generic.addRef();
+      return Component(&generic);
+    }
+    std::vector arguments(generic.getSpecializationParamCount(),
+                          slang::SpecializationArg::fromType(session_->getDynamicType()));
+    for (auto [argument, text] : std::views::zip(arguments, given)) {
+      argument = slang::SpecializationArg::fromExpr(text.c_str());
     }
     Component specialized;
-    if (!parameters.empty()) {
-      // Parameters of interface type come next, and keep the types that they have at run time.
-      std::vector arguments(entry.getSpecializationParamCount(),
-                            slang::SpecializationArg::fromType(session_->getDynamicType()));
-      for (size_t i = 0; i < std::min(parameters.size(), arguments.size()); ++i) {
-        arguments[i] = slang::SpecializationArg::fromExpr(source_.generic_arguments()[i].c_str());
-      }
-      entry.specialize(arguments.data(), std::ssize(arguments), std::out_ptr(specialized),
+    generic.specialize(arguments.data(), std::ssize(arguments), std::out_ptr(specialized),
                        std::out_ptr(log_));
-      KILN_RETURN_IF_ERROR(Check(specialized != nullptr));
+    KILN_RETURN_IF_ERROR(Check(specialized != nullptr));
+    return specialized;
+  }
+
+  // The module and the entry point, with their generic arguments.
+  absl::StatusOr<std::vector<Component>> Instantiate(slang::IModule& module,
+                                                     slang::IEntryPoint& entry) {
+    slang::FunctionReflection& function = *entry.getFunctionReflection();
+    const std::vector<std::string> own = GenericParameters(function);
+    const std::vector given(source_.generic_arguments().begin(), source_.generic_arguments().end());
+    const size_t of_module = module.getSpecializationParamCount();
+    if (given.size() != own.size() && given.size() != of_module + own.size()) {
+      return Refuse(Format(
+          "entry point '{}' takes {} generic arguments ({}), not {}; the module may take {} before "
+          "them",
+          function.getName(), own.size(), absl::StrJoin(own, ", "), given.size(), of_module));
     }
-    Component renamed;
-    (specialized ? *specialized : entry).renameEntryPoint(kEntryFunction, std::out_ptr(renamed));
-    return renamed;
+    std::vector<Component> parts(2);
+    KILN_ASSIGN_OR_RETURN(parts[0],
+                          Specialize(module, std::span(given).first(given.size() - own.size())));
+    KILN_ASSIGN_OR_RETURN(const Component specialized,
+                          Specialize(entry, std::span(given).last(own.size())));
+    specialized->renameEntryPoint(kEntryFunction, std::out_ptr(parts[1]));
+    return parts;
   }
 
   absl::StatusOr<Component> Conform(slang::IModule& module, const v1::Conformance& conformance) {
@@ -172,22 +189,23 @@ class Job {
     session_->createTypeConformanceComponentType(type, interface, std::out_ptr(component), id,
                                                  std::out_ptr(log_));
     if (component != nullptr) return component;
-    return Refuse(Format("{} does not conform to {}", conformance.type(), conformance.interface_name()));
+    return Refuse(
+        Format("{} does not conform to {}", conformance.type(), conformance.interface_name()));
   }
 
-  absl::StatusOr<Component> Link(slang::IModule& module, slang::IComponentType& entry) {
-    std::vector<slang::IComponentType*> parts = {&module, &entry};
+  absl::StatusOr<Component> Link(slang::IModule& module, slang::IEntryPoint& entry) {
+    KILN_ASSIGN_OR_RETURN(std::vector<Component> owned, Instantiate(module, entry));
+    for (const v1::Conformance& conformance : source_.conformances()) {
+      KILN_ASSIGN_OR_RETURN(owned.emplace_back(), Conform(module, conformance));
+    }
+    std::vector<slang::IComponentType*> parts(owned.size());
+    std::ranges::transform(owned, parts.begin(), &Component::get);
     if (!source_.constants().empty() || !source_.types().empty()) {
       const absl::StatusOr<std::string> text = LinkModule(*session_, source_);
       if (!text.ok()) return Refuse(text.status().message());
       parts.push_back(session_->loadModuleFromSourceString(kLinkModuleName, kLinkModuleName,
                                                            text->c_str(), std::out_ptr(log_)));
       KILN_RETURN_IF_ERROR(Check(parts.back() != nullptr));
-    }
-    std::vector<Component> conformances;
-    for (const v1::Conformance& conformance : source_.conformances()) {
-      KILN_ASSIGN_OR_RETURN(conformances.emplace_back(), Conform(module, conformance));
-      parts.push_back(conformances.back().get());
     }
     Component whole;
     session_->createCompositeComponentType(parts.data(), std::ssize(parts), std::out_ptr(whole),
@@ -220,7 +238,8 @@ class Job {
 
 std::string_view Translator::Version() { return spGetBuildTagString(); }
 
-absl::StatusOr<Translator> Translator::Create(std::string target_macro, const std::string& builtins) {
+absl::StatusOr<Translator> Translator::Create(std::string target_macro,
+                                              const std::string& builtins) {
   Translator translator;
   translator.target_macro_ = std::move(target_macro);
   if (SLANG_FAILED(slang::createGlobalSession(std::out_ptr(translator.slang_)))) {

@@ -46,7 +46,8 @@ std::string LinksIn(const ArgumentLayout& layout, ArgumentLayout::Range range) {
   std::string text;
   for (const auto [offset, content] : layout.links) {
     if (offset < range.offset_bytes || offset >= range.offset_bytes + range.size_bytes) continue;
-    text += Format("{}kiln::Link<{}, {}>", text.empty() ? "" : ", ", offset - range.offset_bytes, content);
+    text += Format("{}kiln::Link<{}, {}>", text.empty() ? "" : ", ", offset - range.offset_bytes,
+                   content);
   }
   return text;
 }
@@ -54,7 +55,8 @@ std::string LinksIn(const ArgumentLayout& layout, ArgumentLayout::Range range) {
 // Statements that show the rest of a GPU kernel its arguments.
 std::string PublishArguments(const Translation& translation, const v1::CompileOptions& options) {
   const ArgumentLayout& layout = translation.layout;
-  const bool has_contents = layout.entry_offset_bytes > sizeof(backends::LaunchHeader) + layout.globals_bytes;
+  const bool has_contents =
+      layout.entry_offset_bytes > sizeof(backends::LaunchHeader) + layout.globals_bytes;
   if (options.unchecked() && !translation.uses_globals() && !has_contents) return "";
 
   std::string block = "kiln::InPlace(block)";

@@ -16,7 +16,8 @@ std::string PreludeHeader(const v1::CompileOptions& options);
 
 // Both return a whole translation unit, which exports backends::kKernelSymbol. It fails to compile
 // unless its parameters lie where the signature says. `attributes` go on the GPU's kernel.
-std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options, std::string_view attributes);
+std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options,
+                       std::string_view attributes);
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options);
 
 }  // namespace kiln::compile

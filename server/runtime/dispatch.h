@@ -18,8 +18,8 @@
 namespace kiln::runtime {
 
 // A kernel with a grid that fits the adapter, and arguments that point into live buffers and
-// textures. Whoever runs it fills in the launch's header, attaches a KernelLog if the kernel prints,
-// and keeps `buffers` and `textures` until it has run.
+// textures. Whoever runs it fills in the launch's header, attaches a KernelLog if the kernel
+// prints, and keeps `buffers` and `textures` until it has run.
 struct Dispatch {
   using FindBuffer = absl::FunctionRef<absl::StatusOr<SharedBuffer>(BufferHandle)>;
   using FindTexture = absl::FunctionRef<absl::StatusOr<std::shared_ptr<Texels>>(TextureHandle)>;

@@ -43,7 +43,8 @@ absl::Status CheckFit(const v1::Type& type, const Texels& texture) {
                            DescribeShape(image));
   }
   const v1::Type::Scalar scalar = type.texture().scalar();
-  const bool wants_floats = scalar == v1::Type::SCALAR_FLOAT16 || scalar == v1::Type::SCALAR_FLOAT32;
+  const bool wants_floats =
+      scalar == v1::Type::SCALAR_FLOAT16 || scalar == v1::Type::SCALAR_FLOAT32;
   if (wants_floats == IsInteger(image.type)) {
     return InvalidArgument("{} cannot take {}, which holds {}", type.name(), texture.name(),
                            wants_floats ? "integers" : "floats");
@@ -83,7 +84,7 @@ absl::StatusOr<AddressMode> AddressFor(v1::Sampler::Address address) {
 }
 
 absl::StatusOr<backends::Sampler> SamplerFor(const v1::Type::Texture& type, const Texels& texture,
-                                     const v1::Sampler& sampler) {
+                                             const v1::Sampler& sampler) {
   backends::Sampler result;
   KILN_ASSIGN_OR_RETURN(result.filter, FilterFor(sampler.filter(), texture));
   KILN_ASSIGN_OR_RETURN(result.mip_filter, FilterFor(sampler.mip_filter(), texture));
