@@ -116,7 +116,7 @@ absl::Status KeepAdapters(std::span<const std::string> names, v1::ListAdaptersRe
   const auto unwanted = [&](const v1::Adapter& adapter) {
     return std::ranges::none_of(names, std::bind_back(fits, adapter));
   };
-  adapters.erase(std::remove_if(adapters.begin(), adapters.end(), unwanted), adapters.end());
+  adapters.erase(std::ranges::remove_if(adapters, unwanted).begin(), adapters.end());
   return absl::OkStatus();
 }
 

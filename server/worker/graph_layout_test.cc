@@ -49,6 +49,7 @@ TEST_CASE("all branches of a launched graph lie between its neighbours") {
 
 TEST_CASE("a graph whose edges multiply is refused") {
   std::vector<Step> branches;
+  branches.reserve(1100);
   for (uint64_t branch = 0; branch < 1100; ++branch) branches.push_back(WorkOn(branch));
   const Step wide = {LaunchStep{Ok(StoredGraph::Create(branches))}};
   testing::CheckFails(GraphLayout::Of({wide, wide}), absl::StatusCode::kResourceExhausted,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -94,8 +93,9 @@ absl::StatusOr<runtime::Dispatch> CheckChange(const v1::Command::Dispatch& chang
                                               const runtime::Dispatch& original,
                                               const Resolver& objects) {
   std::array<uint64_t, 3> threads = {};
-  std::ranges::transform(original.launch.groups, original.launch.group_size, threads.begin(),
-                         std::multiplies<uint64_t>());
+  for (size_t axis = 0; axis < threads.size(); ++axis) {
+    threads[axis] = uint64_t{original.launch.groups[axis]} * original.launch.group_size[axis];
+  }
   if (!change.threads().empty()) {
     KILN_ASSIGN_OR_RETURN(threads, CheckThreads(change, *original.kernel));
   }

@@ -20,6 +20,7 @@ Arguments Saxpy(float a, const Buffer& x, const Buffer& y) {
 
 std::vector<std::string> LabelsOf(const Completion& completion) {
   std::vector<std::string> labels;
+  labels.reserve(completion.steps.size());
   for (const StepTime& step : completion.steps) labels.push_back(step.label);
   return labels;
 }

@@ -179,11 +179,11 @@ TEST_CASE("hardware and software sample every shape and format as the formulas s
   const auto [depth, layers] = GENERATE(std::pair(0U, 0U), std::pair(0U, 3U), std::pair(4U, 0U));
   std::mt19937 random(5);
   std::uniform_real_distribution<float> across(-1.2, 2.2);
-  std::vector<Place> places;
-  for (uint32_t i = 0; i < 64; ++i) {
-    places.push_back({across(random), across(random),
-                      layers != 0 ? static_cast<float>(i % layers) : across(random),
-                      std::array{0.0F, 0.25F, 1.0F, 1.75F}[i % 4]});
+  std::vector<Place> places(64);
+  for (uint32_t i = 0; i < places.size(); ++i) {
+    places[i] = {across(random), across(random),
+                 layers != 0 ? static_cast<float>(i % layers) : across(random),
+                 std::array{0.0F, 0.25F, 1.0F, 1.75F}[i % 4]};
   }
   const TextureProbe probe(session, places);
   const std::array<Sampler, 4> samplers = {{
