@@ -31,7 +31,7 @@ namespace {
 struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define KILN_DECLARE(call) decltype(&::call) call = nullptr;
-  KILN_NVRTC_CALLS(KILN_DECLARE)
+  KILN_NVRTC_CALLS(KILN_DECLARE)  // NOLINT(readability-identifier-naming): NVRTC's names.
 #undef KILN_DECLARE
 };
 

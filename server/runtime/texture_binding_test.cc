@@ -217,7 +217,7 @@ TEST_CASE("every filter and address mode samples as the rules say, in hardware a
 
 TEST_CASE("each format decodes, and the channels that it lacks are 0, 0 and 1") {
   WITH_EVERY_BACKEND(launcher);
-  const auto texel = [&](ChannelType type, auto values) {
+  const auto texel = [&](ChannelType type, const auto& values) {
     return AddTexture(launcher, {.type = type, .channels = static_cast<uint32_t>(values.size())},
                       values);
   };
