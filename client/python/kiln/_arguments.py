@@ -6,6 +6,7 @@ import numpy as np
 
 from kiln._array import Array
 from kiln._errors import InvalidArgumentError
+from kiln._resource import Bindable
 
 
 def simplify(value: object, parameter: str) -> object:
@@ -18,6 +19,8 @@ def simplify(value: object, parameter: str) -> object:
             return list(value)
         case np.ndarray() | np.generic() if value.dtype.kind in "biuf":
             return value.tolist()
+        case Bindable():  # Had it not been released, the native module would have taken it.
+            raise value._absence()
         case Array():
             return value._operand().argument()
         case Mapping():
@@ -26,5 +29,5 @@ def simplify(value: object, parameter: str) -> object:
             return list(value)
     raise InvalidArgumentError(
         f"argument {parameter!r} holds a {type(value).__name__}, which is not a number, a "
-        "sequence, a mapping or a kiln.Buffer"
+        "sequence, a mapping, a kiln.Buffer or a kiln.Texture"
     )

@@ -49,6 +49,7 @@ class Array(abc.ABC):
     _session: "Session"
     _name: str
     _layout: Layout
+    _offset_bytes = 0  # In the native buffer.
     _on_host = False
 
     @abc.abstractmethod
@@ -93,7 +94,7 @@ class Array(abc.ABC):
         elif (given := Layout(out.shape, out.dtype)) != self._layout:
             raise InvalidArgumentError(f"{self._name} is {self._layout}, but out is {given}")
         if out.flags.c_contiguous:
-            memory.read(out, ordered_on)
+            memory.read(out, self._offset_bytes, ordered_on)
         else:
             out[...] = self.numpy(stream=stream)
         self._memory()  # Another thread may have rendered over it meanwhile.
@@ -102,7 +103,8 @@ class Array(abc.ABC):
     def numpy_async(self, *, stream: Stream | None = None) -> Download:
         """Starts to copy what it will hold after the stream's work so far, and does not wait."""
         _client_capture.refuse("a read")
-        download = self._memory().start_download(self._stream(stream))
+        memory, ordered_on = self._memory(), self._stream(stream)
+        download = memory.start_download(self._offset_bytes, self.nbytes, ordered_on)
         self._memory()  # As in numpy.
         return Download(self._session, download, self._layout)
 
@@ -116,12 +118,13 @@ class Array(abc.ABC):
         on_device = self._is_shareable and not self._on_host
         return on_device and self._session.adapter.backend in _dlpack.DEVICE_TYPES
 
-    def _export(self) -> _native.View:
+    def _export(self) -> tuple[_native.View, int]:
+        """A view of the native buffer, and this array's address in it."""
         _client_capture.refuse("an export")
         view = self._memory().export()
         if self._is_on_gpu:
             self._session._gpu_ordinal = view.gpu_ordinal
-        return view
+        return view, view.address + self._offset_bytes
 
     def _why_not_shared(self) -> str:
         if self._is_shareable:
@@ -135,8 +138,8 @@ class Array(abc.ABC):
         """A view where this process can address the memory, and otherwise a copy."""
         addressable = self._is_shareable and not self._is_on_gpu
         if addressable and not copy:
-            view = self._export()
-            array = self._layout.array_at(view.address, view)
+            view, address = self._export()
+            array = self._layout.array_at(address, view)
         elif copy is False:
             raise InvalidArgumentError(self._why_not_shared(), "FAILED_PRECONDITION")
         else:
@@ -153,7 +156,8 @@ class Array(abc.ABC):
             return _dlpack.HOST
         ordinal = self._session._gpu_ordinal
         if ordinal is None:  # Only the driver knows this process's numbering.
-            ordinal = self._export().gpu_ordinal or 0
+            view, _ = self._export()
+            ordinal = view.gpu_ordinal or 0
         return _dlpack.DEVICE_TYPES[self._session.adapter.backend], ordinal
 
     def __dlpack__(
@@ -180,8 +184,7 @@ class Array(abc.ABC):
             owner = array = self._copy_to_host()
             address = array.ctypes.data
         else:
-            owner = view = (self._copy_on_device() if copied else self)._export()
-            address = view.address
+            owner, address = (self._copy_on_device() if copied else self)._export()
         versioned = max_version is not None and max_version[0] >= 1
         tensor = _dlpack.describe(address, device, self._layout)
         return _native.make_capsule(tensor, owner, versioned, copied)
@@ -197,16 +200,22 @@ class Array(abc.ABC):
         if not self._is_on_gpu:
             raise AttributeError(f"{self._name} is not on a GPU that this process can share")
         # The protocol has no owner: a consumer holds this object, which so must hold the view.
-        self._view = view = self._export()
+        self._view, address = self._export()
         return {
             "version": 3,
             "shape": self.shape,
             "typestr": self.dtype.str,
             "descr": self.dtype.descr,
-            "data": (view.address if self.nbytes else 0, False),
+            "data": (address if self.nbytes else 0, False),
             "strides": None,
             "stream": None,
         }
 
     def __repr__(self) -> str:
         return f"<kiln.{type(self).__name__}: {self._name}, {self._layout}>"
+
+
+def checked_source(source: object) -> Array:
+    if isinstance(source, Array):
+        return source
+    raise _checks.refusal("source", "a kiln.Buffer or a frame's output", source)

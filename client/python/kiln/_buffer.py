@@ -1,6 +1,7 @@
 """Memory that kernels address."""
 
-from typing import TYPE_CHECKING, Any
+import copy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,7 +10,7 @@ from kiln import _checks, _client_capture, _native, _sources
 from kiln._array import Array
 from kiln._errors import InvalidArgumentError
 from kiln._layout import Layout, ShapeLike, to_dtype
-from kiln._resource import Resource, object_name
+from kiln._resource import Bindable, object_name
 from kiln._sources import Data, GpuTensor, Source
 from kiln._work import Stream, native_stream
 
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 _PATTERN_BYTES = 4
 
 
-class Buffer(Array, Resource[_native.Buffer]):
+class ReadOnlyBuffer(Bindable[_native.Buffer]):
+    """An argument: a buffer, which it keeps alive, that no kernel may write through it."""
+
+
+class Buffer(Array, Bindable[_native.Buffer]):
     """An array in the device's memory. See `Session.buffer`."""
 
     label: str
@@ -27,18 +32,32 @@ class Buffer(Array, Resource[_native.Buffer]):
     def __init__(
         self, session: "Session", native: _native.Buffer, layout: Layout, label: str
     ) -> None:
-        super().__init__(session, native, object_name("buffer", label))
+        super().__init__(session, native, object_name("buffer", label), native.argument())
         self.label = label
         self._layout = layout
-        # A dispatch reads this without entering Python.
-        self._argument: _native.Argument | None = native.argument()
 
     def _memory(self) -> _native.Buffer:
         return self._native
 
-    def release(self) -> None:
-        self._argument = None
-        super().release()
+    def __getitem__(self, rows: slice) -> Self:
+        """Some rows as a buffer of their own, which shares the memory and keeps it alive.
+
+        A kernel sees the slice as the whole, and its bounds checks end where the slice does.
+        """
+        start, count = self._layout.rows_of(self._name, rows)
+        native = self._native
+        part = copy.copy(self)
+        part._name = f"{self._name}[{start}:{start + count}]"
+        part._layout = Layout((count, *self.shape[1:]), self.dtype)
+        part._offset_bytes += start * self._layout.row_bytes
+        part._argument = native.range_argument(part._offset_bytes, part.nbytes, read_only=False)
+        return part
+
+    def read_only(self) -> ReadOnlyBuffer:
+        """An argument that fails the work if its parameter is a `RW` buffer or a pointer."""
+        native = self._native
+        argument = native.range_argument(self._offset_bytes, self.nbytes, read_only=True)
+        return ReadOnlyBuffer(self._session, native, f"a view of {self._name}", argument)
 
     def write(self, data: Data, offset: int | None = None, *, stream: Stream | None = None) -> None:
         """Writes after what the stream already holds. It has taken the data when it returns.
@@ -59,6 +78,7 @@ class Buffer(Array, Resource[_native.Buffer]):
         self._write(source, offset_bytes, native_stream(stream))
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
+        offset_bytes += self._offset_bytes
         if isinstance(source, GpuTensor):
             size_bytes = _sources.layout_of(source).nbytes
             self._native.write_from_gpu(
@@ -101,11 +121,11 @@ class HostBuffer(Buffer):
 
         Leave it alone from when work that uses the buffer is submitted until that is done.
         """
-        return self._layout.array_at(self._address, self._native)
+        return self._layout.array_at(self._address + self._offset_bytes, self._native)
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
         super()._write(source, offset_bytes, stream)
-        self._native.read(bytearray(), stream)  # Waits, so that `array` shows it.
+        self._native.read(bytearray(), 0, stream)  # Waits, so that `array` shows it.
 
 
 def plan(

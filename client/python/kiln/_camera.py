@@ -9,7 +9,7 @@ from kiln._buffer import Buffer
 from kiln._errors import Error
 from kiln._layout import Layout
 from kiln._resource import Resource, object_name
-from kiln._work import Completion, Stream, native_stream
+from kiln._work import Completion, Stream, completion_from, native_stream, submission
 
 if TYPE_CHECKING:
     from kiln._session import Session
@@ -47,7 +47,7 @@ class Frame:
     def wait(self) -> Completion:
         """Waits until it has been drawn."""
         _client_capture.refuse("a wait")
-        return Completion(self._native.wait())
+        return completion_from(self._native.wait())
 
     def done(self) -> bool:
         """Whether `wait` would return at once."""
@@ -100,11 +100,13 @@ class Camera(Resource[_native.Camera]):
         """fx, fy, cx and cy in pixels, as in OpenCV."""
         return self._native.intrinsics
 
-    def render(self, *, stream: Stream | None = None, timed: bool = False) -> Frame:
+    def render(
+        self, *, stream: Stream | None = None, timed: bool = False, label: str = ""
+    ) -> Frame:
         """Draws every world as it stands after what the stream already holds. Does not wait."""
         _client_capture.refuse("a render")
         outputs = self._outputs
-        frame = self._native.render(native_stream(stream), bool(timed))
+        frame = self._native.render(*submission(stream, timed, label))
         return Frame(self._session, frame, outputs)
 
     def release(self) -> None:

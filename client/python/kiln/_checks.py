@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import reprlib
+from collections.abc import Mapping, Sequence
 from typing import SupportsFloat, SupportsIndex
 
 import numpy as np
@@ -59,6 +60,30 @@ def text(name: str, value: object) -> str:
     if isinstance(value, str) and value.encode(errors="replace").decode() == value:
         return value
     raise refusal(name, "text that UTF-8 can encode", value)
+
+
+def choice[Key, Value](name: str, key: Key, choices: Mapping[Key, Value]) -> Value:
+    if isinstance(key, str) and key in choices:
+        return choices[key]
+    raise refusal(name, f"one of {', '.join(map(repr, choices))}", key)
+
+
+def by_name[Value](name: str, values: Mapping[str, Value] | None) -> dict[str, Value]:
+    """None is empty."""
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping):
+        raise refusal(name, "a mapping by name", values)
+    return {text(f"a name in {name}", key): value for key, value in values.items()}
+
+
+def sequence[Value](name: str, values: Sequence[Value] | None) -> Sequence[Value]:
+    """None is empty."""
+    if values is None:
+        return ()
+    if not isinstance(values, Sequence) or isinstance(values, str):
+        raise refusal(name, "a list", values)
+    return values
 
 
 def instance[Kind](name: str, value: object, kind: type[Kind]) -> Kind:

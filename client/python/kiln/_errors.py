@@ -1,5 +1,6 @@
 """Errors and warnings. All of them pickle, and so can cross from one process to another."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -60,6 +61,12 @@ class CompileError(Error):
 
 class KilnWarning(UserWarning):
     """Kiln went on, but perhaps not as was meant: on the CPU, or with part of a model file."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Blames the caller of the function that calls this."""
+    for message in messages:
+        warnings.warn(message, KilnWarning, stacklevel=3)
 
 
 def from_status(code: str, message: str, diagnostics: Sequence[Mapping[str, Any]]) -> Error:

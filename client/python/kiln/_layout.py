@@ -1,5 +1,6 @@
 """Shapes and dtypes, and the bytes that they stand for."""
 
+import contextlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -76,6 +77,16 @@ class Layout:
             )
         return offset * self.row_bytes, count * self.row_bytes
 
+    def rows_of(self, name: str, rows: object) -> tuple[int, int]:
+        """The first row and the count of a slice of object `name`, clipped as in NumPy."""
+        if not self.shape:
+            raise InvalidArgumentError(f"{name} is {self}, and has no axis to slice")
+        with contextlib.suppress(TypeError):
+            if isinstance(rows, slice) and rows.step in (None, 1):
+                chosen = range(self.rows)[rows]
+                return chosen.start, len(chosen)
+        raise _checks.refusal(name, "a slice of its first axis, with no step", rows)
+
     def check_takes(self, name: str, data: "Layout", *, whole: bool) -> None:
         """Refuses `data` for object `name`, unless it has this layout, or at least such rows."""
         if data.dtype != self.dtype:
@@ -86,6 +97,11 @@ class Layout:
         if not same_rows or (whole and data.rows != self.rows):
             hint = ": give an offset for a part" if same_rows and data.rows < self.rows else ""
             raise InvalidArgumentError(f"{name} has shape {self.shape}, not {data.shape}{hint}")
+
+    def check_same(self, name: str, data: "Layout") -> None:
+        """Refuses `data` for object `name`, unless it has this layout."""
+        if data != self:
+            raise InvalidArgumentError(f"{name} is {self}, not {data}")
 
     def array_at(self, address: int, owner: object) -> NDArray[Any]:
         """An array over host memory, which keeps the memory's owner alive."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 from kiln._errors import Error
 
 if TYPE_CHECKING:
+    from kiln._native import Argument
     from kiln._session import Session
 
 
@@ -48,3 +49,16 @@ class Resource[Native]:
 
     def __repr__(self) -> str:
         return f"<kiln.{type(self).__name__}: {self._name}>"
+
+
+class Bindable[Native](Resource[Native]):
+    """A resource that kernels take as an argument."""
+
+    def __init__(self, session: "Session", native: Native, name: str, argument: "Argument") -> None:
+        super().__init__(session, native, name)
+        # A dispatch reads this without entering Python.
+        self._argument: Argument | None = argument
+
+    def release(self) -> None:
+        self._argument = None
+        super().release()

@@ -3,41 +3,28 @@
 import contextlib
 import os
 import threading
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self, Unpack
+from typing import Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kiln import _buffer, _checks, _client_capture, _kernel, _model, _native
+from kiln import _buffer, _checks, _client_capture, _kernel, _model, _native, _texels, _texture
 from kiln._adapters import Adapter
-from kiln._array import Array
+from kiln._array import Array, checked_source
 from kiln._buffer import Buffer, HostBuffer
-from kiln._errors import KilnWarning
-from kiln._kernel import CompileOptions, Kernel
+from kiln._errors import warn
+from kiln._kernel import CompileOptions, Kernel, KernelReport
 from kiln._layout import ShapeLike
+from kiln._memory import Memory, Statistics, memory_from
 from kiln._model import Mesh, Model
+from kiln._printing import Listener
 from kiln._records import from_fields
 from kiln._resource import object_name
 from kiln._scene import Scene
 from kiln._sources import Data
-from kiln._work import Graph, Stream, Ticket, native_stream
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """The memory of one session, and the counts of its adapter's worker since that started."""
-
-    used_bytes: int
-    pooled_bytes: int
-    host_used_bytes: int
-    host_pooled_bytes: int
-    compiles: int
-    memory_cache_hits: int
-    disk_cache_hits: int
-    driver_calls: dict[str, int]
+from kiln._texture import Texture
+from kiln._work import Event, Graph, Stream, Ticket, native_stream, submission
 
 
 class Session:
@@ -45,8 +32,8 @@ class Session:
 
     It ends on `close()`, at the end of a `with` block, or once it and its objects are collected.
     Calls that return a `Ticket` do not wait, and a failure of their work is raised by the next wait
-    or read. They go to the session's own stream unless `stream=` names another, and `timed=True`
-    asks for `Completion.device_ns`.
+    or read. They go to the session's own stream unless `stream=` names another. `timed=True`
+    asks for `Completion.device_ns`, and `label=` is what errors, timings and launches call it.
     """
 
     adapter: Adapter
@@ -55,8 +42,9 @@ class Session:
     uses_shared_memory: bool
     """Whether it has its own channel to the worker, rather than gRPC."""
 
-    def __init__(self, native: _native.Session) -> None:
+    def __init__(self, native: _native.Session, listener: Listener) -> None:
         self._native = native
+        self._listener = listener
         self.adapter = from_fields(Adapter, native.adapter)
         self.number = native.number
         self.uses_shared_memory = native.uses_shared_memory
@@ -72,11 +60,11 @@ class Session:
         Args:
             source: the text.
             entry: needed if there are several entry points.
-            **options: `files` (the text of each import, by path), `defines`, `file_name` (for
-                diagnostics), `unchecked` (no bounds checks) and `fast_math`.
+            **options: see `CompileOptions`.
         """
-        text = _checks.text("source", source)
-        return Kernel(self, self._native.compile(text, _kernel.native_options(entry, **options)))
+        chosen = _kernel.native_options(entry, **options)
+        native = self._native.compile(_checks.text("source", source), chosen)
+        return Kernel(self, native, chosen.label)
 
     def compile_file(
         self,
@@ -85,8 +73,37 @@ class Session:
         **options: Unpack[CompileOptions],
     ) -> Kernel:
         """As `compile`. It also reads the files that are imported and included, from the folder."""
-        native = self._native.compile_file(path, _kernel.native_options(entry, **options))
-        return Kernel(self, native)
+        chosen = _kernel.native_options(entry, **options)
+        return Kernel(self, self._native.compile_file(path, chosen), chosen.label)
+
+    def check(
+        self,
+        source: str,
+        entry: str | None = None,
+        *,
+        architecture: str | None = None,
+        **options: Unpack[CompileOptions],
+    ) -> KernelReport:
+        """As `compile`, for an architecture such as "sm_90", "gfx942" or "cpu", and loads nothing.
+
+        The daemon needs that architecture's compiler, but no such adapter. It caches the result.
+        """
+        text, target = _checks.text("source", source), _checks.text("architecture", architecture)
+        chosen = _kernel.native_options(entry, **options)
+        return KernelReport(self._native.check(text, target, chosen))
+
+    def check_file(
+        self,
+        path: str | os.PathLike[str],
+        entry: str | None = None,
+        *,
+        architecture: str | None = None,
+        **options: Unpack[CompileOptions],
+    ) -> KernelReport:
+        """As `check`, with the files that `compile_file` reads."""
+        target = _checks.text("architecture", architecture)
+        chosen = _kernel.native_options(entry, **options)
+        return KernelReport(self._native.check_file(path, target, chosen))
 
     def buffer(
         self,
@@ -131,9 +148,46 @@ class Session:
             buffer._write(source, 0, None)
         return buffer
 
-    def stream(self) -> Stream:
-        """Makes a stream. To order two streams, wait for a ticket."""
-        return Stream(self, self._native.create_stream(), "the stream")
+    def texture(
+        self,
+        data: Data = None,
+        *,
+        shape: ShapeLike | None = None,
+        kind: _texels.Kind = "2d",
+        channel_type: _texels.ChannelType | None = None,
+        levels: int | Literal["all"] = 1,
+        software_sampling: bool = False,
+        label: str = "",
+    ) -> Texture:
+        """Makes a texture, which is zero but for its data.
+
+        Args:
+            data: an array, list or tensor for the first level, written on the session's own stream.
+            shape: of a texture without data: `[height, width]`, after the layers of an array or the
+                depth of a 3D texture, and before an optional axis of 1, 2 or 4 channels.
+            kind: "2d", "array" or "3d".
+            channel_type: by default "unorm8" for uint8 data, else the data's dtype, else "float32".
+                Data on the host is converted to the dtype that holds it, and never scaled.
+            levels: how many mip levels, or "all", down to one texel. See `Texture.generate_mips`.
+            software_sampling: saves the copy that sampler hardware needs, and each write refreshes.
+            label: what errors call the texture.
+        """
+        texels, source = _texels.plan(data, shape, kind, channel_type)
+        texture = _texture.create(self, texels, levels, software_sampling, label)
+        if source is not None:
+            texture._write(source, texture._part(0, None), None)
+        return texture
+
+    def stream(self, *, label: str = "") -> Stream:
+        """Makes a stream. Events order it with others."""
+        label = _checks.text("label", label)
+        return Stream(self, self._native.create_stream(label), object_name("stream", label))
+
+    def event(self, *, timed: bool = False, label: str = "") -> Event:
+        """Makes an event. If it is `timed`, each record notes the device's time."""
+        label = _checks.text("label", label)
+        native = self._native.create_event(bool(timed), label)
+        return Event(self, native, object_name("event", label))
 
     def dispatch(
         self,
@@ -143,16 +197,18 @@ class Session:
         *,
         stream: Stream | None = None,
         timed: bool = False,
+        label: str = "",
     ) -> Ticket:
         """Runs a kernel. A wrong name, type or range among the arguments is refused at once.
 
         Args:
             kernel: from `compile`.
             threads: up to three sizes, each of which is rounded up to whole groups.
-            args: by name: numbers, bools and buffers; sequences or arrays for vectors, arrays and
-                the rows of matrices; mappings or NumPy records for structs.
+            args: by name: numbers, bools, buffers and textures; sequences or arrays for vectors,
+                arrays and the rows of matrices; mappings or NumPy records for structs and blocks.
             stream: by default the session's own.
             timed: asks for `Completion.device_ns`.
+            label: what errors, timings and `Graph.launch` call it.
         """
         # The hot path: each call to a helper would cost a twentieth of a microsecond.
         _client_capture.refuse("a dispatch")
@@ -164,6 +220,7 @@ class Session:
             args,
             None if stream is None else native_stream(stream),
             bool(timed),
+            _checks.text("label", label) if label else "",
         )
         return Ticket(self, ticket)
 
@@ -177,6 +234,7 @@ class Session:
         count: int | None = None,
         stream: Stream | None = None,
         timed: bool = False,
+        label: str = "",
     ) -> Ticket:
         """Copies between arrays of one dtype and shape, or between rows that do not overlap.
 
@@ -184,9 +242,7 @@ class Session:
         is by default all the rest of the source.
         """
         _client_capture.refuse("a copy")
-        if not isinstance(source, Array):
-            raise _checks.refusal("source", "a kiln.Buffer or a frame's output", source)
-        give = source._layout
+        give = checked_source(source)._layout
         take = _checks.instance("destination", destination, Buffer)._layout
         whole = source_offset is None and destination_offset is None and count is None
         take.check_takes(destination._name, give, whole=whole)
@@ -195,12 +251,11 @@ class Session:
         destination_bytes, _ = take.check_rows(destination._name, destination_offset or 0, rows)
         ticket = self._native.copy(
             source._operand(),
-            source_bytes,
+            source._offset_bytes + source_bytes,
             destination._native,
-            destination_bytes,
+            destination._offset_bytes + destination_bytes,
             size_bytes,
-            native_stream(stream),
-            bool(timed),
+            *submission(stream, timed, label),
         )
         return Ticket(self, ticket)
 
@@ -213,6 +268,7 @@ class Session:
         count: int | None = None,
         stream: Stream | None = None,
         timed: bool = False,
+        label: str = "",
     ) -> Ticket:
         """Sets each element to `value`: in `count` rows from `offset` on, or in all the rest.
 
@@ -221,25 +277,32 @@ class Session:
         _client_capture.refuse("a fill")
         pattern = _checks.instance("buffer", buffer, Buffer)._pattern_of(value)
         start, size_bytes = buffer._layout.check_rows(buffer._name, offset, count)
-        ticket = self._native.fill(
-            buffer._native, pattern, start, size_bytes, native_stream(stream), bool(timed)
-        )
-        return Ticket(self, ticket)
+        options = submission(stream, timed, label)
+        start += buffer._offset_bytes
+        return Ticket(self, self._native.fill(buffer._native, pattern, start, size_bytes, *options))
+
+    def wait_event(self, event: Event, *, stream: Stream | None = None) -> Ticket:
+        """Holds back the stream's later work, but not the caller, until the event's last record."""
+        _client_capture.refuse("a wait")
+        native = _checks.instance("event", event, Event)._native
+        return Ticket(self, self._native.wait_event(native, native_stream(stream)))
 
     @contextlib.contextmanager
-    def capture(self) -> Iterator[Graph]:
-        """Records this thread's dispatches, copies, fills, launches and renders, and runs none.
+    def capture(self, *, label: str = "") -> Iterator[Graph]:
+        """Records this thread's commands, renders included, and runs none.
 
         After the `with` block, its graph can be launched. Arguments are fixed when they are
         captured; buffers' contents are not. Transfers and waits are refused within the block.
+        Each stream that the commands name becomes a branch, and events order the branches.
         """
-        graph = Graph(self)
+        label = _checks.text("label", label)
+        graph = Graph(self, label)
         thread = threading.get_ident()
         capture = self._native.begin_capture()
         try:
             self._capturing_threads.add(thread)
             yield graph
-            graph._finish(capture.end())
+            graph._finish(capture.end(label))
         finally:
             self._capturing_threads.discard(thread)
             capture.discard()
@@ -267,6 +330,19 @@ class Session:
         """Asks the worker, without waiting for submitted work."""
         return from_fields(Statistics, self._native.statistics())
 
+    def memory(self) -> Memory:
+        """What each heap holds, and the session's largest objects. It waits for no work."""
+        return memory_from(self._native.memory())
+
+    def keep_memory(self, keep_bytes: int, heap: Literal["device", "host"] = "device") -> None:
+        """Sets how many bytes of empty slabs a pool keeps for later buffers: at first 512 MiB."""
+        on_host = _checks.choice("heap", heap, {"device": False, "host": True})
+        self._native.keep_memory(_checks.integer("keep_bytes", keep_bytes, _checks.SIZE), on_host)
+
+    def trim_memory(self) -> int:
+        """Gives back the empty slabs of both heaps, this once, and returns their size in bytes."""
+        return self._native.trim_memory()
+
     def mesh(self, vertices: Data, triangles: Data, *, label: str = "") -> Mesh:
         """Makes a mesh of `[n, 3]` positions and `[m, 3]` indices into them."""
         _client_capture.refuse("a write")
@@ -279,7 +355,7 @@ class Session:
         """Reads a glTF, GLB, OBJ or STL file. What it can read past is a `KilnWarning`."""
         _client_capture.refuse("a write")
         native = _native.load(self._native, path)
-        _warn(native.warnings)
+        warn(native.warnings)
         return Model(self, native, os.fspath(path))
 
     def scene(
@@ -313,40 +389,3 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<kiln.Session {self.number} on {self.adapter.name}>"
-
-
-def connect(
-    address: str | None = None,
-    adapter: str | None = None,
-    name: str | None = None,
-    shared_memory: bool = True,
-    *,
-    staging_buffers: int | None = None,
-    staging_buffer_bytes: int | None = None,
-) -> Session:
-    """Opens a session. In a forked child, the parent's only gives errors: connect again.
-
-    Args:
-        address: "unix:///path" or "host:port"; by default `$KILN_ADDRESS` or the default socket.
-        adapter: a UUID, a back end's name, or one such as "cuda:1", as this process numbers its
-            devices. By default the first GPU that it can see, or else the CPU, with a warning.
-        name: for operators to know the session by.
-        shared_memory: on a Unix socket, whether to talk through shared memory rather than gRPC.
-        staging_buffers: how many pinned buffers a local session's large transfers pass through.
-        staging_buffer_bytes: the size of each.
-    """
-    native, messages = _native.connect(
-        _checks.text("address", address),
-        _checks.text("adapter", adapter),
-        _checks.text("name", name),
-        bool(shared_memory),
-        _checks.optional_integer("staging_buffers", staging_buffers),
-        _checks.optional_integer("staging_buffer_bytes", staging_buffer_bytes, _checks.SIZE),
-    )
-    _warn(messages)
-    return Session(native)
-
-
-def _warn(messages: Sequence[str]) -> None:
-    for message in messages:
-        warnings.warn(message, KilnWarning, stacklevel=3)

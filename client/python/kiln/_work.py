@@ -1,22 +1,37 @@
-"""Streams, graphs, and the work that is submitted to them."""
+"""Streams, events, graphs, and the work that is submitted to them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kiln import _checks, _client_capture, _native
 from kiln._errors import Error
-from kiln._resource import Resource
+from kiln._resource import Resource, object_name
 
 if TYPE_CHECKING:
     from kiln._session import Session
 
 
 class Stream(Resource[_native.Stream]):
-    """Runs its work in order, and does not wait for other streams. See `Session.stream`."""
+    """Runs its work in order, and waits for other streams only where an `Event` says so."""
 
 
 def native_stream(stream: Stream | None) -> _native.Stream | None:
     return None if stream is None else _checks.instance("stream", stream, Stream)._native
+
+
+def submission(
+    stream: Stream | None, timed: bool, label: str
+) -> tuple[_native.Stream | None, bool, str]:
+    """The last arguments of each native command."""
+    return native_stream(stream), bool(timed), _checks.text("label", label) if label else ""
+
+
+class StepTime(NamedTuple):
+    """The device's time for a command that has a label."""
+
+    label: str
+    device_ns: int
 
 
 @dataclass(frozen=True)
@@ -25,9 +40,18 @@ class Completion:
 
     device_ns: int | None
     """The device's time for it, if it was submitted with `timed=True`."""
+    steps: tuple[StepTime, ...] = ()
+    """With it, those of its labelled commands, in the order in which they were made."""
 
 
 _UNTIMED = Completion(None)
+
+
+def completion_from(times: tuple[int, list[tuple[str, int]]] | None) -> Completion:
+    if times is None:
+        return _UNTIMED
+    device_ns, steps = times
+    return Completion(device_ns, tuple(map(StepTime._make, steps)))
 
 
 class Ticket:
@@ -47,19 +71,46 @@ class Ticket:
     def wait(self) -> Completion:
         """Waits for the work, and raises its failure."""
         _client_capture.refuse("a wait")
-        device_ns = self._native.wait()
-        return _UNTIMED if device_ns is None else Completion(device_ns)
+        times = self._native.wait()
+        return _UNTIMED if times is None else completion_from(times)  # The hot path saves a call.
 
     def done(self) -> bool:
         """Whether `wait` would return at once."""
         return self._native.done()
 
 
-class Graph(Resource[_native.Graph]):
-    """Captured commands, which one launch runs in order. See `Session.capture`."""
+class Event(Resource[_native.Event]):
+    """The place in a stream where it was last recorded. See `Session.event`.
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session, None, "the graph")
+    Until then, and after its worker's death, it counts as reached.
+    """
+
+    def record(self, *, stream: Stream | None = None) -> Ticket:
+        """Makes it stand for the end of what the stream already holds. Does not wait."""
+        _client_capture.refuse("an event's record")
+        ticket = self._session._native.record_event(self._native, native_stream(stream))
+        return Ticket(self._session, ticket)
+
+    def wait(self) -> None:
+        """Waits until it is reached, and raises the failures of finished work, as a read does."""
+        _client_capture.refuse("a wait")
+        self._native.wait()
+
+    def done(self) -> bool:
+        """Whether `wait` would return at once."""
+        return self._native.done()
+
+    def elapsed_ns_since(self, start: "Event") -> int:
+        """Waits for both events, which are timed and recorded. 0 if this one came first."""
+        _client_capture.refuse("a wait")
+        return self._native.elapsed_ns_since(_checks.instance("start", start, Event)._native)
+
+
+class Graph(Resource[_native.Graph]):
+    """Captured commands, which one launch runs. See `Session.capture`."""
+
+    def __init__(self, session: "Session", label: str) -> None:
+        super().__init__(session, None, object_name("graph", label))
         self._captured = False
 
     def _finish(self, native: _native.Graph) -> None:
@@ -69,9 +120,36 @@ class Graph(Resource[_native.Graph]):
     def _absence(self) -> Error:
         if self._captured:
             return super()._absence()
-        return Error("the graph's capture has not ended, or failed", "FAILED_PRECONDITION")
+        return Error(f"the capture of {self._name} has not ended, or failed", "FAILED_PRECONDITION")
 
-    def launch(self, *, stream: Stream | None = None, timed: bool = False) -> Ticket:
-        """Submits the commands. Frames that were captured then show what this launch draws."""
+    def launch(
+        self,
+        *,
+        args: Mapping[str, Mapping[str, object]] | None = None,
+        threads: Mapping[str, int | Sequence[int]] | None = None,
+        stream: Stream | None = None,
+        timed: bool = False,
+        label: str = "",
+    ) -> Ticket:
+        """Submits the commands. Frames that were captured then show what this launch draws.
+
+        Args:
+            args: for this launch alone, other arguments of dispatches, by their labels. Those that
+                are left out stay as they were captured, as must the textures that are written.
+            threads: the same for their threads.
+            stream: by default the session's own.
+            timed: asks for `Completion.device_ns` and `Completion.steps`.
+            label: what errors and timings call the launch.
+        """
         _client_capture.refuse("a launch")
-        return Ticket(self._session, self._native.launch(native_stream(stream), bool(timed)))
+        changes = () if args is None and threads is None else _changes(args, threads)
+        return Ticket(
+            self._session, self._native.launch(changes, *submission(stream, timed, label))
+        )
+
+
+def _changes(
+    args: Mapping[str, object] | None, threads: Mapping[str, object] | None
+) -> list[tuple[str, object, object]]:
+    args, threads = _checks.by_name("args", args), _checks.by_name("threads", threads)
+    return [(step, args.get(step), threads.get(step)) for step in args | threads]

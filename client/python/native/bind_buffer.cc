@@ -6,6 +6,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include "client/cpp/copy_across.h"
 #include "client/cpp/session.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/borrowed_bytes.h"
@@ -50,16 +51,41 @@ void BindResults(nb::module_& module) {
       .def("wait", [](Self self) { return WithAddress(Call([&] { return self->Wait(); })); });
 }
 
+void BindCopyAcross(nb::module_& module) {
+  nb::enum_<CopyRoute>(module, "CopyRoute")
+      .value("device_to_device", CopyRoute::kDeviceToDevice)
+      .value("through_host", CopyRoute::kThroughHost);
+  module.def(
+      "copy_across",
+      [](const Owned<Buffer>& source, uint64_t source_offset, const Owned<Stream>* source_stream,
+         const Owned<Buffer>& destination, uint64_t destination_offset,
+         const Owned<Stream>* destination_stream, uint64_t size_bytes, bool through_host) {
+        return Call([&] {
+          return CopyAcross(*source, *destination, {source_offset, destination_offset, size_bytes},
+                            {StreamOf(source_stream), StreamOf(destination_stream), through_host});
+        });
+      },
+      "source"_a, "source_offset"_a, "source_stream"_a.none(), "destination"_a,
+      "destination_offset"_a, "destination_stream"_a.none(), "size_bytes"_a, "through_host"_a);
+}
+
 }  // namespace
 
 void BindBuffer(nb::module_& module) {
   BindCreation(module);
   BindResults(module);
+  BindCopyAcross(module);
   const nb::class_<Argument> argument(module, "Argument");
 
   using Self = const Owned<Buffer>&;
   nb::class_<Owned<Buffer>>(module, "Buffer")
       .def("argument", [](Self self) -> Argument { return *self; })
+      .def(
+          "range_argument",
+          [](Self self, uint64_t offset, uint64_t size_bytes, bool read_only) -> Argument {
+            return read_only ? self->ReadOnly(offset, size_bytes) : self->Slice(offset, size_bytes);
+          },
+          "offset"_a, "size_bytes"_a, "read_only"_a)
       .def(
           "write",
           [](Self self, nb::handle data, uint64_t offset, const Owned<Stream>* stream) {
@@ -79,17 +105,18 @@ void BindBuffer(nb::module_& module) {
           "backend"_a, "ordinal"_a, "address"_a, "size_bytes"_a, "offset"_a, "stream"_a.none())
       .def(
           "read",
-          [](Self self, nb::handle out, const Owned<Stream>* stream) {
+          [](Self self, nb::handle out, uint64_t offset, const Owned<Stream>* stream) {
             const BorrowedBytes<std::byte> bytes(out);
-            Call([&] { return self->ReadBytes(bytes.elements(), {.stream = StreamOf(stream)}); });
+            Call([&] { return self->ReadBytes(bytes.elements(), {offset, StreamOf(stream)}); });
           },
-          "out"_a, "stream"_a.none())
+          "out"_a, "offset"_a, "stream"_a.none())
       .def(
           "start_download",
-          [](Self self, const Owned<Stream>* stream) {
-            return Create([&] { return self->StartDownload({.stream = StreamOf(stream)}); });
+          [](Self self, uint64_t offset, uint64_t size_bytes, const Owned<Stream>* stream) {
+            return Create(
+                [&] { return self->StartDownload({offset, StreamOf(stream)}, size_bytes); });
           },
-          "stream"_a.none())
+          "offset"_a, "size_bytes"_a, "stream"_a.none())
       .def("export", [](Self self) { return Create([&] { return self->Export(); }); });
 }
 

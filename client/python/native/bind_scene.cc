@@ -103,7 +103,7 @@ void BindCamera(nb::module_& module) {
       .def("check_current", [](const Owned<Frame>& self) { Check(self->stream().status()); })
       .def("stream", [](const Owned<Frame>& self) { return Owned(Check(self->stream())); })
       .def("wait",
-           [](const Owned<Frame>& self) { return Call([&] { return self->Wait(); }).device_ns; })
+           [](const Owned<Frame>& self) { return TimesOf(Call([&] { return self->Wait(); })); })
       .def("done", [](const Owned<Frame>& self) { return Call([&] { return self->Done(); }); });
 
   using Self = const Owned<Camera>&;
@@ -124,11 +124,10 @@ void BindCamera(nb::module_& module) {
            })
       .def(
           "render",
-          [](Self self, const Owned<Stream>* stream, bool timed) {
-            return Create(
-                [&] { return self->Render({.stream = StreamOf(stream), .timed = timed}); });
+          [](Self self, const Owned<Stream>* stream, bool timed, const std::string& label) {
+            return Create([&] { return self->Render({StreamOf(stream), timed, label}); });
           },
-          "stream"_a.none(), "timed"_a);
+          "stream"_a.none(), "timed"_a, "label"_a);
 }
 
 std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<Model>& model,

@@ -1,7 +1,6 @@
 // Daemons, sessions and the work that is submitted to them.
 
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -11,6 +10,7 @@
 #include "client/python/native/arguments.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/messages.h"
+#include "client/python/native/printing.h"
 
 namespace kiln::python {
 namespace {
@@ -37,58 +37,12 @@ void BindDaemon(nb::module_& module) {
       "address"_a);
 }
 
-void BindKernel(nb::module_& module) {
-  nb::class_<CompileOptions>(module, "CompileOptions")
-      .def(nb::init())
-      .def_rw("entry", &CompileOptions::entry)
-      .def_rw("file_name", &CompileOptions::file_name)
-      .def_rw("files", &CompileOptions::files)
-      .def_rw("defines", &CompileOptions::defines)
-      .def_rw("unchecked", &CompileOptions::unchecked)
-      .def_rw("fast_math", &CompileOptions::fast_math);
-
-  using Self = const Owned<Kernel>&;
-  nb::class_<Owned<Kernel>>(module, "Kernel")
-      .def_prop_ro("signature", [](Self self) { return FieldsOf(self->signature()); })
-      .def_prop_ro("cached", [](Self self) { return self->origin() != Kernel::Origin::kCompiled; })
-      .def_prop_ro("warnings", [](Self self) {
-        std::vector<Fields> warnings;
-        for (const auto& warning : self->warnings()) warnings.push_back(FieldsOf(warning));
-        return warnings;
-      });
-}
-
-void BindWork(nb::module_& module) {
-  const nb::class_<Owned<Stream>> stream(module, "Stream");
-
-  // Not Owned: dropping one never waits, and is on the hot path.
-  nb::class_<Ticket>(module, "Ticket")
-      .def_prop_ro("number", &Ticket::number)
-      .def("wait", [](const Ticket& self) { return Call([&] { return self.Wait(); }).device_ns; })
-      .def("done", [](const Ticket& self) { return Call([&] { return self.Done(); }); });
-
-  nb::class_<Owned<Graph>>(module, "Graph")
-      .def(
-          "launch",
-          [](const Owned<Graph>& self, const Owned<Stream>* stream, bool timed) {
-            return Call([&] { return self->Launch({.stream = StreamOf(stream), .timed = timed}); });
-          },
-          "stream"_a.none(), "timed"_a);
-
-  nb::class_<Capture>(module, "Capture")
-      .def("end", [](Capture& self) { return Create([&] { return self.End(); }); })
-      .def("discard", [](Capture& self) {
-        const WithoutGil without_gil;
-        const Capture discarded = std::move(self);
-      });
-}
-
 void BindConnect(nb::module_& module) {
   module.def(
       "connect",
       [](const std::string& address, const std::string& adapter, const std::string& name,
          bool shared_memory, std::optional<uint32_t> staging_buffers,
-         std::optional<uint64_t> staging_buffer_bytes) {
+         std::optional<uint64_t> staging_buffer_bytes, uint64_t listener) {
         std::vector<std::string> warnings;
         const StagingOptions usual;
         const ConnectOptions options = {
@@ -99,27 +53,18 @@ void BindConnect(nb::module_& module) {
             .staging = {.buffers = staging_buffers.value_or(usual.buffers),
                         .buffer_bytes = staging_buffer_bytes.value_or(usual.buffer_bytes)},
             .on_warning = [&](std::string_view warning) { warnings.emplace_back(warning); },
+            .on_print = KeepPrintedFor(listener),
             .check_interrupt = CheckInterrupt};
         Owned session = Create([&] { return Connect(options); });
         return std::pair(std::move(session), std::move(warnings));
       },
       "address"_a, "adapter"_a, "name"_a, "shared_memory"_a, "staging_buffers"_a.none(),
-      "staging_buffer_bytes"_a.none());
+      "staging_buffer_bytes"_a.none(), "listener"_a);
 }
 
-}  // namespace
-
-void BindSession(nb::module_& module) {
-  BindDaemon(module);
-  BindKernel(module);
-  BindWork(module);
-  BindConnect(module);
-
+void BindCompiles(nb::class_<Owned<Session>>& session) {
   using Self = const Owned<Session>&;
-  nb::class_<Owned<Session>>(module, "Session")
-      .def_prop_ro("adapter", [](Self self) { return FieldsOf(self->adapter()); })
-      .def_prop_ro("number", [](Self self) { return self->number(); })
-      .def_prop_ro("uses_shared_memory", [](Self self) { return self->uses_shared_memory(); })
+  session
       .def(
           "compile",
           [](Self self, const std::string& source, const CompileOptions& options) {
@@ -132,42 +77,115 @@ void BindSession(nb::module_& module) {
             return Create([&] { return self->CompileFile(path, options); });
           },
           "path"_a, "options"_a)
-      .def("create_stream", [](Self self) { return Create([&] { return self->CreateStream(); }); })
+      .def(
+          "check",
+          [](Self self, const std::string& source, const std::string& architecture,
+             const CompileOptions& options) {
+            return FieldsOf(Call([&] { return self->Check(source, architecture, options); }));
+          },
+          "source"_a, "architecture"_a, "options"_a)
+      .def(
+          "check_file",
+          [](Self self, const std::filesystem::path& path, const std::string& architecture,
+             const CompileOptions& options) {
+            return FieldsOf(Call([&] { return self->CheckFile(path, architecture, options); }));
+          },
+          "path"_a, "architecture"_a, "options"_a);
+}
+
+void BindCommands(nb::class_<Owned<Session>>& session) {
+  using Self = const Owned<Session>&;
+  session
       .def(
           "dispatch",
           [](Self self, const Owned<Kernel>& kernel, nb::handle threads, nb::handle args,
-             const Owned<Stream>* stream, bool timed) {
+             const Owned<Stream>* stream, bool timed, const std::string& label) {
             const Threads sizes = ToThreads(threads);
             const Arguments arguments = ToArguments(args);
             return Call([&] {
-              return self->Dispatch(*kernel, sizes, arguments,
-                                    {.stream = StreamOf(stream), .timed = timed});
+              return self->Dispatch(*kernel, sizes, arguments, {StreamOf(stream), timed, label});
             });
           },
-          "kernel"_a, "threads"_a.none(), "args"_a.none(), "stream"_a.none(), "timed"_a)
+          "kernel"_a, "threads"_a.none(), "args"_a.none(), "stream"_a.none(), "timed"_a, "label"_a)
       .def(
           "copy",
           [](Self self, const Owned<Buffer>& source, uint64_t source_offset,
              const Owned<Buffer>& destination, uint64_t destination_offset, uint64_t size_bytes,
-             const Owned<Stream>* stream, bool timed) {
+             const Owned<Stream>* stream, bool timed, const std::string& label) {
             return Call([&] {
               return self->Copy(*source, *destination,
                                 {source_offset, destination_offset, size_bytes},
-                                {.stream = StreamOf(stream), .timed = timed});
+                                {StreamOf(stream), timed, label});
             });
           },
           "source"_a, "source_offset"_a, "destination"_a, "destination_offset"_a, "size_bytes"_a,
-          "stream"_a.none(), "timed"_a)
+          "stream"_a.none(), "timed"_a, "label"_a)
       .def(
           "fill",
           [](Self self, const Owned<Buffer>& buffer, uint32_t pattern, uint64_t offset,
-             uint64_t size_bytes, const Owned<Stream>* stream, bool timed) {
+             uint64_t size_bytes, const Owned<Stream>* stream, bool timed,
+             const std::string& label) {
             return Call([&] {
               return self->Fill(*buffer, pattern, {offset, size_bytes},
-                                {.stream = StreamOf(stream), .timed = timed});
+                                {StreamOf(stream), timed, label});
             });
           },
-          "buffer"_a, "pattern"_a, "offset"_a, "size_bytes"_a, "stream"_a.none(), "timed"_a)
+          "buffer"_a, "pattern"_a, "offset"_a, "size_bytes"_a, "stream"_a.none(), "timed"_a,
+          "label"_a)
+      .def(
+          "record_event",
+          [](Self self, const Owned<Event>& event, const Owned<Stream>* stream) {
+            return Call([&] { return self->RecordEvent(*event, {.stream = StreamOf(stream)}); });
+          },
+          "event"_a, "stream"_a.none())
+      .def(
+          "wait_event",
+          [](Self self, const Owned<Event>& event, const Owned<Stream>* stream) {
+            return Call([&] { return self->WaitEvent(*event, {.stream = StreamOf(stream)}); });
+          },
+          "event"_a, "stream"_a.none());
+}
+
+void BindMemory(nb::class_<Owned<Session>>& session) {
+  using Self = const Owned<Session>&;
+  session.def("memory", [](Self self) { return FieldsOf(Call([&] { return self->GetMemory(); })); })
+      .def(
+          "keep_memory",
+          [](Self self, uint64_t keep_bytes, bool on_host) {
+            const v1::Heap heap = on_host ? v1::HEAP_HOST : v1::HEAP_DEVICE;
+            Call([&] { return self->KeepMemory(keep_bytes, heap); });
+          },
+          "keep_bytes"_a, "on_host"_a)
+      .def("trim_memory", [](Self self) { return Call([&] { return self->TrimMemory(); }); });
+}
+
+}  // namespace
+
+void BindSession(nb::module_& module) {
+  BindDaemon(module);
+  BindConnect(module);
+
+  nb::class_<Owned<Session>> session(module, "Session");
+  BindCompiles(session);
+  BindCommands(session);
+  BindMemory(session);
+
+  using Self = const Owned<Session>&;
+  session.def_prop_ro("adapter", [](Self self) { return FieldsOf(self->adapter()); })
+      .def_prop_ro("number", [](Self self) { return self->number(); })
+      .def_prop_ro("uses_shared_memory", [](Self self) { return self->uses_shared_memory(); })
+      .def(
+          "create_stream",
+          [](Self self, const std::string& label) {
+            return Create([&] { return self->CreateStream(label); });
+          },
+          "label"_a)
+      .def(
+          "create_event",
+          [](Self self, bool timed, const std::string& label) {
+            return Create([&] { return self->CreateEvent({timed, label}); });
+          },
+          "timed"_a, "label"_a)
       .def("begin_capture", [](Self self) { return Call([&] { return self->BeginCapture(); }); })
       .def("wait", [](Self self) { Call([&] { return self->Wait(); }); })
       .def("resume", [](Self self) { return FieldsOf(Call([&] { return self->Resume(); })); })

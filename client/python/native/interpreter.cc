@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/python/native/messages.h"
+#include "client/python/native/printing.h"
 #include "proto/errors.h"
 
 namespace kiln::python {
@@ -46,6 +47,12 @@ absl::Status CheckInterrupt() {
 
 void Check(const absl::Status& status) {
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  try {
+    DeliverPrinted();
+  } catch (nb::python_error& error) {
+    if (status.ok()) throw;
+    error.discard_as_unraisable("on_print");  // The work's failure is raised only this once.
+  }
   if (status.ok()) return;
   nb::list diagnostics;
   for (const v1::Diagnostic& diagnostic : DiagnosticsOf(status)) {

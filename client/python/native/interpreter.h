@@ -30,7 +30,8 @@ class WithoutGil {
 // raise for Check. No other thread takes the GIL here.
 absl::Status CheckInterrupt();
 
-// Raises what a signal handler raised, or else `status` as a kiln.Error.
+// Raises what a signal handler raised. Else it hands on what kernels printed, and raises `status`
+// as a kiln.Error.
 void Check(const absl::Status& status);
 template <typename Value>
 Value Check(absl::StatusOr<Value> result) {

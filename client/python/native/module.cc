@@ -7,6 +7,9 @@ NB_MODULE(_native, module) {
              nanobind::arg("is_capturing"));
   kiln::python::BindBuffer(module);
   kiln::python::BindInterop(module);
+  kiln::python::BindKernel(module);
   kiln::python::BindScene(module);
   kiln::python::BindSession(module);
+  kiln::python::BindTexture(module);
+  kiln::python::BindWork(module);
 }

@@ -1,0 +1,45 @@
+"""Opens sessions."""
+
+from collections.abc import Callable
+
+from kiln import _checks, _native
+from kiln._errors import warn
+from kiln._printing import Listener
+from kiln._session import Session
+
+
+def connect(
+    address: str | None = None,
+    adapter: str | None = None,
+    name: str | None = None,
+    shared_memory: bool = True,
+    *,
+    staging_buffers: int | None = None,
+    staging_buffer_bytes: int | None = None,
+    on_print: Callable[[str], object] | None = None,
+) -> Session:
+    """Opens a session. In a forked child, the parent's only gives errors: connect again.
+
+    Args:
+        address: "unix:///path" or "host:port"; by default `$KILN_ADDRESS` or the default socket.
+        adapter: a UUID, a back end's name, or one such as "cuda:1", as this process numbers its
+            devices. By default the first GPU that it can see, or else the CPU, with a warning.
+        name: for operators to know the session by.
+        shared_memory: on a Unix socket, whether to talk through shared memory rather than gRPC.
+        staging_buffers: how many pinned buffers a local session's large transfers pass through.
+        staging_buffer_bytes: the size of each.
+        on_print: is given what kernels print, by the thread whose wait or read brings it, and that
+            call raises what it raises. By default the text goes to `sys.stdout`.
+    """
+    listener = Listener(on_print)
+    native, messages = _native.connect(
+        _checks.text("address", address),
+        _checks.text("adapter", adapter),
+        _checks.text("name", name),
+        bool(shared_memory),
+        _checks.optional_integer("staging_buffers", staging_buffers),
+        _checks.optional_integer("staging_buffer_bytes", staging_buffer_bytes, _checks.SIZE),
+        listener.number,
+    )
+    warn(messages)
+    return Session(native, listener)

@@ -1,0 +1,249 @@
+"""Textures, and the ways in which kernels sample them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiln import _checks, _client_capture, _native, _sources
+from kiln._array import Array, checked_source
+from kiln._buffer import Buffer
+from kiln._errors import InvalidArgumentError
+from kiln._layout import Layout
+from kiln._resource import Bindable, object_name
+from kiln._sources import Data, Source
+from kiln._texels import ChannelType, Kind, Texels
+from kiln._work import Stream, Ticket, native_stream, submission
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+type Filter = Literal["linear", "nearest"]
+type Address = Literal["repeat", "clamp", "mirror", "border"]
+
+_ALL_LEVELS = 0
+_MOST_AXES = 3
+
+
+class TextureView(Bindable[_native.Texture]):
+    """An argument: a texture, which it keeps alive, with a sampler. See `Texture.view`."""
+
+
+class Texture(Bindable[_native.Texture]):
+    """Texels that kernels sample, load and store. See `Session.texture`.
+
+    Its calls work on one mip level, and with `layer=` on one layer of an array or one slice of a 3D
+    texture. Those that return a `Ticket` are commands, as in `Session`.
+    """
+
+    label: str
+    kind: Kind
+    channel_type: ChannelType
+    shape: tuple[int, ...]
+    """Of its first level."""
+    dtype: np.dtype[Any]
+    levels: int
+    uses_sampler_hardware: bool
+
+    def __init__(
+        self, session: "Session", native: _native.Texture, texels: Texels, label: str
+    ) -> None:
+        super().__init__(session, native, object_name("texture", label), native.argument())
+        self._texels = texels
+        first = texels.layout_of(0)
+        self.label = label
+        self.kind, self.channel_type = texels.kind, texels.channel_type
+        self.shape, self.dtype = first.shape, first.dtype
+        self.levels = native.levels
+        self.uses_sampler_hardware = native.uses_sampler_hardware
+
+    def shape_of(self, level: int) -> tuple[int, ...]:
+        """Each level halves the sizes, rounding down. Layers and channels stay."""
+        return self._texels.layout_of(self._checked_level(level)).shape
+
+    def view(
+        self,
+        *,
+        filter: Filter | None = None,  # noqa: A002 (its name in every client)
+        mip_filter: Filter | None = None,
+        address: Address | Sequence[Address] = "repeat",
+        level: int = 0,
+    ) -> TextureView:
+        """An argument that says how a kernel sees the texture. The texture itself is the default.
+
+        Args:
+            filter: between texels; by default linear, or nearest for integers, which have no other.
+            mip_filter: the same between levels.
+            address: what lies outside, where "border" is zero: for all axes, or for x, y and z.
+            level: the one that the kernel sees as its first, and that a `RW` parameter writes.
+        """
+        native = self._native
+        argument = native.sampled(
+            _native_filter("filter", filter),
+            _native_filter("mip_filter", mip_filter),
+            _native_addresses(address),
+            self._checked_level(level),
+        )
+        return TextureView(self._session, native, f"a view of {self._name}", argument)
+
+    def write(
+        self, data: Data, *, level: int = 0, layer: int | None = None, stream: Stream | None = None
+    ) -> None:
+        """As `Buffer.write`, for data of exactly the part's shape.
+
+        The data passes through a new buffer. For steady work keep one, and use `copy_from`.
+        """
+        _client_capture.refuse("a write")
+        part = self._part(level, layer)
+        source = _sources.to_source(data, self.dtype)
+        part.layout.check_same(part.name, _sources.layout_of(source))
+        self._write(source, part, stream)
+
+    def _write(self, source: Source, part: "_Part", stream: Stream | None) -> None:
+        with self._session.buffer(shape=source.shape, dtype=self.dtype, label=self.label) as buffer:
+            buffer._write(source, 0, native_stream(stream))
+            self.copy_from(buffer, level=part.level, layer=part.layer, stream=stream)
+
+    def numpy(
+        self, *, level: int = 0, layer: int | None = None, stream: Stream | None = None
+    ) -> NDArray[Any]:
+        """Waits for what the stream already holds, and gives a copy."""
+        _client_capture.refuse("a read")
+        part = self._part(level, layer)
+        out = np.empty(part.layout.shape, self.dtype)
+        self._native.read(out, part.level, part.layer, native_stream(stream))
+        return out
+
+    def copy_from(
+        self,
+        source: Array,
+        *,
+        level: int = 0,
+        layer: int | None = None,
+        stream: Stream | None = None,
+        timed: bool = False,
+        label: str = "",
+    ) -> Ticket:
+        """Copies from a buffer, a slice or a frame's output, of the part's dtype and size."""
+        _client_capture.refuse("a copy")
+        part = self._part(level, layer)
+        part.check_matches(checked_source(source))
+        ticket = _native.copy_to_texture(
+            self._session._native,
+            self._native,
+            part.level,
+            part.layer,
+            source._operand(),
+            source._offset_bytes,
+            *submission(stream, timed, label),
+        )
+        return Ticket(self._session, ticket)
+
+    def copy_to(
+        self,
+        destination: Buffer,
+        *,
+        level: int = 0,
+        layer: int | None = None,
+        stream: Stream | None = None,
+        timed: bool = False,
+        label: str = "",
+    ) -> Ticket:
+        """Copies to a buffer or a slice, of the part's dtype and size."""
+        _client_capture.refuse("a copy")
+        part = self._part(level, layer)
+        part.check_matches(_checks.instance("destination", destination, Buffer))
+        ticket = _native.copy_from_texture(
+            self._session._native,
+            self._native,
+            part.level,
+            part.layer,
+            destination._native,
+            destination._offset_bytes,
+            *submission(stream, timed, label),
+        )
+        return Ticket(self._session, ticket)
+
+    def generate_mips(
+        self, *, stream: Stream | None = None, timed: bool = False, label: str = ""
+    ) -> Ticket:
+        """Makes each level after the first from the one before, as means of linear values."""
+        _client_capture.refuse("a dispatch")
+        options = submission(stream, timed, label)
+        ticket = _native.generate_mips(self._session._native, self._native, *options)
+        return Ticket(self._session, ticket)
+
+    def _checked_level(self, level: int) -> int:
+        return _checks.integer(f"a level of {self._name}", level, range(self.levels))
+
+    def _part(self, level: int, layer: int | None) -> "_Part":
+        level = self._checked_level(level)
+        name, layout = f"level {level} of {self._name}", self._texels.layout_of(level)
+        if layer is None:
+            return _Part(level, None, name, layout)
+        if self.kind == "2d":
+            raise InvalidArgumentError(f"{self._name} is 2D, and has no layers")
+        layer = _checks.integer(f"a layer of {name}", layer, range(layout.rows))
+        return _Part(level, layer, f"a layer of {name}", Layout(layout.shape[1:], layout.dtype))
+
+    def __repr__(self) -> str:
+        return f"<kiln.Texture: {self._name}, {self.kind} {self.channel_type} {list(self.shape)}>"
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A level, or a layer of one, that the texture has."""
+
+    level: int
+    layer: int | None
+    name: str
+    layout: Layout
+
+    def check_matches(self, array: Array) -> None:
+        """Shapes may differ, since kernels see a buffer as flat."""
+        if (array.dtype, array.nbytes) != (self.layout.dtype, self.layout.nbytes):
+            raise InvalidArgumentError(
+                f"{self.name} is {self.layout}, but {array._name} is {array._layout}"
+            )
+
+
+def create(
+    session: "Session",
+    texels: Texels,
+    levels: int | Literal["all"],
+    software_sampling: bool,
+    label: str,
+) -> Texture:
+    """Makes a zeroed texture."""
+    label = _checks.text("label", label)
+    count = (
+        _ALL_LEVELS if levels == "all" else _checks.integer("levels", levels, _checks.UINT32[1:])
+    )
+    native = _native.create_texture(
+        session._native,
+        texels.size_along("width"),
+        texels.size_along("height"),
+        texels.size_along("depth"),
+        texels.size_along("layers"),
+        count,
+        _native.ChannelType[texels.channel_type],
+        math.prod(texels.channel_axis),
+        bool(software_sampling),
+        label,
+    )
+    return Texture(session, native, texels, label)
+
+
+def _native_filter(name: str, mode: Filter | None) -> _native.Filter | None:
+    return None if mode is None else _checks.choice(name, mode, _native.Filter.__members__)
+
+
+def _native_addresses(address: Address | Sequence[Address]) -> list[_native.Address]:
+    given = [address] * _MOST_AXES if isinstance(address, str) else address
+    if not isinstance(given, Sequence) or len(given) > _MOST_AXES:
+        raise _checks.refusal("address", "a mode, or one for each of up to three axes", address)
+    modes = [_checks.choice("address", mode, _native.Address.__members__) for mode in given]
+    return modes + [_native.Address.repeat] * (_MOST_AXES - len(modes))

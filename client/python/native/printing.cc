@@ -1,0 +1,31 @@
+#include "client/python/native/printing.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <nanobind/nanobind.h>
+
+#include "client/python/native/messages.h"
+
+namespace kiln::python {
+namespace {
+
+// Each text with its listener.
+thread_local std::vector<std::pair<uint64_t, std::string>> undelivered;
+
+}  // namespace
+
+std::function<void(std::string_view)> KeepPrintedFor(uint64_t listener) {
+  return [listener](std::string_view text) { undelivered.emplace_back(listener, text); };
+}
+
+void DeliverPrinted() {
+  if (undelivered.empty()) return;
+  // Taken first, since a callback may use its session.
+  for (const auto& [listener, text] : std::exchange(undelivered, {})) {
+    nanobind::module_::import_("kiln._printing").attr("deliver")(listener, ToText(text));
+  }
+}
+
+}  // namespace kiln::python
