@@ -1,6 +1,5 @@
 #include "backends/client_gpu.h"
 
-#include <atomic>
 #include <bit>
 #include <map>
 #include <memory>
@@ -8,25 +7,23 @@
 
 #include <absl/base/no_destructor.h>
 #include <absl/cleanup/cleanup.h>
-#include <unistd.h>
 
 #include "backends/cuda/cuda_api.h"
 #include "backends/gpu/slab_mapping.h"
 #include "backends/hip/hip_api.h"
+#include "base/fork.h"
 
 namespace kiln::backends {
 namespace {
 
 // A driver's threads do not survive a fork, so its calls may hang in the child.
 absl::Status CheckNotForked() {
-  static std::atomic<pid_t> first_user = 0;
-  const pid_t self = getpid();
-  pid_t user = 0;
-  if (first_user.compare_exchange_strong(user, self) || user == self) return absl::OkStatus();
+  static const OwningProcess kFirstUser;
+  if (kFirstUser.is_this_one()) return absl::OkStatus();
   return FailedPrecondition(
       "this process cannot use a GPU's driver, because it is a fork of process {}, which had "
       "loaded it. Start it by spawning instead",
-      user);
+      kFirstUser.id());
 }
 
 template <typename Api>
@@ -68,6 +65,7 @@ class VendorGpu final : public ClientGpu {
   }
 
   int ordinal() const override { return ordinal_; }
+  std::string_view uuid() const override { return uuid_; }
 
   absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t size_bytes) const override {
     Pointer address = {};
@@ -120,6 +118,7 @@ class VendorGpu final : public ClientGpu {
     std::unique_ptr<VendorGpu> gpu(new VendorGpu(api, ordinal));
     typename Api::Device device = {};
     KILN_RETURN_IF_ERROR(api.device_get(&device, ordinal));
+    KILN_ASSIGN_OR_RETURN(gpu->uuid_, api.Uuid(device));
     KILN_RETURN_IF_ERROR(api.primary_context_retain(&gpu->context_, device));
     KILN_RETURN_IF_ERROR(gpu->WithContext(
         [&] { return api.stream_create(&gpu->stream_, Api::kNonBlockingStream); }));
@@ -140,6 +139,7 @@ class VendorGpu final : public ClientGpu {
 
   const Api& api_;
   const int ordinal_;
+  std::string uuid_;
   Api::Context context_ = {};
   Api::Stream stream_ = {};
 };

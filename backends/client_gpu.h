@@ -28,6 +28,8 @@ class ClientGpu {
 
   // As this process numbers it.
   virtual int ordinal() const = 0;
+  // As its adapter is listed.
+  virtual std::string_view uuid() const = 0;
 
   // Maps all of a slab, at any free addresses.
   virtual absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab,

@@ -1,21 +1,50 @@
 """Kiln's conventions for libraries and tests."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
-def kiln_library(name, srcs = None, hdrs = None, **kwargs):
+def _joined(name, srcs, deps):
+    """The `srcs` and `deps` with which a target compiles its sources as one file.
+
+    Most of a file's time goes on templates that its neighbours instantiate too, so this makes the
+    build and clang-tidy several times as fast. Names must be unique among a target's sources.
+    """
+    sources = [src for src in srcs if src.endswith(".cc")]
+    if len(sources) <= 1:
+        return {"deps": deps, "srcs": srcs}
+    lines = ['#pragma GCC diagnostic ignored "-Wsubobject-linkage"'] + [
+        '#include "{}/{}"  // NOLINT'.format(native.package_name(), source)
+        for source in sources
+    ]
+    native.genrule(
+        name = name + "_join",
+        outs = [name + "_joined.cc"],
+        cmd = "echo '{}' > $@".format("\n".join(lines)),
+    )
+    cc_library(name = name + "_sources", textual_hdrs = sources)
+    return {
+        "deps": deps + [name + "_sources"],
+        "srcs": [src for src in srcs if src not in sources] + [name + "_joined.cc"],
+    }
+
+def kiln_binary(name, srcs, deps = [], **kwargs):
+    """A C++ program or shared object. It takes what cc_binary does."""
+    cc_binary(name = name, **(_joined(name, srcs, deps) | kwargs))
+
+def kiln_library(name, srcs = None, hdrs = None, deps = [], **kwargs):
     """A C++ library, by default of NAME.h and NAME.cc where they exist.
 
     Args:
       name: the library.
       srcs: its sources, if not NAME.cc.
       hdrs: its headers, if not NAME.h.
+      deps: what it uses.
       **kwargs: passed to cc_library.
     """
+    srcs = srcs or native.glob([name + ".cc"], allow_empty = True)
     cc_library(
         name = name,
-        srcs = srcs or native.glob([name + ".cc"], allow_empty = True),
         hdrs = hdrs or native.glob([name + ".h"], allow_empty = True),
-        **kwargs
+        **(_joined(name, srcs, deps) | kwargs)
     )
 
 def kiln_test(name, srcs = None, deps = [], daemon = False, data = [], env = {}, **kwargs):
@@ -30,14 +59,13 @@ def kiln_test(name, srcs = None, deps = [], daemon = False, data = [], env = {},
       env: its environment.
       **kwargs: passed to cc_test.
     """
+    deps = deps + ["//tests:status_matchers", "@conda//:catch2_main"]
     cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
         copts = ["-O0"],  # Optimising Catch2's macros takes far longer than it saves.
-        deps = deps + ["//tests:status_matchers", "@conda//:catch2_main"],
         data = data + (["//:kilnd"] if daemon else []),
         env = env | ({"KILN_DAEMON": "$(rootpath //:kilnd)"} if daemon else {}),
-        **kwargs
+        **(_joined(name, srcs or [name + ".cc"], deps) | kwargs)
     )
 
 def kiln_pytest(name, srcs = None, package = False, data = [], env = {}, **kwargs):
@@ -63,6 +91,8 @@ def kiln_pytest(name, srcs = None, package = False, data = [], env = {}, **kwarg
         args = ["-p", "no:cacheprovider"] + ["$(rootpath {})".format(src) for src in srcs],
         data = data + srcs,
         env = env,
+        # Python is not built with the sanitizers, and cannot load a module that is.
+        tags = ["no-sanitizers"] if package else [],
         **kwargs
     )
 

@@ -6,7 +6,7 @@ cc_library(
     hdrs = glob(["include/slang*.h"]),
     includes = ["include"],
     visibility = [
-        "@kiln//tests/bench:__pkg__",
         "@kiln//server/compile:__subpackages__",
+        "@kiln//tests/bench:__pkg__",
     ],
 )

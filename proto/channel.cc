@@ -87,6 +87,21 @@ void Channel::Queue(uint64_t id, const google::protobuf::MessageLite& message) {
   queued_bytes_ += queued_.back().bytes.size();
 }
 
+void Channel::Send(uint64_t id, const google::protobuf::MessageLite& message) {
+  std::array<uint8_t, 1024> bytes;
+  const size_t size = message.ByteSizeLong();
+  if (!queued_.empty() || size > bytes.size() || !writer_.HasRoom(size)) {
+    Queue(id, message);
+    Flush();
+    return;
+  }
+  message.SerializeWithCachedSizesToArray(bytes.data());
+  writer_.Write(
+      {.message_id = id, .payload_bytes = static_cast<uint32_t>(size), .is_first = 1, .is_last = 1},
+      {reinterpret_cast<const char*>(bytes.data()), size});
+  WakePeerFor(kWakeForMessage);
+}
+
 uint32_t Channel::NextPayloadBytes() const {
   return std::min<size_t>(queued_.front().bytes.size() - front_bytes_sent_,
                           FrameHeader::kMaxPayloadBytes);

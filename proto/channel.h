@@ -73,6 +73,8 @@ class Channel {
 
   // Ids that a client sends must rise.
   void Queue(uint64_t id, const google::protobuf::MessageLite& message);
+  // Queue and then Flush, but quicker for a small message.
+  void Send(uint64_t id, const google::protobuf::MessageLite& message);
   // Moves queued messages into the ring, and returns whether any bytes moved.
   bool Flush();
   uint64_t queued_bytes() const { return queued_bytes_; }

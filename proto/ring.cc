@@ -12,7 +12,11 @@ constexpr uint64_t kCapacity = RingMemory::kCapacityBytes;
 
 bool RingWriter::HasRoom(uint32_t payload_bytes) const {
   // A position that makes no sense reads as a full ring.
-  return written_ - ring_->read.load() <= kCapacity - sizeof(FrameHeader) - payload_bytes;
+  const auto fits = [&] {
+    return written_ - last_read_ <= kCapacity - sizeof(FrameHeader) - payload_bytes;
+  };
+  if (!fits()) last_read_ = ring_->read.load();
+  return fits();
 }
 
 void RingWriter::Write(const FrameHeader& header, std::string_view payload) {

@@ -49,6 +49,8 @@ class RingWriter {
 
   RingMemory* ring_;
   uint64_t written_;
+  // The reader's position when it was last looked at, which costs a cache miss.
+  mutable uint64_t last_read_ = ring_->read.load();
 };
 
 class RingReader {

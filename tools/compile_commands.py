@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from tools import workspace
@@ -10,8 +11,15 @@ from tools import workspace
 _DROPPED_FLAGS = ("-fno-canonical-system-headers", "-DKILN_ENVIRONMENT=")
 
 
-def write() -> set[Path]:
-    """Generates the headers that sources include, writes the file, and returns those sources."""
+def _sources_in(unit: str) -> list[str]:
+    """The sources that a generated file joins (see bazel/defs.bzl), or else the file itself."""
+    if not unit.endswith("_joined.cc"):
+        return [unit]
+    return re.findall(r'#include "(.+)"', (workspace.ROOT / unit).read_text())
+
+
+def write() -> dict[Path, Path]:
+    """Generates what sources include, and writes the file. Returns each source's compiled file."""
     workspace.build(*workspace.ask_bazel("query", "kind(genrule,//...)").split())
     output_base = workspace.ask_bazel("info", "output_base")
     graph = workspace.ask_bazel("aquery", "--output=jsonproto", "mnemonic(CppCompile,//...)")
@@ -31,11 +39,16 @@ def write() -> set[Path]:
         ]
 
     entries = [
-        {"directory": str(workspace.ROOT), "file": source, "arguments": arguments}
-        for source, arguments in commands.items()
+        {
+            "directory": str(workspace.ROOT),
+            "file": file,
+            "arguments": [file if argument == unit else argument for argument in arguments],
+        }
+        for unit, arguments in commands.items()
+        for file in sorted({unit, *_sources_in(unit)})
     ]
     (workspace.ROOT / "compile_commands.json").write_text(json.dumps(entries, indent=1))
-    return {Path(source) for source in commands}
+    return {Path(source): Path(unit) for unit in commands for source in _sources_in(unit)}
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from tools import elf, python, run, workspace
 
 NAME = "kiln-linux-x86_64"
 
-_TARGETS = ("//:programs", "//examples:kiln-demo")
+_TARGETS = ("//:programs", "//examples:kiln-demo", "//tests/bench:kiln-bench")
 _MODULE = "python/kiln/_native.so"
 _XZ_PRESET = 3
 _XZ_STREAM_BYTES = 16 << 20

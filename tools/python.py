@@ -9,6 +9,12 @@ from tools import run, workspace
 SITE = "//client/python:site"
 
 
+def add_to_path(folder: Path) -> None:
+    """Has the programs that this process starts import from `folder` first."""
+    others = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = f"{folder}{os.pathsep}{others}" if others else str(folder)
+
+
 def main() -> None:
     arguments = sys.argv[1:]
     match arguments:
@@ -18,8 +24,7 @@ def main() -> None:
         case _:
             workspace.build("//:kilnd", SITE)
             folder = run.built(SITE)
-    others = os.environ.get("PYTHONPATH")
-    os.environ["PYTHONPATH"] = f"{folder}{os.pathsep}{others}" if others else str(folder)
+    add_to_path(folder)
     run.become(Path(sys.executable), arguments)
 
 

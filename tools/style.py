@@ -55,10 +55,11 @@ def _linters(files: Sequence[Path]) -> Iterator[Command]:
     yield from _on(files, _PYTHON, "ruff format --diff")
     yield from _on(files, _PYTHON, "ruff check")
     yield from _on([file for file in files if not file.match("*_test.py")], _PYTHON, "mypy")
-    # A header is checked with the sources that include it.
+    # A header is checked with the sources that include it, and a source with its target's others.
     if sources := {file for file in files if file.suffix == ".cc"}:
-        for source in sorted(sources & compile_commands.write()):
-            yield ["clang-tidy", "--quiet", "-p", ".", str(source)]
+        units = compile_commands.write()
+        for unit in sorted({units[source] for source in sources & units.keys()}):
+            yield ["clang-tidy", "--quiet", "--config-file=.clang-tidy", "-p", ".", str(unit)]
 
 
 def _passes(command: Command) -> bool:

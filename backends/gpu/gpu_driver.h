@@ -11,6 +11,7 @@
 #include "backends/gpu/gpu_graph.h"
 #include "backends/gpu/gpu_image.h"
 #include "backends/gpu/gpu_kernel.h"
+#include "backends/gpu/host_copies.h"
 #include "backends/gpu/slab_mapping.h"
 #include "base/overloaded.h"
 
@@ -77,10 +78,14 @@ class GpuDriver final : public Driver {
         api_.host_register(memory.data(), memory.size(), Api::kHostRegisterMapped));
     Pointer address = {};
     KILN_RETURN_IF_ERROR(api_.host_device_pointer(&address, memory.data(), 0));
+    host_copies_.NotePinned(std::bit_cast<DeviceAddress>(address), memory.size());
     return std::bit_cast<DeviceAddress>(address);
   }
 
   void UnpinHostMemory(std::span<std::byte> memory) override {
+    if (Pointer address = {}; api_.host_device_pointer(&address, memory.data(), 0).ok()) {
+      host_copies_.NoteUnpinned(std::bit_cast<DeviceAddress>(address));
+    }
     api_.host_unregister(memory.data()).IgnoreError();
   }
 
@@ -115,6 +120,7 @@ class GpuDriver final : public Driver {
   }
 
   void DestroyStream(StreamId stream) override {
+    host_copies_.Forget(stream);
     api_.stream_destroy(std::bit_cast<Stream>(stream)).IgnoreError();
   }
 
@@ -123,6 +129,7 @@ class GpuDriver final : public Driver {
     return std::visit(
         Overloaded{
             [&](const Copy& copy) {
+              if (host_copies_.Takes(copy)) return host_copies_.Enqueue(id, copy);
               return api_.Copy(ToPointer(copy.destination), ToPointer(copy.source), copy.size_bytes,
                                stream);
             },
@@ -216,6 +223,7 @@ class GpuDriver final : public Driver {
   const Api& api_;
   AdapterInfo info_;
   Api::Context context_ = {};
+  HostCopies host_copies_{*this};
 };
 
 }  // namespace kiln::backends

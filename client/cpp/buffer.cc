@@ -18,8 +18,8 @@ struct Buffer::State {
     // them.
     ViewFence& fence = connection().view_fence();
     if (fence.Wait().ok()) return;
-    fence.Hold(std::move(handle));
-    fence.Hold(std::move(memory));
+    fence.Hold(handle);
+    fence.Hold(memory);
   }
 
   Connection& connection() const { return *handle->connection(); }
@@ -107,9 +107,7 @@ absl::Status Buffer::WriteFromGpu(const GpuBytes& data, const TransferOptions& o
   };
 
   Link& link = state_->connection().link();
-  const v1::Adapter& adapter = link.session().adapter();
-  if (!link.uses_shared_memory() ||
-      backends::ClientGpu::Open(adapter.backend(), adapter.uuid()).value_or(nullptr) != gpu) {
+  if (!link.uses_shared_memory() || gpu->uuid() != link.session().adapter().uuid()) {
     const auto bytes = std::make_unique_for_overwrite<std::byte[]>(data.size_bytes);
     KILN_RETURN_IF_ERROR(copy_to(bytes.get()));
     return WriteBytes({bytes.get(), data.size_bytes}, options);
@@ -129,7 +127,8 @@ absl::Status Buffer::ReadBytes(std::span<std::byte> data, const TransferOptions&
   const absl::Status status = state_->connection().staging().Read(place, data);
   state_->connection().PassOnPrinted(status);
   KILN_RETURN_IF_ERROR(status);
-  return state_->connection().mirrors().Land(Mirrors::kNoTicket);
+  for (const auto& mirror : state_->connection().mirrors().All()) mirror->LandArrived();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Download> Buffer::StartDownload(const TransferOptions& options,

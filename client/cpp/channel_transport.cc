@@ -18,8 +18,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Waking from sleep costs tens of microseconds, so a waiter first spins this long.
-constexpr auto kSpin = 200us;
 constexpr auto kNapWhileFull = 100us;
 // A daemon answers no one until it has listed its adapters.
 constexpr auto kWelcomeTimeout = 120s;
@@ -28,24 +26,17 @@ class ChannelTransport final : public Transport {
  public:
   explicit ChannelTransport(Channel channel) : channel_(std::move(channel)) {}
 
-  void Send(v1::Request request) override {
-    channel_.Queue(request.id(), request);
-    channel_.Flush();
-  }
+  void Send(v1::Request request) override { channel_.Send(request.id(), request); }
 
   // A full ring is polled, since the socket that could wake this thread is the receiver's.
   bool Flush(Deadline deadline) override {
     if (channel_.queued_bytes() == 0) return true;
-    Deadline spin_until = DeadlineIn(kSpin);
-    while (channel_.queued_bytes() != 0) {
-      const Clock::time_point now = Clock::now();
+    for (Spinner spinner; channel_.queued_bytes() != 0;) {
       if (channel_.Flush()) {
-        spin_until = now + kSpin;
-      } else if (now >= deadline) {
+        spinner.Restart();
+      } else if (Clock::now() >= deadline) {
         return false;
-      } else if (now < spin_until) {
-        std::this_thread::yield();
-      } else {
+      } else if (!spinner.Turn(Spinner::kBriefly)) {
         std::this_thread::sleep_for(kNapWhileFull);
       }
     }
@@ -53,33 +44,32 @@ class ChannelTransport final : public Transport {
   }
 
   std::optional<Received> Receive(Deadline deadline) override {
-    const Clock::time_point start = Clock::now();
-    const Deadline spin_until = std::min(deadline, start + kSpin);
-    while (true) {
+    // One wait is many calls, and only the first spins.
+    const bool just_slept = std::exchange(slept_, false);
+    const auto spin =
+        just_slept ? Clock::duration()
+                   : std::min<Clock::duration>(deadline - Clock::now(), Spinner::kWhileWorking);
+    for (Spinner spinner;;) {
       if (std::optional<v1::Reply> reply = replies_.Next()) {
         UniqueFd descriptor =
             reply->has_share_buffer() ? replies_.TakeDescriptor(reply->id()) : UniqueFd();
         return Received{*std::move(reply), std::move(descriptor)};
       }
-      if (const Clock::time_point now = Clock::now(); now < spin_until) {
-        Spin(now - start);
-        continue;
-      }
+      if (spinner.Turn(spin)) continue;
       const bool asleep = channel_.PrepareToSleep({.message = true});
       const bool woken = asleep && WaitForEvents(channel_.socket_fd(), POLLIN, deadline);
       channel_.WakeUp();
       if (woken) replies_.ReadSocket();
-      if (asleep && !woken) return std::nullopt;
+      slept_ = asleep && !woken;
+      if (slept_) return std::nullopt;
     }
   }
 
   bool AwaitSuccess(uint64_t ticket, bool spin) const override {
-    for (const Clock::time_point start = Clock::now();;) {
+    for (Spinner spinner;;) {
       const Channel::Verdict verdict = channel_.VerdictOn(ticket);
       if (verdict != Channel::Verdict::kPending) return verdict == Channel::Verdict::kSucceeded;
-      const Clock::duration waited = Clock::now() - start;
-      if (!spin || waited > kSpin) return false;
-      Spin(waited);
+      if (!spin || !spinner.Turn(Spinner::kWhileWorking)) return false;
     }
   }
 
@@ -93,9 +83,10 @@ class ChannelTransport final : public Transport {
  private:
   Channel channel_;
   ReplyReader replies_{channel_};
+  bool slept_ = false;
 };
 
-UniqueFd Dial(const std::string& address) {
+UniqueFd DialLocalSocket(const std::string& address) {
   const std::optional<std::filesystem::path> path = UnixSocketPath(address);
   if (!path) return {};
   const absl::StatusOr<sockaddr_un> local = SocketAddress(LocalSocketPath(*path));
@@ -111,7 +102,7 @@ UniqueFd Dial(const std::string& address) {
 absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
     const std::string& address, const v1::OpenSessionRequest& request,
     const InterruptCheck& check_interrupt) {
-  UniqueFd connection = Dial(address);
+  UniqueFd connection = DialLocalSocket(address);
   if (!connection) return std::nullopt;
   MessageSocket front(std::move(connection));
   internal::LocalHello hello;

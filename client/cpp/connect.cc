@@ -1,7 +1,11 @@
+#include <array>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <utility>
+
+#include <unistd.h>
 
 #include "client/cpp/connection.h"
 #include "client/cpp/session.h"
@@ -28,8 +32,10 @@ absl::Status Check(const StagingOptions& staging) {
 
 bool IsOnThisMachine(std::string_view address) {
   const std::string_view host = address.substr(0, address.rfind(':'));
-  return UnixSocketPath(address) || host == "localhost" || host == "[::1]" ||
-         host.starts_with("127.");
+  std::array<char, HOST_NAME_MAX + 1> own_name = {};
+  gethostname(own_name.data(), own_name.size());
+  return UnixSocketPath(address) || host == own_name.data() || host == "localhost" ||
+         host == "[::1]" || host.starts_with("127.");
 }
 
 absl::StatusOr<v1::OpenSessionRequest> RequestFor(const ConnectOptions& options,

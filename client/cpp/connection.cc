@@ -12,11 +12,7 @@ namespace kiln {
 absl::StatusOr<SharedHandle> Connection::CreateBuffer(uint64_t size_bytes, std::string_view label,
                                                       v1::Heap heap) {
   KILN_RETURN_IF_ERROR(CheckText("a label", label));
-  v1::Request request;
-  request.mutable_create_buffer()->set_size_bytes(size_bytes);
-  request.mutable_create_buffer()->set_label(label);
-  request.mutable_create_buffer()->set_heap(heap);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, Call(std::move(request)));
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, Call(CreateBufferRequest(size_bytes, label, heap)));
   return std::make_shared<Handle>(shared_from_this(), reply.create_buffer().buffer());
 }
 
@@ -104,10 +100,16 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
   absl::StatusOr<v1::WaitResponse> response = link_.Wait(request);
   PassOnPrinted(response.status());
-  if (response.ok() && response->done()) {
+  if (!response.ok() || !response->done()) return response;
+  for (const std::shared_ptr<Mirror>& mirror : mirrors_.All()) {
+    mirror->LandArrived();
     // What was pulled before an event's record has arrived before the answer.
-    KILN_RETURN_IF_ERROR(
-        mirrors_.Land(request.event() != 0 ? Mirrors::kNoTicket : request.ticket()));
+    if (request.event() != 0 || !mirror->Awaits(request.ticket())) continue;
+    if (request.poll() && !mirror->has_lost_chunks()) {
+      response->set_done(false);
+    } else {
+      KILN_RETURN_IF_ERROR(mirror->Land(request.ticket()));
+    }
   }
   return response;
 }
@@ -158,7 +160,8 @@ absl::Status Connection::CheckNotCapturing(std::string_view action) {
 void Connection::Close() {
   if (!link_.CheckNotForked().ok()) return;
   link_.Close();
-  view_fence_.Clear();  // What it holds keeps this object alive.
+  slabs_.DropKept();
+  view_fence_.Close();  // What it holds keeps this object alive.
 }
 
 absl::Status CheckText(std::string_view what, std::string_view text) {

@@ -10,6 +10,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include "base/fork.h"
 #include "base/spin.h"
 #include "base/text.h"
 #include "client/cpp/adapters.h"
@@ -24,10 +25,20 @@ namespace {
 
 // A few chunks, so that the caller fills one while gRPC sends another.
 constexpr uint64_t kMaxUnsentBytes = 4 << 20;
-// Waking from sleep costs tens of microseconds, so a receiver first spins this long.
-constexpr std::chrono::microseconds kSpin(200);
+// A round trip on a local network.
+constexpr std::chrono::milliseconds kSpin(1);
 constexpr int kKeepaliveIntervalMs = 30'000;
 constexpr std::chrono::seconds kFirstAnswerTimeout(60);
+
+// gRPC's threads do not survive a fork, so its calls would hang in the child.
+absl::Status CheckGrpcUsable() {
+  static const OwningProcess kFirstUser;
+  if (kFirstUser.is_this_one()) return absl::OkStatus();
+  return FailedPrecondition(
+      "this process cannot use gRPC, because it is a fork of process {}, which had. Connect on the "
+      "daemon's Unix socket with shared memory, or start it by spawning",
+      kFirstUser.id());
+}
 
 std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
   grpc::ChannelArguments arguments;
@@ -79,10 +90,8 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   }
 
   std::optional<Received> Receive(Deadline deadline) override {
-    const Clock::time_point start = Clock::now();
-    for (auto now = start; unread_ == 0 && now < std::min(deadline, start + kSpin);
-         now = Clock::now()) {
-      Spin(now - start);
+    const auto spin = std::min<Clock::duration>(deadline - Clock::now(), kSpin);
+    for (Spinner spinner; unread_ == 0 && spinner.Turn(spin);) {
     }
     std::unique_lock lock(mutex_);
     if (!changed_.wait_until(lock, deadline, [&] { return !replies_.empty(); }))
@@ -159,6 +168,7 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
 absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
                                                   const v1::OpenSessionRequest& request,
                                                   const InterruptCheck& check_interrupt) {
+  KILN_RETURN_IF_ERROR(CheckGrpcUsable());
   auto transport = std::make_unique<GrpcTransport>(address);
   v1::Request opening;
   opening.set_id(1);
@@ -178,6 +188,7 @@ absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
 
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address) {
   KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
+  KILN_RETURN_IF_ERROR(CheckGrpcUsable());
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
   v1::ListAdaptersResponse listing;

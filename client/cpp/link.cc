@@ -14,7 +14,31 @@ namespace {
 // How often a sender that finds no room stops to read.
 constexpr std::chrono::milliseconds kFlushSlice(1);
 
+thread_local const InterruptCheck* overriding_check = nullptr;
+// The link whose sending this thread has interrupted, to run the client's check.
+thread_local const Link* interrupted_sender = nullptr;
+
+// The handles that a reply hands to the client.
+std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
+  std::vector<uint64_t> handles = {
+      reply.create_buffer().buffer(), reply.create_kernel().kernel(),
+      reply.create_stream().stream(), reply.create_graph().graph(),
+      reply.create_mesh().mesh(),     reply.create_scene().scene(),
+      reply.create_scene().poses(),   reply.create_camera().camera(),
+      reply.create_event().event(),   reply.create_texture().texture(),
+  };
+  for (const v1::SensorOutput& output : reply.create_camera().outputs())
+    handles.push_back(output.buffer());
+  std::erase(handles, 0);
+  return handles;
+}
+
 }  // namespace
+
+Link::InterruptOverride::InterruptOverride(InterruptCheck check)
+    : check_(std::move(check)), outer_(std::exchange(overriding_check, &check_)) {}
+
+Link::InterruptOverride::~InterruptOverride() { overriding_check = outer_; }
 
 Link::~Link() {
   // Closing would wait for gRPC's threads, which a forked child does not have.
@@ -27,8 +51,16 @@ absl::Status Link::CheckNotForked() const {
                             owner_.id());
 }
 
+absl::Status Link::CheckInterrupt() const {
+  return overriding_check != nullptr ? (*overriding_check)() : check_interrupt_();
+}
+
 absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
   KILN_RETURN_IF_ERROR(CheckNotForked());
+  if (interrupted_sender == this) {
+    return FailedPrecondition(
+        "the session cannot be used by a handler that interrupted its sending");
+  }
   // The id takes a few bytes more.
   if (const size_t size = request.ByteSizeLong() + 16; size > kMaxMessageBytes) {
     return ResourceExhausted("a request of {} bytes exceeds the limit of {}", size,
@@ -36,7 +68,7 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
   }
   std::unique_lock sending(send_mutex_, std::try_to_lock);
   while (!sending && !sending.try_lock_for(kInterruptInterval)) {
-    KILN_RETURN_IF_ERROR(check_interrupt_());
+    KILN_RETURN_IF_ERROR(CheckInterrupt());
   }
   do {
     KILN_RETURN_IF_ERROR(Flush());  // A release, or an interrupted sender, may have left a request.
@@ -54,12 +86,13 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
     }
     if (!request.one_way() || request.report_success()) calls_[id].raises = RaisesFailures(request);
   }
+  const bool one_way = request.one_way();
   opened_.transport->Send(std::move(request));
-  if (absl::Status status = Flush(); !status.ok()) {
-    Abandon(id);
-    return status;
-  }
-  return id;
+  // There is no taking it back: if this is interrupted, the rest leaves with the next request.
+  absl::Status flushed = Flush();
+  if (flushed.ok() || one_way) return id;
+  Abandon(id);
+  return flushed;
 }
 
 absl::Status Link::Flush() {
@@ -67,7 +100,10 @@ absl::Status Link::Flush() {
   for (Deadline next_check = DeadlineIn(kInterruptInterval);
        !opened_.transport->Flush(DeadlineIn(kFlushSlice));) {
     if (Clock::now() >= next_check) {
-      KILN_RETURN_IF_ERROR(check_interrupt_());
+      const Link* const outer = std::exchange(interrupted_sender, this);
+      const absl::Status checked = CheckInterrupt();
+      interrupted_sender = outer;
+      KILN_RETURN_IF_ERROR(checked);
       next_check = DeadlineIn(kInterruptInterval);
     }
     // The worker may be waiting for its replies to be read, or may be gone.
@@ -76,6 +112,11 @@ absl::Status Link::Flush() {
     KILN_RETURN_IF_ERROR(ended_);
   }
   return absl::OkStatus();
+}
+
+void Link::KeepFailure(const absl::Status& failure) {
+  const std::scoped_lock lock(mutex_);
+  unheard_.Update(failure);
 }
 
 void Link::Release(uint64_t handle) {
@@ -108,12 +149,15 @@ absl::Status Link::AwaitArrival(uint64_t id) {
   while (true) {
     {
       std::unique_lock lock(mutex_);
-      const OpenCall& call = calls_.at(id);
+      const auto arrived = [&] {
+        const auto call = calls_.find(id);
+        return call == calls_.end() || call->second.answer;
+      };
       const Deadline next_check = DeadlineIn(kInterruptInterval);
-      while (!call.answer && Clock::now() < next_check) ReadOrWait(lock, next_check);
-      if (call.answer) return absl::OkStatus();
+      while (!arrived() && Clock::now() < next_check) ReadOrWait(lock, next_check);
+      if (arrived()) return absl::OkStatus();
     }
-    KILN_RETURN_IF_ERROR(check_interrupt_());
+    KILN_RETURN_IF_ERROR(CheckInterrupt());
   }
 }
 
@@ -131,6 +175,7 @@ absl::StatusOr<v1::Reply> Link::Await(uint64_t id, UniqueFd* descriptor) {
     // An error of this call's own is either the same again, or is heard next.
     const absl::Status own =
         answer.reply.has_error() ? FromProto(answer.reply.error()) : absl::OkStatus();
+    releases_.append_range(HandlesIn(answer.reply));
     return std::exchange(unheard_, own == unheard_ ? absl::OkStatus() : own);
   }
   if (answer.reply.has_error()) return FromProto(answer.reply.error());
@@ -150,7 +195,7 @@ void Link::Abandon(uint64_t id) {
   const auto call = calls_.find(id);
   if (call == calls_.end()) return;
   call->second.abandoned = true;
-  if (call->second.answer || !call->second.raises) Discard(call);
+  if (call->second.answer) Discard(call);
 }
 
 void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
@@ -160,6 +205,7 @@ void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
       answer->reply.error().code() != std::to_underlying(absl::StatusCode::kAborted)) {
     unheard_.Update(FromProto(answer->reply.error()));
   }
+  releases_.append_range(HandlesIn(answer->reply));
   calls_.erase(call);
 }
 
@@ -209,7 +255,9 @@ absl::StatusOr<bool> Link::AwaitSuccess(uint64_t ticket, bool poll) {
   bool reported = false;
   {
     const std::scoped_lock lock(mutex_);
-    const auto may_raise = [](const auto& call) { return call.second.abandoned; };
+    const auto may_raise = [](const auto& call) {
+      return call.second.abandoned && call.second.raises;
+    };
     if (!ended_.ok() || !unheard_.ok() || std::ranges::any_of(calls_, may_raise)) return false;
     reported = !poll && reporting_ == ticket && calls_.contains(ticket);
     if (reported) reporting_ = 0;

@@ -21,6 +21,19 @@ namespace kiln {
 // parent's session.
 class Link {
  public:
+  // While one lives, its thread's waits call `check` in place of the client's own.
+  class InterruptOverride {
+   public:
+    explicit InterruptOverride(InterruptCheck check);
+    InterruptOverride(const InterruptOverride&) = delete;
+    InterruptOverride& operator=(const InterruptOverride&) = delete;
+    ~InterruptOverride();
+
+   private:
+    InterruptCheck check_;
+    const InterruptCheck* outer_;
+  };
+
   Link(OpenedTransport opened, InterruptCheck check_interrupt)
       : opened_(std::move(opened)), check_interrupt_(std::move(check_interrupt)) {}
   ~Link();
@@ -30,11 +43,15 @@ class Link {
   // Comes before any lock, which a fork may have left held.
   absl::Status CheckNotForked() const;
 
-  // Sends a request and returns its id. Unless it is one-way, pass that to Await or Abandon.
+  absl::Status CheckInterrupt() const;
+
+  // Sends a request and returns its id. Unless it is one-way, pass that to Await or Abandon. A
+  // one-way request runs if, and only if, this returns its id.
   absl::StatusOr<uint64_t> Send(v1::Request request);
   // An error reply becomes a status. A descriptor that came with the reply goes to `descriptor`.
   absl::StatusOr<v1::Reply> Await(uint64_t id, UniqueFd* descriptor = nullptr);
-  // Returns once Await would not wait. If it is interrupted, the call stays open.
+  // Returns once Await would not wait, or another thread has called it. If it is interrupted, the
+  // call stays open.
   absl::Status AwaitArrival(uint64_t id);
   bool HasReply(uint64_t id);
   void Abandon(uint64_t id);
@@ -49,6 +66,8 @@ class Link {
   // Asks nobody, and so may be false for work that is over.
   bool IsKnownFinished(uint64_t ticket) const { return opened_.transport->IsFinished(ticket); }
 
+  // Has the next wait or read raise a failure that its own caller could not.
+  void KeepFailure(const absl::Status& failure);
   // Never waits, since destructors call it. If the link is busy, it goes before the next request.
   void Release(uint64_t handle);
   void Close();
@@ -67,7 +86,7 @@ class Link {
   // Reads one reply, or waits for the thread that is reading. `lock` holds `mutex_`.
   void ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
   void Deliver(Transport::Received received);
-  // Forgets a call that nobody will await, and keeps the failure that it raised.
+  // Forgets an answer that nobody will take. It keeps the failure, or releases what was made.
   void Discard(std::map<uint64_t, OpenCall>::iterator call);
   // Whether the work is known to have succeeded, with no more to say of it.
   absl::StatusOr<bool> AwaitSuccess(uint64_t ticket, bool poll);

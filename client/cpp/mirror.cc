@@ -18,31 +18,69 @@ absl::Status Mirror::Push(std::span<std::byte> part, uint64_t stream) {
 }
 
 absl::Status Mirror::Pull(std::span<std::byte> part, uint64_t stream, uint64_t ticket) {
-  KILN_RETURN_IF_ERROR(Land(Mirrors::kNoTicket));
+  LandArrived();
   const std::scoped_lock lock(mutex_);
   for (uint64_t asked = 0; asked < part.size(); asked += kTransferChunkBytes) {
-    const std::span chunk = ChunkOf(part, asked, kTransferChunkBytes);
-    KILN_ASSIGN_OR_RETURN(const uint64_t request,
-                          RequestChunk(link_, {buffer_->value(), OffsetOf(chunk), stream},
-                                       chunk.size(), /*keep_failures=*/true));
-    coming_.push_back({.request = request, .ticket = ticket, .bytes = chunk});
+    Chunk chunk = {.ticket = ticket, .bytes = ChunkOf(part, asked, kTransferChunkBytes)};
+    KILN_RETURN_IF_ERROR(Request(chunk, stream));
+    coming_.push_back(chunk);
   }
   return absl::OkStatus();
 }
 
-absl::Status Mirror::Land(uint64_t ticket) {
+absl::Status Mirror::Request(Chunk& chunk, uint64_t stream) {
+  // The work has been submitted, so to stop here would leave the copy stale.
+  const Link::InterruptOverride never(absl::OkStatus);
+  KILN_ASSIGN_OR_RETURN(chunk.request,
+                        RequestChunk(link_, {buffer_->value(), OffsetOf(chunk.bytes), stream},
+                                     chunk.bytes.size(), /*keep_failures=*/true));
+  return absl::OkStatus();
+}
+
+void Mirror::LandArrived() {
   const std::scoped_lock lock(mutex_);
   for (auto chunk = coming_.begin(); chunk != coming_.end();) {
-    if (ticket != 0 && chunk->ticket != ticket && !link_.HasReply(chunk->request)) {
-      ++chunk;
-      continue;
+    if (link_.HasReply(chunk->request)) {
+      chunk->loss = ReceiveChunk(link_, std::exchange(chunk->request, 0), chunk->bytes);
+      // Where the chunk's stream was refused, so was its work, whose ticket says that.
+      if (chunk->loss.ok() || absl::IsNotFound(chunk->loss)) {
+        chunk = coming_.erase(chunk);
+        continue;
+      }
     }
-    KILN_RETURN_IF_ERROR(link_.AwaitArrival(chunk->request));
-    // Where the chunk was refused or lost, so was its work, whose ticket says that.
-    ReceiveChunk(link_, chunk->request, chunk->bytes).IgnoreError();
-    chunk = coming_.erase(chunk);
+    ++chunk;
   }
-  return absl::OkStatus();
+}
+
+std::deque<Mirror::Chunk>::iterator Mirror::FirstOf(uint64_t ticket) {
+  return ticket == 0 ? coming_.begin() : std::ranges::find(coming_, ticket, &Chunk::ticket);
+}
+
+bool Mirror::Awaits(uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  return FirstOf(ticket) != coming_.end();
+}
+
+bool Mirror::has_lost_chunks() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::contains(coming_, 0, &Chunk::request);
+}
+
+absl::Status Mirror::Land(uint64_t ticket) {
+  for (const std::byte* asked_again = nullptr;;) {
+    LandArrived();
+    std::unique_lock lock(mutex_);
+    const auto chunk = FirstOf(ticket);
+    if (chunk == coming_.end()) return absl::OkStatus();
+    if (chunk->request == 0) {
+      if (std::exchange(asked_again, chunk->bytes.data()) == chunk->bytes.data())
+        return chunk->loss;
+      KILN_RETURN_IF_ERROR(Request(*chunk, /*stream=*/0));
+    }
+    const uint64_t request = chunk->request;
+    lock.unlock();
+    KILN_RETURN_IF_ERROR(link_.AwaitArrival(request));
+  }
 }
 
 void Mirrors::Add(uint64_t buffer, const std::shared_ptr<Mirror>& mirror) {
@@ -58,17 +96,14 @@ std::shared_ptr<Mirror> Mirrors::Find(uint64_t buffer) {
   return found != mirrors_.end() ? found->second.lock() : nullptr;
 }
 
-absl::Status Mirrors::Land(uint64_t ticket) {
-  if (empty()) return absl::OkStatus();
+std::vector<std::shared_ptr<Mirror>> Mirrors::All() {
   std::vector<std::shared_ptr<Mirror>> living;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [buffer, weak] : mirrors_) {
-      if (std::shared_ptr<Mirror> mirror = weak.lock()) living.push_back(std::move(mirror));
-    }
+  if (empty()) return living;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [buffer, weak] : mirrors_) {
+    if (std::shared_ptr<Mirror> mirror = weak.lock()) living.push_back(std::move(mirror));
   }
-  for (const auto& mirror : living) KILN_RETURN_IF_ERROR(mirror->Land(ticket));
-  return absl::OkStatus();
+  return living;
 }
 
 }  // namespace kiln

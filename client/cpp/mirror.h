@@ -11,6 +11,7 @@
 #include <mutex>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "base/shared_memory.h"
 #include "client/cpp/handle.h"
@@ -32,17 +33,30 @@ class Mirror {
 
   // Sends `part` of bytes(), for the work that follows on `stream`.
   absl::Status Push(std::span<std::byte> part, uint64_t stream);
-  // Asks for `part`, as the work of `ticket` leaves it.
+  // Asks for `part`, as the work of `ticket` leaves it. That is 0 for a write, which has none.
   absl::Status Pull(std::span<std::byte> part, uint64_t stream, uint64_t ticket);
-  // Stores what has arrived, and waits for the rest if it is of `ticket`, or if that is 0.
+  // Stores what has come.
+  void LandArrived();
+
+  // For these two, as for a wait, ticket 0 stands for all.
+  bool Awaits(uint64_t ticket);
+  // Waits for what was pulled. What a dead worker lost is asked for again, and is an error until
+  // then.
   absl::Status Land(uint64_t ticket);
+  bool has_lost_chunks();
 
  private:
   struct Chunk {
+    // 0 once it has been lost.
     uint64_t request = 0;
     uint64_t ticket = 0;
     std::span<std::byte> bytes;
+    absl::Status loss;
   };
+
+  // `mutex_` is held.
+  std::deque<Chunk>::iterator FirstOf(uint64_t ticket);
+  absl::Status Request(Chunk& chunk, uint64_t stream);
 
   uint64_t OffsetOf(std::span<std::byte> part) const { return part.data() - bytes_.data(); }
 
@@ -65,14 +79,11 @@ struct MirrorUse {
 // A session's mirrors, by their buffers' handles. Thread-safe.
 class Mirrors {
  public:
-  // As Mirror::Land takes it: waits for nothing.
-  static constexpr uint64_t kNoTicket = UINT64_MAX;
-
   void Add(uint64_t buffer, const std::shared_ptr<Mirror>& mirror);
   bool empty() const { return !any_; }
   // Null for any other buffer.
   std::shared_ptr<Mirror> Find(uint64_t buffer);
-  absl::Status Land(uint64_t ticket);
+  std::vector<std::shared_ptr<Mirror>> All();
 
  private:
   std::atomic<bool> any_ = false;

@@ -26,6 +26,12 @@ class SharedSlabs {
   absl::StatusOr<std::shared_ptr<std::byte>> MapOnGpu(uint64_t buffer,
                                                       const backends::ClientGpu& gpu);
 
+  // Lets go of what no buffer uses.
+  void DropKept() {
+    const std::scoped_lock lock(mutex_);
+    last_on_host_.reset();
+  }
+
  private:
   using Slab = std::shared_ptr<std::byte>;
   using Mapper = absl::FunctionRef<absl::StatusOr<Slab>(const UniqueFd&, uint64_t size_bytes)>;

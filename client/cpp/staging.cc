@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <future>
 #include <optional>
-#include <ranges>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -109,25 +109,35 @@ absl::Status Staging::Read(TransferPlace place, std::span<std::byte> data) {
 
 absl::StatusOr<bool> Staging::Suits(uint64_t size_bytes) {
   if (!link_.uses_shared_memory() || size_bytes < kLeastStagedBytes) return false;
-  const std::scoped_lock lock(mutex_);
-  return made_ != 0 ? true : AddSlot();
+  std::unique_lock lock(mutex_);
+  if (made_ == 0) KILN_RETURN_IF_ERROR(AddSlot(lock));
+  return made_ != 0;
 }
 
-absl::StatusOr<bool> Staging::AddSlot() {
-  if (made_ == options_.buffers) return false;
-  v1::Request request;
-  request.mutable_create_buffer()->set_size_bytes(options_.buffer_bytes);
-  request.mutable_create_buffer()->set_label("staging");
-  request.mutable_create_buffer()->set_heap(v1::HEAP_HOST);
+absl::Status Staging::AddSlot(std::unique_lock<std::mutex>& lock) {
+  if (made_ + making_ >= most_) return absl::OkStatus();
+  ++making_;
+  lock.unlock();
+  absl::StatusOr<Slot> slot = MakeSlot();
+  lock.lock();
+  --making_;
+  if (slot.ok()) {
+    slots_.push_front(*std::move(slot));
+    ++made_;
+  }
+  if (!absl::IsResourceExhausted(slot.status())) return slot.status();
+  most_ = std::max(made_, 1U);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Staging::Slot> Staging::MakeSlot() {
   // The slots last as long as the session, so their handles are never released.
-  const absl::StatusOr<v1::Reply> reply = link_.Call(std::move(request));
-  if (absl::IsResourceExhausted(reply.status())) return false;
-  KILN_RETURN_IF_ERROR(reply.status());
-  Slot slot = {.buffer = reply->create_buffer().buffer()};
+  KILN_ASSIGN_OR_RETURN(
+      const v1::Reply reply,
+      link_.Call(CreateBufferRequest(options_.buffer_bytes, "staging", v1::HEAP_HOST)));
+  Slot slot = {.buffer = reply.create_buffer().buffer()};
   KILN_ASSIGN_OR_RETURN(slot.bytes, slabs_.MapOnHost(slot.buffer));
-  slots_.push_front(std::move(slot));
-  ++made_;
-  return true;
+  return slot;
 }
 
 absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
@@ -136,9 +146,13 @@ absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
   // The last that came back is the likeliest to be in the processor's cache.
   auto found = std::ranges::find_last_if(slots_, is_free).begin();
   if (found == slots_.end()) {
-    KILN_RETURN_IF_ERROR(AddSlot().status());
+    KILN_RETURN_IF_ERROR(AddSlot(lock));
     if (slots_.empty() && !must) return Lease(*this, {});
-    returned_.wait(lock, [&] { return !slots_.empty(); });
+    while (!returned_.wait_for(lock, kInterruptInterval, [&] { return !slots_.empty(); })) {
+      lock.unlock();
+      KILN_RETURN_IF_ERROR(link_.CheckInterrupt());
+      lock.lock();
+    }
     found = slots_.begin();
   }
   Slot slot = std::move(*found);
@@ -159,24 +173,40 @@ absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
                           size_bytes / options_.buffer_bytes / kSlotsPerLane});
   if (lanes <= 1) return lane(chunks);
 
-  // Only this thread can be interrupted, so it alone waits for the stream's earlier work.
+  // Otherwise every lane would spin while the stream's earlier work runs.
   KILN_RETURN_IF_ERROR(link_.WaitForStream(stream));
 
-  std::vector<absl::Status> results(lanes);
-  const auto run = [&](absl::Status& result) {
-    result = lane(chunks);
-    if (!result.ok()) chunks.SkipTheRest();
-  };
-  {
-    // Threads of their own, since a pool's would be missing after a fork.
-    std::vector<std::jthread> threads;
-    for (absl::Status& result : results | std::views::drop(1)) {
-      threads.emplace_back(run, std::ref(result));
+  const absl::Status stopped = absl::CancelledError("another lane failed");
+  std::atomic<bool> stopping = false;
+  const auto run = [&] {
+    absl::Status status = lane(chunks);
+    if (!status.ok()) {
+      chunks.SkipTheRest();
+      stopping = true;
     }
-    run(results.front());
+    return status;
+  };
+  // Threads of their own, since a pool's would be missing after a fork.
+  std::vector<std::future<absl::Status>> helpers(lanes - 1);
+  for (auto& helper : helpers) {
+    helper = std::async(std::launch::async, [&] {
+      const Link::InterruptOverride check([&] { return stopping ? stopped : absl::OkStatus(); });
+      return run();
+    });
   }
-  for (const absl::Status& result : results) KILN_RETURN_IF_ERROR(result);
-  return absl::OkStatus();
+  absl::Status result = run();
+  for (auto& helper : helpers) {
+    while (result.ok() && helper.wait_for(kInterruptInterval) == std::future_status::timeout) {
+      result = link_.CheckInterrupt();
+    }
+    if (!result.ok()) stopping = true;
+    const absl::Status status = helper.get();
+    if (status.ok() || status == stopped) continue;
+    // Each kernel's failure is raised once, so one that is not returned here must be later.
+    if (!result.ok() && absl::IsOutOfRange(status)) link_.KeepFailure(status);
+    result.Update(status);
+  }
+  return result;
 }
 
 }  // namespace kiln

@@ -41,8 +41,10 @@ class Staging {
   class Chunks;
 
   absl::StatusOr<bool> Suits(uint64_t size_bytes);
-  // `mutex_` is held. Returns false at the limit, or if the daemon has no more pinned memory.
-  absl::StatusOr<bool> AddSlot();
+  // Adds none at the limit, or if the daemon has no more pinned memory. It lets go of `lock`
+  // meanwhile.
+  absl::Status AddSlot(std::unique_lock<std::mutex>& lock);
+  absl::StatusOr<Slot> MakeSlot();
   // A slot that no copy is using. Unless it `must`, it gives an empty lease rather than wait for a
   // thread.
   absl::StatusOr<Lease> Take(bool must);
@@ -59,6 +61,9 @@ class Staging {
   // In the order in which they came back.
   std::deque<Slot> slots_;
   uint32_t made_ = 0;
+  uint32_t making_ = 0;
+  // Falls to `made_` when the daemon refuses one more.
+  uint32_t most_ = options_.buffers;
 };
 
 }  // namespace kiln

@@ -77,6 +77,14 @@ absl::Status ReceiveChunk(Link& link, uint64_t id, std::span<std::byte> data) {
   return absl::OkStatus();
 }
 
+v1::Request CreateBufferRequest(uint64_t size_bytes, std::string_view label, v1::Heap heap) {
+  v1::Request request;
+  request.mutable_create_buffer()->set_size_bytes(size_bytes);
+  request.mutable_create_buffer()->set_label(label);
+  request.mutable_create_buffer()->set_heap(heap);
+  return request;
+}
+
 v1::Command CopyCommand(uint64_t source, uint64_t source_offset, uint64_t destination,
                         uint64_t destination_offset, uint64_t size_bytes) {
   v1::Command command;

@@ -18,7 +18,7 @@ struct TransferPlace {
 };
 
 // Over gRPC, bulk data goes in messages of this size.
-inline constexpr uint64_t kTransferChunkBytes = 1 << 20;
+inline const uint64_t kTransferChunkBytes = getenv("X_CHUNK") ? atoi(getenv("X_CHUNK")) : 1 << 20;
 
 // These carry the bytes in requests and replies, several at a time.
 absl::Status WriteInMessages(Link& link, TransferPlace place, std::span<const std::byte> data);
@@ -35,6 +35,7 @@ std::span<Byte> ChunkOf(std::span<Byte> data, uint64_t offset, uint64_t size_byt
   return data.subspan(offset, std::min(size_bytes, data.size() - offset));
 }
 
+v1::Request CreateBufferRequest(uint64_t size_bytes, std::string_view label, v1::Heap heap);
 v1::Command CopyCommand(uint64_t source, uint64_t source_offset, uint64_t destination,
                         uint64_t destination_offset, uint64_t size_bytes);
 

@@ -36,14 +36,15 @@ class ViewFence {
     return absl::OkStatus();
   }
 
-  // Holds what cannot be let go until a Wait succeeds, or until Clear.
+  // Holds what cannot be let go until a Wait succeeds, or the session is closed.
   void Hold(std::shared_ptr<const void> object) {
     const std::scoped_lock lock(mutex_);
-    held_.push_back(std::move(object));
+    if (!closed_) held_.push_back(std::move(object));
   }
-  void Clear() {
+  void Close() {
     std::vector<std::shared_ptr<const void>> held;
     const std::scoped_lock lock(mutex_);
+    closed_ = true;
     held.swap(held_);
   }
 
@@ -54,6 +55,7 @@ class ViewFence {
   std::atomic<uint64_t> dropped_ = 0;
   std::atomic<uint64_t> cleared_ = 0;
   std::mutex mutex_;
+  bool closed_ = false;
   std::vector<std::shared_ptr<const void>> held_;
 };
 

@@ -1,16 +1,11 @@
 #include "server/front/relay.h"
 
-#include <chrono>
 #include <optional>
 #include <utility>
-
-#include "base/spin.h"
 
 namespace kiln::front {
 namespace {
 
-// Waking from sleep costs tens of microseconds, so the loop first goes round for this long.
-constexpr std::chrono::microseconds kSpin(200);
 // Lets gRPC take in the next chunk of an upload while the last goes through the ring.
 constexpr uint64_t kReadAheadBytes = 2 << 20;
 
@@ -32,7 +27,7 @@ absl::StatusOr<std::shared_ptr<Relay>> Relay::Create(EventLoop& loop,
 void Relay::Send(const v1::Request& request) {
   channel_.Queue(request.id(), request);
   sending_ = true;
-  last_activity_ = Clock::now();
+  spinner_.Restart();
   Pump();
 }
 
@@ -45,19 +40,16 @@ void Relay::Pump() {
   // When this copy is the last, a callback has let go of the relay, and must not be called again.
   const std::shared_ptr<Relay> self = shared_from_this();
   while (self.use_count() > 1) {
-    if (channel_.Flush()) last_activity_ = Clock::now();
+    if (channel_.Flush()) spinner_.Restart();
     if (sending_ && channel_.queued_bytes() <= kReadAheadBytes) {
       sending_ = false;
       if (callbacks_.on_room) callbacks_.on_room();
     } else if (std::optional<v1::Reply> reply = paused_ ? std::nullopt : replies_.Next()) {
       callbacks_.on_reply(*std::move(reply));
-      last_activity_ = Clock::now();
-    } else if (const Clock::duration quiet_for = Clock::now() - last_activity_; quiet_for < kSpin) {
+      spinner_.Restart();
+    } else if (spinner_.Turn(Spinner::kBriefly)) {
       channel_.WakeUp();
-      next_look_ = loop_.After({}, [this, quiet_for] {
-        Spin(quiet_for);
-        Pump();
-      });
+      next_look_ = loop_.After({}, [this] { Pump(); });
       break;
     } else if (channel_.PrepareToSleep({.message = !paused_, .room = true})) {
       break;

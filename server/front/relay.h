@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/event_loop.h"
-#include "base/poll.h"
+#include "base/spin.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
 #include "proto/reply_reader.h"
@@ -45,7 +45,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
   Callbacks callbacks_;
   EventLoop::Watch readable_;
   EventLoop::Watch next_look_;
-  Clock::time_point last_activity_;
+  Spinner spinner_;
   bool paused_ = false;
   bool sending_ = false;
   bool pumping_ = false;

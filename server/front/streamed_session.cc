@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <utility>
@@ -13,8 +14,9 @@
 namespace kiln::front {
 namespace {
 
-// gRPC's reactions only post to the loop, where all else happens. OnDone comes last, and tasks run
-// in order, so no task outlives the object.
+// gRPC's reactions post to the loop, where all else happens; but one write starts the next, so that
+// the loop can read replies meanwhile. OnDone comes last, and tasks run in order, so no task
+// outlives the object.
 class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Reply> {
  public:
   StreamedSession(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {
@@ -25,7 +27,13 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     loop_.Post([this, ok] { ok ? OnRequest() : OnLastRequest(); });
   }
   void OnWriteDone(bool ok) override {
+    std::unique_lock lock(mutex_);
+    unwritten_.pop_front();
+    if (!ok) unwritten_.clear();
+    const v1::Reply* next = unwritten_.empty() ? nullptr : &unwritten_.front();
     loop_.Post([this, ok] { OnWritten(ok); });
+    lock.unlock();
+    if (next != nullptr) StartWrite(next);
   }
   void OnCancel() override {
     loop_.Post([this] { End(absl::CancelledError()); });
@@ -86,20 +94,17 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     }
     unanswered_.erase(reply.id());
     unanswered_.erase(unanswered_.begin(), unanswered_.upper_bound(reply.failed_through()));
-    unwritten_.push_back(std::move(reply));
-    if (unwritten_.size() == 1) StartWrite(&unwritten_.front());
-    relay_->SetPaused(unwritten_.size() >= kMaxUnwrittenReplies);
+    std::unique_lock lock(mutex_);
+    const v1::Reply& queued = unwritten_.emplace_back(std::move(reply));
+    const size_t unwritten = unwritten_.size();
+    lock.unlock();
+    if (unwritten == 1) StartWrite(&queued);
+    relay_->SetPaused(unwritten >= kMaxUnwrittenReplies);
     if (half_closed_ && unanswered_.empty()) End(absl::OkStatus());
   }
 
   void OnWritten(bool ok) {
-    unwritten_.pop_front();
-    if (!ok) unwritten_.clear();
-    if (!unwritten_.empty()) {
-      StartWrite(&unwritten_.front());
-    } else if (outcome_) {
-      Finish(ToGrpc(*outcome_));
-    }
+    FinishIfWritten();
     if (!ok) End(absl::CancelledError());
     if (relay_ != nullptr) relay_->SetPaused(false);
   }
@@ -109,7 +114,14 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     if (outcome_) return;
     outcome_ = outcome;
     relay_.reset();
-    if (unwritten_.empty()) Finish(ToGrpc(outcome));
+    FinishIfWritten();
+  }
+
+  void FinishIfWritten() {
+    std::unique_lock lock(mutex_);
+    if (!outcome_ || !unwritten_.empty() || std::exchange(finished_, true)) return;
+    lock.unlock();
+    Finish(ToGrpc(*outcome_));
   }
 
   EventLoop& loop_;
@@ -119,8 +131,12 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
   uint64_t last_id_ = 0;
   std::set<uint64_t> unanswered_;
   bool half_closed_ = false;
-  std::deque<v1::Reply> unwritten_;
   std::optional<absl::Status> outcome_;
+  bool finished_ = false;
+
+  std::mutex mutex_;
+  // The first is being written.
+  std::deque<v1::Reply> unwritten_;
 };
 
 }  // namespace

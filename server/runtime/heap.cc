@@ -11,7 +11,12 @@ HostHeap::HostHeap(backends::Driver& driver, uint64_t limit_bytes)
            limit_bytes != 0 ? limit_bytes : sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {}
 
 absl::StatusOr<UniqueFd> HostHeap::CreateSlab(uint64_t size_bytes) {
-  if (budget_.held_bytes + retired_bytes_ + size_bytes > budget_.limit_bytes) UnpinRetired();
+  // An adapter may never be idle, and then a stall is better than hoarding the host's memory.
+  constexpr uint64_t kMostRetiredBytes = 512 << 20;
+  if (retired_bytes_ > kMostRetiredBytes ||
+      budget_.held_bytes + retired_bytes_ + size_bytes > budget_.limit_bytes) {
+    UnpinRetired();
+  }
   return CreateSharedMemory("kiln-host-slab", size_bytes);
 }
 

@@ -96,7 +96,7 @@ class HostHeap final : public Heap {
   void UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) override;
 
   bool has_retired() const { return !retired_.empty(); }
-  // Call this when the adapter is idle. CreateSlab calls it only to keep within the limit.
+  // Call this when the adapter is idle. CreateSlab calls it only if too much is waiting.
   void UnpinRetired();
 
  private:

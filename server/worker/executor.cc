@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/spin.h"
 #include "proto/wire_limits.h"
 
 namespace kiln::worker {
@@ -13,9 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Waking from sleep costs tens of microseconds, so the executor first spins this long.
-constexpr auto kSpinWhileIdle = 200us;
-constexpr auto kSpinWhileBusy = 2ms;
 // Naps are this fraction of the time waited so far, which bounds what they add to it.
 constexpr int kNapDivisor = 64;
 constexpr auto kLongestNap = 2ms;
@@ -36,17 +32,17 @@ Executor::Executor(const Services& services)
 absl::Status Executor::Run() {
   // Restoring loads kernels, which would wait for those of any session that was already served.
   while (!front_gone_ && !serving_) services_.loop.RunOnce();
-  Clock::time_point last_activity = Clock::now();
-  Clock::time_point last_events = last_activity;
+  Spinner quiet;
+  Clock::time_point last_events = Clock::now();
   while (!front_gone_) {
     KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
     const Clock::time_point now = Clock::now();
-    if (active) last_activity = now;
+    if (active) quiet.Restart();
     if (now - last_events > kEventInterval) {
       services_.loop.RunOnce(0us);
       last_events = now;
     } else if (!active) {
-      Rest(now - last_activity);
+      Rest(quiet);
     }
   }
   return absl::OkStatus();
@@ -59,9 +55,7 @@ absl::StatusOr<bool> Executor::ServeSessions() {
     active |= session_active;
   }
   std::erase_if(sessions_, [](const auto& session) { return session->is_finished(); });
-  if (runtime::HostHeap& heap = services_.device.host_heap(); heap.has_retired() && !IsBusy()) {
-    heap.UnpinRetired();
-  }
+  if (services_.device.has_retired() && !IsBusy()) services_.device.FreeRetired();
   return active;
 }
 
@@ -70,16 +64,13 @@ bool Executor::IsBusy() const {
                              [](const auto& session) { return !session->workspace().idle(); });
 }
 
-void Executor::Rest(Clock::duration quiet_for) {
+void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
-  if (quiet_for < (busy ? kSpinWhileBusy : kSpinWhileIdle)) {
-    Spin(quiet_for);
-    return;
-  }
+  if (quiet.Turn(busy ? Spinner::kWhileWorking : Spinner::kBriefly)) return;
   std::optional<EventLoop::Duration> timeout;
   if (busy) {
     timeout = std::min<EventLoop::Duration>(
-        std::chrono::ceil<EventLoop::Duration>(quiet_for / kNapDivisor), kLongestNap);
+        std::chrono::ceil<EventLoop::Duration>(quiet.waited() / kNapDivisor), kLongestNap);
   } else {
     services_.device.kernels().Trim(kUnusedKernelsKept);
   }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/event_loop.h"
-#include "base/poll.h"
+#include "base/spin.h"
 #include "kiln/internal/control.pb.h"
 #include "server/worker/session.h"
 #include "server/worker/workspace.h"
@@ -26,7 +26,7 @@ class Executor {
   absl::StatusOr<bool> ServeSessions();
   // Whether the device has work.
   bool IsBusy() const;
-  void Rest(Clock::duration quiet_for);
+  void Rest(Spinner& quiet);
 
   void ReadFromFront();
   absl::Status Attach(const internal::ToWorker::Attach& attach, std::vector<UniqueFd> descriptors);

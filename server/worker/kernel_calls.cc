@@ -8,7 +8,7 @@
 namespace kiln::worker {
 namespace {
 
-v1::CreateKernelResponse::Origin ToProto(compile::Compiler::Origin origin) {
+v1::CreateKernelResponse::Origin OriginOf(compile::Compiler::Origin origin) {
   switch (origin) {
     case compile::Compiler::Origin::kCompiled:
       return v1::CreateKernelResponse::ORIGIN_COMPILED;
@@ -25,7 +25,7 @@ void Describe(const compile::Compiler::Result& compiled, auto& response) {
   *response.mutable_signature() = compiled.kernel->signature();
   *response.mutable_warnings() = compiled.kernel->warnings();
   *response.mutable_statistics() = compiled.kernel->statistics();
-  response.set_origin(ToProto(compiled.origin));
+  response.set_origin(OriginOf(compiled.origin));
 }
 
 }  // namespace

@@ -70,6 +70,7 @@ void Session::TakeRequest() {
   Call(*this, last_request_id_, parsed && request_.one_way()).Run([&](const Call& call) {
     return parsed ? Handle(call, request_) : InvalidArgument("the request does not parse");
   });
+  request_.Clear();  // Now, while the device works, and not when the next one is waiting.
 }
 
 bool Session::SendReplies() {

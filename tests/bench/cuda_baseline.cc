@@ -111,8 +111,8 @@ CUfunction Load(const std::string& folder, const char* name) {
   return function;
 }
 
-struct Saxpy {
-  Saxpy(const std::string& pci_id, const std::string& folder)
+struct DriverSaxpy {
+  DriverSaxpy(const std::string& pci_id, const std::string& folder)
       : stream(OpenContextAndStream(pci_id)), function(Load(folder, "saxpy")) {}
 
   void Launch() {
@@ -156,7 +156,7 @@ CudaBaseline::CudaBaseline(const v1::Adapter& adapter, std::string folder)
 }
 
 Samples CudaBaseline::DispatchAndWait(int count) const {
-  Saxpy saxpy(adapter_.pci_id(), folder_);
+  DriverSaxpy saxpy(adapter_.pci_id(), folder_);
   Samples samples = Samples::Of(count, [&] {
     saxpy.Launch();
     saxpy.Wait();
@@ -166,7 +166,7 @@ Samples CudaBaseline::DispatchAndWait(int count) const {
 }
 
 Samples CudaBaseline::GraphAndWait(int count) const {
-  Saxpy saxpy(adapter_.pci_id(), folder_);
+  DriverSaxpy saxpy(adapter_.pci_id(), folder_);
   CUgraph graph = nullptr;
   CUgraphExec executable = nullptr;
   KILN_CUDA(cuStreamBeginCapture, saxpy.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
@@ -188,7 +188,6 @@ TransferTimes CudaBaseline::Transfer(uint64_t size_bytes, bool pinned, int count
   if (pinned) KILN_CUDA(cuMemAllocHost, &host, 2 * size_bytes);
   const std::span source(static_cast<std::byte*>(host), size_bytes);
   const std::span result(source.data() + size_bytes, size_bytes);
-  FillAtRandom(source);
   CUdeviceptr device = 0;
   KILN_CUDA(cuMemAlloc, &device, size_bytes);
   const auto upload = [&] {
@@ -199,8 +198,7 @@ TransferTimes CudaBaseline::Transfer(uint64_t size_bytes, bool pinned, int count
     KILN_CUDA(cuMemcpyDtoHAsync, result.data(), device, size_bytes, stream);
     KILN_CUDA(cuStreamSynchronize, stream);
   };
-  TransferTimes times = {Samples::Of(count, upload), Samples::Of(count, download)};
-  Expect(std::ranges::equal(source, result), "the driver's transfer");
+  TransferTimes times = TransferTimes::Of(count, source, result, upload, download);
   KILN_CUDA(cuMemFree, device);
   if (pinned) KILN_CUDA(cuMemFreeHost, host);
   return times;
@@ -229,7 +227,7 @@ void CudaStepper(const Numbers& parent, std::span<const std::string> arguments) 
 void CudaStarter(const Numbers& parent, std::span<const std::string> arguments) {
   const RoleArguments role(arguments);
   parent.Send(SecondsOf([&] {
-    Saxpy saxpy(role.pci_id, role.folder);
+    DriverSaxpy saxpy(role.pci_id, role.folder);
     saxpy.Launch();
     saxpy.Wait();
     saxpy.Check(1);
@@ -239,7 +237,15 @@ void CudaStarter(const Numbers& parent, std::span<const std::string> arguments) 
 void ColdCompiler(const Numbers& parent, std::span<const std::string> arguments) {
   // NVRTC would find the kernel in the driver's own cache.
   setenv("CUDA_CACHE_DISABLE", "1", /*replace=*/1);
-  parent.Send(SecondsOf([&] { Compile(kSaxpy, RoleArguments(arguments).architecture); }));
+  const RoleArguments role(arguments);
+  std::string cubin;
+  const double seconds = SecondsOf([&] { cubin = Compile(kSaxpy, role.architecture); });
+  std::ofstream(role.folder + "/saxpy.cubin") << cubin;
+  DriverSaxpy saxpy(role.pci_id, role.folder);
+  saxpy.Launch();
+  saxpy.Wait();
+  saxpy.Check(1);
+  parent.Send(seconds);
 }
 
 }  // namespace kiln::bench

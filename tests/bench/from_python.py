@@ -1,7 +1,7 @@
-"""The benchmark's row from Python: `from_python.py ADDRESS ADAPTER COUNT`.
+"""The benchmark's row from Python: `from_python.py ADDRESS ADAPTER COUNT [CUDA_PCI_ID]`.
 
-Sends its parent the median seconds of a dispatch and wait, and then those of CuPy's. NaN stands
-for one that is not installed, or not for this adapter.
+Sends its parent the median seconds of a dispatch and wait, and then those of CuPy's. That is NaN
+if CuPy is not installed, or the adapter is not CUDA's.
 """
 
 import importlib.util
@@ -12,6 +12,10 @@ import struct
 import sys
 import time
 from collections.abc import Callable
+
+import numpy as np
+
+import kiln
 
 PARENT_SOCKET = 3
 THREADS = 256
@@ -41,9 +45,6 @@ def median_seconds(step: Callable[[], object], count: int) -> float:
 
 
 def time_kiln(address: str, adapter: str, count: int) -> float:
-    import kiln  # noqa: PLC0415
-    import numpy as np  # noqa: PLC0415
-
     with kiln.connect(address, adapter) as session:
         saxpy = session.compile(SLANG)
         x = session.buffer(np.ones(THREADS, "f4"))
@@ -56,9 +57,10 @@ def time_kiln(address: str, adapter: str, count: int) -> float:
     return seconds
 
 
-def time_cupy(count: int) -> float:
+def time_cupy(pci_id: str, count: int) -> float:
     import cupy as cp  # noqa: PLC0415
 
+    cp.cuda.Device.from_pci_bus_id(pci_id).use()
     saxpy = cp.RawKernel(CUDA, "saxpy")
     with cp.cuda.Stream(non_blocking=True) as stream:
         y = cp.zeros(THREADS, "f4")
@@ -74,11 +76,10 @@ def time_cupy(count: int) -> float:
 
 
 def main() -> None:
-    address, adapter, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
-    has_kiln = importlib.util.find_spec("kiln") and importlib.util.find_spec("numpy")
-    has_cupy = adapter.startswith("GPU-") and importlib.util.find_spec("cupy")
-    ours = time_kiln(address, adapter, count) if has_kiln else math.nan
-    theirs = time_cupy(count) if has_cupy else math.nan
+    address, adapter, count, *pci_id = sys.argv[1:]
+    ours = time_kiln(address, adapter, int(count))
+    has_cupy = pci_id and importlib.util.find_spec("cupy")
+    theirs = time_cupy(pci_id[0], int(count)) if has_cupy else math.nan
     os.write(PARENT_SOCKET, struct.pack("dd", ours, theirs))
 
 

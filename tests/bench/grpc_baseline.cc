@@ -67,7 +67,6 @@ Samples GrpcBaseline::EmptyCall(int count) const {
 TransferTimes GrpcBaseline::Transfer(uint64_t size_bytes, int count) const {
   std::vector<std::byte> source(size_bytes);
   std::vector<std::byte> result(size_bytes);
-  FillAtRandom(source);
   const auto stub = Dial(address_);
   grpc::ClientContext context;
   const auto stream = stub->Connect(&context);
@@ -91,8 +90,7 @@ TransferTimes GrpcBaseline::Transfer(uint64_t size_bytes, int count) const {
       std::memcpy(&result[offset], reply.download().data().data(), kChunkBytes);
     }
   };
-  TransferTimes times = {Samples::Of(count, upload), Samples::Of(count, download)};
-  Expect(source == result, "a bare transfer");
+  TransferTimes times = TransferTimes::Of(count, source, result, upload, download);
   context.TryCancel();
   return times;
 }

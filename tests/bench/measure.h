@@ -4,10 +4,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
+#include <random>
 #include <source_location>
 #include <span>
 #include <string_view>
@@ -70,6 +73,24 @@ class Samples {
 };
 
 struct TransferTimes {
+  // Sends `source` up and brings it down into `result`, with other bytes in each round.
+  static TransferTimes Of(int count, std::span<std::byte> source, std::span<const std::byte> result,
+                          const auto& upload, const auto& download) {
+    const std::span words(reinterpret_cast<uint64_t*>(source.data()), source.size() / 8);
+    std::ranges::generate(words, std::mt19937_64(1));
+    std::vector<double> up;
+    std::vector<double> down;
+    for (int round = 0; round < Samples::Runs(count); ++round) {
+      for (uint64_t& word : words) ++word;
+      const std::array seconds = {SecondsOf(upload), SecondsOf(download)};
+      Expect(std::memcmp(source.data(), result.data(), source.size()) == 0, "a transfer");
+      if (round < Samples::Runs(count) - count) continue;
+      up.push_back(seconds[0]);
+      down.push_back(seconds[1]);
+    }
+    return {Samples(std::move(up)), Samples(std::move(down))};
+  }
+
   Samples up;
   Samples down;
 };

@@ -73,9 +73,14 @@ std::vector<Row> Suite::Dispatch() const {
 }
 
 std::vector<Row> Suite::Python() const {
-  const Child child =
-      Child::Start({"python3", "-c", std::string(PythonScript().at("from_python.py")),
-                    daemon_.address(), adapter().uuid(), std::to_string(Count(20'000))});
+  std::vector<std::string> command = {"python3",
+                                      "-c",
+                                      std::string(PythonScript().at("from_python.py")),
+                                      daemon_.address(),
+                                      adapter().uuid(),
+                                      std::to_string(Count(20'000))};
+  if (cuda_) command.push_back(adapter().pci_id());
+  const Child child = Child::Start(command);
   const double ours = child.numbers.Receive();
   return {{"dispatch and wait from Python", "us", ours * kMicro, AtMost(1), "a CuPy RawKernel",
            child.numbers.Receive() * kMicro}};

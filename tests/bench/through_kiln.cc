@@ -75,27 +75,21 @@ TransferTimes TransferHostBuffers(const Session& session, uint64_t size_bytes, i
   const HostBuffer source = Must(session.CreateHostBuffer(size_bytes));
   const HostBuffer result = Must(session.CreateHostBuffer(size_bytes));
   const Buffer device = Must(session.CreateBuffer(size_bytes));
-  FillAtRandom(source.bytes());
-  TransferTimes times = {
-      Samples::Of(count, [&] { Must(Must(session.Copy(source, device)).Wait()); }),
-      Samples::Of(count, [&] { Must(Must(session.Copy(device, result)).Wait()); })};
-  Expect(std::ranges::equal(source.bytes(), result.bytes()), "a transfer of host buffers");
-  return times;
+  return TransferTimes::Of(
+      count, source.bytes(), result.bytes(),
+      [&] { Must(Must(session.Copy(source, device)).Wait()); },
+      [&] { Must(Must(session.Copy(device, result)).Wait()); });
 }
 
 TransferTimes TransferOrdinaryMemory(const Session& session, uint64_t size_bytes, int count) {
   std::vector<std::byte> source(size_bytes);
   std::vector<std::byte> result(size_bytes);
   const Buffer device = Must(session.CreateBuffer(size_bytes));
-  FillAtRandom(source);
   const auto upload = [&] {
     Must(device.WriteBytes(source));
     Must(session.Wait());
   };
-  TransferTimes times = {Samples::Of(count, upload),
-                         Samples::Of(count, [&] { Must(device.ReadBytes(result)); })};
-  Expect(source == result, "a transfer");
-  return times;
+  return TransferTimes::Of(count, source, result, upload, [&] { Must(device.ReadBytes(result)); });
 }
 
 Samples CompileNewKernels(const Session& session, int count) {
@@ -173,7 +167,8 @@ double GrowthOverAllocations(const LocalDaemon& daemon, const Session& session, 
   double before = 0;
   for (int i = 0; i < count; ++i) {
     if (i == count / 10) before = resident_pages();
-    Must(session.CreateBuffer(random() % 65536));
+    const Buffer buffer = Must(session.CreateBuffer(random() % 65536));
+    if (i % 64 == 0) Must(Must(buffer.StartDownload()).Wait());  // That makes a host buffer.
   }
   Expect(Must(session.GetStatistics()).used_bytes() == used_bytes, "the memory in use");
   return (resident_pages() - before) * sysconf(_SC_PAGESIZE);

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <random>
 #include <span>
 #include <string_view>
-#include <vector>
 
 namespace kiln::bench {
 
@@ -43,11 +41,6 @@ inline bool IsStepResult(std::span<const uint32_t> sums, uint32_t rounds, uint32
     if (sums[thread] != x * steps) return false;
   }
   return true;
-}
-
-inline void FillAtRandom(std::span<std::byte> bytes) {
-  std::ranges::generate(std::span(reinterpret_cast<uint64_t*>(bytes.data()), bytes.size() / 8),
-                        std::mt19937_64(bytes.size()));
 }
 
 }  // namespace kiln::bench

@@ -1,6 +1,8 @@
 // Host buffers, staged transfers, downloads and views.
 
 #include <algorithm>
+#include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <random>
 #include <thread>
@@ -197,6 +199,43 @@ TEST_CASE("host buffers and staging outlive their worker") {
   Ok(session.Copy(host, device, {.size_bytes = 4}));
   Ok(Ok(session.Copy(device, host, {.size_bytes = 8})).Wait());
   CHECK(Same(host.elements<uint32_t>(), std::array{6U, words[1]}));
+}
+
+TEST_CASE("a remote download that its worker's death cuts short is not taken for whole") {
+  const Session session = Open({"cpu", /*remote=*/true});
+  const std::vector<uint32_t> words = RandomWords(12 << 20, 5);
+  const Buffer buffer = Ok(session.CreateBufferFrom(words));
+  Ok(session.Wait());
+  const pid_t worker = ListingOf(session).worker_process();
+  const Download download = Ok(buffer.StartDownload());
+  std::this_thread::sleep_for(std::chrono::milliseconds(GENERATE(0, 20, 60)));
+  REQUIRE(kill(worker, SIGKILL) == 0);
+  const absl::StatusOr<HostBuffer> result = download.Wait();
+  CHECK(
+      (result.ok() ? Same(result->elements<uint32_t>(), words) : absl::IsAborted(result.status())));
+  while (ListingOf(session).worker_process() == static_cast<uint32_t>(worker))
+    std::this_thread::yield();
+}
+
+TEST_CASE("what an interrupted call made is released") {
+  bool interrupting = false;
+  const Session session = Ok(Connect({
+      .address = Daemon().address(),
+      .adapter = "cpu",
+      .check_interrupt =
+          [&] { return interrupting ? absl::CancelledError("^C") : absl::OkStatus(); },
+  }));
+  const pid_t worker = ListingOf(session).worker_process();
+  Ok(session.Wait());
+  interrupting = true;
+  REQUIRE(kill(worker, SIGSTOP) == 0);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const absl::StatusOr<Buffer> buffer = session.CreateBuffer(1 << 20);
+  REQUIRE(kill(worker, SIGCONT) == 0);
+  CheckFails(buffer, kCancelled, {"^C"});
+  interrupting = false;
+  const Buffer later = Ok(session.CreateBuffer(256));  // Its reply follows the first's.
+  CHECK(Ok(session.GetStatistics()).used_bytes() == 256);
 }
 
 TEST_CASE("an interrupted wait leaves the session usable, and loses no failure") {
