@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -65,6 +66,9 @@ struct Copy {
   uint64_t size_bytes = 0;
 };
 
+// A driver may split a copy into parts of this size, and queue two operations for each.
+inline constexpr uint64_t kCopyPartBytes = 8 * kSlabGranularity;
+
 // Stores `count` elements of 1 or 4 bytes, at an address that is aligned to one.
 struct Fill {
   DeviceAddress destination = 0;
@@ -103,6 +107,8 @@ struct CopyToImage {
   ImageId image = {};
   uint32_t level = 0;
   DeviceAddress source = 0;
+  // Only this layer or slice, whose first texel `source` then is.
+  std::optional<uint32_t> layer;
 };
 
 using Operation =
@@ -148,7 +154,7 @@ class Driver {
   virtual void UnpinHostMemory(std::span<std::byte> memory) = 0;
 
   // Makes an image of undefined content. UNIMPLEMENTED unless info().texture_hardware, and where
-  // the driver lacks a feature: HIP has no sRGB of under 4 channels, and ROCm 6 no mip levels.
+  // the driver lacks a feature: sRGB needs 4 channels, and ROCm 6 has no mip levels.
   // Sizes beyond the hardware's (16,384 a side, and 2,048 layers, are safe) fail, and do no harm.
   virtual absl::StatusOr<ImageId> CreateImage(const ImageDescription& description) = 0;
   // Its textures go first. This waits for all running kernels.

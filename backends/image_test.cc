@@ -149,7 +149,7 @@ TEST_CASE("each type of channel is decoded") {
   const std::vector<uint8_t> bytes = {51, 102, 204, 153};
   const auto linear = [](double encoded) { return std::pow((encoded + 0.055) / 1.055, 2.4); };
   check(kUnorm8, bytes, {0.2, 0.4, 0.8, 0.6});
-  check(kSrgb8, bytes, {linear(0.2), linear(0.4), linear(0.8), 0.6});
+  if (channels == 4) check(kSrgb8, bytes, {linear(0.2), linear(0.4), linear(0.8), 0.6});
   check(kHalf, std::vector<uint16_t>{0x3c00, 0xc000, 0x3800, 0x4200}, {1, -2, 0.5, 3});
   check(kFloat, std::vector<float>{1.5, -2, 300, 4}, {1.5, -2, 300, 4});
   check(kUint8, bytes, {51, 102, 204, 153});

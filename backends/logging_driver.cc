@@ -70,7 +70,8 @@ std::string Text(const RecordTimestamp& record) {
 }
 
 std::string Text(const CopyToImage& copy) {
-  return Format("CopyToImage {} level {} from {}", Text(copy.image), copy.level, Text(copy.source));
+  return Format("CopyToImage {} level {}{} from {}", Text(copy.image), copy.level,
+                copy.layer ? Format(" layer {}", *copy.layer) : "", Text(copy.source));
 }
 
 std::string Text(const Operation& operation) {

@@ -20,6 +20,14 @@ def check_sanitizers() -> None:
     subprocess.check_call(["bazel", "test", "--config=asan", "//..."])
 
 
+def check_amd() -> None:
+    """Compiles each kernel of the conformance suite for AMD's GPUs too, with the real hipRTC."""
+    suite = "//tests/conformance:conformance_test"
+    subprocess.check_call(
+        ["bazel", "test", "--test_env=KILN_TEST_AMD=1", "--test_timeout=1800", suite]
+    )
+
+
 def check_package() -> None:
     """Unpacks the archive somewhere else, and uses it with nothing from the checkout."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -49,7 +57,7 @@ def check_package() -> None:
 
 
 def main() -> None:
-    checks = {"package": check_package, "sanitizers": check_sanitizers}
+    checks = {"package": check_package, "amd": check_amd, "sanitizers": check_sanitizers}
     parser = argparse.ArgumentParser(prog="./dev check", description=__doc__)
     parser.add_argument("only", nargs="?", choices=checks, help="run just this one")
     only = parser.parse_args().only

@@ -15,7 +15,7 @@ type Command = list[str]
 _CPP = ("*.h", "*.cc")
 _BAZEL = ("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")
 _PROTO = ("*.proto",)
-_PYTHON = ("*.py",)
+_PYTHON = ("*.py", "*.pyi")
 
 
 def _list_files(names: Sequence[str]) -> list[Path]:

@@ -73,7 +73,6 @@ struct CudaApi {
       CU_TRSF_NORMALIZED_COORDINATES | CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION;
   static constexpr unsigned kIntegerTexture = CU_TRSF_READ_AS_INTEGER;
   static constexpr unsigned kSrgbTexture = CU_TRSF_SRGB;
-  static constexpr uint32_t kMinSrgbChannels = 1;
   static constexpr unsigned kLayeredArray = CUDA_ARRAY3D_LAYERED;
   // By ChannelType, Filter and AddressMode.
   static constexpr std::array kChannelFormats = {

@@ -15,9 +15,10 @@ class GpuImage {
  public:
   static absl::StatusOr<std::unique_ptr<GpuImage>> Create(const Api& api,
                                                           const ImageDescription& description) {
-    if (description.type == ChannelType::kSrgb8 && description.channels < Api::kMinSrgbChannels) {
-      return Unimplemented("{} decodes sRGB in textures of {} channels, and this one has {}",
-                           Api::kName, Api::kMinSrgbChannels, description.channels);
+    // With fewer channels, HIP ignores sRGB, and CUDA takes the second for alpha.
+    if (description.type == ChannelType::kSrgb8 && description.channels < 4) {
+      return Unimplemented("{} decodes sRGB in textures of 4 channels, and this one has {}",
+                           Api::kName, description.channels);
     }
     std::unique_ptr<GpuImage> image(new GpuImage(api, description));
     KILN_RETURN_IF_ERROR(image->Allocate());
@@ -42,11 +43,12 @@ class GpuImage {
             .srcDevice = std::bit_cast<typename Api::Pointer>(copy.source),
             .srcPitch = row_bytes,
             .srcHeight = height,
+            .dstZ = copy.layer.value_or(0),
             .dstMemoryType = Api::kArrayMemory,
             .dstArray = image.levels_[copy.level],
             .WidthInBytes = row_bytes,
             .Height = height,
-            .Depth = depth};
+            .Depth = copy.layer ? 1 : depth};
   }
 
   absl::StatusOr<TextureId> CreateTexture(const Sampler& sampler) const {

@@ -39,7 +39,7 @@ class HostCopies {
   }
 
  private:
-  static constexpr uint64_t kScratchBytes = 8 * kSlabGranularity;
+  static constexpr uint64_t kScratchBytes = kCopyPartBytes;
 
   bool IsPinned(DeviceAddress address) const {
     const auto after = pinned_.upper_bound(address);

@@ -68,7 +68,6 @@ struct HipApi {
   static constexpr unsigned kTextureFlags = HIP_TRSF_NORMALIZED_COORDINATES;
   static constexpr unsigned kIntegerTexture = HIP_TRSF_READ_AS_INTEGER;
   static constexpr unsigned kSrgbTexture = HIP_TRSF_SRGB;
-  static constexpr uint32_t kMinSrgbChannels = 4;  // With fewer, the flag is ignored.
   static constexpr unsigned kLayeredArray = hipArrayLayered;
   static constexpr std::array kChannelFormats = {
       HIP_AD_FORMAT_UNSIGNED_INT8,  HIP_AD_FORMAT_UNSIGNED_INT8, HIP_AD_FORMAT_HALF,

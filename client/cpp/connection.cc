@@ -1,5 +1,6 @@
 #include "client/cpp/connection.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -35,9 +36,14 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
       }
       command.set_branch(stream);
       Recording& recording = found->second;
+      if (command.has_record_event())
+        recording.effects.events.push_back(command.record_event().event());
+      recording.effects.events.append_range(effects.events);
       *recording.request.add_commands() = std::move(command);
       recording.effects.claims.append_range(effects.claims);
-      recording.effects.mirrored.append_range(effects.mirrored);
+      for (const MirrorUse& use : effects.mirrored) {
+        recording.effects.mirrored.emplace_back(use).step = options.label;
+      }
       return Ticket(shared_from_this(), 0);
     }
   }
@@ -50,6 +56,9 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
   for (const auto& claim : effects.claims) claim->MakeCurrent(ticket, options.stream);
   for (const MirrorUse& use : effects.mirrored) {
     if (use.writes) KILN_RETURN_IF_ERROR(use.mirror->Pull(use.part, stream, id));
+  }
+  if (!effects.mirrored.empty()) {
+    for (const uint64_t event : effects.events) mirrors_.NoteRecord(event, id);
   }
   return ticket;
 }
@@ -68,18 +77,26 @@ void Connection::NoteUse(Effects& effects, uint64_t buffer, MirrorUse use, uint6
                          uint64_t size_bytes) {
   if (mirrors_.empty() || !link_.CheckNotForked().ok()) return;
   use.mirror = mirrors_.Find(buffer);
-  if (use.mirror == nullptr) return;
-  use.part = use.mirror->bytes().subspan(offset, size_bytes);
+  // The worker refuses a range that is out of bounds.
+  if (use.mirror == nullptr || offset > use.mirror->bytes().size()) return;
+  use.part = ChunkOf(use.mirror->bytes(), offset, size_bytes);
   effects.mirrored.push_back(std::move(use));
 }
 
 void Connection::NoteUses(Effects& effects, const v1::Signature& signature,
                           std::string_view packed_args) {
   if (mirrors_.empty()) return;
+  v1::ArgumentViews views;
+  if (!views.ParseFromString(packed_args.substr(signature.argument_bytes()))) return;
   for (const BufferSlot& slot : BufferSlotsOf(signature)) {
     uint64_t buffer = 0;
     std::memcpy(&buffer, &packed_args[slot.offset_bytes], sizeof buffer);
-    NoteUse(effects, buffer, {.reads = true, .writes = slot.writable});
+    const auto found = std::ranges::find(views.buffers(), slot.offset_bytes,
+                                         &v1::ArgumentViews::Buffer::argument_offset);
+    const auto& view =
+        found != views.buffers().end() ? *found : v1::ArgumentViews::Buffer::default_instance();
+    NoteUse(effects, buffer, {.reads = true, .writes = slot.writable}, view.offset(),
+            view.has_size_bytes() ? view.size_bytes() : std::dynamic_extent);
   }
 }
 
@@ -104,11 +121,13 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request
   for (const std::shared_ptr<Mirror>& mirror : mirrors_.All()) {
     mirror->LandArrived();
     // What was pulled before an event's record has arrived before the answer.
-    if (request.event() != 0 || !mirror->Awaits(request.ticket())) continue;
+    const uint64_t ticket =
+        request.event() != 0 ? mirrors_.TicketOf(request.event()) : request.ticket();
+    if ((request.event() != 0 && ticket == 0) || !mirror->Awaits(ticket)) continue;
     if (request.poll() && !mirror->has_lost_chunks()) {
       response->set_done(false);
     } else {
-      KILN_RETURN_IF_ERROR(mirror->Land(request.ticket()));
+      KILN_RETURN_IF_ERROR(mirror->Land(ticket));
     }
   }
   return response;

@@ -41,6 +41,8 @@ struct Effects {
   // The frames that they draw.
   std::vector<std::shared_ptr<const FrameClaim>> claims;
   std::vector<MirrorUse> mirrored;
+  // The events that a graph records.
+  std::vector<uint64_t> events;
 };
 
 // A link, and the rules that hold for all that goes over it: captures, and the order of the

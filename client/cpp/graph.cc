@@ -46,6 +46,7 @@ absl::StatusOr<Ticket> Graph::LaunchWith(const std::vector<StepChange>& changes,
     const v1::Signature& signature = captured->kernel.signature();
     absl::StatusOr<std::string> packed = PackArguments(signature, Merged(captured->args, args));
     if (!packed.ok()) return InContext(ObjectName("step", step), packed.status());
+    std::erase_if(effects.mirrored, [&](const MirrorUse& use) { return use.step == step; });
     connection.NoteUses(effects, signature, *packed);
 
     v1::Command::LaunchGraph::Change& change = *command.mutable_launch_graph()->add_changes();

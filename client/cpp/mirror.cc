@@ -96,6 +96,17 @@ std::shared_ptr<Mirror> Mirrors::Find(uint64_t buffer) {
   return found != mirrors_.end() ? found->second.lock() : nullptr;
 }
 
+void Mirrors::NoteRecord(uint64_t event, uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  tickets_by_event_[event] = ticket;
+}
+
+uint64_t Mirrors::TicketOf(uint64_t event) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = tickets_by_event_.find(event);
+  return found != tickets_by_event_.end() ? found->second : 0;
+}
+
 std::vector<std::shared_ptr<Mirror>> Mirrors::All() {
   std::vector<std::shared_ptr<Mirror>> living;
   if (empty()) return living;

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -74,6 +75,8 @@ struct MirrorUse {
   std::span<std::byte> part;
   bool reads = false;
   bool writes = false;
+  // The label of the captured command, whose arguments a launch may change.
+  std::string step;
 };
 
 // A session's mirrors, by their buffers' handles. Thread-safe.
@@ -85,10 +88,16 @@ class Mirrors {
   std::shared_ptr<Mirror> Find(uint64_t buffer);
   std::vector<std::shared_ptr<Mirror>> All();
 
+  // A graph reaches its events before its results are pulled, so a wait for one needs its ticket.
+  void NoteRecord(uint64_t event, uint64_t ticket);
+  // 0 if there is none.
+  uint64_t TicketOf(uint64_t event);
+
  private:
   std::atomic<bool> any_ = false;
   std::mutex mutex_;
   std::map<uint64_t, std::weak_ptr<Mirror>> mirrors_;
+  std::map<uint64_t, uint64_t> tickets_by_event_;
 };
 
 }  // namespace kiln

@@ -121,12 +121,13 @@ absl::Status Staging::AddSlot(std::unique_lock<std::mutex>& lock) {
   absl::StatusOr<Slot> slot = MakeSlot();
   lock.lock();
   --making_;
-  if (slot.ok()) {
-    slots_.push_front(*std::move(slot));
-    ++made_;
+  if (absl::IsResourceExhausted(slot.status())) {
+    most_ = std::max(made_, 1U);
+    return absl::OkStatus();
   }
-  if (!absl::IsResourceExhausted(slot.status())) return slot.status();
-  most_ = std::max(made_, 1U);
+  KILN_RETURN_IF_ERROR(slot.status());
+  slots_.push_front(*std::move(slot));
+  ++made_;
   return absl::OkStatus();
 }
 
@@ -155,11 +156,10 @@ absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
     }
     found = slots_.begin();
   }
-  Slot slot = std::move(*found);
+  const bool busy = !is_free(*found);
+  Lease lease(*this, std::move(*found));
   slots_.erase(found);
   lock.unlock();
-  const bool busy = !is_free(slot);
-  Lease lease(*this, std::move(slot));
   if (busy) KILN_RETURN_IF_ERROR(WaitFor(link_, lease->ticket, /*keep_failures=*/true));
   lease->ticket = 0;
   return lease;
@@ -176,7 +176,7 @@ absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
   // Otherwise every lane would spin while the stream's earlier work runs.
   KILN_RETURN_IF_ERROR(link_.WaitForStream(stream));
 
-  const absl::Status stopped = absl::CancelledError("another lane failed");
+  const auto stopped = [] { return absl::CancelledError("another lane failed"); };
   std::atomic<bool> stopping = false;
   const auto run = [&] {
     absl::Status status = lane(chunks);
@@ -190,7 +190,7 @@ absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
   std::vector<std::future<absl::Status>> helpers(lanes - 1);
   for (auto& helper : helpers) {
     helper = std::async(std::launch::async, [&] {
-      const Link::InterruptOverride check([&] { return stopping ? stopped : absl::OkStatus(); });
+      const Link::InterruptOverride check([&] { return stopping ? stopped() : absl::OkStatus(); });
       return run();
     });
   }
@@ -201,7 +201,7 @@ absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
     }
     if (!result.ok()) stopping = true;
     const absl::Status status = helper.get();
-    if (status.ok() || status == stopped) continue;
+    if (status.ok() || status == stopped()) continue;
     // Each kernel's failure is raised once, so one that is not returned here must be later.
     if (!result.ok() && absl::IsOutOfRange(status)) link_.KeepFailure(status);
     result.Update(status);

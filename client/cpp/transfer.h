@@ -18,7 +18,7 @@ struct TransferPlace {
 };
 
 // Over gRPC, bulk data goes in messages of this size.
-inline const uint64_t kTransferChunkBytes = getenv("X_CHUNK") ? atoi(getenv("X_CHUNK")) : 1 << 20;
+inline constexpr uint64_t kTransferChunkBytes = 1 << 20;
 
 // These carry the bytes in requests and replies, several at a time.
 absl::Status WriteInMessages(Link& link, TransferPlace place, std::span<const std::byte> data);

@@ -27,7 +27,7 @@ def test_data_comes_back(session, kind, data):
     buffer = getattr(session, kind)(data)
     assert (buffer.shape, buffer.dtype, buffer.nbytes) == (data.shape, data.dtype, data.nbytes)
     assert_array_equal(buffer.numpy(), data, strict=True)
-    assert_array_equal(buffer.numpy_async().result(), data, strict=True)
+    assert_array_equal(buffer.numpy_async().wait(), data, strict=True)
 
 
 def test_a_shape_gives_zeros(session):
@@ -98,7 +98,7 @@ def test_a_download_does_not_see_later_work(session):
     buffer = session.buffer([1, 2], dtype="i4")
     download = buffer.numpy_async()
     session.fill(buffer, 9).wait()
-    assert download.result().tolist() == [1, 2]
+    assert download.wait().tolist() == [1, 2]
     assert download.done()
 
 

@@ -27,7 +27,11 @@ class LegacyProducer:
 
 @pytest.mark.parametrize(
     "share",
-    [np.from_dlpack, np.asarray, lambda x: np.from_dlpack(LegacyProducer(x.__dlpack__()))],
+    [
+        np.from_dlpack,
+        lambda x: np.asarray(x, copy=False),
+        lambda x: np.from_dlpack(LegacyProducer(x.__dlpack__())),
+    ],
     ids=["dlpack", "asarray", "legacy"],
 )
 def test_a_view_is_the_memory_and_outlives_the_session(kiln_session, share):
@@ -46,7 +50,7 @@ def test_the_daemon_sees_what_is_written_to_a_view(kiln_session):
     buffer = kiln_session.buffer(shape=2)
     np.from_dlpack(buffer)[1] = 3
     np.from_dlpack(buffer, copy=True)[0] = 9
-    np.array(buffer)[0] = 9
+    np.asarray(buffer)[0] = 9
     assert buffer.numpy().tolist() == [0, 3]
 
 

@@ -13,7 +13,7 @@ def test_a_slice_is_a_buffer_as_in_numpy(session, make):
     buffer = getattr(session, make)(expected)
     for rows in (np.s_[2:5], np.s_[-3:], np.s_[:99], np.s_[7:3]):
         assert_array_equal(buffer[rows].numpy(), expected[rows], strict=True)
-    assert_array_equal(buffer[2:][1:3].numpy_async().result(), expected[3:5])
+    assert_array_equal(buffer[2:][1:3].numpy_async().wait(), expected[3:5])
 
     buffer[1:][:3].write([[-1, -2]], offset=1)
     expected[2] = -1, -2

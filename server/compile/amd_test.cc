@@ -1,10 +1,11 @@
 // Kernels compile for AMD, whose hardware has not run them.
 
+#include <list>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "kernels/render/files.h"
-#include "server/compile/amd_check.h"
 #include "server/compile/test_compiler.h"
 #include "tests/status_matchers.h"
 
@@ -12,6 +13,23 @@ namespace kiln::compile::testing {
 namespace {
 
 using kiln::testing::Ok;
+
+// The compiler itself compares each code object's arguments with the signature.
+void CheckForAmd(std::span<const v1::KernelSource> sources) {
+  std::list<Compiler> compilers;
+  std::vector<std::pair<std::string, FutureResult>> results;
+  for (const char* architecture : {"gfx90a", "gfx942", "gfx1100"}) {
+    Compiler::Options options = OptionsFor({"hip", architecture});
+    options.max_children = 1;
+    Compiler& compiler = compilers.emplace_back(options);
+    for (const v1::KernelSource& source : sources) {
+      results.emplace_back(architecture, StartCompile(compiler, source));
+    }
+  }
+  for (auto& [architecture, result] : results) {
+    CHECK(Ok(result.get()).kernel->code().contains("amdgcn-amd-amdhsa--" + architecture));
+  }
+}
 
 TEST_CASE("the renderer's kernels compile for AMD") {
   std::vector<v1::KernelSource> sources;
@@ -27,7 +45,7 @@ TEST_CASE("the renderer's kernels compile for AMD") {
     source.mutable_options()->set_fast_math(true);
   }
   REQUIRE(sources.size() >= 3);
-  Ok(CheckForAmd(sources));
+  CheckForAmd(sources);
 }
 
 TEST_CASE("all that the prelude supplies compiles for AMD") {
@@ -68,7 +86,7 @@ TEST_CASE("all that the prelude supplies compiles for AMD") {
                         float(volume.Sample(s, at)) + cube.Sample(s, at);
         })"),
   };
-  Ok(CheckForAmd(sources));
+  CheckForAmd(sources);
 }
 
 }  // namespace

@@ -74,6 +74,32 @@ v1::KernelStatistics StatisticsOf(Comgr::Numbers numbers) {
   return statistics;
 }
 
+absl::Status CheckEqual(std::string_view what, uint64_t in_code, uint64_t in_signature) {
+  if (in_code == in_signature) return absl::OkStatus();
+  return Internal("{} is {} in the code object, but {} in the signature", what, in_code,
+                  in_signature);
+}
+
+// Clang lays the arguments out, and a launch that disagreed with it would run wrongly.
+absl::Status CheckLayout(Comgr::Kernel kernel, const v1::Signature& signature) {
+  KILN_RETURN_IF_ERROR(CheckEqual(
+      "the group's size", kernel.numbers[".max_flat_workgroup_size"],
+      uint64_t{signature.group_size(0)} * signature.group_size(1) * signature.group_size(2)));
+
+  // The first argument holds the globals. Each of the others is one of the last parameters.
+  if (kernel.arguments.empty() || std::ssize(kernel.arguments) > signature.parameters_size() + 1) {
+    return Internal("the code object has {} arguments", kernel.arguments.size());
+  }
+  auto parameter = signature.parameters().end() - (std::ssize(kernel.arguments) - 1);
+  for (size_t i = 1; i < kernel.arguments.size(); ++i, ++parameter) {
+    KILN_RETURN_IF_ERROR(CheckEqual(Format("the offset of '{}'", parameter->name()),
+                                    kernel.arguments[i][".offset"], parameter->offset_bytes()));
+  }
+  Comgr::Numbers& last = kernel.arguments.back();
+  return CheckEqual("the arguments' size", last[".offset"] + last[".size"],
+                    signature.argument_bytes());
+}
+
 class Hiprtc final : public Toolchain {
  public:
   Hiprtc(const HiprtcApi& api, Comgr comgr, std::string architecture, std::filesystem::path folder)
@@ -111,6 +137,7 @@ class Hiprtc final : public Toolchain {
     }
     KILN_ASSIGN_OR_RETURN(std::string code, Read(program, api_.measure_code, api_.copy_code));
     KILN_ASSIGN_OR_RETURN(const Comgr::Kernel kernel, comgr_.ReadKernel(code));
+    KILN_RETURN_IF_ERROR(CheckLayout(kernel, translation.layout.signature));
     return Binary{std::move(code), StatisticsOf(kernel.numbers)};
   }
 

@@ -22,9 +22,6 @@ constexpr uint32_t kMostRegisters = 255;
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
                                                          const std::filesystem::path& folder) {
   if (target.backend == "cuda") return OpenNvrtc(target.architecture, folder);
-  if (target.backend == "hip" && target.architecture == "host") {
-    return OpenHostCompiler("x86_64", folder);
-  }
   if (target.backend == "hip") return OpenHiprtc(target.architecture, folder);
   if (target.backend == "cpu") return OpenHostCompiler(target.architecture, folder);
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
@@ -39,8 +36,11 @@ absl::Status CheckOptions(const v1::CompileOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<Pipeline> Pipeline::Create(const Target& target,
+absl::StatusOr<Pipeline> Pipeline::Create(const Target& wanted,
                                           const std::filesystem::path& folder) {
+  // The stand-in for HIP runs the CPU's kernels, and so shares their cache.
+  const bool stands_in = wanted.backend == "hip" && wanted.architecture == "host";
+  const Target target = stands_in ? Target{"cpu", "x86_64"} : wanted;
   Pipeline pipeline;
   pipeline.target_ = target;
   pipeline.folder_ = folder;

@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/allocator.h"
 #include "base/child_process.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -137,6 +138,7 @@ absl::Status ServePrivately(DaemonOptions options) {
 }  // namespace
 
 absl::Status RunDaemon(DaemonOptions options) {
+  KeepFreedBlocks();
   PrepareProcess();
   if (options.listen.empty() && !options.is_private) options.listen.emplace_back();
   for (std::string& address : options.listen) {

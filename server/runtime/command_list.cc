@@ -184,7 +184,8 @@ absl::Status CommandList::ReadTimers(std::vector<StepTime>& times) const {
 
 absl::Status CommandList::TakeOverrun() const {
   absl::Status status;
-  if (const uint64_t report = overrun_word_ ? overrun_word_->word().exchange(0) : 0; report != 0) {
+  if (overrun_word_ && overrun_word_->word().load() != 0) {
+    const uint64_t report = overrun_word_->word().exchange(0);
     // Kernels can reach the word through a stray pointer, so its content is not trusted.
     const Launched& launch = launches_[std::min<size_t>(report >> 32, launches_.size() - 1)];
     status = OutOfRange("{} {}; the threads that did so were ended there", launch.Name(),

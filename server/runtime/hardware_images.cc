@@ -14,6 +14,9 @@ HardwareImages::HardwareImages(backends::Driver& driver, Heap::Budget& budget)
 
 absl::StatusOr<HardwareImages::Held> HardwareImages::Create(
     const backends::ImageDescription& description) {
+  // An adapter may never be idle, and then a stall is better than hoarding its memory.
+  constexpr uint64_t kMostRetiredBytes = 512 << 20;
+  if (retired_bytes_ > kMostRetiredBytes) FreeRetired();
   const uint64_t size_bytes = LevelOffset(description, description.levels);
   if (!driver_.info().texture_hardware || budget_.held_bytes + size_bytes > budget_.limit_bytes) {
     return Held();
@@ -37,6 +40,7 @@ absl::StatusOr<backends::TextureId> HardwareImages::TextureOf(Image& image,
 }
 
 void HardwareImages::FreeRetired() {
+  retired_bytes_ = 0;
   for (const auto& image : std::exchange(retired_, {})) {
     for (const auto& [sampler, texture] : image->textures) driver_.DestroyTexture(texture);
     driver_.DestroyImage(image->id);

@@ -23,7 +23,10 @@ class HardwareImages {
 
   struct Retire {
     HardwareImages* owner;
-    void operator()(Image* image) const { owner->retired_.emplace_back(image); }
+    void operator()(Image* image) const {
+      owner->retired_bytes_ += image->size_bytes;
+      owner->retired_.emplace_back(image);
+    }
   };
   using Held = std::unique_ptr<Image, Retire>;
 
@@ -38,13 +41,14 @@ class HardwareImages {
   absl::StatusOr<backends::TextureId> TextureOf(Image& image, const backends::Sampler& sampler);
 
   bool has_retired() const { return !retired_.empty(); }
-  // Call this when the adapter is idle. A pool calls it only when memory has run out.
+  // Call this when the adapter is idle. Otherwise it is called only when too much is waiting.
   void FreeRetired();
 
  private:
   backends::Driver& driver_;
   Heap::Budget& budget_;
   std::vector<std::unique_ptr<Image>> retired_;
+  uint64_t retired_bytes_ = 0;
 };
 
 }  // namespace kiln::runtime

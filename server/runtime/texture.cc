@@ -77,9 +77,10 @@ absl::StatusOr<BufferSpan> Texture::TexelsOf(uint32_t level, std::optional<uint3
                         "copy");
 }
 
-void Texture::Refresh(uint32_t level, CommandList& list) const {
+void Texture::Refresh(uint32_t level, CommandList& list, std::optional<uint32_t> layer) const {
   if (hardware_ == nullptr) return;
-  list.Append(backends::CopyToImage{hardware_->id, level, address() + LevelOffset(image(), level)});
+  list.Append(
+      backends::CopyToImage{hardware_->id, level, TexelsOf(level, layer)->address(), layer});
   list.Retain(shared_from_this());
 }
 

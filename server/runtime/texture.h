@@ -46,7 +46,7 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
   absl::StatusOr<BufferSpan> TexelsOf(uint32_t level, std::optional<uint32_t> layer) const;
 
   // These add commands to `list`.
-  void Refresh(uint32_t level, CommandList& list) const;
+  void Refresh(uint32_t level, CommandList& list, std::optional<uint32_t> layer = {}) const;
   void RefreshAll(CommandList& list) const;
   absl::Status GenerateMips(CommandList& list) const;
 

@@ -13,6 +13,9 @@ absl::StatusOr<std::unique_ptr<Timeline>> Timeline::Create(Device& device) {
 absl::Status Timeline::Issue(const backends::Operation& operation) {
   // A failed operation counts too, so that a mark follows it and tells whether the context lives.
   absl::Status status = device_.driver().Enqueue(stream_, operation);
+  if (const auto* copy = std::get_if<backends::Copy>(&operation)) {
+    issued_ += 2 * (copy->size_bytes / backends::kCopyPartBytes);
+  }
   if (++issued_ - marked_ >= kMaxUnmarked) Mark();
   return status;
 }

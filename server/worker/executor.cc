@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "proto/wire_limits.h"
@@ -17,6 +18,8 @@ constexpr int kNapDivisor = 64;
 constexpr auto kLongestNap = 2ms;
 // How often a spinning executor looks at its sockets, which costs a system call.
 constexpr auto kEventInterval = 100us;
+// A client that waits on this core would otherwise take one step in each time slice.
+constexpr auto kYieldInterval = 500us;
 
 constexpr size_t kUnusedKernelsKept = 256;
 
@@ -34,6 +37,7 @@ absl::Status Executor::Run() {
   while (!front_gone_ && !serving_) services_.loop.RunOnce();
   Spinner quiet;
   Clock::time_point last_events = Clock::now();
+  Clock::time_point last_rest = last_events;
   while (!front_gone_) {
     KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
     const Clock::time_point now = Clock::now();
@@ -43,6 +47,11 @@ absl::Status Executor::Run() {
       last_events = now;
     } else if (!active) {
       Rest(quiet);
+      last_rest = now;
+    }
+    if (active && now - last_rest > kYieldInterval) {
+      std::this_thread::yield();
+      last_rest = now;
     }
   }
   return absl::OkStatus();

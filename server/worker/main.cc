@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/allocator.h"
 #include "base/child_process.h"
 #include "base/event_loop.h"
 #include "base/log.h"
@@ -61,6 +62,7 @@ namespace {
 }
 
 int Main() {
+  KeepFreedBlocks();
   fcntl(kParentSocketFd, F_SETFD, FD_CLOEXEC);  // Compiler children must not hold it open.
   MessageSocket front{UniqueFd(kParentSocketFd)};
   internal::ToWorker task;

@@ -15,6 +15,9 @@
 namespace kiln::worker {
 namespace {
 
+// Enough for one launch of the largest graph, with a label on every step.
+constexpr size_t kMaxExpansion = 4 * kMaxCommands;
+
 using runtime::Buffer;
 using runtime::BufferSpan;
 
@@ -50,7 +53,10 @@ absl::StatusOr<TextureWriteStep> CheckTextureCopy(const v1::Command::TextureCopy
   if (!bytes.ok()) {
     return InContext(Format("level {} of {}", copy.level(), texture->name()), bytes.status());
   }
-  return TextureWriteStep{{*std::move(bytes), std::move(texels)}, std::move(texture), copy.level()};
+  return TextureWriteStep{{*std::move(bytes), std::move(texels)},
+                          std::move(texture),
+                          copy.level(),
+                          copy.has_layer() ? std::optional(copy.layer()) : std::nullopt};
 }
 
 absl::StatusOr<std::array<uint64_t, 3>> CheckThreads(const v1::Command::Dispatch& dispatch,
@@ -201,12 +207,19 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
 absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
                                             const runtime::Stream& stream, bool timed) {
   std::set<render::Camera*> cameras;
+  size_t expansion = 0;
   for (const Step& step : steps) {
     if (step.branch != 0) {
       return InvalidArgument("a command is on branch {}, but only graphs have branches",
                              step.branch);
     }
     if (const auto* launch = std::get_if<LaunchStep>(&step.action)) {
+      expansion += launch->graph->NodesPerLaunch(device);
+      if (expansion > kMaxExpansion) {
+        return ResourceExhausted(
+            "the submission's graphs hold more than {} timers, records and printing kernels",
+            kMaxExpansion);
+      }
       KILN_RETURN_IF_ERROR(launch->graph->Build(device, timed));
       cameras.insert_range(launch->graph->cameras());
     }
@@ -231,7 +244,7 @@ absl::Status Append(Action action, std::string_view label, bool timed, runtime::
       [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch), label); },
       [&](const TextureWriteStep& write) {
         KILN_RETURN_IF_ERROR(list.Copy(write.copy.source, write.copy.destination));
-        write.texture->Refresh(write.level, list);
+        write.texture->Refresh(write.level, list, write.layer);
         return absl::OkStatus();
       },
       [&](const MipsStep& mips) { return mips.texture->GenerateMips(list); },

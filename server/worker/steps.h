@@ -33,6 +33,7 @@ struct TextureWriteStep {
   CopyStep copy;
   std::shared_ptr<const runtime::Texture> texture;
   uint32_t level = 0;
+  std::optional<uint32_t> layer;
 };
 
 struct MipsStep {

@@ -28,6 +28,10 @@ class StoredGraph {
 
   const GraphLayout& layout() const { return layout_; }
   auto cameras() const { return std::views::keys(plans_); }
+  // How many of its nodes each launch must handle one by one.
+  size_t NodesPerLaunch(runtime::Device& device) const {
+    return device.launch_gate() ? layout_.nodes.size() : reporting_.size();
+  }
   // The one dispatch of its own that has this label.
   absl::StatusOr<Changeable> FindDispatch(std::string_view label) const;
 

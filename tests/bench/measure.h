@@ -65,6 +65,11 @@ class Samples {
     std::ranges::sort(seconds_);
   }
 
+  void Add(const Samples& more) {
+    seconds_.append_range(more.seconds_);
+    std::ranges::sort(seconds_);
+  }
+
   double median() const { return seconds_[seconds_.size() / 2]; }
   double p99() const { return seconds_[seconds_.size() * 99 / 100]; }
 

@@ -21,6 +21,19 @@ double MedianOfChildren(int count, const std::vector<std::string>& role) {
   return Samples(std::move(seconds)).median();
 }
 
+// The two take turns, so that a drift of the machine's speed falls on both.
+std::pair<Samples, Samples> InTurns(const auto& ours, const std::optional<CudaBaseline>& cuda,
+                                    Samples (CudaBaseline::*theirs)(int) const, int count) {
+  if (!cuda) return {ours(count), Samples({kNotMeasured})};
+  constexpr int kTurns = 10;
+  std::pair all(Samples(std::vector<double>{}), Samples(std::vector<double>{}));
+  for (int turn = 0; turn < kTurns; ++turn) {
+    all.first.Add(ours(1 + (count / kTurns)));
+    all.second.Add((*cuda.*theirs)(1 + (count / kTurns)));
+  }
+  return all;
+}
+
 double Sum(const std::vector<double>& values) { return std::reduce(values.begin(), values.end()); }
 
 std::vector<Row> TransferRows(std::string_view work, uint64_t size_bytes, Goal goal,
@@ -62,9 +75,8 @@ const std::vector<std::pair<std::string, Suite::Part>>& Suite::Parts() {
 }
 
 std::vector<Row> Suite::Dispatch() const {
-  const int count = Count(50'000);
-  const Samples ours = DispatchAndWait(local_, count);
-  const Samples theirs = cuda_ ? cuda_->DispatchAndWait(count) : Samples({kNotMeasured});
+  const auto [ours, theirs] = InTurns([&](int count) { return DispatchAndWait(local_, count); },
+                                      cuda_, &CudaBaseline::DispatchAndWait, Count(100'000));
   const char* baseline = "the driver in process";
   return {{"dispatch and wait", "us", ours.median() * kMicro, AtMost(1.3), baseline,
            theirs.median() * kMicro},
@@ -87,10 +99,20 @@ std::vector<Row> Suite::Python() const {
 }
 
 std::vector<Row> Suite::Graph() const {
-  const int count = Count(5000);
-  const double ours = GraphAndWait(local_, count).median();
-  return {{"graph of 100 kernels", "us", ours * kMicro, AtMost(1.1), "the driver's graph",
-           cuda_ ? cuda_->GraphAndWait(count).median() * kMicro : kNotMeasured}};
+  const auto row = [&](const char* work, bool unchecked) {
+    const auto [ours, theirs] =
+        InTurns([&](int count) { return GraphAndWait(local_, count, unchecked); }, cuda_,
+                &CudaBaseline::GraphAndWait, Count(5000));
+    return Row{work,
+               "us",
+               ours.median() * kMicro,
+               AtMost(1.1),
+               "the driver's graph",
+               theirs.median() * kMicro};
+  };
+  // The driver's kernel has no bounds checks.
+  return {row("graph of 100 kernels", /*unchecked=*/false),
+          row("the same without bounds checks", /*unchecked=*/true)};
 }
 
 std::vector<Row> Suite::Transfers() const {

@@ -16,8 +16,8 @@ namespace kiln::bench {
 namespace {
 
 struct Saxpy {
-  explicit Saxpy(const Session& session, std::string_view source = kSaxpy)
-      : session(session), kernel(Must(session.Compile(source))) {}
+  explicit Saxpy(const Session& session, std::string_view source = kSaxpy, bool unchecked = false)
+      : session(session), kernel(Must(session.Compile(source, {.unchecked = unchecked}))) {}
 
   Ticket Dispatch() const {
     return Must(session.Dispatch(kernel, {kGroupThreads},
@@ -61,8 +61,8 @@ Samples DispatchAndWait(const Session& session, int count) {
   return samples;
 }
 
-Samples GraphAndWait(const Session& session, int count) {
-  const Saxpy saxpy(session);
+Samples GraphAndWait(const Session& session, int count, bool unchecked) {
+  const Saxpy saxpy(session, kSaxpy, unchecked);
   Capture capture = Must(session.BeginCapture());
   for (int i = 0; i < kGraphKernels; ++i) saxpy.Dispatch();
   const Graph graph = Must(capture.End());

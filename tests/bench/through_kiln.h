@@ -13,7 +13,7 @@
 namespace kiln::bench {
 
 Samples DispatchAndWait(const Session& session, int count);
-Samples GraphAndWait(const Session& session, int count);
+Samples GraphAndWait(const Session& session, int count, bool unchecked);
 TransferTimes TransferHostBuffers(const Session& session, uint64_t size_bytes, int count);
 TransferTimes TransferOrdinaryMemory(const Session& session, uint64_t size_bytes, int count);
 // Each sample is of a kernel that no cache has.

@@ -89,7 +89,7 @@ TEST_CASE("a buffer works past 4 GiB") {
   CHECK(ReadAt(buffer, k4GiB - 3, 7) == Bytes{1, 7, 8, 9, 10, 2, 3});
   CHECK(ReadAt(buffer, k4GiB + 4092, 4) == Bytes{4, 8, 9, 10});
 
-  const Kernel poke = Ok(session.Compile(R"(
+  const Kernel poke = Ok(Compile(session, R"(
     [shader("compute")] [numthreads(1, 1, 1)]
     void poke(uniform uint index, RWStructuredBuffer<uint> words) { words[index] = 0x0d0c0b0a; })"));
   Ok(session.Dispatch(poke, {1}, {{"index", (k4GiB + 16) / 4}, {"words", buffer}}));

@@ -53,7 +53,7 @@ TEST_CASE("an event holds back the stream that waits for it, and nothing else") 
 
 TEST_CASE("two streams take turns through events") {
   ON_EVERY_ADAPTER(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const std::array values = {Ok(session.CreateBufferFrom(Floats{1})), Ok(session.CreateBuffer(4))};
   const std::array streams = {Stream(), Ok(session.CreateStream())};
   const Event turn = Ok(session.CreateEvent());
@@ -117,7 +117,7 @@ TEST_CASE("timed events measure what lies between them, in graphs too, and outli
 
 TEST_CASE("waiting for an event raises the failure of the work before it") {
   ON_EVERY_ADAPTER(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy, {.label = "update"}));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy, {.label = "update"}));
   const Stream stream = Ok(session.CreateStream("physics"));
   const Event event = Ok(session.CreateEvent());
   const Buffer x = Ok(session.CreateBuffer(4));
@@ -136,7 +136,7 @@ TEST_CASE("waiting for an event raises the failure of the work before it") {
 
 TEST_CASE("a graph forks and joins, in one driver launch") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   constexpr uint64_t kCount = 1 << 16;
   const Buffer ones = Ok(session.CreateBufferFrom(Floats(kCount, 1)));
   const Buffer root = Ok(session.CreateBuffer(ones.size_bytes()));
@@ -196,7 +196,7 @@ TEST_CASE("a graph waits for events from outside it, and others for those that i
 
 TEST_CASE("a launch's changes hold for it alone, however many are in flight") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer y = Ok(session.CreateBuffer(8));
   const HostBuffer other = Ok(session.CreateHostBuffer(8));
   std::optional<Buffer> x = Ok(session.CreateBufferFrom(Floats{1, 2}));

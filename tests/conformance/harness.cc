@@ -1,10 +1,12 @@
 #include "tests/conformance/harness.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include <unistd.h>
@@ -45,6 +47,22 @@ Session Open(const Target& target) {
   return session;
 }
 
+absl::StatusOr<Kernel> Compile(const Session& session, std::string_view source,
+                               const CompileOptions& options) {
+  absl::StatusOr<Kernel> kernel = session.Compile(source, options);
+  if (!kernel.ok() || std::getenv("KILN_TEST_AMD") == nullptr) return kernel;
+  const auto start = [&](const char* architecture) {
+    return std::async(std::launch::async, [&, architecture] {
+      return session.Check(source, architecture, options).status();
+    });
+  };
+  for (auto& check : std::array{start("gfx90a"), start("gfx942"), start("gfx1100")}) {
+    CAPTURE(source);
+    CHECK(check.get() == absl::OkStatus());
+  }
+  return kernel;
+}
+
 bool RunsOnHost(const Session& session) {
   return session.adapter().backend() == "cpu" || session.adapter().architecture() == "host";
 }
@@ -80,7 +98,7 @@ std::map<std::string, uint64_t> DriverCallsOf(const Session& session,
 
 Blocker::Blocker(const Session& session)
     : session_(session),
-      kernel_(Ok(session.Compile(R"(
+      kernel_(Ok(Compile(session, R"(
         [shader("compute")] [numthreads(1, 1, 1)]
         void block(uniform uint patience, RWStructuredBuffer<uint> flags) {
           uint released = 0;

@@ -37,6 +37,10 @@ std::vector<Target> Targets(bool remote_too);
 
 Session Open(const Target& target);
 
+// As Session::Compile. With $KILN_TEST_AMD set, what compiles must do so for AMD's GPUs too.
+absl::StatusOr<Kernel> Compile(const Session& session, std::string_view source,
+                               const CompileOptions& options = {});
+
 // Whether kernels run on the host's cores: on the CPU adapter, or on the stand-in for HIP.
 bool RunsOnHost(const Session& session);
 

@@ -26,7 +26,7 @@ TEST_CASE("saxpy") {
   Floats expected = x;
   for (float& value : expected) value = 1 + (2 * value);
 
-  const Kernel saxpy = Ok(session.Compile(kSaxpy, {.entry = "saxpy"}));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy, {.entry = "saxpy"}));
   const Buffer y = Ok(session.CreateBufferFrom(Floats(kCount, 1)));
   const Buffer input = Ok(session.CreateBufferFrom(x));
   const Arguments args = {{"a", 2.0}, {"n", kCount}, {"x", input}, {"y", y}};
@@ -40,7 +40,7 @@ TEST_CASE("saxpy") {
 
 TEST_CASE("every kind of parameter arrives, as a global and at the entry point") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     struct Inner { bool2 flags; float3 v; int16_t small; StructuredBuffer<float> table; };
     uniform Inner global_struct;
     uniform float2x3 global_matrix;
@@ -81,7 +81,7 @@ TEST_CASE("every kind of parameter arrives, as a global and at the entry point")
 
 TEST_CASE("threads cover three dimensions, rounded up to groups") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     [shader("compute")] [numthreads(4, 2, 3)]
     void main(uint3 id : SV_DispatchThreadID, RWStructuredBuffer<uint> cells) {
       uint cell = (id.z * 4 + id.y) * 8 + id.x;
@@ -98,7 +98,7 @@ TEST_CASE("threads cover three dimensions, rounded up to groups") {
 
 TEST_CASE("group memory, barriers, atomics and waves") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     groupshared uint partial[128];
     [shader("compute")] [numthreads(128, 1, 1)]
     void main(uint3 id : SV_DispatchThreadID, uint local : SV_GroupIndex,
@@ -144,7 +144,7 @@ TEST_CASE("group memory, barriers, atomics and waves") {
 
 TEST_CASE("an overrun touches nothing, and is raised once by the work that made it") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer x = Ok(session.CreateBufferFrom(Floats(1024, 1)));
   const Buffer y = Ok(session.CreateBuffer(64 * sizeof(float)));
   const Buffer neighbour = Ok(session.CreateBuffer(4096));
@@ -166,7 +166,7 @@ TEST_CASE("an overrun touches nothing, and is raised once by the work that made 
 
 TEST_CASE("wrong arguments are refused by name") {
   ON_EVERY_ADAPTER(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer x = Ok(session.CreateBuffer(4));
   const auto dispatch = [&](const Arguments& args) { return session.Dispatch(saxpy, {1}, args); };
   CheckFails(dispatch({{"alpha", 1}, {"n", 1}, {"x", x}, {"y", x}}), kInvalidArgument,
@@ -209,15 +209,15 @@ TEST_CASE("a kernel may span files and take defines") {
 
 TEST_CASE("a source that does not compile gives its file and line") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const auto kernel = session.Compile(
-      "import util;\n[shader(\"compute\")] [numthreads(1, 1, 1)] void main() { f(); }",
+  const auto kernel = Compile(
+      session, "import util;\n[shader(\"compute\")] [numthreads(1, 1, 1)] void main() { f(); }",
       {.files = {{"util.slang", "\n\npublic int f() { return nonsense; }"}}});
   CheckFails(kernel, kInvalidArgument, {"util.slang:3:", "nonsense"});
   const std::vector<v1::Diagnostic> diagnostics = DiagnosticsOf(kernel.status());
   REQUIRE(!diagnostics.empty());
   CHECK(diagnostics.front().file() == "util.slang");
   CHECK(diagnostics.front().line() == 3);
-  Ok(session.Compile(kSaxpy));
+  Ok(Compile(session, kSaxpy));
 }
 
 TEST_CASE("equal requests at once compile once") {
@@ -229,14 +229,14 @@ TEST_CASE("equal requests at once compile once") {
     std::vector<std::jthread> threads;
     threads.reserve(kernels.size());
     for (auto& kernel : kernels)
-      threads.emplace_back([&] { kernel = session.Compile(kSaxpy, options); });
+      threads.emplace_back([&] { kernel = Compile(session, kSaxpy, options); });
   }
   for (const auto& kernel : kernels) Ok(kernel.status());
   CHECK(Ok(session.GetStatistics()).compiles() == before + 1);
   CHECK(Ok(Open(target).Compile(kSaxpy, options)).origin() == Kernel::Origin::kMemoryCache);
 
   KillWorker(session);
-  CHECK(Ok(session.Compile(kSaxpy, options)).origin() == Kernel::Origin::kDiskCache);
+  CHECK(Ok(Compile(session, kSaxpy, options)).origin() == Kernel::Origin::kDiskCache);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ BufferArgument ReadOnly(const Buffer& buffer) {
 
 TEST_CASE("a range of a buffer is all that its kernel sees") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer data = Ok(session.CreateBufferFrom(Floats{1, 2, 3, 4, 5, 6}, "data"));
   const auto run = [&](uint32_t n, const BufferArgument& y) {
     return Ok(session.Dispatch(saxpy, {n}, {{"a", 10}, {"n", n}, {"x", Part(data, 12)}, {"y", y}}))
@@ -43,7 +43,7 @@ TEST_CASE("a range of a buffer is all that its kernel sees") {
 
 TEST_CASE("a read-only buffer is refused wherever the kernel could write it") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"([shader("compute")] [numthreads(1, 1, 1)]
+  const Kernel kernel = Ok(Compile(session, R"([shader("compute")] [numthreads(1, 1, 1)]
     void main(StructuredBuffer<float> x, RWStructuredBuffer<float> y, uniform float* p) {
       y[0] = x[0] + *p;
     })"));
@@ -59,7 +59,7 @@ TEST_CASE("a read-only buffer is refused wherever the kernel could write it") {
 
 TEST_CASE("constant blocks nest, hold buffers, and travel with each launch") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     struct Light { float3 color; StructuredBuffer<float> table; };
     struct Scene { uint8_t small; ConstantBuffer<Light> lights[2]; float4 wide; };
     ParameterBlock<Scene> scene;
@@ -97,7 +97,7 @@ TEST_CASE("constant blocks nest, hold buffers, and travel with each launch") {
 
 TEST_CASE("half rounds at each step, and 64-bit types keep every bit") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     static const half kTable[3] = {0.1h, -6e-8h, 65504.0h};
     [shader("compute")] [numthreads(32, 1, 1)]
     void main(uint lane : SV_GroupIndex, uniform half big, uniform half3 v, uniform uint64_t n,
@@ -132,7 +132,7 @@ TEST_CASE("half rounds at each step, and 64-bit types keep every bit") {
 
 TEST_CASE("derivatives, forward and backward, are those of calculus") {
   ON_EVERY_ADAPTER(session);
-  const Kernel kernel = Ok(session.Compile(R"(
+  const Kernel kernel = Ok(Compile(session, R"(
     [Differentiable] float f(float x, float y) {
       float power = 1;
       [MaxIters(3)] for (int i = 0; i < 3; ++i) power *= x;

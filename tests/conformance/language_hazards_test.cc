@@ -13,9 +13,9 @@ using Words = std::vector<uint32_t>;
 
 absl::StatusOr<Kernel> CompileMain(const Session& session, std::string_view globals,
                                    std::string_view parameters, std::string_view body) {
-  return session.Compile(
-      Format(R"({} [shader("compute")] [numthreads(8, 8, 1)] void main({}) {{ {} }})", globals,
-             parameters, body));
+  return Compile(session,
+                 Format(R"({} [shader("compute")] [numthreads(8, 8, 1)] void main({}) {{ {} }})",
+                        globals, parameters, body));
 }
 
 TEST_CASE("what Slang would get wrong is refused (12265, 12274, 12384)") {

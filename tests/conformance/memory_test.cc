@@ -55,6 +55,17 @@ TEST_CASE("a pool keeps as many free bytes as it is told to, even by the next wo
   CHECK(Ok(session.GetMemory()).host().keep_bytes() == 512 * kMiB);
 }
 
+TEST_CASE("a copy between sessions works after their worker's death") {
+  ON_EVERY_ADAPTER(session);
+  const Session other = Open(target);
+  const Buffer source = Ok(session.CreateBufferFrom(Words{1, 2}));
+  const Buffer destination = Ok(other.CreateBuffer(8));
+  Ok(session.Wait());
+  KillWorker(session);
+  CHECK(Ok(CopyAcross(source, destination)) == CopyRoute::kDeviceToDevice);
+  CHECK(Ok(destination.Read<uint32_t>()) == Words{1, 2});
+}
+
 TEST_CASE("a copy between sessions gives the same bytes by either route") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const Target other_target = GENERATE(from_range(Targets(/*remote_too=*/false)));

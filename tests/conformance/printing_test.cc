@@ -30,7 +30,7 @@ struct Listener {
 
   std::string heard;
   Session session;
-  Kernel say = Ok(session.Compile(kSay));
+  Kernel say = Ok(Compile(session, kSay));
   Buffer word = Ok(session.CreateBuffer(4));
 };
 

@@ -11,7 +11,7 @@ using Floats = std::vector<float>;
 
 TEST_CASE("when an idle worker is killed, every object keeps its handle and its contents") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Stream stream = Ok(session.CreateStream());
   const Floats pattern(3'000'000, 1.5);
   const Buffer large = Ok(session.CreateBufferFrom(pattern));
@@ -70,7 +70,7 @@ TEST_CASE("when a busy worker is killed, its unfinished work fails with the caus
 
 TEST_CASE("a kernel that faults costs a restart, and no data") {
   ON_EVERY_ADAPTER(session);
-  const Kernel stray = Ok(session.Compile(R"(
+  const Kernel stray = Ok(Compile(session, R"(
     [shader("compute")] [numthreads(1, 1, 1)]
     void stray(uniform float* data, uniform uint64_t far) { data[far] = 1; })"));
   const Buffer data = Ok(session.CreateBufferFrom(Floats{6}));

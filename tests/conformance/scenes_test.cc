@@ -55,7 +55,7 @@ TEST_CASE("a steady frame is one graph launch, and allocates nothing") {
 
 TEST_CASE("one graph moves bodies, renders and reads, while instances come and go") {
   ON_EVERY_ADAPTER(session);
-  const Kernel lift = Ok(session.Compile(R"(
+  const Kernel lift = Ok(Compile(session, R"(
     [shader("compute")] [numthreads(1, 1, 1)]
     void lift(RWStructuredBuffer<float> poses) { poses[2] += 1; })"));
   const Scene scene = Ok(session.CreateScene({.bodies = 1}));

@@ -50,7 +50,7 @@ TEST_CASE("a host buffer is filled in place, copied, and read in place") {
 
 TEST_CASE("kernels and graphs address host buffers directly") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const HostBuffer x = Ok(session.CreateHostBuffer(12));
   const HostBuffer y = Ok(session.CreateHostBuffer(12));
   const Arguments args = {{"a", 2.0}, {"n", 3}, {"x", x}, {"y", y}};
@@ -68,6 +68,28 @@ TEST_CASE("kernels and graphs address host buffers directly") {
     while (!Ok(ticket.Done())) std::this_thread::yield();
   }
   CHECK(std::ranges::equal(y.elements<float>(), std::array{224, 228, 232}));
+}
+
+TEST_CASE("the part of a host buffer that work does not use stays the client's") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
+  const Buffer x = Ok(session.CreateBufferFrom(std::array{1.0F}));
+  const HostBuffer halves = Ok(session.CreateHostBuffer(8));
+  const Event event = Ok(session.CreateEvent());
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Dispatch(saxpy, {1}, {{"a", 2.0}, {"n", 1}, {"x", x}, {"y", halves.Slice(0, 4)}},
+                      {.label = "add"}));
+  Ok(session.RecordEvent(event));
+  const Graph step = Ok(capture.End());
+
+  Ok(step.Launch());
+  halves.elements<float>()[1] = 10;
+  Ok(event.Wait());
+  CHECK(std::ranges::equal(halves.elements<float>(), std::array{2, 10}));
+  Ok(step.LaunchWith({{.step = "add", .args = {{"y", halves.Slice(4)}}}}));
+  halves.elements<float>()[0] = 20;
+  Ok(event.Wait());
+  CHECK(std::ranges::equal(halves.elements<float>(), std::array{20, 12}));
 }
 
 TEST_CASE("transfers with host buffers wait their turn, and hold up nobody") {
@@ -133,7 +155,7 @@ TEST_CASE("a large write leaves an earlier failure for the next read") {
   const std::vector<uint32_t> words = RandomWords(10 << 20, 3);
   const Buffer buffer = Ok(session.CreateBuffer(words.size() * 4));
   const Buffer small = Ok(session.CreateBuffer(4));
-  Ok(session.Dispatch(Ok(session.Compile(kSaxpy)), {2},
+  Ok(session.Dispatch(Ok(Compile(session, kSaxpy)), {2},
                       {{"a", 1.0}, {"n", 2}, {"x", small}, {"y", small}}));
   Ok(buffer.Write(words));
   CheckFails(buffer.Read<uint32_t>(), kOutOfRange, {"saxpy"});
@@ -248,7 +270,7 @@ TEST_CASE("an interrupted wait leaves the session usable, and loses no failure")
       .check_interrupt =
           [&] { return interrupting ? absl::CancelledError("^C") : absl::OkStatus(); },
   }));
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer small = Ok(session.CreateBuffer(4));
   const Blocker blocker(session);
   blocker.Start();

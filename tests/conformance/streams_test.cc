@@ -30,7 +30,7 @@ void DispatchSteps(const Session& session, const Kernel& step, const Buffer& sta
 
 TEST_CASE("submitting returns while an earlier kernel runs, however much is queued") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel step = Ok(session.Compile(kStep));
+  const Kernel step = Ok(Compile(session, kStep));
   const Buffer state = Ok(session.CreateBuffer(4));
   const Blocker blocker(session);
 
@@ -47,7 +47,7 @@ TEST_CASE("submitting returns while an earlier kernel runs, however much is queu
 
 TEST_CASE("threads on their own streams do not mix up their globals") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel step = Ok(session.Compile(kStep));
+  const Kernel step = Ok(Compile(session, kStep));
   const auto run = [&](uint32_t addend) -> absl::StatusOr<Words> {
     KILN_ASSIGN_OR_RETURN(const Stream stream, session.CreateStream());
     KILN_ASSIGN_OR_RETURN(const Buffer state, session.CreateBuffer(4));
@@ -73,7 +73,7 @@ TEST_CASE("a graph runs its commands in order, in one driver launch") {
   const Buffer copy = Ok(session.CreateBuffer(8));
   std::optional<Graph> graph;
   {
-    const Kernel step = Ok(session.Compile(kStep));
+    const Kernel step = Ok(Compile(session, kStep));
     Capture capture = Ok(session.BeginCapture());
     DispatchSteps(session, step, state, 100);
     Ok(session.Fill(copy, 0x07070707, {.offset = 3}));
@@ -90,7 +90,7 @@ TEST_CASE("a graph runs its commands in order, in one driver launch") {
 
 TEST_CASE("a graph can launch others, be empty, and hold what was dropped while it was captured") {
   ON_EVERY_ADAPTER(session);
-  const Kernel step = Ok(session.Compile(kStep));
+  const Kernel step = Ok(Compile(session, kStep));
   const Buffer result = Ok(session.CreateBuffer(4));
   const Graph empty = Ok(Ok(session.BeginCapture()).End());
   Ok(Ok(empty.Launch()).Wait());
@@ -136,8 +136,8 @@ TEST_CASE("what cannot be captured is refused by name") {
 
 TEST_CASE("an overrun inside a graph names its kernel, at each launch") {
   ON_EVERY_ADAPTER(session);
-  const Kernel step = Ok(session.Compile(kStep));
-  const Kernel saxpy = Ok(session.Compile(kSaxpy));
+  const Kernel step = Ok(Compile(session, kStep));
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer word = Ok(session.CreateBuffer(4));
   Capture capture = Ok(session.BeginCapture());
   DispatchSteps(session, step, word, 2);
@@ -150,7 +150,7 @@ TEST_CASE("an overrun inside a graph names its kernel, at each launch") {
 
 TEST_CASE("a steady step allocates nothing") {
   ON_EVERY_ADAPTER(session);
-  const Kernel step = Ok(session.Compile(kStep));
+  const Kernel step = Ok(Compile(session, kStep));
   const Buffer state = Ok(session.CreateBuffer(4));
   const auto run = [&] {
     Ok(state.Write(Words{1}));

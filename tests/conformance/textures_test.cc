@@ -42,7 +42,7 @@ class TextureProbe {
  public:
   TextureProbe(const Session& session, const std::vector<Place>& places)
       : session_(session),
-        kernel_(Ok(session.Compile(kSample))),
+        kernel_(Ok(Compile(session, kSample))),
         spares_{Ok(session.CreateTexture({.width = 1, .height = 1})),
                 Ok(session.CreateTexture({.width = 1, .height = 1, .layers = 1})),
                 Ok(session.CreateTexture({.width = 1, .height = 1, .depth = 1}))},
@@ -262,7 +262,7 @@ TEST_CASE("a generated level is the mean of the linear values that it covers") {
 
 TEST_CASE("sampling sees each write before it, in graphs too, and after a restart") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  const Kernel paint = Ok(session.Compile(kPaint));
+  const Kernel paint = Ok(Compile(session, kPaint));
   const Texture texture = Ok(
       session.CreateTexture({.width = 2, .height = 2, .levels = 2, .type = ChannelType::kFloat32}));
   // The centres of the last texel of each level.

@@ -67,13 +67,14 @@ Work ImageCopyWork(const HIP_MEMCPY3D& copy) {
           "the copy must go from device memory to an array");
   const std::shared_ptr<Array> array = Find<Array>(copy.dstArray);
   Require(copy.WidthInBytes == array->row_bytes && copy.Height == array->rows &&
-              copy.Depth == array->slices && copy.srcPitch == array->row_bytes &&
+              copy.dstZ + copy.Depth <= array->slices && copy.srcPitch == array->row_bytes &&
               copy.srcHeight == array->rows,
-          "the copy must fill the array from packed texels");
-  return {
-      backends::Copy{std::bit_cast<backends::DeviceAddress>(array->texels.data()),
-                     std::bit_cast<backends::DeviceAddress>(copy.srcDevice), array->texels.size()},
-      {array, MemoryAt(copy.srcDevice, array->texels.size())}};
+          "the copy must fill slices of the array from packed texels");
+  const size_t slice_bytes = array->row_bytes * array->rows;
+  return {backends::Copy{
+              std::bit_cast<backends::DeviceAddress>(&array->texels[copy.dstZ * slice_bytes]),
+              std::bit_cast<backends::DeviceAddress>(copy.srcDevice), copy.Depth * slice_bytes},
+          {array, MemoryAt(copy.srcDevice, copy.Depth * slice_bytes)}};
 }
 
 extern "C" {

@@ -25,10 +25,10 @@ class Download:
         self._result: NDArray[Any] | None = None
 
     def done(self) -> bool:
-        """Whether `result` would return at once."""
+        """Whether `wait` would return at once."""
         return self._result is not None or self._native.done()
 
-    def result(self) -> NDArray[Any]:
+    def wait(self) -> NDArray[Any]:
         """Waits, and gives the array. It lies in pinned memory: copy what you keep for long."""
         if self._result is None:
             _client_capture.refuse("a wait")
@@ -44,6 +44,9 @@ class Array(abc.ABC):
     memory, once the session's work has finished. A view keeps that memory alive. The session's
     later work waits for what this process has queued on its GPU; wait for that later work before
     you use the view again.
+
+    Prefer DLPack. `__cuda_array_interface__` names no owner, so once it has been read, this object
+    holds a view until it is collected, even if it is released.
     """
 
     _session: "Session"
@@ -135,9 +138,9 @@ class Array(abc.ABC):
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """A view where this process can address the memory, and otherwise a copy."""
+        """A copy, the same on every adapter; but a view of a host buffer, or for `copy=False`."""
         addressable = self._is_shareable and not self._is_on_gpu
-        if addressable and not copy:
+        if addressable and (copy is False or (self._on_host and not copy)):
             view, address = self._export()
             array = self._layout.array_at(address, view)
         elif copy is False:

@@ -20,9 +20,14 @@ bool IsCapturing() {
   if (!capture_probe.is_valid() || Py_IsInitialized() == 0) return false;
   const nb::error_scope exception_in_flight;
   const nb::object answer = nb::steal(PyObject_CallNoArgs(capture_probe.ptr()));
-  // A signal's handler may have run within the probe, and a destructor cannot raise.
-  if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
-  PyErr_Clear();
+  // A signal's handler may have raised within the probe. A destructor cannot, so Python does later.
+  if (PyObject* const raised = PyErr_GetRaisedException()) {
+    const auto raise = [](void* exception) {
+      PyErr_SetRaisedException(static_cast<PyObject*>(exception));
+      return -1;
+    };
+    Py_AddPendingCall(raise, raised);
+  }
   return !answer.is(Py_False);
 }
 
