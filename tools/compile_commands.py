@@ -3,12 +3,28 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 from tools import workspace
 
-# One that only GCC knows, and one that is only there for Bazel, whose value clang-tidy dislikes.
-_DROPPED_FLAGS = ("-fno-canonical-system-headers", "-DKILN_ENVIRONMENT=")
+# One that only GCC knows; one that is only there for Bazel, whose value clang-tidy dislikes; and
+# those that differ between targets, and so from the precompiled header's.
+_DROPPED_FLAGS = ("-fno-canonical-system-headers", "-DKILN_ENVIRONMENT=", "-O", "-fvisibility")
+
+
+def _use_precompiled_header(commands: list[list[str]], header: Path) -> None:
+    """Has clang precompile what GCC includes first, which each file would spend seconds on."""
+    model = commands[0]
+    flags = [flag for flag in model if flag.startswith(("--sysroot", "-isystem/", "-std", "-DND"))]
+    source = workspace.ROOT / "bazel" / "precompiled.h"
+    precompile = ["-fPIC", "-w", "-fpch-instantiate-templates", "-xc++-header", str(source)]
+    # The compiler's name tells clang its target, and where the C++ library is.
+    clang = workspace.environment_prefix() / "bin" / "clang-22"
+    subprocess.check_call([model[0], *flags, *precompile, "-o", header], executable=clang)
+    for command in commands:
+        at = command.index("-include")
+        command[at : at + 2] = ["-include-pch", str(header)]
 
 
 def _sources_in(unit: str) -> list[str]:
@@ -38,6 +54,7 @@ def write() -> dict[Path, Path]:
             ),
         ]
 
+    _use_precompiled_header(list(commands.values()), Path(output_base, "precompiled.pch"))
     entries = [
         {
             "directory": str(workspace.ROOT),

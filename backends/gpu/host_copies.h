@@ -50,7 +50,7 @@ class HostCopies {
     if (const auto found = scratch_.find(stream); found != scratch_.end()) return found->second;
     KILN_ASSIGN_OR_RETURN(const UniqueFd slab, driver_.CreateSlab(kScratchBytes));
     KILN_ASSIGN_OR_RETURN(const DeviceAddress address, driver_.ReserveAddresses(0, kScratchBytes));
-    const absl::Status mapped = driver_.MapSlab(slab, address, kScratchBytes);
+    absl::Status mapped = driver_.MapSlab(slab, address, kScratchBytes);
     if (mapped.ok()) return scratch_[stream] = address;
     driver_.ReleaseAddresses(address, kScratchBytes);
     return mapped;

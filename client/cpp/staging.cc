@@ -168,7 +168,7 @@ absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
 absl::Status Staging::InLanes(uint64_t size_bytes, uint64_t stream,
                               absl::FunctionRef<absl::Status(Chunks&)> lane) {
   Chunks chunks(size_bytes, options_.buffer_bytes);
-  const uint64_t lanes =
+  const auto lanes =
       std::min<uint64_t>({options_.buffers / kSlotsPerLane, std::thread::hardware_concurrency(),
                           size_bytes / options_.buffer_bytes / kSlotsPerLane});
   if (lanes <= 1) return lane(chunks);

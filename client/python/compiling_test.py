@@ -92,3 +92,20 @@ def test_wrong_options_are_refused_by_name(kiln_session):
     ]:
         with pytest.raises(kiln.Error, match=words):
             kiln_session.check(SHARE, **options)
+
+
+def test_a_constant_keeps_its_value_or_is_refused(kiln_session):
+    source = """extern static const double kWide; extern static const int kWhole;
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void main(RWStructuredBuffer<double> result) { result[0] = kWide * kWhole; }"""
+    kernel = kiln_session.compile(source, constants={"kWide": np.pi, "kWhole": 2})
+    result = kiln_session.buffer(shape=1, dtype="f8")
+    kiln_session.dispatch(kernel, 1, {"result": result})
+    assert result.numpy()[0] == 2 * np.pi
+    with pytest.raises(kiln.Error, match=r"'kWhole' \(int\) takes a whole number, not 2.5"):
+        kiln_session.compile(source, constants={"kWide": 1, "kWhole": 2.5})
+
+
+def test_a_size_is_not_taken_for_data(kiln_session):
+    with pytest.raises(kiln.Error, match="shape=16"):
+        kiln_session.buffer(16)

@@ -1,7 +1,10 @@
 #include "server/compile/link_module.h"
 
+#include <cmath>
 #include <map>
 #include <string_view>
+
+#include <absl/strings/numbers.h>
 
 #include "server/compile/slang_pointer.h"
 
@@ -53,8 +56,18 @@ absl::StatusOr<std::string> LinkModule(slang::ISession& session, const v1::Kerne
     if (constant == nullptr) return InvalidArgument("there is no `extern static const` '{}'", name);
     SlangPointer<ISlangBlob> type;
     constant->asVariable()->getType()->getFullName(std::out_ptr(type));
+    // Slang would round a plain literal to a float, or drop its fraction, in silence.
+    double number = 0;
+    const bool is_literal = absl::SimpleAtod(value, &number);
+    if (is_literal && TextOf(type).contains("int") && number != std::trunc(number)) {
+      return InvalidArgument("the constant '{}' ({}) takes a whole number, not {}", name,
+                             TextOf(type), value);
+    }
+    const bool widens =
+        is_literal && TextOf(type) == "double" && value.find_first_of(".eE") != std::string::npos;
     text += InNamespace(name, [&](std::string_view last) {
-      return Format("export static const {} {} = {};", TextOf(type), last, value);
+      return Format("export static const {} {} = {}{};", TextOf(type), last, value,
+                    widens ? "l" : "");
     });
   }
   for (const auto& [name, type] : source.types()) {

@@ -137,6 +137,8 @@ def plan(
             raise InvalidArgumentError("a buffer needs data or a shape")
         return Layout.checked(shape, np.float32 if dtype is None else dtype), None
 
+    if type(data) is int and shape is None:
+        raise InvalidArgumentError(f"a buffer's first argument is its data: give shape={data}")
     _client_capture.refuse("a write")
     element = None if dtype is None else to_dtype(dtype).base
     source = _sources.to_source(data, element)

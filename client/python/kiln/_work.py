@@ -152,4 +152,9 @@ def _changes(
     args: Mapping[str, object] | None, threads: Mapping[str, object] | None
 ) -> list[tuple[str, object, object]]:
     args, threads = _checks.by_name("args", args), _checks.by_name("threads", threads)
+    for step, changed in args.items():
+        if not isinstance(changed, Mapping):
+            raise _checks.refusal(
+                f"args[{step!r}]", "the arguments of the step with that label", changed
+            )
     return [(step, args.get(step), threads.get(step)) for step in args | threads]

@@ -26,9 +26,18 @@ def kiln_daemon() -> Iterator[kiln.LocalDaemon]:
 def kiln_session(
     kiln_daemon: kiln.LocalDaemon, request: pytest.FixtureRequest
 ) -> Iterator[kiln.Session]:
-    """A new session on `kiln_daemon`, which is closed after the test."""
+    """A new session on `kiln_daemon`, which is closed after the test.
+
+    It first waits, so that a failure of work that the test never waited for is not lost.
+    """
     adapter = request.config.getoption("kiln_adapter")
     with warnings.catch_warnings(action="ignore", category=kiln.KilnWarning):
         session = kiln.connect(kiln_daemon.address, adapter, name="pytest")
     with session:
         yield session
+        try:
+            session.wait()
+        except kiln.Error as error:
+            # The test may have closed the session, or killed its worker, on purpose.
+            if error.code not in ("FAILED_PRECONDITION", "ABORTED", "UNAVAILABLE"):
+                raise
