@@ -10,7 +10,6 @@
 #include <grpcpp/server_builder.h>
 
 #include "kiln/v1/device.grpc.pb.h"
-#include "tests/bench/workload.h"
 
 namespace kiln::bench {
 namespace {
