@@ -27,6 +27,8 @@ struct ChannelMemory {
   std::array<End, 2> ends;  // By Channel::Side.
   alignas(64) std::atomic<uint64_t> taken;
   std::atomic<uint64_t> finished;
+  // On a line of its own, since every submission reads it.
+  alignas(64) std::atomic<uint64_t> worker_deaths;
   // By ticket, round and round. See VerdictWord.
   alignas(64) std::array<std::atomic<uint64_t>, kVerdicts> verdicts;
 
@@ -198,6 +200,8 @@ Channel::Verdict Channel::VerdictOn(uint64_t ticket) const {
 
 uint64_t Channel::finished() const { return memory().finished.load(); }
 
+uint64_t Channel::worker_deaths() const { return memory().worker_deaths.load(); }
+
 void Channel::SetFinished(uint64_t id) { memory().finished.store(id, std::memory_order_release); }
 
 void Channel::PostVerdict(uint64_t ticket, bool succeeded) {
@@ -234,6 +238,8 @@ ChannelProgress ChannelAnchor::progress() const {
   const ChannelMemory& memory = MemoryIn(mapping_);
   return {.taken = memory.taken.load(), .finished = memory.finished.load()};
 }
+
+void ChannelAnchor::CountWorkerDeath() const { ++MemoryIn(mapping_).worker_deaths; }
 
 void ChannelAnchor::Close() const { shutdown(socket_.get(), SHUT_RDWR); }
 

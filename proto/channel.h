@@ -23,7 +23,7 @@
 namespace kiln {
 
 // Changes with the layout of the shared memory, or the meaning of what it holds.
-inline constexpr uint32_t kChannelVersion = 2;
+inline constexpr uint32_t kChannelVersion = 3;
 
 // How far the worker has come through the session's requests, by their ids.
 struct ChannelProgress {
@@ -95,6 +95,8 @@ class Channel {
   // For the client, on any thread.
   Verdict VerdictOn(uint64_t ticket) const;
   uint64_t finished() const;
+  // How many workers have died under the session.
+  uint64_t worker_deaths() const;
 
   // For the worker.
   uint64_t last_taken() const { return last_taken_; }
@@ -137,6 +139,8 @@ class ChannelAnchor {
 
   // The client can falsify this, which harms only its own session.
   ChannelProgress progress() const;
+
+  void CountWorkerDeath() const;
 
   // Sends a short message to the client, past the ring, which may be full.
   void Notify(const google::protobuf::MessageLite& notice) const;

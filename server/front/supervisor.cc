@@ -121,8 +121,6 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     OnReady();
   } else if (message.has_failure()) {
     last_words_ = message.failure();
-  } else if (message.has_running()) {
-    running_ = message.running();
   } else if (message.has_look_up()) {
     // The answer reads workers' messages, so it waits until this one has been dealt with.
     loop_.Post([this, wanted = message.look_up(), descriptor = std::move(descriptor)] mutable {

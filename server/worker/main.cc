@@ -36,14 +36,7 @@ namespace {
   EventLoop loop;
   runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
                                               .pinned_bytes = options.pinned_limit_bytes()});
-  if (options.blocking_launches()) {
-    // The front is told, since a fault may leave this process no time for last words.
-    device.launch_gate().emplace([&front](std::string_view kernel) {
-      internal::ToFront message;
-      message.set_running(kernel);
-      front.Send(message).IgnoreError();
-    });
-  }
+  if (options.blocking_launches()) device.launch_gate().emplace([](std::string_view) {});
   const std::string& architecture = device.driver().info().architecture;
   Compilers compilers({
       .program = SiblingProgram("kiln-compiler"),

@@ -1,0 +1,95 @@
+#include "proto/flight_board.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <utility>
+
+#include <absl/log/absl_check.h>
+#include <absl/strings/ascii.h>
+#include <utf8_validity.h>
+
+namespace kiln {
+namespace {
+
+// Enough for 2,000 streams that are full. Pages that were never used take no memory.
+constexpr uint64_t kSlots = 1 << 18;
+
+}  // namespace
+
+struct FlightBoard::Slot {
+  // 0 while it is free.
+  std::atomic<uint64_t> session;
+  std::atomic<Clock::rep> start;
+  std::atomic<uint64_t> kernels_bytes;
+  std::array<char, 232> kernels;
+};
+
+// All zero is its first state.
+struct FlightBoard::Memory {
+  // No later slot has ever been used.
+  std::atomic<uint64_t> used_slots;
+  alignas(64) std::array<Slot, kSlots> slots;
+};
+
+absl::StatusOr<UniqueFd> FlightBoard::CreateMemory() {
+  return CreateSharedMemory("kiln-flights", sizeof(Memory));
+}
+
+absl::StatusOr<FlightBoard> FlightBoard::Open(const UniqueFd& memory) {
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(memory));
+  if (mapping.size_bytes() != sizeof(Memory)) {
+    return Internal("a flight board has {} bytes, not {}", mapping.size_bytes(), sizeof(Memory));
+  }
+  return FlightBoard(std::move(mapping));
+}
+
+FlightBoard::Memory& FlightBoard::memory() const {
+  return *reinterpret_cast<Memory*>(mapping_.data());
+}
+
+bool FlightBoard::HasRoom() const { return used_slots_ - free_slots_.size() < kSlots - 1; }
+
+FlightBoard::Posting FlightBoard::Post(uint64_t session) {
+  if (free_slots_.empty()) {
+    ABSL_CHECK_LT(used_slots_, kSlots);
+    free_slots_.push_back(&memory().slots[used_slots_]);
+    memory().used_slots.store(++used_slots_, std::memory_order_relaxed);
+  }
+  Posting posting(free_slots_.back(), TakeDown{this});
+  free_slots_.pop_back();
+  posting->start.store(Clock::now().time_since_epoch().count(), std::memory_order_relaxed);
+  posting->kernels_bytes.store(0, std::memory_order_relaxed);
+  posting->session.store(session, std::memory_order_release);
+  return posting;
+}
+
+void FlightBoard::NameKernels(const Posting& posting, std::string_view kernels) {
+  if (posting->kernels_bytes.load(std::memory_order_relaxed) != 0) return;
+  posting->kernels_bytes.store(kernels.copy(posting->kernels.data(), posting->kernels.size()),
+                               std::memory_order_release);
+}
+
+void FlightBoard::TakeDown::operator()(Slot* slot) const {
+  slot->session.store(0, std::memory_order_release);
+  board->free_slots_.push_back(slot);
+}
+
+std::vector<Flight> FlightBoard::Read() const {
+  std::vector<Flight> flights;
+  const uint64_t used = std::min(memory().used_slots.load(), kSlots);
+  for (const Slot& slot : std::span(memory().slots).first(used)) {
+    const uint64_t session = slot.session.load();
+    if (session == 0) continue;
+    std::string kernels(slot.kernels.data(),
+                        std::min<uint64_t>(slot.kernels_bytes.load(), slot.kernels.size()));
+    kernels.resize(utf8_range::SpanStructurallyValid(kernels));
+    std::erase_if(kernels, absl::ascii_iscntrl);
+    flights.emplace_back(session, Clock::time_point(Clock::duration(slot.start.load())),
+                         std::move(kernels));
+  }
+  std::ranges::sort(flights, {}, &Flight::start);
+  return flights;
+}
+
+}  // namespace kiln

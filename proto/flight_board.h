@@ -1,0 +1,63 @@
+// What a worker has under way, in memory that it shares with the front. A fault may leave a worker
+// no time for last words, and a hung one cannot speak, so it posts its work before it starts it.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/poll.h"
+#include "base/shared_memory.h"
+#include "base/status.h"
+
+namespace kiln {
+
+// A submission, or a part of one, that the driver has been given and is not known to have finished.
+struct Flight {
+  uint64_t session = 0;
+  Clock::time_point start;
+  // Such as "kernel 'saxpy'"; empty if it runs none.
+  std::string kernels;
+};
+
+// One thread of the worker posts, and the front reads. It must stay where it is while it has
+// postings.
+class FlightBoard {
+ public:
+  struct Slot;
+
+  struct TakeDown {
+    FlightBoard* board;
+    void operator()(Slot* slot) const;
+  };
+  // Keeps a flight on the board.
+  using Posting = std::unique_ptr<Slot, TakeDown>;
+
+  static absl::StatusOr<UniqueFd> CreateMemory();
+  static absl::StatusOr<FlightBoard> Open(const UniqueFd& memory);
+
+  // For the worker. Post needs room, and the board keeps one slot beyond what HasRoom admits.
+  bool HasRoom() const;
+  Posting Post(uint64_t session);
+  // Does nothing if the flight already has its kernels.
+  static void NameKernels(const Posting& posting, std::string_view kernels);
+
+  // For the front: the oldest first. A stray pointer can reach the board, so nothing is trusted.
+  std::vector<Flight> Read() const;
+
+ private:
+  struct Memory;
+
+  explicit FlightBoard(Mapping mapping) : mapping_(std::move(mapping)) {}
+
+  Memory& memory() const;
+
+  Mapping mapping_;
+  uint64_t used_slots_ = 0;
+  std::vector<Slot*> free_slots_;
+};
+
+}  // namespace kiln
