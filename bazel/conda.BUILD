@@ -152,7 +152,9 @@ cc_library(
         ],
         "crypto": ["crypto"],
         "embree": ["embree4"],
+        "gif": ["gif"],
         "grpc_reflection": ["grpc++_reflection"],
+        "jpeg": ["turbojpeg"],
         "libevent": [
             "event_core",
             "event_pthreads",
