@@ -1,129 +1,95 @@
 #include "client/import/assimp_reader.h"
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
-#include <cstring>
-#include <fstream>
-#include <set>
+#include <list>
+#include <span>
 #include <string_view>
-#include <system_error>
+#include <utility>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <assimp/BaseImporter.h>
-#include <assimp/DefaultIOSystem.h>
 #include <assimp/Importer.hpp>
 #include <assimp/MemoryIOWrapper.h>
-#include <assimp/importerdesc.h>
+#include <assimp/config.h>
 #include <assimp/postprocess.h>
-#include <boost/url/pct_string_view.hpp>
+#include <glm/gtc/type_ptr.hpp>
+
+#include "client/import/named_file.h"
 
 namespace kiln {
 namespace {
 
-struct FileFormat {
-  std::string_view extension;
-  std::string_view name;
-  std::string_view parser;  // As Assimp calls it.
-  bool y_up = false;
-  bool embeds_materials = false;
-  bool names_files_by_uri = false;
-};
+// By columns: where X, Y and Z go.
+constexpr glm::dmat3 kYUpToZUp(1, 0, 0, 0, 0, 1, 0, -1, 0);
 
-constexpr std::array<FileFormat, 4> kFormats = {{
-    {".gltf", "glTF 2", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true,
-     /*names_files_by_uri=*/true},
-    {".glb", "GLB", "glTF2 Importer", /*y_up=*/true, /*embeds_materials=*/true,
-     /*names_files_by_uri=*/true},
-    {".obj", "OBJ", "Wavefront Object Importer"},
-    {".stl", "STL", "Stereolithography (STL) Importer"},
-}};
-
-absl::StatusOr<FileFormat> FormatOf(const std::filesystem::path& path) {
-  const std::string extension = path.extension().string();
-  const auto* format =
-      std::ranges::find(kFormats, absl::AsciiStrToLower(extension), &FileFormat::extension);
-  if (format != kFormats.end()) return *format;
-  const auto append = [](std::string* list, const FileFormat& known) { *list += known.extension; };
-  return InvalidArgument("the extension '{}' is none of {}", extension,
-                         absl::StrJoin(kFormats, ", ", append));
-}
-
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
-  std::error_code error;
-  const uint64_t size_bytes = std::filesystem::file_size(path, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot read the file");
-  std::string bytes(size_bytes, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
-    return SystemError("cannot read the file");
-  }
-  return bytes;
-}
-
-// Assimp takes a text STL that was cut short for a whole one.
-bool IsWholeStl(std::string_view bytes) {
-  constexpr uint64_t kHeaderBytes = 84;
-  constexpr uint64_t kTriangleBytes = 50;
-  uint32_t triangles = 0;
-  if (bytes.size() >= kHeaderBytes) {
-    std::memcpy(&triangles, &bytes[kHeaderBytes - sizeof(triangles)], sizeof(triangles));
-  }
-  return bytes.size() == kHeaderBytes + (kTriangleBytes * triangles) || bytes.contains("endsolid");
-}
-
-// Gives Assimp the model's bytes, and the files beside it. It watches which material libraries
-// open, since Assimp says that only to a logger which the whole process shares.
+// Gives Assimp the model's bytes, and the files that it names. It watches which of those open,
+// since Assimp says that only to a logger which the whole process shares.
 class Files : public Assimp::IOSystem {
  public:
-  Files(std::filesystem::path model, std::string bytes, bool takes_uris)
-      : model_(std::move(model)), bytes_(std::move(bytes)), takes_uris_(takes_uris) {}
+  Files(std::filesystem::path model, std::string bytes, FileFormat format)
+      : model_(std::move(model)), bytes_(std::move(bytes)), format_(format) {}
 
-  bool Exists(const char* path) const override { return disk_.Exists(path); }
+  bool Exists(const char* path) const override { return path == model_ || Find(path); }
   char getOsSeparator() const override { return '/'; }
   void Close(Assimp::IOStream* file) override { delete file; }
 
-  Assimp::IOStream* Open(const char* path, const char* mode) override {
-    if (path == model_) {
-      return new Assimp::MemoryIOStream(reinterpret_cast<const uint8_t*>(bytes_.data()),
-                                        bytes_.size());
-    }
-    Assimp::IOStream* file = disk_.Open(OnDisk(path).c_str(), mode);
+  Assimp::IOStream* Open(const char* path, const char* /*mode*/) override {
+    if (path == model_) return StreamOf(bytes_);
     // Assimp tries several spellings of each path.
-    const auto name = std::filesystem::path(absl::StrReplaceAll(path, {{"\\", "/"}})).filename();
-    if (absl::EndsWithIgnoreCase(name.native(), ".mtl")) {
-      (file == nullptr ? failed_libraries_ : opened_libraries_).insert(name);
+    const std::filesystem::path plain =
+        absl::StrReplaceAll(absl::StripAsciiWhitespace(path), {{"\\", "/"}});
+    const std::optional<std::filesystem::path> found = Find(path);
+    absl::StatusOr<std::string> bytes = found ? ReadWholeFile(*found) : absl::NotFoundError(path);
+    if (!bytes.ok()) {
+      failed_.insert(plain.filename());
+      return nullptr;
     }
-    return file;
+    return StreamOf(opened_.emplace_back(plain.filename(), *std::move(bytes)).bytes);
   }
 
-  bool opened_material_library() const { return !opened_libraries_.empty(); }
+  bool opened_any() const { return !opened_.empty(); }
 
-  std::set<std::filesystem::path> MissingMaterialLibraries() const {
-    auto missing = failed_libraries_;
-    for (const auto& name : opened_libraries_) missing.erase(name);
+  // For an OBJ file, which names only those.
+  void WarnOfMaterialLibraries(Warnings& warnings) const {
+    std::set<std::filesystem::path> missing = failed_;
+    for (const auto& [name, bytes] : opened_) {
+      missing.erase(name);
+      if (bytes.contains(" -s ") || bytes.contains(" -o ")) {
+        warnings.insert(Format("the options -s and -o in '{}' are ignored", name.native()));
+      }
+    }
     // In place of one that is missing, Assimp also tries the model's own name.
     if (missing.size() > 1) missing.erase(model_.filename().replace_extension(".mtl"));
-    return missing;
+    for (const std::filesystem::path& name : missing) {
+      warnings.insert(Format("cannot open the material library '{}'{}", name.native(),
+                             opened_any() ? "" : ", so its colours are lost"));
+    }
   }
 
  private:
-  // Assimp puts the model's folder in front of a URI, and leaves its escapes in.
-  std::string OnDisk(std::string_view path) const {
-    const std::string folder = std::filesystem::path(model_).remove_filename();
-    if (!takes_uris_ || !path.starts_with(folder)) return std::string(path);
-    const auto uri = boost::urls::make_pct_string_view(path.substr(folder.size()));
-    return uri ? folder + uri->decode() : std::string(path);
+  struct Opened {
+    std::filesystem::path name;
+    std::string bytes;
+  };
+
+  static Assimp::IOStream* StreamOf(const std::string& bytes) {
+    return new Assimp::MemoryIOStream(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  }
+
+  // Assimp puts the model's folder in front of a name, and leaves a URI's escapes in.
+  std::optional<std::filesystem::path> Find(std::string_view path) const {
+    const std::filesystem::path folder = std::filesystem::path(model_).remove_filename();
+    const std::string_view name = absl::StripPrefix(path, folder.native());
+    return FindNamedFile(folder, format_ == FileFormat::kGltf ? DecodeUri(name) : name);
   }
 
   std::filesystem::path model_;
   std::string bytes_;
-  bool takes_uris_;
-  Assimp::DefaultIOSystem disk_;
-  std::set<std::filesystem::path> opened_libraries_;
-  std::set<std::filesystem::path> failed_libraries_;
+  FileFormat format_;
+  std::list<Opened> opened_;  // Streams point into it.
+  std::set<std::filesystem::path> failed_;
 };
 
 // Left alone, Assimp offers a file that one parser declines to about fifty others.
@@ -135,41 +101,62 @@ void KeepOnlyParser(Assimp::Importer& importer, std::string_view name) {
   }
 }
 
+// Not every parser checks this, and Assimp's triangulation trusts it.
+absl::Status CheckIndices(const aiScene& scene) {
+  for (const aiMesh* mesh : std::span(scene.mMeshes, scene.mNumMeshes)) {
+    const uint32_t vertices = mesh->HasPositions() ? mesh->mNumVertices : 0;
+    for (const aiFace& face : std::span(mesh->mFaces, mesh->mNumFaces)) {
+      for (const uint32_t index : std::span(face.mIndices, face.mNumIndices)) {
+        if (index >= vertices) {
+          return InvalidArgument("it is damaged or cut short: a face names vertex {} of {}", index,
+                                 vertices);
+        }
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Assimp gives a COLLADA file's root its unit, and the turn that takes its up axis to Y. This
+// leaves it the unit, and returns the turn.
+glm::dmat3 TakeTurnToYUp(aiNode& root) {
+  const glm::dmat3 both(glm::transpose(glm::make_mat4(&root.mTransformation.a1)));
+  const double unit = glm::length(both[0]);
+  aiMatrix4x4::Scaling(aiVector3D(static_cast<float>(unit)), root.mTransformation);
+  return both / unit;
+}
+
 }  // namespace
 
-absl::StatusOr<AssimpScene> ReadWithAssimp(const std::filesystem::path& path) {
-  KILN_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
-  KILN_ASSIGN_OR_RETURN(const FileFormat format, FormatOf(path));
-  if (bytes.empty()) return InvalidArgument("the file is empty");
-  if (format.extension == ".stl" && !IsWholeStl(bytes)) {
-    return InvalidArgument(
-        "it is cut short, or is not STL: it has no 'endsolid', and its {} bytes do not match a "
-        "binary header's count of triangles",
-        bytes.size());
-  }
-  // The parsers of the other text formats skip a byte order mark themselves.
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (format.extension == ".gltf" && bytes.starts_with(kByteOrderMark)) {
-    bytes.erase(0, kByteOrderMark.size());
-  }
+absl::StatusOr<AssimpScene> ReadWithAssimp(const std::filesystem::path& path, Warnings& warnings) {
+  KILN_ASSIGN_OR_RETURN(std::string bytes, ReadWholeFile(path));
+  KILN_ASSIGN_OR_RETURN(const FileType type, FileTypeOf(path));
+  const FileFormat format = type.format;
+  KILN_ASSIGN_OR_RETURN(bytes, PrepareForAssimp(format, std::move(bytes)));
 
   Assimp::Importer importer;
-  KeepOnlyParser(importer, format.parser);
-  auto* files = new Files(path, std::move(bytes), format.names_files_by_uri);
+  KeepOnlyParser(importer, type.parser);
+  // Or else it makes up a mesh for a file that has none.
+  importer.SetPropertyBool(AI_CONFIG_IMPORT_NO_SKELETON_MESHES, true);
+  auto* files = new Files(path, std::move(bytes), format);
   importer.SetIOHandler(files);  // Takes it over.
-  if (importer.ReadFile(path.string(), aiProcess_Triangulate) == nullptr) {
-    return InvalidArgument("cannot read it as {}: {}", format.name, importer.GetErrorString());
-  }
+  const auto failure = [&] {
+    return InvalidArgument("cannot read it as {}: {}", type.name, importer.GetErrorString());
+  };
+  if (importer.ReadFile(path.string(), 0) == nullptr) return failure();
+  KILN_RETURN_IF_ERROR(CheckIndices(*importer.GetScene()));
+  if (importer.ApplyPostProcessing(aiProcess_Triangulate) == nullptr) return failure();
+  std::unique_ptr<aiScene> scene(importer.GetOrphanedScene());
 
   AssimpScene result = {
-      .scene = std::unique_ptr<const aiScene>(importer.GetOrphanedScene()),
-      .y_up = format.y_up,
-      .has_materials = format.embeds_materials || files->opened_material_library(),
-  };
-  for (const auto& name : files->MissingMaterialLibraries()) {
-    result.warnings.push_back(
-        Format("cannot open the material library '{}', so its colours are lost", name.string()));
+      .format = format, .folder = path.parent_path(), .has_materials = format != FileFormat::kStl};
+  if (format == FileFormat::kGltf) result.to_z_up = kYUpToZUp;
+  if (format == FileFormat::kCollada) result.to_z_up = kYUpToZUp * TakeTurnToYUp(*scene->mRootNode);
+  if (format == FileFormat::kObj) {
+    result.has_materials = files->opened_any();
+    files->WarnOfMaterialLibraries(warnings);
   }
+  result.scene = std::move(scene);
   return result;
 }
 

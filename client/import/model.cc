@@ -7,6 +7,7 @@
 #include <glm/matrix.hpp>
 
 #include "client/import/affine.h"
+#include "client/import/material_upload.h"
 
 namespace kiln {
 namespace {
@@ -56,17 +57,31 @@ std::vector<Attachment> Attach(const Model& model, const ModelOptions& options) 
   return attachments;
 }
 
+absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& session,
+                                                             const ModelFile& file) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<Material> materials,
+                        UploadMaterials(session, file.materials));
+  std::vector<Model::PaintedMesh> meshes;
+  meshes.reserve(file.meshes.size());
+  for (const MeshData& data : file.meshes) {
+    KILN_ASSIGN_OR_RETURN(Mesh mesh, session.CreateMesh(MeshArrays{.vertices = data.vertices,
+                                                                   .triangles = data.triangles,
+                                                                   .normals = data.normals,
+                                                                   .uvs = data.uvs,
+                                                                   .colors = data.colors}));
+    meshes.push_back({std::move(mesh), data.color,
+                      data.material.transform([&](uint32_t index) { return materials[index]; })});
+  }
+  return meshes;
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path) {
   KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path));
-  std::vector<Model::ColoredMesh> meshes;
-  for (const MeshData& data : file.meshes) {
-    auto mesh = session.CreateMesh(data.vertices, data.triangles);
-    if (!mesh.ok()) return InContext(path.native(), mesh.status());
-    meshes.push_back({*std::move(mesh), data.color});
-  }
-  return Model(std::move(file.nodes), std::move(meshes), file.bounds, std::move(file.warnings));
+  auto meshes = UploadMeshes(session, file);
+  if (!meshes.ok()) return InContext(path.native(), meshes.status());
+  return Model(std::move(file.nodes), *std::move(meshes), file.bounds, std::move(file.warnings));
 }
 
 absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& model,
@@ -89,13 +104,15 @@ absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& 
                              absl::StrJoin(options.scale, ", "), node.name);
     }
     for (const uint32_t mesh_index : node.meshes) {
-      const auto& [mesh, color] = model.meshes()[mesh_index];
-      instances.emplace_back(mesh, InstanceOptions{.body = body,
-                                                   .position = placed.position,
-                                                   .quat_wxyz = placed.quat_wxyz,
-                                                   .scale = placed.scale,
-                                                   .color = options.color ? options.color : color,
-                                                   .label = static_cast<int32_t>(label)});
+      const auto& [mesh, color, material] = model.meshes()[mesh_index];
+      instances.emplace_back(
+          mesh, InstanceOptions{.body = body,
+                                .position = placed.position,
+                                .quat_wxyz = placed.quat_wxyz,
+                                .scale = placed.scale,
+                                .color = options.color || options.material ? options.color : color,
+                                .label = static_cast<int32_t>(label),
+                                .material = options.material ? options.material : material});
     }
     if (options.label_per_part) ++label;
   }

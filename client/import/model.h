@@ -21,12 +21,13 @@ namespace kiln {
 // to any of the session's scenes, any number of times.
 class Model {
  public:
-  struct ColoredMesh {
+  struct PaintedMesh {
     Mesh mesh;
     std::optional<Vec3> color;
+    std::optional<Material> material;
   };
 
-  Model(std::vector<ModelNode> nodes, std::vector<ColoredMesh> meshes, Bounds bounds,
+  Model(std::vector<ModelNode> nodes, std::vector<PaintedMesh> meshes, Bounds bounds,
         std::vector<std::string> warnings)
       : nodes_(std::move(nodes)),
         meshes_(std::move(meshes)),
@@ -35,18 +36,18 @@ class Model {
 
   // As in ModelFile.
   const std::vector<ModelNode>& nodes() const { return nodes_; }
-  const std::vector<ColoredMesh>& meshes() const { return meshes_; }
+  const std::vector<PaintedMesh>& meshes() const { return meshes_; }
   const Bounds& bounds() const { return bounds_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   std::vector<ModelNode> nodes_;
-  std::vector<ColoredMesh> meshes_;
+  std::vector<PaintedMesh> meshes_;
   Bounds bounds_;
   std::vector<std::string> warnings_;
 };
 
-// Reads a file as ReadModelFile does, and makes its meshes.
+// Reads a file as ReadModelFile does, and makes its meshes, textures and materials.
 absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path);
 
 struct ModelOptions {
@@ -62,11 +63,13 @@ struct ModelOptions {
   // descendants keep their places relative to it, except those that are named here too.
   // `position`, `quat_wxyz` and `body` do not apply to any of them; `scale` does.
   std::map<std::string, uint32_t> bodies;
-  // Linear RGB, in place of the file's colours.
+  // Linear RGB, in place of the file's base colours. Its textures and vertex colours are tinted.
   std::optional<Vec3> color;
   int32_t label = 0;
   // Gives the parts `label`, `label` + 1 and so on, in the order of Model::nodes().
   bool label_per_part = false;
+  // In place of the file's materials, with their base colours and textures.
+  std::optional<Material> material;
 };
 
 // Adds an instance for each mesh of each node, in that order; or, if it fails, none. NOT_FOUND if

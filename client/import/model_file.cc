@@ -3,74 +3,46 @@
 #include <limits>
 #include <map>
 #include <span>
-#include <string_view>
 #include <utility>
 
-#include <assimp/material.h>
 #include <glm/gtc/type_ptr.hpp>
 
 #include "client/import/affine.h"
 #include "client/import/assimp_reader.h"
+#include "client/import/image_library.h"
+#include "client/import/material_reader.h"
+#include "client/import/mesh_reader.h"
 
 namespace kiln {
 namespace {
 
-// By columns: where X, Y and Z go.
-constexpr glm::dmat3 kYUpToZUp(1, 0, 0, 0, 0, 1, 0, -1, 0);
-
 glm::dmat4 FromAssimp(const aiMatrix4x4& rows) { return glm::transpose(glm::make_mat4(&rows.a1)); }
-
-std::optional<std::array<float, 3>> ColorOf(const aiMaterial& material) {
-  if (std::string_view(material.GetName().C_Str()) == AI_DEFAULT_MATERIAL_NAME) return std::nullopt;
-  // glTF's base colour comes under this key too.
-  aiColor3D color;
-  if (material.Get(AI_MATKEY_COLOR_DIFFUSE, color) != aiReturn_SUCCESS) return std::nullopt;
-  return {{color.r, color.g, color.b}};
-}
-
-// The triangles of `source`, and the vertices that they use, multiplied by `change`.
-absl::StatusOr<MeshData> TrianglesOf(const aiMesh& source, const glm::dmat3& change) {
-  constexpr uint32_t kUnused = std::numeric_limits<uint32_t>::max();
-  std::vector<uint32_t> new_indices(source.HasPositions() ? source.mNumVertices : 0, kUnused);
-  MeshData mesh;
-  for (const aiFace& face : std::span(source.mFaces, source.mNumFaces)) {
-    if (face.mNumIndices != 3) continue;
-    auto& triangle = mesh.triangles.emplace_back();
-    for (size_t corner = 0; corner < 3; ++corner) {
-      const uint32_t index = face.mIndices[corner];
-      if (index >= new_indices.size()) {
-        return InvalidArgument("a triangle names vertex {} of {}", index, new_indices.size());
-      }
-      if (new_indices[index] == kUnused) {
-        new_indices[index] = mesh.vertices.size();
-        const aiVector3D& vertex = source.mVertices[index];
-        mesh.vertices.push_back(ToFloats(change * glm::dvec3(vertex.x, vertex.y, vertex.z)));
-      }
-      triangle[corner] = new_indices[index];
-    }
-  }
-  return mesh;
-}
 
 // Flattens Assimp's tree of nodes.
 class Converter {
  public:
-  explicit Converter(const AssimpScene& source)
-      : source_(source), turn_(source.y_up ? kYUpToZUp : glm::dmat3(1)) {}
+  Converter(const AssimpScene& source, Warnings& warnings)
+      : source_(source), warnings_(warnings), images_(source, warnings) {}
 
   absl::StatusOr<ModelFile> Convert() && {
     KILN_RETURN_IF_ERROR(AddSubtree(*source_.scene->mRootNode, std::nullopt, glm::dmat4(1)));
-    if (model_.meshes.empty()) return InvalidArgument("it holds no triangles");
+    if (model_.meshes.empty()) return InvalidArgument("it holds no triangles that have an area");
     model_.bounds = {.min = ToFloats(min_), .max = ToFloats(max_)};
     return std::move(model_);
   }
 
  private:
+  struct KnownSurface {
+    Surface surface;
+    // Its index in the model, once a triangle uses it.
+    std::optional<uint32_t> material;
+  };
+
   absl::Status AddSubtree(const aiNode& source, std::optional<uint32_t> parent,
                           const glm::dmat4& parent_to_model) {
-    const glm::dmat4 to_model = parent_to_model * glm::dmat4(turn_) *
+    const glm::dmat4 to_model = parent_to_model * glm::dmat4(source_.to_z_up) *
                                 FromAssimp(source.mTransformation) *
-                                glm::dmat4(glm::transpose(turn_));
+                                glm::dmat4(glm::transpose(source_.to_z_up));
     const uint32_t index = model_.nodes.size();
     if (const absl::Status status = AddNode(source, parent, to_model); !status.ok()) {
       return InContext(Format("node '{}'", source.mName.C_Str()), status);
@@ -106,13 +78,25 @@ class Converter {
 
   absl::StatusOr<std::optional<uint32_t>> AddMesh(uint32_t source_index, const glm::dmat3& baked) {
     const aiMesh& source = *source_.scene->mMeshes[source_index];
-    KILN_ASSIGN_OR_RETURN(MeshData mesh, TrianglesOf(source, baked * turn_));
+    auto& [surface, material] = SurfaceOf(source);
+    KILN_ASSIGN_OR_RETURN(MeshData mesh,
+                          ReadMesh(source, source_.format, surface, baked * source_.to_z_up));
     if (mesh.triangles.empty()) return std::nullopt;
-    if (source_.has_materials) {
-      mesh.color = ColorOf(*source_.scene->mMaterials[source.mMaterialIndex]);
+    if (surface.material && !material) {
+      material = model_.materials.size();
+      model_.materials.push_back(*surface.material);
     }
+    mesh.color = surface.color;
+    mesh.material = material;
     model_.meshes.push_back(std::move(mesh));
     return model_.meshes.size() - 1;
+  }
+
+  KnownSurface& SurfaceOf(const aiMesh& mesh) {
+    const auto [entry, is_new] =
+        surfaces_.try_emplace({mesh.mMaterialIndex, mesh.GetNumUVChannels()});
+    if (is_new) entry->second.surface = ReadSurface(source_, mesh, images_, warnings_);
+    return entry->second;
   }
 
   absl::Status GrowBounds(const MeshData& mesh, const glm::dmat4& to_model) {
@@ -128,9 +112,11 @@ class Converter {
   }
 
   const AssimpScene& source_;
-  glm::dmat3 turn_;
+  Warnings& warnings_;
+  ImageLibrary images_;
   ModelFile model_;
   std::map<uint32_t, std::optional<uint32_t>> shared_;
+  std::map<std::pair<uint32_t, uint32_t>, KnownSurface> surfaces_;
   glm::vec3 min_{std::numeric_limits<float>::max()};
   glm::vec3 max_{std::numeric_limits<float>::lowest()};
 };
@@ -138,11 +124,12 @@ class Converter {
 }  // namespace
 
 absl::StatusOr<ModelFile> ReadModelFile(const std::filesystem::path& path) {
-  const auto source = ReadWithAssimp(path);
+  Warnings warnings;
+  const auto source = ReadWithAssimp(path, warnings);
   if (!source.ok()) return InContext(path.native(), source.status());
-  auto model = Converter(*source).Convert();
+  auto model = Converter(*source, warnings).Convert();
   if (!model.ok()) return InContext(path.native(), model.status());
-  for (const std::string& warning : source->warnings) {
+  for (const std::string& warning : warnings) {
     model->warnings.push_back(Format("{}: {}", path.native(), warning));
   }
   return model;

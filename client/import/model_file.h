@@ -10,17 +10,11 @@
 #include <vector>
 
 #include "base/status.h"
+#include "client/import/material_data.h"
+#include "client/import/mesh_data.h"
 #include "client/import/transform.h"
 
 namespace kiln {
-
-// Triangles of one material. Every vertex is finite, and belongs to a triangle.
-struct MeshData {
-  std::vector<std::array<float, 3>> vertices;
-  std::vector<std::array<uint32_t, 3>> triangles;
-  // The material's base colour as linear RGB, if the file gives one.
-  std::optional<std::array<float, 3>> color;
-};
 
 struct ModelNode {
   // As in the file, so it may be empty or repeated, and may hold any bytes.
@@ -42,16 +36,20 @@ struct Bounds {
 struct ModelFile {
   std::vector<ModelNode> nodes;
   std::vector<MeshData> meshes;
+  std::vector<MaterialData> materials;
   Bounds bounds;
   // What was wrong with the file, but did not stop it from being read.
   std::vector<std::string> warnings;
 };
 
-// Reads a glTF 2, GLB, OBJ or STL file, as its extension says in either case.
+// Reads a glTF 2, GLB, OBJ, STL, PLY or COLLADA file, as its extension says in either case.
+// docs/model-files.md says what is taken from each.
 //
-// glTF's Y up becomes Z up, in every node's frame as well as the model's: x, y, z becomes x, -z, y.
-// OBJ and STL are taken as they are. Polygons become triangles; points and lines are dropped. A
-// node that shears or flattens its meshes gets copies of them with that baked in.
+// The up axis of glTF and COLLADA becomes Z, in every node's frame as well as the model's: where Y
+// was up, x, y, z becomes x, -z, y. The others are taken as they are. Polygons become triangles;
+// points, lines and triangles of no area are dropped. A node that shears or flattens its meshes
+// gets copies of them with that baked in. A material library or texture that cannot be read is
+// left out, with a warning.
 //
 // NOT_FOUND if there is no such file. INVALID_ARGUMENT if it is of another format, is damaged, or
 // holds no triangle.

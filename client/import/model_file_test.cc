@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_vector.hpp>
@@ -26,6 +27,10 @@ constexpr std::string_view kObj = "v 1 0 0\nv 0 2 0\nv 0 0 3\nf 1 2 3\n";
 constexpr std::string_view kTextStl =
     "solid part\nfacet normal 0 0 0\nouter loop\nvertex 1 0 0\nvertex 0 2 0\nvertex 0 0 3\n"
     "endloop\nendfacet\nendsolid part\n";
+constexpr std::string_view kPly =
+    "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\n"
+    "property float z\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n"
+    "1 0 0\n0 2 0\n0 0 3\n3 0 1 2\n";
 constexpr std::string_view kOneNode = R"({"mesh": 0})";
 
 std::string BinaryStl(std::string header) {
@@ -65,10 +70,14 @@ void CheckCorners(const ModelFile& model, const std::vector<float>& expected) {
   CHECK_THAT(corners, Catch::Matchers::Approx(expected).margin(1e-5));
 }
 
-TEST_CASE("OBJ and STL are taken as they are") {
+TEST_CASE("OBJ, STL and PLY are taken as they are") {
   const auto [name, bytes] = GENERATE(table<std::string, std::string>({
       {"a.obj", std::string(kObj)},
       {"a.stl", std::string(kTextStl)},
+      {"a.ply", std::string(kPly)},
+      {"indented.obj", absl::StrReplaceAll(kObj, {{"v 0", " \tv 0"}})},
+      {"spaced.ply", absl::StrReplaceAll(kPly, {{"\n", "\n\n"}})},
+      {"SHOUTED.STL", absl::AsciiStrToUpper(kTextStl)},
       {"binary.stl", BinaryStl("exported")},
       {"binary that looks like text.STL", BinaryStl("solid part")},
   }));
@@ -100,10 +109,28 @@ TEST_CASE("glTF's Y up becomes Z up") {
   CHECK(model.meshes[0].color == Point{1, 0.25, 0});
 }
 
+TEST_CASE("COLLADA's up axis becomes Z, and its unit metres") {
+  const auto [asset, positions] = GENERATE(table<std::string, std::string>({
+      {"<up_axis>Z_UP</up_axis>", "0 -3 0  1 -3 0  1 -3 2  0 -3 2"},
+      {"<up_axis>Y_UP</up_axis>", "0 0 3  1 0 3  1 2 3  0 2 3"},
+      {"<up_axis>X_UP</up_axis>", "0 0 3  0 -1 3  2 -1 3  2 0 3"},
+      {R"(<unit meter="0.5"/>)", "0 0 6  2 0 6  2 4 6  0 4 6"},
+  }));
+  CAPTURE(asset);
+  const ModelFile model =
+      Read("a.dae", testing::ColladaSquare{.asset = asset, .positions = positions}.Text());
+  CheckCorners(model, {0, -3, 0, 1, -3, 0, 1, -3, 2, 0, -3, 0, 1, -3, 2, 0, -3, 2});
+  CHECK(model.nodes.back().name == "square");
+  CHECK(model.nodes.back().transform.quat_wxyz == std::array<float, 4>{1, 0, 0, 0});
+  CHECK(model.meshes[0].color == Point{1, 0.25, 0});
+}
+
 TEST_CASE("text files read the same as Windows saves them") {
   const auto [name, text] = GENERATE(table<std::string, std::string>({
       {"Pièce 1.OBJ", std::string(kObj)},
       {"Pièce 1.STL", std::string(kTextStl)},
+      {"Pièce 1.PLY", std::string(kPly)},
+      {"Pièce 1.DAE", testing::ColladaSquare().Text()},
       {"Pièce 1.GLTF", Gltf(kOneNode)},
   }));
   CAPTURE(name);
@@ -193,16 +220,21 @@ TEST_CASE("a missing file is not found") {
 }
 
 TEST_CASE("a bad file is refused by name, with the cause") {
-  const std::string ply =
-      "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\n"
-      "property float z\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n"
-      "1 0 0\n0 2 0\n0 0 3\n3 0 1 2\n";
+  const std::string ply(kPly);
   const auto cut = [](std::string_view bytes) {
     return std::string(bytes.substr(0, bytes.size() - 20));
   };
   const auto [name, bytes, cause] = GENERATE_REF(table<std::string, std::string, std::string>({
       {"empty.obj", "", "is empty"},
-      {"other.ply", ply, "'.ply' is none of .gltf, .glb, .obj, .stl"},
+      {"other.fbx", ply, "'.fbx' is none of .gltf, .glb, .obj, .stl, .ply, .dae"},
+      {"other.ply", std::string(kObj), "is not PLY"},
+      {"pointer.glb", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
+      {"wide.obj", "\xFF\xFEv", "UTF-16"},
+      {"packed.gltf", R"({"extensionsRequired": ["KHR_mesh_quantization"]})", "quantization"},
+      {"cut.ply", cut(kPly), "declares 4 elements, but 1 lines"},
+      {"cut face.ply", ply.substr(0, ply.size() - 3), "lists 2 of 3"},
+      {"cut.dae", cut(testing::ColladaSquare().Text()), "as COLLADA"},
+      {"index.ply", absl::StrReplaceAll(kPly, {{"3 0 1 2", "4 0 1 2 99"}}), "vertex 99"},
       {"other.gltf", ply, "as glTF 2"},
       {"cut.gltf", cut(Gltf(kOneNode)), "as glTF 2"},
       {"cut.glb", cut(Glb(kOneNode)), "as GLB"},

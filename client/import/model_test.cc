@@ -9,6 +9,7 @@
 #include <catch2/matchers/catch_matchers_vector.hpp>
 
 #include "client/cpp/kiln.h"
+#include "client/import/test_daemon.h"
 #include "client/import/test_files.h"
 #include "tests/status_matchers.h"
 
@@ -33,8 +34,7 @@ constexpr std::string_view kCar = R"(
 constexpr QuatWxyz kHalfTurn = {0, 0, 0, 1};
 
 struct Garage {
-  LocalDaemon daemon = Ok(LocalDaemon::Start());
-  Session session = Ok(Connect({.address = daemon.address()}));
+  Session session = Ok(Connect({.address = testing::SharedDaemon().address()}));
   Model car = Ok(Load(session, testing::WriteFile("car.gltf", testing::Gltf(kCar))));
   Scene scene = Ok(session.CreateScene({.bodies = 2}));
 
@@ -49,9 +49,10 @@ struct Garage {
   // Checks that the scene shows `parts`, with the labels 5, 6 and so on.
   void CheckShows(const std::vector<Corners>& parts, Vec3 color = {1, 0.25, 0}) const {
     const Scene by_hand = Ok(session.CreateScene({}));
+    const Material rough = Ok(session.CreateMaterial());
     for (int32_t label = 5; const Corners& part : parts) {
       const Mesh mesh = Ok(session.CreateMesh(part, std::vector<Triangle>{{0, 1, 2}}));
-      Ok(by_hand.AddMesh(mesh, {.color = color, .label = label++}));
+      Ok(by_hand.AddMesh(mesh, {.color = color, .label = label++, .material = rough}));
     }
     const std::array cameras = {Watch(scene), Watch(by_hand)};
     const Frame actual = Ok(cameras[0].Render());

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/status.h"
+#include "client/cpp/session.h"
+#include "client/import/material_data.h"
+
+namespace kiln {
+
+// Makes each material, in order. Those that use an image in the same way share one texture, which
+// has all of its mip levels.
+absl::StatusOr<std::vector<Material>> UploadMaterials(const Session& session,
+                                                      std::span<const MaterialData> materials);
+
+}  // namespace kiln
