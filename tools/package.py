@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import elf, python, run, workspace
+from tools import elf, run, workspace
 
 NAME = "kiln-linux-x86_64"
 
@@ -44,7 +44,7 @@ def _files_of(items: Sequence[str]) -> list[Path]:
     for path in paths:
         if not path.is_file():
             sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
-    workspace.build(python.SITE, *targets)
+    workspace.build(run.SITE, *targets)
     outputs = workspace.ask_bazel("cquery", "--output=files", " + ".join(targets))
     return [workspace.ROOT / output for output in outputs.splitlines()] + paths
 
@@ -82,8 +82,8 @@ def _isolate(module: Path, libraries: Iterable[str], folder: Path) -> None:
 def make_archive(folder: Path, more: Sequence[str] = ()) -> Path:
     """Packs Kiln, and `more` targets or files, into `folder`. Returns the archive's path."""
     files = {_place_of(file): file for file in _files_of([*_TARGETS, *more])}
-    site = run.built(python.SITE)
-    listing = workspace.ask_bazel("cquery", "--output=files", python.SITE)
+    site = run.built(run.SITE)
+    listing = workspace.ask_bazel("cquery", "--output=files", run.SITE)
     for output in map(Path, listing.splitlines()):
         within = (workspace.ROOT / output.parent).resolve().relative_to(site) / output.name
         files[f"python/{within}"] = site / within

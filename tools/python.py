@@ -1,18 +1,9 @@
 """Builds the Python package and the daemon, and becomes a Python that can `import kiln`."""
 
-import os
 import sys
 from pathlib import Path
 
 from tools import run, workspace
-
-SITE = "//client/python:site"
-
-
-def add_to_path(folder: Path) -> None:
-    """Has the programs that this process starts import from `folder` first."""
-    others = os.environ.get("PYTHONPATH")
-    os.environ["PYTHONPATH"] = f"{folder}{os.pathsep}{others}" if others else str(folder)
 
 
 def main() -> None:
@@ -22,9 +13,9 @@ def main() -> None:
             # These need no package, and must run even when nothing builds.
             folder = workspace.ROOT
         case _:
-            workspace.build("//:kilnd", SITE)
-            folder = run.built(SITE)
-    add_to_path(folder)
+            workspace.build("//:kilnd", run.SITE)
+            folder = run.built(run.SITE)
+    run.add_to_path(folder)
     run.become(Path(sys.executable), arguments)
 
 

@@ -13,10 +13,18 @@ from typing import NoReturn
 
 from tools import workspace
 
+SITE = "//client/python:site"
+
 
 def built(target: str) -> Path:
     """Where Bazel puts a target's program or folder."""
     return (workspace.ROOT / "bazel-bin").resolve().joinpath(*target.removeprefix("//").split(":"))
+
+
+def add_to_path(folder: Path) -> None:
+    """Has the programs that this process starts import from `folder` first."""
+    others = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = f"{folder}{os.pathsep}{others}" if others else str(folder)
 
 
 def become(program: Path, arguments: Sequence[str]) -> NoReturn:
@@ -31,7 +39,12 @@ def become(program: Path, arguments: Sequence[str]) -> NoReturn:
 
 def main() -> None:
     target, *arguments = sys.argv[1:]
-    workspace.build("//:programs", target)
+    targets = ["//:programs", target]
+    # `kiln render` draws MuJoCo's files through the Python package, which is slow to build.
+    if any(argument.lower().endswith((".xml", ".urdf")) for argument in arguments):
+        targets.append(SITE)
+        add_to_path(built(SITE))
+    workspace.build(*targets)
     become(built(target), arguments)
 
 

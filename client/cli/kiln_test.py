@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageSequence
 
 KILN = Path("kiln").absolute()
 KILND = Path("kilnd").absolute()
 
-# The camera and the turntable, as docs/command-line.md gives them.
+# The camera and its views, as docs/command-line.md gives them.
 FOV_Y = np.radians(30)
 ELEVATION = np.radians(25)
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
@@ -36,12 +37,11 @@ def write_boxes(path, boxes=BOXES, names=("slab", "tower")):
     path.write_text("\n".join(lines) + "\n")
 
 
-def cast_rays(boxes, view, width, height):
+def cast_rays(boxes, azimuth, width, height):
     """The depth and the label that a view should have, by the slab test."""
     low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
     focal = height / 2 / np.tan(FOV_Y / 2)
     distance = np.linalg.norm(high - low) / 2 / np.sin(np.arctan(min(width, height) / 2 / focal))
-    azimuth = view * GOLDEN_ANGLE
     right = np.array([np.cos(azimuth), -np.sin(azimuth), 0])
     back = np.cos(ELEVATION) * np.cross(right, [0, 0, 1]) + [0, 0, np.sin(ELEVATION)]
     row, column = np.mgrid[:height, :width][..., None] + 0.5
@@ -55,10 +55,10 @@ def cast_rays(boxes, view, width, height):
     return np.where(hit, depths.min(axis=0), 0), np.where(hit, depths.argmin(axis=0), -1)
 
 
-def check_views(folder, boxes, views, rtol=1e-4):
+def check_views(folder, boxes, views, rtol=1e-4, step=GOLDEN_ANGLE):
     depths, labels = np.load(folder / "depth.npy"), np.load(folder / "label.npy")
     for view in views:
-        depth, label = cast_rays(boxes, view, *depths.shape[:0:-1])
+        depth, label = cast_rays(boxes, view * step, *depths.shape[:0:-1])
         assert (label >= 0).mean() > 0.05
         agree = np.isclose(depths[view], depth, rtol=rtol, atol=0) & (labels[view] == label)
         assert agree.mean() > 0.998, f"view {view}"
@@ -187,6 +187,51 @@ def test_many_worlds_come_in_batches_and_on_a_bounded_sheet():
     assert png_size(Path("frames/depth.png")) == (64 * 10 - 2, 64 * 10 - 2)
 
 
+def test_every_output_has_an_array_and_a_sheet():
+    names = ["color", "albedo", "depth", "range", "normal", "instance", "label"]
+    kiln("render", "boxes.obj", "--worlds=1", "--size=65x65", "--outputs", ",".join(names))
+    out = {name: np.load(f"frames/{name}.npy")[0] for name in names}
+    sheets = {name: np.asarray(Image.open(f"frames/{name}.png")) for name in names}
+    hit = out["label"] >= 0
+    assert (out["albedo"][out["label"] == 1] == [0, 0, 255]).all()
+    assert (out["instance"] == out["label"]).all()
+    row, column = np.mgrid[-32:33, -32:33] * np.tan(FOV_Y / 2) / 32.5
+    np.testing.assert_allclose(
+        out["range"], out["depth"] * np.hypot(1, np.hypot(row, column)), 1e-4
+    )
+    # The tops, the fronts, and the tower's side towards the middle.
+    assert set(map(tuple, out["normal"][hit].round(3))) == {(0, 0, 1), (0, -1, 0), (-1, 0, 0)}
+    np.testing.assert_allclose(sheets["normal"][hit], (out["normal"][hit] + 1) * 127.5, atol=1)
+    assert (sheets["color"] == out["color"]).all()
+    for sheet in sheets.values():
+        assert (sheet.any(axis=-1) == hit).all()
+
+
+def test_shadows_darken_and_supersampling_blends_edges():
+    def draw(*options):
+        kiln("render", "boxes.obj", "--size=64x64", *options)
+        return np.load("frames/color.npy").astype(int), np.load("frames/label.npy")
+
+    plain, label = draw()
+    shaded, _ = draw("--shadows")
+    assert (shaded <= plain + 1).all()
+    assert 0.02 < (shaded < plain - 20).any(axis=-1)[label >= 0].mean() < 0.5
+    smooth, same_label = draw("--supersampling=3")
+    assert (same_label == label).all()
+    assert not plain[label < 0].any()
+    assert smooth[label < 0].any()
+
+
+def test_an_orbit_goes_round_once_as_an_animation():
+    said = kiln("render", "boxes.obj", "--orbit", "--worlds=6", "--size=48x32").stdout
+    check_views(Path("frames"), BOXES, range(6), step=2 * np.pi / 6)
+    assert all(f"frames/{name}.gif" in said for name in ["color", "depth", "label"])
+    with Image.open("frames/color.gif") as animation:
+        assert (animation.info["loop"], animation.info["duration"]) == (0, 50)
+        frames = [np.asarray(frame.convert("RGB")) for frame in ImageSequence.Iterator(animation)]
+    np.testing.assert_array_equal(frames, np.load("frames/color.npy"))
+
+
 def test_a_missing_material_library_is_a_warning():
     Path("paint.mtl").unlink()
     assert re.search("warning: boxes.obj.*paint.mtl", kiln("render", "boxes.obj").stderr)
@@ -206,15 +251,16 @@ def test_names_cannot_drive_the_terminal():
     [
         ("gone.glb", 1, "gone.glb.*No such file"),
         ("paint.mtl", 1, "paint.mtl.*extension"),
-        ("point.obj", 1, "no size"),
+        ("point.obj", 1, "point.obj.*no triangles"),
         ("boxes.obj --outputs=color,heat", 1, "heat"),
         ("boxes.obj --adapter=abacus", 1, "abacus"),
         ("boxes.obj --out=boxes.obj/frames", 1, "boxes.obj/frames.*Not a directory"),
-        ("boxes.obj --worlds=4000000000", 1, "4000000000 worlds need"),
+        ("boxes.obj --worlds=4000000000 --size=8x8", 1, "4000000000 worlds need"),
         ("boxes.obj --worlds=0", 2, "--worlds"),
         ("boxes.obj --worlds=-1", 2, "--worlds"),
         ("boxes.obj --size=64", 2, "--size"),
         ("boxes.obj --size=64x0", 2, "--size"),
+        ("boxes.obj --supersampling=5", 2, "--supersampling.*5.*4"),
         ("", 2, "file is required"),
     ],
 )

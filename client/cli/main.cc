@@ -43,24 +43,35 @@ void ParseSize(const std::string& text, RenderOptions& options) {
 }
 
 void AddRenderOptions(CLI::App& command, RenderOptions& options) {
-  command.add_option("file", options.file, "A glTF, GLB, OBJ or STL file")
+  command.add_option("file", options.file, "A glTF, GLB, OBJ, STL, PLY, DAE, MJCF or URDF file")
       ->type_name("FILE")
       ->required();
   command.add_option("--worlds", options.worlds, "How many views, each from another side")
       ->check(CLI::Range(1U, std::numeric_limits<uint32_t>::max()).description(""))
       ->type_name("N")
-      ->capture_default_str();
+      ->default_str(Format("{}, or {} for an orbit", RenderOptions::kDefaultWorlds,
+                           RenderOptions::kDefaultOrbitWorlds));
   command
       .add_option_function<std::string>(
           "--size", [&](const std::string& text) { ParseSize(text, options); },
           "Each picture's width and height")
       ->type_name("WxH")
       ->default_str(Format("{}x{}", options.width, options.height));
-  command.add_option("--outputs", options.outputs, "Any of color, depth and label")
+  command
+      .add_option("--outputs", options.outputs,
+                  "Any of color, albedo, depth, range, normal, instance and label")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("LIST")
       ->default_str(absl::StrJoin(options.outputs, ","));
+  command.add_flag("--shadows", options.shadows, "Have the lights cast shadows");
+  command
+      .add_option("--supersampling", options.supersampling,
+                  "Make each pixel's colour the mean of N x N rays")
+      ->check(CLI::Range(1U, 4U).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_flag("--orbit", options.orbit, "Go round once in even steps, and write GIFs too");
   command.add_option("--adapter", options.adapter, "A UUID, a back end, or one such as cuda:1");
   command.add_option("--out", options.folder, "Where the files go")
       ->type_name("FOLDER")

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,18 +11,24 @@
 namespace kiln::cli {
 
 struct RenderOptions {
+  static constexpr uint32_t kDefaultWorlds = 4;
+  static constexpr uint32_t kDefaultOrbitWorlds = 72;
+
   std::filesystem::path file;
   // None of these three may be 0.
-  uint32_t worlds = 4;
+  std::optional<uint32_t> worlds;
   uint32_t width = 256;
   uint32_t height = 256;
   std::vector<std::string> outputs = {"color", "depth", "label"};
+  bool shadows = false;
+  uint32_t supersampling = 1;
+  // Spaces the views evenly round one turn, and animates them.
+  bool orbit = false;
   std::string adapter;
   std::filesystem::path folder = "frames";
 };
 
-// `kiln render`: draws a model file from all sides, and writes each output as OUTPUT.npy and as a
-// contact sheet, OUTPUT.png.
+// `kiln render`: draws a model file from all sides, and writes each output as OutputFiles does.
 absl::Status RenderFile(const std::string& address, const RenderOptions& options);
 
 }  // namespace kiln::cli

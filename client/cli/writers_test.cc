@@ -1,4 +1,4 @@
-// NumPy itself reads the arrays in kiln_test.py.
+// NumPy and Pillow read the arrays and the animations in kiln_test.py.
 
 #include <cstdlib>
 #include <fstream>
@@ -10,7 +10,10 @@
 #include <png.h>
 
 #include "client/cli/contact_sheet.h"
+#include "client/cli/gif.h"
 #include "client/cli/npy.h"
+#include "client/cli/painter.h"
+#include "client/cli/palette.h"
 #include "client/cli/png.h"
 #include "client/cli/terminal.h"
 #include "tests/status_matchers.h"
@@ -70,8 +73,14 @@ TEST_CASE("what cannot be written is refused, with the cause") {
              {"gone/a.npy", "No such file"});
   CheckFails(StartNpy(Scratch("a.npy"), "float16", Shape{1}), StatusCode::kInvalidArgument,
              {"float16"});
-  CheckFails(MakeContactSheet("float32", Shape{1, 2, 2, 3}, {}), StatusCode::kInvalidArgument,
-             {"float32 [1, 2, 2, 3]"});
+  CheckFails(MakeContactSheet("float32", Shape{1, 2, 2, 2}, {}), StatusCode::kInvalidArgument,
+             {"float32 [1, 2, 2, 2]"});
+  CheckFails(GifWriter::Create(Scratch("gone/a.gif"), 1, 1), StatusCode::kNotFound,
+             {"gone/a.gif", "No such file"});
+  CheckFails(GifWriter::Create(Scratch("a.gif"), 65536, 1), StatusCode::kInvalidArgument,
+             {"65536x1", "65535"});
+  CheckFails(Ok(GifWriter::Create("/dev/full", 1, 1)).Finish(), StatusCode::kResourceExhausted,
+             {"No space"});
   CheckFails(MakeContactSheet("int32", Shape{1, 2, 2}, {}), StatusCode::kOutOfRange, {"16 bytes"});
 }
 
@@ -119,6 +128,37 @@ TEST_CASE("each label has its own colour, and nothing is black") {
   const auto pixels = Sheet("int32", {1, 1, labels.size()}, labels).pixels;
   CHECK(pixels[0] == kBlack);
   CHECK(std::set(pixels.begin(), pixels.end()).size() == labels.size());
+}
+
+TEST_CASE("a painter keeps its sample's scale, and depths beyond it take its ends") {
+  const std::vector<float> depths = {2, 4, 1, 8};
+  const auto bytes = std::as_bytes(std::span(depths));
+  const Painter painter = Ok(Painter::Create("float32", Shape{2, 1, 2}, bytes.first(8)));
+  CHECK(painter.Paint(bytes, 1).pixels == painter.Paint(bytes, 0).pixels);
+}
+
+TEST_CASE("a normal's axes are red, green and blue, and a colour's alpha is dropped") {
+  CHECK(Sheet<float>("float32", {1, 1, 2, 3}, {0.6, -0.8, 0, 0, 0, 0}).pixels ==
+        std::vector<Rgb>{{204, 25, 128}, kBlack});
+  CHECK(Sheet<uint8_t>("uint8", {1, 1, 2, 4}, {1, 2, 3, 255, 4, 5, 6, 255}).pixels ==
+        std::vector<Rgb>{{1, 2, 3}, {4, 5, 6}});
+}
+
+TEST_CASE("a palette is exact for 256 colours, and near for more") {
+  const auto [greens, tolerance] = GENERATE(table<int, int>({{1, 0}, {64, 4}}));
+  std::vector<Rgb> pixels(256UZ * greens);
+  for (size_t index = 0; index < pixels.size(); ++index) {
+    pixels[index] = {static_cast<uint8_t>(index), static_cast<uint8_t>(index / 256), 7};
+  }
+  const IndexedPixels reduced = ReduceColors(pixels);
+  CHECK(reduced.palette.size() == 256);
+  int worst = 0;
+  for (const auto [pixel, index] : std::views::zip(pixels, reduced.indices)) {
+    for (const auto [exact, kept] : std::views::zip(pixel, reduced.palette.at(index))) {
+      worst = std::max(worst, std::abs(exact - kept));
+    }
+  }
+  CHECK(worst == tolerance);
 }
 
 TEST_CASE("control characters are spelled out, and other text is kept") {

@@ -1,0 +1,110 @@
+"""`kiln render` on MJCF and URDF files, which it has a Python child draw."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kiln
+
+KILN = Path("kiln").absolute()
+SITE = Path(kiln.__file__).parent.parent.absolute()
+
+# The ball is all that is drawn and has a size, so it alone is framed.
+SCENE = """<mujoco>
+  <include file="paint.xml"/>
+  <worldbody>
+    <geom name="floor" type="plane" size="0 0 1" material="mirror"/>
+    <geom name="hidden" size="9" group="3"/>
+    <body name="ball" pos="5 -7 2"><geom size="2" rgba="1 0 0 1"/></body>
+  </worldbody>
+</mujoco>"""
+PAINT = '<mujoco><asset><material name="mirror" reflectance="0.5"/></asset></mujoco>'
+
+ROBOT = """<robot name="arm">
+  <link name="base"><collision><geometry><box size="1 1 0.2"/></geometry></collision></link>
+  <link name="hand">
+    <collision><origin xyz="0 0 0.5"/><geometry><sphere radius="0.3"/></geometry></collision>
+  </link>
+  <joint name="wrist" type="continuous"><parent link="base"/><child link="hand"/></joint>
+</robot>"""
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    with kiln.LocalDaemon() as started:
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def workplace(daemon, tmp_path, monkeypatch):
+    monkeypatch.setenv("KILN_ADDRESS", daemon.address)
+    monkeypatch.setenv("PYTHONPATH", str(SITE))
+    monkeypatch.chdir(tmp_path)
+    Path("Modèle 1").mkdir()
+    Path("Modèle 1/Scene.XML").write_text(SCENE)
+    Path("Modèle 1/paint.xml").write_text(PAINT)
+    Path("robot.urdf").write_text(ROBOT)
+
+
+def render(*arguments, status=0):
+    command = [KILN, "render", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def test_mjcf_is_framed_and_written_like_any_other_file():
+    Path("mujoco.py").write_text("raise SystemExit('imported from the working folder')")
+    result = render("Modèle 1/Scene.XML", "--orbit", "--worlds=3", "--size=33x33")
+    assert re.search(r"3 worlds of 33x33 on \w+:\d", result.stdout)
+    assert re.search("kiln: warning: Modèle 1/Scene.XML: .*reflections.*'mirror'", result.stderr)
+    assert len(list(Path("frames").iterdir())) == 10
+    assert Path("frames/label.txt").read_text() == "0\tfloor\n1\thidden\n2\tball\n"
+
+    color, depth, label = (np.load(f"frames/{name}.npy") for name in ["color", "depth", "label"])
+    distance = 2 * np.sqrt(3) / np.sin(np.radians(15))
+    np.testing.assert_allclose(depth[:, 16, 16], distance - 2, rtol=1e-4)
+    assert set(np.unique(label)) == {0, 2}
+    assert (color[label == 2].argmax(axis=-1) == 0).all()
+
+
+def test_urdf_shows_its_links():
+    render("robot.urdf", "--size=33x33")
+    label = np.load("frames/label.npy")
+    assert set(np.unique(label)) == {-1, 0, 1}
+    assert (label[0] != label[1]).any()
+    assert Path("frames/label.txt").read_text().endswith("1\thand\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("gone.xml", "gone.xml.*No such file"),
+        ("cut.xml", "cut.xml.*parse error.*Line"),
+        ("empty.xml", "empty.xml.*nothing"),
+        ("robot.urdf --outputs=heat", "heat"),
+        ("robot.urdf --adapter=abacus", "abacus"),
+    ],
+)
+def test_a_failure_names_its_cause_and_writes_no_file(arguments, cause):
+    Path("cut.xml").write_text(SCENE[:50])
+    Path("empty.xml").write_text("<mujoco/>")
+    result = render(*arguments.split(), status=1)
+    assert re.search(cause, result.stderr.splitlines()[-1])
+    assert "Traceback" not in result.stderr
+    assert not Path("frames").exists()
+
+
+def test_what_is_not_installed_is_named(tmp_path, monkeypatch):
+    Path("mujoco.py").write_text("raise ModuleNotFoundError(\"No module named 'mujoco'\")")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    said = render("robot.urdf", status=1).stderr
+    assert re.search("robot.urdf needs Python 3.12.*No module named 'mujoco'\n$", said)
+    assert "Traceback" not in said
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert re.search("needs Python.*python3: No such file", render("robot.urdf", status=1).stderr)

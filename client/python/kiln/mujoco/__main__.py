@@ -1,0 +1,157 @@
+"""Draws MJCF and URDF files for `kiln render`, which runs this and writes the files.
+
+client/cli/python_child.h says how messages are framed, and stage.h what the arguments mean. This
+sends the adapter's name, and then the parts' names with a NUL between each two. From then on it
+answers each message of float32 `[worlds, 7]` camera poses with "DEVICE_NS OUTPUTS", and for each
+output with "NAME DTYPE SIZE..." and then its bytes.
+"""
+
+import argparse
+import socket
+import struct
+import sys
+import warnings
+from collections.abc import Buffer
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+import kiln
+from kiln.mujoco import Renderer, _poses
+
+_PARENT_SOCKET = 3
+_SIZE = struct.Struct("=Q")
+_CAMERA = "kiln render"
+_GEOM_GROUPS = (0, 1, 2)
+
+
+class _Parent:
+    """The command that started this process."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=_PARENT_SOCKET)
+        self._input = self._socket.makefile("rb")
+
+    def send(self, message: Buffer) -> None:
+        self._socket.sendall(_SIZE.pack(memoryview(message).nbytes))
+        self._socket.sendall(message)
+
+    def send_words(self, *words: object) -> None:
+        self.send(" ".join(map(str, words)).encode())
+
+    def receive(self) -> bytes:
+        """Empty once the parent has gone."""
+        header = self._input.read(_SIZE.size)
+        return header and self._input.read(*_SIZE.unpack(header))
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m kiln.mujoco", description="A part of `kiln render`: run that instead."
+    )
+    for name in ("file", "address", "adapter", "outputs"):
+        parser.add_argument(f"--{name}", required=True)
+    for name in ("worlds", "width", "height", "supersampling"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    for name in ("fov-y-degrees", "near"):
+        parser.add_argument(f"--{name}", type=float, required=True)
+    parser.add_argument("--shadows", action=argparse.BooleanOptionalAction, required=True)
+    return parser.parse_args()
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
+def _load(file: Path, fov_y_degrees: float) -> mujoco.MjModel:
+    """The file's model, with a camera at the origin."""
+    # MuJoCo knows only extensions in lower case.
+    name = str(file.with_suffix(file.suffix.lower()))
+    spec = mujoco.MjSpec.from_file(name, include={name: file.read_bytes()})
+    spec.worldbody.add_camera(name=_CAMERA, fovy=fov_y_degrees)
+    return spec.compile()
+
+
+def _ball_around(model: mujoco.MjModel) -> tuple[NDArray[np.float64], float]:
+    """The centre and radius of the box around what is drawn, but for planes."""
+    data = _poses.at_rest(model)
+    geoms = np.isin(model.geom_group, _GEOM_GROUPS)
+    geoms &= model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE
+    turns, boxes = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms]
+    centres = data.geom_xpos[geoms] + np.einsum("gij,gj->gi", turns, boxes[:, :3])
+    reaches = np.einsum("gij,gj->gi", np.abs(turns), boxes[:, 3:])
+    points = np.concatenate([centres - reaches, centres + reaches, data.flexvert_xpos])
+    if not len(points):
+        raise ValueError(f"it has nothing but planes to draw in the groups {_GEOM_GROUPS}")
+    least, greatest = points.min(axis=0), points.max(axis=0)
+    return (least + greatest) / 2, float(np.linalg.norm(greatest - least) / 2)
+
+
+def _part_names(model: mujoco.MjModel) -> list[str]:
+    """By the renderer's labels. A geom without a name takes its body's."""
+    geoms = map(model.geom, range(model.ngeom))
+    flex = mujoco.mjtObj.mjOBJ_FLEX
+    return [geom.name or model.body(geom.bodyid[0]).name for geom in geoms] + [
+        mujoco.mj_id2name(model, flex, each) or "" for each in range(model.nflex)
+    ]
+
+
+def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) -> None:
+    try:
+        model = _load(Path(options.file), options.fov_y_degrees)
+        centre, radius = _ball_around(model)
+    except OSError as error:
+        sys.exit(f"{options.file}: cannot read the file: {error.strerror}")
+    except ValueError as error:
+        sys.exit(f"{options.file}: {_one_line(error)}")
+    renderer = Renderer(
+        session,
+        model,
+        worlds=options.worlds,
+        cameras={_CAMERA: (options.width, options.height)},
+        geom_groups=_GEOM_GROUPS,
+        shadows=options.shadows,
+        skybox=True,
+        near=options.near * radius,
+        far=None,
+        outputs=options.outputs.split(","),
+        supersampling=options.supersampling,
+    )
+    camera, adapter = renderer.cameras[_CAMERA], session.adapter
+    parent.send_words(f"{adapter.backend}:{adapter.ordinal}", f"({adapter.name})")
+    parent.send("\0".join(_part_names(model)).encode())
+
+    while message := parent.receive():
+        views = np.frombuffer(message, np.float32).reshape(-1, 7).copy()
+        views[:, :3] = centre + radius * views[:, :3]
+        camera.mounts.write(views)
+        frame = camera.render(timed=True)
+        parent.send_words(frame.wait().device_ns or 0, len(frame.keys()))
+        for name in frame:
+            array = frame[name].numpy()
+            parent.send_words(name, array.dtype, *array.shape)
+            parent.send(array.data)
+
+
+def main() -> None:
+    options = _parse_arguments()
+    parent = _Parent()
+    parent.send(b"")
+
+    def remark(message: object, *_: object) -> None:
+        print(f"warning: {options.file}: {_one_line(message)}", file=sys.stderr)
+
+    warnings.showwarning = remark  # type: ignore[assignment]
+    # Or else MuJoCo leaves a log in the caller's folder.
+    mujoco.set_mju_user_warning(remark)
+    try:
+        with kiln.connect(options.address, options.adapter, name="kiln render") as session:
+            _serve(parent, session, options)
+    except kiln.Error as error:
+        sys.exit(_one_line(error))
+
+
+if __name__ == "__main__":
+    main()
