@@ -79,6 +79,15 @@ Buffer::Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
     : state_(std::make_shared<State>(std::move(handle), size_bytes, ObjectName("buffer", label),
                                      heap)) {}
 
+absl::StatusOr<Buffer> Buffer::Holding(Connection& connection, std::span<const std::byte> data,
+                                       std::string_view label, const Stream& stream) {
+  KILN_ASSIGN_OR_RETURN(SharedHandle handle,
+                        connection.CreateBuffer(data.size(), label, v1::HEAP_DEVICE));
+  Buffer buffer(std::move(handle), data.size(), label);
+  KILN_RETURN_IF_ERROR(buffer.WriteBytes(data, {.stream = stream}));
+  return buffer;
+}
+
 uint64_t Buffer::handle() const { return state_->handle->value(); }
 
 Connection& Buffer::connection() const { return state_->connection(); }

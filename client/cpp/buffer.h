@@ -40,6 +40,12 @@ struct CopyRange {
   std::optional<uint64_t> size_bytes;
 };
 
+struct WorldWriteOptions {
+  // How far apart the buffer's rows start, if they are longer than those that are written.
+  uint64_t pitch_bytes = 0;
+  Stream stream;
+};
+
 class Download;
 
 // Memory that kernels address: the device's, unless it is a HostBuffer.
@@ -47,6 +53,9 @@ class Buffer {
  public:
   Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
          v1::Heap heap = v1::HEAP_DEVICE);
+  // A new one, with `data` written to it. Users call Session::CreateBufferFrom.
+  static absl::StatusOr<Buffer> Holding(Connection& connection, std::span<const std::byte> data,
+                                        std::string_view label, const Stream& stream = {});
 
   uint64_t handle() const;
   uint64_t size_bytes() const { return bounds().size_bytes; }
@@ -64,6 +73,15 @@ class Buffer {
   // The same from one of this process's GPUs, after the work that it has queued there. A local
   // session on that GPU copies on the device; any other goes through the host.
   absl::Status WriteFromGpu(const GpuBytes& data, const TransferOptions& options = {}) const;
+  // Writes a row for each of `worlds`, in that order, to a buffer that has one for every world.
+  // Only those rows travel. Session::CopyRows does the same on the device.
+  absl::Status WriteWorldBytes(std::span<const std::byte> rows, std::span<const uint32_t> worlds,
+                               const WorldWriteOptions& options = {}) const;
+  template <PlainRange Range>
+  absl::Status WriteWorlds(const Range& rows, std::span<const uint32_t> worlds,
+                           const WorldWriteOptions& options = {}) const {
+    return WriteWorldBytes(std::as_bytes(std::span(rows)), worlds, options);
+  }
 
   // Waits for what the stream already holds, and reads.
   absl::Status ReadBytes(std::span<std::byte> data, const TransferOptions& options = {}) const;

@@ -1,61 +1,53 @@
 #include "client/cpp/camera.h"
 
-#include <absl/strings/str_join.h>
+#include <algorithm>
+#include <array>
 
-#include "base/text.h"
-#include "client/cpp/connection.h"
-#include "client/cpp/frame_claim.h"
+#include "client/cpp/scene.h"
+#include "client/cpp/scene_messages.h"
 
 namespace kiln {
+namespace {
 
-absl::StatusOr<Output> Frame::Find(std::string_view name) const {
-  KILN_RETURN_IF_ERROR(claim_->CheckCurrent());
-  std::vector<std::string_view> names;
-  for (const Output& output : claim_->sensor().outputs) {
-    if (output.name == name) return output;
-    names.push_back(output.name);
+absl::Status SetFieldOfView(v1::CreateCameraRequest& camera, const CameraOptions& options) {
+  const std::array given = {options.fov_y_degrees.has_value(), options.intrinsics.has_value(),
+                            options.height_metres.has_value()};
+  if (std::ranges::count(given, true) > 1) {
+    return InvalidArgument(
+        "a camera takes only one of fov_y_degrees, intrinsics and height_metres");
   }
-  return NotFound("the frame has no output {}; its sensor draws: {}", Quoted(name),
-                  absl::StrJoin(names, ", "));
+  if (options.fov_y_degrees) camera.set_fov_y_degrees(*options.fov_y_degrees);
+  if (options.height_metres) camera.set_height_metres(*options.height_metres);
+  if (options.intrinsics) {
+    camera.mutable_intrinsics()->set_fx(options.intrinsics->fx);
+    camera.mutable_intrinsics()->set_fy(options.intrinsics->fy);
+    camera.mutable_intrinsics()->set_cx(options.intrinsics->cx);
+    camera.mutable_intrinsics()->set_cy(options.intrinsics->cy);
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Stream> Frame::stream() const {
-  KILN_RETURN_IF_ERROR(claim_->CheckCurrent());
-  const std::scoped_lock lock(claim_->sensor().mutex);
-  return claim_->sensor().stream;
-}
+}  // namespace
 
-absl::StatusOr<View> Frame::Export(std::string_view name) const {
-  KILN_ASSIGN_OR_RETURN(const Output output, Find(name));
-  return output.buffer.Export();
-}
-
-absl::StatusOr<Completion> Frame::Wait() const {
-  KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
-  return ticket.Wait();
-}
-
-absl::StatusOr<bool> Frame::Done() const {
-  KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
-  return ticket.Done();
-}
-
-Camera::Camera(SharedHandle handle, std::vector<Output> outputs, Intrinsics intrinsics)
-    : state_(std::make_shared<SensorState>(std::move(handle), std::move(outputs))),
-      intrinsics_(intrinsics) {}
-
-uint64_t Camera::handle() const { return state_->handle->value(); }
-
-const std::vector<Output>& Camera::outputs() const { return state_->outputs; }
-
-absl::StatusOr<Frame> Camera::Render(const SubmitOptions& options) const {
-  v1::Command command;
-  command.mutable_render()->set_sensor(handle());
-  auto claim = std::make_shared<const FrameClaim>(state_);
-  KILN_RETURN_IF_ERROR(state_->handle->connection()
-                           ->Submit(std::move(command), options, {.claims = {claim}})
-                           .status());
-  return Frame(std::move(claim));
+absl::StatusOr<Camera> Scene::AddCamera(const CameraOptions& options) const {
+  v1::Request request;
+  v1::CreateCameraRequest& camera = *request.mutable_create_camera();
+  camera.set_scene(handle());
+  camera.set_width(options.width);
+  camera.set_height(options.height);
+  KILN_RETURN_IF_ERROR(SetFieldOfView(camera, options));
+  KILN_RETURN_IF_ERROR(SetSensorFields(camera, options));
+  if (options.lens) camera.set_lens(static_cast<v1::CreateCameraRequest::Lens>(*options.lens));
+  AssignFloats(camera.mutable_distortion(), options.distortion);
+  if (options.look_at) AssignFloats(camera.mutable_look_at(), *options.look_at);
+  if (options.quat_wxyz) AssignFloats(camera.mutable_quat_wxyz(), *options.quat_wxyz);
+  camera.set_channels(options.channels);
+  camera.set_encoding(static_cast<v1::CreateCameraRequest::Encoding>(options.encoding));
+  camera.set_supersampling(options.supersampling);
+  camera.set_mipmaps(options.mipmaps);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
+  const v1::CreateCameraResponse& made = reply.create_camera();
+  return Camera(std::make_shared<Handle>(connection(), made.camera()), made.arrays());
 }
 
 }  // namespace kiln

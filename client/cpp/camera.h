@@ -1,25 +1,15 @@
 #pragma once
 
-#include <array>
-#include <concepts>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
-#include "base/status.h"
-#include "client/cpp/buffer.h"
-#include "client/cpp/handle.h"
-#include "client/cpp/stream.h"
+#include "client/cpp/sensor.h"
+#include "client/cpp/space.h"
+#include "kiln/v1/sensor.pb.h"
 
 namespace kiln {
-
-// Space is in metres, right-handed, with Z up.
-using Vec3 = std::array<float, 3>;
-using QuatWxyz = std::array<float, 4>;
 
 // In pixels, as in OpenCV: the first pixel's centre is at 0, 0.
 struct Intrinsics {
@@ -29,13 +19,33 @@ struct Intrinsics {
   float cy = 0;
 };
 
-// A pinhole camera. It looks along its -Z with +Y up, and row 0 is the top.
+enum class Lens : uint8_t {
+  kPinhole = v1::CreateCameraRequest::LENS_PINHOLE,
+  // OpenCV's: k1, k2, p1, p2, k3, k4, k5, k6.
+  kRadialTangential = v1::CreateCameraRequest::LENS_RADIAL_TANGENTIAL,
+  // OpenCV's: k1, k2, k3, k4. `near` and `far` are ranges, and depth is negative behind it.
+  kFisheye = v1::CreateCameraRequest::LENS_FISHEYE,
+  // fx and fy are pixels to a metre.
+  kOrthographic = v1::CreateCameraRequest::LENS_ORTHOGRAPHIC,
+};
+
+enum class Encoding : uint8_t {
+  kSrgb = v1::CreateCameraRequest::ENCODING_SRGB,
+  kLinear = v1::CreateCameraRequest::ENCODING_LINEAR,
+};
+
+// A camera looks along its -Z with +Y up, and row 0 is the top.
 struct CameraOptions {
   uint32_t width = 0;
   uint32_t height = 0;
-  // At most one of these two; 60 degrees if neither.
+  // At most one of these three; 60 degrees if none, or for an orthographic camera 1 metre.
   std::optional<float> fov_y_degrees;
   std::optional<Intrinsics> intrinsics;
+  std::optional<float> height_metres;
+  // If absent, a pinhole; or radial-tangential, if there is a distortion.
+  std::optional<Lens> lens;
+  // Those that are left out are 0.
+  std::vector<float> distortion;
   // What it moves with; if absent, it is fixed in the world.
   std::optional<uint32_t> body;
   // Its pose on the body. Give at most one of `look_at`, which keeps Z up, and `quat_wxyz`.
@@ -45,78 +55,32 @@ struct CameraOptions {
   // It sees what lies between these two depths: from 0.01 m on, if they are absent.
   std::optional<float> near;
   std::optional<float> far;
-  // Any of "color" (uint8 sRGB), "depth" (float32 along the axis, 0 where nothing is hit) and
-  // "label" (int32, -1 where nothing is hit).
+  // Each is [worlds, height, width], and then:
+  //   color, albedo    uint8 [channels]
+  //   depth, range     float32: along the axis and along the ray; 0 where nothing is hit
+  //   normal           float32 [3]: in the world's axes, facing the camera
+  //   instance, label  int32: -1 where nothing is hit
   std::vector<std::string> outputs = {"color"};
+  // 3; or 4, with an alpha of 255.
+  uint32_t channels = 3;
+  Encoding encoding = Encoding::kSrgb;
+  // `color` is the mean of this many rays squared. The other outputs come from the pixel's centre.
+  uint32_t supersampling = 1;
+  // Whether a texture's level follows the ray's footprint, or is its first.
+  bool mipmaps = true;
+  bool cull_backfaces = false;
+  // It does not see the instances on its own body, which still cast shadows.
+  bool ignore_body = false;
+  std::optional<RangeNoise> noise;
   std::string label;
 };
 
-// A buffer that each of a sensor's frames overwrites.
-struct Output {
-  std::string name;
-  Buffer buffer;
-  // [worlds, height, width], and then 3 for colour.
-  std::vector<uint64_t> shape;
-  // As NumPy names it.
-  std::string dtype;
-};
-
-struct SensorState;
-class FrameClaim;
-
-// One render. Once the sensor has rendered again, reading it is an error: copy what you keep.
-class Frame {
+class Camera : public Sensor {
  public:
-  explicit Frame(std::shared_ptr<const FrameClaim> claim) : claim_(std::move(claim)) {}
+  using Sensor::Sensor;
 
-  // The output called `name`, unless this frame is stale.
-  absl::StatusOr<Output> Find(std::string_view name) const;
-
-  // Waits for the frame, and copies one output. `Element` is uint8_t, int32_t or float, as its
-  // dtype.
-  template <typename Element>
-  absl::StatusOr<std::vector<Element>> Read(std::string_view name) const {
-    KILN_ASSIGN_OR_RETURN(const Output output, Find(name));
-    if (output.dtype != DtypeOf(Element())) {
-      return InvalidArgument("output '{}' is {}, not {}", name, output.dtype, DtypeOf(Element()));
-    }
-    KILN_RETURN_IF_ERROR(Wait().status());
-    KILN_ASSIGN_OR_RETURN(const Stream drawn_on, stream());
-    return output.buffer.Read<Element>(drawn_on);
-  }
-  // As Buffer::Export. The view shows each later frame too, once that has been waited for.
-  absl::StatusOr<View> Export(std::string_view name) const;
-  // The stream that draws it, on which work that reads it need not wait first.
-  absl::StatusOr<Stream> stream() const;
-
-  // For a frame that was captured, these are about the graph's latest launch.
-  absl::StatusOr<Completion> Wait() const;
-  absl::StatusOr<bool> Done() const;
-
- private:
-  static std::string_view DtypeOf(std::same_as<uint8_t> auto /*element*/) { return "uint8"; }
-  static std::string_view DtypeOf(std::same_as<int32_t> auto /*element*/) { return "int32"; }
-  static std::string_view DtypeOf(std::same_as<float> auto /*element*/) { return "float32"; }
-
-  std::shared_ptr<const FrameClaim> claim_;
-};
-
-// A camera in every world of a scene, which it keeps alive.
-class Camera {
- public:
-  Camera(SharedHandle handle, std::vector<Output> outputs, Intrinsics intrinsics);
-
-  uint64_t handle() const;
-  // At fixed addresses, so that kernels and graphs can read them.
-  const std::vector<Output>& outputs() const;
-  const Intrinsics& intrinsics() const { return intrinsics_; }
-
-  // Draws every world as it stands after what the stream already holds.
-  absl::StatusOr<Frame> Render(const SubmitOptions& options = {}) const;
-
- private:
-  std::shared_ptr<SensorState> state_;
-  Intrinsics intrinsics_;
+  // Intrinsics [worlds].
+  const Buffer& intrinsics() const { return *FindSetting("intrinsics"); }
 };
 
 }  // namespace kiln

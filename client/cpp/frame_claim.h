@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "client/cpp/camera.h"
+#include "client/cpp/array.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/stream.h"
 
@@ -16,7 +16,9 @@ namespace kiln {
 
 struct SensorState {
   SharedHandle handle;
-  std::vector<Output> outputs;
+  std::vector<Array> outputs;
+  std::vector<Array> facts;
+  std::vector<Array> settings;
 
   // Guards the rest, and each claim's ticket.
   std::mutex mutex;

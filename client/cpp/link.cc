@@ -26,9 +26,14 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
       reply.create_mesh().mesh(),     reply.create_scene().scene(),
       reply.create_scene().poses(),   reply.create_camera().camera(),
       reply.create_event().event(),   reply.create_texture().texture(),
+      reply.create_lidar().lidar(),   reply.create_material().material(),
   };
-  for (const v1::SensorOutput& output : reply.create_camera().outputs())
-    handles.push_back(output.buffer());
+  // GetWorldBuffer's is left out, since each call gives the same one.
+  const v1::SensorArrays& sensor =
+      reply.has_create_lidar() ? reply.create_lidar().arrays() : reply.create_camera().arrays();
+  for (const auto* arrays : {&sensor.outputs(), &sensor.facts(), &sensor.settings()}) {
+    for (const v1::Array& array : *arrays) handles.push_back(array.buffer());
+  }
   std::erase(handles, 0);
   return handles;
 }
@@ -66,6 +71,10 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
     return ResourceExhausted("a request of {} bytes exceeds the limit of {}", size,
                              kMaxMessageBytes);
   }
+  // Nobody would hear the worker refuse these, until the next wait.
+  if (request.one_way() && (request.has_submit() || request.has_upload())) {
+    KILN_RETURN_IF_ERROR(CheckNotAborted());
+  }
   std::unique_lock sending(send_mutex_, std::try_to_lock);
   while (!sending && !sending.try_lock_for(kInterruptInterval)) {
     KILN_RETURN_IF_ERROR(CheckInterrupt());
@@ -93,6 +102,17 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
   if (flushed.ok() || one_way) return id;
   Abandon(id);
   return flushed;
+}
+
+absl::Status Link::CheckNotAborted() {
+  const uint64_t deaths = opened_.transport->worker_deaths();
+  if (deaths == survived_deaths_) return absl::OkStatus();
+  v1::Request request;
+  request.mutable_wait()->set_poll(true);
+  request.mutable_wait()->set_keep_failures(true);
+  KILN_RETURN_IF_ERROR(Call(std::move(request)).status());
+  survived_deaths_ = deaths;
+  return absl::OkStatus();
 }
 
 absl::Status Link::Flush() {

@@ -1,130 +1,84 @@
 #include "client/cpp/scene.h"
 
-#include "base/overloaded.h"
-#include "client/cpp/connection.h"
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "client/cpp/scene_messages.h"
 
 namespace kiln {
 namespace {
 
-template <size_t kCount>
-void Assign(google::protobuf::RepeatedField<float>* field,
-            const std::array<float, kCount>& values) {
-  field->Assign(values.begin(), values.end());
-}
-
-v1::Instance ToProto(const Shape& shape, const InstanceOptions& options) {
-  v1::Instance instance;
-  std::visit(Overloaded{
-                 [&](const Plane& plane) {
-                   auto* half_extents = instance.mutable_plane()->mutable_half_extents();
-                   if (plane.half_extents) Assign(half_extents, *plane.half_extents);
-                 },
-                 [&](const Box& box) {
-                   Assign(instance.mutable_box()->mutable_half_extents(), box.half_extents);
-                 },
-                 [&](const Mesh& mesh) { instance.set_mesh(mesh.handle()); },
-             },
-             shape);
-  if (options.body) instance.set_body(*options.body);
-  Assign(instance.mutable_position(), options.position);
-  Assign(instance.mutable_quat_wxyz(), options.quat_wxyz);
-  Assign(instance.mutable_scale(), options.scale);
-  if (options.color) Assign(instance.mutable_color(), *options.color);
-  instance.set_label(options.label);
-  return instance;
-}
-
-absl::StatusOr<v1::CreateCameraRequest> ToProto(const CameraOptions& options) {
-  if (options.fov_y_degrees && options.intrinsics) {
-    return InvalidArgument("a camera takes fov_y_degrees or intrinsics, not both");
-  }
-  v1::CreateCameraRequest camera;
-  camera.set_width(options.width);
-  camera.set_height(options.height);
-  if (options.fov_y_degrees) camera.set_fov_y_degrees(*options.fov_y_degrees);
-  if (options.intrinsics) {
-    camera.mutable_intrinsics()->set_fx(options.intrinsics->fx);
-    camera.mutable_intrinsics()->set_fy(options.intrinsics->fy);
-    camera.mutable_intrinsics()->set_cx(options.intrinsics->cx);
-    camera.mutable_intrinsics()->set_cy(options.intrinsics->cy);
-  }
-  if (options.body) camera.set_body(*options.body);
-  Assign(camera.mutable_position(), options.position);
-  if (options.look_at) Assign(camera.mutable_look_at(), *options.look_at);
-  if (options.quat_wxyz) Assign(camera.mutable_quat_wxyz(), *options.quat_wxyz);
-  if (options.near) camera.set_near(*options.near);
-  if (options.far) camera.set_far(*options.far);
-  for (const std::string& output : options.outputs) {
-    KILN_RETURN_IF_ERROR(CheckText("an output's name", output));
-    camera.add_outputs(output);
-  }
-  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
-  camera.set_label(options.label);
-  return camera;
+absl::StatusOr<uint32_t> RequestIndex(const Handle& scene, v1::IndexAssetRequest asset) {
+  v1::Request request;
+  *request.mutable_index_asset() = std::move(asset);
+  request.mutable_index_asset()->set_scene(scene.value());
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, scene.connection()->Call(std::move(request)));
+  return reply.index_asset().index();
 }
 
 }  // namespace
 
-absl::Status Instance::Remove() const {
+// The daemon gives the same handle each time, and only one Handle may own it.
+struct Scene::WorldArrays {
+  std::mutex mutex;
+  std::map<std::string, Array, std::less<>> by_name;
+};
+
+Scene::Scene(SharedHandle handle, Buffer poses, const SceneOptions& options)
+    : handle_(std::move(handle)),
+      poses_(std::move(poses)),
+      worlds_(options.worlds),
+      bodies_(options.bodies),
+      world_arrays_(std::make_shared<WorldArrays>()) {}
+
+absl::StatusOr<Scene> Scene::Create(const std::shared_ptr<Connection>& connection,
+                                    const SceneOptions& options) {
+  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
   v1::Request request;
-  request.mutable_remove_instances()->set_scene(scene_->value());
-  request.mutable_remove_instances()->add_instances(id_);
-  return scene_->connection()->Call(std::move(request)).status();
-}
-
-absl::StatusOr<Instance> Scene::AddPlane(const InstanceOptions& options) const {
-  return Add(Plane{}, options);
-}
-
-absl::StatusOr<Instance> Scene::AddBox(Vec3 half_extents, const InstanceOptions& options) const {
-  return Add(Box{half_extents}, options);
-}
-
-absl::StatusOr<Instance> Scene::AddMesh(const Mesh& mesh, const InstanceOptions& options) const {
-  return Add(mesh, options);
-}
-
-absl::StatusOr<Instance> Scene::Add(const Shape& shape, const InstanceOptions& options) const {
-  KILN_ASSIGN_OR_RETURN(const std::vector<Instance> added, AddAll({{{shape, options}}}));
-  return added.front();
-}
-
-absl::StatusOr<std::vector<Instance>> Scene::AddAll(
-    std::span<const std::pair<Shape, InstanceOptions>> instances) const {
-  v1::Request request;
-  request.mutable_add_instances()->set_scene(handle());
-  for (const auto& [shape, options] : instances) {
-    *request.mutable_add_instances()->add_instances() = ToProto(shape, options);
-  }
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, handle_->connection()->Call(std::move(request)));
-  std::vector<Instance> added;
-  for (const auto& instance : reply.add_instances().instances()) {
-    added.emplace_back(handle_, instance.instance(), instance.index());
-  }
-  return added;
-}
-
-absl::StatusOr<Camera> Scene::AddCamera(const CameraOptions& options) const {
-  const std::shared_ptr<Connection>& connection = handle_->connection();
-  v1::Request request;
-  KILN_ASSIGN_OR_RETURN(*request.mutable_create_camera(), ToProto(options));
-  request.mutable_create_camera()->set_scene(handle());
+  v1::CreateSceneRequest& wanted = *request.mutable_create_scene();
+  wanted.set_worlds(options.worlds);
+  wanted.set_bodies(options.bodies);
+  if (options.max_instances) wanted.set_max_instances(*options.max_instances);
+  if (options.max_materials) wanted.set_max_materials(*options.max_materials);
+  if (options.max_lights) wanted.set_max_lights(*options.max_lights);
+  wanted.set_label(options.label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
+  const v1::CreateSceneResponse& scene = reply.create_scene();
+  Buffer poses(std::make_shared<Handle>(connection, scene.poses()),
+               uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses");
+  return Scene(std::make_shared<Handle>(connection, scene.scene()), std::move(poses), options);
+}
 
-  const v1::CreateCameraResponse& camera = reply.create_camera();
-  std::vector<Output> outputs;
-  for (const v1::SensorOutput& output : camera.outputs()) {
-    outputs.push_back({
-        .name = output.name(),
-        .buffer = Buffer(std::make_shared<Handle>(connection, output.buffer()), output.size_bytes(),
-                         output.name()),
-        .shape = {output.shape().begin(), output.shape().end()},
-        .dtype = output.dtype(),
-    });
+absl::StatusOr<uint32_t> Scene::IndexOf(const Mesh& mesh) const {
+  v1::IndexAssetRequest asset;
+  asset.set_mesh(mesh.handle());
+  return RequestIndex(*handle_, std::move(asset));
+}
+
+absl::StatusOr<uint32_t> Scene::IndexOf(const Material& material) const {
+  v1::IndexAssetRequest asset;
+  asset.set_material(material.handle());
+  return RequestIndex(*handle_, std::move(asset));
+}
+
+absl::StatusOr<Array> Scene::WorldArray(std::string_view name) const {
+  KILN_RETURN_IF_ERROR(connection()->link().CheckNotForked());
+  auto& [mutex, by_name] = *world_arrays_;
+  {
+    const std::scoped_lock lock(mutex);
+    if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
   }
-  const v1::Intrinsics& lens = camera.intrinsics();
-  return Camera(std::make_shared<Handle>(connection, camera.camera()), std::move(outputs),
-                {.fx = lens.fx(), .fy = lens.fy(), .cx = lens.cx(), .cy = lens.cy()});
+  KILN_RETURN_IF_ERROR(CheckText("a buffer's name", name));
+  v1::Request request;
+  request.mutable_get_world_buffer()->set_scene(handle());
+  request.mutable_get_world_buffer()->set_name(name);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
+
+  const std::scoped_lock lock(mutex);
+  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+  const v1::Array& made = reply.get_world_buffer().array();
+  return by_name.emplace(name, AdoptArray(connection(), made)).first->second;
 }
 
 }  // namespace kiln

@@ -1,93 +1,42 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "base/status.h"
+#include "client/cpp/array.h"
 #include "client/cpp/buffer.h"
 #include "client/cpp/camera.h"
 #include "client/cpp/handle.h"
+#include "client/cpp/instance.h"
+#include "client/cpp/lidar.h"
+#include "client/cpp/light.h"
 
 namespace kiln {
-
-// One row of Scene::poses().
-struct Pose {
-  Vec3 position = {0, 0, 0};
-  QuatWxyz quat_wxyz = {1, 0, 0, 0};
-};
-
-// Triangles under a tree, which any number of instances and worlds share.
-class Mesh {
- public:
-  explicit Mesh(SharedHandle handle) : handle_(std::move(handle)) {}
-
-  uint64_t handle() const { return handle_->value(); }
-
- private:
-  SharedHandle handle_;
-};
-
-// The local XY plane.
-struct Plane {
-  // Endless if absent.
-  std::optional<std::array<float, 2>> half_extents;
-};
-
-struct Box {
-  Vec3 half_extents = {0, 0, 0};
-};
-
-using Shape = std::variant<Plane, Box, Mesh>;
-
-struct InstanceOptions {
-  // What it moves with; if absent, it is fixed in the world.
-  std::optional<uint32_t> body;
-  // Its pose on the body. The shape is scaled, then turned, then moved.
-  Vec3 position = {0, 0, 0};
-  QuatWxyz quat_wxyz = {1, 0, 0, 0};
-  Vec3 scale = {1, 1, 1};
-  // Linear RGB; light grey if absent.
-  std::optional<Vec3> color;
-  int32_t label = 0;
-};
-
-// A shape in every world of a scene. The scene owns it: it stays until Remove is called.
-class Instance {
- public:
-  Instance(SharedHandle scene, uint64_t id, uint32_t index)
-      : scene_(std::move(scene)), id_(id), index_(index) {}
-
-  // The lowest index that was free in the scene.
-  uint32_t index() const { return index_; }
-
-  absl::Status Remove() const;
-
- private:
-  SharedHandle scene_;
-  uint64_t id_;
-  uint32_t index_;
-};
 
 struct SceneOptions {
   uint32_t worlds = 1;
   uint32_t bodies = 0;
-  // 4,096 if absent.
+  // The room for each, which is the second axis of its per-world buffers. If absent, the room grows
+  // until the first such buffer is made, and is then twice what is in use, up to a multiple of 16.
   std::optional<uint32_t> max_instances;
+  std::optional<uint32_t> max_materials;
+  std::optional<uint32_t> max_lights;
   std::string label;
 };
 
-// Many worlds that hold the same instances, on bodies whose poses differ. Frames that were
-// submitted before an instance came or went do not show the change; graphs stay valid.
+// Many worlds that hold the same instances and lights, on bodies whose poses differ. Frames that
+// were submitted before one of those came or went do not show the change; graphs stay valid.
 class Scene {
  public:
-  Scene(SharedHandle handle, Buffer poses, uint32_t worlds, uint32_t bodies)
-      : handle_(std::move(handle)), poses_(std::move(poses)), worlds_(worlds), bodies_(bodies) {}
+  static absl::StatusOr<Scene> Create(const std::shared_ptr<Connection>& connection,
+                                      const SceneOptions& options);
 
   uint64_t handle() const { return handle_->value(); }
   uint32_t worlds() const { return worlds_; }
@@ -103,14 +52,48 @@ class Scene {
   absl::StatusOr<std::vector<Instance>> AddAll(
       std::span<const std::pair<Shape, InstanceOptions>> instances) const;
 
-  // Compiles the camera's kernels, unless they are cached.
+  // A scene with no light but a sky has a sun, a headlight and some ambient light.
+  absl::StatusOr<Light> AddLight(const LightOptions& options) const;
+
   absl::StatusOr<Camera> AddCamera(const CameraOptions& options) const;
+  absl::StatusOr<Lidar> AddLidar(const LidarOptions& options) const;
+
+  // The number by which per-world buffers name it. The scene then keeps it for good.
+  absl::StatusOr<uint32_t> IndexOf(const Mesh& mesh) const;
+  absl::StatusOr<uint32_t> IndexOf(const Material& material) const;
+
+  // What else may differ between worlds. Each is made when it is first asked for, and starts with
+  // the values that things were added with, as does the place of each that is added later.
+  //
+  // [worlds, instances] of Pose, Vec3 and Vec3:
+  absl::StatusOr<Array> local_poses() const { return WorldArray("local_poses"); }
+  absl::StatusOr<Array> scales() const { return WorldArray("scales"); }
+  absl::StatusOr<Array> colors() const { return WorldArray("colors"); }
+  // Of Vec3: half extents or radii. A capsule's or cylinder's are radius, radius and half length.
+  absl::StatusOr<Array> sizes() const { return WorldArray("sizes"); }
+  // Of uint8_t.
+  absl::StatusOr<Array> visible() const { return WorldArray("visible"); }
+  // Of int32_t, from IndexOf. Naming no mesh hides the instance, and no material makes it matt.
+  absl::StatusOr<Array> meshes() const { return WorldArray("meshes"); }
+  absl::StatusOr<Array> materials() const { return WorldArray("materials"); }
+  // MaterialParameters [worlds, materials], and LightParameters [worlds, lights].
+  absl::StatusOr<Array> material_parameters() const { return WorldArray("material_parameters"); }
+  absl::StatusOr<Array> lights() const { return WorldArray("lights"); }
+  // One of those, by its name.
+  absl::StatusOr<Array> WorldArray(std::string_view name) const;
 
  private:
+  struct WorldArrays;
+
+  Scene(SharedHandle handle, Buffer poses, const SceneOptions& options);
+
+  const std::shared_ptr<Connection>& connection() const { return handle_->connection(); }
+
   SharedHandle handle_;
   Buffer poses_;
   uint32_t worlds_;
   uint32_t bodies_;
+  std::shared_ptr<WorldArrays> world_arrays_;
 };
 
 }  // namespace kiln

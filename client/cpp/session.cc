@@ -85,13 +85,6 @@ absl::StatusOr<HostBuffer> Session::CreateHostBuffer(uint64_t size_bytes,
   return HostBuffer::Create(connection_, size_bytes, label);
 }
 
-absl::StatusOr<Buffer> Session::CreateBufferHolding(std::span<const std::byte> data,
-                                                    std::string_view label) const {
-  KILN_ASSIGN_OR_RETURN(Buffer buffer, CreateBuffer(data.size(), label));
-  KILN_RETURN_IF_ERROR(buffer.WriteBytes(data));
-  return buffer;
-}
-
 absl::StatusOr<Texture> Session::CreateTexture(const TextureOptions& options) const {
   return Texture::Create(connection_, options);
 }
@@ -195,40 +188,10 @@ absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(co
 
 absl::Status Session::Wait() const { return connection_->Wait(0, /*poll=*/false).status(); }
 
-absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const {
-  v1::Request request;
-  request.mutable_resume_session();
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
-  return reply.resume_session();
-}
-
-absl::StatusOr<Mesh> Session::CreateMesh(std::span<const Vec3> vertices,
-                                         std::span<const Triangle> triangles,
-                                         std::string_view label) const {
-  KILN_ASSIGN_OR_RETURN(const Buffer vertex_buffer, CreateBufferFrom(vertices, label));
-  KILN_ASSIGN_OR_RETURN(const Buffer triangle_buffer, CreateBufferFrom(triangles, label));
-  v1::Request request;
-  request.mutable_create_mesh()->set_vertices(vertex_buffer.handle());
-  request.mutable_create_mesh()->set_triangles(triangle_buffer.handle());
-  request.mutable_create_mesh()->set_label(label);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
-  return Mesh(std::make_shared<Handle>(connection_, reply.create_mesh().mesh()));
-}
+absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const { return connection_->Resume(); }
 
 absl::StatusOr<Scene> Session::CreateScene(const SceneOptions& options) const {
-  KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
-  v1::Request request;
-  v1::CreateSceneRequest& wanted = *request.mutable_create_scene();
-  wanted.set_worlds(options.worlds);
-  wanted.set_bodies(options.bodies);
-  if (options.max_instances) wanted.set_max_instances(*options.max_instances);
-  wanted.set_label(options.label);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
-  const v1::CreateSceneResponse& scene = reply.create_scene();
-  Buffer poses(std::make_shared<Handle>(connection_, scene.poses()),
-               uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses");
-  return Scene(std::make_shared<Handle>(connection_, scene.scene()), std::move(poses),
-               options.worlds, options.bodies);
+  return Scene::Create(connection_, options);
 }
 
 absl::StatusOr<v1::GetMemoryResponse> Session::GetMemory() const {

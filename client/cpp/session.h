@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -15,6 +14,7 @@
 #include "client/cpp/event.h"
 #include "client/cpp/graph.h"
 #include "client/cpp/kernel.h"
+#include "client/cpp/rows.h"
 #include "client/cpp/scene.h"
 #include "client/cpp/stream.h"
 #include "client/cpp/texture.h"
@@ -36,8 +36,6 @@ struct TextureCopyRange {
   // In the buffer.
   uint64_t offset = 0;
 };
-
-using Triangle = std::array<uint32_t, 3>;
 
 // A client's place on one adapter, which owns all that it creates. Destroying it closes it, after
 // which its handles only give errors.
@@ -76,7 +74,7 @@ class Session {
   // The same, with `data` written to it on the default stream.
   template <PlainRange Range>
   absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
-    return CreateBufferHolding(std::as_bytes(std::span(data)), label);
+    return Buffer::Holding(*connection_, std::as_bytes(std::span(data)), label);
   }
   // Zeroed too.
   absl::StatusOr<HostBuffer> CreateHostBuffer(uint64_t size_bytes,
@@ -90,6 +88,9 @@ class Session {
   // Between ranges that do not overlap.
   absl::StatusOr<Ticket> Copy(const Buffer& source, const Buffer& destination, CopyRange range = {},
                               const SubmitOptions& options = {}) const;
+  // Between two buffers. The selection is read when the command runs, so a kernel may make it.
+  absl::StatusOr<Ticket> CopyRows(const Buffer& source, const Buffer& destination,
+                                  const RowCopy& rows, const SubmitOptions& options = {}) const;
   // Repeats the four bytes of `pattern`, lowest first, from the range's offset on.
   absl::StatusOr<Ticket> Fill(const Buffer& buffer, uint32_t pattern, FillRange range = {},
                               const SubmitOptions& options = {}) const;
@@ -117,6 +118,17 @@ class Session {
   absl::StatusOr<Mesh> CreateMesh(std::span<const Vec3> vertices,
                                   std::span<const Triangle> triangles,
                                   std::string_view label = "") const;
+  absl::StatusOr<Mesh> CreateMesh(const MeshArrays& arrays, std::string_view label = "") const;
+  // Each frame reads `vertices`, which are Vec3 [worlds, n], anew. It is fastest near the first
+  // world's present shape. `rest` has no vertices and no normals, which the mesh works out.
+  absl::StatusOr<Mesh> CreateDeformableMesh(const Buffer& vertices, uint32_t worlds,
+                                            const MeshArrays& rest,
+                                            std::string_view label = "") const;
+  // A grid over X and Y from -1 to 1, with smooth normals and UVs. `heights` is each point's Z, row
+  // by row, from X = Y = -1 on.
+  absl::StatusOr<Mesh> CreateHeightField(std::span<const float> heights, uint32_t rows,
+                                         uint32_t columns, std::string_view label = "") const;
+  absl::StatusOr<Material> CreateMaterial(const MaterialOptions& options = {}) const;
   absl::StatusOr<Scene> CreateScene(const SceneOptions& options) const;
 
   absl::StatusOr<v1::GetMemoryResponse> GetMemory() const;
@@ -130,9 +142,6 @@ class Session {
   void Close();
 
  private:
-  absl::StatusOr<Buffer> CreateBufferHolding(std::span<const std::byte> data,
-                                             std::string_view label) const;
-
   std::shared_ptr<Connection> connection_;
 };
 

@@ -6,9 +6,10 @@ Start from `connect`. Every object may be used from several threads at once.
 from kiln._adapters import Adapter, list_adapters
 from kiln._array import Array, Download
 from kiln._buffer import Buffer, HostBuffer, ReadOnlyBuffer
-from kiln._camera import Camera, Frame, FrameOutput
+from kiln._camera import Camera, CameraOptions
 from kiln._connect import connect
 from kiln._copy_across import copy_across
+from kiln._credentials import Credentials
 from kiln._daemon import LocalDaemon
 from kiln._errors import (
     CompileError,
@@ -18,13 +19,22 @@ from kiln._errors import (
     InvalidArgumentError,
     KilnWarning,
 )
+from kiln._frame import Frame, FrameOutput
+from kiln._instance import Instance, Placement
 from kiln._kernel import CompileOptions, Conformance, Kernel, KernelReport, KernelStatistics
+from kiln._lidar import Lidar, LidarOptions
+from kiln._light import Light, LightOptions
+from kiln._material import Material, MaterialOptions
 from kiln._memory import Allocation, HeapUsage, Memory, Statistics
-from kiln._model import Bounds, Mesh, Model, ModelNode
-from kiln._scene import Instance, Placement, Scene
+from kiln._mesh import Mesh
+from kiln._model import Bounds, Model, ModelNode
+from kiln._operator import SessionSummary, end_session, list_sessions, restart_adapter
+from kiln._scene import Scene
+from kiln._sensor import RangeNoise, Sensor
 from kiln._session import Session
 from kiln._texture import Texture, TextureView
 from kiln._work import Completion, Event, Graph, StepTime, Stream, Ticket
+from kiln._world_buffer import WorldBuffer
 
 __all__ = [
     "Adapter",
@@ -33,10 +43,12 @@ __all__ = [
     "Bounds",
     "Buffer",
     "Camera",
+    "CameraOptions",
     "CompileError",
     "CompileOptions",
     "Completion",
     "Conformance",
+    "Credentials",
     "Diagnostic",
     "Download",
     "Error",
@@ -53,22 +65,35 @@ __all__ = [
     "KernelReport",
     "KernelStatistics",
     "KilnWarning",
+    "Lidar",
+    "LidarOptions",
+    "Light",
+    "LightOptions",
     "LocalDaemon",
+    "Material",
+    "MaterialOptions",
     "Memory",
     "Mesh",
     "Model",
     "ModelNode",
     "Placement",
+    "RangeNoise",
     "ReadOnlyBuffer",
     "Scene",
+    "Sensor",
     "Session",
+    "SessionSummary",
     "Statistics",
     "StepTime",
     "Stream",
     "Texture",
     "TextureView",
     "Ticket",
+    "WorldBuffer",
     "connect",
     "copy_across",
+    "end_session",
     "list_adapters",
+    "list_sessions",
+    "restart_adapter",
 ]

@@ -53,6 +53,7 @@ class Array(abc.ABC):
     _name: str
     _layout: Layout
     _offset_bytes = 0  # In the native buffer.
+    _is_whole = True  # Whether it is all of that buffer.
     _on_host = False
 
     @abc.abstractmethod

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kiln import _checks, _client_capture, _native, _sources
+from kiln import _checks, _client_capture, _native, _sources, _worlds
 from kiln._array import Array
 from kiln._errors import InvalidArgumentError
 from kiln._layout import Layout, ShapeLike, to_dtype
@@ -50,6 +50,7 @@ class Buffer(Array, Bindable[_native.Buffer]):
         part._name = f"{self._name}[{start}:{start + count}]"
         part._layout = Layout((count, *self.shape[1:]), self.dtype)
         part._offset_bytes += start * self._layout.row_bytes
+        part._is_whole = self._is_whole and count == self._layout.rows
         part._argument = native.range_argument(part._offset_bytes, part.nbytes, read_only=False)
         return part
 
@@ -59,23 +60,70 @@ class Buffer(Array, Bindable[_native.Buffer]):
         argument = native.range_argument(self._offset_bytes, self.nbytes, read_only=True)
         return ReadOnlyBuffer(self._session, native, f"a view of {self._name}", argument)
 
-    def write(self, data: Data, offset: int | None = None, *, stream: Stream | None = None) -> None:
+    def write(
+        self,
+        data: Data,
+        offset: int | None = None,
+        *,
+        worlds: Data = None,
+        stream: Stream | None = None,
+    ) -> None:
         """Writes after what the stream already holds. It has taken the data when it returns.
 
         Args:
             data: an array or tensor of this buffer's dtype, or Python numbers and lists, which are
                 converted. A tensor on this process's GPU is copied there, after the work that
-                made it.
+                made it. One of this session's own arrays makes the write a command, as
+                `Session.copy` is, which a graph can hold.
             offset: writes `buffer[offset : offset + len(data)]`. Without it, the data must have
                 the whole buffer's shape.
+            worlds: writes only these rows: a bool or uint8 mask, or indices. If that is on the
+                host, the data has a row for every world or for each that is chosen, and only the
+                chosen rows travel. If it is a buffer or a GPU tensor, the data has a row for each
+                of its elements, and an index that is out of range is ignored.
             stream: by default the session's own.
         """
         _client_capture.refuse("a write")
-        source = _sources.to_source(data, self.dtype)
-        given = _sources.layout_of(source)
-        self._layout.check_takes(self._name, given, whole=offset is None)
-        offset_bytes, _ = self._layout.check_rows(self._name, offset or 0, given.rows)
-        self._write(source, offset_bytes, native_stream(stream))
+        source = _worlds.to_operand(self._session, data, self.dtype)
+        given = Layout(source.shape, source.dtype)
+        self._check_takes(given, whole=offset is None and worlds is None)
+        if worlds is not None:
+            if offset is not None or not self.shape:
+                raise InvalidArgumentError(
+                    f"worlds needs rows, and takes no offset: {self._name} is {self._layout}"
+                )
+            chosen = _worlds.Selection(self._session, worlds, self._name, self._layout.rows)
+            chosen.write(self, source, stream)
+        else:
+            start = offset or 0
+            offset_bytes, _ = self._layout.check_rows(self._name, start, given.rows)
+            if given.row_bytes != self._layout.row_bytes:
+                _worlds.copy_rows(self[start : start + given.rows], source, stream)
+            elif isinstance(source, Array):
+                self._copy(source, offset_bytes, native_stream(stream))
+            else:
+                self._write(source, offset_bytes, native_stream(stream))
+        if self._on_host and not self._session._is_capturing:
+            self._settle(native_stream(stream))
+
+    def _check_takes(self, data: Layout, *, whole: bool) -> None:
+        self._layout.check_takes(self._name, data, whole=whole)
+
+    def _settle(self, stream: _native.Stream | None) -> None:
+        """Waits for the stream, so that host memory shows what was written."""
+        self._native.read(bytearray(), 0, stream)
+
+    def _copy(self, source: Array, offset_bytes: int, stream: _native.Stream | None) -> None:
+        self._session._native.copy(
+            source._operand(),
+            source._offset_bytes,
+            self._native,
+            self._offset_bytes + offset_bytes,
+            source.nbytes,
+            stream,
+            timed=False,
+            label="",
+        )
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
         offset_bytes += self._offset_bytes
@@ -122,10 +170,6 @@ class HostBuffer(Buffer):
         Leave it alone from when work that uses the buffer is submitted until that is done.
         """
         return self._layout.array_at(self._address + self._offset_bytes, self._native)
-
-    def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
-        super()._write(source, offset_bytes, stream)
-        self._native.read(bytearray(), 0, stream)  # Waits, so that `array` shows it.
 
 
 def plan(

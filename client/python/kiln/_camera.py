@@ -1,116 +1,115 @@
-"""Cameras, and the frames that they draw."""
+"""Cameras."""
 
-from collections.abc import Iterator, KeysView
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import Literal, TypedDict
 
-from kiln import _client_capture, _native
-from kiln._array import Array
+from numpy.typing import ArrayLike
+
+from kiln import _checks, _native, _sensor
 from kiln._buffer import Buffer
-from kiln._errors import Error
-from kiln._layout import Layout
-from kiln._resource import Resource, object_name
-from kiln._work import Completion, Stream, completion_from, native_stream, submission
+from kiln._sensor import RangeNoise, Sensor
 
-if TYPE_CHECKING:
-    from kiln._session import Session
-
-type _Outputs = dict[str, tuple[_native.Buffer, Layout]]
+type Lens = Literal["pinhole", "radial_tangential", "fisheye", "orthographic"]
+type Encoding = Literal["srgb", "linear"]
 
 
-class Frame:
-    """One render of every world. `frame["depth"]` is an output.
+class CameraOptions(TypedDict, total=False):
+    """The keywords of `Scene.add_camera`."""
 
-    The sensor's next render overwrites it, and reading it is then an error: copy what you keep. A
-    frame that was captured is that of its graph's latest launch.
-    """
-
-    def __init__(self, session: "Session", native: _native.Frame, outputs: _Outputs) -> None:
-        self._native = native
-        self._outputs = outputs
-        self._session = session
-
-    def __getitem__(self, name: str) -> "FrameOutput":
-        if name not in self._outputs:
-            raise Error(
-                f"the frame has no output {name!r}; its sensor draws: {', '.join(self)}",
-                "NOT_FOUND",
-            )
-        return FrameOutput(self, name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._outputs)
-
-    def keys(self) -> KeysView[str]:
-        """The names of its outputs."""
-        return self._outputs.keys()
-
-    def wait(self) -> Completion:
-        """Waits until it has been drawn."""
-        _client_capture.refuse("a wait")
-        return completion_from(self._native.wait())
-
-    def done(self) -> bool:
-        """Whether `wait` would return at once."""
-        return self._native.done()
-
-    def __repr__(self) -> str:
-        return f"<kiln.Frame: {', '.join(self)}>"
-
-
-class FrameOutput(Array):
-    """One of a frame's arrays, `[worlds, height, width, ...]`. Kernels and copies take it too."""
-
-    def __init__(self, frame: Frame, name: str) -> None:
-        self._frame = frame._native
-        self._buffer, self._layout = frame._outputs[name]
-        self._session = frame._session
-        self._name = object_name("output", name)
-
-    def _memory(self) -> _native.Buffer:
-        self._frame.check_current()
-        return self._buffer
-
-    def _operand(self) -> _native.Buffer:
-        # A captured command reads whatever has been drawn when it runs.
-        return self._buffer if self._session._is_capturing else self._memory()
-
-    def _stream(self, stream: Stream | None) -> _native.Stream | None:
-        if stream is None:
-            return self._frame.stream()
-        self._frame.wait()
-        return native_stream(stream)
+    fov_y_degrees: float | None
+    """Before distortion; 60, unless this or one of the next two is given."""
+    intrinsics: ArrayLike | None
+    """fx, fy, cx and cy in pixels, as in OpenCV. An orthographic fx and fy are pixels a metre."""
+    height_metres: float | None
+    """Of an orthographic picture; by default 1."""
+    lens: Lens | None
+    """By default "pinhole", or with a `distortion`, "radial_tangential"."""
+    distortion: ArrayLike | None
+    """OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, or a fisheye's k1 to k4. Those left out are 0."""
+    body: int | None
+    """What it moves with; by default it is fixed in the world."""
+    position: ArrayLike
+    """On the body."""
+    look_at: ArrayLike | None
+    """A point to turn to, keeping Z up. Give this or `quat_wxyz`."""
+    quat_wxyz: ArrayLike | None
+    near: float | None
+    """The least depth that it sees, or for a fisheye the least range; by default 0.01 m."""
+    far: float | None
+    outputs: str | Iterable[str]
+    """Any of "color", the default, "albedo", "depth", "range", "normal", "instance" and "label"."""
+    channels: int
+    """Of `color` and `albedo`: 3; or 4, with an alpha of 255."""
+    encoding: Encoding
+    """Of `color` and `albedo`; by default "srgb"."""
+    supersampling: int
+    """`color` is the mean of this many rays squared. The rest come from the pixel's centre."""
+    mipmaps: bool
+    """Whether a texture's level follows the ray's footprint, as by default, or is its first."""
+    cull_backfaces: bool
+    ignore_body: bool
+    """It does not see the instances on its own body, which still cast shadows."""
+    noise: RangeNoise | None
+    label: str
+    """What errors call it."""
 
 
-class Camera(Resource[_native.Camera]):
-    """A camera in every world of a scene, which it keeps alive. See `Scene.add_camera`."""
-
-    outputs: dict[str, Buffer]
-    """The buffers that each frame overwrites, at fixed addresses."""
-
-    def __init__(self, session: "Session", native: _native.Camera, label: str) -> None:
-        super().__init__(session, native, object_name("camera", label))
-        self._outputs: _Outputs = {
-            name: (buffer, Layout.checked(shape, dtype))
-            for name, buffer, shape, dtype in native.outputs()
-        }
-        self.outputs = {name: Buffer(session, *each, name) for name, each in self._outputs.items()}
+class Camera(Sensor):
+    """Its outputs are `[worlds, height, width, ...]`. See `Scene.add_camera`."""
 
     @property
-    def intrinsics(self) -> tuple[float, float, float, float]:
-        """fx, fy, cx and cy in pixels, as in OpenCV."""
-        return self._native.intrinsics
+    def intrinsics(self) -> Buffer:
+        """float32 `[worlds, 4]`: fx, fy, cx and cy, as in OpenCV, which each frame reads."""
+        return self._settings["intrinsics"]
 
-    def render(
-        self, *, stream: Stream | None = None, timed: bool = False, label: str = ""
-    ) -> Frame:
-        """Draws every world as it stands after what the stream already holds. Does not wait."""
-        _client_capture.refuse("a render")
-        outputs = self._outputs
-        frame = self._native.render(*submission(stream, timed, label))
-        return Frame(self._session, frame, outputs)
 
-    def release(self) -> None:
-        super().release()
-        self._outputs = {}
-        for buffer in self.outputs.values():
-            buffer.release()
+def native_options(
+    width: int,
+    height: int,
+    *,
+    fov_y_degrees: float | None = None,
+    intrinsics: ArrayLike | None = None,
+    height_metres: float | None = None,
+    lens: Lens | None = None,
+    distortion: ArrayLike | None = None,
+    body: int | None = None,
+    position: ArrayLike = (0, 0, 0),
+    look_at: ArrayLike | None = None,
+    quat_wxyz: ArrayLike | None = None,
+    near: float | None = None,
+    far: float | None = None,
+    outputs: str | Iterable[str] = ("color",),
+    channels: int = 3,
+    encoding: Encoding = "srgb",
+    supersampling: int = 1,
+    mipmaps: bool = True,
+    cull_backfaces: bool = False,
+    ignore_body: bool = False,
+    noise: RangeNoise | None = None,
+    label: str = "",
+) -> _native.CameraOptions:
+    focal = _checks.optional_vector("intrinsics", intrinsics, 4)
+    return _native.CameraOptions(
+        width=_checks.integer("width", width),
+        height=_checks.integer("height", height),
+        fov_y_degrees=_checks.optional_number("fov_y_degrees", fov_y_degrees),
+        intrinsics=None if focal is None else _native.Intrinsics(*focal),
+        height_metres=_checks.optional_number("height_metres", height_metres),
+        lens=None if lens is None else _checks.choice("lens", lens, _native.Lens.__members__),
+        distortion=[] if distortion is None else _checks.numbers("distortion", distortion),
+        body=_checks.optional_integer("body", body),
+        position=_checks.vector("position", position, 3),
+        look_at=_checks.optional_vector("look_at", look_at, 3),
+        quat_wxyz=_checks.optional_vector("quat_wxyz", quat_wxyz, 4),
+        near=_checks.optional_number("near", near),
+        far=_checks.optional_number("far", far),
+        outputs=_sensor.output_names(outputs),
+        channels=_checks.integer("channels", channels),
+        encoding=_checks.choice("encoding", encoding, _native.Encoding.__members__),
+        supersampling=_checks.integer("supersampling", supersampling),
+        mipmaps=bool(mipmaps),
+        cull_backfaces=bool(cull_backfaces),
+        ignore_body=bool(ignore_body),
+        noise=_sensor.native_noise(noise),
+        label=_checks.text("label", label),
+    )

@@ -13,6 +13,7 @@ from kiln._errors import InvalidArgumentError
 
 UINT32 = range(2**32)
 INT32 = range(-(2**31), 2**31)
+UINT64 = range(2**64)
 SIZE = range(2**63)
 
 
@@ -22,8 +23,8 @@ def refusal(name: str, wanted: str, value: object) -> InvalidArgumentError:
 
 def integer(name: str, value: SupportsIndex, allowed: range = UINT32) -> int:
     with contextlib.suppress(TypeError):
-        if (number := operator.index(value)) in allowed:
-            return number
+        if (whole := operator.index(value)) in allowed:
+            return whole
     raise refusal(name, f"a whole number from {allowed[0]} to {allowed[-1]}", value)
 
 
@@ -31,22 +32,28 @@ def optional_integer(name: str, value: SupportsIndex | None, allowed: range = UI
     return None if value is None else integer(name, value, allowed)
 
 
-def optional_number(name: str, value: object) -> float | None:
-    if value is None:
-        return None
+def number(name: str, value: object) -> float:
     if isinstance(value, SupportsFloat) and getattr(value, "ndim", 0) == 0:
         return float(value)
     raise refusal(name, "a number", value)
 
 
-def vector(name: str, value: ArrayLike, length: int) -> list[float]:
-    try:
+def optional_number(name: str, value: object) -> float | None:
+    return None if value is None else number(name, value)
+
+
+def numbers(name: str, value: ArrayLike, lengths: range | None = None) -> list[float]:
+    """A list of one of `lengths`, or of any."""
+    with contextlib.suppress(TypeError, ValueError):
         array = np.asarray(value, np.float64)
-    except (TypeError, ValueError):
-        array = None
-    if array is None or array.shape != (length,):
-        raise refusal(name, f"{length} numbers", value)
-    return list(map(float, array))
+        if array.ndim == 1 and (lengths is None or len(array) in lengths):
+            return list(map(float, array))
+    count = "a list of" if lengths is None else " or ".join(map(str, lengths))
+    raise refusal(name, f"{count} numbers", value)
+
+
+def vector(name: str, value: ArrayLike, length: int) -> list[float]:
+    return numbers(name, value, range(length, length + 1))
 
 
 def optional_vector(name: str, value: ArrayLike | None, length: int) -> list[float] | None:

@@ -1,34 +1,13 @@
-"""Meshes, and the model files that hold them."""
+"""Model files."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
-
-from kiln import _native, _sources
-from kiln._errors import InvalidArgumentError
+from kiln import _native
 from kiln._resource import Resource, object_name
 
 if TYPE_CHECKING:
     from kiln._session import Session
-
-
-class Mesh(Resource[_native.Mesh]):
-    """Triangles that any number of instances and worlds share. See `Session.mesh`."""
-
-
-def triples(name: str, data: _sources.Data, dtype: DTypeLike) -> NDArray[Any]:
-    """A mesh's vertices or triangles."""
-    source = _sources.to_source(data, None)
-    if isinstance(source, _sources.GpuTensor):
-        raise InvalidArgumentError(f"a mesh's {name} must be in host memory, not on a GPU")
-    if source.shape[1:] != (3,):
-        raise InvalidArgumentError(f"a mesh's {name} have shape (n, 3), not {source.shape}")
-    try:
-        return _sources.convert(source, np.dtype(dtype))
-    except InvalidArgumentError as error:
-        raise InvalidArgumentError(f"a mesh's {name}: {error}") from None
 
 
 class Bounds(NamedTuple):

@@ -7,6 +7,68 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 def postpone_drops_while(is_capturing: Callable) -> None: ...
+
+class Mesh:
+    pass
+
+def create_mesh(
+    session: Session,
+    vertices: object,
+    triangles: object,
+    normals: object,
+    uvs: object,
+    colors: object,
+    label: str,
+) -> Mesh: ...
+def create_deformable_mesh(
+    session: Session,
+    vertices: Buffer,
+    worlds: int,
+    triangles: object,
+    uvs: object,
+    colors: object,
+    label: str,
+) -> Mesh: ...
+def create_height_field(
+    session: Session, heights: object, rows: int, columns: int, label: str
+) -> Mesh: ...
+
+class Shading(enum.Enum):
+    metallic_roughness = 1
+
+    blinn_phong = 2
+
+    unlit = 3
+
+class TextureMap:
+    def __init__(self, texture: Texture, sampler: Sampler) -> None: ...
+
+class MaterialOptions:
+    def __init__(
+        self,
+        shading: Shading,
+        base_color: Sequence[float],
+        emissive: Sequence[float],
+        glow: float,
+        metallic: float,
+        roughness: float,
+        specular: float,
+        shininess: float,
+        alpha_cutoff: float,
+        uv_scale: Sequence[float],
+        uv_offset: Sequence[float],
+        normal_scale: float,
+        base_color_map: TextureMap | None,
+        metallic_roughness_map: TextureMap | None,
+        normal_map: TextureMap | None,
+        emissive_map: TextureMap | None,
+        label: str,
+    ) -> None: ...
+
+class Material:
+    pass
+
+def create_material(session: Session, options: MaterialOptions) -> Material: ...
 def create_buffer(session: Session, size_bytes: int, label: str) -> Buffer: ...
 def create_host_buffer(session: Session, size_bytes: int, label: str) -> tuple[Buffer, int]: ...
 
@@ -35,6 +97,19 @@ def copy_across(
     size_bytes: int,
     through_host: bool,
 ) -> CopyRoute: ...
+def copy_rows(
+    session: Session,
+    source: Buffer,
+    source_offset: int,
+    row_bytes: int,
+    destination: Buffer,
+    destination_offset: int,
+    pitch_bytes: int,
+    rows: int,
+    mask: Buffer | None,
+    indices: Buffer | None,
+    stream: Stream | None,
+) -> None: ...
 
 class Argument:
     pass
@@ -149,92 +224,6 @@ class Kernel:
     @property
     def warnings(self) -> list[dict[str, Any]]: ...
 
-class InstanceOptions:
-    def __init__(self) -> None: ...
-    @property
-    def body(self) -> int | None: ...
-    @body.setter
-    def body(self, arg: int | None) -> None: ...
-    @property
-    def position(self) -> list[float]: ...
-    @position.setter
-    def position(self, arg: Sequence[float], /) -> None: ...
-    @property
-    def quat_wxyz(self) -> list[float]: ...
-    @quat_wxyz.setter
-    def quat_wxyz(self, arg: Sequence[float], /) -> None: ...
-    @property
-    def scale(self) -> list[float]: ...
-    @scale.setter
-    def scale(self, arg: Sequence[float], /) -> None: ...
-    @property
-    def color(self) -> list[float] | None: ...
-    @color.setter
-    def color(self, arg: Sequence[float] | None) -> None: ...
-    @property
-    def label(self) -> int: ...
-    @label.setter
-    def label(self, arg: int, /) -> None: ...
-
-class Intrinsics:
-    def __init__(self, fx: float, fy: float, cx: float, cy: float) -> None: ...
-
-class CameraOptions:
-    def __init__(self) -> None: ...
-    @property
-    def width(self) -> int: ...
-    @width.setter
-    def width(self, arg: int, /) -> None: ...
-    @property
-    def height(self) -> int: ...
-    @height.setter
-    def height(self, arg: int, /) -> None: ...
-    @property
-    def fov_y_degrees(self) -> float | None: ...
-    @fov_y_degrees.setter
-    def fov_y_degrees(self, arg: float | None) -> None: ...
-    @property
-    def intrinsics(self) -> Intrinsics | None: ...
-    @intrinsics.setter
-    def intrinsics(self, arg: Intrinsics | None) -> None: ...
-    @property
-    def body(self) -> int | None: ...
-    @body.setter
-    def body(self, arg: int | None) -> None: ...
-    @property
-    def position(self) -> list[float]: ...
-    @position.setter
-    def position(self, arg: Sequence[float], /) -> None: ...
-    @property
-    def look_at(self) -> list[float] | None: ...
-    @look_at.setter
-    def look_at(self, arg: Sequence[float] | None) -> None: ...
-    @property
-    def quat_wxyz(self) -> list[float] | None: ...
-    @quat_wxyz.setter
-    def quat_wxyz(self, arg: Sequence[float] | None) -> None: ...
-    @property
-    def near(self) -> float | None: ...
-    @near.setter
-    def near(self, arg: float | None) -> None: ...
-    @property
-    def far(self) -> float | None: ...
-    @far.setter
-    def far(self, arg: float | None) -> None: ...
-    @property
-    def outputs(self) -> list[str]: ...
-    @outputs.setter
-    def outputs(self, arg: Sequence[str], /) -> None: ...
-    @property
-    def label(self) -> str: ...
-    @label.setter
-    def label(self, arg: str, /) -> None: ...
-
-class Mesh:
-    pass
-
-def create_mesh(session: Session, vertices: object, triangles: object, label: str) -> Mesh: ...
-
 class Model:
     @property
     def bounds(self) -> tuple[list[float], list[float]]: ...
@@ -246,11 +235,174 @@ class Model:
     ) -> list[tuple[bytes, int | None, list[float], list[float], list[float], list[int]]]: ...
 
 def load(session: Session, path: str | os.PathLike) -> Model: ...
+def add_model(
+    scene: Scene,
+    model: Model,
+    options: InstanceOptions,
+    bodies: Sequence[tuple[bytes, int]],
+    label_per_part: bool,
+) -> list[Instance]: ...
+
+class Shape:
+    @staticmethod
+    def plane(half_extents: Sequence[float] | None) -> Shape: ...
+    @staticmethod
+    def box(half_extents: Sequence[float]) -> Shape: ...
+    @staticmethod
+    def sphere(radius: float) -> Shape: ...
+    @staticmethod
+    def ellipsoid(radii: Sequence[float]) -> Shape: ...
+    @staticmethod
+    def capsule(radius: float, half_length: float) -> Shape: ...
+    @staticmethod
+    def cylinder(radius: float, half_length: float) -> Shape: ...
+    @staticmethod
+    def mesh(mesh: Mesh) -> Shape: ...
+
+class InstanceOptions:
+    def __init__(
+        self,
+        body: int | None,
+        position: Sequence[float],
+        quat_wxyz: Sequence[float],
+        scale: Sequence[float],
+        color: Sequence[float] | None,
+        label: int,
+        material: Material | None,
+    ) -> None: ...
 
 class Instance:
     @property
     def index(self) -> int: ...
     def remove(self) -> None: ...
+
+class LightKind(enum.Enum):
+    directional = 1
+
+    point = 2
+
+    spot = 3
+
+    ambient = 4
+
+    headlight = 5
+
+    sky = 6
+
+class LightOptions:
+    def __init__(
+        self,
+        kind: LightKind,
+        color: Sequence[float],
+        specular_color: Sequence[float] | None,
+        body: int | None,
+        position: Sequence[float],
+        direction: Sequence[float],
+        attenuation: Sequence[float],
+        inner_degrees: float,
+        outer_degrees: float,
+        exponent: float,
+        shadow: float,
+        sky_map: TextureMap | None,
+    ) -> None: ...
+
+class Light:
+    @property
+    def index(self) -> int: ...
+    def remove(self) -> None: ...
+
+class Scene:
+    def poses(self) -> Buffer: ...
+    def add(self, shape: Shape, options: InstanceOptions) -> Instance: ...
+    def add_light(self, options: LightOptions) -> Light: ...
+    def index_of_mesh(self, mesh: Mesh) -> int: ...
+    def index_of_material(self, material: Material) -> int: ...
+    def world_array(self, name: str) -> Array: ...
+    def add_camera(self, options: CameraOptions) -> Sensor: ...
+    def add_spinning_lidar(
+        self,
+        elevations_degrees: Sequence[float],
+        columns: int,
+        first_azimuth_degrees: float,
+        end_azimuth_degrees: float | None,
+        options: LidarOptions,
+    ) -> Sensor: ...
+    def add_table_lidar(
+        self, directions: object, origins: object, times: object, rows: int, options: LidarOptions
+    ) -> Sensor: ...
+
+def create_scene(
+    session: Session,
+    worlds: int,
+    bodies: int,
+    max_instances: int | None,
+    max_materials: int | None,
+    max_lights: int | None,
+    label: str,
+) -> Scene: ...
+
+class RangeNoise:
+    def __init__(self, stddev: Sequence[float], dropout: float, seed: int) -> None: ...
+
+class Intrinsics:
+    def __init__(self, fx: float, fy: float, cx: float, cy: float) -> None: ...
+
+class Lens(enum.Enum):
+    pinhole = 1
+
+    radial_tangential = 2
+
+    fisheye = 3
+
+    orthographic = 4
+
+class Encoding(enum.Enum):
+    srgb = 1
+
+    linear = 2
+
+class CameraOptions:
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        fov_y_degrees: float | None,
+        intrinsics: Intrinsics | None,
+        height_metres: float | None,
+        lens: Lens | None,
+        distortion: Sequence[float],
+        body: int | None,
+        position: Sequence[float],
+        look_at: Sequence[float] | None,
+        quat_wxyz: Sequence[float] | None,
+        near: float | None,
+        far: float | None,
+        outputs: Sequence[str],
+        channels: int,
+        encoding: Encoding,
+        supersampling: int,
+        mipmaps: bool,
+        cull_backfaces: bool,
+        ignore_body: bool,
+        noise: RangeNoise | None,
+        label: str,
+    ) -> None: ...
+
+class LidarOptions:
+    def __init__(
+        self,
+        body: int | None,
+        position: Sequence[float],
+        quat_wxyz: Sequence[float],
+        near: float | None,
+        far: float | None,
+        outputs: Sequence[str],
+        sweep_seconds: float,
+        cull_backfaces: bool,
+        ignore_body: bool,
+        noise: RangeNoise | None,
+        label: str,
+    ) -> None: ...
 
 class Frame:
     def check_current(self) -> None: ...
@@ -258,31 +410,22 @@ class Frame:
     def wait(self) -> tuple[int, list[tuple[str, int]]] | None: ...
     def done(self) -> bool: ...
 
-class Camera:
+class Array:
     @property
-    def intrinsics(self) -> tuple[float, float, float, float]: ...
-    def outputs(self) -> list[tuple[str, Buffer, list[int], str]]: ...
-    def render(self, stream: Stream | None, timed: bool, label: str) -> Frame: ...
+    def name(self) -> str: ...
+    @property
+    def shape(self) -> list[int]: ...
+    @property
+    def dtype(self) -> str: ...
+    def buffer(self) -> Buffer: ...
 
-class Scene:
-    def poses(self) -> Buffer: ...
-    def add_plane(
-        self, half_extents: Sequence[float] | None, options: InstanceOptions
-    ) -> Instance: ...
-    def add_box(self, half_extents: Sequence[float], options: InstanceOptions) -> Instance: ...
-    def add_mesh(self, mesh: Mesh, options: InstanceOptions) -> Instance: ...
-    def add_model(
-        self,
-        model: Model,
-        options: InstanceOptions,
-        bodies: Sequence[tuple[bytes, int]],
-        label_per_part: bool,
-    ) -> list[Instance]: ...
-    def add_camera(self, options: CameraOptions) -> Camera: ...
-
-def create_scene(
-    session: Session, worlds: int, bodies: int, max_instances: int | None, label: str
-) -> Scene: ...
+class Sensor:
+    def outputs(self) -> list[Array]: ...
+    def facts(self) -> list[Array]: ...
+    def settings(self) -> list[Array]: ...
+    def render(
+        self, mask: Buffer | None, stream: Stream | None, timed: bool, label: str
+    ) -> Frame: ...
 
 class LocalDaemon:
     @property
@@ -293,12 +436,20 @@ class LocalDaemon:
     def process_id(self) -> int: ...
 
 def start_daemon(program: str | os.PathLike, flags: Sequence[str]) -> LocalDaemon: ...
-def list_adapters(address: str) -> dict[str, Any]: ...
+
+class Credentials:
+    def __init__(self, token: str, tls_ca: str, tls_certificate: str, tls_key: str) -> None: ...
+
+def list_adapters(address: str, credentials: Credentials) -> dict[str, Any]: ...
+def list_sessions(address: str, credentials: Credentials) -> dict[str, Any]: ...
+def end_session(number: int, address: str, credentials: Credentials) -> None: ...
+def restart_adapter(adapter: str, address: str, credentials: Credentials) -> None: ...
 def connect(
     address: str,
     adapter: str,
     name: str,
     shared_memory: bool,
+    credentials: Credentials,
     staging_buffers: int | None,
     staging_buffer_bytes: int | None,
     listener: int,
@@ -391,19 +542,18 @@ class Address(enum.Enum):
 
     border = 4
 
+class Sampler:
+    def __init__(
+        self, texel_filter: Filter | None, mip_filter: Filter | None, address: Sequence[Address]
+    ) -> None: ...
+
 class Texture:
     @property
     def levels(self) -> int: ...
     @property
     def uses_sampler_hardware(self) -> bool: ...
     def argument(self) -> Argument: ...
-    def sampled(
-        self,
-        texel_filter: Filter | None,
-        mip_filter: Filter | None,
-        address: Sequence[Address],
-        level: int,
-    ) -> Argument: ...
+    def sampled(self, sampler: Sampler, level: int) -> Argument: ...
     def read(self, out: object, level: int, layer: int | None, stream: Stream | None) -> None: ...
 
 def create_texture(

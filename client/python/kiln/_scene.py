@@ -1,17 +1,24 @@
 """Worlds, and what is in them."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kiln import _checks, _native
+from kiln import _camera, _checks, _instance, _lidar, _light, _material, _native
 from kiln._buffer import Buffer
-from kiln._camera import Camera
+from kiln._camera import Camera, CameraOptions
+from kiln._instance import Instance, Placement
 from kiln._layout import Layout
-from kiln._model import Mesh, Model
+from kiln._lidar import Lidar, LidarOptions
+from kiln._light import Light, LightOptions
+from kiln._material import Map, Material
+from kiln._mesh import Mesh
+from kiln._model import Model
 from kiln._resource import Resource, object_name
+from kiln._sources import Data
+from kiln._world_buffer import WorldBuffer
 
 if TYPE_CHECKING:
     from kiln._session import Session
@@ -19,61 +26,13 @@ if TYPE_CHECKING:
 _POSE = np.dtype((np.float32, 7))
 
 
-class Placement(TypedDict, total=False):
-    """The keywords that every shape takes. It is scaled, then turned, then moved."""
-
-    body: int | None
-    """What it moves with; by default it is fixed in the world."""
-    position: ArrayLike
-    quat_wxyz: ArrayLike
-    scale: ArrayLike
-    """One factor, or one for each axis."""
-    color: ArrayLike | None
-    """Linear RGB from 0 to 1."""
-    label: int
-    """What the `label` output shows for it."""
-
-
-def _instance_options(
-    *,
-    body: int | None = None,
-    position: ArrayLike = (0, 0, 0),
-    quat_wxyz: ArrayLike = (1, 0, 0, 0),
-    scale: ArrayLike = 1,
-    color: ArrayLike | None = None,
-    label: int = 0,
-) -> _native.InstanceOptions:
-    options = _native.InstanceOptions()
-    options.body = _checks.optional_integer("body", body)
-    options.position = _checks.vector("position", position, 3)
-    options.quat_wxyz = _checks.vector("quat_wxyz", quat_wxyz, 4)
-    options.scale = _checks.vector("scale", np.full(3, scale) if np.isscalar(scale) else scale, 3)
-    options.color = _checks.optional_vector("color", color, 3)
-    options.label = _checks.integer("label", label, _checks.INT32)
-    return options
-
-
-class Instance:
-    """A shape in every world of a scene. The scene owns it: it stays until it is removed."""
-
-    index: int
-    """The lowest that was free in the scene."""
-
-    def __init__(self, session: "Session", native: _native.Instance) -> None:
-        self._native = native
-        self._session = session
-        self.index = native.index
-
-    def remove(self) -> None:
-        """Frames that were submitted before still show it. Graphs and views stay valid."""
-        self._native.remove()
-
-    def __repr__(self) -> str:
-        return f"<kiln.Instance {self.index}>"
-
-
 class Scene(Resource[_native.Scene]):
-    """Worlds that hold the same instances, on bodies whose poses differ. See `Session.scene`."""
+    """Worlds with the same instances and lights, on bodies whose poses differ.
+
+    See `Session.scene`. Its `WorldBuffer`s let all else differ too. Each is made when it is first
+    used, and starts with the values that things were added with, as does the place of each that is
+    added later.
+    """
 
     worlds: int
     bodies: int
@@ -89,26 +48,59 @@ class Scene(Resource[_native.Scene]):
         self.poses = Buffer(
             session, native.poses(), Layout.checked((worlds, bodies), _POSE), "poses"
         )
+        self._world_buffers: dict[str, WorldBuffer] = {}
 
     def add_plane(
         self, half_extents: ArrayLike | None = None, **placement: Unpack[Placement]
     ) -> Instance:
-        """Adds the local XY plane, which is endless without `half_extents`."""
+        """Adds the local XY plane, which faces +Z. It is endless without `half_extents`."""
         sizes = _checks.optional_vector("half_extents", half_extents, 2)
-        options = _instance_options(**placement)
-        return Instance(self._session, self._native.add_plane(sizes, options))
+        return self._add(_native.Shape.plane(sizes), placement)
 
     def add_box(self, half_extents: ArrayLike, **placement: Unpack[Placement]) -> Instance:
         """Adds a box about the local origin."""
         sizes = _checks.vector("half_extents", half_extents, 3)
-        options = _instance_options(**placement)
-        return Instance(self._session, self._native.add_box(sizes, options))
+        return self._add(_native.Shape.box(sizes), placement)
+
+    def add_sphere(self, radius: float, **placement: Unpack[Placement]) -> Instance:
+        """Adds a sphere about the local origin."""
+        return self._add(_native.Shape.sphere(_checks.number("radius", radius)), placement)
+
+    def add_ellipsoid(self, radii: ArrayLike, **placement: Unpack[Placement]) -> Instance:
+        """Adds an ellipsoid about the local origin."""
+        return self._add(_native.Shape.ellipsoid(_checks.vector("radii", radii, 3)), placement)
+
+    def add_capsule(
+        self, radius: float, half_length: float, **placement: Unpack[Placement]
+    ) -> Instance:
+        """Adds a capsule about the local Z axis. Its caps lie beyond `half_length`."""
+        sizes = _checks.number("radius", radius), _checks.number("half_length", half_length)
+        return self._add(_native.Shape.capsule(*sizes), placement)
+
+    def add_cylinder(
+        self, radius: float, half_length: float, **placement: Unpack[Placement]
+    ) -> Instance:
+        """Adds a cylinder about the local Z axis."""
+        sizes = _checks.number("radius", radius), _checks.number("half_length", half_length)
+        return self._add(_native.Shape.cylinder(*sizes), placement)
 
     def add_mesh(self, mesh: Mesh, **placement: Unpack[Placement]) -> Instance:
         """Adds an instance of a mesh, which it keeps alive."""
-        shape = _checks.instance("mesh", mesh, Mesh)._native
-        options = _instance_options(**placement)
-        return Instance(self._session, self._native.add_mesh(shape, options))
+        native = _checks.instance("mesh", mesh, Mesh)._native
+        return self._add(_native.Shape.mesh(native), placement)
+
+    def add_height_field(
+        self, heights: Data, half_extents: ArrayLike = (1, 1), **placement: Unpack[Placement]
+    ) -> Instance:
+        """Adds a new `Session.height_field`, whose scale takes it out to `half_extents`."""
+        x, y = _checks.vector("half_extents", half_extents, 2)
+        scale = _instance.checked_scale(placement.get("scale", 1))
+        placement["scale"] = np.multiply(scale, (x, y, 1))
+        return self.add_mesh(self._session.height_field(heights), **placement)
+
+    def _add(self, shape: _native.Shape, placement: Placement) -> Instance:
+        options = _instance.native_options(**placement)
+        return Instance(self._session, self._native.add(shape, options))
 
     def add_model(
         self,
@@ -125,66 +117,176 @@ class Scene(Resource[_native.Scene]):
             bodies: nodes, by name, that move with bodies of their own, and take their descendants
                 along. Such a body's pose is the node's pose in the world.
             label_per_part: gives the nodes that have meshes `label`, `label + 1` and so on.
-            **placement: of the whole. A `color` replaces the file's.
+            **placement: of the whole. A `color` replaces the file's base colours, and a `material`
+                its materials, with their colours and textures.
         """
         moving = [
             (name.encode(errors="surrogateescape"), _checks.integer(f"bodies[{name!r}]", body))
             for name, body in (bodies or {}).items()
         ]
         parts = _checks.instance("model", model, Model)._native
-        options = _instance_options(**placement)
-        added = self._native.add_model(parts, options, moving, bool(label_per_part))
+        options = _instance.native_options(**placement)
+        added = _native.add_model(self._native, parts, options, moving, bool(label_per_part))
         return [Instance(self._session, instance) for instance in added]
 
-    def add_camera(
+    def add_directional_light(self, direction: ArrayLike, **options: Unpack[LightOptions]) -> Light:
+        """Adds a light that shines along `direction` from far away, as the sun does.
+
+        A scene with no light but a sky has a sun, a headlight and some ambient light.
+        """
+        kind = _native.LightKind.directional
+        return self._add_light(_light.native_options(kind, direction=direction, **options))
+
+    def add_point_light(
         self,
-        width: int,
-        height: int,
+        position: ArrayLike,
         *,
-        fov_y_degrees: float | None = None,
-        intrinsics: ArrayLike | None = None,
-        body: int | None = None,
-        position: ArrayLike = (0, 0, 0),
-        look_at: ArrayLike | None = None,
-        quat_wxyz: ArrayLike | None = None,
-        near: float | None = None,
-        far: float | None = None,
-        outputs: str | Iterable[str] = ("color",),
-        label: str = "",
-    ) -> Camera:
-        """Adds a pinhole camera, which looks along its -Z with +Y up. Row 0 is the top.
+        attenuation: ArrayLike = (0, 0, 1),
+        **options: Unpack[LightOptions],
+    ) -> Light:
+        """Adds a lamp. At a distance d, an `attenuation` of a, b, c divides it by a + bd + cd²."""
+        return self._add_light(
+            _light.native_options(
+                _native.LightKind.point, position=position, attenuation=attenuation, **options
+            )
+        )
+
+    def add_spot_light(
+        self,
+        position: ArrayLike,
+        direction: ArrayLike,
+        *,
+        attenuation: ArrayLike = (0, 0, 1),
+        inner_degrees: float = 0,
+        outer_degrees: float = 45,
+        exponent: float = 0,
+        **options: Unpack[LightOptions],
+    ) -> Light:
+        """Adds a point light that fades between two angles from its axis.
+
+        It is also multiplied by the angle's cosine to the power of `exponent`.
+        """
+        return self._add_light(
+            _light.native_options(
+                _native.LightKind.spot,
+                position=position,
+                direction=direction,
+                attenuation=attenuation,
+                inner_degrees=inner_degrees,
+                outer_degrees=outer_degrees,
+                exponent=exponent,
+                **options,
+            )
+        )
+
+    def add_ambient_light(self, color: ArrayLike) -> Light:
+        """Adds light from all around."""
+        return self._add_light(_light.native_options(_native.LightKind.ambient, color=color))
+
+    def add_headlight(
+        self, color: ArrayLike = (1, 1, 1), *, specular_color: ArrayLike | None = None
+    ) -> Light:
+        """Adds a directional light along each camera's axis."""
+        kind = _native.LightKind.headlight
+        options = _light.native_options(kind, color=color, specular_color=specular_color)
+        return self._add_light(options)
+
+    def add_sky(
+        self,
+        color: ArrayLike = (1, 1, 1),
+        *,
+        map: Map | None = None,  # noqa: A002 (its name in every client)
+    ) -> Light:
+        """Adds what rays that hit nothing see. It lights nothing, and the highest index counts.
 
         Args:
-            width: in pixels.
-            height: in pixels.
-            fov_y_degrees: 60, unless this or `intrinsics` is given.
-            intrinsics: fx, fy, cx and cy in pixels, as in OpenCV.
-            body: what it moves with; by default it is fixed in the world.
-            position: on the body.
-            look_at: a point to turn to, keeping Z up. Give this or `quat_wxyz`.
-            quat_wxyz: how it is turned on the body.
-            near: the least depth that it sees; by default 0.01 m.
-            far: the greatest.
-            outputs: any of "color", "depth" and "label".
-            label: what errors call it.
+            color: which multiplies the map.
+            map: as for a material: a panorama with +Z at the top, +X in the middle and +Y to the
+                left of that. Or an array texture of a cube's six faces, with Y up.
         """
-        options = _native.CameraOptions()
-        options.width = _checks.integer("width", width)
-        options.height = _checks.integer("height", height)
-        options.fov_y_degrees = _checks.optional_number("fov_y_degrees", fov_y_degrees)
-        if intrinsics is not None:
-            options.intrinsics = _native.Intrinsics(*_checks.vector("intrinsics", intrinsics, 4))
-        options.body = _checks.optional_integer("body", body)
-        options.position = _checks.vector("position", position, 3)
-        options.look_at = _checks.optional_vector("look_at", look_at, 3)
-        options.quat_wxyz = _checks.optional_vector("quat_wxyz", quat_wxyz, 4)
-        options.near = _checks.optional_number("near", near)
-        options.far = _checks.optional_number("far", far)
-        names = [outputs] if isinstance(outputs, str) else outputs
-        options.outputs = [_checks.text("an output's name", name) for name in names]
-        options.label = _checks.text("label", label)
-        return Camera(self._session, self._native.add_camera(options), options.label)
+        sky_map = _material.texture_map(self._session, "map", map, srgb=True)
+        kind = _native.LightKind.sky
+        return self._add_light(_light.native_options(kind, color=color, sky_map=sky_map))
+
+    def _add_light(self, options: _native.LightOptions) -> Light:
+        return Light(self._session, self._native.add_light(options))
+
+    def add_camera(self, width: int, height: int, **options: Unpack[CameraOptions]) -> Camera:
+        """Adds a camera of that many pixels. It looks along its -Z with +Y up; row 0 is the top."""
+        native = self._native.add_camera(_camera.native_options(width, height, **options))
+        return Camera(self._session, native, options.get("label", ""))
+
+    def add_lidar(self, **options: Unpack[LidarOptions]) -> Lidar:
+        """Adds a spinning lidar, or one with any table of rays. Its X is forward and its Z up."""
+        native = _lidar.create(self._native, **options)
+        return Lidar(self._session, native, options.get("label", ""))
+
+    def index_of(self, asset: Mesh | Material) -> int:
+        """The number by which per-world buffers name it. The scene then keeps it for good."""
+        if isinstance(asset, Mesh):
+            return self._native.index_of_mesh(asset._native)
+        if isinstance(asset, Material):
+            return self._native.index_of_material(asset._native)
+        raise _checks.refusal("index_of", "a kiln.Mesh or a kiln.Material", asset)
+
+    @property
+    def local_poses(self) -> WorldBuffer:
+        """float32 `[worlds, instances, 7]`: each one's pose on its body."""
+        return self._world_buffer("local_poses")
+
+    @property
+    def scales(self) -> WorldBuffer:
+        """float32 `[worlds, instances, 3]`."""
+        return self._world_buffer("scales")
+
+    @property
+    def sizes(self) -> WorldBuffer:
+        """float32 `[worlds, instances, 3]`: half extents or radii. A mesh has none.
+
+        Those of a capsule or a cylinder are its radius, its radius again and its half length.
+        """
+        return self._world_buffer("sizes")
+
+    @property
+    def colors(self) -> WorldBuffer:
+        """float32 `[worlds, instances, 3]`."""
+        return self._world_buffer("colors")
+
+    @property
+    def visible(self) -> WorldBuffer:
+        """uint8 `[worlds, instances]`, which takes bools too."""
+        return self._world_buffer("visible")
+
+    @property
+    def meshes(self) -> WorldBuffer:
+        """int32 `[worlds, instances]`, from `index_of`. One that names no mesh hides it."""
+        return self._world_buffer("meshes")
+
+    @property
+    def materials(self) -> WorldBuffer:
+        """int32 `[worlds, instances]`, from `index_of`. One that names no material is matt."""
+        return self._world_buffer("materials")
+
+    @property
+    def material_parameters(self) -> WorldBuffer:
+        """float32 `[worlds, materials, 20]`, with `fields` that are named as in `MaterialOptions`.
+
+        The field "maps" is the index of the material whose maps it shows: at first its own.
+        """
+        return self._world_buffer("material_parameters", _material.FIELDS)
+
+    @property
+    def lights(self) -> WorldBuffer:
+        """float32 `[worlds, lights, 20]`, with `fields` that are named as the lights' keywords."""
+        return self._world_buffer("lights", _light.FIELDS)
+
+    def _world_buffer(self, name: str, fields: Mapping[str, slice] | None = None) -> WorldBuffer:
+        if name not in self._world_buffers:
+            made = WorldBuffer(self._session, self._native.world_array(name), fields or {})
+            self._world_buffers.setdefault(name, made)
+        return self._world_buffers[name]
 
     def release(self) -> None:
         super().release()
-        self.poses.release()
+        for buffer in (self.poses, *self._world_buffers.values()):
+            buffer.release()

@@ -9,15 +9,27 @@ from typing import Literal, Self, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kiln import _buffer, _checks, _client_capture, _kernel, _model, _native, _texels, _texture
+from kiln import (
+    _buffer,
+    _checks,
+    _client_capture,
+    _kernel,
+    _material,
+    _mesh,
+    _native,
+    _texels,
+    _texture,
+)
 from kiln._adapters import Adapter
 from kiln._array import Array, checked_source
 from kiln._buffer import Buffer, HostBuffer
 from kiln._errors import warn
 from kiln._kernel import CompileOptions, Kernel, KernelReport
 from kiln._layout import ShapeLike
+from kiln._material import Material, MaterialOptions
 from kiln._memory import Memory, Statistics, memory_from
-from kiln._model import Mesh, Model
+from kiln._mesh import Mesh
+from kiln._model import Model
 from kiln._printing import Listener
 from kiln._records import from_fields
 from kiln._resource import object_name
@@ -146,6 +158,7 @@ class Session:
             buffer.array[...] = source
         elif source is not None:
             buffer._write(source, 0, None)
+            buffer._settle(None)
         return buffer
 
     def texture(
@@ -343,16 +356,41 @@ class Session:
         """Gives back the empty slabs of both heaps, this once, and returns their size in bytes."""
         return self._native.trim_memory()
 
-    def mesh(self, vertices: Data, triangles: Data, *, label: str = "") -> Mesh:
-        """Makes a mesh of `[n, 3]` positions and `[m, 3]` indices into them."""
-        _client_capture.refuse("a write")
-        points = _model.triples("vertices", vertices, np.float32)
-        corners = _model.triples("triangles", triangles, np.uint32)
-        native = _native.create_mesh(self._native, points, corners, _checks.text("label", label))
-        return Mesh(self, native, object_name("mesh", label))
+    def mesh(
+        self,
+        vertices: Data,
+        triangles: Data,
+        *,
+        normals: Data = None,
+        uvs: Data = None,
+        colors: Data = None,
+        label: str = "",
+    ) -> Mesh:
+        """Makes a mesh.
+
+        Args:
+            vertices: `[n, 3]`. A `Buffer` of float32 `[worlds, n, 3]` makes a mesh that deforms:
+                each frame reads it anew, and is fastest near the first world's present shape.
+            triangles: `[m, 3]` indices into them, which run anticlockwise as seen from the front.
+            normals: `[n, 3]`, without which it is shaded flat. One that deforms works out its own.
+            uvs: `[n, 2]`, where 0, 0 is an image's top left corner.
+            colors: `[n, 3]`, linear RGB.
+            label: what errors call the mesh.
+        """
+        return _mesh.create(
+            self, vertices, triangles, normals=normals, uvs=uvs, colors=colors, label=label
+        )
+
+    def height_field(self, heights: Data, *, label: str = "") -> Mesh:
+        """Makes a smooth grid over X and Y from -1 to 1. `heights[row, column]` is Z at Y and X."""
+        return _mesh.create_height_field(self, heights, label)
+
+    def material(self, **options: Unpack[MaterialOptions]) -> Material:
+        """Makes a material, for instances' `material=`."""
+        return _material.create(self, **options)
 
     def load(self, path: str | os.PathLike[str]) -> Model:
-        """Reads a glTF, GLB, OBJ or STL file. What it can read past is a `KilnWarning`."""
+        """Reads a glTF, GLB, OBJ, STL, PLY or DAE file. What it leaves out is a `KilnWarning`."""
         _client_capture.refuse("a write")
         native = _native.load(self._native, path)
         warn(native.warnings)
@@ -364,14 +402,27 @@ class Session:
         bodies: int = 0,
         *,
         max_instances: int | None = None,
+        max_materials: int | None = None,
+        max_lights: int | None = None,
         label: str = "",
     ) -> Scene:
-        """Makes empty worlds, with room for 4,096 instances unless `max_instances` says more."""
+        """Makes empty worlds.
+
+        Each `max_` is the room for those, and the second axis of their per-world buffers. By
+        default it grows until the first such buffer is made, and is then twice what is in use.
+        """
         worlds = _checks.integer("worlds", worlds)
         bodies = _checks.integer("bodies", bodies)
-        room = _checks.optional_integer("max_instances", max_instances)
         label = _checks.text("label", label)
-        native = _native.create_scene(self._native, worlds, bodies, room, label)
+        native = _native.create_scene(
+            self._native,
+            worlds,
+            bodies,
+            _checks.optional_integer("max_instances", max_instances),
+            _checks.optional_integer("max_materials", max_materials),
+            _checks.optional_integer("max_lights", max_lights),
+            label,
+        )
         return Scene(self, native, worlds, bodies, label)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from sys import modules
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from kiln import _dlpack, _native
 from kiln._errors import Error, InvalidArgumentError
@@ -70,6 +70,29 @@ def convert(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     if lost.any():
         raise InvalidArgumentError(f"{dtype} cannot hold {array[lost].flat[0]}")
     return converted
+
+
+def host_array(
+    name: str, data: Data, dtype: DTypeLike, *shapes: tuple[int | str, ...]
+) -> NDArray[Any]:
+    """`data` as `dtype`, if it has one of `shapes`, in which a name stands for any size."""
+    source = to_source(data, None)
+    if isinstance(source, GpuTensor):
+        raise InvalidArgumentError(f"{name} must be in host memory, not on a GPU")
+    if not any(_fits(source.shape, shape) for shape in shapes):
+        wanted = " or ".join(str(shape).replace("'", "") for shape in shapes)
+        raise InvalidArgumentError(f"{name} have shape {wanted}, not {source.shape}")
+    try:
+        return convert(source, np.dtype(dtype))
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{name}: {error}") from None
+
+
+def _fits(shape: tuple[int, ...], pattern: tuple[int | str, ...]) -> bool:
+    return len(shape) == len(pattern) and all(
+        isinstance(wanted, str) or size == wanted
+        for size, wanted in zip(shape, pattern, strict=True)
+    )
 
 
 def _made_plain(data: Data) -> Data:

@@ -31,6 +31,13 @@ _MOST_AXES = 3
 class TextureView(Bindable[_native.Texture]):
     """An argument: a texture, which it keeps alive, with a sampler. See `Texture.view`."""
 
+    def __init__(self, texture: "Texture", sampler: _native.Sampler, level: int) -> None:
+        native = texture._native
+        argument = native.sampled(sampler, level)
+        super().__init__(texture._session, native, f"a view of {texture._name}", argument)
+        self._sampler = sampler
+        self._level = level
+
 
 class Texture(Bindable[_native.Texture]):
     """Texels that kernels sample, load and store. See `Session.texture`.
@@ -80,14 +87,12 @@ class Texture(Bindable[_native.Texture]):
             address: what lies outside, where "border" is zero: for all axes, or for x, y and z.
             level: the one that the kernel sees as its first, and that a `RW` parameter writes.
         """
-        native = self._native
-        argument = native.sampled(
+        sampler = _native.Sampler(
             _native_filter("filter", filter),
             _native_filter("mip_filter", mip_filter),
             _native_addresses(address),
-            self._checked_level(level),
         )
-        return TextureView(self._session, native, f"a view of {self._name}", argument)
+        return TextureView(self, sampler, self._checked_level(level))
 
     def write(
         self, data: Data, *, level: int = 0, layer: int | None = None, stream: Stream | None = None

@@ -69,12 +69,32 @@ void BindCopyAcross(nb::module_& module) {
       "destination_offset"_a, "destination_stream"_a.none(), "size_bytes"_a, "through_host"_a);
 }
 
+void BindCopyRows(nb::module_& module) {
+  module.def(
+      "copy_rows",
+      [](const Owned<Session>& session, const Owned<Buffer>& source, uint64_t source_offset,
+         uint64_t row_bytes, const Owned<Buffer>& destination, uint64_t destination_offset,
+         uint64_t pitch_bytes, uint32_t rows, const Owned<Buffer>* mask,
+         const Owned<Buffer>* indices, const Owned<Stream>* stream) {
+        Call([&] {
+          RowCopy copy = {source_offset, row_bytes, destination_offset, pitch_bytes, rows};
+          if (mask != nullptr) copy.mask = **mask;
+          if (indices != nullptr) copy.indices = **indices;
+          return session->CopyRows(*source, *destination, copy, {.stream = StreamOf(stream)});
+        });
+      },
+      "session"_a, "source"_a, "source_offset"_a, "row_bytes"_a, "destination"_a,
+      "destination_offset"_a, "pitch_bytes"_a, "rows"_a, "mask"_a.none(), "indices"_a.none(),
+      "stream"_a.none());
+}
+
 }  // namespace
 
 void BindBuffer(nb::module_& module) {
   BindCreation(module);
   BindResults(module);
   BindCopyAcross(module);
+  BindCopyRows(module);
   const nb::class_<Argument> argument(module, "Argument");
 
   using Self = const Owned<Buffer>&;

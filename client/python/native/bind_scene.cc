@@ -1,197 +1,164 @@
-// Meshes, models, scenes and cameras.
-
-#include <tuple>
+// Scenes, and the instances and lights in them.
 
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "client/cpp/session.h"
-#include "client/import/model.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/borrowed_bytes.h"
-#include "client/python/native/messages.h"
 
 namespace kiln::python {
 namespace {
 
 using nb::literals::operator""_a;
 
-// Names from files may hold any bytes.
-nb::bytes ToBytes(const std::string& name) { return nb::bytes(name.data(), name.size()); }
-
-void BindOptions(nb::module_& module) {
-  nb::class_<InstanceOptions>(module, "InstanceOptions")
-      .def(nb::init())
-      .def_rw("body", &InstanceOptions::body)
-      .def_rw("position", &InstanceOptions::position)
-      .def_rw("quat_wxyz", &InstanceOptions::quat_wxyz)
-      .def_rw("scale", &InstanceOptions::scale)
-      .def_rw("color", &InstanceOptions::color)
-      .def_rw("label", &InstanceOptions::label);
-
-  nb::class_<Intrinsics>(module, "Intrinsics")
-      .def(nb::init<float, float, float, float>(), "fx"_a, "fy"_a, "cx"_a, "cy"_a);
-
-  nb::class_<CameraOptions>(module, "CameraOptions")
-      .def(nb::init())
-      .def_rw("width", &CameraOptions::width)
-      .def_rw("height", &CameraOptions::height)
-      .def_rw("fov_y_degrees", &CameraOptions::fov_y_degrees)
-      .def_rw("intrinsics", &CameraOptions::intrinsics)
-      .def_rw("body", &CameraOptions::body)
-      .def_rw("position", &CameraOptions::position)
-      .def_rw("look_at", &CameraOptions::look_at)
-      .def_rw("quat_wxyz", &CameraOptions::quat_wxyz)
-      .def_rw("near", &CameraOptions::near)
-      .def_rw("far", &CameraOptions::far)
-      .def_rw("outputs", &CameraOptions::outputs)
-      .def_rw("label", &CameraOptions::label);
+void BindShapes(nb::module_& module) {
+  const auto own = [](const Shape& shape) { return Owned(shape); };
+  nb::class_<Owned<Shape>>(module, "Shape")
+      .def_static(
+          "plane", [=](std::optional<Vec2> half_extents) { return own(Plane{half_extents}); },
+          "half_extents"_a.none())
+      .def_static(
+          "box", [=](Vec3 half_extents) { return own(Box{half_extents}); }, "half_extents"_a)
+      .def_static(
+          "sphere", [=](float radius) { return own(Sphere{radius}); }, "radius"_a)
+      .def_static(
+          "ellipsoid", [=](Vec3 radii) { return own(Ellipsoid{radii}); }, "radii"_a)
+      .def_static(
+          "capsule", [=](float radius, float half) { return own(Capsule{radius, half}); },
+          "radius"_a, "half_length"_a)
+      .def_static(
+          "cylinder", [=](float radius, float half) { return own(Cylinder{radius, half}); },
+          "radius"_a, "half_length"_a)
+      .def_static("mesh", [=](const Owned<Mesh>& mesh) { return own(*mesh); }, "mesh"_a);
 }
 
-void BindShapes(nb::module_& module) {
-  const nb::class_<Owned<Mesh>> mesh(module, "Mesh");
-  module.def(
-      "create_mesh",
-      [](const Owned<Session>& session, nb::handle vertices, nb::handle triangles,
-         const std::string& label) {
-        const BorrowedBytes<const Vec3> points(vertices);
-        const BorrowedBytes<const Triangle> corners(triangles);
-        return Create(
-            [&] { return session->CreateMesh(points.elements(), corners.elements(), label); });
-      },
-      "session"_a, "vertices"_a, "triangles"_a, "label"_a);
-
-  using Self = const Owned<Model>&;
-  nb::class_<Owned<Model>>(module, "Model")
-      .def_prop_ro("bounds",
-                   [](Self self) { return std::pair(self->bounds().min, self->bounds().max); })
-      .def_prop_ro("warnings",
-                   [](Self self) {
-                     std::vector<nb::str> warnings;
-                     for (const auto& text : self->warnings()) warnings.push_back(ToText(text));
-                     return warnings;
-                   })
-      .def_prop_ro("nodes", [](Self self) {
-        std::vector<std::tuple<nb::bytes, std::optional<uint32_t>, Vec3, QuatWxyz, Vec3,
-                               std::vector<uint32_t>>>
-            nodes;
-        for (const ModelNode& node : self->nodes()) {
-          nodes.emplace_back(ToBytes(node.name), node.parent, node.transform.position,
-                             node.transform.quat_wxyz, node.transform.scale, node.meshes);
-        }
-        return nodes;
-      });
-  module.def(
-      "load",
-      [](const Owned<Session>& session, const std::filesystem::path& path) {
-        return Create([&] { return Load(*session, path); });
-      },
-      "session"_a, "path"_a);
-
+void BindInstances(nb::module_& module) {
+  nb::class_<InstanceOptions>(module, "InstanceOptions")
+      .def(
+          "__init__",
+          [](InstanceOptions* self, std::optional<uint32_t> body, Vec3 position, QuatWxyz quat_wxyz,
+             Vec3 scale, std::optional<Vec3> color, int32_t label,
+             const Owned<Material>* material) {
+            new (self) InstanceOptions{body, position, quat_wxyz, scale, color, label};
+            if (material != nullptr) self->material = **material;
+          },
+          "body"_a.none(), "position"_a, "quat_wxyz"_a, "scale"_a, "color"_a.none(), "label"_a,
+          "material"_a.none());
   nb::class_<Owned<Instance>>(module, "Instance")
       .def_prop_ro("index", [](const Owned<Instance>& self) { return self->index(); })
       .def("remove", [](const Owned<Instance>& self) { Call([&] { return self->Remove(); }); });
 }
 
-void BindCamera(nb::module_& module) {
-  nb::class_<Owned<Frame>>(module, "Frame")
-      .def("check_current", [](const Owned<Frame>& self) { Check(self->stream().status()); })
-      .def("stream", [](const Owned<Frame>& self) { return Owned(Check(self->stream())); })
-      .def("wait",
-           [](const Owned<Frame>& self) { return TimesOf(Call([&] { return self->Wait(); })); })
-      .def("done", [](const Owned<Frame>& self) { return Call([&] { return self->Done(); }); });
-
-  using Self = const Owned<Camera>&;
-  nb::class_<Owned<Camera>>(module, "Camera")
-      .def_prop_ro("intrinsics",
-                   [](Self self) {
-                     const Intrinsics& lens = self->intrinsics();
-                     return std::tuple(lens.fx, lens.fy, lens.cx, lens.cy);
-                   })
-      .def("outputs",
-           [](Self self) {
-             std::vector<std::tuple<std::string, Owned<Buffer>, std::vector<uint64_t>, std::string>>
-                 outputs;
-             for (const Output& output : self->outputs()) {
-               outputs.emplace_back(output.name, output.buffer, output.shape, output.dtype);
-             }
-             return outputs;
-           })
-      .def(
-          "render",
-          [](Self self, const Owned<Stream>* stream, bool timed, const std::string& label) {
-            return Create([&] { return self->Render({StreamOf(stream), timed, label}); });
-          },
-          "stream"_a.none(), "timed"_a, "label"_a);
+void BindLights(nb::module_& module) {
+  nb::enum_<LightKind>(module, "LightKind")
+      .value("directional", LightKind::kDirectional)
+      .value("point", LightKind::kPoint)
+      .value("spot", LightKind::kSpot)
+      .value("ambient", LightKind::kAmbient)
+      .value("headlight", LightKind::kHeadlight)
+      .value("sky", LightKind::kSky);
+  nb::class_<LightOptions>(module, "LightOptions")
+      .def(nb::init<LightKind, Vec3, std::optional<Vec3>, std::optional<uint32_t>, Vec3, Vec3, Vec3,
+                    float, float, float, float, std::optional<TextureMap>>(),
+           "kind"_a, "color"_a, "specular_color"_a.none(), "body"_a.none(), "position"_a,
+           "direction"_a, "attenuation"_a, "inner_degrees"_a, "outer_degrees"_a, "exponent"_a,
+           "shadow"_a, "sky_map"_a.none());
+  nb::class_<Owned<Light>>(module, "Light")
+      .def_prop_ro("index", [](const Owned<Light>& self) { return self->index(); })
+      .def("remove", [](const Owned<Light>& self) { Call([&] { return self->Remove(); }); });
 }
 
-std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<Model>& model,
-                                        const InstanceOptions& whole,
-                                        const std::vector<std::pair<nb::bytes, uint32_t>>& bodies,
-                                        bool label_per_part) {
-  ModelOptions options = {.position = whole.position,
-                          .quat_wxyz = whole.quat_wxyz,
-                          .scale = whole.scale,
-                          .body = whole.body,
-                          .color = whole.color,
-                          .label = whole.label,
-                          .label_per_part = label_per_part};
-  for (const auto& [name, body] : bodies) options.bodies[{name.c_str(), name.size()}] = body;
-  const std::vector<Instance> added = Call([&] { return AddModel(*scene, *model, options); });
-  return {added.begin(), added.end()};
+// Python has one native class for both kinds of sensor.
+void BindAddingSensors(nb::class_<Owned<Scene>>& scene) {
+  using Self = const Owned<Scene>&;
+  scene
+      .def(
+          "add_camera",
+          [](Self self, const CameraOptions& options) {
+            return Owned<Sensor>(Call([&] { return self->AddCamera(options); }));
+          },
+          "options"_a)
+      .def(
+          "add_spinning_lidar",
+          [](Self self, std::vector<float> elevations, uint32_t columns, float first_azimuth,
+             std::optional<float> end_azimuth, LidarOptions options) {
+            options.pattern =
+                SpinningPattern{std::move(elevations), columns, first_azimuth, end_azimuth};
+            return Owned<Sensor>(Call([&] { return self->AddLidar(options); }));
+          },
+          "elevations_degrees"_a, "columns"_a, "first_azimuth_degrees"_a,
+          "end_azimuth_degrees"_a.none(), "options"_a)
+      .def(
+          "add_table_lidar",
+          [](Self self, nb::handle directions, nb::handle origins, nb::handle times, uint32_t rows,
+             LidarOptions options) {
+            const BorrowedBytes<const Vec3> ways(directions);
+            const BorrowedBytes<const Vec3> starts(origins);
+            const BorrowedBytes<const float> fractions(times);
+            options.pattern =
+                RayTable{ways.elements(), starts.elements(), fractions.elements(), rows};
+            return Owned<Sensor>(Call([&] { return self->AddLidar(options); }));
+          },
+          "directions"_a, "origins"_a, "times"_a, "rows"_a, "options"_a);
 }
 
 }  // namespace
 
 void BindScene(nb::module_& module) {
-  BindOptions(module);
   BindShapes(module);
-  BindCamera(module);
+  BindInstances(module);
+  BindLights(module);
 
   using Self = const Owned<Scene>&;
-  nb::class_<Owned<Scene>>(module, "Scene")
-      .def("poses", [](Self self) { return Owned(self->poses()); })
+  nb::class_<Owned<Scene>> scene(module, "Scene");
+  scene.def("poses", [](Self self) { return Owned(self->poses()); })
       .def(
-          "add_plane",
-          [](Self self, std::optional<std::array<float, 2>> half_extents,
-             const InstanceOptions& options) {
-            return Create([&] { return self->Add(Plane{half_extents}, options); });
+          "add",
+          [](Self self, const Owned<Shape>& shape, const InstanceOptions& options) {
+            return Create([&] { return self->Add(*shape, options); });
           },
-          "half_extents"_a.none(), "options"_a)
+          "shape"_a, "options"_a)
       .def(
-          "add_box",
-          [](Self self, Vec3 half_extents, const InstanceOptions& options) {
-            return Create([&] { return self->AddBox(half_extents, options); });
+          "add_light",
+          [](Self self, const LightOptions& options) {
+            return Create([&] { return self->AddLight(options); });
           },
-          "half_extents"_a, "options"_a)
+          "options"_a)
       .def(
-          "add_mesh",
-          [](Self self, const Owned<Mesh>& mesh, const InstanceOptions& options) {
-            return Create([&] { return self->AddMesh(*mesh, options); });
+          "index_of_mesh",
+          [](Self self, const Owned<Mesh>& mesh) {
+            return Call([&] { return self->IndexOf(*mesh); });
           },
-          "mesh"_a, "options"_a)
-      .def("add_model", &AddModelTo, "model"_a, "options"_a, "bodies"_a, "label_per_part"_a)
+          "mesh"_a)
       .def(
-          "add_camera",
-          [](Self self, const CameraOptions& options) {
-            return Create([&] { return self->AddCamera(options); });
+          "index_of_material",
+          [](Self self, const Owned<Material>& material) {
+            return Call([&] { return self->IndexOf(*material); });
           },
-          "options"_a);
+          "material"_a)
+      .def(
+          "world_array",
+          [](Self self, const std::string& name) {
+            return Create([&] { return self->WorldArray(name); });
+          },
+          "name"_a);
+  BindAddingSensors(scene);
+
+  using Room = std::optional<uint32_t>;
   module.def(
       "create_scene",
-      [](const Owned<Session>& session, uint32_t worlds, uint32_t bodies,
-         std::optional<uint32_t> max_instances, const std::string& label) {
+      [](const Owned<Session>& session, uint32_t worlds, uint32_t bodies, Room max_instances,
+         Room max_materials, Room max_lights, const std::string& label) {
         return Create([&] {
           return session->CreateScene(
-              {.worlds = worlds, .bodies = bodies, .max_instances = max_instances, .label = label});
+              {worlds, bodies, max_instances, max_materials, max_lights, label});
         });
       },
-      "session"_a, "worlds"_a, "bodies"_a, "max_instances"_a.none(), "label"_a);
+      "session"_a, "worlds"_a, "bodies"_a, "max_instances"_a.none(), "max_materials"_a.none(),
+      "max_lights"_a.none(), "label"_a);
 }
 
 }  // namespace kiln::python

@@ -87,21 +87,28 @@ void BindTextureCommands(nb::module_& module) {
 void BindTexture(nb::module_& module) {
   BindTextureEnums(module);
 
-  using Self = const Owned<Texture>&;
   using Filter = Sampler::Filter;
+  nb::class_<Sampler>(module, "Sampler")
+      .def(
+          "__init__",
+          [](Sampler* self, std::optional<Filter> filter, std::optional<Filter> mip_filter,
+             const std::array<Sampler::Address, 3>& address) {
+            new (self) Sampler{filter.value_or(Filter::kDefault),
+                               mip_filter.value_or(Filter::kDefault), address};
+          },
+          "texel_filter"_a.none(), "mip_filter"_a.none(), "address"_a);
+
+  using Self = const Owned<Texture>&;
   nb::class_<Owned<Texture>>(module, "Texture")
       .def_prop_ro("levels", [](Self self) { return self->options().levels; })
       .def_prop_ro("uses_sampler_hardware", [](Self self) { return self->uses_sampler_hardware(); })
       .def("argument", [](Self self) -> Argument { return *self; })
       .def(
           "sampled",
-          [](Self self, std::optional<Filter> filter, std::optional<Filter> mip_filter,
-             const std::array<Sampler::Address, 3>& address, uint32_t level) -> Argument {
-            return self->Sampled(
-                {filter.value_or(Filter::kDefault), mip_filter.value_or(Filter::kDefault), address},
-                level);
+          [](Self self, const Sampler& sampler, uint32_t level) -> Argument {
+            return self->Sampled(sampler, level);
           },
-          "texel_filter"_a.none(), "mip_filter"_a.none(), "address"_a, "level"_a)
+          "sampler"_a, "level"_a)
       .def(
           "read",
           [](Self self, nb::handle out, uint32_t level, std::optional<uint32_t> layer,

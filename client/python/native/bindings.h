@@ -21,7 +21,10 @@ void BindKernel(nb::module_& module);
 void BindWork(nb::module_& module);
 void BindTexture(nb::module_& module);
 void BindBuffer(nb::module_& module);
+void BindAssets(nb::module_& module);
+void BindModel(nb::module_& module);
 void BindScene(nb::module_& module);
+void BindSensor(nb::module_& module);
 void BindInterop(nb::module_& module);
 
 // None is the default stream.

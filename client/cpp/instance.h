@@ -1,0 +1,82 @@
+// Shapes, and their places in a scene.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "base/status.h"
+#include "client/cpp/handle.h"
+#include "client/cpp/material.h"
+#include "client/cpp/mesh.h"
+#include "client/cpp/space.h"
+
+namespace kiln {
+
+// The local XY plane, whose front faces +Z.
+struct Plane {
+  // Either may be infinite; it is endless if they are absent.
+  std::optional<Vec2> half_extents;
+};
+
+struct Box {
+  Vec3 half_extents = {0, 0, 0};
+};
+
+struct Sphere {
+  float radius = 0;
+};
+
+struct Ellipsoid {
+  Vec3 radii = {0, 0, 0};
+};
+
+// About the Z axis. Its caps lie beyond `half_length`.
+struct Capsule {
+  float radius = 0;
+  float half_length = 0;
+};
+
+// About the Z axis.
+struct Cylinder {
+  float radius = 0;
+  float half_length = 0;
+};
+
+using Shape = std::variant<Plane, Box, Sphere, Ellipsoid, Capsule, Cylinder, Mesh>;
+
+struct InstanceOptions {
+  // What it moves with; if absent, it is fixed in the world.
+  std::optional<uint32_t> body;
+  // Its pose on the body. The shape is scaled, then turned, then moved.
+  Vec3 position = {0, 0, 0};
+  QuatWxyz quat_wxyz = {1, 0, 0, 0};
+  Vec3 scale = {1, 1, 1};
+  // If absent, white with a material or vertex colours, and else light grey.
+  std::optional<Vec3> color;
+  // What the `label` output shows.
+  int32_t label = 0;
+  // Without one, it is matt.
+  std::optional<Material> material;
+};
+
+// A shape in every world of a scene. The scene owns it: it stays until Remove is called.
+class Instance {
+ public:
+  Instance(SharedHandle scene, uint64_t id, uint32_t index)
+      : scene_(std::move(scene)), id_(id), index_(index) {}
+
+  // Its place in per-world buffers, and what the `instance` output shows: the lowest that was free.
+  uint32_t index() const { return index_; }
+
+  absl::Status Remove() const;
+
+ private:
+  SharedHandle scene_;
+  uint64_t id_;
+  uint32_t index_;
+};
+
+}  // namespace kiln

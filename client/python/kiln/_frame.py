@@ -1,0 +1,110 @@
+"""What sensors draw."""
+
+from collections.abc import Iterator, KeysView
+from typing import TYPE_CHECKING
+
+from kiln import _client_capture, _native
+from kiln._array import Array
+from kiln._errors import Error
+from kiln._layout import Layout
+from kiln._resource import object_name
+from kiln._work import Completion, Stream, completion_from, native_stream
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+type NamedArrays = dict[str, tuple[_native.Buffer, Layout]]
+
+
+class Frame:
+    """One render. `frame["depth"]` is an output, and its properties say what it was drawn from.
+
+    The sensor's next render overwrites it, and reading it is then an error: copy what you keep. A
+    frame that was captured is that of its graph's latest launch. Worlds that were left out show
+    what they did before.
+    """
+
+    def __init__(
+        self, session: "Session", native: _native.Frame, outputs: NamedArrays, facts: NamedArrays
+    ) -> None:
+        self._native = native
+        self._outputs = outputs
+        self._facts = facts
+        self._session = session
+
+    def __getitem__(self, name: str) -> "FrameOutput":
+        if name not in self._outputs:
+            raise Error(
+                f"the frame has no output {name!r}; its sensor draws: {', '.join(self)}",
+                "NOT_FOUND",
+            )
+        return FrameOutput(self, name, *self._outputs[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
+
+    def keys(self) -> KeysView[str]:
+        """The names of its outputs."""
+        return self._outputs.keys()
+
+    @property
+    def poses(self) -> "FrameOutput":
+        """float32 `[worlds, 7]`: the sensor's pose in the world."""
+        return self._fact("poses")
+
+    @property
+    def extrinsics(self) -> "FrameOutput":
+        """A camera's float32 `[worlds, 4, 4]`: from the world to OpenCV's camera frame."""
+        return self._fact("extrinsics")
+
+    @property
+    def intrinsics(self) -> "FrameOutput":
+        """A camera's float32 `[worlds, 4]`: fx, fy, cx and cy."""
+        return self._fact("intrinsics")
+
+    @property
+    def numbers(self) -> "FrameOutput":
+        """uint32 `[worlds]`: how many frames each world has had, with this one."""
+        return self._fact("numbers")
+
+    def _fact(self, name: str) -> "FrameOutput":
+        if name not in self._facts:
+            raise Error(f"only a camera's frame has {name}", "NOT_FOUND")
+        return FrameOutput(self, name, *self._facts[name])
+
+    def wait(self) -> Completion:
+        """Waits until it has been drawn."""
+        _client_capture.refuse("a wait")
+        return completion_from(self._native.wait())
+
+    def done(self) -> bool:
+        """Whether `wait` would return at once."""
+        return self._native.done()
+
+    def __repr__(self) -> str:
+        return f"<kiln.Frame: {', '.join(self)}>"
+
+
+class FrameOutput(Array):
+    """One of a frame's arrays, whose first axis is the world. Kernels and copies take it too."""
+
+    def __init__(self, frame: Frame, name: str, buffer: _native.Buffer, layout: Layout) -> None:
+        self._frame = frame._native
+        self._buffer = buffer
+        self._layout = layout
+        self._session = frame._session
+        self._name = object_name("output", name)
+
+    def _memory(self) -> _native.Buffer:
+        self._frame.check_current()
+        return self._buffer
+
+    def _operand(self) -> _native.Buffer:
+        # A captured command reads whatever has been drawn when it runs.
+        return self._buffer if self._session._is_capturing else self._memory()
+
+    def _stream(self, stream: Stream | None) -> _native.Stream | None:
+        if stream is None:
+            return self._frame.stream()
+        self._frame.wait()
+        return native_stream(stream)

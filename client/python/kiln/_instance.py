@@ -1,0 +1,74 @@
+"""Shapes' places in a scene."""
+
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kiln import _checks, _native
+from kiln._material import Material
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+
+class Placement(TypedDict, total=False):
+    """The keywords that every shape takes. It is scaled, then turned, then moved."""
+
+    body: int | None
+    """What it moves with; by default it is fixed in the world."""
+    position: ArrayLike
+    quat_wxyz: ArrayLike
+    scale: ArrayLike
+    """One factor, or one for each axis. A negative one mirrors."""
+    color: ArrayLike | None
+    """Linear RGB from 0 to 1: by default white with a material or vertex colours, or else grey."""
+    label: int
+    """What the `label` output shows for it."""
+    material: Material | None
+    """Without one, it is matt."""
+
+
+class Instance:
+    """A shape in every world of a scene. The scene owns it: it stays until it is removed."""
+
+    index: int
+    """Its place in per-world buffers, and what `instance` shows: the lowest that was free."""
+
+    def __init__(self, session: "Session", native: _native.Instance) -> None:
+        self._native = native
+        self._session = session
+        self.index = native.index
+
+    def remove(self) -> None:
+        """Frames that were submitted before still show it. Graphs and views stay valid."""
+        self._native.remove()
+
+    def __repr__(self) -> str:
+        return f"<kiln.Instance {self.index}>"
+
+
+def checked_scale(scale: ArrayLike) -> list[float]:
+    return _checks.vector("scale", np.full(3, scale) if np.isscalar(scale) else scale, 3)
+
+
+def native_options(
+    *,
+    body: int | None = None,
+    position: ArrayLike = (0, 0, 0),
+    quat_wxyz: ArrayLike = (1, 0, 0, 0),
+    scale: ArrayLike = 1,
+    color: ArrayLike | None = None,
+    label: int = 0,
+    material: Material | None = None,
+) -> _native.InstanceOptions:
+    look = None if material is None else _checks.instance("material", material, Material)._native
+    return _native.InstanceOptions(
+        body=_checks.optional_integer("body", body),
+        position=_checks.vector("position", position, 3),
+        quat_wxyz=_checks.vector("quat_wxyz", quat_wxyz, 4),
+        scale=checked_scale(scale),
+        color=_checks.optional_vector("color", color, 3),
+        label=_checks.integer("label", label, _checks.INT32),
+        material=look,
+    )

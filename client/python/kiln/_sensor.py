@@ -1,0 +1,112 @@
+"""What cameras and lidars have in common."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kiln import _checks, _client_capture, _native, _worlds
+from kiln._buffer import Buffer
+from kiln._frame import Frame, NamedArrays
+from kiln._layout import Layout
+from kiln._resource import Resource, object_name
+from kiln._sources import Data
+from kiln._work import Stream, submission
+
+if TYPE_CHECKING:
+    from kiln._session import Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class RangeNoise:
+    """Changes `depth`, `range` and `points`.
+
+    What it draws depends only on the seed, the world, the frame's number and the ray.
+    """
+
+    stddev: ArrayLike = 0
+    """Of a normal error, in metres: a number, or a, b and c of `a + b r + c r**2` at range r."""
+    dropout: float = 0
+    """The chance that a ray gives 0 there, and in `intensity`, although it hit."""
+    seed: int = 0
+
+
+class Sensor(Resource[_native.Sensor]):
+    """A camera or a lidar in every world of a scene, which it keeps alive.
+
+    Its first frame compiles its kernels, unless they are cached.
+    """
+
+    outputs: dict[str, Buffer]
+    """The buffers that each frame overwrites, at fixed addresses."""
+    mounts: Buffer
+    """float32 `[worlds, 7]`: its pose on its body, which each frame reads."""
+
+    def __init__(self, session: "Session", native: _native.Sensor, label: str) -> None:
+        super().__init__(session, native, object_name(type(self).__name__.lower(), label))
+        self._outputs = _by_name(native.outputs())
+        self._facts = _by_name(native.facts())
+        self._settings = self._buffers_of(_by_name(native.settings()))
+        self.outputs = self._buffers_of(self._outputs)
+        self.mounts = self._settings["mounts"]
+
+    def _buffers_of(self, arrays: NamedArrays) -> dict[str, Buffer]:
+        return {name: Buffer(self._session, *array, name) for name, array in arrays.items()}
+
+    def render(
+        self,
+        *,
+        worlds: Data = None,
+        stream: Stream | None = None,
+        timed: bool = False,
+        label: str = "",
+    ) -> Frame:
+        """Draws the worlds as they stand after what the stream already holds. Does not wait.
+
+        Args:
+            worlds: draws only these, as in `Buffer.write`. The others' outputs stay as they are.
+            stream: by default the session's own.
+            timed: asks for `Completion.device_ns`.
+            label: what errors and timings call the render.
+        """
+        _client_capture.refuse("a render")
+        outputs, facts, native = self._outputs, self._facts, self._native
+        options = submission(stream, timed, label)
+        mask = None
+        if worlds is not None:
+            chosen = _worlds.Selection(self._session, worlds, self._name, self.mounts.shape[0])
+            mask = chosen.mask(stream)
+        return Frame(self._session, native.render(mask, *options), outputs, facts)
+
+    def release(self) -> None:
+        super().release()
+        self._outputs, self._facts = {}, {}
+        for buffer in (*self.outputs.values(), *self._settings.values()):
+            buffer.release()
+
+
+def _by_name(arrays: Iterable[_native.Array]) -> NamedArrays:
+    return {each.name: (each.buffer(), Layout.checked(each.shape, each.dtype)) for each in arrays}
+
+
+def output_names(outputs: str | Iterable[str]) -> list[str]:
+    if not isinstance(outputs, Iterable):
+        raise _checks.refusal("outputs", "names", outputs)
+    names = [outputs] if isinstance(outputs, str) else outputs
+    return [_checks.text("an output's name", name) for name in names]
+
+
+def native_noise(noise: RangeNoise | None) -> _native.RangeNoise | None:
+    if noise is None:
+        return None
+    stddev = _checks.instance("noise", noise, RangeNoise).stddev
+    terms = _checks.numbers(
+        "stddev", np.full(1, stddev) if np.isscalar(stddev) else stddev, range(1, 4)
+    )
+    return _native.RangeNoise(
+        stddev=[*terms, 0.0, 0.0][:3],
+        dropout=_checks.number("dropout", noise.dropout),
+        seed=_checks.integer("seed", noise.seed, _checks.UINT64),
+    )

@@ -1,0 +1,76 @@
+// Model files.
+
+#include <tuple>
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "client/cpp/session.h"
+#include "client/import/model.h"
+#include "client/python/native/bindings.h"
+#include "client/python/native/messages.h"
+
+namespace kiln::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+// Names from files may hold any bytes.
+nb::bytes ToBytes(const std::string& name) { return nb::bytes(name.data(), name.size()); }
+
+std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<Model>& model,
+                                        const InstanceOptions& whole,
+                                        const std::vector<std::pair<nb::bytes, uint32_t>>& bodies,
+                                        bool label_per_part) {
+  ModelOptions options = {.position = whole.position,
+                          .quat_wxyz = whole.quat_wxyz,
+                          .scale = whole.scale,
+                          .body = whole.body,
+                          .color = whole.color,
+                          .label = whole.label,
+                          .label_per_part = label_per_part,
+                          .material = whole.material};
+  for (const auto& [name, body] : bodies) options.bodies[{name.c_str(), name.size()}] = body;
+  const std::vector<Instance> added = Call([&] { return AddModel(*scene, *model, options); });
+  return {added.begin(), added.end()};
+}
+
+}  // namespace
+
+void BindModel(nb::module_& module) {
+  using Self = const Owned<Model>&;
+  nb::class_<Owned<Model>>(module, "Model")
+      .def_prop_ro("bounds",
+                   [](Self self) { return std::pair(self->bounds().min, self->bounds().max); })
+      .def_prop_ro("warnings",
+                   [](Self self) {
+                     std::vector<nb::str> warnings;
+                     for (const auto& text : self->warnings()) warnings.push_back(ToText(text));
+                     return warnings;
+                   })
+      .def_prop_ro("nodes", [](Self self) {
+        std::vector<std::tuple<nb::bytes, std::optional<uint32_t>, Vec3, QuatWxyz, Vec3,
+                               std::vector<uint32_t>>>
+            nodes;
+        for (const ModelNode& node : self->nodes()) {
+          nodes.emplace_back(ToBytes(node.name), node.parent, node.transform.position,
+                             node.transform.quat_wxyz, node.transform.scale, node.meshes);
+        }
+        return nodes;
+      });
+  module.def(
+      "load",
+      [](const Owned<Session>& session, const std::filesystem::path& path) {
+        return Create([&] { return Load(*session, path); });
+      },
+      "session"_a, "path"_a);
+  module.def("add_model", &AddModelTo, "scene"_a, "model"_a, "options"_a, "bodies"_a,
+             "label_per_part"_a);
+}
+
+}  // namespace kiln::python
