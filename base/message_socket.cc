@@ -113,8 +113,8 @@ absl::StatusOr<bool> MessageSocket::TryReceive(Message& message,
   if (!has_length) return false;
   Length length = 0;
   std::memcpy(&length, incoming_.bytes.data(), sizeof length);
-  if (length > kMaxMessageBytes) {
-    return ResourceExhausted("a message of {} bytes exceeds {}", length, kMaxMessageBytes);
+  if (length > limit_bytes_) {
+    return ResourceExhausted("a message of {} bytes exceeds {}", length, limit_bytes_);
   }
   KILN_ASSIGN_OR_RETURN(const bool whole, ReadUpTo(sizeof length + length));
   if (!whole) return false;

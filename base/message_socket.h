@@ -35,7 +35,9 @@ class MessageSocket {
   static constexpr size_t kMaxDescriptors = 4;
   static constexpr uint32_t kMaxMessageBytes = 256 << 20;
 
-  explicit MessageSocket(UniqueFd socket) : socket_(std::move(socket)) {}
+  // It refuses to receive a message of over `limit_bytes`.
+  explicit MessageSocket(UniqueFd socket, uint32_t limit_bytes = kMaxMessageBytes)
+      : socket_(std::move(socket)), limit_bytes_(limit_bytes) {}
 
   int fd() const { return socket_.get(); }
 
@@ -63,6 +65,7 @@ class MessageSocket {
   absl::StatusOr<bool> ReadUpTo(size_t size);
 
   UniqueFd socket_;
+  uint32_t limit_bytes_;
   std::deque<Packet> outgoing_;
   Packet incoming_;
 };

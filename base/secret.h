@@ -1,8 +1,10 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include <absl/strings/escaping.h>
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 #include "base/status.h"
@@ -14,6 +16,12 @@ inline absl::StatusOr<std::string> NewSecret() {
   std::string bytes(16, '\0');
   if (getentropy(bytes.data(), bytes.size()) != 0) return SystemError("cannot make a secret");
   return absl::BytesToHexString(bytes);
+}
+
+// How long it takes does not show where the two differ. Nothing matches an empty secret.
+inline bool IsSecret(std::string_view offered, std::string_view secret) {
+  return !secret.empty() && offered.size() == secret.size() &&
+         CRYPTO_memcmp(offered.data(), secret.data(), secret.size()) == 0;
 }
 
 }  // namespace kiln

@@ -12,12 +12,39 @@ import numpy as np
 
 from tools import package, workspace
 
+_SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
 _TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n"
+_BALL = '<mujoco><worldbody><geom size="1"/></worldbody></mujoco>'
 
 
 def check_sanitizers() -> None:
     """Runs every test under AddressSanitizer and UndefinedBehaviorSanitizer."""
     subprocess.check_call(["bazel", "test", "--config=asan", "//..."])
+
+
+def check_threads() -> None:
+    """Runs the tests of concurrency under ThreadSanitizer."""
+    subprocess.check_call(
+        ["bazel", "test", "--config=tsan", "--test_arg=[concurrent]", _SHARED_DAEMON_TEST]
+    )
+
+
+def check_large() -> None:
+    """Runs the tests that move gigabytes."""
+    subprocess.check_call(["bazel", "test", "--test_arg=[large]", _SHARED_DAEMON_TEST])
+
+
+def check_fuzzers() -> None:
+    """Runs each fuzzer for ten minutes. An input that fails is left in the checkout."""
+    for name in ("channel", "request"):
+        fuzzer = f"//tests/fuzz:{name}_fuzzer"
+        flags = ["-max_total_time=600", "-timeout=60", f"-artifact_prefix={workspace.ROOT}/"]
+        subprocess.check_call(["bazel", "run", "--config=fuzz", fuzzer, "--", *flags])
+
+
+def check_soak() -> None:
+    """Puts the CPU adapter through 1,000 faults."""
+    subprocess.check_call(["bazel", "run", "//tests/soak:kiln-soak", "--", "--adapter=cpu"])
 
 
 def check_amd() -> None:
@@ -26,6 +53,12 @@ def check_amd() -> None:
     subprocess.check_call(
         ["bazel", "test", "--test_env=KILN_TEST_AMD=1", "--test_timeout=1800", suite]
     )
+
+
+def check_mujoco() -> None:
+    """Compares kiln.mujoco with MuJoCo Warp, whose kernels take minutes to compile."""
+    tests = "tests/mujoco/simulators_test.py"
+    subprocess.check_call([sys.executable, "-m", "tools.python", "-m", "pytest", "-rs", tests])
 
 
 def check_package() -> None:
@@ -50,6 +83,14 @@ def check_package() -> None:
             if set(np.unique(world)) != {-1, 0}:
                 sys.exit("check: the packaged kiln did not draw the model against its background")
 
+        # The command finds the archive's Python package by itself.
+        Path(scratch, "model.xml").write_text(_BALL)
+        render = ["render", "model.xml", "--outputs=label", "--out=ball"]
+        with_python = environment | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=with_python)
+        if set(np.unique(np.load(Path(scratch, "ball", "label.npy")))) != {-1, 0}:
+            sys.exit("check: the packaged kiln did not draw the MuJoCo model")
+
         environment["PYTHONPATH"] = str(programs.parent / "python")
         guest = shutil.copy(workspace.ROOT / "tools" / "check_python_package.py", scratch)
         for order in ("before", "globally-before", "after"):
@@ -57,7 +98,16 @@ def check_package() -> None:
 
 
 def main() -> None:
-    checks = {"package": check_package, "amd": check_amd, "sanitizers": check_sanitizers}
+    checks = {
+        "package": check_package,
+        "amd": check_amd,
+        "mujoco": check_mujoco,
+        "sanitizers": check_sanitizers,
+        "large": check_large,
+        "threads": check_threads,
+        "fuzzers": check_fuzzers,
+        "soak": check_soak,
+    }
     parser = argparse.ArgumentParser(prog="./dev check", description=__doc__)
     parser.add_argument("only", nargs="?", choices=checks, help="run just this one")
     only = parser.parse_args().only

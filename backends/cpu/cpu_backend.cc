@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <utility>
@@ -32,7 +33,8 @@ class CpuDriver final : public Driver {
 
   absl::StatusOr<MemoryInfo> QueryMemory() override {
     KILN_ASSIGN_OR_RETURN(const uint64_t available_bytes, AvailableHostBytes());
-    return MemoryInfo{.free_bytes = available_bytes, .total_bytes = info_.memory_bytes};
+    return MemoryInfo{.free_bytes = std::min(available_bytes, info_.memory_bytes),
+                      .total_bytes = info_.memory_bytes};
   }
 
   absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,

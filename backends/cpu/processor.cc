@@ -10,9 +10,9 @@
 #include <oneapi/tbb/info.h>
 #include <openssl/sha.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include "backends/cpu/group_scheduler.h"
+#include "base/host_memory.h"
 
 namespace kiln::backends {
 namespace {
@@ -58,7 +58,7 @@ AdapterInfo DescribeProcessor() {
   return {.backend = "cpu",
           .name = name,
           .uuid = Uuid(name),
-          .memory_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+          .memory_bytes = HostMemoryBytes(),
           .compute_units = static_cast<uint32_t>(tbb::info::default_concurrency()),
           .integrated = true,
           .wave_size = cpu_abi::kWaveSize,

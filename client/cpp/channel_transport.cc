@@ -77,6 +77,8 @@ class ChannelTransport final : public Transport {
     return ticket <= channel_.finished() || AwaitSuccess(ticket, /*spin=*/false);
   }
 
+  uint64_t worker_deaths() const override { return channel_.worker_deaths(); }
+
   // Unlike closing it, this wakes a receiver, and holds whatever other processes share the socket.
   void Close() override { shutdown(channel_.socket_fd(), SHUT_RDWR); }
 

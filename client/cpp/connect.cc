@@ -70,7 +70,8 @@ absl::StatusOr<Session> Connect(const ConnectOptions& options) {
     KILN_ASSIGN_OR_RETURN(opened, OpenChannelTransport(address, request, check_interrupt));
   }
   if (!opened) {
-    KILN_ASSIGN_OR_RETURN(opened, OpenGrpcTransport(address, request, check_interrupt));
+    KILN_ASSIGN_OR_RETURN(
+        opened, OpenGrpcTransport(address, options.credentials, request, check_interrupt));
   }
   if (const std::string& warning = opened->session.warning(); !warning.empty()) {
     if (options.on_warning) {

@@ -16,6 +16,18 @@ struct StagingOptions {
   uint64_t buffer_bytes = 2 << 20;
 };
 
+// What a daemon may ask of its callers. Each that is empty is taken from the environment.
+struct Credentials {
+  // $KILN_TOKEN: what the daemon's --token-file holds, or its --operator-token-file.
+  std::string token;
+  // $KILN_TLS_CA: the PEM file of the authority that signed the daemon's certificate. With it, TCP
+  // uses TLS.
+  std::string tls_ca;
+  // $KILN_TLS_CERTIFICATE and $KILN_TLS_KEY: this client's own PEM files.
+  std::string tls_certificate;
+  std::string tls_key;
+};
+
 struct ConnectOptions {
   // "unix:///path" or "host:port". If empty, $KILN_ADDRESS or the default socket.
   std::string address;
@@ -27,6 +39,7 @@ struct ConnectOptions {
   // On a Unix socket, whether to talk to the worker through shared memory rather than gRPC.
   bool shared_memory = true;
   StagingOptions staging;
+  Credentials credentials;
 
   // Is told if the session got the CPU for want of a GPU. By default, that goes to standard error.
   std::function<void(std::string_view)> on_warning;

@@ -51,7 +51,9 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
   for (const MirrorUse& use : effects.mirrored) {
     if (use.reads) KILN_RETURN_IF_ERROR(use.mirror->Push(use.part, stream));
   }
+  const uint64_t recorded = command.record_event().event();
   KILN_ASSIGN_OR_RETURN(const uint64_t id, link_.Submit(std::move(command), stream, options.timed));
+  NoteRecords(recorded != 0 ? std::span(&recorded, 1) : std::span(effects.events), id);
   Ticket ticket(shared_from_this(), id);
   for (const auto& claim : effects.claims) claim->MakeCurrent(ticket, options.stream);
   for (const MirrorUse& use : effects.mirrored) {
@@ -115,6 +117,7 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(uint64_t ticket, bool poll) {
 
 absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request) {
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
+  if (request.event() != 0) KILN_RETURN_IF_ERROR(CheckNotLost(request.event()));
   absl::StatusOr<v1::WaitResponse> response = link_.Wait(request);
   PassOnPrinted(response.status());
   if (!response.ok() || !response->done()) return response;
@@ -153,8 +156,35 @@ void Connection::Release(uint64_t handle) {
       for (auto& [thread, recording] : recordings_) recording.dropped_handles.push_back(held);
       return;
     }
+    event_tickets_.erase(handle);
+    lost_event_tickets_.erase(handle);
   }
   link_.Release(handle);
+}
+
+absl::StatusOr<v1::ResumeSessionResponse> Connection::Resume() {
+  KILN_ASSIGN_OR_RETURN(v1::ResumeSessionResponse lost, link_.Resume());
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [event, ticket] : event_tickets_) {
+    if (ticket < lost.first_lost_ticket() || ticket > lost.last_lost_ticket()) continue;
+    lost_event_tickets_[event] = ticket;
+  }
+  return lost;
+}
+
+void Connection::NoteRecords(std::span<const uint64_t> events, uint64_t ticket) {
+  for (const uint64_t event : events) {
+    const std::scoped_lock lock(mutex_);
+    event_tickets_[event] = ticket;
+    lost_event_tickets_.erase(event);
+  }
+}
+
+absl::Status Connection::CheckNotLost(uint64_t event) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = lost_event_tickets_.find(event);
+  if (found == lost_event_tickets_.end()) return absl::OkStatus();
+  return Aborted("the event's last record was lost with the work of ticket {}", found->second);
 }
 
 absl::Status Connection::BeginCapture() {

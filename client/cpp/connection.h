@@ -96,6 +96,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Every wait and read ends with this, and gives it its outcome.
   void PassOnPrinted(const absl::Status& outcome);
   void Release(uint64_t handle);
+  absl::StatusOr<v1::ResumeSessionResponse> Resume();
 
   absl::Status BeginCapture();
   Recording EndCapture(std::thread::id thread);
@@ -105,6 +106,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Close();
 
  private:
+  void NoteRecords(std::span<const uint64_t> events, uint64_t ticket);
+  absl::Status CheckNotLost(uint64_t event);
+
   PrintedText printed_;
   Link link_;
   SharedSlabs slabs_{link_};
@@ -114,6 +118,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;
+  // The ticket of each event's last record, which a new worker does not know.
+  std::map<uint64_t, uint64_t> event_tickets_;
+  std::map<uint64_t, uint64_t> lost_event_tickets_;
 };
 
 // Protocol buffers carry only UTF-8 as text.

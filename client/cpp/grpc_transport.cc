@@ -1,12 +1,16 @@
 // All of the client that touches gRPC.
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <deque>
+#include <fstream>
 #include <mutex>
 #include <utility>
 
+#include <absl/strings/ascii.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
@@ -40,14 +44,64 @@ absl::Status CheckGrpcUsable() {
       kFirstUser.id());
 }
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // A shared connection would make this one sit out the back-off of an earlier failure.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+std::string OrVariable(const std::string& given, const char* variable) {
+  const char* value = std::getenv(variable);
+  return given.empty() && value != nullptr ? value : given;
 }
+
+// Empty only if `path` is.
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  if (path.empty()) return "";
+  std::ifstream file(path);
+  if (!file) return SystemError("cannot read {}", Quoted(path));
+  std::string text;
+  std::getline(file, text, '\0');
+  if (!text.contains("-----BEGIN ")) return InvalidArgument("{} is not a PEM file", Quoted(path));
+  return text;
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(const std::string& address,
+                                                                      const Credentials& given) {
+  if (UnixSocketPath(address)) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions tls;
+  KILN_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(OrVariable(given.tls_ca, "KILN_TLS_CA")));
+  KILN_ASSIGN_OR_RETURN(tls.pem_cert_chain,
+                        ReadPem(OrVariable(given.tls_certificate, "KILN_TLS_CERTIFICATE")));
+  KILN_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(OrVariable(given.tls_key, "KILN_TLS_KEY")));
+  if (tls.pem_cert_chain.empty() != tls.pem_private_key.empty() ||
+      (!tls.pem_cert_chain.empty() && tls.pem_root_certs.empty())) {
+    return InvalidArgument("tls_certificate and tls_key need each other, and tls_ca");
+  }
+  return tls.pem_root_certs.empty() ? grpc::InsecureChannelCredentials()
+                                    : grpc::SslCredentials(tls);
+}
+
+// A way to a daemon.
+struct Line {
+  static absl::StatusOr<Line> Dial(const std::string& address, const Credentials& credentials) {
+    KILN_RETURN_IF_ERROR(CheckGrpcUsable());
+    const std::string token(
+        absl::StripAsciiWhitespace(OrVariable(credentials.token, "KILN_TOKEN")));
+    if (!std::ranges::all_of(token, absl::ascii_isgraph)) {
+      return InvalidArgument("a token is one word of ASCII characters");
+    }
+    KILN_ASSIGN_OR_RETURN(const auto security, SecurityFor(address, credentials));
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    // A shared connection would make this one sit out the back-off of an earlier failure.
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    return Line{address, token, grpc::CreateCustomChannel(address, security, arguments)};
+  }
+
+  void Sign(grpc::ClientContext& context) const {
+    if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+  }
+
+  std::string address;
+  std::string token;
+  std::shared_ptr<grpc::Channel> channel;
+};
 
 absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
   absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
@@ -57,8 +111,9 @@ absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
 
 class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Request, v1::Reply> {
  public:
-  explicit GrpcTransport(const std::string& address)
-      : address_(address), stub_(v1::Device::NewStub(Dial(address))) {
+  explicit GrpcTransport(const Line& line)
+      : address_(line.address), stub_(v1::Device::NewStub(line.channel)) {
+    line.Sign(context_);
     stub_->async()->Connect(&context_, this);
     AddHold();  // Writes start outside of reactions, so gRPC must not end the call on its own.
     StartRead(&incoming_);
@@ -102,6 +157,8 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
     return received;
   }
 
+  uint64_t worker_deaths() const override { return notices_; }
+
   void Close() override { context_.TryCancel(); }
 
  private:
@@ -111,6 +168,7 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
 
   void OnReadDone(bool ok) override {
     std::unique_lock lock(mutex_);
+    if (ok && incoming_.failed_through() != 0) ++notices_;
     if (ok) replies_.push_back(std::move(incoming_));
     reading_ = ok;
     Notify(std::move(lock));
@@ -152,6 +210,7 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   v1::Reply incoming_;
   // Follows the size of `replies_`, for a receiver that spins.
   std::atomic<int> unread_ = 0;
+  std::atomic<uint64_t> notices_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -163,13 +222,44 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   bool done_ = false;
 };
 
+// `start` begins one of the stub's calls, such as AsyncListAdapters.
+template <typename Request, typename Response>
+absl::StatusOr<Response> CallAdapters(
+    std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> (v1::Adapters::Stub::*start)(
+        grpc::ClientContext*, const Request&, grpc::CompletionQueue*),
+    const Request& request, const std::string& address, const CallOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
+  KILN_ASSIGN_OR_RETURN(const Line line, Line::Dial(target, options.credentials));
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
+  line.Sign(context);
+  v1::Adapters::Stub stub(line.channel);
+  const auto call = (stub.*start)(&context, request, &queue);
+  Response response;
+  grpc::Status status;
+  void* tag = &status;
+  call->Finish(&response, &status, tag);
+  absl::Status interruption;
+  for (bool ok = false;
+       queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + kInterruptInterval) ==
+       grpc::CompletionQueue::TIMEOUT;) {
+    if (options.check_interrupt) interruption.Update(options.check_interrupt());
+    if (!interruption.ok()) context.TryCancel();
+  }
+  KILN_RETURN_IF_ERROR(interruption);
+  if (!status.ok()) return FromGrpc(status, target);
+  return response;
+}
+
 }  // namespace
 
 absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
+                                                  const Credentials& credentials,
                                                   const v1::OpenSessionRequest& request,
                                                   const InterruptCheck& check_interrupt) {
-  KILN_RETURN_IF_ERROR(CheckGrpcUsable());
-  auto transport = std::make_unique<GrpcTransport>(address);
+  KILN_ASSIGN_OR_RETURN(const Line line, Line::Dial(address, credentials));
+  auto transport = std::make_unique<GrpcTransport>(line);
   v1::Request opening;
   opening.set_id(1);
   *opening.mutable_open_session() = request;
@@ -186,16 +276,27 @@ absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
                      kFirstAnswerTimeout.count());
 }
 
-absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address) {
-  KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
-  KILN_RETURN_IF_ERROR(CheckGrpcUsable());
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
-  v1::ListAdaptersResponse listing;
-  const grpc::Status status =
-      v1::Adapters::NewStub(Dial(target))->ListAdapters(&context, {}, &listing);
-  if (!status.ok()) return FromGrpc(status, target);
-  return listing;
+absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(const std::string& address,
+                                                      const CallOptions& options) {
+  return CallAdapters(&v1::Adapters::Stub::AsyncListAdapters, {}, address, options);
+}
+
+absl::StatusOr<v1::ListSessionsResponse> ListSessions(const std::string& address,
+                                                      const CallOptions& options) {
+  return CallAdapters(&v1::Adapters::Stub::AsyncListSessions, {}, address, options);
+}
+
+absl::Status EndSession(uint64_t number, const std::string& address, const CallOptions& options) {
+  v1::EndSessionRequest request;
+  request.set_number(number);
+  return CallAdapters(&v1::Adapters::Stub::AsyncEndSession, request, address, options).status();
+}
+
+absl::Status RestartAdapter(const std::string& adapter, const std::string& address,
+                            const CallOptions& options) {
+  v1::RestartAdapterRequest request;
+  request.set_adapter(adapter);
+  return CallAdapters(&v1::Adapters::Stub::AsyncRestartAdapter, request, address, options).status();
 }
 
 }  // namespace kiln

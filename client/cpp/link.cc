@@ -115,6 +115,15 @@ absl::Status Link::CheckNotAborted() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<v1::ResumeSessionResponse> Link::Resume() {
+  const uint64_t deaths = opened_.transport->worker_deaths();
+  v1::Request request;
+  request.mutable_resume_session();
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, Call(std::move(request)));
+  survived_deaths_ = deaths;
+  return reply.resume_session();
+}
+
 absl::Status Link::Flush() {
   if (opened_.transport->Flush(Deadline())) return absl::OkStatus();
   for (Deadline next_check = DeadlineIn(kInterruptInterval);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -66,6 +67,8 @@ class Link {
   // Asks nobody, and so may be false for work that is over.
   bool IsKnownFinished(uint64_t ticket) const { return opened_.transport->IsFinished(ticket); }
 
+  absl::StatusOr<v1::ResumeSessionResponse> Resume();
+
   // Has the next wait or read raise a failure that its own caller could not.
   void KeepFailure(const absl::Status& failure);
   // Never waits, since destructors call it. If the link is busy, it goes before the next request.
@@ -80,6 +83,8 @@ class Link {
     bool abandoned = false;
   };
 
+  // ABORTED if the session must be resumed. It asks the worker only after one has died.
+  absl::Status CheckNotAborted();
   // These two are for the holder of `send_mutex_`. The second returns whether there was one.
   absl::Status Flush();
   bool SendNextRelease();
@@ -94,6 +99,8 @@ class Link {
   OpenedTransport opened_;
   InterruptCheck check_interrupt_;
   OwningProcess owner_;
+  // Transport::worker_deaths, when the session was last found to be in order.
+  std::atomic<uint64_t> survived_deaths_ = 0;
 
   // Keeps ids in order. It is taken before `mutex_`.
   std::timed_mutex send_mutex_;

@@ -1,6 +1,7 @@
 #include "client/cpp/local_daemon.h"
 
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "base/child_process.h"
 #include "base/message_socket.h"
 #include "base/text.h"
+#include "client/cpp/transport.h"
 #include "kiln/internal/control.pb.h"
 #include "proto/address.h"
 
@@ -53,8 +55,16 @@ absl::StatusOr<LocalDaemon> LocalDaemon::Start(const Options& options) {
   sockets.second = {};
   auto state = std::make_unique<State>(std::move(process), MessageSocket(std::move(sockets.first)));
 
+  const Deadline deadline = DeadlineIn(kStartTimeout);
+  while (options.check_interrupt && Clock::now() < deadline &&
+         !WaitForEvents(state->socket.fd(), POLLIN, DeadlineIn(kInterruptInterval))) {
+    if (absl::Status interruption = options.check_interrupt(); !interruption.ok()) {
+      state->process.Signal(SIGINT);  // It may not yet be watching its socket.
+      return interruption;
+    }
+  }
   internal::Serving serving;
-  if (!state->socket.Receive(serving, DeadlineIn(kStartTimeout)).ok()) {
+  if (!state->socket.Receive(serving, deadline).ok()) {
     const std::optional<ExitStatus> exit = state->process.Wait(kStopTimeout);
     return Unavailable("{} {} before it served; see its standard error", Quoted(program.native()),
                        exit ? exit->Describe() : "hung");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ class LocalDaemon {
     std::filesystem::path program;
     // More flags for it, such as {"--backends", "cpu"}.
     std::vector<std::string> flags;
+    // As in ConnectOptions, while Start waits.
+    std::function<absl::Status()> check_interrupt;
   };
 
   // Returns once the daemon serves.
@@ -29,7 +32,7 @@ class LocalDaemon {
 
   // Its Unix socket, for Connect.
   const std::string& address() const;
-  // "127.0.0.1:PORT" if the flags hold {"--listen", "127.0.0.1:0", "--insecure"}; else empty.
+  // "127.0.0.1:PORT" if the flags have it listen on "127.0.0.1:0"; else empty.
   const std::string& tcp_address() const;
   int process_id() const;
 

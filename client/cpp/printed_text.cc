@@ -30,6 +30,7 @@ class PrintedText::Tapped final : public Transport {
     return inner_->AwaitSuccess(ticket, spin);
   }
   bool IsFinished(uint64_t ticket) const override { return inner_->IsFinished(ticket); }
+  uint64_t worker_deaths() const override { return inner_->worker_deaths(); }
   void Close() override { inner_->Close(); }
 
  private:

@@ -9,6 +9,7 @@
 #include "base/poll.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
+#include "client/cpp/connect_options.h"
 #include "kiln/v1/device.pb.h"
 
 namespace kiln {
@@ -40,6 +41,9 @@ class Transport {
   virtual bool AwaitSuccess(uint64_t /*ticket*/, bool /*spin*/) const { return false; }
   virtual bool IsFinished(uint64_t /*ticket*/) const { return false; }
 
+  // Grows when the session's worker dies. Any thread may ask.
+  virtual uint64_t worker_deaths() const = 0;
+
   // Ends the session. Any thread may call it, at any time.
   virtual void Close() = 0;
 };
@@ -58,6 +62,7 @@ absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
 
 // Opens a session on Device.Connect, with the request whose id is 1.
 absl::StatusOr<OpenedTransport> OpenGrpcTransport(const std::string& address,
+                                                  const Credentials& credentials,
                                                   const v1::OpenSessionRequest& request,
                                                   const InterruptCheck& check_interrupt);
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "server/compile/compiler_child.h"
 #include "server/compile/kernel_cache.h"
-#include "server/compile/thread_pool.h"
 
 namespace kiln::compile {
 namespace {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <catch2/generators/catch_generators.hpp>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -269,6 +270,22 @@ TEST_CASE("a cache folder that cannot be made costs only speed") {
   Compiler compiler(options);
   CHECK(Ok(Compile(compiler, Storing(1))).origin == kCompiled);
   CHECK(Ok(Compile(compiler, Storing(1))).origin == kMemory);
+}
+
+TEST_CASE("a cache folder that is full costs only speed, and keeps no part of an entry") {
+  const TemporaryFolder folder = Ok(TemporaryFolder::Create());
+  const std::string key(64, '1');
+  KernelCache cache(folder.path(), 1 << 20, 1 << 20);
+  // A limit on the size of files has a write stop half way, as a full disk does.
+  rlimit usual = {};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight = {.rlim_cur = 500, .rlim_max = usual.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  cache.Store(Named(key));
+  setrlimit(RLIMIT_FSIZE, &usual);
+  CHECK(cache.FindInMemory(key));
+  CHECK(fs::is_empty(folder.path()));
 }
 
 TEST_CASE("equal requests at once compile once, and different ones each") {

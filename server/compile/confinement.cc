@@ -13,8 +13,10 @@
 namespace kiln::compile {
 namespace {
 
-// Landlock's first version has all of these.
-constexpr uint64_t kAllAccess = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+// Landlock's first version has all of these. The headers of the oldest glibc know no later one.
+constexpr uint64_t kFirstAccesses = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+constexpr uint64_t kTruncateSinceVersion3 = 1 << 14;
+constexpr uint64_t kBindAndConnectSinceVersion4 = 3;
 constexpr uint64_t kReadAccess = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE;
 
 constexpr auto kSystemLibraries =
@@ -32,7 +34,7 @@ absl::Status Allow(const UniqueFd& rules, const std::filesystem::path& path, uin
   if (!file) return absl::OkStatus();
   const landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = file.get()};
   if (syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) != 0) {
-    return SystemError("cannot let the compiler use {}", path.string());
+    return SystemError("cannot allow the use of {}", path.string());
   }
   return absl::OkStatus();
 }
@@ -45,25 +47,30 @@ absl::Status Lower(int resource, uint64_t value) {
   return absl::OkStatus();
 }
 
+int64_t LandlockVersion() {
+  return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
 }  // namespace
 
-bool CanConfine() {
-  return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
-}
+bool CanConfine() { return LandlockVersion() > 0; }
 
 absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
                            const std::filesystem::path& scratch) {
   if (!CanConfine()) return absl::OkStatus();
-  const landlock_ruleset_attr handled = {.handled_access_fs = kAllAccess};
+  const struct {
+    uint64_t files = kFirstAccesses | (LandlockVersion() >= 3 ? kTruncateSinceVersion3 : 0);
+    uint64_t network = LandlockVersion() >= 4 ? kBindAndConnectSinceVersion4 : 0;
+  } handled;
   const UniqueFd rules(
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
-  if (!rules) return SystemError("cannot confine the compiler");
+  if (!rules) return SystemError("cannot use Landlock");
   for (const char* path : kSystemLibraries) KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess));
   for (const auto& path : readable) KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess));
-  KILN_RETURN_IF_ERROR(Allow(rules, scratch, kAllAccess));
+  KILN_RETURN_IF_ERROR(Allow(rules, scratch, handled.files));
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) {
-    return SystemError("cannot confine the compiler");
+    return SystemError("cannot use Landlock");
   }
   return absl::OkStatus();
 }

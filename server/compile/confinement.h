@@ -1,4 +1,5 @@
-// Limits on a compiler child. Source can smuggle any C++ past Slang, `#include "/any/path"` too.
+// Limits on a compiler child, and on the CPU's kernels. Source can smuggle any C++ past Slang,
+// `#include "/any/path"` too.
 
 #pragma once
 
@@ -14,7 +15,8 @@ namespace kiln::compile {
 bool CanConfine();
 
 // From now on, the calling thread and all that it starts can write only in `scratch`, and read only
-// there, in `readable` and in the system's libraries. Paths that do not exist are skipped.
+// there, in `readable` and in the system's libraries. Paths that do not exist are skipped. From
+// Linux 6.7 on, they cannot use TCP either.
 absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
                            const std::filesystem::path& scratch);
 

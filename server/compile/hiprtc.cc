@@ -108,6 +108,8 @@ class Hiprtc final : public Toolchain {
         architecture_(std::move(architecture)),
         folder_(std::move(folder)) {}
 
+  std::string Name() const override { return Library().filename(); }
+
   std::string Version() const override {
     return Format("{} {}", FileIdentity(Library()), FileIdentity(comgr_.library()));
   }

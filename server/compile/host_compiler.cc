@@ -115,6 +115,7 @@ class HostCompiler final : public Toolchain {
     return absl::OkStatus();
   }
 
+  std::string Name() const override { return version_.substr(0, version_.find('\n')); }
   std::string Version() const override { return version_; }
 
   // Not the whole prefix, which could be a home folder.

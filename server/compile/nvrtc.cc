@@ -103,6 +103,8 @@ class Nvrtc final : public Toolchain {
                               architecture_, absl::StrJoin(numbers, ", sm_"));
   }
 
+  std::string Name() const override { return "NVRTC " + Release(); }
+
   std::string Version() const override {
     return Format("{} {}", Release(), FileIdentity(library_));
   }

@@ -67,6 +67,7 @@ absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSourc
   }
   internal::CompiledKernel kernel;
   binary.statistics.set_code_bytes(binary.code.size());
+  kernel.set_toolchain(ToValidUtf8(toolchain_->Name()));
   *kernel.mutable_code() = std::move(binary.code);
   *kernel.mutable_statistics() = std::move(binary.statistics);
   *kernel.mutable_signature() = translation.layout.signature;

@@ -23,6 +23,8 @@ class Toolchain {
 
   // Text that changes whenever the same input could give other code.
   virtual std::string Version() const = 0;
+  // For people, such as "NVRTC 13.2".
+  virtual std::string Name() const = 0;
 
   // What it reads or runs, apart from the system's libraries.
   virtual std::vector<std::filesystem::path> InstalledPaths() const = 0;

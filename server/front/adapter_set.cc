@@ -1,10 +1,12 @@
 #include "server/front/adapter_set.h"
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <utility>
 
 #include <absl/container/inlined_vector.h>
+#include <absl/strings/match.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -12,8 +14,16 @@
 #include "server/front/adapter_choice.h"
 
 namespace kiln::front {
+namespace {
 
-AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const internal::WorkerOptions& options,
+// Past this, the daemon serves all the same, so that one slow driver does not hide the others.
+constexpr std::chrono::seconds kFirstStartPatience(3);
+
+absl::Status Stopping() { return Unavailable("the daemon is stopping"); }
+
+}  // namespace
+
+AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const SupervisorOptions& options,
                        const Supervisor::StateCallback& on_state_change)
     : listing_(std::move(found.listing)), machine_(std::move(found.machine)) {
   const auto look_up = [this](const internal::Record& wanted, MessageSocket& socket) {
@@ -28,7 +38,9 @@ AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const internal::Wor
     Log(supervisors_.empty() ? LogLevel::kWarning : LogLevel::kInfo, "{} is unavailable: {}",
         backend.backend(), backend.reason());
   }
-  while (std::ranges::any_of(supervisors_, &Supervisor::is_untried)) loop.RunOnce();
+  bool patient = true;
+  const EventLoop::Watch timer = loop.After(kFirstStartPatience, [&] { patient = false; });
+  while (patient && std::ranges::any_of(supervisors_, &Supervisor::is_untried)) loop.RunOnce();
 }
 
 v1::ListAdaptersResponse AdapterSet::List() const {
@@ -38,7 +50,8 @@ v1::ListAdaptersResponse AdapterSet::List() const {
 }
 
 absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
-    const v1::OpenSessionRequest& request, UniqueFd client_process) {
+    const v1::OpenSessionRequest& request, const Caller& caller, UniqueFd client_process) {
+  if (draining_) return Stopping();
   if (request.name().size() > kMaxLabelBytes) {
     return InvalidArgument("a session's name of {} bytes exceeds the limit of {}",
                            request.name().size(), kMaxLabelBytes);
@@ -51,16 +64,53 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
   session.response.set_warning(choice.warning);
   session.response.set_number(++last_session_);
   *session.response.mutable_adapter() = supervisor->adapter();
+  v1::SessionSummary identity;
+  identity.set_number(last_session_);
+  identity.set_name(request.name());
+  identity.set_user(caller.user);
+  identity.set_process(caller.process);
+  identity.set_peer(caller.peer);
   KILN_ASSIGN_OR_RETURN(session.descriptors,
-                        supervisor->OpenSession(last_session_, std::move(client_process)));
-  Log(LogLevel::kInfo, "session {} {} opened on {}", last_session_, Quoted(request.name()),
-      supervisor->name());
+                        supervisor->OpenSession(std::move(identity), std::move(client_process)));
+  Log(LogLevel::kInfo, "session {} {} opened on {} by {}", last_session_, Quoted(request.name()),
+      supervisor->name(), Quoted(caller.user.empty() ? caller.peer : caller.user));
   return session;
 }
 
+v1::ListSessionsResponse AdapterSet::ListSessions() {
+  v1::ListSessionsResponse listing;
+  for (const auto& supervisor : supervisors_) supervisor->ListSessions(listing);
+  return listing;
+}
+
+absl::Status AdapterSet::EndSession(uint64_t number) {
+  for (const auto& supervisor : supervisors_) {
+    if (supervisor->EndSession(number, absl::CancelledError("an operator ended the session"))) {
+      return absl::OkStatus();
+    }
+  }
+  return NotFound("there is no session {}", number);
+}
+
+absl::Status AdapterSet::Restart(std::string_view adapter) {
+  if (draining_) return Stopping();
+  for (const auto& supervisor : supervisors_) {
+    if (adapter == supervisor->name() ||
+        absl::EqualsIgnoreCase(adapter, supervisor->adapter().uuid())) {
+      supervisor->Restart();
+      return absl::OkStatus();
+    }
+  }
+  return NotFound("there is no adapter {}: give a UUID, or one such as cuda:0", Quoted(adapter));
+}
+
+bool AdapterSet::has_sessions() const {
+  return std::ranges::any_of(supervisors_, &Supervisor::has_sessions);
+}
+
 void AdapterSet::Stop() {
-  for (const auto& supervisor : supervisors_)
-    supervisor->Stop(Unavailable("the daemon is stopping"));
+  Drain();
+  for (const auto& supervisor : supervisors_) supervisor->Stop(Stopping());
 }
 
 }  // namespace kiln::front

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/event_loop.h"
 #include "kiln/v1/device.pb.h"
+#include "server/front/access.h"
 #include "server/front/supervisor.h"
 
 namespace kiln::front {
@@ -19,17 +21,25 @@ class AdapterSet {
     std::vector<UniqueFd> descriptors;
   };
 
-  // Starts a worker for each adapter of `found`, and runs the loop until each has started or failed
-  // to, so that no session is given an adapter that never worked.
-  AdapterSet(EventLoop& loop, FoundAdapters found, const internal::WorkerOptions& options,
+  // Starts a worker for each adapter of `found`. It runs the loop until each has started or failed
+  // to, so that sessions pass over an adapter that never worked; but only for a few seconds.
+  AdapterSet(EventLoop& loop, FoundAdapters found, const SupervisorOptions& options,
              const Supervisor::StateCallback& on_state_change);
 
   v1::ListAdaptersResponse List() const;
   // See Supervisor::OpenSession.
   absl::StatusOr<NewSession> OpenSession(const v1::OpenSessionRequest& request,
-                                         UniqueFd client_process = {});
+                                         const Caller& caller, UniqueFd client_process = {});
 
-  // Ends every session and worker, and refuses new sessions.
+  // The operator's calls.
+  v1::ListSessionsResponse ListSessions();
+  absl::Status EndSession(uint64_t number);
+  absl::Status Restart(std::string_view adapter);
+
+  bool has_sessions() const;
+  // Refuses new sessions from now on.
+  void Drain() { draining_ = true; }
+  // Ends every session and worker too.
   void Stop();
 
  private:
@@ -38,6 +48,7 @@ class AdapterSet {
   std::vector<v1::Adapter> machine_;
   std::vector<std::unique_ptr<Supervisor>> supervisors_;
   uint64_t last_session_ = 0;
+  bool draining_ = false;
 };
 
 }  // namespace kiln::front

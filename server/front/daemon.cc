@@ -1,8 +1,10 @@
 #include "server/front/daemon.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <thread>
 #include <utility>
@@ -40,50 +42,69 @@ void PrepareProcess() {
   std::signal(SIGPIPE, SIG_IGN);
 }
 
-absl::StatusOr<UnixSockets> ClaimAddresses(const DaemonOptions& options) {
+// The front holds a descriptor for each slab, and a second while it hands them to a new worker. If
+// it ran out, no session could be restored. So each adapter gets a share of what the system allows.
+void ShareOutDescriptors(size_t adapters, SupervisorOptions& options) {
+  constexpr uint64_t kEachSession = 4;
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  // For gRPC, and for clients that have no session yet.
+  const uint64_t reserve = std::min<uint64_t>(files.rlim_cur / 2, 1024);
+  const uint64_t share = (files.rlim_cur - reserve) / 2 / std::max<size_t>(adapters, 1);
+  options.max_sessions = std::min(options.max_sessions, share / 2 / kEachSession);
+  internal::Limits& limits = *options.worker.mutable_limits();
+  limits.set_descriptors(
+      std::min(limits.descriptors(), share - (options.max_sessions * kEachSession)));
+  Log(LogLevel::kInfo, "with {} open files, each adapter may have {} sessions and {} descriptors",
+      files.rlim_cur, options.max_sessions, limits.descriptors());
+}
+
+absl::StatusOr<UnixSockets> ClaimSockets(const DaemonOptions& options, const Access& access) {
   UnixSockets sockets;
   for (const std::string& address : options.listen) {
     if (const auto path = UnixSocketPath(address)) {
-      KILN_ASSIGN_OR_RETURN(sockets.emplace_back(), UnixSocket::Claim(*path));
-    } else if (!options.insecure) {
-      return InvalidArgument(
-          "listening on {} needs --insecure: whoever can reach it can run code as this user",
-          Quoted(address));
+      KILN_ASSIGN_OR_RETURN(sockets.emplace_back(), UnixSocket::Claim(*path, access.group()));
     }
   }
   return sockets;
 }
 
-internal::WorkerOptions WorkerOptionsOf(const DaemonOptions& options) {
-  internal::WorkerOptions worker;
-  worker.set_cache_folder(options.cache_folder);
-  worker.set_memory_limit_bytes(options.memory_limit_bytes);
-  worker.set_pinned_limit_bytes(options.pinned_limit_bytes);
-  worker.set_checked_renderer(options.checked_renderer);
-  worker.set_cache_limit_bytes(options.cache_limit_bytes);
-  worker.set_blocking_launches(options.blocking_launches);
-  worker.set_log_driver_calls(options.log_driver_calls);
-  worker.set_log_level(options.log_level);
-  return worker;
+// What tells the daemon to stop. SIGTERM lets it drain first, unless it comes twice.
+class StopSignals {
+ public:
+  StopSignals(EventLoop& loop, const MessageSocket* parent) {
+    const auto stop = [this] { drain_ = stop_ = true; };
+    watches_.push_back(loop.OnSignal(SIGTERM, [this] { stop_ |= std::exchange(drain_, true); }));
+    watches_.push_back(loop.OnSignal(SIGINT, stop));
+    if (parent == nullptr) return;
+    // The parent's forks would keep its socket open after it has died.
+    parent_process_ = OpenProcess(getppid());
+    watches_.push_back(loop.WhileReadable(parent->fd(), stop));
+    if (parent_process_) watches_.push_back(loop.WhileReadable(parent_process_.get(), stop));
+  }
+
+  bool drain() const { return drain_; }
+  bool stop() const { return stop_; }
+
+ private:
+  bool drain_ = false;
+  bool stop_ = false;
+  UniqueFd parent_process_;
+  std::vector<EventLoop::Watch> watches_;
+};
+
+void Drain(EventLoop& loop, AdapterSet& adapters, std::chrono::milliseconds timeout,
+           const StopSignals& signals) {
+  adapters.Drain();
+  if (signals.stop() || !adapters.has_sessions()) return;
+  Log(LogLevel::kInfo, "draining: sessions have {} ms to end", timeout.count());
+  bool late = false;
+  const EventLoop::Watch deadline = loop.After(timeout, [&] { late = true; });
+  while (!late && !signals.stop() && adapters.has_sessions()) loop.RunOnce();
 }
 
-// Runs the loop until the daemon is told to stop, and then until gRPC has let go of every call.
-void ServeUntilStopped(EventLoop& loop, GrpcServer& server, AdapterSet& adapters,
-                       const MessageSocket* parent) {
-  bool stop = false;
-  const auto ask_to_stop = [&] { stop = true; };
-  const EventLoop::Watch on_terminate = loop.OnSignal(SIGTERM, ask_to_stop);
-  const EventLoop::Watch on_interrupt = loop.OnSignal(SIGINT, ask_to_stop);
-  // The parent's forks would keep its socket open after it has died.
-  const UniqueFd parent_process = parent != nullptr ? OpenProcess(getppid()) : UniqueFd();
-  std::vector<EventLoop::Watch> on_orphaned;
-  if (parent != nullptr) on_orphaned.push_back(loop.WhileReadable(parent->fd(), ask_to_stop));
-  if (parent_process) on_orphaned.push_back(loop.WhileReadable(parent_process.get(), ask_to_stop));
-  while (!stop) loop.RunOnce();
-
-  Log(LogLevel::kInfo, "stopping");
-  on_orphaned.clear();
-  adapters.Stop();
+// Runs the loop until gRPC has let go of every call.
+void ShutDown(EventLoop& loop, GrpcServer& server) {
   bool shut_down = false;
   const std::jthread shutdown([&] {
     server.Shutdown();
@@ -92,22 +113,36 @@ void ServeUntilStopped(EventLoop& loop, GrpcServer& server, AdapterSet& adapters
   while (!shut_down) loop.RunOnce();
 }
 
-absl::Status Serve(const DaemonOptions& options, MessageSocket* parent) {
+absl::Status Serve(DaemonOptions options, MessageSocket* parent) {
   EventLoop loop;
-  KILN_ASSIGN_OR_RETURN(const UnixSockets sockets, ClaimAddresses(options));
-  std::unique_ptr<GrpcServer> server;
-  const auto report_health = [&](const v1::Adapter& adapter) {
-    if (server) server->SetHealth(adapter.uuid(), adapter.state() == v1::Adapter::STATE_SERVING);
-  };
+  KILN_ASSIGN_OR_RETURN(const Access access, Access::Create(options.access, options.listen));
+  KILN_ASSIGN_OR_RETURN(UnixSockets sockets, ClaimSockets(options, access));
   FoundAdapters found = FindAdapters(options.backends);
   if (const absl::Status status = KeepAdapters(options.adapters, found.listing); !status.ok()) {
     return InContext("--adapters", status);
   }
-  AdapterSet adapters(loop, std::move(found), WorkerOptionsOf(options), report_health);
+  ShareOutDescriptors(found.listing.adapters_size(), options.supervisor);
+
+  const StopSignals signals(loop, parent);
+  std::function<void()> report_health = [] {};
+  AdapterSet adapters(loop, std::move(found), options.supervisor, [&] { report_health(); });
   LeasedSessions sessions(loop, adapters);
-  KILN_ASSIGN_OR_RETURN(server, GrpcServer::Start({loop, adapters, sessions}, options.listen));
-  for (const v1::Adapter& adapter : adapters.List().adapters()) report_health(adapter);
-  for (const auto& socket : sockets) socket->ServeLocalClients(loop, adapters);
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
+                        GrpcServer::Start({loop, access, adapters, sessions}, options.listen));
+  report_health = [&] {
+    bool any_left = false;
+    for (const v1::Adapter& adapter : adapters.List().adapters()) {
+      server->SetHealth(adapter.uuid(), adapter.state() == v1::Adapter::STATE_SERVING);
+      any_left |= adapter.state() != v1::Adapter::STATE_FAILED;
+    }
+    server->SetHealth("", any_left && !signals.drain());
+  };
+  report_health();
+  for (const auto& socket : sockets) {
+    socket->Serve(loop, adapters, [&](UniqueFd connection, const ucred& peer) {
+      server->Adopt(std::move(connection), peer.uid);
+    });
+  }
 
   Log(LogLevel::kInfo, "listening on {}", absl::StrJoin(server->addresses(), ", "));
   if (parent != nullptr) {
@@ -115,7 +150,13 @@ absl::Status Serve(const DaemonOptions& options, MessageSocket* parent) {
     serving.mutable_addresses()->Assign(server->addresses().begin(), server->addresses().end());
     parent->Send(serving).IgnoreError();  // If the parent has gone, the daemon stops at once.
   }
-  ServeUntilStopped(loop, *server, adapters, parent);
+  while (!signals.drain()) loop.RunOnce();
+  report_health();
+  Drain(loop, adapters, options.drain_timeout, signals);
+  Log(LogLevel::kInfo, "stopping");
+  adapters.Stop();
+  sockets.clear();
+  ShutDown(loop, *server);
   return absl::OkStatus();
 }
 
@@ -132,7 +173,7 @@ absl::Status ServePrivately(DaemonOptions options) {
     std::filesystem::remove_all(folder, ignored);
   };
   options.listen.insert(options.listen.begin(), Format("unix://{}/kiln.sock", folder));
-  return Serve(options, &parent);
+  return Serve(std::move(options), &parent);
 }
 
 }  // namespace
@@ -140,11 +181,18 @@ absl::Status ServePrivately(DaemonOptions options) {
 absl::Status RunDaemon(DaemonOptions options) {
   KeepFreedBlocks();
   PrepareProcess();
-  if (options.listen.empty() && !options.is_private) options.listen.emplace_back();
+  if (options.listen.empty() && !options.is_private) {
+    if (!options.access.group.empty() && std::getenv("KILN_ADDRESS") == nullptr) {
+      return InvalidArgument(
+          "--group needs --listen, with a socket in a folder that the group can enter");
+    }
+    options.listen.emplace_back();
+  }
   for (std::string& address : options.listen) {
     KILN_ASSIGN_OR_RETURN(address, ResolveAddress(address));
   }
-  return options.is_private ? ServePrivately(std::move(options)) : Serve(options, nullptr);
+  return options.is_private ? ServePrivately(std::move(options))
+                            : Serve(std::move(options), nullptr);
 }
 
 }  // namespace kiln::front

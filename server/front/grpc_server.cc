@@ -1,6 +1,8 @@
 #include "server/front/grpc_server.h"
 
 #include <chrono>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include <absl/log/absl_check.h>
@@ -10,7 +12,9 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
 
+#include "base/log.h"
 #include "kiln/v1/adapters.grpc.pb.h"
 #include "kiln/v1/device.grpc.pb.h"
 #include "kiln/v1/render.grpc.pb.h"
@@ -22,7 +26,6 @@
 namespace kiln::front {
 namespace {
 
-using Backend = GrpcServer::Backend;
 using Context = grpc::CallbackServerContext;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
@@ -33,9 +36,40 @@ constexpr int kKeepaliveIntervalMs = 30'000;
 constexpr int kKeepaliveTimeoutMs = 30'000;
 constexpr std::chrono::seconds kShutdownGrace(1);
 
+// What one gRPC server's calls act on, and who makes them.
+struct Backend : GrpcServer::Backend {
+  absl::Status Admit(const Context& context, Role role = Role::kClient) const {
+    const auto& headers = context.client_metadata();
+    const auto found = headers.find("authorization");
+    const grpc::string_ref value = found != headers.end() ? found->second : "";
+    return access.Admit(role, user, {value.data(), value.size()});
+  }
+
+  Caller CallerOf(const Context& context) const {
+    if (user) return {.user = UserName(*user)};
+    Caller caller = {.peer = context.peer()};
+    for (const auto& name : context.auth_context()->FindPropertyValues("x509_common_name")) {
+      caller.user = absl::CEscape({name.data(), name.size()});
+    }
+    return caller;
+  }
+
+  // On a Unix socket; absent for TCP.
+  std::optional<uid_t> user;
+};
+
+Reactor* Refuse(Context* context, const absl::Status& error) {
+  Reactor* reactor = context->DefaultReactor();
+  reactor->Finish(ToGrpc(error));
+  return reactor;
+}
+
 // Answers a call with what `handler` returns on the loop's thread.
 Reactor* Answer(const Backend& backend, Context* context,
-                absl::AnyInvocable<absl::Status()> handler) {
+                absl::AnyInvocable<absl::Status()> handler, Role role = Role::kClient) {
+  if (const absl::Status status = backend.Admit(*context, role); !status.ok()) {
+    return Refuse(context, status);
+  }
   Reactor* reactor = context->DefaultReactor();
   backend.loop.Post(
       [reactor, handler = std::move(handler)]() mutable { reactor->Finish(ToGrpc(handler())); });
@@ -56,6 +90,9 @@ Message& FieldFor(const Message& content, Message& envelope) {
 // Passes a call to its session's worker, without the secret.
 Reactor* Forward(const Backend& backend, Context* context, const Message& request,
                  const std::string& secret, Message& response) {
+  if (const absl::Status status = backend.Admit(*context); !status.ok()) {
+    return Refuse(context, status);
+  }
   v1::Request envelope;
   Message& call = FieldFor(request, envelope);
   call.CopyFrom(request);
@@ -95,6 +132,27 @@ class AdaptersService final : public v1::Adapters::CallbackService {
     });
   }
 
+  Reactor* ListSessions(Context* context, const v1::ListSessionsRequest* /*request*/,
+                        v1::ListSessionsResponse* response) override {
+    const auto list = [=, this] {
+      *response = backend_.adapters.ListSessions();
+      return absl::OkStatus();
+    };
+    return Answer(backend_, context, list, Role::kOperator);
+  }
+
+  Reactor* EndSession(Context* context, const v1::EndSessionRequest* request,
+                      v1::EndSessionResponse* /*response*/) override {
+    const auto end = [=, this] { return backend_.adapters.EndSession(request->number()); };
+    return Answer(backend_, context, end, Role::kOperator);
+  }
+
+  Reactor* RestartAdapter(Context* context, const v1::RestartAdapterRequest* request,
+                          v1::RestartAdapterResponse* /*response*/) override {
+    const auto restart = [=, this] { return backend_.adapters.Restart(request->adapter()); };
+    return Answer(backend_, context, restart, Role::kOperator);
+  }
+
  private:
   Backend backend_;
 };
@@ -105,8 +163,8 @@ class DeviceService final : public v1::Device::CallbackService {
 
   Reactor* OpenSession(Context* context, const v1::OpenSessionRequest* request,
                        v1::OpenSessionResponse* response) override {
-    return Answer(backend_, context, [=, this] {
-      KILN_ASSIGN_OR_RETURN(*response, backend_.sessions.Open(*request));
+    return Answer(backend_, context, [=, this, caller = backend_.CallerOf(*context)] {
+      KILN_ASSIGN_OR_RETURN(*response, backend_.sessions.Open(*request, caller));
       return absl::OkStatus();
     });
   }
@@ -123,8 +181,10 @@ class DeviceService final : public v1::Device::CallbackService {
                   [=, this] { return backend_.sessions.Close(request->session()); });
   }
 
-  grpc::ServerBidiReactor<v1::Request, v1::Reply>* Connect(Context* /*context*/) override {
-    return NewStreamedSession(backend_.loop, backend_.adapters);
+  grpc::ServerBidiReactor<v1::Request, v1::Reply>* Connect(Context* context) override {
+    absl::StatusOr<Caller> caller = backend_.CallerOf(*context);
+    if (absl::Status status = backend_.Admit(*context); !status.ok()) caller = std::move(status);
+    return NewStreamedSession(backend_.loop, backend_.adapters, std::move(caller));
   }
 
   KILN_FORWARD(ResumeSession)
@@ -161,21 +221,33 @@ class RenderService final : public v1::Render::CallbackService {
   KILN_FORWARD(AddInstances)
   KILN_FORWARD(RemoveInstances)
   KILN_FORWARD(CreateCamera)
+  KILN_FORWARD(CreateLidar)
+  KILN_FORWARD(CreateMaterial)
+  KILN_FORWARD(AddLights)
+  KILN_FORWARD(RemoveLights)
+  KILN_FORWARD(IndexAsset)
+  KILN_FORWARD(GetWorldBuffer)
 
  private:
   Backend backend_;
 };
 
-class Server final : public GrpcServer {
- public:
-  Server(Backend backend, std::vector<std::string> addresses)
-      : adapters_(backend), device_(backend), render_(backend), addresses_(std::move(addresses)) {}
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<Access::Tls>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls->client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                             : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls->client_ca;
+  options.pem_key_cert_pairs.push_back({.private_key = tls->key, .cert_chain = tls->certificate});
+  return grpc::SslServerCredentials(options);
+}
 
-  absl::Status Listen() {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    grpc::ServerBuilder builder;
-    builder.RegisterService(&adapters_).RegisterService(&device_).RegisterService(&render_);
+// One gRPC server with its services.
+struct Door {
+  // `server` is null if the builder's ports cannot be had.
+  Door(const Backend& backend, grpc::ServerBuilder& builder)
+      : adapters(backend), device(backend), render(backend) {
+    builder.RegisterService(&adapters).RegisterService(&device).RegisterService(&render);
     // Otherwise a second daemon could bind the same port, and take half of the clients.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
@@ -183,44 +255,89 @@ class Server final : public GrpcServer {
     // Clients ping too, to learn of a daemon whose machine has gone.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kKeepaliveIntervalMs / 3);
-    std::vector<int> ports(addresses_.size());
-    for (size_t i = 0; i < ports.size(); ++i) {
-      builder.AddListeningPort(addresses_[i], grpc::InsecureServerCredentials(), &ports[i]);
-    }
-    server_ = builder.BuildAndStart();
-    if (server_ == nullptr)
-      return Unavailable("cannot listen on {}", absl::StrJoin(addresses_, ", "));
-    for (size_t i = 0; i < ports.size(); ++i) {
-      std::string& address = addresses_[i];
+    server = builder.BuildAndStart();
+  }
+
+  AdaptersService adapters;
+  DeviceService device;
+  RenderService render;
+  std::unique_ptr<grpc::Server> server;
+};
+
+// gRPC does not say on which Unix connection a call came (grpc issue 28755). So each local user's
+// connections go to a server of that user's own, and TCP has one more.
+class Doors final : public GrpcServer {
+ public:
+  Doors(const GrpcServer::Backend& backend, std::vector<std::string> addresses)
+      : backend_(backend), addresses_(std::move(addresses)) {}
+
+  absl::Status Listen() {
+    grpc::ServerBuilder builder;
+    std::map<std::string*, int> ports;
+    for (std::string& address : addresses_) {
       if (UnixSocketPath(address)) continue;
-      address = Format("{}:{}", address.substr(0, address.rfind(':')), ports[i]);
+      builder.AddListeningPort(address, CredentialsOf(backend_.access.tls()), &ports[&address]);
+    }
+    if (!ports.empty() && Open(std::nullopt, std::move(builder)) == nullptr) {
+      return Unavailable("cannot listen on {}: a port is taken{}", absl::StrJoin(addresses_, ", "),
+                         backend_.access.tls() ? ", or a file for TLS is not valid" : "");
+    }
+    for (const auto& [address, port] : ports) {
+      *address = Format("{}:{}", address->substr(0, address->rfind(':')), port);
     }
     return absl::OkStatus();
   }
 
   const std::vector<std::string>& addresses() const override { return addresses_; }
 
-  void SetHealth(const std::string& service, bool serving) override {
-    server_->GetHealthCheckService()->SetServingStatus(service, serving);
+  void Adopt(UniqueFd connection, uid_t user) override {
+    if (!doors_.contains(user) && Open(user, grpc::ServerBuilder()) == nullptr) {
+      Log(LogLevel::kError, "cannot start a gRPC server for user {}", user);
+      return;
+    }
+    // gRPC takes the copy over.
+    if (const int copy = fcntl(connection.get(), F_DUPFD_CLOEXEC, 0); copy >= 0) {
+      grpc::AddInsecureChannelFromFd(doors_.at(user)->server.get(), copy);
+    }
   }
 
-  void Shutdown() override { server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace); }
+  void SetHealth(const std::string& service, bool serving) override {
+    health_[service] = serving;
+    for (const auto& [user, door] : doors_) {
+      door->server->GetHealthCheckService()->SetServingStatus(service, serving);
+    }
+  }
+
+  void Shutdown() override {
+    const auto deadline = std::chrono::system_clock::now() + kShutdownGrace;
+    for (const auto& [user, door] : doors_) door->server->Shutdown(deadline);
+  }
 
  private:
-  AdaptersService adapters_;
-  DeviceService device_;
-  RenderService render_;
+  const Door* Open(std::optional<uid_t> user, grpc::ServerBuilder&& builder) {
+    auto door = std::make_unique<Door>(front::Backend{backend_, user}, builder);
+    if (door->server == nullptr) return nullptr;
+    for (const auto& [service, serving] : health_) {
+      door->server->GetHealthCheckService()->SetServingStatus(service, serving);
+    }
+    return (doors_[user] = std::move(door)).get();
+  }
+
+  GrpcServer::Backend backend_;
   std::vector<std::string> addresses_;
-  std::unique_ptr<grpc::Server> server_;
+  std::map<std::string, bool> health_;
+  std::map<std::optional<uid_t>, std::unique_ptr<Door>> doors_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Backend backend,
                                                               std::vector<std::string> addresses) {
-  auto server = std::make_unique<Server>(backend, std::move(addresses));
-  KILN_RETURN_IF_ERROR(server->Listen());
-  return server;
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  auto doors = std::make_unique<Doors>(backend, std::move(addresses));
+  KILN_RETURN_IF_ERROR(doors->Listen());
+  return doors;
 }
 
 }  // namespace kiln::front

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/event_loop.h"
+#include "server/front/access.h"
 #include "server/front/adapter_set.h"
 #include "server/front/leased_sessions.h"
 
@@ -17,10 +18,12 @@ class GrpcServer {
   // What the calls act on. The loop's thread alone touches the last two.
   struct Backend {
     EventLoop& loop;
+    const Access& access;
     AdapterSet& adapters;
     LeasedSessions& sessions;
   };
 
+  // Listens on those of `addresses` that are TCP.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Backend backend,
                                                            std::vector<std::string> addresses);
   virtual ~GrpcServer() = default;
@@ -28,10 +31,14 @@ class GrpcServer {
   // As given, but with the port that was chosen in place of each 0.
   virtual const std::vector<std::string>& addresses() const = 0;
 
+  // Serves a connection that `user` made to a Unix socket.
+  virtual void Adopt(UniqueFd connection, uid_t user) = 0;
+
   // `service` is a name that health checks can ask for.
   virtual void SetHealth(const std::string& service, bool serving) = 0;
 
-  // Blocks until every call has ended, so it must not be called on the loop's thread.
+  // Blocks until every call has ended, so it must not be called on the loop's thread. Nothing may
+  // be adopted from then on.
   virtual void Shutdown() = 0;
 };
 

@@ -15,8 +15,8 @@ constexpr uint64_t kMaxUnsentBytes = 256 << 20;
 
 }  // namespace
 
-absl::StatusOr<v1::OpenSessionResponse> LeasedSessions::Open(
-    const v1::OpenSessionRequest& request) {
+absl::StatusOr<v1::OpenSessionResponse> LeasedSessions::Open(const v1::OpenSessionRequest& request,
+                                                             const Caller& caller) {
   const uint32_t seconds =
       request.has_lease_seconds() ? request.lease_seconds() : kDefaultLeaseSeconds;
   if (seconds == 0 || seconds > kMaxLeaseSeconds) {
@@ -24,7 +24,7 @@ absl::StatusOr<v1::OpenSessionResponse> LeasedSessions::Open(
                            kMaxLeaseSeconds);
   }
   KILN_ASSIGN_OR_RETURN(const std::string secret, NewSecret());
-  KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession opened, adapters_.OpenSession(request));
+  KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession opened, adapters_.OpenSession(request, caller));
   const auto on_reply = [this, secret](v1::Reply reply) { OnReply(secret, std::move(reply)); };
   KILN_ASSIGN_OR_RETURN(
       auto relay, Relay::Create(loop_, std::move(opened.descriptors), {.on_reply = on_reply}));

@@ -26,7 +26,8 @@ class LeasedSessions {
 
   LeasedSessions(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {}
 
-  absl::StatusOr<v1::OpenSessionResponse> Open(const v1::OpenSessionRequest& request);
+  absl::StatusOr<v1::OpenSessionResponse> Open(const v1::OpenSessionRequest& request,
+                                               const Caller& caller);
   absl::Status Keep(const std::string& secret);
   absl::Status Close(const std::string& secret);
 

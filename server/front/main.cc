@@ -1,72 +1,239 @@
 // kilnd: the daemon's front. It serves gRPC and supervises the workers, and loads no GPU driver.
 
+#include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <string>
 #include <utility>
 
 #include <CLI/CLI.hpp>
+#include <absl/strings/numbers.h>
 
 #include "base/log.h"
 #include "server/front/daemon.h"
 
+namespace kiln::front {
 namespace {
 
+using internal::Limits;
+using internal::WorkerOptions;
+using std::chrono::milliseconds;
+
 std::string DefaultCacheFolder() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME")) return kiln::Format("{}/kiln", cache);
-  if (const char* home = std::getenv("HOME")) return kiln::Format("{}/.cache/kiln", home);
+  if (const char* cache = std::getenv("XDG_CACHE_HOME")) return Format("{}/kiln", cache);
+  if (const char* home = std::getenv("HOME")) return Format("{}/.cache/kiln", home);
   return "";
 }
 
-}  // namespace
+std::string SizeText(uint64_t bytes) {
+  return bytes % (1 << 30) == 0 ? Format("{}GiB", bytes >> 30) : Format("{}MiB", bytes >> 20);
+}
 
-int main(int argc, char** argv) {
-  kiln::front::DaemonOptions options = {.backends = {"cuda", "hip", "cpu"},
-                                        .cache_folder = DefaultCacheFolder()};
-  CLI::App app(
-      "Kiln's daemon: owns this machine's GPUs, and runs its clients' kernels and sensors.");
-  app.add_option(
-      "--listen", options.listen,
-      "unix:///PATH or HOST:PORT; may be repeated. By default $KILN_ADDRESS, or a socket "
-      "that only this user can reach");
-  app.add_flag("--insecure", options.insecure,
-               "Allow TCP, where whoever can connect can run code as this user");
-  app.add_option("--backends", options.backends, "The back ends to use, in order of preference")
+CLI::Validator Between(uint64_t least, uint64_t most) {
+  return {[=](const std::string& text) {
+            uint64_t value = 0;
+            const bool fits = absl::SimpleAtoi(text, &value) && value >= least && value <= most;
+            return fits ? "" : Format("{} is not a whole number from {} to {}", text, least, most);
+          },
+          ""};
+}
+
+// Adds flags of the usual kinds under one heading of the help. What a flag sets holds its default.
+class Flags {
+ public:
+  Flags(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
+
+  CLI::Option* Add(const char* name, auto& value, const char* help) const {
+    return app_.add_option(name, value, help)->group(heading_);
+  }
+  CLI::Option* Switch(const char* name, std::function<void(bool)> set, const char* help) const {
+    return app_.add_flag_function(
+                   name, [=](int64_t count) { set(count > 0); }, help)
+        ->group(heading_);
+  }
+  CLI::Option* Number(const char* name, const std::function<void(const uint64_t&)>& set,
+                      const char* help) const {
+    return app_.add_option_function(name, set, help)->group(heading_)->type_name("N");
+  }
+  CLI::Option* Size(const char* name, const std::function<void(const uint64_t&)>& set,
+                    const char* help) const {
+    const auto with_unit = CLI::AsSizeValue(/*kb_is_1000=*/true).description("");
+    return Number(name, set, help)->transform(with_unit)->type_name("SIZE");
+  }
+
+  template <typename Time>
+  CLI::Option* Seconds(const char* name, Time& time, const char* help) const {
+    using InSeconds = std::chrono::duration<double>;
+    const auto set = [&time, name](const double& seconds) {
+      constexpr double kMost = 1e7;
+      if (seconds >= 0 && seconds <= kMost) {
+        time = std::chrono::ceil<milliseconds>(InSeconds(seconds));
+      } else {
+        throw CLI::ValidationError(name, Format("{} is not from 0 to {} seconds", seconds, kMost));
+      }
+    };
+    CLI::Option* option = app_.add_option_function<double>(name, set, help);
+    if (const std::optional<milliseconds> usual = time) {
+      option->default_str(Format("{}", InSeconds(*usual).count()));
+    }
+    return option->group(heading_)->type_name("SECONDS");
+  }
+
+ private:
+  CLI::App& app_;
+  std::string heading_;
+};
+
+void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
+  WorkerOptions* worker = &options.supervisor.worker;
+  flags.Add("--listen", options.listen,
+            "unix:///PATH or HOST:PORT; may be repeated. By default $KILN_ADDRESS, or a socket "
+            "that only this user can reach");
+  flags.Add("--backends", options.backends, "The back ends to use, in order of preference")
       ->delimiter(',')
       ->check(CLI::IsMember({"cuda", "hip", "cpu"}))
       ->capture_default_str();
-  app.add_option("--adapters", options.adapters,
-                 "The adapters to own, each a UUID, a back end or one such as cuda:1. By default, "
-                 "all that CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave")
+  flags
+      .Add("--adapters", options.adapters,
+           "The adapters to own, each a UUID, a back end or one such as cuda:1. By default, all "
+           "that CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave")
       ->delimiter(',');
-  app.add_option("--cache-folder", options.cache_folder, "Where compiled kernels are kept")
+  flags.Add("--cache-folder", *worker->mutable_cache_folder(), "Where compiled kernels are kept")
       ->envname("KILN_CACHE_FOLDER")
       ->capture_default_str();
-  app.add_option("--cache-limit", options.cache_limit_bytes,
-                 "The most that the cache folder holds. By default 1GiB")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
-  app.add_option("--memory-limit", options.memory_limit_bytes,
-                 "The most device memory to take on each adapter, such as 8GiB. By default, all")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
-  app.add_option("--pinned-limit", options.pinned_limit_bytes,
-                 "The most host memory to pin for each adapter's clients. By default, half")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
-  app.add_flag("--checked-renderer", options.checked_renderer,
+  flags.Switch("--checked-renderer", std::bind_front(&WorkerOptions::set_checked_renderer, worker),
                "Compile the renderer's own kernels with bounds checks, as tests do");
-  app.add_flag("--blocking-launches", options.blocking_launches,
+  flags.Switch("--blocking-launches",
+               std::bind_front(&WorkerOptions::set_blocking_launches, worker),
                "Run one kernel at a time on each adapter, so that a fault names its command");
-  app.add_flag("--log-driver-calls", options.log_driver_calls,
+  flags.Switch("--log-driver-calls", std::bind_front(&WorkerOptions::set_log_driver_calls, worker),
                "Log each call to a driver, with its arguments and its result");
-  app.add_option("--log-level", options.log_level, "By default info")
+  flags.Add("--log-level", *worker->mutable_log_level(), "By default info")
       ->envname("KILN_LOG_LEVEL")
       ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
+}
+
+void AddAccessFlags(const Flags& flags, AccessOptions& access) {
+  const auto file = [&](const char* name, std::string& path, const char* help) {
+    return flags.Add(name, path, help)->type_name("FILE");
+  };
+  flags.Add("--group", access.group, "Let this group's members use the Unix sockets too");
+  file("--token-file", access.token_file, "Holds the token that callers over TCP must have");
+  file("--operator-token-file", access.operator_token_file,
+       "Holds the token with which others than this user may list and end sessions, and restart "
+       "adapters");
+  CLI::Option* certificate =
+      file("--tls-certificate", access.tls_certificate_file, "Serve TCP with TLS; in PEM");
+  certificate->needs(file("--tls-key", access.tls_key_file, "Its key")->needs(certificate));
+  file("--tls-client-ca", access.tls_client_ca_file,
+       "Callers over TCP must have a certificate that this authority has signed")
+      ->needs(certificate);
+  flags.Switch(
+      "--insecure", [&access](bool on) { access.insecure = on; },
+      "Allow TCP without a token or TLS, where whoever can connect can run code as this user");
+}
+
+void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
+  SupervisorOptions& supervisor = options.supervisor;
+  flags.Seconds("--watchdog", supervisor.watchdog,
+                "How long an adapter's oldest submission may run; 0 for ever. By default 60 on a "
+                "GPU, and 600 on the CPU");
+  flags.Seconds("--probation", supervisor.probation, "How long a fault's suspects take turns");
+  flags
+      .Add("--max-faults", supervisor.max_faults,
+           "End a session at this many faults of its own, each within ten minutes of the last; 0 "
+           "for never")
+      ->check(Between(0, INT32_MAX))
+      ->capture_default_str();
+  flags.Seconds("--restart-delay", supervisor.restart_delay,
+                "The longest pause before a worker that died is replaced");
+  flags.Seconds("--start-timeout", supervisor.start_timeout,
+                "How long a worker may take to start, or to restore one session");
+  flags.Seconds("--drain-timeout", options.drain_timeout, "How long sessions go on after SIGTERM");
+}
+
+void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
+  WorkerOptions* worker = &supervisor.worker;
+  flags.Size("--memory-limit", std::bind_front(&WorkerOptions::set_memory_limit_bytes, worker),
+             "An adapter's device memory, such as 8GiB. By default, all");
+  flags.Size("--pinned-limit", std::bind_front(&WorkerOptions::set_pinned_limit_bytes, worker),
+             "The host memory to pin for an adapter's clients. By default, half");
+  flags
+      .Size("--cache-limit", std::bind_front(&WorkerOptions::set_cache_limit_bytes, worker),
+            "What the cache folder holds")
+      ->default_str(SizeText(worker->cache_limit_bytes()));
+  flags.Add("--max-sessions", supervisor.max_sessions, "An adapter's sessions")
+      ->check(Between(1, kMaxSessionsPerAdapter))
+      ->capture_default_str();
+
+  struct Limit {
+    const char* flag;
+    const char* field;
+    const char* help;
+    uint64_t most = INT64_MAX;
+  };
+  static constexpr auto kLimits = std::to_array<Limit>({
+      {"--session-memory-limit", "session_memory_bytes", "A session's device memory"},
+      {"--session-pinned-limit", "session_pinned_bytes", "A session's pinned memory"},
+      {"--session-descriptors", "session_descriptors", "A session's slabs, loans and CPU kernels"},
+      {"--max-descriptors", "descriptors", "An adapter's slabs, loans and CPU kernels"},
+      {"--session-objects", "session_objects", "A session's objects"},
+      {"--session-object-limit", "session_object_bytes",
+       "The daemon's own memory for a session's graphs, kernels and other objects"},
+      {"--session-streams", "session_streams", "A session's streams"},
+      {"--session-queue-limit", "session_queue_bytes",
+       "A session's queued work, past which its requests wait"},
+      {"--request-limit", "request_bytes", "A request, other than an upload", kMaxMessageBytes},
+      {"--source-limit", "source_bytes", "A kernel's source files", kMaxMessageBytes},
+      {"--max-graph-depth", "graph_depth", "Graphs within graphs", 256},
+      {"--compile-timeout", "compile_seconds", "The seconds that a compile takes", INT32_MAX},
+      {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
+      {"--compilers", "compiler_processes", "An adapter's compiles that run at once", 256},
+      {"--session-compiles", "session_compiles", "A session's unfinished compiles"},
+      {"--max-compiles", "compiles", "An adapter's unfinished compiles"},
+      {"--max-worlds", "max_worlds", "A scene's worlds"},
+      {"--max-instances", "max_instances", "A scene's instances"},
+      {"--max-triangles", "max_triangles", "A mesh's triangles"},
+      {"--max-pixels", "max_pixels", "A sensor's pixels or rays, over all worlds"},
+  });
+  for (const auto& [flag, name, help, most] : kLimits) {
+    const auto* field = Limits::descriptor()->FindFieldByName(name);
+    const auto set = [worker, field](uint64_t value) {
+      Limits::GetReflection()->SetUInt64(worker->mutable_limits(), field, value);
+    };
+    const uint64_t usual = field->default_value_uint64();
+    CLI::Option* option = field->name().ends_with("_bytes")
+                              ? flags.Size(flag, set, help)->default_str(SizeText(usual))
+                              : flags.Number(flag, set, help)->default_str(Format("{}", usual));
+    option->check(Between(1, most));
+  }
+}
+
+int Main(int argc, char** argv) {
+  DaemonOptions options = {.backends = {"cuda", "hip", "cpu"}};
+  WorkerOptions& worker = options.supervisor.worker;
+  worker.set_cache_folder(DefaultCacheFolder());
+  worker.set_cache_limit_bytes(1 << 30);
+
+  CLI::App app(
+      "Kiln's daemon: owns this machine's GPUs, and runs its clients' kernels and sensors.");
+  AddGeneralFlags({app, "OPTIONS"}, options);
+  AddAccessFlags({app, "ACCESS"}, options.access);
+  AddFaultFlags({app, "FAULTS"}, options);
+  AddLimitFlags({app, "LIMITS"}, options.supervisor);
   app.add_flag("--private", options.is_private, "Serve the process that started this one")
       ->group("");
   CLI11_PARSE(app, argc, argv);
 
-  const bool quiet = options.is_private && !options.log_driver_calls;
-  if (options.log_level.empty()) options.log_level = quiet ? "warn" : "info";
-  kiln::StartLog("kilnd", options.log_level);
-  const absl::Status status = kiln::front::RunDaemon(std::move(options));
-  if (!status.ok()) kiln::Log(kiln::LogLevel::kError, "{}", status.message());
+  const bool quiet = options.is_private && !worker.log_driver_calls();
+  if (worker.log_level().empty()) worker.set_log_level(quiet ? "warn" : "info");
+  StartLog("kilnd", worker.log_level());
+  const absl::Status status = RunDaemon(std::move(options));
+  if (!status.ok()) Log(LogLevel::kError, "{}", status.message());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+}  // namespace
+}  // namespace kiln::front
+
+int main(int argc, char** argv) { return kiln::front::Main(argc, argv); }

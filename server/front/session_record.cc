@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/secret.h"
 #include "proto/replies.h"
 
 namespace kiln::front {
@@ -12,6 +13,15 @@ namespace {
 constexpr int kLossesKept = 64;
 
 }  // namespace
+
+v1::SessionSummary SessionRecord::Summary() const {
+  v1::SessionSummary summary = identity_;
+  for (const auto& [key, kept] : objects_) {
+    summary.set_device_bytes(summary.device_bytes() + kept.record.device_bytes());
+    summary.set_host_bytes(summary.host_bytes() + kept.record.host_bytes());
+  }
+  return summary;
+}
 
 void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
   client_process_ = std::move(process);
@@ -33,9 +43,9 @@ void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
   }
 }
 
-void SessionRecord::Show(uint64_t key, MessageSocket& socket) const {
-  const auto found = objects_.find(key);
-  if (found == objects_.end()) return;
+void SessionRecord::Show(const internal::Record& wanted, MessageSocket& socket) const {
+  const auto found = objects_.find(wanted.key());
+  if (found == objects_.end() || !IsSecret(wanted.secret(), found->second.record.secret())) return;
   std::vector<UniqueFd> descriptors;
   if (absl::StatusOr<UniqueFd> copy = found->second.descriptor.Duplicate(); copy.ok()) {
     descriptors.push_back(*std::move(copy));
@@ -44,7 +54,7 @@ void SessionRecord::Show(uint64_t key, MessageSocket& socket) const {
   socket.Flush().IgnoreError();
 }
 
-absl::Status SessionRecord::HandTo(MessageSocket& worker) const {
+absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probation) const {
   // Nothing is queued until nothing can fail: the worker takes records to be the next session's.
   std::vector<std::vector<UniqueFd>> copies;
   for (const auto& [key, kept] : objects_) {
@@ -59,7 +69,9 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker) const {
     *message.mutable_record() = kept.record;
     worker.Queue(message, std::move(*copy++));
   }
-  message.mutable_attach()->set_session(number_);
+  message.mutable_attach()->set_session(identity_.number());
+  message.mutable_attach()->set_probation_ms(
+      std::chrono::ceil<std::chrono::milliseconds>(probation).count());
   message.mutable_attach()->set_last_key(last_key_);
   *message.mutable_attach()->mutable_losses() = losses_;
   worker.Queue(message, std::move(channel));
@@ -79,6 +91,7 @@ void SessionRecord::OnWorkerDeath(const std::string& cause) {
     work.rbegin()->set_last_ticket(progress.taken);
     if (work.size() > kLossesKept) work.erase(work.begin());
   }
+  channel_.CountWorkerDeath();
   // Even with nothing to fail, this wakes a client whose doorbell the worker did not live to ring.
   channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));
 }
@@ -87,8 +100,9 @@ void SessionRecord::OnResumed(uint64_t last_lost_ticket) {
   if (!losses_.work().empty()) losses_.mutable_work()->rbegin()->set_last_ticket(last_lost_ticket);
 }
 
-void SessionRecord::NotifyEnd(const absl::Status& reason) const {
+void SessionRecord::End(const absl::Status& reason) const {
   channel_.Notify(FailureThrough(kEveryRequest, reason));
+  channel_.Close();
 }
 
 }  // namespace kiln::front

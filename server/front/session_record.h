@@ -16,8 +16,12 @@ namespace kiln::front {
 // each object. The records of slabs hold the descriptors that keep the session's data alive.
 class SessionRecord {
  public:
-  SessionRecord(uint64_t number, ChannelAnchor channel)
-      : number_(number), channel_(std::move(channel)) {}
+  SessionRecord(v1::SessionSummary identity, ChannelAnchor channel)
+      : identity_(std::move(identity)), channel_(std::move(channel)) {}
+
+  const std::string& name() const { return identity_.name(); }
+  // Its identity, with the memory that it holds.
+  v1::SessionSummary Summary() const;
 
   // Ends the session when a process does, given its pidfd. The channel's socket cannot show that,
   // since the process's forks keep it open. This object must then stay where it is.
@@ -27,17 +31,18 @@ class SessionRecord {
   void SetHasHandle(uint64_t key, bool has_handle);
   void Forget(uint64_t key) { objects_.erase(key); }
 
-  // Sends one record if there is such, and as much of it as `socket` takes without blocking.
-  void Show(uint64_t key, MessageSocket& socket) const;
+  // Sends the record that has the key and the secret of `wanted`, if there is one, and as much of
+  // it as `socket` takes without blocking.
+  void Show(const internal::Record& wanted, MessageSocket& socket) const;
 
   // Queues all that `worker` needs to take the session on.
-  absl::Status HandTo(MessageSocket& worker) const;
+  absl::Status HandTo(MessageSocket& worker, Clock::duration probation) const;
 
   // Fails the calls that the dead worker had taken, and notes what work it took with it.
   void OnWorkerDeath(const std::string& cause);
   void OnResumed(uint64_t last_lost_ticket);
-  // Tells the client why the session is about to end.
-  void NotifyEnd(const absl::Status& reason) const;
+  // Tells the client why the session ends, and closes the channel, which tells the worker.
+  void End(const absl::Status& reason) const;
 
  private:
   struct Kept {
@@ -45,7 +50,7 @@ class SessionRecord {
     UniqueFd descriptor;
   };
 
-  uint64_t number_;
+  v1::SessionSummary identity_;
   ChannelAnchor channel_;
   std::map<uint64_t, Kept> objects_;
   uint64_t last_key_ = 0;

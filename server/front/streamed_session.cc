@@ -19,8 +19,9 @@ namespace {
 // outlives the object.
 class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Reply> {
  public:
-  StreamedSession(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {
-    StartRead(&request_);
+  StreamedSession(EventLoop& loop, AdapterSet& adapters, absl::StatusOr<Caller> caller)
+      : loop_(loop), adapters_(adapters), caller_(caller.value_or(Caller())) {
+    caller.ok() ? StartRead(&request_) : End(caller.status());
   }
 
   void OnReadDone(bool ok) override {
@@ -66,7 +67,7 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     if (!request_.has_open_session())
       return InvalidArgument("the first request must be open_session");
     KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession session,
-                          adapters_.OpenSession(request_.open_session()));
+                          adapters_.OpenSession(request_.open_session(), caller_));
     // Reading on only when the ring has taken most of what came passes the worker's back-pressure
     // on.
     KILN_ASSIGN_OR_RETURN(
@@ -126,6 +127,7 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
 
   EventLoop& loop_;
   AdapterSet& adapters_;
+  Caller caller_;
   std::shared_ptr<Relay> relay_;
   v1::Request request_;
   uint64_t last_id_ = 0;
@@ -142,8 +144,9 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
 }  // namespace
 
 grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(EventLoop& loop,
-                                                                    AdapterSet& adapters) {
-  return new StreamedSession(loop, adapters);
+                                                                    AdapterSet& adapters,
+                                                                    absl::StatusOr<Caller> caller) {
+  return new StreamedSession(loop, adapters, std::move(caller));
 }
 
 }  // namespace kiln::front

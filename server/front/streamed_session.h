@@ -8,8 +8,10 @@
 
 namespace kiln::front {
 
-// Serves one call of Device.Connect, whose session ends with it. The reactor deletes itself.
+// Serves one call of Device.Connect, whose session ends with it. If there is no `caller`, the call
+// is refused with that error. The reactor deletes itself.
 grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(EventLoop& loop,
-                                                                    AdapterSet& adapters);
+                                                                    AdapterSet& adapters,
+                                                                    absl::StatusOr<Caller> caller);
 
 }  // namespace kiln::front

@@ -1,70 +1,107 @@
 #include "server/front/supervisor.h"
 
-#include <chrono>
-#include <csignal>
 #include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/errors.h"
-#include "proto/wire_limits.h"
 
 namespace kiln::front {
 namespace {
 
-// A worker that cannot start is tried again after 0.1 s, then 0.2 s, and so on: 13 s in all.
-constexpr std::chrono::milliseconds kFirstRetryDelay(100);
-constexpr int kMaxFailedStarts = 8;
-constexpr std::chrono::seconds kStartTimeout(60);
 constexpr int kMaxFailedAttaches = 3;
+
+// Work that takes a GPU a second can take the CPU minutes.
+std::chrono::milliseconds DefaultWatchdogLimit(const v1::Adapter& adapter) {
+  return std::chrono::minutes(adapter.backend() == "cpu" ? 10 : 1);
+}
+
+double InSeconds(std::chrono::duration<double> time) { return time.count(); }
 
 }  // namespace
 
-Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOptions options,
+Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions options,
                        StateCallback on_state_change, LookUp look_up)
     : loop_(loop),
       adapter_(std::move(adapter)),
       name_(Format("{}:{}", adapter_.backend(), adapter_.ordinal())),
       options_(std::move(options)),
+      watchdog_limit_(options_.watchdog.value_or(DefaultWatchdogLimit(adapter_))),
       on_state_change_(std::move(on_state_change)),
       look_up_(std::move(look_up)) {
-  options_.set_backend(adapter_.backend());
-  options_.set_ordinal(adapter_.ordinal());
+  options_.worker.set_backend(adapter_.backend());
+  options_.worker.set_ordinal(adapter_.ordinal());
   SetState(v1::Adapter::STATE_STARTING);
   StartWorker();
 }
 
-absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(uint64_t number,
+absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary identity,
                                                               UniqueFd client_process) {
   if (adapter_.state() == v1::Adapter::STATE_FAILED) {
     return Unavailable("adapter {} is out of service: {}", name_, adapter_.last_failure());
   }
-  if (sessions_.size() == kMaxSessionsPerAdapter) {
-    return ResourceExhausted("adapter {} has {} sessions, which is the limit", name_,
-                             kMaxSessionsPerAdapter);
+  if (sessions_.size() >= options_.max_sessions) {
+    return ResourceExhausted("adapter {} has {} sessions, which is the limit (--max-sessions)",
+                             name_, sessions_.size());
   }
   std::vector<UniqueFd> client_descriptors;
   KILN_ASSIGN_OR_RETURN(ChannelAnchor channel, ChannelAnchor::Create(client_descriptors));
-  SessionRecord& session = sessions_.try_emplace(number, number, std::move(channel)).first->second;
+  const uint64_t number = identity.number();
+  identity.set_adapter(name_);
+  SessionRecord& session =
+      sessions_.try_emplace(number, std::move(identity), std::move(channel)).first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver(number);
   return client_descriptors;
 }
 
-void Supervisor::ShowRecord(const internal::Record& wanted, MessageSocket& socket) {
-  if (!sessions_.contains(wanted.session())) return;
-  // The worker may have told its client of a record that is still in the socket.
-  while (worker_ && ReadMessage()) {
-  }
-  if (const auto found = sessions_.find(wanted.session()); found != sessions_.end()) {
-    found->second.Show(wanted.key(), socket);
+bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
+  const auto entry = sessions_.extract(session);
+  if (entry.empty()) return false;
+  ledger_.Forget(session);
+  OnAttached(session);
+  if (!reason.ok()) entry.mapped().End(reason);
+  // Unless the daemon has singled the session out, its end is no news.
+  Log(absl::IsFailedPrecondition(reason) ? LogLevel::kWarning : LogLevel::kInfo, "session {} ended{}", session,
+      reason.ok() ? "" : Format(": {}", reason.message()));
+  return true;
+}
+
+void Supervisor::ListSessions(v1::ListSessionsResponse& listing) {
+  // The worker may have told its clients of changes that are still in the socket.
+  if (worker_) worker_->ReadMessages();
+  const Clock::time_point now = Clock::now();
+  for (const auto& [number, session] : sessions_) {
+    v1::SessionSummary& summary = *listing.add_sessions() = session.Summary();
+    summary.set_faults(ledger_.faults(number, now));
+    summary.set_suspect(ledger_.probation_left(number, now).count() != 0);
   }
 }
 
+void Supervisor::ShowRecord(const internal::Record& wanted, MessageSocket& socket) {
+  if (!sessions_.contains(wanted.session())) return;
+  if (worker_) worker_->ReadMessages();  // As in ListSessions.
+  if (const auto found = sessions_.find(wanted.session()); found != sessions_.end()) {
+    found->second.Show(wanted, socket);
+  }
+}
+
+void Supervisor::Restart() {
+  restarts_ = RestartPolicy(options_.restart_delay);
+  if (worker_ && adapter_.state() != v1::Adapter::STATE_FAILED) {
+    worker_->Kill(Worker::Death::Kind::kIntended, "was restarted by an operator");
+    return;
+  }
+  SetState(v1::Adapter::STATE_STARTING);
+  StartWorker();
+}
+
 void Supervisor::Stop(const absl::Status& reason) {
-  readable_ = writable_ = exited_ = timer_ = {};
   while (!sessions_.empty()) EndSession(sessions_.begin()->first, reason);
-  worker_.reset();
+  timer_ = {};
+  // One that lingers has been dealt with, and destroying it would hold up the loop.
+  if (adapter_.worker_process() != 0) worker_.reset();
+  working_ = false;
   adapter_.set_worker_process(0);
   adapter_.set_last_failure(reason.message());
   SetState(v1::Adapter::STATE_FAILED);
@@ -72,43 +109,24 @@ void Supervisor::Stop(const absl::Status& reason) {
 
 void Supervisor::SetState(v1::Adapter::State state) {
   adapter_.set_state(state);
-  on_state_change_(adapter_);
+  on_state_change_();
 }
 
 void Supervisor::StartWorker() {
-  internal::ToWorker task;
-  *task.mutable_start() = options_;
-  absl::StatusOr<WorkerProcess> worker = WorkerProcess::Start(task);
+  absl::StatusOr<std::unique_ptr<Worker>> worker =
+      Worker::Start(loop_, options_.worker, watchdog_limit_,
+                    {.on_message = std::bind_front(&Supervisor::OnMessage, this),
+                     .on_death = std::bind_front(&Supervisor::OnDeath, this)});
   if (!worker.ok()) {
-    OnFailure(std::string(worker.status().message()));
+    OnFailedStart(std::string(worker.status().message()));
     return;
   }
-  worker_.emplace(*std::move(worker));
-  adapter_.set_worker_process(worker_->process.id());
-  readable_ = loop_.WhileReadable(worker_->socket.fd(), [this] { ReadMessage(); });
-  exited_ = loop_.WhileReadable(worker_->process.exit_fd(), [this] { OnWorkerExit(); });
-  timer_ = loop_.After(kStartTimeout, [this] {
-    last_words_ = Format("it did not start within {} s", kStartTimeout.count());
-    worker_->process.Signal(SIGKILL);
-    OnWorkerExit();  // One that is stuck in its driver may never exit.
+  worker_ = *std::move(worker);
+  adapter_.set_worker_process(worker_->id());
+  timer_ = loop_.After(options_.start_timeout, [this] {
+    worker_->Kill(Worker::Death::Kind::kFault,
+                  Format("did not start within {} s", InSeconds(options_.start_timeout)));
   });
-}
-
-bool Supervisor::ReadMessage() {
-  internal::ToFront message;
-  std::vector<UniqueFd> descriptors;
-  const absl::StatusOr<bool> received = worker_->socket.TryReceive(message, descriptors);
-  if (!received.ok()) {
-    // It is dying; or its records can no longer be kept whole, and it must not go on without them.
-    if (!absl::IsUnavailable(received.status())) last_words_ = received.status().message();
-    readable_ = {};
-    worker_->process.Signal(SIGKILL);
-    return false;
-  }
-  if (*received) {
-    OnMessage(std::move(message), descriptors.empty() ? UniqueFd() : std::move(descriptors[0]));
-  }
-  return *received;
 }
 
 void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
@@ -119,8 +137,6 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
   };
   if (message.has_ready()) {
     OnReady();
-  } else if (message.has_failure()) {
-    last_words_ = message.failure();
   } else if (message.has_look_up()) {
     // The answer reads workers' messages, so it waits until this one has been dealt with.
     loop_.Post([this, wanted = message.look_up(), descriptor = std::move(descriptor)] mutable {
@@ -128,7 +144,7 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
       look_up_(wanted, socket);
     });
   } else if (message.has_attached()) {
-    attaching_.erase(message.attached());
+    OnAttached(message.attached());
   } else if (message.has_batch()) {
     for (auto& change : *message.mutable_batch()->mutable_changes()) {
       OnMessage(std::move(change), {});
@@ -148,78 +164,118 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
 }
 
 void Supervisor::OnReady() {
-  Log(LogLevel::kInfo, "{} ({}) is served by process {}", name_, adapter_.name(),
-      worker_->process.id());
-  failed_starts_ = 0;
-  timer_ = {};
+  Log(LogLevel::kInfo, "{} ({}) is served by process {}", name_, adapter_.name(), worker_->id());
+  working_ = true;
+  ready_since_ = Clock::now();
   SetState(v1::Adapter::STATE_SERVING);
   // HandOver may end the session that it is given.
   for (auto next = sessions_.begin(); next != sessions_.end();) HandOver((next++)->first);
   internal::ToWorker serve;
   serve.set_serve(true);
-  worker_->socket.Queue(serve);
-  Flush();
+  worker_->socket().Queue(serve);
+  worker_->Flush();
+  TimeRestoring();
 }
 
 void Supervisor::HandOver(uint64_t session) {
   attaching_.try_emplace(session);
-  if (const absl::Status status = sessions_.at(session).HandTo(worker_->socket); !status.ok()) {
-    EndSession(session, status);
-  }
-  Flush();
+  const absl::Status status = sessions_.at(session).HandTo(
+      worker_->socket(), ledger_.probation_left(session, Clock::now()));
+  if (!status.ok()) EndSession(session, status);
+  worker_->Flush();
 }
 
-void Supervisor::Flush() {
-  // An error means that the worker is dying, which OnWorkerExit deals with.
-  writable_ = worker_->socket.Flush().value_or(true)
-                  ? EventLoop::Watch()
-                  : loop_.WhileWritable(worker_->socket.fd(), [this] { Flush(); });
+void Supervisor::OnAttached(uint64_t session) {
+  if (attaching_.erase(session) != 0 && restoring_) TimeRestoring();
 }
 
-void Supervisor::OnWorkerExit() {
-  // It may have replied to a client on the strength of records that are still in the socket.
-  while (ReadMessage()) {
-  }
-  const ExitStatus exit = worker_->process.Wait({}).value_or(ExitStatus());
-  readable_ = writable_ = exited_ = timer_ = {};
-  worker_.reset();
+void Supervisor::TimeRestoring() {
+  restoring_ = !attaching_.empty();
+  timer_ = {};
+  if (!restoring_) return;
+  timer_ = loop_.After(options_.start_timeout, [this] {
+    worker_->Kill(Worker::Death::Kind::kFault, Format("did not restore a session within {} s",
+                                                      InSeconds(options_.start_timeout)));
+  });
+}
+
+void Supervisor::OnDeath(const Worker::Death& death) {
+  timer_ = {};
   adapter_.set_worker_process(0);
-  const std::string last_words = Shortened(std::exchange(last_words_, ""), 1024);
-  const std::string running = std::exchange(running_, "");
-  OnFailure(Format("the worker of adapter {}{} {}", name_,
-                   running.empty() ? "" : Format(", while it ran {},", running),
-                   last_words.empty() ? exit.Describe() : "failed: " + last_words));
-}
+  const bool was_restoring = std::exchange(restoring_, false);
+  const std::vector<Suspect> suspects = SuspectsAmong(death.flights);
+  std::string cause = Format("the worker of adapter {} {}", name_, death.account);
+  if (!suspects.empty())
+    cause += "; " + Accuse(suspects, std::bind_front(&Supervisor::NameOf, this));
+  if (death.lingers) {
+    Log(LogLevel::kError, "{}", cause);
+    Stop(absl::UnavailableError(cause));
+    return;
+  }
+  worker_.reset();
+  if (adapter_.state() != v1::Adapter::STATE_SERVING) {
+    OnFailedStart(cause);
+    return;
+  }
 
-void Supervisor::OnFailure(const std::string& cause) {
   Log(LogLevel::kError, "{}", cause);
   adapter_.set_last_failure(cause);
-  if (adapter_.state() == v1::Adapter::STATE_SERVING) {
-    adapter_.set_restarts(adapter_.restarts() + 1);
-    for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
-    EndSessionThatKillsWorkers(cause);
-    SetState(v1::Adapter::STATE_STARTING);
-    StartWorker();
-  } else if (++failed_starts_ < kMaxFailedStarts) {
-    timer_ = loop_.After(kFirstRetryDelay * (1 << (failed_starts_ - 1)), [this] { StartWorker(); });
-  } else {
-    Stop(absl::UnavailableError(cause));
+  adapter_.set_restarts(adapter_.restarts() + 1);
+  SetState(v1::Adapter::STATE_STARTING);
+  const bool intended = death.kind == Worker::Death::Kind::kIntended;
+  if (!suspects.empty()) Blame(suspects, death.kind == Worker::Death::Kind::kHang, cause);
+  if (was_restoring && !intended) EndSessionThatKillsWorkers(cause);
+  for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
+  StartAfter(restarts_.AfterDeath(Clock::now() - ready_since_,
+                                  /*provoked=*/intended || was_restoring || !suspects.empty()));
+}
+
+void Supervisor::OnFailedStart(const std::string& cause) {
+  Log(LogLevel::kError, "{}", cause);
+  adapter_.set_last_failure(cause);
+  working_ = false;
+  StartAfter(restarts_.AfterFailedStart());
+}
+
+void Supervisor::StartAfter(std::optional<RestartPolicy::Delay> delay) {
+  if (!delay) {
+    Log(LogLevel::kError, "adapter {} is out of service", name_);
+    Stop(absl::UnavailableError(adapter_.last_failure()));
+    return;
   }
+  if (delay->count() != 0) {
+    Log(LogLevel::kWarning, "the next worker of adapter {} starts in {} ms", name_, delay->count());
+  }
+  timer_ = loop_.After(*delay, [this] { StartWorker(); });
+}
+
+void Supervisor::Blame(const std::vector<Suspect>& suspects, bool hung, const std::string& cause) {
+  // A suspect must still be alone when the watchdog next bites.
+  const Clock::time_point now = Clock::now();
+  const Deadline end = now + options_.probation + (hung ? watchdog_limit_ : Clock::duration());
+  const uint64_t faults = ledger_.NoteFault(suspects, now, end);
+  for (const Suspect& suspect : suspects) {
+    if (!sessions_.contains(suspect.session)) ledger_.Forget(suspect.session);
+  }
+  if (options_.max_faults == 0 || faults < options_.max_faults) return;
+  EndSession(
+      suspects.front().session,
+      FailedPrecondition("the session was ended after {} faults of its own (--max-faults): {}",
+                         faults, cause));
 }
 
 void Supervisor::EndSessionThatKillsWorkers(const std::string& cause) {
   // Workers take sessions on in order, so the first that is left is the one that it died at.
   if (attaching_.empty() || ++attaching_.begin()->second < kMaxFailedAttaches) return;
-  EndSession(attaching_.begin()->first, Aborted("the session cannot be restored: {}", cause));
+  EndSession(attaching_.begin()->first,
+             FailedPrecondition("the session cannot be restored: {}", cause));
 }
 
-void Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
-  attaching_.erase(session);
-  const auto entry = sessions_.extract(session);
-  if (entry.empty()) return;
-  if (!reason.ok()) entry.mapped().NotifyEnd(reason);
-  Log(LogLevel::kInfo, "session {} ended{}", session,
-      reason.ok() ? "" : Format(": {}", reason.message()));
+std::string Supervisor::NameOf(uint64_t session) const {
+  const auto found = sessions_.find(session);
+  if (found == sessions_.end()) return Format("session {}, which has ended", session);
+  const std::string& name = found->second.name();
+  return Format("session {}{}", session, name.empty() ? "" : " " + Quoted(Shortened(name, 64)));
 }
 
 }  // namespace kiln::front

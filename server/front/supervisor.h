@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,20 +12,35 @@
 #include "base/event_loop.h"
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/adapters.pb.h"
+#include "proto/wire_limits.h"
+#include "server/front/restart_policy.h"
 #include "server/front/session_record.h"
-#include "server/front/worker_process.h"
+#include "server/front/suspects.h"
+#include "server/front/worker.h"
 
 namespace kiln::front {
+
+// kilnd's flags, which describe these.
+struct SupervisorOptions {
+  internal::WorkerOptions worker;
+  uint64_t max_sessions = kMaxSessionsPerAdapter;
+  // If absent, what suits the adapter.
+  std::optional<std::chrono::milliseconds> watchdog;
+  std::chrono::milliseconds start_timeout = std::chrono::minutes(1);
+  std::chrono::milliseconds restart_delay = std::chrono::seconds(1);
+  std::chrono::milliseconds probation = std::chrono::seconds(30);
+  uint64_t max_faults = 5;
+};
 
 // Keeps one adapter's worker running, and hands each new worker the sessions of the last.
 // It belongs to its loop's thread, and never waits for the worker.
 class Supervisor {
  public:
-  using StateCallback = std::function<void(const v1::Adapter&)>;
+  using StateCallback = std::function<void()>;
   // Answers a ToFront.look_up, which may be for a session of any adapter.
   using LookUp = std::function<void(const internal::Record& wanted, MessageSocket& socket)>;
 
-  Supervisor(EventLoop& loop, v1::Adapter adapter, internal::WorkerOptions options,
+  Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions options,
              StateCallback on_state_change, LookUp look_up);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
@@ -36,56 +53,63 @@ class Supervisor {
     return adapter_.state() == v1::Adapter::STATE_STARTING && adapter_.last_failure().empty();
   }
   // Whether its last worker started, even if that has since died.
-  bool is_working() const { return failed_starts_ == 0; }
+  bool is_working() const { return working_; }
+  bool has_sessions() const { return !sessions_.empty(); }
 
   // Returns what the client's Channel::Open takes. The session ends when that channel closes, or
   // with `client_process`, a pidfd, if there is one.
-  absl::StatusOr<std::vector<UniqueFd>> OpenSession(uint64_t number, UniqueFd client_process);
+  absl::StatusOr<std::vector<UniqueFd>> OpenSession(v1::SessionSummary identity,
+                                                    UniqueFd client_process);
+  // `reason` is OK if its client left. Returns whether there was such a session.
+  bool EndSession(uint64_t session, const absl::Status& reason);
+  void ListSessions(v1::ListSessionsResponse& listing);
 
   // Its part of a LookUp, if it has the session.
   void ShowRecord(const internal::Record& wanted, MessageSocket& socket);
 
+  // For an operator: replaces the worker, or tries again after the adapter has failed.
+  void Restart();
   // Ends every session with `reason`, and kills the worker for good.
   void Stop(const absl::Status& reason);
 
  private:
   void StartWorker();
   void SetState(v1::Adapter::State state);
-  // Returns whether there was a message.
-  bool ReadMessage();
   void OnMessage(internal::ToFront message, UniqueFd descriptor);
   void OnReady();
-  void OnWorkerExit();
-  void OnFailure(const std::string& cause);
-  void EndSessionThatKillsWorkers(const std::string& cause);
   void HandOver(uint64_t session);
-  void Flush();
-  void EndSession(uint64_t session, const absl::Status& reason);
+  void OnAttached(uint64_t session);
+  void TimeRestoring();
+
+  void OnDeath(const Worker::Death& death);
+  void OnFailedStart(const std::string& cause);
+  void StartAfter(std::optional<RestartPolicy::Delay> delay);
+  void Blame(const std::vector<Suspect>& suspects, bool hung, const std::string& cause);
+  void EndSessionThatKillsWorkers(const std::string& cause);
+  std::string NameOf(uint64_t session) const;
 
   EventLoop& loop_;
   v1::Adapter adapter_;
   std::string name_;
-  internal::WorkerOptions options_;
+  SupervisorOptions options_;
+  std::chrono::milliseconds watchdog_limit_;
   StateCallback on_state_change_;
   LookUp look_up_;
   std::map<uint64_t, SessionRecord> sessions_;
+  FaultLedger ledger_;
+  RestartPolicy restarts_{options_.restart_delay};
 
   // Sessions that the worker has been handed and has not yet taken on, with how many workers have
   // died at each.
   std::map<uint64_t, int> attaching_;
 
-  std::optional<WorkerProcess> worker_;
-  EventLoop::Watch readable_;
-  EventLoop::Watch writable_;
-  EventLoop::Watch exited_;
-  // Until the next try at starting, or until a start is given up.
+  std::unique_ptr<Worker> worker_;
+  // Until the next try at starting, or until a start or a session's restoring is given up.
   EventLoop::Watch timer_;
-  // What the worker said before it exited, if anything.
-  std::string last_words_;
-  // See ToFront.running.
-  std::string running_;
-  // Workers in a row that did not get as far as serving.
-  int failed_starts_ = 0;
+  bool working_ = true;
+  // Whether the worker has yet to take on some of the last one's sessions.
+  bool restoring_ = false;
+  Clock::time_point ready_since_;
 };
 
 }  // namespace kiln::front

@@ -3,42 +3,38 @@
 #include <filesystem>
 #include <list>
 #include <memory>
+#include <optional>
 
 #include "base/event_loop.h"
 #include "base/message_socket.h"
 #include "base/unique_fd.h"
 #include "server/front/adapter_set.h"
+#include "server/front/listener.h"
 
 namespace kiln::front {
 
-// The daemon's claim on the path of a Unix socket, which gRPC then binds; and the socket beside it,
-// where local clients get a channel of their own. Both files go when this is destroyed.
+// A Unix address: the socket for gRPC, and the one beside it where local clients get a channel of
+// their own.
 class UnixSocket {
  public:
-  // Fails if another daemon has the path: gRPC would replace its socket without asking.
-  static absl::StatusOr<std::unique_ptr<UnixSocket>> Claim(const std::filesystem::path& path);
-  ~UnixSocket();
+  // Fails if another daemon has the path. `group` is as Listener takes it.
+  static absl::StatusOr<std::unique_ptr<UnixSocket>> Claim(const std::filesystem::path& path,
+                                                           std::optional<gid_t> group);
 
-  void ServeLocalClients(EventLoop& loop, AdapterSet& adapters);
+  void Serve(EventLoop& loop, AdapterSet& adapters, Listener::OnConnection on_grpc_connection);
 
  private:
   // A client that has connected, and not yet said hello.
-  struct Caller {
+  struct Newcomer {
     MessageSocket socket;
     EventLoop::Watch readable;
     EventLoop::Watch timeout;
   };
 
-  UnixSocket(std::filesystem::path path, UniqueFd lock)
-      : path_(std::move(path)), lock_(std::move(lock)) {}
-
-  void Accept(EventLoop& loop, AdapterSet& adapters);
-
-  std::filesystem::path path_;
   UniqueFd lock_;
-  UniqueFd listener_;
-  EventLoop::Watch accepting_;
-  std::list<Caller> callers_;
+  std::unique_ptr<Listener> grpc_;
+  std::unique_ptr<Listener> local_;
+  std::list<Newcomer> newcomers_;
 };
 
 }  // namespace kiln::front

@@ -12,9 +12,11 @@ namespace kiln::front {
 
 // A running kiln-worker, and the socket to it.
 struct WorkerProcess {
-  // `task` is its first message. The `unset` variables are left out of its environment.
+  // `task` is its first message, which `descriptor` goes with. The `unset` variables are left out
+  // of its environment.
   static absl::StatusOr<WorkerProcess> Start(const internal::ToWorker& task,
-                                             std::span<const char* const> unset = {});
+                                             std::span<const char* const> unset = {},
+                                             UniqueFd descriptor = {});
 
   ChildProcess process;
   MessageSocket socket;

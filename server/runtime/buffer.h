@@ -31,7 +31,15 @@ class Buffer {
 
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { pool_.Free(block_); }
+  ~Buffer() {
+    if (leaving_) pool_.heap().budget().leaving_bytes -= block_.size;
+    pool_.Free(block_);
+  }
+
+  // Says that no new work can use it, so that its block is worth waiting for.
+  void NoteLeaving() const {
+    if (!std::exchange(leaving_, true)) pool_.heap().budget().leaving_bytes += block_.size;
+  }
 
   backends::DeviceAddress address() const { return slab_.address + offset_in_slab(); }
   uint64_t place() const { return block_.address; }
@@ -54,6 +62,7 @@ class Buffer {
   SlabPool::Range block_;
   uint64_t size_bytes_;
   std::string name_;
+  mutable bool leaving_ = false;
 };
 
 using SharedBuffer = std::shared_ptr<const Buffer>;

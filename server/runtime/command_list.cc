@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include <absl/strings/str_join.h>
+
 #include "backends/launch_abi.h"
 #include "base/text.h"
 #include "server/runtime/graph.h"
@@ -14,6 +16,11 @@
 
 namespace kiln::runtime {
 namespace {
+
+// A driver queues many operations for one copy within the host, and blocks if they are too many.
+constexpr uint64_t kLargestHostCopyBytes = 32 * backends::kCopyPartBytes;
+
+constexpr size_t kMostKernelsNamed = 3;
 
 std::string_view Explain(backends::Overrun overrun) {
   switch (overrun) {
@@ -59,7 +66,15 @@ absl::Status CommandList::Copy(const BufferSpan& source, const BufferSpan& desti
                            source.size_bytes(), source.range().offset(),
                            destination.range().offset(), source.buffer()->name());
   }
-  Add(backends::Copy{destination.address(), source.address(), source.size_bytes()});
+  const Heap* host = &device_->host_heap();
+  const bool within_host =
+      &source.buffer()->pool().heap() == host && &destination.buffer()->pool().heap() == host;
+  copies_within_host_ |= within_host;
+  const uint64_t part_bytes = within_host ? kLargestHostCopyBytes : source.size_bytes();
+  for (uint64_t done = 0; done < source.size_bytes(); done += part_bytes) {
+    Add(backends::Copy{destination.address() + done, source.address() + done,
+                       std::min(part_bytes, source.size_bytes() - done)});
+  }
   Retain(source.buffer());
   Retain(destination.buffer());
   return absl::OkStatus();
@@ -153,6 +168,21 @@ absl::StatusOr<const Timer*> CommandList::AddTimer(std::string label) {
   KILN_ASSIGN_OR_RETURN(Timer timer, device_->timestamps().TakeTimer());
   weight_bytes_ += label.size();
   return &extras().timers.emplace_back(std::move(label), std::move(timer)).second;
+}
+
+std::string CommandList::NameKernels() const {
+  if (launches_.size() == 1 && graphs_.empty()) return launches_.front().Name();
+  if (launches_.empty() && graphs_.size() == 1) return graphs_.front()->kernels();
+  std::vector<std::string_view> names;
+  const auto note = [&](std::string_view name) {
+    if (name.empty() || names.size() > kMostKernelsNamed || std::ranges::contains(names, name)) {
+      return;
+    }
+    names.push_back(names.size() < kMostKernelsNamed ? name : "others");
+  };
+  for (const auto& graph : graphs_) note(graph->kernels());
+  for (const Launched& launch : launches_) note(launch.kernel->name);
+  return absl::StrJoin(names, " or ");
 }
 
 void CommandList::NoteSubmitted() const {

@@ -121,6 +121,10 @@ class CommandList {
   void OnceRun(std::function<void()> callback) { extras().once_run.push_back(std::move(callback)); }
 
   std::span<const Command> commands() const { return commands_; }
+  // Such as "kernel 'a' or kernel 'b'", for the blame of a fault; empty if it runs none.
+  std::string NameKernels() const;
+  // Whether it copies from host memory to host memory, for which a GPU's stream takes scratch.
+  bool copies_within_host() const { return copies_within_host_; }
   // About how much host memory it holds.
   uint64_t weight_bytes() const { return weight_bytes_; }
 
@@ -163,6 +167,7 @@ class CommandList {
   PinnedPool::Block overrun_word_;
   std::unique_ptr<Extras> extras_;
   uint64_t weight_bytes_ = 1024;
+  bool copies_within_host_ = false;
 };
 
 }  // namespace kiln::runtime

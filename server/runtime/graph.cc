@@ -19,6 +19,11 @@ absl::StatusOr<std::shared_ptr<Graph>> Graph::Create(CommandList list,
   return graph;
 }
 
+Graph::Graph(CommandList list, std::string name)
+    : list_(std::move(list)), name_(std::move(name)), kernels_(list_.NameKernels()) {
+  if (!kernels_.empty() && !name_.empty()) kernels_ += " in " + name_;
+}
+
 Graph::~Graph() {
   if (id_) list_.device().driver().DestroyGraph(*id_);
 }

@@ -28,15 +28,18 @@ class Graph {
 
   const CommandList& list() const { return list_; }
   const std::string& name() const { return name_; }
+  // As CommandList::NameKernels, with its own name.
+  const std::string& kernels() const { return kernels_; }
 
   // Makes these changes, undoes any others, and gives the operation to issue at once.
   absl::StatusOr<backends::LaunchGraph> PrepareLaunch(const GraphChanges& changes);
 
  private:
-  Graph(CommandList list, std::string name) : list_(std::move(list)), name_(std::move(name)) {}
+  Graph(CommandList list, std::string name);
 
   CommandList list_;
   std::string name_;
+  std::string kernels_;
   // Absent on a device that has a LaunchGate, where the nodes are issued one by one.
   std::optional<backends::GraphId> id_;
   // The nodes that may differ from `list_`.

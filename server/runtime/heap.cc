@@ -4,11 +4,20 @@
 
 #include <unistd.h>
 
+#include "base/host_memory.h"
+
 namespace kiln::runtime {
 
+absl::StatusOr<HostHeap::ReadySlab> HostHeap::ReadySlab::Make(uint64_t size_bytes) {
+  KILN_ASSIGN_OR_RETURN(UniqueFd memory, CreateSharedMemory("kiln-host-slab", size_bytes));
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(memory));
+  const uint64_t page_bytes = sysconf(_SC_PAGESIZE);
+  for (uint64_t at = 0; at < size_bytes; at += page_bytes) mapping.data()[at] = {};
+  return ReadySlab{std::move(memory), std::move(mapping)};
+}
+
 HostHeap::HostHeap(backends::Driver& driver, uint64_t limit_bytes)
-    : Heap(driver,
-           limit_bytes != 0 ? limit_bytes : sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {}
+    : Heap(driver, limit_bytes != 0 ? limit_bytes : HostMemoryBytes() / 2) {}
 
 absl::StatusOr<UniqueFd> HostHeap::CreateSlab(uint64_t size_bytes) {
   // An adapter may never be idle, and then a stall is better than hoarding the host's memory.
@@ -17,12 +26,15 @@ absl::StatusOr<UniqueFd> HostHeap::CreateSlab(uint64_t size_bytes) {
       budget_.held_bytes + retired_bytes_ + size_bytes > budget_.limit_bytes) {
     UnpinRetired();
   }
+  if (offered_ && offered_->mapping.size_bytes() == size_bytes) return offered_->memory.Duplicate();
+  offered_.reset();
   return CreateSharedMemory("kiln-host-slab", size_bytes);
 }
 
 absl::StatusOr<backends::DeviceAddress> HostHeap::MapSlab(const UniqueFd& slab, uint64_t /*place*/,
                                                           uint64_t size_bytes) {
-  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(slab));
+  KILN_ASSIGN_OR_RETURN(Mapping mapping, offered_ ? std::move(std::exchange(offered_, {})->mapping)
+                                                  : Mapping::Of(slab));
   KILN_ASSIGN_OR_RETURN(const backends::DeviceAddress address,
                         driver_.PinHostMemory({mapping.data(), size_bytes}));
   pinned_.emplace(address, std::move(mapping));

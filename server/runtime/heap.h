@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,8 @@ class Heap {
   struct Budget {
     uint64_t limit_bytes = 0;
     uint64_t held_bytes = 0;
+    // Of buffers that were released, and that only unfinished work still holds.
+    uint64_t leaving_bytes = 0;
     // When memory runs out, each gives up its empty slabs.
     std::vector<SlabPool*> pools;
     // If that is not enough, this frees what else it can, and may wait for running kernels.
@@ -79,7 +82,16 @@ class DeviceHeap final : public Heap {
 // Shared memory that is pinned. Its addresses differ from one worker to the next.
 class HostHeap final : public Heap {
  public:
-  // A limit of 0 is half of the host's memory.
+  // A slab whose pages exist already. Making them is most of what pinning costs.
+  struct ReadySlab {
+    // For any thread. It takes time in proportion to the size.
+    static absl::StatusOr<ReadySlab> Make(uint64_t size_bytes);
+
+    UniqueFd memory;
+    Mapping mapping;
+  };
+
+  // A limit of 0 is half of HostMemoryBytes.
   HostHeap(backends::Driver& driver, uint64_t limit_bytes);
   ~HostHeap() override { UnpinRetired(); }
 
@@ -95,12 +107,16 @@ class HostHeap final : public Heap {
   // Only retires the slab, since unpinning stalls every session.
   void UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) override;
 
+  // The next CreateSlab and MapSlab use it, if it is of their size.
+  void Offer(std::optional<ReadySlab> slab) { offered_ = std::move(slab); }
+
   bool has_retired() const { return !retired_.empty(); }
   // Call this when the adapter is idle. CreateSlab calls it only if too much is waiting.
   void UnpinRetired();
 
  private:
   std::map<backends::DeviceAddress, Mapping> pinned_;
+  std::optional<ReadySlab> offered_;
   std::vector<Mapping> retired_;
   uint64_t retired_bytes_ = 0;
 };

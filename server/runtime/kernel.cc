@@ -18,9 +18,17 @@ absl::StatusOr<std::shared_ptr<const Kernel>> LoadedKernels::Load(
   lock.unlock();
 
   const v1::Signature& signature = compiled.signature();
-  KILN_ASSIGN_OR_RETURN(const backends::KernelId id, driver_.LoadKernel(compiled.code()));
+  const absl::StatusOr<backends::KernelId> id = driver_.LoadKernel(compiled.code());
+  if (!id.ok()) {
+    // A driver refuses code from a compiler that is too new for it, and does not say so.
+    const backends::AdapterInfo& adapter = driver_.info();
+    return InContext(
+        Format("the driver ({} {}) cannot load what {} made of {}", adapter.backend,
+               adapter.api_version, compiled.toolchain(), ObjectName("kernel", signature.entry())),
+        id.status());
+  }
   auto kernel = std::make_shared<const Kernel>(Kernel{
-      .id = id,
+      .id = *id,
       .name = ObjectName("kernel", signature.entry()),
       .signature = signature,
       .group_size = {signature.group_size(0), signature.group_size(1), signature.group_size(2)},

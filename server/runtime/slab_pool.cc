@@ -42,7 +42,8 @@ SlabPool::~SlabPool() {
 }
 
 absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
-  if (const uint64_t limit = std::min(heap_.budget().limit_bytes, kAddressRangeBytes);
+  if (const uint64_t limit =
+          std::min({heap_.budget().limit_bytes, options_.limit_bytes, kAddressRangeBytes});
       size_bytes > limit) {
     return ResourceExhausted("out of {}: the limit is {} bytes", heap_.name(), limit);
   }
@@ -63,8 +64,7 @@ absl::StatusOr<SlabPool::Range> SlabPool::Claim(backends::DeviceAddress address,
 }
 
 SlabPool::Range SlabPool::Use(Range block) {
-  const Range slab = SlabOf(block).range;
-  if (empty_slabs_.erase(slab.address) != 0) empty_bytes_ -= slab.size;
+  Hold(SlabOf(block).range.address);
   used_bytes_ += block.size;
   peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
   ++block_count_;
@@ -74,18 +74,48 @@ SlabPool::Range SlabPool::Use(Range block) {
 void SlabPool::Free(Range block) {
   used_bytes_ -= block.size;
   --block_count_;
-  const Range free = free_blocks_.Free(block);
-  const auto slab = slabs_.find(free.address);
-  if (slab == slabs_.end() || slab->second.range.size != free.size) return;
-  empty_slabs_.insert(free.address);
-  empty_bytes_ += free.size;
+  free_blocks_.Free(block);
+  LetGo(SlabOf(block).range.address);
+}
+
+void SlabPool::Hold(backends::DeviceAddress slab) {
+  Slab& held = slabs_.at(slab);
+  if (held.holders++ != 0) return;
+  empty_slabs_.erase(slab);
+  empty_bytes_ -= held.range.size;
+}
+
+void SlabPool::LetGo(backends::DeviceAddress slab) {
+  Slab& held = slabs_.at(slab);
+  if (--held.holders != 0) return;
+  empty_slabs_.insert(slab);
+  empty_bytes_ += held.range.size;
   Trim(options_.keep_bytes);
 }
 
-absl::Status SlabPool::Grow(uint64_t block_bytes) {
-  const uint64_t least = RoundUp(block_bytes, kSlabGranularity);
+uint64_t SlabPool::SlabBytesFor(uint64_t size_bytes) {
+  const uint64_t block_bytes = BlockBytes(std::min(size_bytes, kAddressRangeBytes));
+  if (const std::optional<uint64_t> address = free_blocks_.Allocate(block_bytes)) {
+    free_blocks_.Free({*address, block_bytes});
+    return 0;
+  }
+  const uint64_t slab_bytes = NextSlabBytes(block_bytes);
+  const bool allowed = budget().held_bytes + slab_bytes <= budget().limit_bytes &&
+                       pooled_bytes_ + slab_bytes <= options_.limit_bytes;
+  return allowed ? slab_bytes : 0;
+}
+
+uint64_t SlabPool::NextSlabBytes(uint64_t block_bytes) const {
   const uint64_t doubled = std::min(std::bit_ceil(pooled_bytes_), kLargestSharedSlabBytes);
-  if (AddSlab(std::max(least, doubled)).ok()) return absl::OkStatus();
+  return std::max(RoundUp(block_bytes, kSlabGranularity), doubled);
+}
+
+absl::Status SlabPool::Grow(uint64_t block_bytes) {
+  if (AddSlab(NextSlabBytes(block_bytes)).ok()) return absl::OkStatus();
+  const uint64_t least = RoundUp(block_bytes, kSlabGranularity);
+  // This session's own limit may be what stands in the way, and then others need give up nothing.
+  Trim(0);
+  if (pooled_bytes_ + least > options_.limit_bytes) return AddSlab(least);
   for (SlabPool* pool : heap_.budget().pools) pool->Trim(0);
   if (AddSlab(least).ok()) return absl::OkStatus();
   heap_.budget().reclaim();
@@ -100,6 +130,9 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
                              cause);
   };
   if (budget.held_bytes + size_bytes > budget.limit_bytes) return out_of_memory("");
+  if (pooled_bytes_ + size_bytes > options_.limit_bytes) {
+    return out_of_memory(Format(", whose own limit is {}", options_.limit_bytes));
+  }
   absl::StatusOr<UniqueFd> memory = heap_.CreateSlab(size_bytes);
   if (absl::IsResourceExhausted(memory.status())) {
     return out_of_memory(Format(", and the driver says: {}", memory.status().message()));
@@ -111,9 +144,17 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
   const Range range = {*address, size_bytes};
   absl::StatusOr<SlabToken> token =
       options_.on_new_slab ? options_.on_new_slab(range, *memory) : SlabToken();
-  if (token.ok()) return MapSlab(range, *std::move(memory), *std::move(token));
-  free_addresses_.Free(WithGap(range));
-  return token.status();
+  if (!token.ok()) {
+    free_addresses_.Free(WithGap(range));
+    return token.status();
+  }
+  KILN_RETURN_IF_ERROR(MapSlab(range, *std::move(memory), *std::move(token)));
+  if (options_.on_fresh_slab) {
+    Hold(range.address);
+    options_.on_fresh_slab(SlabOf(range),
+                           {this, [range](SlabPool* pool) { pool->LetGo(range.address); }});
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SlabPool::AdoptSlab(Range range, UniqueFd memory, SlabToken token) {

@@ -38,6 +38,8 @@ class SlabPool {
     backends::DeviceAddress address = 0;
     UniqueFd memory;
     SlabToken token;
+    // Its blocks, and any hold from Options::on_fresh_slab.
+    uint64_t holders = 0;
   };
 
   struct Options {
@@ -45,8 +47,13 @@ class SlabPool {
     backends::DeviceAddress wanted_address = 0;
     // Empty slabs beyond this many bytes go back to the driver.
     uint64_t keep_bytes = 2 * kLargestSharedSlabBytes;
-    // Is given each new slab before any block is carved from it.
+    // The most that its slabs take together.
+    uint64_t limit_bytes = kAddressRangeBytes;
+    // Is given each new slab before it is mapped.
     std::function<absl::StatusOr<SlabToken>(Range, const UniqueFd&)> on_new_slab;
+    // Is given it once it is mapped, before any block is carved from it. It stays while `hold`
+    // does.
+    std::function<void(const Slab&, std::shared_ptr<void> hold)> on_fresh_slab;
   };
 
   // All blocks must be freed before the pool is destroyed.
@@ -61,6 +68,7 @@ class SlabPool {
   uint64_t keep_bytes() const { return options_.keep_bytes; }
   uint64_t block_count() const { return block_count_; }
   uint64_t slab_count() const { return slabs_.size(); }
+  Heap& heap() const { return heap_; }
   const Heap::Budget& budget() const { return heap_.budget(); }
 
   // See Options. It takes effect at the next Free or Trim.
@@ -68,6 +76,9 @@ class SlabPool {
   // Gives empty slabs back to the driver, until at most `keep_bytes` of them are left.
   void Trim(uint64_t keep_bytes);
 
+  // The size of the slab that Allocate would add; 0 if it needs none, or may not have one that
+  // large.
+  uint64_t SlabBytesFor(uint64_t size_bytes);
   // A block of undefined content. Free it only once no stream can touch it any more.
   absl::StatusOr<Range> Allocate(uint64_t size_bytes);
   void Free(Range block);
@@ -82,11 +93,14 @@ class SlabPool {
  private:
   SlabPool(Heap& heap, Options options, backends::DeviceAddress first_address);
 
+  uint64_t NextSlabBytes(uint64_t block_bytes) const;
   absl::Status Grow(uint64_t block_bytes);
   absl::Status AddSlab(uint64_t size_bytes);
   // The slab's addresses have been taken from `free_addresses_`.
   absl::Status MapSlab(Range range, UniqueFd memory, SlabToken token);
   Range Use(Range block);
+  void Hold(backends::DeviceAddress slab);
+  void LetGo(backends::DeviceAddress slab);
 
   Heap& heap_;
   Options options_;

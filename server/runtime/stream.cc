@@ -9,26 +9,54 @@
 
 namespace kiln::runtime {
 
-absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, std::string name) {
+absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, Owner owner,
+                                                       std::string name) {
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<Timeline> timeline, Timeline::Create(device));
-  return std::shared_ptr<Stream>(new Stream(device, std::move(timeline), std::move(name)));
+  return std::shared_ptr<Stream>(new Stream(device, owner, std::move(timeline), std::move(name)));
 }
+
+Stream::~Stream() { device_.device_heap().budget().held_bytes -= scratch_bytes_; }
 
 void Stream::Submit(CommandList list, bool timed, Callback done) {
   weight_bytes_ += list.weight_bytes();
   list.NoteSubmitted();
   Submission& submission = submissions_.emplace_back(std::move(list), std::move(done));
+  submission.kernels = submission.list.NameKernels();
+  if (submission.list.copies_within_host()) submission.status = TakeScratch();
   if (timed) {
     absl::StatusOr<Timer> timer = device_.timestamps().TakeTimer();
-    submission.status = timer.status();
+    submission.status.Update(timer.status());
     if (timer.ok()) submission.timer = *std::move(timer);
   }
   IssueWhatFits();
 }
 
+absl::Status Stream::TakeScratch() {
+  if (scratch_bytes_ != 0 || device_.driver().info().backend == "cpu") return absl::OkStatus();
+  Heap::Budget& budget = device_.device_heap().budget();
+  const auto fits = [&] {
+    return budget.held_bytes + backends::kCopyPartBytes <= budget.limit_bytes;
+  };
+  if (!fits()) {
+    for (SlabPool* pool : budget.pools) pool->Trim(0);
+  }
+  if (!fits()) {
+    return ResourceExhausted(
+        "out of device memory: a copy between host buffers needs {} bytes, and {} of {} are taken",
+        backends::kCopyPartBytes, budget.held_bytes, budget.limit_bytes);
+  }
+  scratch_bytes_ = backends::kCopyPartBytes;
+  budget.held_bytes += scratch_bytes_;
+  return absl::OkStatus();
+}
+
 void Stream::IssueWhatFits() {
   while (issued_submissions_ < submissions_.size() && timeline_->HasRoom() &&
-         Issue(submissions_[issued_submissions_])) {
+         owner_.board.HasRoom()) {
+    const bool whole = Issue(submissions_[issued_submissions_]);
+    // The flight ends here, so that one which waits for another stream is not thought to hang.
+    if (open_flight_) flights_.emplace_back(std::move(open_flight_), timeline_->Mark());
+    if (!whole) return;
     ++issued_submissions_;
     cursor_ = {};
   }
@@ -36,16 +64,16 @@ void Stream::IssueWhatFits() {
 
 bool Stream::Issue(Submission& submission) {
   if (!std::exchange(cursor_.started, true) && submission.timer) {
-    submission.status.Update(timeline_->Issue(submission.timer->start.record()));
+    submission.status.Update(Enqueue(submission.timer->start.record()));
   }
   const std::span commands = submission.list.commands();
   while (cursor_.command < commands.size() && submission.status.ok()) {
     if (!timeline_->HasRoom()) return false;
-    const absl::StatusOr<bool> advanced = Advance(commands[cursor_.command]);
+    const absl::StatusOr<bool> advanced = Advance(commands[cursor_.command], submission.kernels);
     if (!advanced.value_or(true)) return false;
     submission.status = advanced.status();
   }
-  if (submission.timer) submission.status.Update(timeline_->Issue(submission.timer->end.record()));
+  if (submission.timer) submission.status.Update(Enqueue(submission.timer->end.record()));
   // What waits for skipped work must not wait for ever.
   for (const CommandList::Command& skipped : commands.subspan(cursor_.command)) {
     if (const auto* reach = std::get_if<CommandList::ReachCommand>(&skipped)) {
@@ -57,7 +85,8 @@ bool Stream::Issue(Submission& submission) {
   return true;
 }
 
-absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command) {
+absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command,
+                                     std::string_view kernels) {
   using Result = absl::StatusOr<bool>;
   const auto finish = [&](const absl::Status& status) -> Result {
     ++cursor_.command;
@@ -65,14 +94,17 @@ absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command) {
     return true;
   };
   const Overloaded advance = {
-      [&](const backends::Operation& operation) { return finish(timeline_->Issue(operation)); },
+      [&](const backends::Operation& operation) {
+        const bool launches = std::holds_alternative<backends::Launch>(operation);
+        return finish(Enqueue(operation, launches ? kernels : ""));
+      },
       [&](const CommandList::GraphCommand& launch) {
         const auto operation = launch.graph->PrepareLaunch(launch.changes);
-        return finish(operation.ok() ? timeline_->Issue(*operation) : operation.status());
+        return finish(operation.ok() ? Enqueue(*operation, kernels) : operation.status());
       },
       [&](const CommandList::GatedCommand& gated) -> Result {
-        if (!device_.launch_gate()->TryEnter(gated.name)) return false;
-        const absl::Status status = timeline_->Issue(gated.launch);
+        if (!device_.launch_gate()->TryEnter()) return false;
+        const absl::Status status = Enqueue(gated.launch, gated.name);
         gate_point_ = timeline_->Mark();
         return finish(status.ok() ? status : InContext(gated.name, status));
       },
@@ -91,6 +123,12 @@ absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command) {
       },
   };
   return std::visit(advance, command);
+}
+
+absl::Status Stream::Enqueue(const backends::Operation& operation, std::string_view kernels) {
+  if (!open_flight_) open_flight_ = owner_.board.Post(owner_.session);
+  if (!kernels.empty()) FlightBoard::NameKernels(open_flight_, kernels);
+  return timeline_->Issue(operation);
 }
 
 void Stream::Approach(std::shared_ptr<Milestone> milestone) {
@@ -114,7 +152,7 @@ absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
   } else {
     copy = {staged.block->address, download->source + offset, size};
   }
-  absl::Status status = timeline_->Issue(copy);
+  absl::Status status = Enqueue(copy);
   if (download != nullptr && status.ok()) {
     staged.destination = download->destination.subspan(offset, size);
   }
@@ -128,6 +166,7 @@ absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
 absl::StatusOr<bool> Stream::Poll() {
   if (idle()) return false;
   const uint64_t reached = timeline_->reached();
+  while (!flights_.empty() && flights_.front().end_point <= reached) flights_.pop_front();
   bool finished_any = false;
   for (; !staged_.empty() && staged_.front().end_point <= reached; staged_.pop_front()) {
     const Staged& staged = staged_.front();

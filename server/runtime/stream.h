@@ -11,6 +11,7 @@
 
 #include <absl/functional/any_invocable.h>
 
+#include "proto/flight_board.h"
 #include "server/runtime/command_list.h"
 #include "server/runtime/device.h"
 #include "server/runtime/timeline.h"
@@ -23,8 +24,16 @@ class Stream {
  public:
   using Callback = absl::AnyInvocable<void(Outcome) &&>;
 
+  // Where it posts what the driver has been given, and in which session's name.
+  struct Owner {
+    FlightBoard& board;
+    uint64_t session = 0;
+  };
+
   // Failures of its work mention `name`, unless that is empty. Destroy it only when it is idle.
-  static absl::StatusOr<std::shared_ptr<Stream>> Create(Device& device, std::string name = "");
+  static absl::StatusOr<std::shared_ptr<Stream>> Create(Device& device, Owner owner,
+                                                        std::string name = "");
+  ~Stream();
 
   // A later Poll calls `done`, once the list has run and been destroyed. After a command fails to
   // start, the rest of its list is skipped.
@@ -47,6 +56,7 @@ class Stream {
   struct Submission {
     CommandList list;
     Callback done;
+    std::string kernels;
     std::optional<Timer> timer;
     absl::Status status;
     // Where it ends on the timeline, once it is all issued.
@@ -57,6 +67,11 @@ class Stream {
   struct Staged {
     PinnedPool::Block block;
     std::span<std::byte> destination;  // Empty for an upload.
+    uint64_t end_point = 0;
+  };
+
+  struct Posted {
+    FlightBoard::Posting posting;
     uint64_t end_point = 0;
   };
 
@@ -72,29 +87,38 @@ class Stream {
     uint64_t transferred_bytes = 0;
   };
 
-  Stream(Device& device, std::unique_ptr<Timeline> timeline, std::string name)
-      : device_(device), timeline_(std::move(timeline)), name_(std::move(name)) {}
+  Stream(Device& device, Owner owner, std::unique_ptr<Timeline> timeline, std::string name)
+      : device_(device), owner_(owner), timeline_(std::move(timeline)), name_(std::move(name)) {}
 
+  absl::Status TakeScratch();
   void IssueWhatFits();
   // Returns whether the submission is now all issued.
   bool Issue(Submission& submission);
   // Issues the command at the cursor, or a part of it. Returns false if it must wait.
-  absl::StatusOr<bool> Advance(const CommandList::Command& command);
+  absl::StatusOr<bool> Advance(const CommandList::Command& command, std::string_view kernels);
+  // Every operation goes through here. `kernels` names those that it may run.
+  absl::Status Enqueue(const backends::Operation& operation, std::string_view kernels = "");
   void Approach(std::shared_ptr<Milestone> milestone);
   absl::Status IssueNextBlock(const CommandList::Command& transfer);
   Outcome Conclude(Submission submission);
 
   Device& device_;
+  Owner owner_;
   std::unique_ptr<Timeline> timeline_;
   std::string name_;
   std::deque<Submission> submissions_;
   size_t issued_submissions_ = 0;
   Cursor cursor_;
+  // The flight of what is being issued, and the earlier ones.
+  FlightBoard::Posting open_flight_;
+  std::deque<Posted> flights_;
   std::deque<Staged> staged_;
   std::deque<Approaching> milestones_;
   // Where it leaves the device's LaunchGate; 0 if it is not inside.
   uint64_t gate_point_ = 0;
   uint64_t weight_bytes_ = 0;
+  // What the driver keeps for it on the device.
+  uint64_t scratch_bytes_ = 0;
 };
 
 }  // namespace kiln::runtime

@@ -1,6 +1,7 @@
 #include "server/worker/compilers.h"
 
 #include <algorithm>
+#include <future>
 
 #include <absl/strings/ascii.h>
 
@@ -44,7 +45,12 @@ absl::StatusOr<Compilers::Choice> Compilers::For(std::string_view architecture) 
       return ResourceExhausted("the adapter is compiling for {} other architectures, the limit",
                                kMaxOthers);
     }
-    others_[target.architecture] = std::make_shared<compile::Compiler>(options);
+    std::packaged_task<compile::Compiler*()> make([&] { return new compile::Compiler(options); });
+    std::future<compile::Compiler*> made = make.get_future();
+    keeper_.Post(std::move(make));
+    others_[target.architecture].reset(made.get(), [this](compile::Compiler* compiler) {
+      keeper_.Post([compiler] { delete compiler; });
+    });
   }
   return Choice{target, others_[target.architecture]};
 }

@@ -5,17 +5,19 @@
 #include <string>
 #include <string_view>
 
+#include "base/thread_pool.h"
 #include "server/compile/compiler.h"
 
 namespace kiln::worker {
 
 // The compiler for a worker's adapter, and those for other architectures that clients ask about.
-// They share one folder as their cache. It belongs to the executor's thread.
+// They share one folder as their cache. It belongs to the executor's thread, which may be confined
+// once this has been made.
 class Compilers {
  public:
   struct Choice {
     compile::Target target;
-    // Hold it until its compile has called back, and let go of it on the executor's thread.
+    // Hold it until its compile has called back.
     std::shared_ptr<compile::Compiler> compiler;
   };
 
@@ -28,6 +30,8 @@ class Compilers {
 
  private:
   compile::Compiler::Options options_;
+  // Makes and destroys the others, whose threads would inherit the executor's confinement.
+  ThreadPool keeper_{1};
   std::shared_ptr<compile::Compiler> own_;
   std::map<std::string, std::shared_ptr<compile::Compiler>> others_;
 };

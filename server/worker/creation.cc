@@ -1,10 +1,62 @@
 #include "server/worker/creation.h"
 
+#include <chrono>
 #include <memory>
 #include <utility>
 
+#include "base/thread_pool.h"
+
 namespace kiln::worker {
 namespace {
+
+constexpr std::chrono::seconds kRoomPatience(5);
+constexpr std::chrono::milliseconds kRoomInterval(1);
+// Making the pages of a smaller one holds other sessions up for only a few milliseconds.
+constexpr uint64_t kLargeHostSlabBytes = 16 << 20;
+
+// Keeps itself alive, through its timer, until its call is answered.
+struct RoomWaiter : std::enable_shared_from_this<RoomWaiter> {
+  absl::Status Try(const Call& call) {
+    const uint64_t& leaving_bytes = call.workspace().pool(heap).budget().leaving_bytes;
+    const bool patient = Clock::now() < deadline;
+    if (leaving_bytes < last_leaving_bytes || !patient) {
+      absl::Status status = attempt(call);
+      if (!absl::IsResourceExhausted(status) || leaving_bytes == 0 || !patient) return status;
+    }
+    last_leaving_bytes = leaving_bytes;
+    timer = call.session().services().loop.After(kRoomInterval, [call, self = shared_from_this()] {
+      call.Continue([self](const Call& call) { return self->Try(call); });
+      self->timer = {};
+    });
+    return absl::OkStatus();
+  }
+
+  v1::Heap heap = v1::HEAP_DEVICE;
+  std::function<absl::Status(const Call&)> attempt;
+  Deadline deadline = DeadlineIn(kRoomPatience);
+  uint64_t last_leaving_bytes = UINT64_MAX;
+  EventLoop::Watch timer;
+};
+
+// Makes a host slab's pages on another thread, and offers it to the heap while `step` runs.
+void WithReadySlab(uint64_t size_bytes, const Call& call, Call::Step step) {
+  const Services& services = call.session().services();
+  runtime::HostHeap& heap = services.device.host_heap();
+  heap.budget().held_bytes += size_bytes;
+  services.loaders.Post([&services, &heap, size_bytes, call, step = std::move(step)] mutable {
+    auto slab = runtime::HostHeap::ReadySlab::Make(size_bytes);
+    // Apart from the step, which does not run if the session has ended.
+    services.loop.Post([&heap, size_bytes] { heap.budget().held_bytes -= size_bytes; });
+    call.Continue(
+        [&heap, slab = std::move(slab), step = std::move(step)](const Call& call) mutable {
+          KILN_RETURN_IF_ERROR(slab.status());
+          heap.Offer(*std::move(slab));
+          absl::Status status = std::move(step)(call);
+          heap.Offer(std::nullopt);
+          return status;
+        });
+  });
+}
 
 // Gathers compiled kernels, on the executor's thread.
 struct Gathering {
@@ -12,8 +64,10 @@ struct Gathering {
   size_t missing = 0;
   KernelsStep step;
   std::string label;
+  Quota::Claim claim;
 
   absl::Status Finish(const Call& call) {
+    claim.reset();
     std::vector<NewKernel> kernels;
     for (const auto& result : results) {
       KILN_RETURN_IF_ERROR(result.status());
@@ -40,20 +94,39 @@ absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_by
                    runtime::BufferSpan::All(std::get<runtime::SharedBuffer>(object->value))};
 }
 
+absl::Status WithRoomFor(uint64_t size_bytes, v1::Heap heap, const Call& call,
+                         const std::function<absl::Status(const Call&)>& attempt) {
+  runtime::SlabPool& pool = call.workspace().pool(heap);
+  if (size_bytes > pool.budget().limit_bytes) return attempt(call);  // No wait can help.
+  const auto waiter = std::make_shared<RoomWaiter>();
+  waiter->heap = heap;
+  waiter->attempt = attempt;
+  const bool pins = heap == v1::HEAP_HOST && call.session().services().options.backend() != "cpu";
+  const uint64_t slab_bytes = pins ? pool.SlabBytesFor(size_bytes) : 0;
+  if (slab_bytes < kLargeHostSlabBytes) return waiter->Try(call);
+  WithReadySlab(slab_bytes, call, [waiter](const Call& call) { return waiter->Try(call); });
+  return absl::OkStatus();
+}
+
 void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
                  std::string label) {
   const Services& services = call.session().services();
+  absl::StatusOr<Quota::Claim> claim = call.workspace().quotas().TakeCompile();
+  if (!claim.ok()) {
+    call.Continue([refusal = claim.status()](const Call& /*call*/) { return refusal; });
+    return;
+  }
   auto gathering = std::make_shared<Gathering>();
+  gathering->claim = *std::move(claim);
   gathering->results.resize(sources.size());
   gathering->missing = sources.size();
   gathering->step = std::move(step);
   gathering->label = std::move(label);
 
   for (size_t i = 0; i < sources.size(); ++i) {
-    auto on_compiled = [call, gathering, i, &kernels = services.device.kernels()](
-                           absl::StatusOr<compile::Compiler::Result> result) {
-      // Loading can wait for running kernels, so it is done here. Holding the kernel keeps it
-      // loaded until the executor asks for it.
+    auto load = [call, gathering, i, &kernels = services.device.kernels()](
+                    absl::StatusOr<compile::Compiler::Result> result) {
+      // Holding the kernel keeps it loaded until the executor asks for it.
       absl::StatusOr<std::shared_ptr<const runtime::Kernel>> loaded;
       if (result.ok()) loaded = kernels.Load(*result->kernel);
       if (result.ok() && !loaded.ok()) result = loaded.status();
@@ -62,8 +135,30 @@ void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, Kernel
         return --gathering->missing == 0 ? gathering->Finish(call) : absl::OkStatus();
       });
     };
-    services.compilers.own().Compile(std::move(sources[i]), std::move(on_compiled));
+    services.compilers.own().Compile(
+        std::move(sources[i]),
+        [load, &loaders = services.loaders](absl::StatusOr<compile::Compiler::Result> result) {
+          loaders.Post(std::bind_front(load, std::move(result)));
+        });
   }
+}
+
+absl::Status CompileMissing(const Call& call, Call::Step retry) {
+  render::Programs& programs = call.workspace().programs();
+  std::vector<render::Variant> variants = programs.TakeMissing();
+  std::vector<v1::KernelSource> sources;
+  sources.reserve(variants.size());
+  for (const render::Variant& variant : variants) sources.push_back(programs.SourceOf(variant));
+  MakeKernels(call.Alone(), std::move(sources),
+              [variants = std::move(variants), retry = std::move(retry)](
+                  const Call& call, const std::vector<NewKernel>& kernels) mutable {
+                for (size_t i = 0; i < kernels.size(); ++i) {
+                  call.workspace().programs().Add(
+                      variants[i], std::get<render::SharedKernel>(kernels[i].object->value));
+                }
+                return std::move(retry)(call);
+              });
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::worker

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,12 @@ struct NewBuffer {
   runtime::BufferSpan span;
 };
 
+// Runs `attempt`, a step that makes a buffer of this size, once there is room for that. If the heap
+// is full while released buffers wait only for their work, it tries again as they go, for a few
+// seconds. It must hold nothing of the session's.
+absl::Status WithRoomFor(uint64_t size_bytes, v1::Heap heap, const Call& call,
+                         const std::function<absl::Status(const Call&)>& attempt);
+
 // A kernel without a handle.
 struct NewKernel {
   SharedObject object;
@@ -38,5 +45,9 @@ using KernelsStep = absl::AnyInvocable<absl::Status(const Call&, std::vector<New
 // Compiles and loads kernels off the executor's thread, then goes on as Call::Continue does.
 void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
                  std::string label = "");
+
+// Compiles what the session's render::Programs were just found to lack, and then runs `retry`.
+// Later requests wait, so that they keep their order. It must hold nothing of the session's.
+absl::Status CompileMissing(const Call& call, Call::Step retry);
 
 }  // namespace kiln::worker

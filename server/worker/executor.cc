@@ -24,7 +24,11 @@ constexpr auto kYieldInterval = 500us;
 constexpr size_t kUnusedKernelsKept = 256;
 
 // Far from where Linux and the sanitizers put anything, so that the next worker finds them free.
+#ifdef __SANITIZE_THREAD__
+constexpr backends::DeviceAddress kFirstSessionAddress = 0x10'0000'0000;  // It has room for seven.
+#else
 constexpr backends::DeviceAddress kFirstSessionAddress = 0x1100'0000'0000;
+#endif
 
 }  // namespace
 
@@ -58,6 +62,7 @@ absl::Status Executor::Run() {
 }
 
 absl::StatusOr<bool> Executor::ServeSessions() {
+  probation_.Advance();
   bool active = false;
   for (const auto& session : sessions_) {
     KILN_ASSIGN_OR_RETURN(const bool session_active, session->Serve());
@@ -82,6 +87,8 @@ void Executor::Rest(Spinner& quiet) {
         std::chrono::ceil<EventLoop::Duration>(quiet.waited() / kNapDivisor), kLongestNap);
   } else {
     services_.device.kernels().Trim(kUnusedKernelsKept);
+    // A request does not wake the executor while its session is held.
+    if (!probation_.empty()) timeout = kLongestNap;
   }
   if (std::ranges::all_of(sessions_, &Session::PrepareToSleep)) services_.loop.RunOnce(timeout);
   for (const auto& session : sessions_) session->WakeUp();
@@ -113,10 +120,12 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
   KILN_ASSIGN_OR_RETURN(origin.free_address, FreeAddressRange());
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kWorker, std::move(descriptors)));
-  KILN_ASSIGN_OR_RETURN(auto workspace,
-                        Workspace::Create(services_.device, services_.front, origin));
+  KILN_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(services_, origin));
   sessions_.push_back(
       std::make_shared<Session>(services_, attach, std::move(channel), std::move(workspace)));
+  if (attach.probation_ms() != 0) {
+    probation_.Add(sessions_.back(), DeadlineIn(std::chrono::milliseconds(attach.probation_ms())));
+  }
   internal::ToFront attached;
   attached.set_attached(attach.session());
   return services_.front.Send(attached);

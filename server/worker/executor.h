@@ -6,6 +6,7 @@
 #include "base/event_loop.h"
 #include "base/spin.h"
 #include "kiln/internal/control.pb.h"
+#include "server/worker/probation.h"
 #include "server/worker/session.h"
 #include "server/worker/workspace.h"
 
@@ -39,6 +40,7 @@ class Executor {
   // Of the session that the front will attach next.
   std::vector<KeptRecord> records_;
   std::vector<std::shared_ptr<Session>> sessions_;
+  Probation probation_;
 };
 
 }  // namespace kiln::worker

@@ -22,6 +22,12 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
   internal::ToFront message;
   message.mutable_keep()->set_session(session_);
   message.mutable_keep()->set_key(++last_key_);
+  message.mutable_keep()->set_secret(description.loan().secret());
+  if (const auto& slab = description.slab(); slab.heap() == v1::HEAP_HOST) {
+    message.mutable_keep()->set_host_bytes(slab.size_bytes());
+  } else {
+    message.mutable_keep()->set_device_bytes(slab.size_bytes());
+  }
   description.SerializeToString(message.mutable_keep()->mutable_description());
   Send(message, std::move(descriptor));
   return std::make_unique<Entry>(*this, last_key_);

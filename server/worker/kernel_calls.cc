@@ -20,6 +20,13 @@ v1::CreateKernelResponse::Origin OriginOf(compile::Compiler::Origin origin) {
   return v1::CreateKernelResponse::ORIGIN_UNSPECIFIED;
 }
 
+absl::Status CheckSourceSize(const Call& call, const v1::KernelSource& source) {
+  const uint64_t limit = call.workspace().limits().source_bytes();
+  if (source.ByteSizeLong() <= limit) return absl::OkStatus();
+  return ResourceExhausted("a source of {} bytes exceeds the limit of {} (--source-limit)",
+                           source.ByteSizeLong(), limit);
+}
+
 // Fills the fields that both calls' responses have.
 void Describe(const compile::Compiler::Result& compiled, auto& response) {
   *response.mutable_signature() = compiled.kernel->signature();
@@ -32,6 +39,7 @@ void Describe(const compile::Compiler::Result& compiled, auto& response) {
 
 absl::Status CreateKernel(const Call& call, const v1::CreateKernelRequest& request) {
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
+  KILN_RETURN_IF_ERROR(CheckSourceSize(call, request.kernel()));
   const auto answer = [](const Call& call, const std::vector<NewKernel>& kernels) {
     v1::Reply reply;
     reply.mutable_create_kernel()->set_kernel(call.workspace().Publish(kernels.front().object));
@@ -43,20 +51,23 @@ absl::Status CreateKernel(const Call& call, const v1::CreateKernelRequest& reque
 }
 
 absl::Status CheckKernel(const Call& call, const v1::CheckKernelRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckSourceSize(call, request.kernel()));
+  KILN_ASSIGN_OR_RETURN(Quota::Claim claim, call.workspace().quotas().TakeCompile());
   KILN_ASSIGN_OR_RETURN(Compilers::Choice choice,
                         call.session().services().compilers.For(request.architecture()));
   compile::Compiler& compiler = *choice.compiler;
-  auto on_compiled =
-      [call, choice = std::move(choice)](absl::StatusOr<compile::Compiler::Result> result) mutable {
-        call.Continue([choice = std::move(choice), result = std::move(result)](const Call& call) {
-          KILN_RETURN_IF_ERROR(result.status());
-          v1::Reply reply;
-          reply.mutable_check_kernel()->set_backend(choice.target.backend);
-          reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
-          Describe(*result, *reply.mutable_check_kernel());
-          return call.Reply(reply);
-        });
-      };
+  auto on_compiled = [call, claim = std::move(claim), choice = std::move(choice)](
+                         absl::StatusOr<compile::Compiler::Result> result) mutable {
+    claim.reset();
+    call.Continue([choice = std::move(choice), result = std::move(result)](const Call& call) {
+      KILN_RETURN_IF_ERROR(result.status());
+      v1::Reply reply;
+      reply.mutable_check_kernel()->set_backend(choice.target.backend);
+      reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
+      Describe(*result, *reply.mutable_check_kernel());
+      return call.Reply(reply);
+    });
+  };
   compiler.Compile(request.kernel(), std::move(on_compiled));
   return absl::OkStatus();
 }

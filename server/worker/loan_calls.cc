@@ -48,13 +48,13 @@ absl::Status AnswerCopy(const Call& call, bool copied) {
   return call.Reply(reply);
 }
 
-// `kept` is empty if the front has no such record.
+// `kept` is empty if the front has no record with the loan's key and secret.
 absl::Status CopyFrom(const Call& call, const v1::CopyLoanRequest& request,
                       const KeptRecord& kept) {
   internal::Description description;
   const bool parsed = description.ParseFromString(kept.record.description());
   const internal::Description::Loan& terms = description.loan();
-  if (!parsed || !description.has_loan() || terms.secret() != request.loan().secret()) {
+  if (!parsed || !description.has_loan()) {
     return NotFound("session {} has no loan {} with that secret", request.loan().lender(),
                     request.loan().handle());
   }
@@ -117,6 +117,7 @@ absl::Status CopyLoan(const Call& call, const v1::CopyLoanRequest& request) {
   internal::ToFront message;
   message.mutable_look_up()->set_session(request.loan().lender());
   message.mutable_look_up()->set_key(request.loan().handle());
+  message.mutable_look_up()->set_secret(request.loan().secret());
   std::vector<UniqueFd> for_answer;
   for_answer.push_back(std::move(sockets.second));
   KILN_RETURN_IF_ERROR(services.front.Send(message, std::move(for_answer)));

@@ -2,6 +2,7 @@
 // what it is for in the first message on its socket.
 
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "base/allocator.h"
@@ -9,7 +10,9 @@
 #include "base/event_loop.h"
 #include "base/log.h"
 #include "base/message_socket.h"
+#include "base/thread_pool.h"
 #include "kiln/internal/control.pb.h"
+#include "server/compile/confinement.h"
 #include "server/runtime/device.h"
 #include "server/worker/adapters.h"
 #include "server/worker/compilers.h"
@@ -17,6 +20,9 @@
 
 namespace kiln::worker {
 namespace {
+
+// More than one, so that a load which waits for running kernels does not hold up loaded ones.
+constexpr int kLoaderThreads = 4;
 
 // No destructor runs: they would wait for kernels, and tell the front to forget the sessions.
 [[noreturn]] void Exit(MessageSocket& front, const absl::Status& status) {
@@ -28,25 +34,54 @@ namespace {
   std::_Exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-[[noreturn]] void Serve(MessageSocket& front, const internal::WorkerOptions& options) {
+// The executor may be stuck in its driver, and must not keep its clients waiting for ever.
+[[noreturn]] void ExitWithFront() {
+  WaitForEvents(kParentSocketFd, POLLRDHUP, kNoDeadline);
+  std::_Exit(EXIT_SUCCESS);
+}
+
+// On the CPU a kernel is native code, which this thread, or one that it starts, loads and runs.
+absl::Status ConfineKernels() {
+  if (!compile::CanConfine()) {
+    Log(LogLevel::kWarning, "this system has no Landlock, so kernels can open the daemon's files");
+  }
+  return compile::ConfineThread({"/proc/meminfo", "/proc/self/maps", "/proc/self/exe",
+                                 "/sys/devices/system/cpu", "/etc/localtime"},
+                                /*scratch=*/{});
+}
+
+[[noreturn]] void Serve(MessageSocket& front, const internal::WorkerOptions& options,
+                        const UniqueFd& board_memory) {
   StartLog(Format("{}:{}", options.backend(), options.ordinal()), options.log_level());
+  const std::jthread watcher(ExitWithFront);
+  absl::StatusOr<FlightBoard> flights = FlightBoard::Open(board_memory);
+  if (!flights.ok()) Exit(front, flights.status());
   auto driver = OpenAdapter(options.backend(), options.ordinal(), options.log_driver_calls());
   if (!driver.ok()) Exit(front, driver.status());
 
   EventLoop loop;
   runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
                                               .pinned_bytes = options.pinned_limit_bytes()});
-  if (options.blocking_launches()) device.launch_gate().emplace([](std::string_view) {});
+  if (options.blocking_launches()) device.launch_gate().emplace();
+  const internal::Limits& limits = options.limits();
   const std::string& architecture = device.driver().info().architecture;
   Compilers compilers({
       .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),
       .target = {.backend = options.backend(), .architecture = architecture},
+      .max_children = static_cast<int>(limits.compiler_processes()),
+      .time_limit = std::chrono::seconds(limits.compile_seconds()),
+      .child_memory_bytes = limits.compile_memory_bytes(),
       .cache_disk_bytes = options.cache_limit_bytes(),
   });
   // Kernels for the host's cores wait for g++, which no warming helps.
   if (options.backend() != "cpu" && architecture != "host") compilers.own().WarmUp();
-  const Services services = {options, front, loop, device, compilers};
+  if (options.backend() == "cpu") {
+    if (const absl::Status status = ConfineKernels(); !status.ok()) Exit(front, status);
+  }
+  ThreadPool loaders(kLoaderThreads);
+  AdapterQuotas quotas(limits);
+  const Services services = {options, front, *flights, loop, device, compilers, loaders, quotas};
   Executor executor(services);
 
   internal::ToFront ready;
@@ -59,11 +94,12 @@ int Main() {
   fcntl(kParentSocketFd, F_SETFD, FD_CLOEXEC);  // Compiler children must not hold it open.
   MessageSocket front{UniqueFd(kParentSocketFd)};
   internal::ToWorker task;
-  if (!front.Receive(task).ok()) {
+  const absl::StatusOr<std::vector<UniqueFd>> descriptors = front.Receive(task);
+  if (!descriptors.ok() || descriptors->size() != (task.has_start() ? 1 : 0)) {
     Log(LogLevel::kError, "kiln-worker is started by kilnd, not by hand");
     return EXIT_FAILURE;
   }
-  if (task.has_start()) Serve(front, task.start());
+  if (task.has_start()) Serve(front, task.start(), descriptors->front());
   const absl::StatusOr<v1::ListAdaptersResponse> listing = ListAdapters(task.list());
   if (!listing.ok()) Exit(front, listing.status());
   internal::ToFront answer;

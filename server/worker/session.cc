@@ -9,8 +9,7 @@
 namespace kiln::worker {
 namespace {
 
-// Past any of these, a session's further requests wait in its ring.
-constexpr uint64_t kMaxQueuedWorkBytes = 64 << 20;
+// Past either of these, as past its queue's limit, a session's further requests wait in its ring.
 constexpr uint64_t kMaxUnsentReplyBytes = 16 << 20;
 constexpr uint64_t kMaxOpenCalls = 1024;
 
@@ -34,13 +33,14 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
       std::move(work), /*timed=*/false, [this](const runtime::Outcome& outcome) {
         restoring_ = false;
         if (outcome.status.ok() || !is_open()) return;
-        End(Aborted("the session's textures could not be restored: {}", outcome.status.message()));
+        End(FailedPrecondition("the session's textures could not be restored: {}",
+                               outcome.status.message()));
       });
 }
 
 absl::StatusOr<bool> Session::Serve() {
   KILN_ASSIGN_OR_RETURN(bool active, workspace_->Poll());
-  if (is_open() && channel_->has_input() && CanTakeRequest()) {
+  if (has_request()) {
     TakeRequest();
     active = true;
   }
@@ -51,9 +51,10 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanTakeRequest() const {
-  return !restoring_ && open_calls_ < kMaxOpenCalls &&
+  return !restoring_ && !held_ && alone_ == 0 && open_calls_ < kMaxOpenCalls &&
          channel_->queued_bytes() < kMaxUnsentReplyBytes &&
-         workspace_->queued_weight_bytes() + open_call_bytes_ < kMaxQueuedWorkBytes;
+         workspace_->queued_weight_bytes() + open_call_bytes_ <
+             workspace_->limits().session_queue_bytes();
 }
 
 void Session::TakeRequest() {
@@ -63,20 +64,33 @@ void Session::TakeRequest() {
 
   last_request_id_ = (*message)->id;
   ++open_calls_;
+  // So that the watchdog sees a driver's call that never returns.
+  const FlightBoard::Posting handling = services_.flights.Post(number_);
   const bool parsed = request_.ParseFromString((*message)->bytes);
   if (parsed && request_.report_success() && request_.one_way() && request_.has_submit()) {
     to_report_.insert(last_request_id_);
   }
   Call(*this, last_request_id_, parsed && request_.one_way()).Run([&](const Call& call) {
-    return parsed ? Handle(call, request_) : InvalidArgument("the request does not parse");
+    if (!parsed) return InvalidArgument("the request does not parse, or nests too deep");
+    KILN_RETURN_IF_ERROR(CheckSize((*message)->bytes.size()));
+    return Handle(call, request_);
   });
   request_.Clear();  // Now, while the device works, and not when the next one is waiting.
+}
+
+absl::Status Session::CheckSize(size_t request_bytes) const {
+  // Clients split uploads by the protocol's limit, and cannot know a lower one.
+  const uint64_t limit = workspace_->limits().request_bytes();
+  if (request_bytes <= limit || request_.has_upload()) return absl::OkStatus();
+  return ResourceExhausted("a request of {} bytes exceeds the limit of {} (--request-limit)",
+                           request_bytes, limit);
 }
 
 bool Session::SendReplies() {
   // This goes first: a client that has heard that its work is done must not then be told, should
   // this process die, that the work was lost.
-  channel_->SetFinished(tickets_.FirstUnsettled().value_or(last_request_id_ + 1) - 1);
+  channel_->SetFinished(
+      tickets_.FirstUnsettled().value_or(alone_ != 0 ? alone_ : last_request_id_ + 1) - 1);
   for (const auto& [ticket, succeeded] : verdicts_) channel_->PostVerdict(ticket, succeeded);
   verdicts_.clear();
   return channel_->Flush();
@@ -139,7 +153,13 @@ Call Call::Holding(uint64_t bytes) const {
   return heavier;
 }
 
+Call Call::Alone() const {
+  session_->alone_ = id_;
+  return *this;
+}
+
 void Call::Close() const {
+  if (session_->alone_ == id_) session_->alone_ = 0;
   --session_->open_calls_;
   session_->open_call_bytes_ -= held_bytes_;
 }

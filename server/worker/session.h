@@ -13,22 +13,13 @@
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
-#include "server/runtime/device.h"
 #include "server/worker/compilers.h"
 #include "server/worker/printout.h"
+#include "server/worker/services.h"
 #include "server/worker/tickets.h"
 #include "server/worker/workspace.h"
 
 namespace kiln::worker {
-
-// What the sessions of a worker share.
-struct Services {
-  const internal::WorkerOptions& options;
-  MessageSocket& front;
-  EventLoop& loop;
-  runtime::Device& device;
-  Compilers& compilers;
-};
 
 // Takes one client's requests from its channel, and sends back the replies. It never waits for the
 // client: when the client is too far ahead, or does not read, it just takes no more.
@@ -53,6 +44,11 @@ class Session : public std::enable_shared_from_this<Session> {
   bool PrepareToSleep();
   void WakeUp();
 
+  // Whether the next turn would take a request, or a part of one.
+  bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
+  // While it is held, it takes none.
+  void set_held(bool held) { held_ = held; }
+
   bool is_open() const { return channel_.has_value(); }
   // Whether it has ended, and the device has let go of its memory.
   bool is_finished() const { return !is_open() && workspace_->idle(); }
@@ -62,6 +58,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   bool CanTakeRequest() const;
   void TakeRequest();
+  absl::Status CheckSize(size_t request_bytes) const;
   bool SendReplies();
   // `reason` is OK if the client left.
   void End(const absl::Status& reason);
@@ -73,6 +70,9 @@ class Session : public std::enable_shared_from_this<Session> {
   Printout printout_;
   // Until the work that restores it has run, it takes no request.
   bool restoring_ = false;
+  bool held_ = false;
+  // The id of the request that it serves alone, or 0.
+  uint64_t alone_ = 0;
   std::optional<Channel> channel_;
   EventLoop::Watch socket_watch_;
   v1::Request request_;
@@ -113,6 +113,9 @@ class Call {
   // The same call, counting host memory against its session until it is answered. Only the copy may
   // go on, and only through Continue or After.
   Call Holding(uint64_t bytes) const;
+
+  // The same call, until whose answer its session takes no other request.
+  Call Alone() const;
 
   // Runs `step` now, unless the session has ended.
   void Run(Step step) const;

@@ -49,23 +49,34 @@ TEST_CASE("when a busy worker is killed, its unfinished work fails with the caus
   Ok(bystander.Wait());
   const Buffer mine = Ok(session.CreateBufferFrom(Floats{4}));
   const Blocker blocker(session);
+  const Event reached = Ok(session.CreateEvent());
+  const Event unreached = Ok(session.CreateEvent());
+  Ok(session.RecordEvent(reached));
   Ok(session.Wait());
 
   const Ticket lost = blocker.Start();
+  Ok(session.RecordEvent(unreached));
   auto waiting = std::async(std::launch::async, [&] { return lost.Wait(); });
   KillWorker(session);
   CheckFails(waiting.get(), kAborted, {"worker", "SIGKILL"});
   CheckFails(mine.Read<float>(), kAborted, {"resumed", "SIGKILL"});
   CHECK(Ok(theirs.Read<float>()) == Floats{3});
 
-  const Ticket refused = Ok(session.Fill(mine, 0));
+  CheckFails(session.Fill(mine, 0), kAborted, {"resumed", "SIGKILL"});
+  CheckFails(mine.Write(Floats{0}), kAborted, {"resumed", "SIGKILL"});
+  if (!target.remote) CheckFails(mine.Export(), kAborted, {"resumed", "SIGKILL"});
   const v1::ResumeSessionResponse resumed = Ok(session.Resume());
   CHECK(resumed.first_lost_ticket() == lost.number());
   CHECK(Ok(mine.Read<float>()) == Floats{4});
   CheckFails(lost.Wait(), kAborted, {"lost"});
   KillWorker(session);
-  for (const Ticket& ticket : {lost, refused}) CheckFails(ticket.Wait(), kAborted, {"lost"});
+  CheckFails(lost.Wait(), kAborted, {"lost"});
   Ok(session.Wait());
+
+  Ok(reached.Wait());
+  CheckFails(unreached.Wait(), kAborted, {"lost"});
+  Ok(session.RecordEvent(unreached));
+  Ok(unreached.Wait());
 }
 
 TEST_CASE("a kernel that faults costs a restart, and no data") {
@@ -79,10 +90,69 @@ TEST_CASE("a kernel that faults costs a restart, and no data") {
 
   const Ticket ticket = Ok(session.Dispatch(stray, {1}, {{"data", data}, {"far", 1ULL << 34}}));
   CheckFails(ticket.Wait(), kAborted,
-             {session.adapter().backend() == "cpu" ? "SIGSEGV" : "illegal memory access"});
+             {session.adapter().backend() == "cpu" ? "SIGSEGV" : "illegal memory access",
+              Format("the fault is that of session {} (kernel 'stray')", session.number())});
   Ok(session.Resume());
   CHECK(Ok(data.Read<float>()) == Floats{6});
   CHECK(ListingOf(session).restarts() == restarts + 1);
+}
+
+TEST_CASE("a kernel that traps is named, in its graph, and costs no data") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel trap = Ok(Compile(session, R"slang(
+    #ifdef KILN_CUDA
+    void Trap() { __intrinsic_asm "__trap()"; }
+    #else
+    void Trap() { __intrinsic_asm "__builtin_trap()"; }
+    #endif
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void trap(RWStructuredBuffer<float> data) { if (data[0] > 0) Trap(); data[0] = 1; })slang"));
+  const Buffer data = Ok(session.CreateBufferFrom(Floats{6}));
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Dispatch(trap, {1}, {{"data", data}}));
+  const Graph graph = Ok(capture.End());
+  Ok(session.Wait());
+
+  CheckFails(Ok(graph.Launch()).Wait(), kAborted, {"the fault is that of", "kernel 'trap'"});
+  Ok(session.Resume());
+  CHECK(Ok(data.Read<float>()) == Floats{6});
+}
+
+TEST_CASE("the watchdog ends a kernel that runs too long, and an idle neighbour only pauses") {
+  const std::string adapter = GENERATE(from_range(Targets(/*remote_too=*/false))).adapter;
+  CAPTURE(adapter);
+  const LocalDaemon daemon =
+      Ok(LocalDaemon::Start({.flags = {"--watchdog", "1.5", "--adapters", adapter, "--log-level",
+                                       "off", "--cache-folder", CacheFolder()}}));
+  const Session session = Ok(Connect({.address = daemon.address(), .adapter = adapter}));
+  const Session neighbour = Ok(Connect({.address = daemon.address(), .adapter = adapter}));
+  const Buffer theirs = Ok(neighbour.CreateBufferFrom(Floats{3}));
+  Ok(neighbour.Wait());
+  const Blocker blocker(session);
+
+  const Ticket ticket = blocker.Start();
+  CheckFails(ticket.Wait(), kAborted,
+             {"watchdog", "1.5 s", "the fault is that of session 1 (kernel 'block')"});
+  CHECK(Ok(theirs.Read<float>()) == Floats{3});
+  CHECK(Ok(session.Resume()).first_lost_ticket() == ticket.number());
+  blocker.Start();
+  blocker.Finish();
+}
+
+TEST_CASE("a kernel and a host buffer may be released while their dispatch waits") {
+  ON_EVERY_ADAPTER(session);
+  const Blocker blocker(session);
+  const Buffer y = Ok(session.CreateBuffer(4));
+  {
+    const Kernel saxpy = Ok(Compile(session, kSaxpy));
+    const HostBuffer x = Ok(session.CreateHostBuffer(4));
+    x.elements<float>()[0] = 3;
+    blocker.Start();
+    Ok(session.Dispatch(saxpy, {1}, {{"a", 2}, {"n", 1}, {"x", x}, {"y", y}}));
+  }
+  Ok(session.TrimMemory());
+  blocker.Finish();
+  CHECK(Ok(y.Read<float>()) == Floats{6});
 }
 
 }  // namespace

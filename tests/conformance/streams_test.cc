@@ -1,3 +1,4 @@
+#include <atomic>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -43,6 +44,43 @@ TEST_CASE("submitting returns while an earlier kernel runs, however much is queu
 
   CHECK(Ok(blocked.Done()));
   CHECK(Ok(state.Read<uint32_t>()) == Words{AfterSteps(0, 3000)});
+}
+
+TEST_CASE("the kernels of sixteen sessions all run at once") {
+  ON_EVERY_ADAPTER(first);
+  if (first.adapter().backend() == "hip" && !RunsOnHost(first)) SKIP("HIP has fewer queues");
+  struct Member {
+    Session session;
+    Kernel wait = Ok(Compile(session, R"(
+      [shader("compute")] [numthreads(1, 1, 1)]
+      void wait(uniform uint patience, RWStructuredBuffer<uint> flags) {
+        InterlockedAdd(flags[1], 1);
+        uint released = 0;
+        for (uint i = 0; i < patience && released == 0; ++i) InterlockedOr(flags[0], 0, released);
+        flags[2] = released;
+      })"));
+    HostBuffer flags = Ok(session.CreateHostBuffer(12));
+
+    std::atomic_ref<uint32_t> flag(size_t index) const {
+      return std::atomic_ref(flags.elements<uint32_t>()[index]);
+    }
+  };
+  std::vector<Member> members;
+  while (members.size() < 16) members.push_back({Open(target)});
+  const uint32_t patience = RunsOnHost(first) ? 4'000'000'000 : 1'000'000;
+  std::vector<Ticket> tickets;
+  tickets.reserve(members.size());
+  for (const auto& [session, wait, flags] : members) {
+    tickets.push_back(Ok(session.Dispatch(wait, {1}, {{"patience", patience}, {"flags", flags}})));
+  }
+  for (const Member& member : members) {
+    while (member.flag(1) == 0) std::this_thread::yield();
+  }
+  // Had any been waiting for another's queue, that one would have given up by now.
+  for (const auto& [member, ticket] : std::views::zip(members, tickets)) {
+    while (!Ok(ticket.Done())) member.flag(0) = 1;  // A GPU's atomic can undo the host's store.
+    CHECK(member.flag(2) == 1);
+  }
 }
 
 TEST_CASE("threads on their own streams do not mix up their globals") {

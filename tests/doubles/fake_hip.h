@@ -6,13 +6,14 @@
 //
 // Each call reads these variables:
 //
-//   KILN_FAKE_HIP_DEVICES       How many devices there are (1). HIP_VISIBLE_DEVICES picks from
-//   them. KILN_FAKE_HIP_ARCHITECTURE  Their architecture ("host:xnack-"). Only "host" can run
-//   kernels. KILN_FAKE_HIP_VERSION       The runtime's version (60342134). KILN_FAKE_HIP_FAIL
-//   CALL:RESULT makes each such call give that number, or "abort".
-//                               CALL:RESULT:N does so only to the process's Nth such call.
-//   KILN_FAKE_HIP_BUSY          If 1, whatever work has used counts as still in use.
-//   KILN_FAKE_HIP_LENIENT       If 1, misuse returns an error and does not abort.
+// - KILN_FAKE_HIP_DEVICES: how many devices there are (1). HIP_VISIBLE_DEVICES picks from them.
+// - KILN_FAKE_HIP_ARCHITECTURE: their architecture ("host:xnack-"). Only "host" can run kernels.
+// - KILN_FAKE_HIP_VERSION: the runtime's version (60342134).
+// - KILN_FAKE_HIP_FAIL: CALL:RESULT makes each such call give that number, or "abort".
+//   CALL:RESULT:N does so only to the process's Nth such call.
+// - KILN_FAKE_HIP_DIRTY: if 1, new memory is not zero.
+// - KILN_FAKE_HIP_BUSY: if 1, whatever work has used counts as still in use.
+// - KILN_FAKE_HIP_LENIENT: if 1, misuse returns an error and does not abort.
 //
 // This header is what the library's own files share.
 

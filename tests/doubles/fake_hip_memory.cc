@@ -164,7 +164,13 @@ hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* memory, size_t size_byt
     RequireGranular(size_bytes);
     RequireLocation(properties->location);
     RequireDescriptor(properties->requestedHandleType);
-    Publish(memory, std::make_shared<Allocation>(Check(Engine().CreateSlab(size_bytes))));
+    UniqueFd slab = Check(Engine().CreateSlab(size_bytes));
+    if (Setting("KILN_FAKE_HIP_DIRTY", 0) == 1) {
+      const std::string dirt(size_bytes, '?');
+      Require(std::cmp_equal(pwrite(slab.get(), dirt.data(), size_bytes, 0), size_bytes),
+              "dirty memory must be small");
+    }
+    Publish(memory, std::make_shared<Allocation>(std::move(slab)));
   });
 }
 

@@ -49,6 +49,32 @@ TEST_CASE("running out of memory costs only that call") {
   CHECK(Restarts(daemon) == 0);
 }
 
+TEST_CASE("a driver that refuses a kernel is named with its version, and so is the compiler") {
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipModuleLoadData:200");
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  const absl::Status status =
+      session.Compile(R"([shader("compute")] [numthreads(1, 1, 1)] void idle() {})").status();
+  CAPTURE(status);
+  CHECK(status.message().contains(Format("driver (hip {})", session.adapter().api_version())));
+  // The stand-in runs what the host's compiler makes.
+  CHECK(status.message().contains("++ ("));
+  CHECK(status.message().contains("made of kernel 'idle'"));
+}
+
+TEST_CASE("a copy between host buffers takes its scratch from the memory limit") {
+  const LocalDaemon daemon =
+      Ok(LocalDaemon::Start({.flags = {"--backends", "hip", "--memory-limit", "20MiB"}}));
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  const HostBuffer from = Ok(session.CreateHostBuffer(4));
+  const HostBuffer to = Ok(session.CreateHostBuffer(4));
+  {
+    const Buffer hog = Ok(session.CreateBuffer(8 << 20));
+    CheckFails(Ok(session.Copy(from, to)).Wait(), kResourceExhausted, {"between host buffers"});
+  }
+  Ok(Ok(session.Copy(from, to)).Wait());
+  CHECK(Ok(session.GetMemory()).device().held_bytes() == 16 << 20);
+}
+
 TEST_CASE("each of several adapters has a worker of its own") {
   const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_DEVICES", "2");
   const v1::ListAdaptersResponse listing = Ok(ListAdapters(daemon.address()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <random>
@@ -70,6 +71,7 @@ class Bystander {
     CHECK(Ok(data_.Read<int>()) == std::vector{42});
     CHECK(Ok(ListAdapters(daemon.address())).adapters(0).restarts() == 0);
   }
+  uint64_t held_bytes() const { return Ok(session_.GetMemory()).device().held_bytes(); }
   bool CanHaveLargeBuffer() const { return session_.CreateBuffer(kLargeBytes).ok(); }
 
   const LocalDaemon daemon = StartOnCpu({"--memory-limit", "64MiB"});
@@ -97,6 +99,34 @@ TEST_CASE("a killed client's memory comes back, even while its fork lives") {
   CHECK(!bystander.CanHaveLargeBuffer());
   client.Signal(SIGKILL);
   Eventually([&] { return bystander.CanHaveLargeBuffer(); });
+  bystander.CheckUnharmed();
+}
+
+TEST_CASE("a hundred killed clients, each with a view, leave nothing in the daemon") {
+  const Bystander bystander;
+  const pid_t worker = WorkerOf(bystander.daemon);
+  // Descriptors and mappings of shared memory, which each channel and each slab is.
+  const auto holdings = [&] {
+    size_t count = 0;
+    for (const pid_t process : {worker, bystander.daemon.process_id()}) {
+      count += std::ranges::distance(
+          std::filesystem::directory_iterator(Format("/proc/{}/fd", process)));
+      std::ifstream maps(Format("/proc/{}/maps", process));
+      for (std::string line; std::getline(maps, line);) count += line.contains("memfd:") ? 1 : 0;
+    }
+    return count;
+  };
+  bystander.CheckUnharmed();
+  const size_t before = holdings();
+  for (int round = 0; round < 100; ++round) {
+    {
+      const BadClient client(bystander.daemon, [](const Buffer& buffer) {
+        if (const absl::StatusOr<View> view = buffer.Export(); view.ok()) pause();
+      });
+    }
+    Eventually([&] { return bystander.held_bytes() < kLargeBytes; });
+  }
+  Eventually([&] { return holdings() <= before; });
   bystander.CheckUnharmed();
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <thread>
@@ -14,9 +15,22 @@
 
 namespace kiln::testing {
 
+// Lets a test's daemons compile each kernel only once. Bazel removes it.
+inline std::string TestCacheFolder() {
+  const char* scratch = std::getenv("TEST_TMPDIR");
+  return scratch != nullptr ? Format("{}/kernels", scratch) : "";
+}
+
 inline LocalDaemon StartOnCpu(std::vector<std::string> flags = {}) {
-  flags.append_range(std::array{"--backends", "cpu"});
+  flags.append_range(
+      std::array<std::string, 4>{"--backends", "cpu", "--cache-folder", TestCacheFolder()});
   return Ok(LocalDaemon::Start({.flags = std::move(flags)}));
+}
+
+inline pid_t WorkerOf(const LocalDaemon& daemon) {
+  const uint32_t id = Ok(ListAdapters(daemon.address())).adapters(0).worker_process();
+  REQUIRE(id > 0);
+  return static_cast<pid_t>(id);
 }
 
 // Returns when `condition` holds. The test's own time limit ends one that never does.

@@ -114,7 +114,7 @@ TEST_CASE("when the front ends, its clients are told at once") {
   const bool shared_memory = GENERATE(true, false);
   const int signal = GENERATE(SIGTERM, SIGKILL);
   CAPTURE(shared_memory, signal);
-  const LocalDaemon daemon = StartOnCpu();
+  const LocalDaemon daemon = StartOnCpu({"--drain-timeout", "0"});
   const Session session =
       Ok(Connect({.address = daemon.address(), .shared_memory = shared_memory}));
   const Buffer buffer = Ok(session.CreateBuffer(64 << 20));

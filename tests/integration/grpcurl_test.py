@@ -18,10 +18,9 @@ import pytest
 KILND = str(Path("kilnd").absolute())
 
 
-def start_daemon(*flags, program=KILND):
-    daemon = subprocess.Popen(
-        [program, "--backends", "cpu", *flags], stderr=subprocess.PIPE, text=True
-    )
+def start_daemon(*flags, program=KILND, backends="cpu"):
+    command = [program, "--backends", backends, "--drain-timeout", "0", *flags]
+    daemon = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     for line in daemon.stderr:
         if match := re.search("listening on (.*)", line):
             return daemon, match[1]
@@ -62,6 +61,15 @@ def refusal(address, method, **request):
     return " ".join(result.stderr.split())
 
 
+def health_command(address, method, service):
+    request = json.dumps({"service": service})
+    return ["grpcurl", "-plaintext", "-d", request, address, f"grpc.health.v1.Health/{method}"]
+
+
+def health(address, service=""):
+    return json.loads(subprocess.check_output(health_command(address, "Check", service)))["status"]
+
+
 def test_the_documented_lines(address):
     script = "".join(re.findall("```sh\n(.*?)```", Path("docs/grpc.md").read_text(), re.DOTALL))
     output = subprocess.check_output(
@@ -75,6 +83,35 @@ def test_the_documented_lines(address):
     rows = [line.split() for line in output.splitlines()]
     assert ["10", "20", "30", "40"] in rows
     assert ["2", "2", "2", "2"] in rows
+    ranges = next(row for row in reversed(rows) if row not in ([], ["{}"]))
+    assert list(map(float, ranges)) == pytest.approx([2, 4])
+
+
+def test_one_world_of_two_is_recoloured_and_drawn(address):
+    session = call(address, "Device/OpenSession")["session"]
+
+    def make(method, **request):
+        return call(address, method, session=session, **request)
+
+    def holding(data):
+        buffer = make("Device/CreateBuffer", size_bytes=len(data))["buffer"]
+        make("Device/Upload", buffer=buffer, data=base64.b64encode(data).decode())
+        return buffer
+
+    scene = make("Render/CreateScene", worlds=2, max_instances=1)["scene"]
+    material = make("Render/CreateMaterial", material={"base_color": [1, 1, 0]})["material"]
+    make("Render/AddInstances", scene=scene, instances=[{"plane": {}, "material": material}])
+    make("Render/AddLights", scene=scene, lights=[{"kind": "KIND_AMBIENT"}])
+    colors = make("Render/GetWorldBuffer", scene=scene, name="colors")["array"]
+    assert (colors["shape"], colors["dtype"]) == (["2", "1", "3"], "float32")
+    camera = make("Render/CreateCamera", scene=scene, width=1, height=1, position=[0, 0, 1])
+
+    mask, cyan = holding(bytes([0, 1])), holding(struct.pack("6f", 0, 1, 1, 0, 1, 1))
+    rows = {"source": cyan, "destination": colors["buffer"], "row_bytes": 12, "rows": 2}
+    render = {"sensor": camera["camera"], "mask": mask}
+    make("Device/Submit", commands=[{"copy_rows": rows | {"mask": mask}}, {"render": render}])
+    picture = make("Device/Download", buffer=camera["arrays"]["outputs"][0]["buffer"])["data"]
+    assert list(base64.b64decode(picture)) == [0, 0, 0, 0, 255, 0]
 
 
 def test_bad_requests_get_the_right_status_and_change_nothing(address):
@@ -213,7 +250,13 @@ def replace_worker(socket_path):
     program = shutil.copy(KILND, socket_path.parent)
     worker = socket_path.with_name("kiln-worker")
     worker.symlink_to(Path("kiln-worker").resolve())
-    daemon, address = start_daemon("--listen", f"unix://{socket_path}", program=program)
+    daemon, address = start_daemon(
+        "--listen",
+        f"unix://{socket_path}",
+        "--start-timeout=2",
+        "--restart-delay=0.05",
+        program=program,
+    )
 
     def replace(script):
         session = call(address, "Device/OpenSession")["session"]
@@ -230,20 +273,99 @@ def replace_worker(socket_path):
     daemon.communicate(timeout=30)
 
 
-def test_an_adapter_whose_worker_will_not_start_is_given_up(replace_worker):
+def test_an_adapter_whose_worker_will_not_start_is_given_up(replace_worker, socket_path):
     address, session = replace_worker("sleep 0.1; exit 7")
     assert "exited with status 7" in refusal(address, "Device/Wait", session=session)
     adapter = adapter_of(address)
     assert adapter["state"] == "STATE_FAILED"
     assert "Unavailable" in refusal(address, "Device/OpenSession")
-    health = ["grpcurl", "-plaintext", "-d", json.dumps({"service": adapter["uuid"]}), address]
-    assert b"NOT_SERVING" in subprocess.check_output([*health, "grpc.health.v1.Health/Check"])
+    assert health(address, adapter["uuid"]) == health(address) == "NOT_SERVING"
+
+    worker = socket_path.with_name("kiln-worker")
+    worker.unlink()
+    worker.symlink_to(Path("kiln-worker").resolve())
+    call(address, "Adapters/RestartAdapter", adapter="cpu:0")
+    session = call(address, "Device/OpenSession")["session"]
+    assert call(address, "Device/Wait", session=session) == {"done": True}
+    assert health(address, adapter["uuid"]) == health(address) == "SERVING"
+
+
+def test_an_adapter_fails_while_the_others_serve(socket_path, monkeypatch):
+    monkeypatch.setenv("KILN_FAKE_HIP_FAIL", "hipDevicePrimaryCtxRetain:abort")
+    daemon, address = start_daemon(
+        f"--listen=unix://{socket_path}", "--restart-delay=0.05", backends="hip,cpu"
+    )
+    while adapter_of(address)["state"] != "STATE_FAILED":
+        time.sleep(0.01)
+    opened = call(address, "Device/OpenSession")
+    assert "SIGABRT" in opened["warning"]
+    assert health(address, adapter_of(address)["uuid"]) == "NOT_SERVING"
+    assert health(address, opened["adapter"]["uuid"]) == health(address) == "SERVING"
+    daemon.terminate()
+    pauses = re.findall(r"hip:0 starts in (\d+) ms", daemon.communicate(timeout=30)[1])
+    assert pauses[-3:] == ["80", "160", "320"]
+
+
+def test_health_follows_a_fault_and_the_log_names_its_author_but_no_secret(socket_path):
+    daemon, address = start_daemon("--listen", f"unix://{socket_path}", "--log-level=debug")
+    opened = call(address, "Device/OpenSession", name="a\nb")
+    session = opened["session"]
+    source = """[shader("compute")] [numthreads(1, 1, 1)]
+        void stray(uniform int* data, uniform uint64_t far) { data[far] = 1; }"""
+    kernel = call(address, "Device/CreateKernel", session=session, kernel={"source": source})
+    buffer = call(address, "Device/CreateBuffer", session=session, size_bytes=4)
+    dispatch = {
+        "kernel": kernel["kernel"],
+        "threads": [1],
+        "args": {"data": buffer, "far": 1 << 34},
+    }
+
+    command = health_command(address, "Watch", opened["adapter"]["uuid"])
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        states = (line.split('"')[3] for line in watch.stdout if "status" in line)
+        assert next(states) == "SERVING"
+        grpcurl(
+            address,
+            "Device/Submit",
+            json.dumps({"session": session, "commands": [{"dispatch": dispatch}]}),
+        )
+        assert (next(states), next(states)) == ("NOT_SERVING", "SERVING")
+        watch.terminate()
+
+    listing = call(address, "Adapters/ListSessions")
+    assert [(each["number"], each["faults"]) for each in listing["sessions"]] == [("1", 1)]
+    daemon.terminate()
+    log = daemon.communicate(timeout=30)[1]
+    assert r"the fault is that of session 1 'a\nb' (kernel 'stray')" in log
+    assert len(session) == 32
+    assert session not in log + json.dumps(listing)
+
+
+def test_the_daemon_serves_while_a_worker_is_slow_to_start(socket_path):
+    program = shutil.copy(KILND, socket_path.parent)
+    worker = socket_path.with_name("kiln-worker")
+    # It lists the adapters, and from then on hangs.
+    real = Path("kiln-worker").resolve()
+    worker.write_text(f'#!/bin/sh\nmkdir "$0.ran" && exec {real}\nexec cat <&3 >/dev/null\n')
+    worker.chmod(0o700)
+    daemon, address = start_daemon("--listen", f"unix://{socket_path}", program=program)
+    assert adapter_of(address)["state"] == "STATE_STARTING"
+    assert "last_failure" not in adapter_of(address)
+    daemon.terminate()
+    daemon.communicate(timeout=30)
 
 
 def test_a_session_whose_restoring_kills_workers_is_ended(replace_worker):
     # It says that it is ready, behind the message's length, and then takes no session on.
-    address, session = replace_worker(r"printf '\2\0\0\0\10\1' >&3; sleep 1")
+    address, session = replace_worker(r"printf '\2\0\0\0\10\1' >&3; sleep 0.2")
     assert "cannot be restored" in refusal(address, "Device/Wait", session=session)
+
+
+def test_a_worker_that_hangs_while_it_restores_is_replaced(replace_worker):
+    address, _ = replace_worker(r"printf '\2\0\0\0\10\1' >&3; exec cat <&3 >/dev/null")
+    while adapter_of(address)["restarts"] < 2:
+        time.sleep(0.05)
+    assert "did not restore a session within 2 s" in adapter_of(address)["last_failure"]
 
 
 def test_the_sockets_are_private_and_a_second_daemon_leaves_them_alone(address, socket_path):
@@ -272,6 +394,24 @@ def test_tcp_needs_a_flag():
     )
     assert refused.returncode != 0
     assert "--insecure" in refused.stderr
+
+
+def test_every_call_over_tcp_needs_the_token_but_health_and_reflection(tmp_path):
+    token = "0123456789abcdef"
+    (tmp_path / "token").write_text(token)
+    daemon, address = start_daemon("--listen=127.0.0.1:0", f"--token-file={tmp_path}/token")
+    assert health(address) == "SERVING"
+    for service in ("Adapters", "Device", "Render"):
+        methods = subprocess.check_output(
+            ["grpcurl", "-plaintext", address, "list", f"kiln.v1.{service}"], text=True
+        ).split()
+        assert methods
+        for method in methods:
+            assert "Unauthenticated" in refusal(address, method.removeprefix("kiln.v1.")), method
+    header = ["-H", f"authorization: Bearer {token}"]
+    assert grpcurl(address, "Device/OpenSession", "{}", *header).returncode == 0
+    daemon.terminate()
+    assert token not in daemon.communicate(timeout=30)[1]
 
 
 def test_textures_events_changes_and_printing_need_only_unary_calls(address):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kiln import _checks, _native
+from kiln._credentials import Credentials, to_native
 from kiln._records import from_fields
 
 
@@ -32,7 +33,9 @@ class Adapter:
     last_failure: str
 
 
-def list_adapters(address: str | None = None) -> list[Adapter]:
-    """Lists a daemon's adapters, GPUs first. `address` is as in `connect`."""
-    listing = _native.list_adapters(_checks.text("address", address))
+def list_adapters(
+    address: str | None = None, *, credentials: Credentials | None = None
+) -> list[Adapter]:
+    """Lists a daemon's adapters, GPUs first. The arguments are as in `connect`."""
+    listing = _native.list_adapters(_checks.text("address", address), to_native(credentials))
     return [from_fields(Adapter, fields) for fields in listing["adapters"]]

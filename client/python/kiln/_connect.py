@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from kiln import _checks, _native
+from kiln._credentials import Credentials, to_native
 from kiln._errors import warn
 from kiln._printing import Listener
 from kiln._session import Session
@@ -14,6 +15,7 @@ def connect(
     name: str | None = None,
     shared_memory: bool = True,
     *,
+    credentials: Credentials | None = None,
     staging_buffers: int | None = None,
     staging_buffer_bytes: int | None = None,
     on_print: Callable[[str], object] | None = None,
@@ -26,6 +28,7 @@ def connect(
             devices. By default the first GPU that it can see, or else the CPU, with a warning.
         name: for operators to know the session by.
         shared_memory: on a Unix socket, whether to talk through shared memory rather than gRPC.
+        credentials: a token and the files for TLS, if the daemon asks for them.
         staging_buffers: how many pinned buffers a local session's large transfers pass through.
         staging_buffer_bytes: the size of each.
         on_print: is given what kernels print, by the thread whose wait or read brings it, and that
@@ -37,6 +40,7 @@ def connect(
         _checks.text("adapter", adapter),
         _checks.text("name", name),
         bool(shared_memory),
+        to_native(credentials),
         _checks.optional_integer("staging_buffers", staging_buffers),
         _checks.optional_integer("staging_buffer_bytes", staging_buffer_bytes, _checks.SIZE),
         listener.number,

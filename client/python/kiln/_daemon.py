@@ -37,7 +37,7 @@ class LocalDaemon:
     address: str
     """Its Unix socket, for `connect`."""
     tcp_address: str | None
-    """Set if the flags hold `["--listen", "127.0.0.1:0", "--insecure"]`."""
+    """Set if the flags have it listen on "127.0.0.1:0"."""
     process_id: int
 
     def __init__(

@@ -26,23 +26,49 @@ void BindDaemon(nb::module_& module) {
   module.def(
       "start_daemon",
       [](const std::filesystem::path& program, const std::vector<std::string>& flags) {
-        return Create([&] { return LocalDaemon::Start({.program = program, .flags = flags}); });
+        return Create([&] { return LocalDaemon::Start({program, flags, CheckInterrupt}); });
       },
       "program"_a, "flags"_a);
+}
+
+void BindAdapters(nb::module_& module) {
+  using Text = const std::string&;
+  nb::class_<Credentials>(module, "Credentials")
+      .def(nb::init<Text, Text, Text, Text>(), "token"_a, "tls_ca"_a, "tls_certificate"_a,
+           "tls_key"_a);
   module.def(
       "list_adapters",
-      [](const std::string& address) {
-        return FieldsOf(Call([&] { return ListAdapters(address); }));
+      [](Text address, const Credentials& credentials) {
+        return FieldsOf(Call([&] { return ListAdapters(address, {credentials, CheckInterrupt}); }));
       },
-      "address"_a);
+      "address"_a, "credentials"_a);
+  module.def(
+      "list_sessions",
+      [](Text address, const Credentials& credentials) {
+        return FieldsOf(Call([&] { return ListSessions(address, {credentials, CheckInterrupt}); }));
+      },
+      "address"_a, "credentials"_a);
+  module.def(
+      "end_session",
+      [](uint64_t number, Text address, const Credentials& credentials) {
+        Call([&] { return EndSession(number, address, {credentials, CheckInterrupt}); });
+      },
+      "number"_a, "address"_a, "credentials"_a);
+  module.def(
+      "restart_adapter",
+      [](Text adapter, Text address, const Credentials& credentials) {
+        Call([&] { return RestartAdapter(adapter, address, {credentials, CheckInterrupt}); });
+      },
+      "adapter"_a, "address"_a, "credentials"_a);
 }
 
 void BindConnect(nb::module_& module) {
   module.def(
       "connect",
       [](const std::string& address, const std::string& adapter, const std::string& name,
-         bool shared_memory, std::optional<uint32_t> staging_buffers,
-         std::optional<uint64_t> staging_buffer_bytes, uint64_t listener) {
+         bool shared_memory, const Credentials& credentials,
+         std::optional<uint32_t> staging_buffers, std::optional<uint64_t> staging_buffer_bytes,
+         uint64_t listener) {
         std::vector<std::string> warnings;
         const StagingOptions usual;
         const ConnectOptions options = {
@@ -52,14 +78,15 @@ void BindConnect(nb::module_& module) {
             .shared_memory = shared_memory,
             .staging = {.buffers = staging_buffers.value_or(usual.buffers),
                         .buffer_bytes = staging_buffer_bytes.value_or(usual.buffer_bytes)},
+            .credentials = credentials,
             .on_warning = [&](std::string_view warning) { warnings.emplace_back(warning); },
             .on_print = KeepPrintedFor(listener),
             .check_interrupt = CheckInterrupt};
         Owned session = Create([&] { return Connect(options); });
         return std::pair(std::move(session), std::move(warnings));
       },
-      "address"_a, "adapter"_a, "name"_a, "shared_memory"_a, "staging_buffers"_a.none(),
-      "staging_buffer_bytes"_a.none(), "listener"_a);
+      "address"_a, "adapter"_a, "name"_a, "shared_memory"_a, "credentials"_a,
+      "staging_buffers"_a.none(), "staging_buffer_bytes"_a.none(), "listener"_a);
 }
 
 void BindCompiles(nb::class_<Owned<Session>>& session) {
@@ -163,6 +190,7 @@ void BindMemory(nb::class_<Owned<Session>>& session) {
 
 void BindSession(nb::module_& module) {
   BindDaemon(module);
+  BindAdapters(module);
   BindConnect(module);
 
   nb::class_<Owned<Session>> session(module, "Session");

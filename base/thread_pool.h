@@ -10,7 +10,7 @@
 
 #include <absl/functional/any_invocable.h>
 
-namespace kiln::compile {
+namespace kiln {
 
 // Threads for tasks that block, which start in the order they were posted. Destroying the pool
 // waits for all of them. Thread-safe.
@@ -47,4 +47,4 @@ class ThreadPool {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace kiln::compile
+}  // namespace kiln

@@ -1,0 +1,57 @@
+"""Calls for the daemon's own user, root, and whoever has the operator's token."""
+
+from dataclasses import dataclass
+
+from kiln import _checks, _native
+from kiln._credentials import Credentials, to_native
+from kiln._records import from_fields
+
+
+@dataclass(frozen=True)
+class SessionSummary:
+    """What an operator sees of a session. The fields are those of `kiln.v1.SessionSummary`."""
+
+    number: int
+    name: str
+    adapter: str
+    user: str
+    process: int
+    peer: str
+    device_bytes: int
+    host_bytes: int
+    faults: int
+    suspect: bool
+
+
+def list_sessions(
+    address: str | None = None, *, credentials: Credentials | None = None
+) -> list[SessionSummary]:
+    """Lists the sessions of all the daemon's adapters. The arguments are as in `connect`."""
+    listing = _native.list_sessions(_checks.text("address", address), to_native(credentials))
+    return [from_fields(SessionSummary, fields) for fields in listing["sessions"]]
+
+
+def end_session(
+    number: int, address: str | None = None, *, credentials: Credentials | None = None
+) -> None:
+    """Ends a session, whose client then gets CANCELLED."""
+    _native.end_session(
+        _checks.integer("number", number, _checks.SIZE),
+        _checks.text("address", address),
+        to_native(credentials),
+    )
+
+
+def restart_adapter(
+    adapter: str, address: str | None = None, *, credentials: Credentials | None = None
+) -> None:
+    """Replaces an adapter's worker, or tries again after the adapter has failed.
+
+    Args:
+        adapter: a UUID, or one such as "cuda:1" as the daemon lists it.
+        address: as in `connect`.
+        credentials: as in `connect`.
+    """
+    _native.restart_adapter(
+        _checks.text("adapter", adapter), _checks.text("address", address), to_native(credentials)
+    )

@@ -1,0 +1,130 @@
+#include "server/front/access.h"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <iterator>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+#include <arpa/inet.h>
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/secret.h"
+#include "base/text.h"
+#include "proto/address.h"
+
+namespace kiln::front {
+namespace {
+
+constexpr size_t kLeastTokenBytes = 16;
+
+// Empty only if `path` is.
+absl::StatusOr<std::string> ReadNamedFile(std::string_view flag, const std::string& path) {
+  if (path.empty()) return "";
+  std::ifstream file(path);
+  if (!file) return SystemError("{}: cannot read {}", flag, Quoted(path));
+  std::string text;
+  std::getline(file, text, '\0');
+  if (text.empty()) return InvalidArgument("{}: {} holds nothing", flag, Quoted(path));
+  return text;
+}
+
+absl::StatusOr<std::string> ReadToken(std::string_view flag, const std::string& path) {
+  KILN_ASSIGN_OR_RETURN(std::string token, ReadNamedFile(flag, path));
+  absl::StripAsciiWhitespace(&token);
+  if (!path.empty() &&
+      (token.size() < kLeastTokenBytes || !std::ranges::all_of(token, absl::ascii_isgraph))) {
+    return InvalidArgument(
+        "{}: {} must hold one word of at least {} ASCII characters, such as `openssl rand -hex 32` "
+        "prints",
+        flag, Quoted(path), kLeastTokenBytes);
+  }
+  return token;
+}
+
+absl::StatusOr<gid_t> FindGroup(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (gid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
+  return NotFound("--group: there is no group {}", Quoted(name));
+}
+
+bool IsLoopback(const std::string& address) {
+  const std::string host = address.substr(0, address.rfind(':'));
+  in_addr number = {};
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &number) == 1);
+}
+
+}  // namespace
+
+absl::StatusOr<Access> Access::Create(const AccessOptions& options,
+                                      std::span<const std::string> listen) {
+  Access access;
+  access.insecure_ = options.insecure;
+  if (!options.group.empty()) {
+    KILN_ASSIGN_OR_RETURN(access.group_, FindGroup(options.group));
+  }
+  KILN_ASSIGN_OR_RETURN(access.token_, ReadToken("--token-file", options.token_file));
+  KILN_ASSIGN_OR_RETURN(access.operator_token_,
+                        ReadToken("--operator-token-file", options.operator_token_file));
+  if (!options.tls_certificate_file.empty()) {
+    Tls& tls = access.tls_.emplace();
+    KILN_ASSIGN_OR_RETURN(tls.certificate,
+                          ReadNamedFile("--tls-certificate", options.tls_certificate_file));
+    KILN_ASSIGN_OR_RETURN(tls.key, ReadNamedFile("--tls-key", options.tls_key_file));
+    KILN_ASSIGN_OR_RETURN(tls.client_ca,
+                          ReadNamedFile("--tls-client-ca", options.tls_client_ca_file));
+  }
+  for (const std::string& address : listen) KILN_RETURN_IF_ERROR(access.CheckAddress(address));
+  return access;
+}
+
+absl::Status Access::CheckAddress(const std::string& address) const {
+  if (insecure_ || UnixSocketPath(address)) return absl::OkStatus();
+  if (token_.empty() && (!tls_ || tls_->client_ca.empty())) {
+    return InvalidArgument(
+        "listening on {} needs --token-file or --tls-client-ca, or else --insecure: whoever can "
+        "call it can run code as this user",
+        Quoted(address));
+  }
+  if (!tls_ && !IsLoopback(address)) {
+    return InvalidArgument(
+        "listening on {} needs --tls-certificate and --tls-key, or else --insecure: the token "
+        "would cross the network in the clear",
+        Quoted(address));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Access::Admit(Role role, std::optional<uid_t> user,
+                           std::string_view authorization) const {
+  const std::string_view offered = absl::StripPrefix(authorization, "Bearer ");
+  // These two could kill the daemon anyway.
+  if (user == geteuid() || user == uid_t{0}) return absl::OkStatus();
+  if (IsSecret(offered, operator_token_)) return absl::OkStatus();
+  if (!user && !token_.empty() && !IsSecret(offered, token_)) {
+    return absl::UnauthenticatedError(
+        offered.empty() ? "this daemon needs a token: set KILN_TOKEN, or send the header "
+                          "'authorization: Bearer TOKEN'"
+                        : "that is not this daemon's token");
+  }
+  const bool open_to_all = !user && insecure_ && token_.empty() && operator_token_.empty();
+  if (role == Role::kClient || open_to_all) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      "this call is for the daemon's own user, and for whoever has the token in its "
+      "--operator-token-file");
+}
+
+std::string UserName(uid_t user) {
+  passwd entry = {};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings;
+  getpwuid_r(user, &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(user);
+}
+
+}  // namespace kiln::front

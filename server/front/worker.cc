@@ -1,0 +1,121 @@
+#include "server/front/worker.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include "base/text.h"
+
+namespace kiln::front {
+namespace {
+
+constexpr std::chrono::seconds kKillTimeout(30);
+constexpr size_t kMaxLastWordsBytes = 1024;
+
+bool ComesFromOutside(int signal) {
+  return std::ranges::contains(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, signal);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(EventLoop& loop,
+                                                      const internal::WorkerOptions& options,
+                                                      std::chrono::milliseconds watchdog_limit,
+                                                      Callbacks callbacks) {
+  KILN_ASSIGN_OR_RETURN(UniqueFd memory, FlightBoard::CreateMemory());
+  KILN_ASSIGN_OR_RETURN(FlightBoard board, FlightBoard::Open(memory));
+  internal::ToWorker task;
+  *task.mutable_start() = options;
+  KILN_ASSIGN_OR_RETURN(WorkerProcess child, WorkerProcess::Start(task, {}, std::move(memory)));
+  return std::unique_ptr<Worker>(
+      new Worker(loop, std::move(child), std::move(board), watchdog_limit, std::move(callbacks)));
+}
+
+Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,
+               std::chrono::milliseconds watchdog_limit, Callbacks callbacks)
+    : loop_(loop),
+      child_(std::move(child)),
+      board_(std::move(board)),
+      watchdog_limit_(watchdog_limit),
+      callbacks_(std::move(callbacks)),
+      readable_(loop.WhileReadable(child_.socket.fd(), [this] { ReadMessage(); })),
+      exited_(loop.WhileReadable(child_.process.exit_fd(), [this] { Conclude(); })) {
+  if (watchdog_limit.count() != 0) LookForHang();
+}
+
+void Worker::Flush() {
+  // An error means that it is dying, which Conclude deals with.
+  writable_ = child_.socket.Flush().value_or(true)
+                  ? EventLoop::Watch()
+                  : loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); });
+}
+
+void Worker::ReadMessages() {
+  while (ReadMessage()) {
+  }
+}
+
+bool Worker::ReadMessage() {
+  internal::ToFront message;
+  std::vector<UniqueFd> descriptors;
+  const absl::StatusOr<bool> received = child_.socket.TryReceive(message, descriptors);
+  if (!received.ok()) {
+    readable_ = {};
+    if (absl::IsUnavailable(received.status())) {
+      SendKill();  // It is dying, and keeps its own exit status.
+    } else {
+      // Its records can no longer be kept whole, and it must not go on without them.
+      Kill(Death::Kind::kIntended, Format("was ended: {}", received.status().message()));
+    }
+    return false;
+  }
+  if (message.has_failure()) {
+    Kill(Death::Kind::kFault, "failed: " + Shortened(message.failure(), kMaxLastWordsBytes));
+  } else if (*received) {
+    callbacks_.on_message(std::move(message),
+                          descriptors.empty() ? UniqueFd() : std::move(descriptors[0]));
+  }
+  return *received;
+}
+
+void Worker::LookForHang() {
+  std::vector<Flight> overdue = watchdog_.Look(board_.Read(), Clock::now());
+  if (overdue.empty()) {
+    timer_ = loop_.After(watchdog_.interval(), [this] { LookForHang(); });
+    return;
+  }
+  Kill(Death::Kind::kHang, Format("was ended by the watchdog, whose limit is {} s",
+                                  std::chrono::duration<double>(watchdog_limit_).count()));
+  death_->flights = std::move(overdue);
+}
+
+void Worker::Kill(Death::Kind kind, std::string account) {
+  if (!death_) death_ = {kind, std::move(account)};
+  SendKill();
+}
+
+void Worker::SendKill() {
+  if (std::exchange(killed_, true)) return;
+  child_.process.Signal(SIGKILL);
+  timer_ = loop_.After(kKillTimeout, [this] { Conclude(); });
+}
+
+void Worker::Conclude() {
+  // It may have replied to a client on the strength of records that are still in the socket.
+  ReadMessages();
+  readable_ = writable_ = exited_ = timer_ = {};
+  const std::optional<ExitStatus> exit = child_.process.Wait({});
+  Death death = death_.value_or(Death());
+  if (!exit) {
+    death.account = Format("could not be killed within {} s", kKillTimeout.count());
+    death.lingers = true;
+  } else if (!death_) {
+    death.account = exit->Describe();
+    if (ComesFromOutside(exit->signal)) death.kind = Death::Kind::kIntended;
+  }
+  if (death.kind == Death::Kind::kFault) death.flights = board_.Read();
+  std::exchange(callbacks_.on_death, nullptr)(death);
+}
+
+}  // namespace kiln::front

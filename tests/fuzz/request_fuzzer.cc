@@ -1,0 +1,191 @@
+// Sends requests of every kind to a session on the CPU, in this process. Each must be answered, and
+// never as an internal error; and when the session has ended, all that it held must be back.
+
+#include <cstdlib>
+#include <future>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <absl/log/absl_check.h>
+#include <google/protobuf/text_format.h>
+#include <sys/socket.h>
+
+#include "base/thread_pool.h"
+#include "proto/reply_reader.h"
+#include "server/worker/adapters.h"
+#include "server/worker/session.h"
+#include "tests/fuzz/request_maker.h"
+
+namespace kiln::fuzz {
+namespace {
+
+// It has parameters of several kinds, and does nothing: what is fuzzed is the checking.
+internal::CompiledKernel CompileSampleKernel() {
+  const char* program = std::getenv("KILN_COMPILER");
+  ABSL_CHECK(program != nullptr) << "set KILN_COMPILER to the path of kiln-compiler";
+  compile::Compiler compiler({.program = program, .target = {"cpu", "x86_64"}});
+  v1::KernelSource source;
+  source.set_source(R"(
+    struct Pair { int8_t x; float a[2]; }
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void sample(uniform uint a, uniform Pair v, uniform float2x2 m, RWStructuredBuffer<uint> data,
+                Sampler2D<float4> image) {})");
+  std::promise<internal::CompiledKernel> kernel;
+  compiler.Compile(source, [&](auto result) { kernel.set_value(*result.value().kernel); });
+  return kernel.get_future().get();
+}
+
+internal::WorkerOptions SmallOptions() {
+  internal::WorkerOptions options;
+  options.set_backend("cpu");
+  internal::Limits& limits = *options.mutable_limits();
+  limits.set_max_worlds(64);
+  limits.set_max_instances(64);
+  limits.set_max_pixels(1 << 16);
+  limits.set_session_streams(2);
+  limits.set_session_object_bytes(1 << 20);
+  return options;
+}
+
+// A worker with no executor, whose front only listens, and whose compiles fail at once.
+struct Rig {
+  Rig() {
+    std::thread([fd = std::move(sockets.second)] mutable {
+      MessageSocket socket(std::move(fd));
+      for (internal::ToFront message; socket.Receive(message).ok();) {
+      }
+    }).detach();
+  }
+
+  const internal::CompiledKernel kernel = CompileSampleKernel();
+  const internal::WorkerOptions options = SmallOptions();
+  std::pair<UniqueFd, UniqueFd> sockets = SocketPair(SOCK_STREAM).value();
+  MessageSocket front{std::move(sockets.first)};
+  FlightBoard flights = FlightBoard::Open(FlightBoard::CreateMemory().value()).value();
+  EventLoop loop;
+  runtime::Device device{worker::OpenAdapter("cpu", 0).value(),
+                         {.memory_bytes = 8 << 20, .pinned_bytes = 4 << 20}};
+  worker::Compilers compilers{{.program = "/nonexistent", .target = {"cpu", "x86_64"}}};
+  ThreadPool loaders{1};
+  worker::AdapterQuotas quotas{options.limits()};
+  const worker::Services services = {options, front,     flights, loop,
+                                     device,  compilers, loaders, quotas};
+};
+
+class RequestTrial {
+ public:
+  explicit RequestTrial(Rig& rig) : rig_(rig) {
+    internal::ToWorker::Attach attach;
+    attach.set_session(1);
+    session_ = std::make_shared<worker::Session>(
+        rig.services, attach,
+        Channel::Open(Channel::Side::kWorker, anchor_.WorkerDescriptors().value()).value(),
+        worker::Workspace::Create(rig.services, {.session = 1}).value());
+
+    internal::Description description;
+    *description.mutable_kernel() = rig.kernel;
+    worker::Workspace& workspace = session_->workspace();
+    const uint64_t kernel = workspace.Publish(workspace.Make(std::move(description)).value());
+    const uint64_t buffer = Ask("create_buffer { size_bytes: 240 }").create_buffer().buffer();
+    const uint64_t texture =
+        Ask("create_texture { width: 4 height: 2 channels: 4 channel_type: CHANNEL_TYPE_UNORM8 }")
+            .create_texture()
+            .texture();
+    ABSL_CHECK(buffer != 0 && texture != 0);
+    dispatch_ = Format(R"(kernel: {0} threads: 1 args {{
+        fields {{ key: "a" value {{ number_value: 1 }} }}
+        fields {{ key: "v" value {{ struct_value {{
+          fields {{ key: "x" value {{ number_value: 1 }} }} fields {{ key: "a" value {{ {3} }} }} }} }} }}
+        fields {{ key: "m" value {{ list_value {{ values {{ {3} }} values {{ {3} }} }} }} }}
+        fields {{ key: "data" value {{ struct_value {{
+          fields {{ key: "buffer" value {{ string_value: "{1}" }} }} }} }} }}
+        fields {{ key: "image" value {{ struct_value {{
+          fields {{ key: "texture" value {{ string_value: "{2}" }} }} }} }} }} }})",
+                       kernel, buffer, texture,
+                       "list_value { values { number_value: 1 } values { number_value: 2 } }");
+  }
+
+  void Step(Choices& choices) {
+    std::vector<uint64_t> handles = {0};
+    handles.append_range(std::views::keys(session_->workspace().handles()));
+    std::ranges::sort(handles);
+    RequestMaker maker(choices, handles);
+    v1::Request request;
+    if (const size_t kind = choices.Below(8); kind < 2) {
+      // Chance would seldom get every argument right, so it only spoils a dispatch that is.
+      v1::Command& command = kind == 0 ? *request.mutable_submit()->add_commands()
+                                       : *request.mutable_create_graph()->add_commands();
+      command.set_label("a");
+      ABSL_CHECK(
+          google::protobuf::TextFormat::ParseFromString(dispatch_, command.mutable_dispatch()));
+      auto& args = *command.mutable_dispatch()->mutable_args()->mutable_fields();
+      maker.Fill(args[std::array{"a", "v", "m", "data", "image"}[choices.Below(5)]], /*depth=*/1);
+      maker.Fill(command, /*depth=*/1);
+    } else {
+      maker.Fill(request);
+    }
+    request.set_one_way(false);
+    // Each architecture would start threads of its own.
+    if (request.has_check_kernel()) request.mutable_check_kernel()->clear_architecture();
+    const v1::Error error = Ask(request).error();
+    ABSL_CHECK_NE(error.code(), std::to_underlying(absl::StatusCode::kInternal)) << error;
+  }
+
+  ~RequestTrial() {
+    anchor_.Close();
+    while (!session_->is_finished()) Turn();
+    session_.reset();
+    rig_.device.FreeRetired();
+    for (runtime::Heap* heap : {static_cast<runtime::Heap*>(&rig_.device.device_heap()),
+                                static_cast<runtime::Heap*>(&rig_.device.host_heap())}) {
+      ABSL_CHECK(heap->budget().held_bytes == 0 && heap->budget().leaving_bytes == 0);
+    }
+    ABSL_CHECK(rig_.flights.Read().empty());
+    ABSL_CHECK_OK(rig_.quotas.descriptors.Take(rig_.options.limits().descriptors()));
+  }
+
+ private:
+  void Turn() {
+    if (session_->Serve().value()) return;
+    rig_.loop.RunOnce(EventLoop::Duration::zero());
+    std::this_thread::yield();
+  }
+
+  v1::Reply Ask(const v1::Request& request) {
+    client_.Send(++last_id_, request);
+    for (; true; Turn()) {
+      client_.Flush();
+      std::optional<v1::Reply> reply = replies_.Next();
+      if (!reply) continue;
+      ABSL_CHECK_EQ(reply->id(), last_id_);
+      return *std::move(reply);
+    }
+  }
+
+  v1::Reply Ask(const char* text) {
+    v1::Request request;
+    ABSL_CHECK(google::protobuf::TextFormat::ParseFromString(text, &request));
+    return Ask(request);
+  }
+
+  Rig& rig_;
+  std::vector<UniqueFd> descriptors_;
+  ChannelAnchor anchor_ = ChannelAnchor::Create(descriptors_).value();
+  Channel client_ = Channel::Open(Channel::Side::kClient, std::move(descriptors_)).value();
+  ReplyReader replies_{client_};
+  std::shared_ptr<worker::Session> session_;
+  // A valid one, as text.
+  std::string dispatch_;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace
+}  // namespace kiln::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static auto* const kRig = new kiln::fuzz::Rig;
+  kiln::fuzz::Choices choices(data, size);
+  for (kiln::fuzz::RequestTrial trial(*kRig); !choices.empty();) trial.Step(choices);
+  return 0;
+}

@@ -1,0 +1,204 @@
+#include "tests/soak/soak.h"
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+#include <map>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include <sys/prctl.h>
+
+#include "base/child_process.h"
+#include "base/poll.h"
+#include "base/shared_memory.h"
+#include "tests/soak/footprint.h"
+#include "tests/soak/saboteur.h"
+#include "tests/soak/tenant.h"
+
+namespace kiln::soak {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Whatever takes longer has hung.
+constexpr auto kPatience = 120s;
+constexpr uint64_t kFaultsBetweenRollCalls = 10;
+
+struct TenantProcess {
+  Tally& tally() const { return *reinterpret_cast<Tally*>(memory.data()); }
+
+  uint64_t seed = 0;
+  Mapping memory;
+  ChildProcess process;
+};
+
+// The daemon with no tenants, just after a restart.
+struct Baseline {
+  bool HasGrownFrom(const Baseline& before) const {
+    return front.HasGrownFrom(before.front) || worker.HasGrownFrom(before.worker) ||
+           free_gpu_bytes + (64 << 20) < before.free_gpu_bytes;
+  }
+  std::string Describe() const {
+    return Format("the front has {}; the worker {}{}", front.Describe(), worker.Describe(),
+                  free_gpu_bytes != 0 ? Format("; {} MiB are free", free_gpu_bytes >> 20) : "");
+  }
+
+  Footprint front;
+  Footprint worker;
+  uint64_t free_gpu_bytes = 0;
+};
+
+class Soaking {
+ public:
+  Soaking(const SoakOptions& options, const LocalDaemon& daemon, const Saboteur& saboteur)
+      : options_(options), daemon_(daemon), saboteur_(saboteur), random_(options.seed) {}
+
+  absl::Status Run() {
+    // The first faults fill the daemon's pools and caches.
+    const uint64_t warm_up = options_.faults / 10;
+    KILN_RETURN_IF_ERROR(Endure(warm_up));
+    KILN_ASSIGN_OR_RETURN(const Baseline before, Settle());
+    std::cout << Format("after {} faults, {}\n", warm_up, before.Describe()) << std::flush;
+
+    KILN_RETURN_IF_ERROR(Endure(options_.faults - warm_up));
+    KILN_ASSIGN_OR_RETURN(Baseline after, Settle());
+    // gRPC closes its connections a moment after their clients have gone.
+    for (const Deadline deadline = DeadlineIn(30s);
+         after.HasGrownFrom(before) && Clock::now() < deadline;) {
+      std::this_thread::sleep_for(100ms);
+      KILN_ASSIGN_OR_RETURN(after, Measure());
+    }
+    std::cout << Format("after {} faults, {}\n", options_.faults, after.Describe());
+    if (after.HasGrownFrom(before)) return Internal("the daemon has grown");
+
+    std::cout << Format("passed: {} faults (", options_.faults);
+    for (const auto& [fault, count] : faults_)
+      std::cout << Format("{}: {}; ", NameOf(fault), count);
+    std::cout << Format("clients killed: {}), {} aborts, {} rounds checked\n", killed_, aborts_,
+                        rounds_);
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Endure(uint64_t faults) {
+    for (uint64_t done = 0; done < faults; ++done) {
+      // A hang, which never returns to this loop, ends the soak by SIGALRM.
+      alarm(2 * kPatience.count());
+      while (tenants_.size() < options_.clients) KILN_RETURN_IF_ERROR(AddTenant());
+      if (done % kFaultsBetweenRollCalls == 0) KILN_RETURN_IF_ERROR(CallTheRoll());
+      std::this_thread::sleep_for(std::chrono::microseconds(random_() % (100 << (random_() % 12))));
+      if (random_() % 3 == 0) {
+        KILN_RETURN_IF_ERROR(KillTenant(random_() % tenants_.size()));
+        ++killed_;
+      }
+      // Hangs take seconds each, so they are few.
+      const Fault fault = done % 100 == 25     ? Fault::kHang
+                          : random_() % 2 == 0 ? Fault::kKill
+                                               : Fault::kBadAddress;
+      KILN_RETURN_IF_ERROR(saboteur_.Cause(fault));
+      ++faults_[fault];
+    }
+    KILN_RETURN_IF_ERROR(CallTheRoll());
+    while (!tenants_.empty()) KILN_RETURN_IF_ERROR(KillTenant(0));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddTenant() {
+    const uint64_t seed = (options_.seed << 32) + started_++;
+    KILN_ASSIGN_OR_RETURN(const UniqueFd tally, CreateSharedMemory("kiln-tally", sizeof(Tally)));
+    KILN_ASSIGN_OR_RETURN(Mapping memory, Mapping::Of(tally));
+    KILN_ASSIGN_OR_RETURN(
+        ChildProcess process,
+        ChildProcess::Start(
+            {.command = {std::filesystem::read_symlink("/proc/self/exe"), "--tenant",
+                         daemon_.address(), "--seed", std::to_string(seed)},
+             .descriptors = {{kParentSocketFd, tally.get()}}}));
+    tenants_.emplace_back(seed, std::move(memory), std::move(process));
+    return absl::OkStatus();
+  }
+
+  static absl::Status CheckAlive(TenantProcess& tenant) {
+    const std::optional<ExitStatus> exit = tenant.process.Wait({});
+    return exit ? Internal("tenant {} {}", tenant.seed, exit->Describe()) : absl::OkStatus();
+  }
+
+  absl::Status KillTenant(size_t index) {
+    KILN_RETURN_IF_ERROR(CheckAlive(tenants_[index]));
+    rounds_ += tenants_[index].tally().rounds;
+    aborts_ += tenants_[index].tally().aborts;
+    std::swap(tenants_[index], tenants_.back());
+    tenants_.pop_back();
+    return absl::OkStatus();
+  }
+
+  // Waits until each tenant has checked all of its data since the last fault.
+  absl::Status CallTheRoll() {
+    std::vector<uint64_t> enough;
+    enough.reserve(tenants_.size());
+    for (const TenantProcess& tenant : tenants_) enough.push_back(tenant.tally().rounds + 2);
+    const Deadline deadline = DeadlineIn(kPatience);
+    for (auto&& [tenant, rounds] : std::views::zip(tenants_, enough)) {
+      while (tenant.tally().rounds < rounds) {
+        KILN_RETURN_IF_ERROR(CheckAlive(tenant));
+        if (Clock::now() > deadline) return Internal("tenant {} stands still", tenant.seed);
+        std::this_thread::sleep_for(5ms);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // A new worker holds only what the front has kept, and nothing that depends on its history.
+  absl::StatusOr<Baseline> Settle() const {
+    for (int sessions = 0; sessions != 1; std::this_thread::sleep_for(5ms)) {
+      KILN_ASSIGN_OR_RETURN(const auto listing, ListSessions(daemon_.address()));
+      sessions = listing.sessions_size();
+    }
+    KILN_RETURN_IF_ERROR(saboteur_.Cause(Fault::kKill));
+    KILN_RETURN_IF_ERROR(saboteur_.session().Resume().status());
+    std::this_thread::sleep_for(2s);  // A GPU's worker readies a compiler meanwhile.
+    return Measure();
+  }
+
+  absl::StatusOr<Baseline> Measure() const {
+    const Footprint front = Footprint::Of(daemon_.process_id());
+    KILN_ASSIGN_OR_RETURN(const v1::GetMemoryResponse memory, saboteur_.session().GetMemory());
+    KILN_ASSIGN_OR_RETURN(const v1::Adapter adapter, saboteur_.Adapter());
+    return Baseline{front, Footprint::Of(adapter.worker_process()),
+                    adapter.integrated() ? 0 : memory.adapter_free_bytes()};
+  }
+
+  const SoakOptions& options_;
+  const LocalDaemon& daemon_;
+  const Saboteur& saboteur_;
+  std::mt19937_64 random_;
+  std::vector<TenantProcess> tenants_;
+  std::map<Fault, uint64_t> faults_;
+  uint64_t started_ = 0;
+  uint64_t killed_ = 0;
+  uint64_t rounds_ = 0;
+  uint64_t aborts_ = 0;
+};
+
+}  // namespace
+
+absl::Status Soak(const SoakOptions& options) {
+  // Short probation has tenants run both side by side and in turns.
+  KILN_ASSIGN_OR_RETURN(
+      const LocalDaemon daemon,
+      LocalDaemon::Start(
+          {.flags = {"--adapters", options.adapter, "--log-level=off", "--max-faults=0",
+                     "--restart-delay=0.01", "--probation=0.2", "--watchdog=2"}}));
+  KILN_ASSIGN_OR_RETURN(const Saboteur saboteur, Saboteur::Create(daemon.address()));
+  return Soaking(options, daemon, saboteur).Run();
+}
+
+absl::Status BeTenant(const std::string& address, uint64_t seed) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  KILN_ASSIGN_OR_RETURN(const Mapping tally, Mapping::Of(UniqueFd(kParentSocketFd)));
+  return RunTenant(address, seed, *reinterpret_cast<Tally*>(tally.data()));
+}
+
+}  // namespace kiln::soak

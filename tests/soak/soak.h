@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/status.h"
+
+namespace kiln::soak {
+
+struct SoakOptions {
+  std::string adapter;
+  uint64_t faults = 1000;
+  uint64_t clients = 16;
+  uint64_t seed = 1;
+};
+
+// Starts a private daemon and its tenants, each as `kiln-soak --tenant`, and kills both at random.
+// Fails on a wrong byte, a tenant that stands still, or a daemon that has grown.
+absl::Status Soak(const SoakOptions& options);
+
+// The child's side. It finds its tally on the descriptor where children find their parent.
+absl::Status BeTenant(const std::string& address, uint64_t seed);
+
+}  // namespace kiln::soak
