@@ -1,16 +1,35 @@
-"""Builds the benchmark, and runs it with the Python package at hand."""
+"""Builds and runs a benchmark: `./dev bench [boundary | renderer] [ARGUMENT...]`.
 
+With no name it runs both, and gives each the arguments.
+"""
+
+import os
+import subprocess
 import sys
 
-from tools import python, run, workspace
+from tools import run, workspace
 
-_BENCHMARK = "//tests/bench:kiln-bench"
+_BOUNDARY = "//tests/bench:kiln-bench"
+_EMBREE_CASTER = "//tests/bench/renderer:embree_caster.so"
 
 
 def main() -> None:
-    workspace.build("//:kilnd", python.SITE, _BENCHMARK)
-    python.add_to_path(run.built(python.SITE))
-    run.become(run.built(_BENCHMARK), sys.argv[1:])
+    targets = {"boundary": _BOUNDARY, "renderer": _EMBREE_CASTER}
+    arguments = sys.argv[1:]
+    names = [arguments.pop(0)] if arguments and arguments[0] in targets else list(targets)
+    workspace.build("//:kilnd", run.SITE, *(targets[name] for name in names))
+
+    run.add_to_path(workspace.ROOT)
+    run.add_to_path(run.built(run.SITE))
+    os.environ.setdefault("KILN_DAEMON", str(run.built("//:kilnd")))
+    os.environ["KILN_EMBREE_CASTER"] = str(run.built(_EMBREE_CASTER))
+    commands = {
+        "boundary": [str(run.built(_BOUNDARY))],
+        "renderer": [sys.executable, "-m", "tests.bench.renderer"],
+    }
+    folder = workspace.callers_folder()
+    statuses = [subprocess.call(commands[name] + arguments, cwd=folder) for name in names]
+    sys.exit(any(statuses))
 
 
 if __name__ == "__main__":

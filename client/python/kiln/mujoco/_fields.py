@@ -1,0 +1,137 @@
+"""The arrays of a simulator's data or model, brought to the device for a kernel to read."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kiln import _sources
+from kiln._buffer import Buffer
+from kiln._errors import InvalidArgumentError
+from kiln._kernel import Kernel
+from kiln._layout import Layout
+from kiln._session import Session
+from kiln._sources import GpuTensor, Source
+
+# MuJoCo's, MuJoCo Warp's or MJX's data or model; a list of MuJoCo's; or arrays by their names.
+type Holder = Any
+
+_ALIGNMENT_BYTES = 16
+
+
+class Field(NamedTuple):
+    """What one world has of an array."""
+
+    shape: tuple[int, ...]
+    dtype: DTypeLike = np.float32
+
+
+def compile_kernel(session: Session, file: str, entry: str) -> Kernel:
+    return session.compile_file(Path(__file__).with_name(file), entry, label=f"kiln.mujoco {entry}")
+
+
+def find(holder: Holder, name: str) -> Any:  # noqa: ANN401 (any library's array)
+    """The array, or None if `holder` has none by that name."""
+    if isinstance(holder, list | tuple):
+        return np.array([getattr(each, name) for each in holder]) if has(holder, name) else None
+    if isinstance(holder, Mapping):
+        return holder.get(name)
+    # MJX keeps some arrays apart, and warns if they are read through their holder.
+    apart = getattr(getattr(holder, "_impl", None), name, None)
+    return getattr(holder, name, None) if apart is None else apart
+
+
+def has(holder: Holder, name: str) -> bool:
+    if isinstance(holder, list | tuple):
+        return bool(holder) and hasattr(holder[0], name)
+    return find(holder, name) is not None
+
+
+def model_fields(model: Holder, names: Iterable[str]) -> dict[str, Field]:
+    """Some arrays of an `MjModel`, in the types that the device's simulators keep them in."""
+    dtypes: dict[str, DTypeLike] = {"f": np.float32, "i": np.int32, "u": np.bool, "b": np.bool}
+    arrays = {name: getattr(model, name) for name in names}
+    return {name: Field(each.shape, dtypes[each.dtype.kind]) for name, each in arrays.items()}
+
+
+class Staging:
+    """One buffer for several arrays, each of which has a row for every world or one for all.
+
+    Each write has a fixed cost. So the host's arrays go up together, and those on a GPU are copied
+    as they are, with no kernel of their own library.
+    """
+
+    def __init__(
+        self, session: Session, worlds: int, fields: Mapping[str, Field], defaults: Holder = None
+    ) -> None:
+        """`defaults` stands in for the arrays that a holder lacks."""
+        self._session = session
+        self._worlds = worlds
+        self._fields = fields
+        self._defaults = {name: np.array(getattr(defaults, name)) for name in fields if defaults}
+        self._planned_for: list[object] | None = None
+
+    def load(self, holder: Holder) -> dict[str, Buffer]:
+        """Copies the arrays, and gives a kernel's arguments by their names."""
+        sources = {name: self._source(holder, name) for name in self._fields}
+        forms: list[object] = [(type(each), each.shape, each.dtype) for each in sources.values()]
+        if forms != self._planned_for:
+            self._plan(sources)
+            self._planned_for = forms
+        for name, source in sources.items():
+            if isinstance(source, GpuTensor):
+                self._parts[name]._write(source, 0, None)
+            else:
+                self._host_parts[name][...] = source
+        if self._host_bytes.size:
+            self._buffer._write(self._host_bytes, 0, None)
+        return self._parts
+
+    def _source(self, holder: Holder, name: str) -> Source:
+        shape, dtype = self._fields[name]
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        array = find(holder, name)
+        if array is None and (array := self._defaults.get(name)) is None:
+            raise InvalidArgumentError(
+                f"the {type(holder).__name__} has no {name}: give an MjData, a list of them, "
+                "or MuJoCo Warp's or MJX's data"
+            )
+        return _sources.to_source(array, None)
+
+    def _plan(self, sources: Mapping[str, Source]) -> None:
+        """Lays out the buffer, with the host's arrays first."""
+        layouts = {name: self._checked(name, source) for name, source in sources.items()}
+        on_host = [name for name, source in sources.items() if not isinstance(source, GpuTensor)]
+        spans: dict[str, slice] = {}
+        end = 0
+        for name in on_host + [name for name in sources if name not in on_host]:
+            start = math.ceil(end / _ALIGNMENT_BYTES) * _ALIGNMENT_BYTES
+            end = start + layouts[name].nbytes
+            spans[name] = slice(start, end)
+        self._buffer = self._session.buffer(shape=end, dtype=np.uint8, label="kiln.mujoco arrays")
+        self._parts = {name: self._buffer[span] for name, span in spans.items()}
+        self._host_bytes = np.zeros(spans[on_host[-1]].stop if on_host else 0, np.uint8)
+        self._host_parts = {
+            name: self._host_bytes[spans[name]].view(layout.dtype).reshape(layout.shape)
+            for name, layout in layouts.items()
+            if name in on_host
+        }
+
+    def _checked(self, name: str, source: Source) -> Layout:
+        shape, dtype = self._fields[name]
+        given = source.shape
+        if name.endswith("xmat") and given[-2:] == (3, 3):
+            given = (*given[:-2], 9)
+        if given not in (shape, (1, *shape), (self._worlds, *shape)):
+            raise InvalidArgumentError(
+                f"{name} has the shape {source.shape}, but the renderer's model and worlds need "
+                f"{(self._worlds, *shape)}, or {shape} for all worlds"
+            )
+        converts = not isinstance(source, GpuTensor) and source.dtype.kind in "biuf"
+        if source.dtype != dtype and not converts:
+            raise InvalidArgumentError(f"{name} holds {source.dtype}, not {np.dtype(dtype)}")
+        return Layout(source.shape, np.dtype(dtype))

@@ -1,0 +1,97 @@
+"""A model's meshes and height fields."""
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from kiln._mesh import Mesh
+from kiln._session import Session
+
+# MuJoCo shades a corner flat if the cosine between its normal and its face's is less.
+_LEAST_SMOOTH_COSINE = 0.8
+
+
+def make_mesh(session: Session, model: mujoco.MjModel, mesh: int) -> Mesh:
+    """MuJoCo indexes a corner's position, normal and UV apart, and Kiln all three together."""
+    faces = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
+    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    corners = model.mesh_face[faces].ravel()
+    positions = points.take(corners, axis=0)
+    normals = model.mesh_normal[model.mesh_normaladr[mesh] :]
+    normals = normals.take(model.mesh_facenormal[faces].ravel(), axis=0)
+    _flatten_sharp_corners(positions.reshape(-1, 3, 3), normals.reshape(-1, 3, 3))
+
+    uvs = None
+    if model.mesh_texcoordadr[mesh] >= 0:
+        uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] :]
+        uvs = uvs.take(model.mesh_facetexcoord[faces].ravel().clip(0), axis=0)
+
+    attributes = [normals] if uvs is None else [normals, uvs]
+    kept, triangles = _share_corners(corners, len(points), attributes)
+    return session.mesh(
+        positions.take(kept, axis=0),
+        triangles,
+        normals=normals.take(kept, axis=0),
+        uvs=None if uvs is None else uvs.take(kept, axis=0),
+        label=model.mesh(mesh).name,
+    )
+
+
+def _flatten_sharp_corners(positions: NDArray[np.float32], normals: NDArray[np.float32]) -> None:
+    """Both are [faces, corners, 3]."""
+    flat = np.cross(positions[:, 1] - positions[:, 0], positions[:, 2] - positions[:, 0])
+    lengths = np.sqrt(np.einsum("fi,fi->f", flat, flat))[:, None]
+    flat /= np.where(lengths > 0, lengths, 1)
+    sharp = (np.einsum("fci,fi->fc", normals, flat) < _LEAST_SMOOTH_COSINE) & (lengths > 0)
+    faces, corners = np.nonzero(sharp)
+    normals[faces, corners] = flat[faces]
+
+
+def _share_corners(
+    corners: NDArray[np.int32], points: int, attributes: list[NDArray[np.float32]]
+) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
+    """The corners that become vertices, and the triangles between them.
+
+    One corner stands for each point, and for the others there that equal it. That is most of what
+    sorting would find, in a fraction of the time.
+    """
+    own = np.arange(len(corners))
+    chosen = np.empty(points, np.intp)
+    chosen[corners] = own
+    stand_in = chosen[corners]
+    differs = np.zeros(len(corners), np.bool)
+    for values in attributes:
+        for unequal in (values != values.take(stand_in, axis=0)).T:
+            differs |= unequal
+    stand_in = np.where(differs, own, stand_in)
+    kept = stand_in == own
+    vertex = np.cumsum(kept, dtype=np.uint32) - np.uint32(1)
+    return np.flatnonzero(kept), vertex[stand_in].reshape(-1, 3)
+
+
+def make_height_field(session: Session, model: mujoco.MjModel, field: int) -> Mesh:
+    """With the walls and bottom that make it solid, and shaded flat, as in MuJoCo Warp."""
+    rows, columns = model.hfield_nrow[field], model.hfield_ncol[field]
+    half_x, half_y, top, base = model.hfield_size[field]
+    heights = model.hfield_data[model.hfield_adr[field] :][: rows * columns]
+    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
+    surface = np.stack([x.ravel(), y.ravel(), top * heights], axis=-1)
+    grid = np.arange(rows * columns).reshape(rows, columns)
+    rim = np.concatenate([grid[0, :-1], grid[:-1, -1], grid[-1, :0:-1], grid[:0:-1, 0]])
+    foot = grid.size + np.arange(len(rim))
+    vertices = np.concatenate([surface, surface[rim] * (1, 1, 0) - (0, 0, base), [(0, 0, -base)]])
+
+    next_rim, next_foot = np.roll(rim, -1), np.roll(foot, -1)
+    corners = [
+        (grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:]),
+        (grid[:-1, :-1], grid[1:, 1:], grid[1:, :-1]),
+        (rim, foot, next_foot),
+        (rim, next_foot, next_rim),
+        (np.full(len(foot), len(vertices) - 1), next_foot, foot),
+    ]
+    return session.mesh(
+        vertices,
+        np.concatenate([np.stack(each, axis=-1).reshape(-1, 3) for each in corners]),
+        uvs=(vertices[:, :2] / (half_x, -half_y) + 1) / 2,
+        label=model.hfield(field).name,
+    )

@@ -1,0 +1,85 @@
+// Turns a simulator's frames into a scene's poses.
+import batch;
+
+struct Pose {
+  float3 position;
+  float w;
+  float3 xyz;
+}
+
+// Builds on a component of the quaternion that is far from 0, so that no angle loses digits.
+float4 QuatOf(Rotation rotation) {
+  float3 a = rotation.rows[0], b = rotation.rows[1], c = rotation.rows[2];
+  if (c.z < 0) {
+    if (a.x > b.y) return normalize(float4(c.y - b.z, 1 + a.x - b.y - c.z, a.y + b.x, a.z + c.x));
+    return normalize(float4(a.z - c.x, a.y + b.x, 1 - a.x + b.y - c.z, b.z + c.y));
+  }
+  if (a.x < -b.y) return normalize(float4(b.x - a.y, a.z + c.x, b.z + c.y, 1 - a.x - b.y + c.z));
+  return normalize(float4(1 + a.x + b.y + c.z, c.y - b.z, a.z - c.x, b.x - a.y));
+}
+
+// Turns -Z to `direction`. One that points up is first turned over, about X, to keep its digits.
+float4 QuatAlong(float3 direction) {
+  let d = normalize(direction);
+  return normalize(d.z <= 0 ? float4(1 - d.z, d.y, -d.x, 0) : float4(d.y, 1 + d.z, 0, -d.x));
+}
+
+// The bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty.
+[shader("compute")] [numthreads(128, 1, 1)]
+void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
+          uniform uint cameras, uniform uint lights, StructuredBuffer<float3> geom_xpos,
+          StructuredBuffer<float4> geom_xquat, StructuredBuffer<Rotation> geom_xmat,
+          StructuredBuffer<float3> cam_xpos, StructuredBuffer<Rotation> cam_xmat,
+          StructuredBuffer<float3> light_xpos, StructuredBuffer<float3> light_xdir,
+          RWStructuredBuffer<Pose> poses) {
+  let body = ItemOfThread(id.x, geoms + cameras + lights);
+  if (!worlds.Has(body.world)) return;
+  float3 position;
+  float4 quat;
+  if (body.index < geoms) {
+    let geom = Item(body.world, body.index, geoms);
+    position = geom.In(geom_xpos);
+    quat = Length(geom_xquat) != 0 ? geom.In(geom_xquat) : QuatOf(geom.In(geom_xmat));
+  } else if (body.index < geoms + cameras) {
+    let camera = Item(body.world, body.index - geoms, cameras);
+    position = camera.In(cam_xpos);
+    quat = QuatOf(camera.In(cam_xmat));
+  } else {
+    let light = Item(body.world, body.index - geoms - cameras, lights);
+    position = light.In(light_xpos);
+    quat = QuatAlong(light.In(light_xdir));
+  }
+  poses[id.x] = Pose(position, quat.x, quat.yzw);
+}
+
+// MuJoCo's mjtCamLight.
+enum Mode { Fixed, Track, TrackCom, TargetBody, TargetBodyCom }
+
+// Works out where the lights are, for a simulator that does not.
+[shader("compute")] [numthreads(128, 1, 1)]
+void place_lights(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint bodies,
+                  StructuredBuffer<Mode> light_mode, StructuredBuffer<int> light_bodyid,
+                  StructuredBuffer<int> light_targetbodyid, StructuredBuffer<float3> light_pos,
+                  StructuredBuffer<float3> light_dir, StructuredBuffer<float3> light_pos0,
+                  StructuredBuffer<float3> light_poscom0, StructuredBuffer<float3> light_dir0,
+                  StructuredBuffer<float3> xpos, StructuredBuffer<Rotation> xmat,
+                  StructuredBuffer<float3> subtree_com, RWStructuredBuffer<float3> light_xpos,
+                  RWStructuredBuffer<float3> light_xdir) {
+  let light = ItemOfThread(id.x, Length(light_mode));
+  if (!worlds.Has(light.world)) return;
+  let body = Item(light.world, light.In(light_bodyid), bodies);
+  let target = Item(light.world, light.In(light_targetbodyid), bodies);
+  let mode = light.In(light_mode);
+
+  var position = body.In(xpos) + body.In(xmat).Turn(light.In(light_pos));
+  var direction = body.In(xmat).Turn(light.In(light_dir));
+  if (mode == Mode.Track || mode == Mode.TrackCom) {
+    position = mode == Mode.Track ? body.In(xpos) + light.In(light_pos0)
+                                  : body.In(subtree_com) + light.In(light_poscom0);
+    direction = light.In(light_dir0);
+  } else if (mode != Mode.Fixed && target.index < bodies) {
+    direction = (mode == Mode.TargetBody ? target.In(xpos) : target.In(subtree_com)) - position;
+  }
+  light_xpos[id.x] = position;
+  light_xdir[id.x] = direction;
+}

@@ -1,0 +1,1 @@
+"""The renderer's benchmark. docs/performance.md gives its method."""

@@ -1,0 +1,109 @@
+"""Frames a second against MuJoCo Warp: each scene at each size and mode, and its lidar."""
+
+import statistics
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from tests.bench.renderer import agreement, caster
+from tests.bench.renderer.rig import Rig
+from tests.bench.renderer.run import WARM_FRAMES, Row, Run
+from tests.bench.renderer.scenes import Poses
+
+_GOAL = 6
+_LEAST_GOAL = 3
+_CHECKSUM_WORLDS = 16
+_TIMED_FRAMES = 3
+_LOADING_THREADS = 40
+
+
+class _Case(NamedTuple):
+    scene: str
+    mode: str
+    size: int
+    worlds: int
+
+    def __str__(self) -> str:
+        if self.mode == "lidar":
+            return f"{self.scene} lidar"
+        return f"{self.scene} {self.mode} {self.size}x{self.size}"
+
+
+def _cases(run: Run, scene: str) -> Iterator[_Case]:
+    """Each casts the same number of rays."""
+    for mode in run.modes:
+        if mode == "lidar":
+            rays = len(caster.LIDAR_ELEVATIONS_DEGREES) * caster.LIDAR_COLUMNS
+            yield _Case(scene, mode, 1, max(run.rays // rays, 1))
+        else:
+            yield from (_Case(scene, mode, s, max(run.rays // s**2, 1)) for s in run.sizes)
+
+
+def compile_peer(run: Run, scene: str, mode: str) -> None:
+    from tests.bench.renderer.peer import PeerRig  # noqa: PLC0415
+
+    PeerRig(Poses(run.model(scene), 1), 1, 1, mode)
+
+
+def _prepare(run: Run, poses: Poses, case: _Case) -> Rig:
+    rig = Rig(run.connect(), poses, case.worlds, case.size, case.mode)
+    rig.sensor.render().wait()  # Compiles.
+    return rig
+
+
+def _measure(run: Run, poses: Poses, case: _Case, rig: Rig) -> Row:
+    device_ms = rig.device_ms(min(run.frames, _TIMED_FRAMES))
+    row = Row(str(case), "ms", rig.wall_ms(run.frames), baseline_name="MuJoCo Warp")
+    assert row.kiln is not None
+    checksum = 0
+    for picture in rig.pictures(slice(-_CHECKSUM_WORLDS, None)).values():
+        checksum = zlib.crc32(picture.data, checksum)
+    row.details = case._asdict() | {"device_ms": device_ms, "checksum": f"{checksum:08x}"}
+    try:
+        rig.check()
+        if run.has_peer:
+            from tests.bench.renderer.peer import PeerRig  # noqa: PLC0415
+
+            peer = PeerRig(poses, case.worlds, case.size, case.mode)
+            row.baseline = peer.wall_ms(run.frames)
+            row.details |= agreement.compare(rig.pictures(), peer.pictures())
+            row.ratio = row.baseline / row.kiln
+    except Exception as error:  # The times are still worth showing, though they do not count.
+        row.error = Row.failed(row.work, error).error
+    return row
+
+
+def _measure_all(run: Run) -> Iterator[Row]:
+    # All are loaded and compiled side by side, and before any is timed.
+    prepared = []
+    with ThreadPoolExecutor(_LOADING_THREADS) as pool:
+        for scene in run.scenes:
+            cases = list(_cases(run, scene))
+            states = max(case.worlds for case in cases) + WARM_FRAMES + run.frames
+            poses = Poses(run.model(scene), states)
+            prepared += [(case, poses, pool.submit(_prepare, run, poses, case)) for case in cases]
+    for case, poses, future in prepared:
+        try:
+            rig = future.result()
+            with rig.session:
+                yield _measure(run, poses, case, rig)
+        except Exception as error:
+            yield Row.failed(str(case), error)
+
+
+def measure(run: Run) -> Iterator[Row]:
+    rows = []
+    for row in _measure_all(run):
+        rows.append(row)
+        yield row
+    times = [row.kiln for row in rows if row.kiln and not row.error]
+    if times:
+        yield Row(f"geometric mean of {len(times)} frames", "ms", statistics.geometric_mean(times))
+    if ratios := [row.ratio for row in rows if row.ratio]:
+        all_count = len(ratios) == len(rows)
+        for work, ratio, goal in [
+            (f"geometric mean of {len(ratios)} ratios", statistics.geometric_mean(ratios), _GOAL),
+            ("the least ratio", min(ratios), _LEAST_GOAL),
+        ]:
+            yield Row(work, ratio=ratio, goal=f"at least {goal}", met=all_count and ratio >= goal)

@@ -1,0 +1,29 @@
+"""Kiln's half of the benchmark runs, and checks its pictures. Its figures are not judged here."""
+
+import json
+import subprocess
+import sys
+
+COMMAND = [sys.executable, "-m", "tests.bench.renderer", "--quick", "--no-peer", "--adapter=cpu"]
+
+
+def rows_of(folder, *arguments):
+    status = subprocess.call([*COMMAND, f"--out={folder}", *arguments])
+    return status, json.loads((folder / "renderer.json").read_text())["rows"]
+
+
+def test_every_part_is_measured(tmp_path):
+    status, rows = rows_of(tmp_path, "--scenes=primitives")
+    assert [row["error"] for row in rows] == [None] * 14
+    assert all(row["kiln"] > 0 for row in rows)
+    assert len({row["details"]["checksum"] for row in rows[:4]}) == 4
+    assert len((tmp_path / "renderer.md").read_text().splitlines()) == 2 + len(rows)
+    assert status == 0
+
+
+def test_a_part_that_fails_ends_no_other(tmp_path):
+    status, (failed, measured) = rows_of(tmp_path, "latency", "triangles", f"--models={tmp_path}")
+    assert (failed["work"], failed["kiln"]) == ("latency", None)
+    assert "kitchen.mjb" in failed["error"]
+    assert measured["kiln"] > 0
+    assert status == 1

@@ -1,0 +1,265 @@
+"""Poses and looks that differ between worlds."""
+
+import copy
+import ctypes
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import mujoco
+import numpy as np
+import pytest
+import torch
+
+import kiln
+from kiln import _dlpack, _sources
+from kiln.mujoco import Renderer
+from tests.mujoco.models import (
+    ASLANT,
+    WORKSHOP,
+    assert_as_cast,
+    data_of,
+    draw,
+    model_of,
+    renderer_of,
+)
+
+ANGLES = (0.4, 1.5, -2.8)
+
+
+@pytest.fixture
+def model():
+    return model_of(WORKSHOP)
+
+
+def arrays_of(states, *names):
+    return {name: np.array([getattr(data, name) for data in states], "f4") for name in names}
+
+
+def colors_of(renderer):
+    """`[worlds, cameras, ...]`."""
+    frames = renderer.render().values()
+    return np.stack([frame["color"].numpy() for frame in frames], axis=1).astype(int)
+
+
+def share_apart(a, b):
+    return (np.abs(a - b) > 1).any(axis=-1).mean()
+
+
+def test_each_world_follows_its_own_data(kiln_session, model):
+    states = [data_of(model, angle) for angle in ANGLES]
+    renderer = renderer_of(kiln_session, model, worlds=3)
+    renderer.update(states)
+    pictures = draw(renderer)
+    for world, data in enumerate(states):
+        assert_as_cast(model, data, pictures["depth"][world], pictures["label"][world])
+
+    renderer.update(states[1])
+    assert (draw(renderer)["depth"] == pictures["depth"][1]).all()
+
+
+def test_every_rotation_and_direction_survives(kiln_session):
+    model = model_of(f"<worldbody>{ASLANT}<light/><geom size='1'/></worldbody>")
+    half_turns = np.eye(4)
+    quats = np.concatenate([half_turns, np.random.default_rng(0).normal(size=(60, 4))])
+    quats /= np.linalg.norm(quats, axis=1, keepdims=True)
+    matrices = np.empty((len(quats), 1, 9))
+    for matrix, quat in zip(matrices, quats, strict=True):
+        mujoco.mju_quat2Mat(matrix[0], quat)
+    origin = np.zeros((1, 3))
+    renderer = Renderer(kiln_session, model, worlds=len(quats))
+    renderer.update(
+        dict.fromkeys(["geom_xpos", "cam_xpos", "light_xpos"], origin)
+        | {"geom_xmat": matrices, "cam_xmat": matrices, "light_xdir": -matrices[..., 2::3]}
+    )
+    geom, camera, light = renderer.scene.poses.numpy()[..., 3:].astype(float).transpose(1, 0, 2)
+    for turned in (geom, camera):
+        np.testing.assert_allclose(np.abs((turned * quats).sum(axis=1)), 1, atol=1e-6)
+    for quat, matrix in zip(light, matrices, strict=True):
+        axis = np.empty(3)
+        mujoco.mju_rotVecQuat(axis, np.array([0, 0, 1.0]), quat)
+        np.testing.assert_allclose(axis, matrix[0, 2::3], atol=1e-6)
+
+
+@pytest.fixture(params=["host", "gpu"])
+def tensors_place(request, monkeypatch):
+    """For "gpu", PyTorch's tensors take the way of a GPU's, up to the driver's copy."""
+    if request.param == "gpu":
+        write = kiln.Buffer._write
+
+        def write_from_gpu(buffer, source, *rest):
+            if isinstance(source, _sources.GpuTensor):
+                size_bytes = _sources.layout_of(source).nbytes
+                source = np.frombuffer(ctypes.string_at(source.address, size_bytes), np.uint8)
+            write(buffer, source, *rest)
+
+        monkeypatch.setitem(_dlpack.BACKENDS, _dlpack.HOST[0], "cuda")
+        monkeypatch.setattr(kiln.Buffer, "_write", write_from_gpu)
+    return request.param
+
+
+def test_tensors_draw_as_their_mjdata_does(kiln_session, model, tensors_place):
+    states = [data_of(model, angle) for angle in ANGLES]
+    renderer = renderer_of(kiln_session, model, worlds=3)
+    names = "geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir"
+    tensors = {name: torch.from_numpy(each) for name, each in arrays_of(states, *names).items()}
+    tensors["cam_xmat"] = tensors["cam_xmat"].view(3, model.ncam, 3, 3)
+    looks = {"light_active": np.eye(3, dtype=bool), "mat_emission": np.float32([0.1, 0.3])}
+    looks_as_tensors = {name: torch.from_numpy(each) for name, each in looks.items()}
+    renderer.update(SimpleNamespace(**tensors), looks_as_tensors)
+    from_tensors = colors_of(renderer)
+    renderer.update(states, looks)
+    assert (from_tensors == colors_of(renderer)).all()
+
+    if tensors_place == "gpu":
+        with pytest.raises(kiln.InvalidArgumentError, match="cam_xpos holds float64, not float32"):
+            renderer.update(tensors | {"cam_xpos": tensors["cam_xpos"].double()})
+
+
+@pytest.mark.parametrize("mode", ["fixed", "track", "trackcom", "targetbody", "targetbodycom"])
+def test_lights_are_placed_for_a_simulator_that_does_not(kiln_session, mode):
+    model = model_of(f"""
+      <worldbody>
+        <body name="far" pos="2 1 0"><joint/><geom size=".1" pos=".5 0 0"/></body>
+        <body pos="0 0 1">
+          <freejoint/><geom size=".1" pos="0 .3 0"/>
+          <light mode="{mode}" target="far" pos=".1 .2 .3" dir="1 2 -3"/>
+        </body>
+      </worldbody>""")
+    renderer = Renderer(kiln_session, model, worlds=2)
+    model = copy.copy(model)
+    model.light_pos += 0.5
+    states = [data_of(model, np.random.default_rng(seed).normal(size=8)) for seed in range(2)]
+    renderer.update(states)
+    expected = renderer.scene.poses.numpy()[:, -1]
+    renderer.scene.poses.write(np.zeros(renderer.scene.poses.shape, "f4"))
+    as_in_mjx = arrays_of(states, "geom_xpos", "geom_xmat", "xpos", "xmat", "subtree_com")
+    renderer.update(as_in_mjx, {"light_pos": model.light_pos})
+    np.testing.assert_allclose(renderer.scene.poses.numpy()[:, -1], expected, atol=1e-5)
+
+
+CHANGES = {
+    # A mesh's size only follows from its vertices.
+    "geom_size": lambda old: old * [[0.7], [1], [1.3], [0.8], [1.2], [1], [0.5], [1.4]],
+    "geom_rgba": lambda old: old * [0.5, 1, 0.2, 1] * (np.arange(len(old)) != 3)[:, None],
+    "geom_matid": lambda old: np.where(old == 1, -1, old + 1),
+    "mat_rgba": lambda old: old * [[0.5, 1, 0.2, 1], [1, 1, 1, 0]],
+    "mat_texid": lambda old: np.where(old == 0, [[1], [-1]], old),
+    "mat_texrepeat": lambda old: old * (1.5, 0.7),
+    "mat_texuniform": np.logical_not,
+    "mat_emission": lambda old: old + 0.2,
+    "mat_specular": lambda old: old * 2,
+    "mat_shininess": lambda old: old * [0, 0.1],
+    "cam_fovy": lambda old: old * 1.2,
+    "cam_sensorsize": lambda old: old * (1.3, 0.8),
+    "cam_intrinsic": lambda old: old * (1.2, 0.9, -1, 1) + (0, 0, 0, 0.001),
+    "light_active": np.logical_not,
+    "light_castshadow": np.logical_not,
+    "light_ambient": lambda old: old + 0.1,
+    "light_diffuse": lambda old: old * (0.5, 1, 0.2),
+    "light_specular": lambda old: old * 3,
+    "light_attenuation": lambda old: old + 0.2,
+    "light_cutoff": lambda old: old + 10,
+    "light_exponent": lambda old: old * 5,
+}
+
+
+@pytest.mark.parametrize("field", CHANGES)
+def test_a_batched_field_draws_as_a_model_that_was_made_so(kiln_session, model, field):
+    changed = copy.copy(model)
+    getattr(changed, field)[:] = CHANGES[field](getattr(model, field))
+    expected = [colors_of(renderer_of(kiln_session, m, shadows=True))[0] for m in (model, changed)]
+    assert share_apart(*expected) > 0.002
+
+    renderer = renderer_of(kiln_session, model, worlds=2, shadows=True)
+    renderer.update(
+        data_of(model), {field: np.stack([getattr(m, field) for m in (model, changed)])}
+    )
+    for world, colors in enumerate(colors_of(renderer)):
+        assert share_apart(colors, expected[world]) < 0.0005
+
+
+def test_looks_stay_until_the_next_model(kiln_session, model):
+    red = copy.copy(model)
+    red.geom_rgba[:] = (1, 0, 0, 1)
+    renderer = renderer_of(kiln_session, model, worlds=2)
+    plain = colors_of(renderer)
+    renderer.update(data_of(model), [model, red])
+    renderer.update(data_of(model))
+    assert share_apart(colors_of(renderer)[0], plain[0]) < 0.001
+    assert share_apart(colors_of(renderer)[1], plain[1]) > 0.5
+    renderer.update(data_of(model), model)
+    assert share_apart(colors_of(renderer), plain) < 0.001
+
+
+def test_ids_out_of_range_name_nothing(kiln_session, model):
+    renderer = renderer_of(kiln_session, model, worlds=2)
+    for field in ("geom_matid", "mat_texid"):
+        ids = np.multiply.outer([-1, 1_000_000], np.ones_like(getattr(model, field)))
+        renderer.update(data_of(model), {field: ids})
+        nothing, out_of_range = colors_of(renderer)
+        assert (nothing == out_of_range).all()
+
+
+@pytest.mark.parametrize("worlds", [[1], np.array([False, True, False])])
+def test_a_mask_leaves_the_other_worlds(kiln_session, model, worlds):
+    renderer = renderer_of(kiln_session, model, worlds=3)
+    before = colors_of(renderer)
+    changes = {name: CHANGES[name](getattr(model, name)) for name in CHANGES}
+    renderer.update(data_of(model, 1), changes, worlds=worlds)
+    after = colors_of(renderer)
+    assert [share_apart(a, b) > 0.001 for a, b in zip(before, after, strict=True)] == [0, 1, 0]
+
+    renderer.update(data_of(model, 2))
+    drawn = renderer.render(worlds=worlds)["bench"]["color"].numpy()
+    assert (drawn != after[:, 0]).any(axis=(1, 2, 3)).tolist() == [False, True, False]
+
+
+def test_a_batched_field_that_is_not_read_is_named(kiln_session, model):
+    renderer = Renderer(kiln_session, model, worlds=2)
+    batch = SimpleNamespace(geom_size=model.geom_size, light_type=np.zeros((2, model.nlight), "i4"))
+    with pytest.warns(kiln.KilnWarning, match="light_type"):
+        renderer.update(data_of(model), batch)
+
+
+def test_an_empty_model_is_no_trouble(kiln_session):
+    model = model_of("")
+    renderer = Renderer(kiln_session, model)
+    renderer.update(data_of(model), model)
+    assert renderer.render() == {}
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"cameras": {"wrist": (8, 8)}}, r"no camera 'wrist'; it has \['bench', 'lens', 'flat'\]"),
+        ({"cameras": {3: (8, 8)}}, "no camera 3"),
+        ({"cameras": {"bench": 8}}, "'bench' takes a width and a height, not 8"),
+        ({"cameras": {"bench": (8, 0)}}, "a side of the camera 'bench' takes .* not 0"),
+        ({"cameras": ["bench"]}, "cameras takes"),
+        ({"geom_groups": 2}, "geom_groups takes a list"),
+        ({"model": "robot.xml"}, "model takes a mujoco.MjModel, not 'robot.xml'"),
+    ],
+)
+def test_bad_options_are_named(kiln_session, model, options, said):
+    with pytest.raises(kiln.InvalidArgumentError, match=said):
+        Renderer(kiln_session, **({"model": model} | options))
+
+
+def test_bad_updates_are_named(kiln_session, model):
+    renderer, data = Renderer(kiln_session, model, worlds=3), data_of(model)
+    for arguments, said in [
+        (([data] * 2,), r"geom_xpos has the shape \(2, 8, 3\), .* need \(3, 8, 3\)"),
+        ((data_of(model_of("")),), r"geom_xpos has the shape \(0, 3\)"),
+        ((model,), "MjModel has no geom_xpos"),
+        ((data, data), "model takes a model"),
+        ((data, {"geom_rbga": 0}), r"does not read \['geom_rbga'\]"),
+        ((data, {"geom_rgba": np.zeros((3, 8, 3))}), r"geom_rgba has the shape \(3, 8, 3\)"),
+    ]:
+        with pytest.raises(kiln.InvalidArgumentError, match=said):
+            renderer.update(*arguments)
+
+
+def test_importing_kiln_does_not_import_mujoco():
+    program = "import sys, kiln; print('mujoco' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
