@@ -278,3 +278,16 @@ view = torch.from_dlpack(buffer)
 print(view.sum().item())
 """
     assert run_python(gpu_daemon, program).stdout.split() == ["False", "3"]
+
+
+def test_torchs_masks_and_indices_choose_worlds(gpu, torch):
+    rows = torch.as_tensor(DATA, device="cuda")
+    mask = rows[:, 0] % 12 == 6
+    indices = mask.nonzero().ravel().int()
+    camera = gpu.scene(worlds=4).add_camera(1, 1)
+    for worlds, data in [(mask, rows), (indices, rows[mask]), ([1, 3], rows), ([1, 3], rows[mask])]:
+        buffer = gpu.buffer(shape=DATA.shape)
+        buffer.write(data, worlds=worlds)
+        assert_array_equal(buffer.numpy(), DATA * [[0], [1], [0], [1]])
+        frame = camera.render(worlds=worlds)
+    assert frame.numbers.numpy().tolist() == [0, 4, 0, 4]

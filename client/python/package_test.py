@@ -22,11 +22,21 @@ def test_the_stub_is_that_of_the_native_module():
     assert declarations(written) == declarations(generator.get())
 
 
-def test_the_manuals_examples_run(kiln_daemon, kiln_session, monkeypatch):
-    manual = Path(__file__).parents[2] / "docs" / "python.md"
-    monkeypatch.setattr(kiln, "LocalDaemon", lambda: kiln_daemon)  # It has the kernels already.
+def run_examples(page, daemon, monkeypatch):
+    """Gives the names that they define."""
+    manual = Path(__file__).parents[2] / "docs" / page
+    monkeypatch.setattr(kiln, "LocalDaemon", lambda: daemon)  # It has the kernels already.
     names = {}
     for example in re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL):
         exec(example, names)
+    return names
+
+
+def test_the_manuals_examples_run(kiln_daemon, kiln_session, monkeypatch):
+    names = run_examples("python.md", kiln_daemon, monkeypatch)
     names["test_new_memory_is_zero"](kiln_session)
     names["session"].close()
+
+
+def test_the_sensor_guides_examples_run(kiln_daemon, monkeypatch):
+    run_examples("sensors.md", kiln_daemon, monkeypatch)["session"].close()

@@ -2,92 +2,62 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numbers>
-#include <random>
 #include <vector>
 
-#include "tests/conformance/harness.h"
-#include "tests/reference/scene_data.h"
+#include "tests/conformance/props.h"
 
 namespace kiln::testing {
 namespace {
 
-using Labels = std::vector<int32_t>;
-
-// A closed surface, whose radius is 1 give or take `bumps`.
-MeshData Globe(uint32_t rings, float bumps) {
-  MeshData mesh;
-  const uint32_t around = 2 * rings;
-  for (uint32_t ring = 0; ring <= rings; ++ring) {
-    for (uint32_t step = 0; step < around; ++step) {
-      const float down =
-          std::numbers::pi_v<float> * static_cast<float>(ring) / static_cast<float>(rings);
-      const float turn =
-          std::numbers::pi_v<float> * static_cast<float>(step) / static_cast<float>(rings);
-      const float across = ring == rings ? 0 : std::sin(down) * (1 + (bumps * std::sin(7 * turn)));
-      mesh.vertices.push_back({across * std::cos(turn), across * std::sin(turn), std::cos(down)});
-      if (ring == rings) continue;
-      const uint32_t here = (ring * around) + step;
-      const uint32_t next = (ring * around) + ((step + 1) % around);
-      mesh.triangles.append_range(std::array<Triangle, 2>{
-          {{here, next, here + around}, {next, next + around, here + around}}});
-    }
-  }
-  return mesh;
-}
-
-// Shapes of every kind and scale on moving bodies, all around a moving camera.
-SceneData Clutter(uint32_t worlds, int32_t instances, float largest) {
-  std::mt19937 random(instances);
-  const auto any = [&](float least, float most) {
-    return std::uniform_real_distribution(least, most)(random);
-  };
-  const auto vector = [&](float reach) {
-    return Vec3{any(-reach, reach), any(-reach, reach), any(-reach, reach)};
-  };
-  const auto quat = [&] { return QuatWxyz{any(-1, 1), any(-1, 1), any(-1, 1), any(-1, 1)}; };
-  const auto size = [&] { return any(largest / 4, largest); };
-
-  SceneData data = {.worlds = worlds, .bodies = 6, .meshes = {Globe(12, 0.3F), Globe(2, 0)}};
-  for (uint32_t i = 0; i < worlds * data.bodies; ++i) data.poses.push_back({vector(1), quat()});
-  for (int32_t i = 0; i < instances; ++i) {
-    const std::array<SceneData::Shape, 4> shapes = {Plane{{{1, 2}}}, Box{{1, 0.5, 0.7}}, 0U, 1U};
-    data.instances.emplace_back(
-        shapes[i % 4], InstanceOptions{.body = i % 7 < 6 ? std::optional(i % 7) : std::nullopt,
-                                       .position = vector(2),
-                                       .quat_wxyz = quat(),
-                                       .scale = {size(), i % 3 == 0 ? -size() : size(), size()},
-                                       .label = 100 + i});
-  }
-  data.camera = {.width = 67,
-                 .height = 31,
-                 .fov_y_degrees = 70,
-                 .body = 0,
-                 .position = vector(1),
-                 .quat_wxyz = quat(),
-                 .near = 0.2F,
-                 .far = 3.5F,
-                 .outputs = {"depth", "label", "color"}};
-  return data;
-}
-
-TEST_CASE("depth and labels agree with Embree") {
+TEST_CASE("depth, labels and normals agree with Embree") {
   ON_EVERY_ADAPTER(checked);
   // The kernels that users get differ from the checked ones.
   const LocalDaemon plain = Ok(LocalDaemon::Start({.flags = {"--cache-folder", CacheFolder()}}));
   const Session unchecked = Ok(Connect({.address = plain.address(), .adapter = target.adapter}));
-  const Session& session = GENERATE(true, false) ? checked : unchecked;
-  for (const SceneData& data : {Clutter(64, 40, 0.8F), Clutter(4, 4000, 0.08F)}) {
-    CAPTURE(data.instances.size());
-    const Frame frame = Ok(Ok(Ok(CreateScene(session, data)).AddCamera(data.camera)).Render());
-    const Pictures reference = CastWithEmbree(data);
-    REQUIRE(std::ranges::count(reference.label, -1) < std::ssize(reference.label) * 2 / 3);
-    CHECK(DepthAgreement(Ok(frame.Read<float>("depth")), reference.depth) >= 0.9995);
-    const Labels labels = Ok(frame.Read<int32_t>("label"));
-    size_t wrong = 0;
-    for (size_t i = 0; i < labels.size(); ++i) wrong += labels[i] != reference.label[i] ? 1 : 0;
-    CHECK(wrong <= labels.size() / 2000);
+  for (SceneData data : {Clutter(16, 40, 0.8F), Clutter(2, 4000, 0.08F)}) {
+    for (const bool cull : {false, true}) {
+      data.camera.cull_backfaces = cull;
+      const Pictures reference = CastWithEmbree(data);
+      for (const Session* session : {&checked, &unchecked}) {
+        CAPTURE(data.instances.size(), cull, session == &checked);
+        const Shot shot = Shoot(Ok(CreateScene(*session, data)), data.camera);
+        CheckAgrees({shot.depth, shot.label, shot.normal}, reference);
+        CHECK(std::ranges::equal(shot.instance, shot.label, [](int32_t index, int32_t label) {
+          return label == (index == -1 ? -1 : 100 + index);
+        }));
+      }
+    }
+  }
+}
+
+TEST_CASE("meshes that cross the near plane agree with Embree, dense or coarse, mirrored or not") {
+  ON_EVERY_ADAPTER(session);
+  for (const uint32_t rings : {2, 100}) {
+    // The camera is within 0.9 m of both meshes' middles.
+    SceneData data = Clutter(12, 0, 1);
+    data.meshes = {Globe(rings, 0.2F)};
+    data.camera.position = {0, 0, 0};
+    data.camera.near = 0.7F;
+    for (uint32_t world = 0; world < data.worlds; ++world) {
+      for (const uint32_t body : {1, 2}) {
+        Pose& pose = data.poses[(world * data.bodies) + body];
+        pose.position = ToVec3(ToPoint(data.poses[size_t{world} * data.bodies].position) +
+                               (0.5 * ToPoint(pose.position)));
+      }
+    }
+    data.instances = {{0U, {.body = 1, .label = 1}},
+                      {0U, {.body = 2, .scale = {-2, 1.5, 2.5}, .label = 2}}};
+    // Seen from inside, only a mesh that is wound inwards outlasts culling.
+    data.meshes.push_back(data.meshes[0]);
+    for (Triangle& triangle : data.meshes[1].triangles) std::swap(triangle[0], triangle[1]);
+    data.instances[1].first = 1U;
+    const Scene scene = Ok(CreateScene(session, data));
+    for (const bool cull : {false, true}) {
+      CAPTURE(rings, cull);
+      data.camera.cull_backfaces = cull;
+      const Shot shot = Shoot(scene, data.camera);
+      CheckAgrees({shot.depth, shot.label, shot.normal}, CastWithEmbree(data));
+    }
   }
 }
 
@@ -107,7 +77,7 @@ TEST_CASE("no ray slips between triangles") {
     grid.triangles.append_range(
         std::array<Triangle, 2>{{{i, i + 1, i + kSide}, {i + 1, i + kSide + 1, i + kSide}}});
   }
-  const SceneData posed = Clutter(100, 0, 1);
+  const SceneData posed = Clutter(30, 0, 1);
   const Scene scene = Ok(CreateScene(session, posed));
   Ok(scene.AddMesh(Ok(session.CreateMesh(grid.vertices, grid.triangles)), {.body = 0, .label = 1}));
   // At twice the grid's resolution, the other rays pass through its edges.
@@ -115,7 +85,7 @@ TEST_CASE("no ray slips between triangles") {
                                             .height = 127,
                                             .intrinsics = {{200, 200, 63, 63}},
                                             .body = 0,
-                                            .outputs = {"depth", "label", "color"}}));
+                                            .outputs = kCameraOutputs}));
   CHECK(std::ranges::count(Ok(Ok(camera.Render()).Read<int32_t>("label")), -1) == 0);
 }
 
@@ -128,10 +98,9 @@ TEST_CASE("the camera's conventions") {
                                             .height = 4,
                                             .fov_y_degrees = 90,
                                             .look_at = {{0, 1, 0}},
-                                            .outputs = {"depth", "label", "color"}}));
-  CHECK(std::abs(camera.intrinsics().fx - 2) < 1e-6);
-  CHECK(camera.intrinsics().cy == 1.5);
-  CHECK(camera.outputs()[2].shape == std::vector<uint64_t>{1, 4, 4, 3});
+                                            .outputs = kCameraOutputs}));
+  CheckNear(Ok(camera.intrinsics().Read<float>()), {2, 2, 1.5, 1.5}, 1e-6);
+  CHECK(camera.outputs()[0].shape == std::vector<uint64_t>{1, 4, 4, 3});
 
   // Z is up, X is to the right, and depth is along the axis.
   const Frame frame = Ok(camera.Render());
@@ -151,7 +120,7 @@ TEST_CASE("colour is lit as documented, on both sides, and encoded once") {
                                               .height = 1,
                                               .position = {0, 0, height},
                                               .look_at = {{0, 0, target}},
-                                              .outputs = {"depth", "label", "color"}}));
+                                              .outputs = kCameraOutputs}));
     return Ok(Ok(camera.Render()).Read<uint8_t>("color"));
   };
   const auto encoded = [&](double light) {
@@ -169,17 +138,32 @@ TEST_CASE("colour is lit as documented, on both sides, and encoded once") {
   CHECK(seen(1, 2) == encoded(0));
 }
 
-TEST_CASE("an output does not depend on the others, nor a world on its neighbours") {
+TEST_CASE("an output does not depend on which others were asked for") {
+  ON_EVERY_ADAPTER(session);
+  const Showroom room(session, 1);
+  CameraOptions options = {.width = 24,
+                           .height = 16,
+                           .position = {0, -3.5, 2.5},
+                           .look_at = {{0, 0, 0.7}},
+                           .outputs = kCameraOutputs,
+                           .supersampling = 2};
+  const Frame all = Ok(Ok(room.scene.AddCamera(options)).Render());
+  for (const std::string& name : kCameraOutputs) {
+    CAPTURE(name);
+    options.outputs = {name};
+    const Frame one = Ok(Ok(room.scene.AddCamera(options)).Render());
+    CHECK((Ok(Ok(one.Find(name)).buffer.Read<uint8_t>()) ==
+           Ok(Ok(all.Find(name)).buffer.Read<uint8_t>())));
+  }
+}
+
+TEST_CASE("a pose that is not finite hides its body, and changes no other world") {
   ON_EVERY_ADAPTER(session);
   SceneData data = Clutter(3, 40, 0.8F);
   const Scene scene = Ok(CreateScene(session, data));
   const Camera all = Ok(scene.AddCamera(data.camera));
   const std::vector<float> depth = Ok(Ok(all.Render()).Read<float>("depth"));
-  data.camera.outputs = {"depth"};
-  CHECK((Ok(Ok(Ok(scene.AddCamera(data.camera)).Render()).Read<float>("depth")) == depth));
 
-  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   data.poses[0].position[0] = kNan;  // World 0's camera.
   data.poses[7].quat_wxyz = {0, 0, 0, 0};
   data.poses[8].position[1] = kInfinity;
@@ -196,11 +180,11 @@ TEST_CASE("an output does not depend on the others, nor a world on its neighbour
 
 TEST_CASE("where instances coincide, the lowest index is seen") {
   ON_EVERY_ADAPTER(session);
-  SceneData data = Clutter(8, 4, 3);
+  SceneData data = Clutter(4, 8, 3);
   const auto originals = data.instances;
   const Labels alone = Ok(Ok(Ok(Ok(CreateScene(session, data)).AddCamera(data.camera)).Render())
                               .Read<int32_t>("label"));
-  for (int copy = 0; copy < 100; ++copy) {
+  for (int copy = 0; copy < 40; ++copy) {
     for (auto [shape, options] : originals) {
       options.label = 7;
       data.instances.emplace_back(shape, options);

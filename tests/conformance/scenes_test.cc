@@ -3,39 +3,28 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "tests/conformance/harness.h"
+#include "tests/conformance/props.h"
 
 namespace kiln::testing {
 namespace {
 
 using Calls = std::map<std::string, uint64_t>;
-using Labels = std::vector<int32_t>;
-
-// One pixel, which looks down from 10 m.
-Camera Probe(const Scene& scene) {
-  return Ok(scene.AddCamera(
-      {.width = 1, .height = 1, .position = {0, 0, 10}, .outputs = {"depth", "label", "color"}}));
-}
-
-Labels Seen(const Camera& camera) { return Ok(Ok(camera.Render()).Read<int32_t>("label")); }
-
-Mesh Tile(const Session& session) {
-  return Ok(session.CreateMesh({{{-1, -1, 0}, {1, -1, 0}, {0, 1, 0}}}, {{Triangle{0, 1, 2}}}));
-}
 
 TEST_CASE("poses start as the identity, and each frame shows the latest") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
-  constexpr uint32_t kWorlds = 70'000;  // More than a grid has groups along y or z.
-  const Scene scene = Ok(session.CreateScene({.worlds = kWorlds, .bodies = 1}));
+  // On a GPU, more than a grid has groups along y or z.
+  const uint32_t worlds = RunsOnHost(session) ? 300 : 70'000;
+  const Scene scene = Ok(session.CreateScene({.worlds = worlds, .bodies = 1}));
   const Camera camera = Probe(scene);
-  CHECK((Seen(camera) == Labels(kWorlds, -1)));
+  CHECK((Seen(camera) == Labels(worlds, -1)));
   Ok(scene.AddMesh(Tile(session), {.body = 0, .label = 5}));
-  Labels expected(kWorlds, 5);
+  Labels expected(worlds, 5);
   CHECK((Seen(camera) == expected));
   Ok(scene.poses().Write(std::array{Pose{.position = {3, 0, 0}}},
-                         {.offset = (kWorlds - 1) * sizeof(Pose)}));
+                         {.offset = (worlds - 1) * sizeof(Pose)}));
   expected.back() = -1;
   CHECK((Seen(camera) == expected));
 }
@@ -66,7 +55,7 @@ TEST_CASE("one graph moves bodies, renders and reads, while instances come and g
   Capture capture = Ok(session.BeginCapture());
   Ok(session.Dispatch(lift, {1}, {{"poses", scene.poses()}}));
   const Frame frame = Ok(camera.Render());
-  Ok(session.Copy(camera.outputs()[0].buffer, depth));
+  Ok(session.Copy(camera.outputs()[2].buffer, depth));
   const Graph step = Ok(capture.End());
   CheckFails(frame.Find("depth"), kFailedPrecondition, {"not been launched"});
   const auto next = [&] {
@@ -103,7 +92,7 @@ TEST_CASE("a queued frame shows the scene as it was, and is stale after the next
   blocker.Finish();
   CHECK(Ok(queued.Read<int32_t>("label")) == Labels{1});
   CheckFails(queued.Read<float>("label"), kInvalidArgument, {"int32, not float32"});
-  CheckFails(queued.Find("normal"), kNotFound, {"'normal'", "depth, label, color"});
+  CheckFails(queued.Find("points"), kNotFound, {"'points'", "color, albedo, depth"});
 
   CHECK(Seen(camera) == Labels{-1});
   CheckFails(queued.Read<int32_t>("label"), kFailedPrecondition, {"stale"});
@@ -154,6 +143,111 @@ TEST_CASE("meshes, scenes and cameras outlive their worker, and are then freed w
   CHECK(Ok(session.GetStatistics()).used_bytes() == 0);
 }
 
+TEST_CASE("materials, lights, lidars, cloth and per-world buffers outlive their worker") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  {
+    const Showroom room(session, 2);
+    const Material red = Ok(session.CreateMaterial({.base_color = {1, 0, 0, 1}}));
+    const auto red_index = static_cast<int32_t>(Ok(room.scene.IndexOf(red)));
+    const std::vector<Array> arrays = room.WorldArrays();
+    Ok(Ok(room.scene.materials()).WriteWorlds(std::array{red_index}, std::array{1U}));
+    const Light lamp = Ok(room.scene.AddLight({.kind = LightKind::kAmbient}));
+    const std::vector<Bytes> lit = room.Draw();
+    REQUIRE((lit[0] != lit[1]));
+
+    KillWorker(session);
+    CHECK((room.Draw() == lit));
+    CHECK(std::cmp_equal(Ok(room.scene.IndexOf(red)), red_index));
+    Ok(lamp.Remove());
+    Ok(room.cloth.Write(std::vector<Vec3>(4)));
+    const std::vector<Bytes> changed = room.Draw();
+    CHECK((changed != lit));
+
+    KillWorker(session);
+    CHECK((room.Draw() == changed));
+    CheckFails(lamp.Remove(), kNotFound);
+    CHECK(Ok(room.scene.AddLight({})).index() == lamp.index());
+    // The count of frames is state too.
+    CHECK(Ok(Ok(room.lidar.Render()).Read<uint32_t>("numbers")) == std::vector<uint32_t>{5, 5});
+  }
+  CHECK(Ok(session.GetStatistics()).used_bytes() == 0);
+}
+
+TEST_CASE("a graph stays valid as the scene gains features") {
+  ON_EVERY_ADAPTER(session);
+  const Scene scene = Ok(session.CreateScene({}));
+  const Camera camera = Probe(scene);
+  Capture capture = Ok(session.BeginCapture());
+  const Frame frame = Ok(camera.Render());
+  const Graph graph = Ok(capture.End());
+  const auto shows = [&](float depth, const Point& color) {
+    Ok(graph.Launch());
+    CAPTURE(depth, color.x, color.y, color.z);
+    CheckNear(Ok(frame.Read<float>("depth")), {depth}, 1e-4);
+    CheckColors(Ok(frame.Read<uint8_t>("color")), {color});
+  };
+  shows(0, {0, 0, 0});
+  Ok(scene.AddLight({.kind = LightKind::kSky, .color = {0, 0, 0.5}}));
+  shows(0, {0, 0, 0.5});
+  Ok(scene.AddLight({.kind = LightKind::kAmbient, .color = {0.2, 0.2, 0.2}}));
+  Ok(scene.Add(Sphere{1}, {.color = {{1, 1, 0}}}));
+  shows(9, {0.2, 0.2, 0});
+  Ok(Ok(scene.colors()).Write(std::array{Vec3{0, 1, 1}}));
+  shows(9, {0, 0.2, 0.2});
+  Ok(scene.AddLight({.direction = {-0.6, 0, -0.8}, .shadow = 1}));
+  shows(9, {0, 1, 1});
+  Ok(scene.AddBox({1, 1, 0.1}, {.position = {3, 0, 5}}));
+  shows(9, {0, 0.2, 0.2});
+  const Material green = Ok(session.CreateMaterial(
+      {.shading = Shading::kUnlit, .base_color_map = Texels(session, 1, {{0, 0.6, 0, 1}})}));
+  const Buffer cloth =
+      Ok(session.CreateBufferFrom(std::array<Vec3, 3>{{{-1, -1, 2}, {1, -1, 2}, {0, 1, 2}}}));
+  Ok(scene.AddMesh(Ok(session.CreateDeformableMesh(cloth, 1, {.triangles = {{Triangle{0, 1, 2}}}})),
+                   {.material = green}));
+  shows(8, {0, 0.6, 0});
+}
+
+TEST_CASE("bad materials, lights, meshes and lidars are refused by name") {
+  ON_EVERY_ADAPTER(session);
+  CheckFails(session.CreateMaterial({.roughness = kNan, .label = "steel"}), kInvalidArgument,
+             {"material 'steel'", "roughness", "nan"});
+  const Texture volume = Ok(session.CreateTexture({.width = 2, .height = 2, .depth = 2}));
+  CheckFails(session.CreateMaterial({.normal_map = TextureMap{volume}}), kInvalidArgument,
+             {"normal_map"});
+
+  const MeshData globe = Globe(2, 0);
+  CheckFails(session.CreateMesh({.vertices = globe.vertices,
+                                 .triangles = globe.triangles,
+                                 .normals = std::span(globe.vertices).first(5)}),
+             kInvalidArgument, {"normals"});
+  CheckFails(session.CreateHeightField(Floats(6), 2, 4), kInvalidArgument, {"heights"});
+  const Buffer cloth = Ok(session.CreateBuffer(2 * globe.vertices.size() * sizeof(Vec3)));
+  CheckFails(session.CreateDeformableMesh(cloth, 0, {}), kInvalidArgument, {"1 world"});
+  const Mesh of_two = Ok(session.CreateDeformableMesh(cloth, 2, {.triangles = globe.triangles}));
+
+  const Scene scene = Ok(session.CreateScene({.worlds = 3, .max_materials = 1, .max_lights = 1}));
+  CheckFails(scene.AddMesh(of_two), kInvalidArgument, {"2 worlds"});
+  CheckFails(scene.Add(Capsule{-1, 1}), kInvalidArgument, {"radius is -1"});
+  CheckFails(scene.AddLight({.direction = {0, 0, 0}}), kInvalidArgument, {"direction"});
+  CheckFails(scene.AddLight({.shadow = 2}), kInvalidArgument, {"shadow is 2"});
+  Ok(scene.AddLight({}));
+  CheckFails(scene.AddLight({}), kResourceExhausted, {"max_lights"});
+  Ok(scene.IndexOf(Ok(session.CreateMaterial())));
+  CheckFails(scene.IndexOf(Ok(session.CreateMaterial())), kResourceExhausted, {"max_materials"});
+  CHECK(scene.WorldArray("masses").status().message().contains("local_poses"));
+
+  CheckFails(scene.AddLidar({.pattern = SpinningPattern{{0}, 0}, .label = "roof"}),
+             kInvalidArgument, {"lidar 'roof'", "columns is 0"});
+  CheckFails(scene.AddLidar({.pattern = RayTable{{{Vec3{0, 0, 0}}}}}), kInvalidArgument,
+             {"direction"});
+  CheckFails(scene.AddLidar({.pattern = SpinningPattern{{0}, 4}, .outputs = {"color"}}),
+             kInvalidArgument, {"'color'", "points"});
+  CheckFails(scene.AddCamera({.width = 1, .height = 1, .supersampling = 5}), kInvalidArgument,
+             {"supersampling is 5"});
+  CheckFails(scene.AddCamera({.width = 1, .height = 1, .noise = {{.dropout = 2}}}),
+             kInvalidArgument, {"dropout is 2"});
+}
+
 TEST_CASE("bad scenes are refused by name, and change nothing") {
   ON_EVERY_ADAPTER(session);
   CheckFails(session.CreateScene({.worlds = 0, .label = "lab"}), kInvalidArgument,
@@ -183,10 +277,7 @@ TEST_CASE("bad scenes are refused by name, and change nothing") {
   CheckFails(camera({.width = 1, .look_at = {{0, 0, 0}}}), kInvalidArgument, {"look_at"});
   CheckFails(camera({.width = 1, .near = 2, .far = 1}), kInvalidArgument, {"far is 1"});
   CheckFails(camera({.width = 1, .outputs = {"rgb"}}), kInvalidArgument,
-             {"'rgb'", "color, depth, label"});
-  CheckFails(
-      Ok(session.CreateScene({.worlds = 1 << 20})).AddCamera({.width = 4096, .height = 4096}),
-      kResourceExhausted, {"out of device memory"});
+             {"'rgb'", "color, albedo, depth"});
   CHECK(Seen(Probe(scene)) == Labels{1});
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <deque>
 #include <limits>
 #include <memory>
 
@@ -11,6 +12,7 @@
 #include <tbb/parallel_for.h>
 
 #include "base/overloaded.h"
+#include "tests/reference/solid.h"
 
 namespace kiln::testing {
 namespace {
@@ -25,21 +27,9 @@ MeshData Cuboid(Vec3 half) {
     };
     mesh.vertices.push_back({side(0), side(1), side(2)});
   }
-  mesh.triangles = {{0, 1, 3}, {0, 3, 2}, {4, 5, 7}, {4, 7, 6}, {0, 1, 5}, {0, 5, 4},
-                    {2, 3, 7}, {2, 7, 6}, {0, 2, 6}, {0, 6, 4}, {1, 3, 7}, {1, 7, 5}};
+  mesh.triangles = {{0, 3, 1}, {0, 2, 3}, {4, 5, 7}, {4, 7, 6}, {0, 1, 5}, {0, 5, 4},
+                    {2, 7, 3}, {2, 6, 7}, {0, 6, 2}, {0, 4, 6}, {1, 3, 7}, {1, 7, 5}};
   return mesh;
-}
-
-MeshData TrianglesOf(const SceneData& data, const SceneData::Shape& shape) {
-  return std::visit(Overloaded{
-                        [](const Plane& plane) {
-                          const auto [x, y] = plane.half_extents.value();
-                          return Cuboid({x, y, 0});
-                        },
-                        [](const Box& box) { return Cuboid(box.half_extents); },
-                        [&](size_t mesh) { return data.meshes[mesh]; },
-                    },
-                    shape);
 }
 
 EmbreeScene NewScene(RTCDevice device) {
@@ -68,6 +58,30 @@ EmbreeScene SceneOf(RTCDevice device, const MeshData& mesh) {
   return scene;
 }
 
+EmbreeScene SceneOf(RTCDevice device, const Solid& solid) {
+  EmbreeScene scene = NewScene(device);
+  Attach(scene, solid.NewGeometry(device));
+  rtcCommitScene(scene.get());
+  return scene;
+}
+
+// `solids` keeps what the scene points to.
+EmbreeScene SceneOf(RTCDevice device, const SceneData& data, const SceneData::Shape& shape,
+                    std::deque<Solid>& solids) {
+  return std::visit(
+      Overloaded{
+          [&](const Plane& plane) {
+            const auto [x, y] = plane.half_extents.value();
+            return SceneOf(device, MeshData{{{-x, -y, 0}, {x, -y, 0}, {x, y, 0}, {-x, y, 0}},
+                                            {{0, 1, 2}, {0, 2, 3}}});
+          },
+          [&](const Box& box) { return SceneOf(device, Cuboid(box.half_extents)); },
+          [&](size_t mesh) { return SceneOf(device, data.meshes[mesh]); },
+          [&](const auto& round) { return SceneOf(device, solids.emplace_back(round)); },
+      },
+      shape);
+}
+
 glm::dmat4 MatrixOf(const Vec3& position, const QuatWxyz& quat) {
   return glm::translate(glm::dmat4(1), glm::dvec3(std::bit_cast<glm::vec3>(position))) *
          glm::mat4_cast(glm::normalize(glm::dquat(quat[0], quat[1], quat[2], quat[3])));
@@ -79,25 +93,67 @@ glm::dmat4 MatrixOf(const SceneData& data, size_t world, std::optional<uint32_t>
 }
 
 // One world, in its camera's space.
-EmbreeScene WorldOf(RTCDevice device, const SceneData& data, std::span<const EmbreeScene> shapes,
-                    size_t world) {
-  const CameraOptions& camera = data.camera;
-  const glm::dmat4 to_camera = glm::inverse(MatrixOf(data, world, camera.body) *
-                                            MatrixOf(camera.position, camera.quat_wxyz.value()));
-  EmbreeScene scene = NewScene(device);
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const InstanceOptions& instance = data.instances[i].second;
-    const glm::mat4 transform = glm::scale(to_camera * MatrixOf(data, world, instance.body) *
-                                               MatrixOf(instance.position, instance.quat_wxyz),
-                                           glm::dvec3(std::bit_cast<glm::vec3>(instance.scale)));
-    RTCGeometry geometry = rtcNewGeometry(device, RTC_GEOMETRY_TYPE_INSTANCE);
-    rtcSetGeometryInstancedScene(geometry, shapes[i].get());
-    rtcSetGeometryTransform(geometry, 0, RTC_FORMAT_FLOAT4X4_COLUMN_MAJOR, &transform);
-    Attach(scene, geometry);
+class World {
+ public:
+  World(RTCDevice device, const SceneData& data, std::span<const EmbreeScene> shapes, size_t world)
+      : data_(data),
+        from_camera_(MatrixOf(data, world, data.camera.body) *
+                     MatrixOf(data.camera.position, data.camera.quat_wxyz.value())),
+        scene_(NewScene(device)) {
+    const glm::dmat4 to_camera = glm::inverse(from_camera_);
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const InstanceOptions& instance = data.instances[i].second;
+      const glm::mat4 transform = glm::scale(to_camera * MatrixOf(data, world, instance.body) *
+                                                 MatrixOf(instance.position, instance.quat_wxyz),
+                                             glm::dvec3(std::bit_cast<glm::vec3>(instance.scale)));
+      normal_matrices_.push_back(glm::transpose(glm::inverse(glm::dmat3(transform))));
+      RTCGeometry geometry = rtcNewGeometry(device, RTC_GEOMETRY_TYPE_INSTANCE);
+      rtcSetGeometryInstancedScene(geometry, shapes[i].get());
+      rtcSetGeometryTransform(geometry, 0, RTC_FORMAT_FLOAT4X4_COLUMN_MAJOR, &transform);
+      Attach(scene_, geometry);
+    }
+    rtcCommitScene(scene_.get());
   }
-  rtcCommitScene(scene.get());
-  return scene;
-}
+
+  // Leaves `pictures` alone if the ray hits nothing.
+  void Cast(const Ray& ray, Pictures& pictures, size_t pixel) const {
+    const CameraOptions& camera = data_.camera;
+    for (float near = camera.near.value();;) {
+      RTCRayHit cast = {.ray = {.org_x = ray.origin[0],
+                                .org_y = ray.origin[1],
+                                .org_z = ray.origin[2],
+                                .tnear = near,
+                                .dir_x = ray.direction[0],
+                                .dir_y = ray.direction[1],
+                                .dir_z = ray.direction[2],
+                                .tfar = camera.far.value_or(std::numeric_limits<float>::infinity()),
+                                .mask = ~0U},
+                        .hit = {.geomID = RTC_INVALID_GEOMETRY_ID}};
+      rtcIntersect1(scene_.get(), &cast);
+      if (cast.hit.geomID == RTC_INVALID_GEOMETRY_ID) return;
+      const uint32_t instance = cast.hit.instID[0];
+      const glm::dvec3 outward = glm::normalize(
+          normal_matrices_[instance] * glm::dvec3(cast.hit.Ng_x, cast.hit.Ng_y, cast.hit.Ng_z));
+      const bool is_back =
+          glm::dot(outward, glm::dvec3(std::bit_cast<glm::vec3>(ray.direction))) > 0;
+      if (is_back && camera.cull_backfaces) {
+        near = cast.ray.tfar * (1 + 1e-6F);
+        continue;
+      }
+      pictures.depth[pixel] = cast.ray.tfar;
+      pictures.label[pixel] = data_.instances[instance].second.label;
+      pictures.normal[pixel] =
+          std::bit_cast<Vec3>(glm::vec3(glm::dmat3(from_camera_) * (is_back ? -outward : outward)));
+      return;
+    }
+  }
+
+ private:
+  const SceneData& data_;
+  glm::dmat4 from_camera_;
+  EmbreeScene scene_;
+  std::vector<glm::dmat3> normal_matrices_;
+};
 
 }  // namespace
 
@@ -121,36 +177,36 @@ absl::StatusOr<Scene> CreateScene(const Session& session, const SceneData& data)
 }
 
 Pictures CastWithEmbree(const SceneData& data) {
-  const std::unique_ptr<RTCDeviceTy, decltype(&rtcReleaseDevice)> device(rtcNewDevice(nullptr),
-                                                                         rtcReleaseDevice);
-  std::vector<EmbreeScene> shapes;
-  shapes.reserve(data.instances.size());
-  for (const auto& [shape, options] : data.instances)
-    shapes.push_back(SceneOf(device.get(), TrianglesOf(data, shape)));
-
   const CameraOptions& camera = data.camera;
-  const size_t pixels = size_t{camera.width} * camera.height;
   const double slope_per_pixel =
       2 * std::tan(glm::radians(camera.fov_y_degrees.value()) / 2.0) / camera.height;
   const auto slope = [&](size_t pixel, uint32_t size) {
     return static_cast<float>((static_cast<double>(pixel) + 0.5 - (size / 2.0)) * slope_per_pixel);
   };
-  Pictures pictures = {std::vector<float>(data.worlds * pixels, 0),
-                       std::vector<int32_t>(data.worlds * pixels, -1)};
-  tbb::parallel_for(size_t{0}, size_t{data.worlds}, [&](size_t world) {
-    const EmbreeScene scene = WorldOf(device.get(), data, shapes, world);
-    for (size_t pixel = 0; pixel < pixels; ++pixel) {
-      RTCRayHit cast = {.ray = {.tnear = camera.near.value(),
-                                .dir_x = slope(pixel % camera.width, camera.width),
-                                .dir_y = -slope(pixel / camera.width, camera.height),
-                                .dir_z = -1,
-                                .tfar = camera.far.value_or(std::numeric_limits<float>::infinity()),
-                                .mask = ~0U},
-                        .hit = {.geomID = RTC_INVALID_GEOMETRY_ID}};
-      rtcIntersect1(scene.get(), &cast);
-      if (cast.hit.geomID == RTC_INVALID_GEOMETRY_ID) continue;
-      pictures.depth[(world * pixels) + pixel] = cast.ray.tfar;
-      pictures.label[(world * pixels) + pixel] = data.instances[cast.hit.instID[0]].second.label;
+  std::vector<Ray> rays(size_t{camera.width} * camera.height);
+  for (size_t pixel = 0; pixel < rays.size(); ++pixel) {
+    rays[pixel].direction = {slope(pixel % camera.width, camera.width),
+                             -slope(pixel / camera.width, camera.height), -1};
+  }
+  return CastWithEmbree(data, rays);
+}
+
+Pictures CastWithEmbree(const SceneData& data, std::span<const Ray> rays) {
+  const std::unique_ptr<RTCDeviceTy, decltype(&rtcReleaseDevice)> device(rtcNewDevice(nullptr),
+                                                                         rtcReleaseDevice);
+  std::deque<Solid> solids;
+  std::vector<EmbreeScene> shapes;
+  shapes.reserve(data.instances.size());
+  for (const auto& [shape, options] : data.instances)
+    shapes.push_back(SceneOf(device.get(), data, shape, solids));
+
+  const size_t count = data.worlds * rays.size();
+  Pictures pictures = {std::vector<float>(count, 0), std::vector<int32_t>(count, -1),
+                       std::vector<Vec3>(count)};
+  tbb::parallel_for(size_t{0}, size_t{data.worlds}, [&](size_t number) {
+    const World world(device.get(), data, shapes, number);
+    for (size_t i = 0; i < rays.size(); ++i) {
+      world.Cast(rays[i], pictures, (number * rays.size()) + i);
     }
   });
   return pictures;
