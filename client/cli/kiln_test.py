@@ -209,13 +209,19 @@ def test_every_output_has_an_array_and_a_sheet():
 
 def test_shadows_darken_and_supersampling_blends_edges():
     def draw(*options):
-        kiln("render", "boxes.obj", "--size=64x64", *options)
-        return np.load("frames/color.npy").astype(int), np.load("frames/label.npy")
+        kiln("render", "post.obj", "--worlds=1", "--size=64x64", *options)
+        return np.load("frames/color.npy")[0].astype(int), np.load("frames/label.npy")[0]
 
+    floor, post = [[-2, -2, -0.1], [2, 2, 0]], [[-0.3, -0.3, 0], [0.3, 0.3, 1]]
+    write_boxes(Path("post.obj"), np.array([floor, post]))
     plain, label = draw()
     shaded, _ = draw("--shadows")
     assert (shaded <= plain + 1).all()
-    assert 0.02 < (shaded < plain - 20).any(axis=-1)[label >= 0].mean() < 0.5
+    # The sun is on the camera's left, so the post's shadow lies on the floor to its right.
+    rows, columns = (shaded < plain - 20).any(axis=-1).nonzero()
+    assert len(rows) > 10
+    assert (label[rows, columns] == 0).all()
+    assert (columns > 32).all()
     smooth, same_label = draw("--supersampling=3")
     assert (same_label == label).all()
     assert not plain[label < 0].any()

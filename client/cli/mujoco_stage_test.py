@@ -61,7 +61,7 @@ def test_mjcf_is_framed_and_written_like_any_other_file():
     Path("mujoco.py").write_text("raise SystemExit('imported from the working folder')")
     result = render("Modèle 1/Scene.XML", "--orbit", "--worlds=3", "--size=33x33")
     assert re.search(r"3 worlds of 33x33 on \w+:\d", result.stdout)
-    assert re.search("kiln: warning: Modèle 1/Scene.XML: .*reflections.*'mirror'", result.stderr)
+    assert re.search("kiln: warning: .*reflections.*'mirror'", result.stderr)
     assert len(list(Path("frames").iterdir())) == 10
     assert Path("frames/label.txt").read_text() == "0\tfloor\n1\thidden\n2\tball\n"
 

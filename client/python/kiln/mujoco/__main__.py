@@ -141,7 +141,7 @@ def main() -> None:
     parent.send(b"")
 
     def remark(message: object, *_: object) -> None:
-        print(f"warning: {options.file}: {_one_line(message)}", file=sys.stderr)
+        print(f"warning: {_one_line(message)}", file=sys.stderr)
 
     warnings.showwarning = remark  # type: ignore[assignment]
     # Or else MuJoCo leaves a log in the caller's folder.
