@@ -111,6 +111,20 @@ __device__ __forceinline__ float4 SampleAt(const Descriptor& texture, Shape shap
   return SampleInSoftware(texture, at, level);
 }
 
+constexpr int kCubeFaces = 6;
+
+// The faces are +X, -X, +Y, -Y, +Z and -Z, as in every graphics API.
+__device__ inline float3 OnCube(float x, float y, float z, float cube) {
+  const auto on_face = [&](int pair, float along, float right, float down) {
+    const float scale = 0.5f / fabsf(along);
+    return float3{right * scale + 0.5f, down * scale + 0.5f,
+                  cube * kCubeFaces + 2 * pair + (along < 0)};
+  };
+  if (fabsf(z) >= fmaxf(fabsf(x), fabsf(y))) return on_face(2, z, z < 0 ? -x : x, -y);
+  if (fabsf(y) >= fabsf(x)) return on_face(1, y, x, y < 0 ? -z : z);
+  return on_face(0, x, x < 0 ? z : -z, -y);
+}
+
 // One channel of the four texels that a linear filter would blend, in Direct3D's order.
 __device__ __noinline__ inline float4 GatherAt(const Descriptor& texture, float3 at, int2 offset,
                                                int channel) {

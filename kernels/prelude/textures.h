@@ -27,8 +27,6 @@ struct Handle {
   int is_array;
 };
 
-constexpr int kCubeFaces = 6;
-
 // A scalar or a vector, as an array of scalars.
 template <typename T, typename = void>
 struct Parts {
@@ -76,18 +74,6 @@ __device__ __forceinline__ T FromTexel(float4 texel) {
     FromChannel(channels[i], reinterpret_cast<typename Parts<T>::Scalar*>(&value)[i]);
   }
   return value;
-}
-
-// The faces are +X, -X, +Y, -Y, +Z and -Z, as in every graphics API.
-__device__ inline float3 OnCube(float x, float y, float z, float cube) {
-  const auto on_face = [&](int pair, float along, float right, float down) {
-    const float scale = 0.5f / fabsf(along);
-    return float3{right * scale + 0.5f, down * scale + 0.5f,
-                  cube * kCubeFaces + 2 * pair + (along < 0)};
-  };
-  if (fabsf(z) >= fmaxf(fabsf(x), fabsf(y))) return on_face(2, z, z < 0 ? -x : x, -y);
-  if (fabsf(y) >= fabsf(x)) return on_face(1, y, x, y < 0 ? -z : z);
-  return on_face(0, x, x < 0 ? z : -z, -y);
 }
 
 // The place, as samplers.h takes it.

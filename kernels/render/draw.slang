@@ -1,113 +1,177 @@
-// A frame's last step: casts a ray through each pixel. OUTPUT_COLOR, OUTPUT_DEPTH and OUTPUT_LABEL
-// say what is written.
+// A frame's last step: casts each of a sensor's rays, shades what it hits, and writes the outputs.
 
-import instance;
-import mesh;
-import pose;
-import shading;
-import view;
+import chart;
+import features;
+import lighting;
+import outputs;
+import scene;
+import sensor;
+import space;
+import surface;
+import survey;
+import tracer;
+import wave;
 
-// The pixels of one wave.
-static const uint2 kTile = uint2(8, 4);
-static const uint kLanes = 32;
-static const uint kNothing = ~0u;
+// One lane's ray. Every method is for a whole wave.
+struct Sample {
+  Sensor sensor;
+  Tracer tracer;
+  StructuredBuffer<Vantage> vantages;
+  uint world;
+  uint lane;
+  uint2 pixel;
+  uint number;  // Among the pixel's samples.
 
-struct Hit {
-  float depth;
-  uint instance;
-  uint part;
-}
+  Ray ray;
+  Hit hit;
 
-// What the earlier steps found, for all worlds.
-struct Visible {
-  uint slots;
-  StructuredBuffer<uint> counts;
-  StructuredBuffer<Footprint> footprints;
-  StructuredBuffer<ToInstance> transforms;
+  bool is_in_picture() { return all(pixel < sensor.size); }
+  bool has_hit() { return hit.instance != kNoIndex; }
+  uint ray_index() { return pixel.y * sensor.size.x + pixel.x; }
+  uint64_t output_index() { return uint64_t(world) * (sensor.size.x * sensor.size.y) + ray_index(); }
+  Placed placed() { return tracer.placed[world * tracer.lists.slots + hit.instance]; }
 
-  // A bit for each of up to 32 footprints, from `first` on, that may cover the pixel.
-  uint candidates(uint first, uint count, uint2 pixel) {
-#if defined(KILN_CPU) && !defined(WAVES_EVERYWHERE)
-    // A wave operation would make every thread a fiber. Tests accept that, to cover the other branch.
-    return ~0u >> (kLanes - min(count, kLanes));
-#else
-    // Each lane tests one footprint against the whole tile.
-    uint2 corner = pixel / kTile * kTile;
-    uint lane = (pixel.y - corner.y) * kTile.x + (pixel.x - corner.x);
-    return WaveMaskBallot(~0u, lane < count && footprints[first + lane].overlaps(corner, corner + kTile - 1));
-#endif
+  [ForceInline] Ray camera_ray_at(float2 step) {
+    return camera_ray(sensor, vantages[world].lens, float2(pixel) + sensor.offset_of(number) + step);
   }
 
-  // All of a wave's lanes must call this, also those outside the picture, which no footprint covers.
-  Hit trace(StructuredBuffer<Instance> instances, Camera camera, uint world, uint2 pixel) {
-    Hit hit = {camera.far, kNothing, 0};
-    float3 direction = camera.direction_of(pixel);
-    uint count = counts[world];
-    for (uint done = 0; done < count; done += kLanes) {
-      uint first = world * slots + done;
-      for (uint rest = candidates(first, count - done, pixel); rest != 0; rest &= rest - 1) {
-        Footprint footprint = footprints[first + firstbitlow(rest)];
-        if (!footprint.overlaps(pixel, pixel) | (footprint.nearest() > hit.depth)) continue;
-        uint instance = footprint.instance();
-        // At equal depths the lower index wins, so that the order of the footprints never shows.
-        float far = instance < hit.instance ? asfloat(asuint(hit.depth) + 1) : hit.depth;
-        Ray ray = transforms[world * slots + instance].ray_of(direction);
-        if (intersect(instances, instance, ray, camera.near, far, hit.part)) {
-          hit.depth = far;
-          hit.instance = instance;
-        }
-      }
+  [ForceInline] [mutating] void start_from(uint2 fragment) {
+    float depth = 1 / asfloat(fragment.y);
+    if (depth >= ray.far) return;
+    uint bits = triangle_bits(tracer.lists);
+    ray.far = depth;
+    hit = {fragment.x >> bits, fragment.x & ((1u << bits) - 1)};
+  }
+
+  [ForceInline] [mutating] void cast(Bundle tile, StructuredBuffer<uint2> fragments) {
+    hit = {kNoIndex, 0};
+    bool is_cast = is_in_picture();
+    if (sensor.has(Feature.Lidar)) {
+      ray = swept_ray(sensor, vantages[world].sweep, is_cast ? ray_index() : 0);
+    } else {
+      ray = camera_ray_at(float2(0));
     }
-    return hit;
+    uint2 place = pixel;
+    if (!sensor.is_linear()) {
+      is_cast &= isfinite(ray.direction.x);
+      place = place_around(sensor.has(Feature.Lidar) ? ray.direction : mul(kCameraChart, ray.direction));
+      tile = Bundle.around(place, is_cast);
+    }
+    if (sensor.has(Feature.Rasterizing) && is_cast && tracer.counts[tracer.lists.rasterized_count_at(world)] != 0) {
+      start_from(fragments[uint64_t(world * sensor.samples() + number) * (sensor.size.x * sensor.size.y) + ray_index()]);
+    }
+    tracer.find_nearest(sensor.features, world, lane, tile, pack_place(place), is_cast, sensor.has_one_origin(), ray, hit);
+  }
+
+  [ForceInline] Ray change_towards(float2 step) {
+    if (sensor.has(Feature.Lidar)) return {};
+    if (sensor.has(Feature.Supersampling)) step /= sensor.supersampling;
+    Ray neighbour = camera_ray_at(step);
+    return {neighbour.origin - ray.origin, neighbour.direction - ray.direction, 0, 0};
+  }
+
+  [ForceInline] Surface surface() {
+    if (!has_hit()) return {};
+    Spread spread = {};
+    if (sensor.has(Feature.Mipmaps) || sensor.has(Feature.DetailMaps)) {
+      spread = {change_towards(float2(1, 0)), change_towards(float2(0, 1))};
+    }
+    return tracer.surfaces.surface_at(sensor.features, world, placed(), hit.part, ray, spread);
+  }
+
+  // Writes what needs no surface, and returns whether the ray came back.
+  [ForceInline] bool write_distances(Outputs outputs) {
+    uint64_t index = output_index();
+    float t = has_hit() ? ray.far : 0;
+    float speed = sensor.is_linear() ? length(ray.direction) : 1;
+    if (sensor.has(Feature.Noise) && has_hit()) {
+      t = measured(sensor, t * speed, world, vantages[world].frame_number, ray_index()) / speed;
+    }
+    if (sensor.has(Feature.Depth)) outputs.depth[index] = sensor.is_linear() || t == 0 ? t : -t * ray.direction.z;
+    if (sensor.has(Feature.Range)) outputs.range[index] = t == 0 ? 0 : t * speed;
+    if (sensor.has(Feature.Points)) outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, ray_index()).at(t);
+    if (sensor.has(Feature.Instance)) outputs.instance[index] = int(hit.instance);
+    if (sensor.has(Feature.Label)) outputs.label[index] = has_hit() ? asint(placed().color_and_label.w) : -1;
+    return t != 0;
+  }
+
+  [ForceInline] void write_surface(Outputs outputs, Surface surface, bool came_back) {
+    uint64_t index = output_index();
+    if (sensor.has(Feature.Albedo)) write_color(sensor, outputs.albedo, index, surface.albedo);
+    // At a silhouette, a smooth normal can face away.
+    float3 normal = dot(surface.normal, ray.direction) < 0 ? surface.normal : surface.flat_normal;
+    if (sensor.has(Feature.Normal)) outputs.normal[index] = has_hit() ? vantages[world].to_world.apply(normal) : float3(0);
+    if (sensor.has(Feature.Intensity)) {
+      outputs.intensity[index] = came_back ? saturate(dot(surface.albedo, float3(-dot(normal, ray.direction) / 3))) : 0;
+    }
+  }
+
+  [ForceInline] float3 background() {
+    if (vantages[world].sight == Sight.Blind || (!sensor.is_linear() && !isfinite(ray.direction.x))) return float3(0);
+    float3 sky = vantages[world].sky.rgb;
+    if (sensor.has(Feature.SkyMap) && vantages[world].sky_texture != kNoIndex) {
+      sky *= tracer.surfaces.textures.sky(vantages[world].sky_texture, vantages[world].to_world.apply(normalize(ray.direction)));
+    }
+    return sky;
+  }
+
+  [ForceInline] float3 color(Surface surface, StructuredBuffer<Lamp> lamps) {
+    bool is_lit = has_hit() && !(sensor.has(Feature.Unlit) && surface.shading == Shading.Unlit);
+    float3 sum = is_lit ? surface.emitted + surface.albedo * vantages[world].ambient.rgb : surface.albedo;
+    if (!has_hit()) sum = background();
+    if (kUseWaves ? ballot(is_lit) == 0 : !is_lit) return sum;
+
+    float3 point = ray.at(ray.far);
+    float3 to_eye = -normalize(ray.direction);
+    if (sensor.has(Feature.Shadows) && is_lit) {
+      point += surface.flat_normal * (placed().tolerance() + largest(abs(point)) / (1 << 15));
+    }
+    uint first = world * tracer.lists.lamps, end = first + vantages[world].lamps;
+    for (uint i = first; i < end; ++i) {
+      Lamp lamp = lamps[i];
+      Incidence incidence = incidence_of(sensor.features, lamp, point);
+      bool is_reached = is_lit & (dot(surface.normal, incidence.direction) > 0) & (incidence.strength > 0);
+      float3 light = float3(0);
+      if (is_reached) light = reflected(sensor.features, surface, lamp, incidence.direction, to_eye) * incidence.strength;
+      if (sensor.has(Feature.Shadows) && lamp.view() != kNoIndex &&
+          tracer.is_shadowed(sensor.features, world, lane, lamp, {point, incidence.direction, 0, incidence.distance}, is_reached)) {
+        light *= 1 - lamp.color_and_shadow.w;
+      }
+      sum += light;
+    }
+    return sum;
   }
 }
 
-float3 color_of(Instance instance, uint part, ToInstance transform, Rotation camera_to_world,
-                float3 direction) {
-  // The normal of a tiny triangle would underflow when it is squared.
-  float3 normal = transform.normal_from(normal_of(instance, part));
-  normal = normalize(normal / max(abs(normal.x), max(abs(normal.y), abs(normal.z))));
-  if (dot(normal, direction) > 0) normal = -normal;
-  return shade(instance.color, camera_to_world.apply(normal), camera_to_world.apply(-normalize(direction)));
-}
+// A wave draws `tiles` tiles in a row, of 8 x 4 pixels, or of 32 x 1 in a picture that is lower. Threads
+// are a world, the lanes of each such strip across the picture, and a row of strips. The world comes
+// first, since only that axis can be so long.
+[shader("compute")] [numthreads(1, kLanes, 4)]
+void draw(uint3 id : SV_DispatchThreadID, uniform uint tiles, uniform Sensor sensor, uniform Tracer tracer,
+          uniform Outputs outputs, StructuredBuffer<Vantage> vantages, StructuredBuffer<Lamp> lamps,
+          StructuredBuffer<uint2> fragments) {
+  uint world = id.x, lane = id.y % kLanes;
+  uint2 tile_size = sensor.has(Feature.FlatTiles) ? uint2(kLanes, 1) : uint2(8, 4);
+  uint2 in_tile = sensor.has(Feature.FlatTiles) ? uint2(lane, 0) : uint2(lane % 8, lane / 8);
+  uint2 corner = uint2(id.y / kLanes * tiles, id.z) * tile_size;
+  if (corner.y >= sensor.size.y || vantages[world].sight == Sight.Skipped) return;
 
-// Threads are world, column, row. The world comes first, since only that axis can be so long.
-[shader("compute")] [numthreads(1, 8, 8)]
-void draw(uint3 id : SV_DispatchThreadID,
-#ifdef OUTPUT_COLOR
-          RWStructuredBuffer<uint8_t> color,
-#endif
-#ifdef OUTPUT_DEPTH
-          RWStructuredBuffer<float> depth,
-#endif
-#ifdef OUTPUT_LABEL
-          RWStructuredBuffer<int> label,
-#endif
-          uniform Camera camera, uniform Bodies bodies, uniform Visible visible,
-          StructuredBuffer<Instance> instances) {
-  uint world = id.x;
-  uint2 pixel = id.yz;
-  Hit hit = visible.trace(instances, camera, world, pixel);
-  if (any(pixel >= camera.size)) return;
-  bool missed = hit.instance == kNothing;
-  uint64_t index = (uint64_t(world) * camera.size.y + pixel.y) * camera.size.x + pixel.x;
-
-#ifdef OUTPUT_DEPTH
-  depth[index] = missed ? 0 : hit.depth;
-#endif
-#ifdef OUTPUT_LABEL
-  label[index] = missed ? -1 : instances[hit.instance].label;
-#endif
-#ifdef OUTPUT_COLOR
-  float3 light = float3(0);
-  if (!missed) {
-    light = color_of(instances[hit.instance], hit.part,
-                     visible.transforms[world * visible.slots + hit.instance],
-                     bodies.pose_of(world, camera.body).rotation.after(camera.on_body.rotation),
-                     camera.direction_of(pixel));
+  bool needs_surface = sensor.has(Feature.Color) || sensor.has(Feature.Albedo) || sensor.has(Feature.Normal) ||
+                       sensor.has(Feature.Intensity);
+  for (uint end = min(corner.x + tiles * tile_size.x, sensor.size.x); corner.x < end; corner.x += tile_size.x) {
+    Sample sample = {sensor, tracer, vantages, world, lane, corner + in_tile, 0, {}, {}};
+    Bundle tile = {pack_place(kUseWaves ? corner : sample.pixel), pack_place(kUseWaves ? corner + tile_size - 1 : sample.pixel)};
+    float3 color = float3(0);
+    for (; sample.number < (sensor.has(Feature.Color) ? sensor.samples() : 1); ++sample.number) {
+      sample.cast(tile, fragments);
+      bool writes = sample.number == 0 && sample.is_in_picture();
+      bool came_back = writes && sample.write_distances(outputs);
+      if (!needs_surface) break;
+      Surface surface = sample.surface();
+      if (writes) sample.write_surface(outputs, surface, came_back);
+      float weight = sensor.weight_of(sample.number);
+      if (sensor.has(Feature.Color) && weight != 0) color += saturate(sample.color(surface, lamps)) * weight;
+    }
+    if (sensor.has(Feature.Color) && sample.is_in_picture()) write_color(sensor, outputs.color, sample.output_index(), color);
   }
-  color[3 * index] = encode_srgb(light.r);
-  color[3 * index + 1] = encode_srgb(light.g);
-  color[3 * index + 2] = encode_srgb(light.b);
-#endif
 }

@@ -1,77 +1,218 @@
-// A frame's first step: finds the instances that each world's camera can see, and where.
+// A frame's second step: places each instance in each world, and lists its footprints.
 
-import instance;
-import pose;
-import view;
+import chart;
+import features;
+import scene;
+import sensor;
+import space;
+import survey;
 
-// Cover the rounding of a projected corner.
+// Covers the rounding of a projected corner.
 static const float kMarginPixels = 0.05;
-static const float kDepthSlack = 1 - 1.0 / (1 << 12);
+// Within these, the products and reciprocals of a ray's test stay finite.
+static const float kLeastScale = 1e-12, kMostScale = 1e12;
+// A flat shape gets this much thickness, as a fraction of its width, so that it has a space of its own.
+static const float kThinnest = 1e-7;
 
-// The footprint of the box centre + [-1, 1]^3 * axes, in the camera's space, if that is in view.
-Optional<Footprint> footprint_of(uint instance, Camera camera, float3 centre, float3x3 axes) {
-  float2 last_pixel = float2(camera.size - 1);
-  float2 least = float2(float.maxValue), most = float2(-float.maxValue);
-  float nearest = float.maxValue, farthest = -float.maxValue;
-  bool4 beyond_edge = true;
-  [ForceUnroll]
-  for (int corner = 0; corner < 8; ++corner) {
-    float3 point = centre + mul(float3((corner >> int3(0, 1, 2)) & 1) * 2 - 1, axes);
-    float depth = -point.z;
-    // The pixel times the depth. Testing that against the picture's edges is right behind the camera too.
-    float2 scaled = float2(point.x, -point.y) * camera.focal_length + camera.principal_point * depth;
-    beyond_edge &= bool4(scaled < -depth, scaled > (last_pixel + 1) * depth);
-    least = min(least, scaled / depth);
-    most = max(most, scaled / depth);
-    nearest = min(nearest, depth);
-    farthest = max(farthest, depth);
-  }
-  if (any(beyond_edge) || farthest < camera.near * kDepthSlack) return none;
-  // Depths round by a fraction of the largest.
-  nearest -= farthest * (1 - kDepthSlack);
-  if (nearest > camera.far) return none;
-  if (nearest <= 0) return Footprint(instance, uint2(0), camera.size - 1, 0);
+// Rasterising costs by the triangle, and tracing by the pixel. They break even about here.
+#ifndef TRIANGLES_PER_PIXEL
+#define TRIANGLES_PER_PIXEL 200
+#endif
+static const float kTrianglesPerPixel = TRIANGLES_PER_PIXEL;
+// Each region of the picture that a mesh covers looks at all of its clusters again.
+static const float kPixelsPerRepeat = 65536;
 
-  float2 first = max(ceil(least - kMarginPixels), 0);
-  float2 last = min(floor(most + kMarginPixels), last_pixel);
-  if (!all(first <= last)) return none;
-  return Footprint(instance, uint2(first), uint2(last), nearest);
+struct Overrides {
+  PerWorld<Pose> local_poses;
+  PerWorld<float3> scales;
+  PerWorld<float3> sizes;
+  PerWorld<float3> colors;
+  PerWorld<uint8_t> visible;
+  PerWorld<uint> meshes;
+  PerWorld<uint> materials;
+  PerWorld<MaterialParameters> material_parameters;
 }
 
-// A thread for each slot of the instance table, in each world.
-[shader("compute")] [numthreads(128, 1, 1)]
-void project(uint3 id : SV_DispatchThreadID, uniform Camera camera, uniform Bodies bodies,
-             uniform uint slots, StructuredBuffer<Instance> instances,
-             RWStructuredBuffer<ToInstance> transforms,  // [worlds, slots]
-             RWStructuredBuffer<Footprint> footprints,   // [worlds, slots], filled from the front
-             RWStructuredBuffer<uint> counts) {          // [worlds], zero before
-  uint world = id.x / slots, slot = id.x % slots;
-  if (world >= counts.getCount() || instances[slot].shape == Shape.None) return;
-  Instance instance = instances[slot];
+// A shape's bounds in the space that rays meet it in, and the scale from there to the instance's.
+struct Extent {
+  float3 centre;
+  float3 half_extents;
+  float3 scale;
+  uint2 details;  // See Placed.
+}
 
-  // Large positions cancel before the small offsets are added, which keeps precision far from the origin.
-  Pose carrier = bodies.pose_of(world, camera.body);
-  Pose body = bodies.pose_of(world, instance.body);
-  float3 offset = body.position - carrier.position + body.rotation.apply(instance.on_body.position) -
-                  carrier.rotation.apply(camera.on_body.position);
-  Rotation to_camera = carrier.rotation.after(camera.on_body.rotation).inverse();
-  Rotation turn = to_camera.after(body.rotation.after(instance.on_body.rotation));
-  float3 origin = to_camera.apply(offset);
-  float3 x = turn.apply(float3(1, 0, 0)), y = turn.apply(float3(0, 1, 0)), z = turn.apply(float3(0, 0, 1));
-  if (!isfinite(dot(origin, origin) + turn.w)) return;  // What has no place is not drawn.
-
-  Optional<Footprint> footprint = Footprint(slot, uint2(0), camera.size - 1, 0);
-  if (isfinite(instance.half_extents.x)) {
-    float3 centre = origin + mul(instance.centre * instance.scale, float3x3(x, y, z));
-    float3 reach = instance.half_extents * instance.scale;
-    footprint = footprint_of(slot, camera, centre, float3x3(x * reach.x, y * reach.y, z * reach.z));
+Extent extent_of_shape(Shape shape, float3 size) {
+  size = abs(size);
+  if (shape == Shape.Plane) {
+    float2 limits = select(size.xy == kInfinity, size.xy, float2(1));
+    return {float3(0), float3(limits, 0), float3(select(size.xy == kInfinity, float2(1), size.xy), 1), asuint(limits)};
   }
-  if (!footprint.hasValue) return;
+  if (shape == Shape.Capsule) {
+    float half_length = size.z / size.x;
+    return {float3(0), float3(1, 1, 1 + half_length), size.xyx, uint2(asuint(half_length))};
+  }
+  // Not `max`, which would hide a NaN.
+  float least = largest(size) * kThinnest;
+  return {float3(0), float3(1), select(size < least, float3(least), size), uint2(0)};
+}
 
-  transforms[id.x] = {float4(x, -dot(x, origin)) / instance.scale.x,
-                      float4(y, -dot(y, origin)) / instance.scale.y,
-                      float4(z, -dot(z, origin)) / instance.scale.z};
-  uint place;
-  InterlockedAdd(counts[world], 1, place);
-  footprints[world * slots + place] = footprint.value;
+Extent extent_of_mesh(StructuredBuffer<Mesh> meshes, uint index, uint world) {
+  Mesh mesh = meshes[index];
+  uint root = world * mesh.words_per_world;
+  if (mesh.words_per_world == 0) return {mesh.centre, mesh.half_extents, float3(1), uint2(root, index)};
+  float3 least = min(mesh.tree[root].xyz - mesh.tree[root + 1].xyz, mesh.tree[root + 2].xyz - mesh.tree[root + 3].xyz);
+  float3 most = max(mesh.tree[root].xyz + mesh.tree[root + 1].xyz, mesh.tree[root + 2].xyz + mesh.tree[root + 3].xyz);
+  return {(least + most) / 2, (most - least) / 2, float3(1), uint2(root, index)};
+}
+
+float3x3 to_pixels_of(Vantage vantage) {
+  float2 focal = vantage.focal_length, centre = vantage.lens.principal_point;
+  return {focal.x, 0, -centre.x, 0, -focal.y, -centre.y, 0, 0, -1};
+}
+
+[ForceInline]
+Optional<Footprint> footprint_for_sensor(Sensor sensor, Vantage vantage, Box box) {
+  if (sensor.is_linear()) {
+    float margin = kMarginPixels + (sensor.has(Feature.Supersampling) ? 0.5 : 0);
+    return footprint_in_picture(box, to_pixels_of(vantage), sensor.has(Feature.Orthographic), sensor.size,
+                                margin, sensor.near, sensor.far);
+  }
+  Footprint footprint =
+      footprint_around(sensor.has(Feature.Lidar) ? box : box.seen_from(float3(0), kCameraChart), vantage.stray);
+  if (footprint.nearest() > sensor.far && !sensor.has(Feature.RadialTangential)) return none;
+  return footprint;
+}
+
+Footprint footprint_for_lamp(Lamp lamp, Box box) {
+  if (lamp.kind() == LightKind.Directional) return footprint_across(box.seen_from(float3(0), lamp.chart_axes()));
+  return footprint_around(box.seen_from(lamp.position_and_exponent.xyz, lamp.chart_axes()), 0);
+}
+
+bool is_worth_rasterizing(Footprint footprint, uint triangles) {
+  float2 size = float2(footprint.last() - footprint.first() + 1);
+  float pixels = size.x * size.y;
+  return triangles * (1 + pixels / kPixelsPerRepeat) < (pixels + 8) * kTrianglesPerPixel;
+}
+
+struct Listing {
+  Lists lists;
+  RWStructuredBuffer<uint> counts;
+  RWStructuredBuffer<Footprint> footprints;
+
+  uint take_place(uint count_at) {
+    uint place;
+    InterlockedAdd(counts[count_at], 1, place);
+    return place;
+  }
+
+  void add(uint world, uint view, Footprint footprint) {
+    uint first = lists.start_of(world, view), count_at = lists.count_at(world, view);
+    if (footprint.first().x > footprint.last().x) {  // One part on each side of the azimuth's jump.
+      Footprint rest = footprint;
+      rest.words.x &= ~kLastPlace;
+      footprints[first + take_place(count_at)] = rest;
+      footprint.words.y |= kLastPlace;
+    }
+    footprints[first + take_place(count_at)] = footprint;
+  }
+
+  void add_rasterized(uint world, Footprint footprint) {
+    footprints[lists.rasterized_at(world, take_place(lists.rasterized_count_at(world)))] = footprint;
+  }
+}
+
+// Threads are a world, and every `stride`th slot of the instance table.
+[shader("compute")] [numthreads(1, 64, 1)]
+void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
+             uniform Bodies bodies, uniform Overrides overrides, uniform Listing listing,
+             StructuredBuffer<Instance> instances, StructuredBuffer<Mesh> meshes,
+             StructuredBuffer<Material> materials, StructuredBuffer<Vantage> vantages,
+             StructuredBuffer<Lamp> lamps, RWStructuredBuffer<Placed> placed,
+             RWStructuredBuffer<Projected> projected) {
+  uint world = id.x;
+  if (vantages[world].sight != Sight.Seeing) return;
+  Vantage vantage = vantages[world];
+  Lists lists = listing.lists;
+  for (uint slot = id.y; slot < lists.slots; slot += stride) {
+    Shape shape = instances[slot].shape;
+    if (shape == Shape.None || overrides.visible.get(world, slot, 1) == 0) continue;
+    Instance instance = instances[slot];
+
+    Extent extent;
+    uint mesh = overrides.meshes.get(world, slot, instance.mesh);
+    if (shape != Shape.Mesh) {
+      extent = extent_of_shape(shape, overrides.sizes.get(world, slot, instance.size));
+    } else if (mesh < meshes.getCount() && meshes[mesh].corners.getCount() != 0) {
+      extent = extent_of_mesh(meshes, mesh, world);
+    } else {
+      continue;
+    }
+    float3 scale = extent.scale * overrides.scales.get(world, slot, instance.scale);
+    float3 reach = extent.half_extents * abs(scale);
+    float radius = length(abs(extent.centre * scale) + reach);
+
+    // Most of a large world is out of sight, and a sphere shows that cheaply.
+    Pose body = bodies.pose_of(world, instance.body);
+    Pose on_body = overrides.local_poses.get(world, slot, instance.on_body);
+    float3 offset = body.position - vantage.carrier + (body.rotation.apply(on_body.position) - vantage.mount);
+    float distance = length(offset);
+    float outside = vantage.cone.x * length(cross(offset, vantage.forward)) - vantage.cone.y * dot(offset, vantage.forward);
+    bool may_be_seen = !(outside > radius + distance * kNearestSlack) &&
+                       !(sensor.has(Feature.IgnoreBody) && instance.body == sensor.body);
+    if (!may_be_seen && lists.views == 1) continue;
+
+    Rotation to_sensor = vantage.to_world.inverse();
+    Rotation turn = to_sensor.after(body.rotation.after(on_body.rotation.normalized()));
+    float3 origin = to_sensor.apply(offset);
+    Box box = {origin + turn.apply(extent.centre * scale), turn.axes(), reach};
+    // What has no place or no size is not drawn.
+    if (!(distance + abs(turn.w) < kMostScale) || !all(abs(scale) >= kLeastScale) ||
+        !all(abs(scale) <= kMostScale) || !all(reach >= 0) || (box.is_endless() && shape != Shape.Plane)) {
+      continue;
+    }
+
+    uint material = overrides.materials.get(world, slot, instance.material);
+    if (material >= materials.getCount() || materials[material].shading == Shading.None) material = kNoMaterial;
+    bool has_cut_outs = sensor.has(Feature.CutOuts) && material != kNoMaterial &&
+                        overrides.material_parameters.get(world, material, materials[material].parameters).alpha_cutoff > 0;
+
+    Optional<Footprint> seen = none;
+    if (may_be_seen) seen = footprint_for_sensor(sensor, vantage, box);
+    if (!seen.hasValue && lists.views == 1) continue;
+
+    uint index = world * lists.slots + slot;
+    float3 back = -mul(box.axes, origin) / scale;
+    placed[index].from_sensor = {float4(box.axes[0] / scale.x, back.x), float4(box.axes[1] / scale.y, back.y),
+                                 float4(box.axes[2] / scale.z, back.z)};
+    if (shape == Shape.Mesh) placed[index].tree = meshes[mesh].tree;
+    float tolerance = (distance + (shape == Shape.Plane ? 0 : radius)) / (1 << 20);
+    placed[index].details = uint4(extent.details, material | uint(shape) << 24, asuint(tolerance));
+    placed[index].color_and_label = float4(overrides.colors.get(world, slot, instance.color), asfloat(instance.label));
+
+    for (uint i = 0; i < vantage.lamps && lists.views > 1; ++i) {
+      Lamp lamp = lamps[world * lists.lamps + i];
+      if (lamp.view() == kNoIndex || lamp.color_and_shadow.w == 0) continue;
+      Footprint footprint = footprint_for_lamp(lamp, box);
+      footprint.name(slot, uint(shape), has_cut_outs);
+      listing.add(world, 1 + lamp.view(), footprint);
+    }
+    if (!seen.hasValue) continue;
+
+    Footprint footprint = seen.value;
+    footprint.name(slot, uint(shape), has_cut_outs);
+    uint triangles = shape == Shape.Mesh ? meshes[mesh].cluster_lanes.getCount() : 0;
+    if (!sensor.has(Feature.Rasterizing) || has_cut_outs || triangles == 0 ||
+        triangles >> triangle_bits(lists) != 0 || !is_worth_rasterizing(footprint, triangles)) {
+      listing.add(world, 0, footprint);
+      continue;
+    }
+    float3x3 to_pixels = to_pixels_of(vantage);
+    float3x3 linear = mul(to_pixels, transpose(box.axes));
+    float3 shift = mul(to_pixels, origin);
+    float handedness = ((scale.x < 0) ^ (scale.y < 0) ^ (scale.z < 0)) ? -1 : 1;
+    projected[index] = {{float4(linear[0] * scale, shift.x), float4(linear[1] * scale, shift.y),
+                         float4(linear[2] * scale, shift.z)},
+                        float4(back, handedness), meshes[mesh].clusters, meshes[mesh].cluster_lanes};
+    listing.add_rasterized(world, footprint);
+  }
 }

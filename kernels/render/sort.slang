@@ -1,23 +1,32 @@
-// A frame's second step: puts near instances first, so that rays can skip those behind their hits.
+// A frame's third step: puts near instances first, so that what lies behind them can be skipped.
 
-import view;
+import chart;
+import survey;
 
 // The order only saves work, so each run of this many is sorted apart, in linear time overall.
 static const uint kRun = 256;
 
-// A thread for each footprint counts those that belong before it.
-[shader("compute")] [numthreads(128, 1, 1)]
-void sort(uint3 id : SV_DispatchThreadID, uniform uint slots, StructuredBuffer<uint> counts,
-          StructuredBuffer<Footprint> footprints, RWStructuredBuffer<Footprint> sorted) {
-  uint world = id.x / slots, place = id.x % slots;
-  if (world >= counts.getCount() || place >= counts[world]) return;
-  float nearest = footprints[id.x].nearest();
-  uint first = id.x - place % kRun;
-  uint length = min(kRun, counts[world] - place / kRun * kRun);
-  uint rank = 0;
-  for (uint other = first; other != first + length; ++other) {
-    float theirs = footprints[other].nearest();
-    rank += uint((theirs < nearest) | ((theirs == nearest) & (other < id.x)));
+// Threads are a world, and every `stride`th of its sensor's footprints. Each counts those that belong
+// before its own.
+[shader("compute")] [numthreads(1, 64, 1)]
+void sort(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Lists lists,
+          StructuredBuffer<uint> counts, StructuredBuffer<Footprint> footprints,
+          RWStructuredBuffer<Footprint> sorted) {
+  uint world = id.x;
+  uint traced = counts[lists.count_at(world, 0)], rasterized = counts[lists.rasterized_count_at(world)];
+  for (uint i = id.y; i < traced + rasterized; i += stride) {
+    bool is_traced = i < traced;
+    uint count = is_traced ? traced : rasterized, place = is_traced ? i : i - traced;
+    uint start = is_traced ? 0 : lists.room - rasterized;
+    uint first = start + place / kRun * kRun, end = min(first + kRun, start + count);
+    uint list = lists.start_of(world, 0);
+    Footprint own = footprints[list + start + place];
+    uint rank = 0;
+    for (uint other = first; other != end; ++other) {
+      Footprint theirs = footprints[list + other];
+      bool breaks_tie = theirs.words.w == own.words.w ? other < start + place : theirs.words.w < own.words.w;
+      rank += uint((theirs.nearest() < own.nearest()) | ((theirs.nearest() == own.nearest()) & breaks_tie));
+    }
+    sorted[world * lists.room + first + rank] = own;
   }
-  sorted[first + rank] = footprints[id.x];
 }

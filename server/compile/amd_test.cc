@@ -32,6 +32,8 @@ void CheckForAmd(std::span<const v1::KernelSource> sources) {
 }
 
 TEST_CASE("the renderer's kernels compile for AMD") {
+  // Every render::Feature that a pinhole camera can have at once.
+  constexpr const char* kCameraWithEverything = "0x3ffff8fe07full";
   std::vector<v1::KernelSource> sources;
   for (const auto& [name, text] : render::KernelFiles()) {
     if (!text.contains("[shader(")) continue;
@@ -40,7 +42,7 @@ TEST_CASE("the renderer's kernels compile for AMD") {
     for (const auto& [other, other_text] : render::KernelFiles())
       (*source.mutable_files())[other] = other_text;
     source.mutable_defines()->insert(
-        {{"OUTPUT_COLOR", "1"}, {"OUTPUT_DEPTH", "1"}, {"OUTPUT_LABEL", "1"}});
+        {{"UNIT", "uint"}, {"FEATURES", kCameraWithEverything}});
     source.mutable_options()->set_unchecked(true);
     source.mutable_options()->set_fast_math(true);
   }

@@ -49,6 +49,8 @@ struct Translation {
 
   // Slang leaves out the globals of a kernel that uses none.
   bool uses_globals() const { return code.contains("SLANG_globalParams"); }
+  // The renderer samples textures that are no parameters, by calling the prelude itself.
+  bool calls_samplers() const { return code.contains("kiln::texture::"); }
   // GPUs have no `precise` for one variable, so the whole kernel gets it.
   bool is_precise() const { return code.contains("precise "); }
 };

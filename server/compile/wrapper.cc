@@ -33,8 +33,10 @@ std::string AssertParameterLayouts(const ArgumentLayout& layout) {
 }
 
 // The headers that few kernels need, and that are therefore not precompiled.
-std::string OptionalHeaders(const ArgumentLayout& layout) {
-  std::string text = layout.has_textures ? "#include \"textures.h\"\n" : "";
+std::string OptionalHeaders(const Translation& translation) {
+  const ArgumentLayout& layout = translation.layout;
+  std::string text = translation.calls_samplers() ? "#include \"samplers.h\"\n" : "";
+  if (layout.has_textures) text = "#include \"textures.h\"\n";
   if (const uint32_t offset = layout.signature.log_offset_bytes(); offset != 0) {
     text += Format("#define KILN_LOG_OFFSET {}\n#include \"print.h\"\n", offset);
   }
@@ -115,7 +117,7 @@ extern "C" __attribute__((global)) void {}
 {}({});
 }}
 )",
-                PreludeHeader(options), OptionalHeaders(layout), Body(translation), attributes,
+                PreludeHeader(options), OptionalHeaders(translation), Body(translation), attributes,
                 backends::kKernelSymbol, layout.entry_offset_bytes - sizeof(backends::LaunchHeader),
                 parameters, PublishArguments(translation, options), kEntryFunction, arguments);
 }
@@ -143,7 +145,7 @@ extern "C" KILN_EXPORT void {}(const kiln::cpu_abi::Threads& given) {{
   kiln::RunThreads<{}, {}, {}, {}>(threads{});
 }}
 )",
-                PreludeHeader(options), OptionalHeaders(layout), Body(translation),
+                PreludeHeader(options), OptionalHeaders(translation), Body(translation),
                 backends::kKernelSymbol, threads, kEntryFunction, size[0], size[1], size[2],
                 arguments);
 }

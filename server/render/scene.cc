@@ -1,67 +1,118 @@
 #include "server/render/scene.h"
 
+#include <ranges>
 #include <utility>
-
-#include <absl/log/absl_check.h>
 
 namespace kiln::render {
 namespace {
 
-DeviceInstance ForDevice(const Instance& instance) {
-  DeviceInstance slot = {.shape = instance.shape,
-                         .half_extents = instance.half_extents,
-                         .body = instance.body,
-                         .scale = instance.scale,
-                         .label = instance.label,
-                         .on_body = instance.on_body,
-                         .color = instance.color};
-  if (const Mesh* mesh = instance.mesh.get()) {
-    slot.nodes = {mesh->nodes->address(), mesh->nodes->size_bytes() / sizeof(TreeNode)};
-    slot.triangles = {mesh->triangles->address(),
-                      mesh->triangles->size_bytes() / sizeof(TreeTriangle)};
-    slot.centre = mesh->bounds.centre;
-    slot.half_extents = mesh->bounds.half_extents;
-  }
-  return slot;
+template <typename Value>
+std::vector<Value> ValuesOf(const SlotTable<Value>& table) {
+  return {std::from_range, table.slots() | std::views::transform(&SlotTable<Value>::Slot::value)};
 }
 
 }  // namespace
 
-absl::StatusOr<uint32_t> Scene::Add(Instance instance, std::optional<uint32_t> index) {
-  const uint32_t slot = index.value_or(free_slots_.empty() ? slots_.size() : *free_slots_.begin());
-  if (slot >= options_.max_instances) {
-    return ResourceExhausted("{} has {} instances, which is its max_instances", options_.name,
-                             options_.max_instances);
-  }
-  for (; slots_.size() <= slot; slots_.emplace_back()) free_slots_.insert(slots_.size());
-  ABSL_CHECK_EQ(free_slots_.erase(slot), 1U);
-  slots_[slot] = std::move(instance);
-  Changed();
-  return slot;
+Scene::Scene(Options options)
+    : options_(std::move(options)),
+      instances_(Room("instances", options_.max_instances, options_.instance_limit)),
+      meshes_(Room("meshes", std::nullopt, kMaxAssets)),
+      materials_(Room("materials", options_.max_materials, kMaxAssets)),
+      lights_(Room("lights", options_.max_lights, kMaxLights)) {}
+
+template <typename Value>
+absl::StatusOr<SharedPlacement> Scene::Place(SlotTable<Value>& table, Value value,
+                                             std::optional<uint32_t> index,
+                                             std::vector<SharedPlacement> needs) {
+  const absl::StatusOr<uint32_t> slot = table.Fill({std::move(value), version_ + 1}, index);
+  if (!slot.ok()) return InContext(options_.name, slot.status());
+  NoteChange();
+  return std::make_shared<Placement>(
+      *slot, [scene = shared_from_this(), &table, slot = *slot, needs = std::move(needs)] {
+        if constexpr (requires { table.slots()[slot].value.get(); }) {
+          scene->asset_placements_.erase(table.slots()[slot].value.get());
+        }
+        table.Free(slot);
+        scene->NoteChange();
+      });
 }
 
-void Scene::Remove(uint32_t index) {
-  slots_[index] = {};
-  free_slots_.insert(index);
-  for (; !slots_.empty() && slots_.back().shape == Shape::kNone; slots_.pop_back()) {
-    free_slots_.erase(slots_.size() - 1);
+template <typename Asset>
+absl::StatusOr<SharedPlacement> Scene::PlaceOnce(SlotTable<std::shared_ptr<const Asset>>& table,
+                                                 std::shared_ptr<const Asset> asset,
+                                                 std::optional<uint32_t> index) {
+  const void* key = asset.get();
+  if (const auto found = asset_placements_.find(key); found != asset_placements_.end()) {
+    return found->second.lock();
   }
-  Changed();
+  KILN_ASSIGN_OR_RETURN(SharedPlacement placement, Place(table, std::move(asset), index));
+  asset_placements_.emplace(key, placement);
+  return placement;
 }
 
-void Scene::Changed() {
+absl::StatusOr<SharedPlacement> Scene::Add(std::shared_ptr<const Mesh> mesh,
+                                           std::optional<uint32_t> index) {
+  if (mesh->positions != nullptr && mesh->worlds != options_.worlds) {
+    return InvalidArgument("{} has vertices for {} worlds, but {} has {}", mesh->name, mesh->worlds,
+                           options_.name, options_.worlds);
+  }
+  return PlaceOnce(meshes_, std::move(mesh), index);
+}
+
+absl::StatusOr<SharedPlacement> Scene::Add(std::shared_ptr<const Material> material,
+                                           std::optional<uint32_t> index) {
+  return PlaceOnce(materials_, std::move(material), index);
+}
+
+absl::StatusOr<SharedPlacement> Scene::Add(Light light, std::optional<uint32_t> index) {
+  return Place(lights_, std::move(light), index);
+}
+
+absl::StatusOr<SharedPlacement> Scene::Add(DeviceInstance instance, SharedPlacement mesh,
+                                           SharedPlacement material, std::optional<uint32_t> index) {
+  instance.mesh = mesh != nullptr ? mesh->index() : kNoIndex;
+  instance.material = material != nullptr ? material->index() : kNoIndex;
+  return Place(instances_, instance, index, {std::move(mesh), std::move(material)});
+}
+
+auto Scene::WithTable(Table table, const auto& function) {
+  if (table == Table::kInstances) return function(instances_);
+  return table == Table::kMaterials ? function(materials_) : function(lights_);
+}
+
+uint32_t Scene::ColumnsOf(Table table) {
+  return WithTable(table, [](auto& each) { return each.room().SizeFor(each.slots().size()); });
+}
+
+SharedPlacement Scene::Attach(std::string_view name, Table table, WorldBuffer buffer) {
+  WithTable(table, [&](auto& each) { each.room().Fix(buffer.columns); });
+  world_buffers_.emplace(name, std::move(buffer));
+  NoteChange();
+  return std::make_shared<Placement>(0, [scene = shared_from_this(), name = std::string(name)] {
+    scene->world_buffers_.erase(name);
+    scene->NoteChange();
+  });
+}
+
+std::vector<uint32_t> Scene::FilledAfter(Table table, uint64_t version) {
+  return WithTable(table, [&](const auto& each) {
+    std::vector<uint32_t> filled;
+    for (const auto& [index, slot] : std::views::enumerate(each.slots())) {
+      if (slot.since > version) filled.push_back(index);
+    }
+    return filled;
+  });
+}
+
+void Scene::NoteChange() {
   ++version_;
   snapshot_.reset();
 }
 
-const std::shared_ptr<const Scene::Snapshot>& Scene::snapshot() {
+const std::shared_ptr<const Snapshot>& Scene::snapshot() {
   if (snapshot_ == nullptr) {
-    Snapshot snapshot = {.version = version_};
-    for (const Instance& instance : slots_) {
-      snapshot.table.push_back(ForDevice(instance));
-      if (instance.mesh != nullptr) snapshot.meshes.push_back(instance.mesh);
-    }
-    snapshot_ = std::make_shared<const Snapshot>(std::move(snapshot));
+    snapshot_ = std::make_shared<const Snapshot>(ValuesOf(instances_), ValuesOf(meshes_),
+                                                 ValuesOf(materials_), ValuesOf(lights_));
   }
   return snapshot_;
 }

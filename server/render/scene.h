@@ -1,94 +1,119 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include <glm/vec3.hpp>
+#include <absl/functional/any_invocable.h>
 
+#include "server/render/assets.h"
 #include "server/render/layout.h"
-#include "server/render/tree.h"
+#include "server/render/slot_table.h"
+#include "server/render/snapshot.h"
 #include "server/runtime/buffer.h"
 
 namespace kiln::render {
 
-// A Tree on the device, which any number of instances and worlds share.
-struct Mesh {
-  runtime::SharedBuffer nodes;
-  runtime::SharedBuffer triangles;
-  Bounds bounds;
-};
-
-// A shape on a body, in every world. Its values have been checked.
-struct Instance {
-  Shape shape = Shape::kNone;
-  std::shared_ptr<const Mesh> mesh;
-  // Of a plane, whose first two may be infinite, or a box.
-  glm::vec3 half_extents = {};
-  int32_t body = kNoBody;
-  Pose on_body;
-  glm::vec3 scale = {1, 1, 1};
-  glm::vec3 color = {};
-  int32_t label = 0;
-};
-
-// Worlds that hold the same instances, on bodies whose poses differ. The instances are kept on the
-// host, and each sensor copies them to the device in its own stream's order.
-class Scene {
- public:
-  struct Options {
-    std::string name;  // Such as "scene 'kitchen'".
-    uint32_t worlds = 0;
-    uint32_t bodies = 0;
-    uint32_t max_instances = 0;
-    runtime::SharedBuffer poses;  // Pose [worlds, bodies].
-  };
-
-  // The instances at one moment. Whoever holds it keeps their meshes alive.
-  struct Snapshot {
-    uint64_t version = 0;
-    std::vector<DeviceInstance> table;
-    std::vector<std::shared_ptr<const Mesh>> meshes;
-  };
-
-  explicit Scene(Options options) : options_(std::move(options)) {}
-
-  const Options& options() const { return options_; }
-
-  // Puts it at `index`, or at the lowest one that is free, and returns where.
-  absl::StatusOr<uint32_t> Add(Instance instance, std::optional<uint32_t> index);
-  void Remove(uint32_t index);
-
-  // The same one, until an instance comes or goes.
-  const std::shared_ptr<const Snapshot>& snapshot();
-
- private:
-  void Changed();
-
-  Options options_;
-  std::vector<Instance> slots_;
-  std::set<uint32_t> free_slots_;
-  uint64_t version_ = 1;
-  std::shared_ptr<const Snapshot> snapshot_;
-};
-
-// Keeps an instance in its scene for as long as it lives.
+// Keeps something at an index of a scene, and the scene alive, for as long as it lives.
 class Placement {
  public:
-  Placement(std::shared_ptr<Scene> scene, uint32_t index)
-      : scene_(std::move(scene)), index_(index) {}
+  Placement(uint32_t index, absl::AnyInvocable<void()> remove)
+      : index_(index), remove_(std::move(remove)) {}
   Placement(const Placement&) = delete;
   Placement& operator=(const Placement&) = delete;
-  ~Placement() { scene_->Remove(index_); }
+  ~Placement() { remove_(); }
 
   uint32_t index() const { return index_; }
 
  private:
-  std::shared_ptr<Scene> scene_;
   uint32_t index_;
+  absl::AnyInvocable<void()> remove_;
+};
+using SharedPlacement = std::shared_ptr<Placement>;
+
+// The tables that per-world buffers have a column for each slot of.
+enum class Table : uint8_t { kInstances, kMaterials, kLights };
+
+// Worlds that hold the same instances and lights, on bodies whose poses differ. Its tables are kept
+// on the host, and each sensor copies them to the device in its own stream's order.
+class Scene : public std::enable_shared_from_this<Scene> {
+ public:
+  static constexpr uint32_t kMaxAssets = 1U << 20;
+  static constexpr uint32_t kMaxLights = 1024;
+
+  struct Options {
+    std::string name;  // Such as "scene 'kitchen'".
+    uint32_t worlds = 0;
+    uint32_t bodies = 0;
+    std::optional<uint32_t> max_instances;
+    std::optional<uint32_t> max_materials;
+    std::optional<uint32_t> max_lights;
+    uint32_t instance_limit = 0;
+    runtime::SharedBuffer poses;  // Pose [worlds, bodies].
+  };
+
+  struct WorldBuffer {
+    runtime::SharedBuffer buffer;
+    uint32_t columns = 0;
+
+    bool operator==(const WorldBuffer&) const = default;
+  };
+  using WorldBuffers = std::map<std::string, WorldBuffer, std::less<>>;
+
+  // Scenes are owned by shared pointers.
+  explicit Scene(Options options);
+
+  const Options& options() const { return options_; }
+  // Rises with each change.
+  uint64_t version() const { return version_; }
+
+  // Each goes to `index`, or else to the lowest that is free. A mesh or a material that the scene
+  // already has stays where it is. An instance takes the indices of those that it is given.
+  absl::StatusOr<SharedPlacement> Add(std::shared_ptr<const Mesh> mesh, std::optional<uint32_t> index);
+  absl::StatusOr<SharedPlacement> Add(std::shared_ptr<const Material> material,
+                                      std::optional<uint32_t> index);
+  absl::StatusOr<SharedPlacement> Add(Light light, std::optional<uint32_t> index);
+  absl::StatusOr<SharedPlacement> Add(DeviceInstance instance, SharedPlacement mesh,
+                                      SharedPlacement material, std::optional<uint32_t> index);
+
+  const WorldBuffers& world_buffers() const { return world_buffers_; }
+  // How many columns a per-world buffer for the table has, or would have if it were made now.
+  uint32_t ColumnsOf(Table table);
+  // From now on, the table has room for no more than the buffer's columns.
+  SharedPlacement Attach(std::string_view name, Table table, WorldBuffer buffer);
+  // The table's slots that were filled after `version`, in order.
+  std::vector<uint32_t> FilledAfter(Table table, uint64_t version);
+
+  // The same one, until the scene changes.
+  const std::shared_ptr<const Snapshot>& snapshot();
+
+ private:
+  template <typename Value>
+  absl::StatusOr<SharedPlacement> Place(SlotTable<Value>& table, Value value,
+                                        std::optional<uint32_t> index,
+                                        std::vector<SharedPlacement> needs = {});
+  template <typename Asset>
+  absl::StatusOr<SharedPlacement> PlaceOnce(SlotTable<std::shared_ptr<const Asset>>& table,
+                                            std::shared_ptr<const Asset> asset,
+                                            std::optional<uint32_t> index);
+  auto WithTable(Table table, const auto& function);
+  void NoteChange();
+
+  Options options_;
+  SlotTable<DeviceInstance> instances_;
+  SlotTable<std::shared_ptr<const Mesh>> meshes_;
+  SlotTable<std::shared_ptr<const Material>> materials_;
+  SlotTable<Light> lights_;
+  // By the address of the mesh or material.
+  std::map<const void*, std::weak_ptr<Placement>> asset_placements_;
+  WorldBuffers world_buffers_;
+  uint64_t version_ = 1;
+  std::shared_ptr<const Snapshot> snapshot_;
 };
 
 }  // namespace kiln::render

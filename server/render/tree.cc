@@ -18,10 +18,8 @@ constexpr int kBins = 32;
 // What visiting a node costs, where testing a triangle costs 1.
 constexpr float kNodeCost = 1.5F;
 constexpr size_t kLeastParallelTriangles = 4096;
-// Boxes grow by this fraction of their largest coordinate: some times the kernel's rounding.
+// Boxes grow by this fraction of their largest coordinate.
 constexpr float kPadding = 0x1p-19F;
-// Products of three coordinates must stay finite.
-constexpr float kMaxCoordinate = 1e12F;
 
 struct Box {
   glm::vec3 lower = glm::vec3(kInfinity);
@@ -35,11 +33,6 @@ struct Box {
   float HalfArea() const {
     const glm::vec3 size = upper - lower;
     return (size.x * size.y) + (size.y * size.z) + (size.z * size.x);
-  }
-  Bounds Padded() const {
-    const glm::vec3 reach = glm::max(glm::abs(lower), glm::abs(upper));
-    return {centre(),
-            ((upper - lower) / 2.0F) + (kPadding * std::max({reach.x, reach.y, reach.z}))};
   }
 };
 
@@ -134,8 +127,8 @@ class Builder {
   TreeChild Subtree(std::span<Item> items, int depth) {
     Box box;
     for (const Item& item : items) box.Include(item.box);
-    const Bounds bounds = box.Padded();
-    TreeChild child = {.centre = bounds.centre, .half_extents = bounds.half_extents};
+    const Bounds bounds = PaddedBounds(box.lower, box.upper);
+    TreeChild child = {.centre = bounds.centre, .half_extents = bounds.half_extents, .triangles = static_cast<uint32_t>(items.size())};
 
     const size_t left_count = Partition(items, box, depth);
     if (left_count == 0) {
@@ -198,6 +191,12 @@ absl::StatusOr<std::vector<Item>> ItemsOf(std::span<const glm::vec3> vertices,
 
 }  // namespace
 
+Bounds PaddedBounds(glm::vec3 lower, glm::vec3 upper) {
+  const glm::vec3 reach = glm::max(glm::abs(lower), glm::abs(upper));
+  return {(lower + upper) / 2.0F,
+          ((upper - lower) / 2.0F) + (kPadding * std::max({reach.x, reach.y, reach.z}))};
+}
+
 absl::StatusOr<Tree> BuildTree(std::span<const glm::vec3> vertices,
                                std::span<const glm::uvec3> triangles) {
   if (triangles.empty() || triangles.size() > kMaxTriangles) {
@@ -206,12 +205,8 @@ absl::StatusOr<Tree> BuildTree(std::span<const glm::vec3> vertices,
   }
   KILN_ASSIGN_OR_RETURN(std::vector<Item> items, ItemsOf(vertices, triangles));
   Tree tree = Builder(items).Build();
-  tree.triangles.reserve(items.size());
-  for (const Item& item : items) {
-    const glm::uvec3 corners = triangles[item.triangle];
-    tree.triangles.push_back({glm::vec4(vertices[corners.x], 0), glm::vec4(vertices[corners.y], 0),
-                              glm::vec4(vertices[corners.z], 0)});
-  }
+  tree.order.reserve(items.size());
+  for (const Item& item : items) tree.order.push_back(item.triangle);
   return tree;
 }
 

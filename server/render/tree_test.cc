@@ -16,20 +16,20 @@ namespace {
 using testing::CheckFails;
 
 // Returns the corners under `child`, and counts its triangles in `visits`.
-std::vector<glm::vec3> Walk(const Tree& tree, const TreeChild& child, int depth,
+std::vector<glm::vec3> Walk(const Tree& tree, std::span<const glm::vec3> vertices, const TreeChild& child, int depth,
                             std::vector<int>& visits) {
   std::vector<glm::vec3> corners;
   if (child.half_extents.x < 0) return corners;
   if ((child.reference & kLeafBit) != 0) {
     const uint32_t first = (child.reference & ~kLeafBit) >> 2;
     for (uint32_t i = first; i <= first + (child.reference & 3); ++i) {
-      ++visits.at(i);
-      for (const glm::vec4& corner : tree.triangles.at(i)) corners.emplace_back(corner);
+      ++visits.at(tree.order.at(i));
+      corners.append_range(vertices.subspan(size_t{3} * tree.order[i], 3));
     }
   } else {
     if (depth >= kMaxTreeDepth) FAIL("the tree is deeper than the kernel's stack");
     for (const TreeChild& inner : tree.nodes.at(child.reference)) {
-      corners.append_range(Walk(tree, inner, depth + 1, visits));
+      corners.append_range(Walk(tree, vertices, inner, depth + 1, visits));
     }
   }
   for (const glm::vec3& corner : corners) {
@@ -61,7 +61,7 @@ TEST_CASE("each triangle is in one leaf, inside every box above it, within the d
   }
   const Tree tree = testing::Ok(BuildTree(vertices, triangles));
   std::vector<int> visits(count);
-  Walk(tree, {.centre = tree.bounds.centre, .half_extents = tree.bounds.half_extents}, 0, visits);
+  Walk(tree, vertices, {.centre = tree.bounds.centre, .half_extents = tree.bounds.half_extents}, 0, visits);
   CHECK((visits == std::vector<int>(count, 1)));
 }
 

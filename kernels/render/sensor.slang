@@ -1,0 +1,145 @@
+// A camera or a lidar, and the rays that it casts. A camera looks along its -Z with +Y up.
+
+import features;
+import space;
+
+struct Sensor {
+  Features features;
+  uint2 size;
+  float near;
+  float far;
+  int body;
+  uint supersampling;
+  float4 distortion[2];
+  float3 noise_stddev;
+  float dropout;
+  uint2 seed;
+  float sweep_seconds;
+  float longest_origin;
+  // A lidar's rays: each direction with its time; and each origin, unless all are 0.
+  StructuredBuffer<float4> directions;
+  StructuredBuffer<float4> origins;
+
+  [ForceInline] bool has(Feature feature) { return features.has(feature); }
+
+  // Whether it has no distortion, so that a box's corners give the pixels that it covers.
+  [ForceInline] bool is_linear() {
+    return !has(Feature.Lidar) && !has(Feature.RadialTangential) && !has(Feature.Fisheye);
+  }
+  [ForceInline] bool has_one_origin() {
+    return !has(Feature.Orthographic) && !has(Feature.Sweep) && !has(Feature.RayOrigins);
+  }
+
+  // The first sample is the pixel's centre, which an even grid does not hold.
+  [ForceInline] uint samples() {
+    return has(Feature.Supersampling) ? supersampling * supersampling | 1 : 1;
+  }
+  [ForceInline] float2 offset_of(uint sample) {
+    if (!has(Feature.Supersampling) || sample == 0) return float2(0);
+    uint cells = supersampling * supersampling;
+    uint cell = (sample + cells / 2) % cells;
+    return (float2(cell % supersampling, cell / supersampling) + 0.5) / supersampling - 0.5;
+  }
+  // The sample's share of the pixel's colour.
+  [ForceInline] float weight_of(uint sample) {
+    if (!has(Feature.Supersampling)) return 1;
+    return sample == 0 && supersampling % 2 == 0 ? 0 : 1.0 / (supersampling * supersampling);
+  }
+}
+
+static const int kMostNewtonSteps = 20;
+// In units of the focal length.
+static const float kLensTolerance = 2e-6;
+
+// These undo OpenCV's distortions by Newton's method, in OpenCV's axes. They give a unit direction, or
+// NaN where the model has folded over, and so no ray reaches the pixel.
+float3 undistort_radial_tangential(float2 wanted, float4 first, float4 second) {
+  float3 above = float3(first.xy, second.x), below = second.yzw;
+  float2 p = first.zw;
+  float2 at = wanted;
+  for (int step = 0; step < kMostNewtonSteps; ++step) {
+    float r2 = dot(at, at);
+    float3 powers = float3(r2, r2 * r2, r2 * r2 * r2), slopes = float3(1, 2 * r2, 3 * r2 * r2);
+    float divisor = 1 / (1 + dot(below, powers));
+    float radial = (1 + dot(above, powers)) * divisor;
+    float growth = 2 * (dot(above, slopes) - radial * dot(below, slopes)) * divisor;
+    float2 error = at * radial + 2 * at.x * at.y * p + (r2 + 2 * at * at) * p.yx - wanted;
+    float2 diagonal = radial + growth * at * at + 2 * p * at.yx + 6 * p.yx * at;
+    float across = growth * at.x * at.y + 2 * dot(p, at);
+    float determinant = diagonal.x * diagonal.y - across * across;
+    at -= (diagonal.yx * error - across * error.yx) / determinant;
+    if (abs(error.x) + abs(error.y) < kLensTolerance * (1 + r2)) {
+      if (determinant > 0 && radial > 0) return normalize(float3(at, 1));
+      break;
+    }
+  }
+  return float3(kInfinity * 0);
+}
+
+float3 undistort_fisheye(float2 wanted, float4 k) {
+  float radius = length(wanted);
+  float angle = min(radius, kPi / 2);
+  for (int step = 0; step < kMostNewtonSteps; ++step) {
+    float square = angle * angle;
+    float4 powers = square * float4(1, square, square * square, square * square * square);
+    float error = angle * (1 + dot(k, powers)) - radius;
+    float slope = 1 + dot(k * float4(3, 5, 7, 9), powers);
+    angle -= error / slope;
+    if (abs(error) < kLensTolerance) {
+      if (slope <= 0 || angle < 0 || angle > kPi) break;
+      return float3(wanted * (radius > 1e-3 ? sin(angle) / radius : 1), cos(angle));
+    }
+  }
+  return float3(kInfinity * 0);
+}
+
+// What differs between one world's camera and another's.
+struct Lens {
+  float2 principal_point;
+  float2 inverse_focal_length;
+}
+
+// In the camera's space. Without distortion t is the depth, and with it the range.
+[ForceInline]
+Ray camera_ray(Sensor sensor, Lens lens, float2 pixel) {
+  float2 at = (pixel - lens.principal_point) * lens.inverse_focal_length;
+  Ray ray = {float3(0), float3(at.x, -at.y, -1), sensor.near, sensor.far};
+  if (sensor.has(Feature.Orthographic)) {
+    ray.origin = float3(at.x, -at.y, 0);
+    ray.direction = float3(0, 0, -1);
+  } else if (sensor.has(Feature.Fisheye)) {
+    ray.direction = undistort_fisheye(at, sensor.distortion[0]) * float3(1, -1, -1);
+  } else if (sensor.has(Feature.RadialTangential)) {
+    ray.direction = undistort_radial_tangential(at, sensor.distortion[0], sensor.distortion[1]) * float3(1, -1, -1);
+    ray.near /= -ray.direction.z;
+    ray.far /= -ray.direction.z;
+  }
+  return ray;
+}
+
+// How far a lidar moves and turns in a whole sweep, in its space at the start.
+struct Sweep {
+  float3 shift;
+  float3 turn;
+}
+
+// In the lidar's space at the ray's own time, and with t the range.
+[ForceInline]
+Ray lidar_ray(Sensor sensor, uint index) {
+  float3 origin = float3(0);
+  if (sensor.has(Feature.RayOrigins)) origin = sensor.origins[index].xyz;
+  return {origin, sensor.directions[index].xyz, sensor.near, sensor.far};
+}
+
+// The same in its space at the sweep's start.
+[ForceInline]
+Ray swept_ray(Sensor sensor, Sweep sweep, uint index) {
+  Ray ray = lidar_ray(sensor, index);
+  if (sensor.has(Feature.Sweep)) {
+    float time = sensor.directions[index].w;
+    Rotation turn = Rotation.by(sweep.turn * time);
+    ray.origin = turn.apply(ray.origin) + sweep.shift * time;
+    ray.direction = turn.apply(ray.direction);
+  }
+  return ray;
+}

@@ -1,0 +1,49 @@
+// What any number of scenes, instances and worlds share.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "backends/launch_abi.h"
+#include "server/render/layout.h"
+#include "server/render/tree.h"
+#include "server/runtime/buffer.h"
+
+namespace kiln::render {
+
+// MeshArrays on the device.
+struct Mesh {
+  std::string name;  // Such as "mesh 'cloth'".
+  Bounds bounds;
+  runtime::BufferSpan corners;
+  runtime::BufferSpan vertices;
+  runtime::BufferSpan tree;
+  runtime::BufferSpan clusters;
+  runtime::BufferSpan cluster_lanes;
+  runtime::BufferSpan fans;
+  runtime::BufferSpan levels;
+  bool has_normals = false;
+  bool has_uvs = false;
+  bool has_colors = false;
+  // If it deforms: the client's [worlds, vertices, 3].
+  runtime::SharedBuffer positions;
+  uint32_t worlds = 0;
+};
+
+struct TextureMap {
+  backends::TextureDescriptor descriptor;
+  // Keeps that valid. Null if there is no map.
+  std::shared_ptr<const void> texture;
+};
+
+// Its values have been checked.
+struct Material {
+  MaterialParameters parameters;
+  Shading shading = Shading::kNone;
+  std::array<TextureMap, kMapsPerMaterial> maps;
+};
+
+}  // namespace kiln::render

@@ -1,0 +1,387 @@
+#include "server/render/frame_plan.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>  // TUNING
+#include <ranges>
+#include <string_view>
+#include <utility>
+
+#include "base/byte_range.h"
+#include "server/render/clusters.h"
+#include "server/render/world_buffers.h"
+
+namespace kiln::render {
+namespace {
+
+using enum Feature;
+using runtime::SharedBuffer;
+
+uint64_t Knob(const char* name, uint64_t otherwise) { const char* text = std::getenv(name); return text ? std::atoll(text) : otherwise; }  // TUNING
+
+// Kernels index a world's lists and tables, over all worlds, with 32 bits.
+constexpr uint64_t kMaxScratchElements = uint64_t{1} << 31;
+// A reference into a tree has 29 bits.
+constexpr uint64_t kMaxTreeWords = uint64_t{1} << 29;
+constexpr uint64_t kWaveLanes = 32;
+constexpr uint64_t kMaxGroupsAlongY = 65535;
+
+constexpr Features kOfLighting = {kLocalLights, kShadows, kSkyMap, kMetallicRoughness, kBlinnPhong, kUnlit};
+constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kMipmaps};
+constexpr Features kOfAlpha = {kMaterials, kColorMaps};
+constexpr Features kOfAngularCharts = {kLidar, kRadialTangential, kFisheye};
+
+void MakeRoom(uint32_t& room, uint64_t needed, uint64_t multiple) {
+  if (room < needed || room == 0) room = RoundUp(needed + (needed / 4) + 1, multiple);
+}
+
+// The size of an element of the kernel's buffer at `path`, whose layout only kernels know.
+uint64_t ElementBytes(const SharedKernel& kernel, std::string_view path) {
+  return std::ranges::find(kernel->buffer_slots, path, &BufferSlot::path)->element_bytes;
+}
+
+// Cuts `length` into as few equal pieces as leaves each at most `longest`, and gives their length.
+uint64_t EvenPiece(uint64_t length, uint64_t longest) {
+  return DivideRoundingUp(length, DivideRoundingUp(length, longest));
+}
+
+template <typename Slot>
+void UploadTable(std::vector<Slot> slots, const SharedBuffer& table, runtime::CommandList& list) {
+  slots.resize(table->size_bytes() / sizeof(Slot));
+  list.Upload(runtime::BufferSpan::All(table), std::make_shared<std::vector<Slot>>(std::move(slots)));
+}
+
+template <typename Element>
+DeviceSpan SpanOf(const runtime::BufferSpan& span) {
+  return {span.address(), span.size_bytes() / sizeof(Element)};
+}
+
+}  // namespace
+
+FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const {
+  const Snapshot& snapshot = *scene.snapshot();
+  FrameNeeds needs = *this;
+  Features& all = needs.features;
+  all.Add(sensor.features);
+  all.Add(snapshot.features());
+  all.Add(kFlatTiles, sensor.size.y < 4);
+  all.Add(kRasterizing, can_rasterize && all.Has(kMeshes) && !all.HasAny(kOfAngularCharts) &&
+                            !all.Has(kOrthographic) && Knob("KILN_RASTER", 1));
+  // What no output shows would only make one more variant to compile.
+  if (!all.Has(kColor)) all.Remove(kOfLighting);
+  if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
+  if (!all.HasAny({kColor, kAlbedo, kNormal, kIntensity})) {
+    all.Remove(kOfSurfaces);
+    if (!all.Has(kCutOuts)) all.Remove(kOfAlpha);
+  }
+
+  MakeRoom(needs.instances, snapshot.instances().size(), kWaveLanes);
+  MakeRoom(needs.meshes, snapshot.meshes().size(), 16);
+  MakeRoom(needs.materials, snapshot.materials().size(), 16);
+  MakeRoom(needs.lights, snapshot.lights().size(), 4);
+  MakeRoom(needs.textures, snapshot.textures().size(), 64);
+  if (all.Has(kShadows)) needs.shadow_casters = std::max(shadow_casters, snapshot.shadow_casters());
+  needs.deformable_meshes.clear();
+  for (const auto& mesh : snapshot.meshes()) {
+    if (mesh != nullptr && mesh->positions != nullptr) needs.deformable_meshes.push_back(mesh);
+  }
+  needs.world_buffers = scene.world_buffers();
+  return needs;
+}
+
+class FramePlan::Builder {
+ public:
+  Builder(FramePlan& plan, const Inputs& inputs, runtime::SlabPool& pool)
+      : plan_(plan),
+        needs_(plan.needs_),
+        bind_(plan.binder_),
+        scene_(inputs.scene),
+        sensor_(inputs.sensor),
+        buffers_(inputs.buffers),
+        pool_(pool) {}
+
+  absl::Status Build(Programs& programs) {
+    std::vector<Variant> variants = {{"prepare"}, {"project"}, {"sort"}, programs.DrawVariant(needs_.features)};
+    if (needs_.features.Has(kRasterizing)) variants.push_back({"rasterize"});
+    if (!needs_.deformable_meshes.empty()) variants.push_back({"refit"});
+    KILN_ASSIGN_OR_RETURN(const std::vector<SharedKernel> kernels, programs.Find(variants));
+    for (size_t i = 0; i < kernels.size(); ++i) kernels_[variants[i].name] = kernels[i];
+
+    KILN_RETURN_IF_ERROR(MakeTables());
+    KILN_RETURN_IF_ERROR(MakeScratch());
+    NameSharedArguments();
+    KILN_RETURN_IF_ERROR(AddPrepare());
+    for (const auto& mesh : needs_.deformable_meshes) KILN_RETURN_IF_ERROR(AddRefit(*mesh));
+    KILN_RETURN_IF_ERROR(AddProjectAndSort());
+    if (needs_.features.Has(kRasterizing)) KILN_RETURN_IF_ERROR(AddRasterize());
+    return AddDraw();
+  }
+
+ private:
+  uint64_t views() const { return 1 + needs_.shadow_casters; }
+  uint64_t samples() const { return (sensor_.supersampling * sensor_.supersampling) | 1; }
+  // On a chart of angles, an instance may have two footprints.
+  uint64_t list_room() const {
+    const Features features = needs_.features;
+    const bool angular = features.HasAny(kOfAngularCharts) || (features.Has(kShadows) && features.Has(kLocalLights));
+    return uint64_t{needs_.instances} * (angular ? 2 : 1);
+  }
+
+  absl::Status Allocate(SharedBuffer& buffer, uint64_t size_bytes) const {
+    KILN_ASSIGN_OR_RETURN(buffer, runtime::Buffer::Create(pool_, size_bytes, "scratch"));
+    return absl::OkStatus();
+  }
+
+  absl::Status MakeTables() {
+    KILN_RETURN_IF_ERROR(Allocate(plan_.instances_, needs_.instances * sizeof(DeviceInstance)));
+    KILN_RETURN_IF_ERROR(Allocate(plan_.meshes_, needs_.meshes * sizeof(DeviceMesh)));
+    KILN_RETURN_IF_ERROR(Allocate(plan_.materials_, needs_.materials * sizeof(DeviceMaterial)));
+    KILN_RETURN_IF_ERROR(Allocate(plan_.lights_, needs_.lights * sizeof(DeviceLight)));
+    return Allocate(plan_.textures_, needs_.textures * sizeof(backends::TextureDescriptor));
+  }
+
+  absl::Status MakeScratch() {
+    const uint64_t worlds = scene_.worlds;
+    if (worlds * std::max<uint64_t>(views() * list_room(), needs_.lights) > kMaxScratchElements) {
+      return ResourceExhausted(
+          "{} worlds, with room for {} instances and {} lights of which {} cast shadows, exceed {} "
+          "entries in all",
+          worlds, needs_.instances, needs_.lights, needs_.shadow_casters, kMaxScratchElements);
+    }
+    const auto allocate = [&](SharedBuffer& buffer, std::string_view path, uint64_t per_world) {
+      return Allocate(buffer, worlds * per_world * ElementBytes(kernels_["project"], path));
+    };
+    KILN_RETURN_IF_ERROR(allocate(vantages_, "vantages", 1));
+    KILN_RETURN_IF_ERROR(allocate(lamps_, "lamps", needs_.lights));
+    KILN_RETURN_IF_ERROR(allocate(counts_, "listing.counts", views() + 1));
+    KILN_RETURN_IF_ERROR(allocate(footprints_, "listing.footprints", views() * list_room()));
+    KILN_RETURN_IF_ERROR(allocate(sorted_, "listing.footprints", list_room()));
+    KILN_RETURN_IF_ERROR(allocate(placed_, "placed", needs_.instances));
+    if (!needs_.features.Has(kRasterizing)) return absl::OkStatus();
+    KILN_RETURN_IF_ERROR(allocate(projected_, "projected", needs_.instances));
+    return Allocate(fragments_, worlds * samples() * sensor_.size.x * sensor_.size.y * sizeof(uint64_t));
+  }
+
+  Argument PerWorld(std::string_view name) {
+    const auto found = needs_.world_buffers.find(name);
+    const auto [buffer, columns] = found != needs_.world_buffers.end() ? found->second : Scene::WorldBuffer();
+    return Arguments{{"values", bind_(buffer)}, {"columns", columns}};
+  }
+
+  // A struct of these buffers, of which the sensor need not have all.
+  Arguments StructOf(const SensorBuffers::ByName& buffers, const std::vector<std::string_view>& names) {
+    Arguments fields;
+    for (const std::string_view name : names) {
+      const auto found = buffers.find(name);
+      fields.emplace_back(name, bind_(found != buffers.end() ? found->second : nullptr));
+    }
+    return fields;
+  }
+
+  void NameSharedArguments() {
+    const std::array<float, 8>& k = sensor_.distortion;
+    const glm::vec3 stddev = sensor_.noise_stddev;
+    const Arguments sensor = {
+        {"features", Arguments{{"bits", needs_.features.bits()}}},
+        {"size", List{sensor_.size.x, sensor_.size.y}},
+        {"near", sensor_.near},
+        {"far", sensor_.far},
+        {"body", sensor_.body},
+        {"supersampling", sensor_.supersampling},
+        {"distortion", List{List{k[0], k[1], k[2], k[3]}, List{k[4], k[5], k[6], k[7]}}},
+        {"noise_stddev", List{stddev.x, stddev.y, stddev.z}},
+        {"dropout", sensor_.dropout},
+        {"seed", List{static_cast<uint32_t>(sensor_.seed), sensor_.seed >> 32}},
+        {"sweep_seconds", sensor_.sweep_seconds},
+        {"longest_origin", sensor_.longest_origin},
+        {"directions", bind_(buffers_.directions)},
+        {"origins", bind_(buffers_.origins)}};
+    lists_ = {{"slots", needs_.instances}, {"room", list_room()}, {"views", views()}, {"lamps", needs_.lights}};
+    shared_ = {{"sensor", sensor},
+               {"lists", lists_},
+               {"bodies", Arguments{{"poses", bind_(scene_.poses)}, {"count", scene_.bodies}}},
+               {"instances", bind_(plan_.instances_)},
+               {"meshes", bind_(plan_.meshes_)},
+               {"materials", bind_(plan_.materials_)},
+               {"lights", bind_(plan_.lights_)},
+               {"vantages", bind_(vantages_)},
+               {"lamps", bind_(lamps_)},
+               {"counts", bind_(counts_)},
+               {"footprints", bind_(footprints_)},
+               {"sorted", bind_(sorted_)},
+               {"placed", bind_(placed_)},
+               {"projected", bind_(projected_)},
+               {"fragments", bind_(fragments_)}};
+  }
+
+  absl::Status Add(const std::string& kernel, std::array<uint64_t, 3> threads, Arguments arguments) {
+    arguments.append_range(shared_);
+    KILN_ASSIGN_OR_RETURN(plan_.dispatches_.emplace_back(), bind_.Bind(kernels_[kernel], threads, arguments));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddPrepare() {
+    Arguments arguments = {
+        {"settings", StructOf(buffers_.settings, {"mounts", "intrinsics", "velocities"})},
+        {"facts", StructOf(buffers_.facts, {"poses", "extrinsics", "intrinsics", "numbers"})},
+        {"light_parameters", PerWorld("lights")}};
+    plan_.worlds_ = scene_.worlds;
+    plan_.prepare_arguments_ = arguments;
+    plan_.prepare_arguments_.append_range(shared_);
+    arguments.emplace_back("mask", bind_(nullptr));
+    return Add("prepare", {scene_.worlds, 1, 1}, std::move(arguments));
+  }
+
+  absl::Status AddRefit(const Mesh& mesh) {
+    const uint64_t tree_bytes = scene_.worlds * mesh.tree.size_bytes();
+    if (tree_bytes > kMaxTreeWords * sizeof(glm::vec4)) {
+      return ResourceExhausted("the trees of {} take {} bytes in {} worlds, and the limit is {}",
+                               mesh.name, tree_bytes, scene_.worlds, kMaxTreeWords * sizeof(glm::vec4));
+    }
+    Deformed& deformed = plan_.deformed_[&mesh];
+    KILN_RETURN_IF_ERROR(Allocate(deformed.tree, tree_bytes));
+    KILN_RETURN_IF_ERROR(Allocate(deformed.vertices, scene_.worlds * mesh.vertices.size_bytes()));
+    const Arguments arrays = {{"positions", bind_(mesh.positions)},
+                              {"corners", bind_(mesh.corners)},
+                              {"first_vertices", bind_(mesh.vertices)},
+                              {"first_tree", bind_(mesh.tree)},
+                              {"fans", bind_(mesh.fans)},
+                              {"levels", bind_(mesh.levels)},
+                              {"vertices", bind_(deformed.vertices)},
+                              {"tree", bind_(deformed.tree)}};
+    return Add("refit", {scene_.worlds, 1, 1}, {{"mesh", arrays}});
+  }
+
+  absl::Status AddProjectAndSort() {
+    // Enough threads to fill a GPU, and no more: an idle one costs nearly as much as a busy one.
+    constexpr uint64_t kEnoughThreads = 1U << 19;
+    const uint64_t stride = RoundUp(std::clamp<uint64_t>(kEnoughThreads / scene_.worlds, 1, needs_.instances),
+                                    kernels_["project"]->group_size[1]);
+    Arguments overrides;
+    for (const WorldBufferKind& kind : kWorldBufferKinds) {
+      if (kind.table != Table::kLights) overrides.emplace_back(kind.name, PerWorld(kind.name));
+    }
+    const Arguments listing = {{"lists", lists_}, {"counts", bind_(counts_)}, {"footprints", bind_(footprints_)}};
+    KILN_RETURN_IF_ERROR(Add("project", {scene_.worlds, stride, 1},
+                             {{"stride", stride}, {"overrides", overrides}, {"listing", listing}}));
+    return Add("sort", {scene_.worlds, stride, 1}, {{"stride", stride}});
+  }
+
+  absl::Status AddRasterize() {
+    // Large regions repeat the least work, but a few pictures need small ones to fill a GPU.
+    constexpr uint64_t kEnoughRegions = 1024;
+    const uint64_t pixels = scene_.worlds * samples() * sensor_.size.x * sensor_.size.y;
+    uint64_t side = Knob("KILN_SIDE", 64);
+    while (side > 16 && pixels / (side * side) < kEnoughRegions) side /= 2;
+    const uint64_t width = EvenPiece(sensor_.size.x, side);
+    const uint64_t height = EvenPiece(sensor_.size.y, side);
+    return Add("rasterize",
+               {scene_.worlds, DivideRoundingUp(sensor_.size.x, width) * kernels_["rasterize"]->group_size[1],
+                DivideRoundingUp(sensor_.size.y, height) * samples()},
+               {{"region_size", List{width, height}}});
+  }
+
+  absl::Status AddDraw() {
+    // Several tiles to a wave make a masked world cheap to skip, as long as there are waves enough.
+    constexpr uint64_t kEnoughWaves = 1U << 16;
+    const uint64_t kMostTiles = Knob("KILN_TILES", 8);
+    const uint64_t tile_height = needs_.features.Has(kFlatTiles) ? 1 : 4;
+    const uint64_t across = DivideRoundingUp(sensor_.size.x, kWaveLanes / tile_height);
+    const uint64_t down = DivideRoundingUp(sensor_.size.y, tile_height);
+    const uint64_t most = std::clamp<uint64_t>(scene_.worlds * across * down / kEnoughWaves, 1, kMostTiles);
+    const uint64_t tiles = std::max(EvenPiece(across, most), DivideRoundingUp(across, kMaxGroupsAlongY));
+
+    const Arguments surfaces = {{"meshes", bind_(plan_.meshes_)},
+                                {"materials", bind_(plan_.materials_)},
+                                {"material_parameters", PerWorld("material_parameters")},
+                                {"textures", Arguments{{"table", bind_(plan_.textures_)}}}};
+    const Arguments tracer = {{"lists", lists_},
+                              {"counts", bind_(counts_)},
+                              {"sorted", bind_(sorted_)},
+                              {"footprints", bind_(footprints_)},
+                              {"placed", bind_(placed_)},
+                              {"surfaces", surfaces}};
+    const auto names = kOutputKinds | std::views::transform(&OutputKind::name);
+    return Add("draw", {scene_.worlds, DivideRoundingUp(across, tiles) * kWaveLanes, down},
+               {{"tiles", tiles},
+                {"tracer", tracer},
+                {"outputs", StructOf(buffers_.outputs, {names.begin(), names.end()})}});
+  }
+
+  FramePlan& plan_;
+  const FrameNeeds& needs_;
+  Binder& bind_;
+  const Scene::Options& scene_;
+  const SensorSettings& sensor_;
+  const SensorBuffers& buffers_;
+  runtime::SlabPool& pool_;
+
+  std::map<std::string, SharedKernel> kernels_;
+  // kernels/render/survey.slang describes these.
+  SharedBuffer vantages_;
+  SharedBuffer lamps_;
+  SharedBuffer counts_;
+  SharedBuffer footprints_;
+  SharedBuffer sorted_;
+  SharedBuffer placed_;
+  SharedBuffer projected_;
+  SharedBuffer fragments_;
+  Arguments lists_;
+  // Parameters of one name take the same in every kernel.
+  Arguments shared_;
+};
+
+absl::StatusOr<std::shared_ptr<FramePlan>> FramePlan::Create(const Inputs& inputs, FrameNeeds needs,
+                                                             Programs& programs,
+                                                             runtime::SlabPool& pool) {
+  std::shared_ptr<FramePlan> plan(new FramePlan(std::move(needs), inputs.scene.poses));
+  KILN_RETURN_IF_ERROR(Builder(*plan, inputs, pool).Build(programs));
+  return plan;
+}
+
+DeviceMesh FramePlan::ForDevice(const Mesh& mesh) const {
+  DeviceMesh slot = {.corners = SpanOf<glm::uvec4>(mesh.corners),
+                     .vertices = SpanOf<DeviceVertex>(mesh.vertices),
+                     .tree = SpanOf<glm::uvec4>(mesh.tree),
+                     .clusters = SpanOf<ClusterBounds>(mesh.clusters),
+                     .cluster_lanes = SpanOf<ClusterLane>(mesh.cluster_lanes),
+                     .centre = mesh.bounds.centre,
+                     .half_extents = mesh.bounds.half_extents,
+                     .has_normals = mesh.has_normals ? 1U : 0U,
+                     .has_uvs = mesh.has_uvs ? 1U : 0U};
+  if (const auto deformed = deformed_.find(&mesh); deformed != deformed_.end()) {
+    slot.words_per_world = slot.tree.count;
+    slot.vertices_per_world = slot.vertices.count;
+    slot.tree = SpanOf<glm::uvec4>(runtime::BufferSpan::All(deformed->second.tree));
+    slot.vertices = SpanOf<DeviceVertex>(runtime::BufferSpan::All(deformed->second.vertices));
+  }
+  return slot;
+}
+
+void FramePlan::Upload(const Snapshot& snapshot, runtime::CommandList& list) const {
+  std::vector<DeviceMesh> meshes;
+  meshes.reserve(needs_.meshes);
+  for (const auto& mesh : snapshot.meshes()) {
+    meshes.push_back(mesh != nullptr ? ForDevice(*mesh) : DeviceMesh());
+  }
+  UploadTable(std::move(meshes), meshes_, list);
+  UploadTable(snapshot.instances(), instances_, list);
+  UploadTable(snapshot.materials(), materials_, list);
+  UploadTable(snapshot.lights(), lights_, list);
+  UploadTable(snapshot.textures(), textures_, list);
+}
+
+absl::Status FramePlan::Record(const SharedBuffer& mask, runtime::CommandList& list) const {
+  std::vector<runtime::Dispatch> dispatches = dispatches_;
+  if (mask != nullptr) {
+    Binder bind = binder_;
+    Arguments arguments = prepare_arguments_;
+    arguments.emplace_back("mask", bind(mask));
+    KILN_ASSIGN_OR_RETURN(dispatches.front(),
+                          bind.Bind(dispatches.front().kernel, {worlds_, 1, 1}, arguments));
+  }
+  for (runtime::Dispatch& dispatch : dispatches) KILN_RETURN_IF_ERROR(list.Run(std::move(dispatch)));
+  return absl::OkStatus();
+}
+
+}  // namespace kiln::render

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "server/render/programs.h"
+#include "server/render/scene.h"
+#include "server/render/sensor_settings.h"
+#include "server/runtime/command_list.h"
+#include "server/runtime/slab_pool.h"
+
+namespace kiln::render {
+
+// All about a scene that a frame's commands depend on. But for the last two, it only grows, and has
+// room to spare, so that a scene which changes with each step seldom needs a new plan and new graphs.
+struct FrameNeeds {
+  Features features;
+  // The sizes of the tables.
+  uint32_t instances = 0;
+  uint32_t meshes = 0;
+  uint32_t materials = 0;
+  uint32_t lights = 0;
+  uint32_t textures = 0;
+  uint32_t shadow_casters = 0;
+  std::vector<std::shared_ptr<const Mesh>> deformable_meshes;
+  Scene::WorldBuffers world_buffers;
+
+  // These, and what the sensor needs for the scene as it is now.
+  FrameNeeds GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const;
+
+  bool operator==(const FrameNeeds&) const = default;
+};
+
+// A frame's commands, with the scratch memory that they use. docs/renderer.md tells the steps.
+class FramePlan {
+ public:
+  struct Inputs {
+    const Scene::Options& scene;
+    const SensorSettings& sensor;
+    const SensorBuffers& buffers;
+  };
+
+  static absl::StatusOr<std::shared_ptr<FramePlan>> Create(const Inputs& inputs, FrameNeeds needs,
+                                                           Programs& programs,
+                                                           runtime::SlabPool& pool);
+
+  const FrameNeeds& needs() const { return needs_; }
+
+  // Copies a snapshot, which `needs()` must cover, to where the commands read it.
+  void Upload(const Snapshot& snapshot, runtime::CommandList& list) const;
+  // `mask` has a byte for each world, or is null.
+  absl::Status Record(const runtime::SharedBuffer& mask, runtime::CommandList& list) const;
+
+ private:
+  class Builder;
+
+  // A deformable mesh's arrays, in every world.
+  struct Deformed {
+    runtime::SharedBuffer vertices;
+    runtime::SharedBuffer tree;
+  };
+
+  explicit FramePlan(FrameNeeds needs, runtime::SharedBuffer any)
+      : needs_(std::move(needs)), binder_(std::move(any)) {}
+
+  DeviceMesh ForDevice(const Mesh& mesh) const;
+
+  FrameNeeds needs_;
+  runtime::SharedBuffer instances_;
+  runtime::SharedBuffer meshes_;
+  runtime::SharedBuffer materials_;
+  runtime::SharedBuffer lights_;
+  runtime::SharedBuffer textures_;
+  std::map<const Mesh*, Deformed> deformed_;
+
+  // The first step is bound anew for each mask.
+  Binder binder_;
+  Arguments prepare_arguments_;
+  uint32_t worlds_ = 0;
+  std::vector<runtime::Dispatch> dispatches_;
+};
+
+}  // namespace kiln::render

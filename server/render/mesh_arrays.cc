@@ -1,0 +1,170 @@
+#include "server/render/mesh_arrays.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include <glm/common.hpp>
+#include <glm/geometric.hpp>
+#include <glm/packing.hpp>
+#include <glm/vector_relational.hpp>
+#include <tbb/parallel_for.h>
+
+namespace kiln::render {
+namespace {
+
+constexpr uint32_t kNodeWords = 4;
+constexpr uint32_t kTriangleWords = 3;
+
+bool HasDirection(glm::dvec3 normal) { return std::isnormal(glm::length(normal)); }
+
+uint32_t FoldNormal(glm::dvec3 normal) {
+  if (!HasDirection(normal)) return 0;
+  glm::dvec2 folded = glm::dvec2(normal) / (std::abs(normal.x) + std::abs(normal.y) + std::abs(normal.z));
+  if (normal.z < 0) {
+    folded = {std::copysign(1 - std::abs(folded.y), folded.x),
+              std::copysign(1 - std::abs(folded.x), folded.y)};
+  }
+  return glm::packSnorm2x16(folded);
+}
+
+absl::Status CheckAttributes(const MeshInput& input) {
+  for (size_t i = 0; i < input.uvs.size(); ++i) {
+    const glm::vec2 uv = input.uvs[i];
+    if (!std::isfinite(uv.x + uv.y)) {
+      return InvalidArgument("the UV of vertex {} is ({}, {}), and must be finite", i, uv.x, uv.y);
+    }
+  }
+  for (size_t i = 0; i < input.colors.size(); ++i) {
+    const glm::vec3 color = input.colors[i];
+    if (!glm::all(glm::lessThanEqual(glm::abs(color - 0.5F), glm::vec3(0.5F)))) {
+      return InvalidArgument("the colour of vertex {} is ({}, {}, {}), and must be from 0 to 1", i,
+                             color.r, color.g, color.b);
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<DeviceVertex> PackVertices(const MeshInput& input) {
+  std::vector<DeviceVertex> vertices(input.vertices.size());
+  tbb::parallel_for(size_t{0}, vertices.size(), [&](size_t i) {
+    DeviceVertex& vertex = vertices[i];
+    vertex.position = input.vertices[i];
+    if (!input.normals.empty()) vertex.normal = FoldNormal(input.normals[i]);
+    if (!input.uvs.empty()) vertex.uv = input.uvs[i];
+    for (int channel = 0; channel < 3 && !input.colors.empty(); ++channel) {
+      vertex.color[channel] = std::lround(input.colors[i][channel] * 0xffff);
+    }
+  });
+  if (std::ranges::all_of(input.normals, HasDirection)) return vertices;
+  for (const glm::uvec3 corners : input.triangles) {
+    const glm::dvec3 first = input.vertices[corners.x];
+    const glm::dvec3 area = glm::cross(glm::dvec3(input.vertices[corners.y]) - first,
+                                       glm::dvec3(input.vertices[corners.z]) - first);
+    for (const uint32_t index : {corners.x, corners.y, corners.z}) {
+      if (HasDirection(area) && !HasDirection(input.normals[index])) {
+        vertices[index].normal = FoldNormal(area);
+      }
+    }
+  }
+  return vertices;
+}
+
+glm::uvec4 Word(glm::vec3 point, uint32_t fourth = 0) { return {glm::floatBitsToUint(point), fourth}; }
+
+// Sets `tree` and `levels`. `names` are those of the triangles, in the order of the leaves.
+void PackTree(const Tree& tree, const MeshInput& input, std::span<const uint32_t> names,
+              MeshArrays& arrays) {
+  const uint32_t node_words = tree.nodes.size() * kNodeWords;
+  arrays.tree.resize(node_words + (tree.order.size() * kTriangleWords));
+  std::vector<uint32_t> queue = {0};
+  queue.reserve(tree.nodes.size());
+  arrays.levels = {0};
+  for (uint32_t word = 0; word < node_words;) {
+    if (word == arrays.levels.back()) arrays.levels.push_back(queue.size() * kNodeWords);
+    for (const TreeChild& child : tree.nodes[queue[word / kNodeWords]]) {
+      uint32_t reference = queue.size() * kNodeWords;
+      if (child.reference < kLeafBit) {
+        queue.push_back(child.reference);
+      } else {
+        const uint32_t first = (child.reference & ~kLeafBit) >> 2;
+        reference = kLeafBit | (node_words + (first * kTriangleWords)) << 2 | (child.reference & 3);
+      }
+      arrays.tree[word++] = Word(child.centre, reference);
+      arrays.tree[word++] = Word(child.half_extents);
+    }
+  }
+  tbb::parallel_for(size_t{0}, tree.order.size(), [&](size_t i) {
+    for (int corner = 0; corner < 3; ++corner) {
+      arrays.tree[node_words + (i * kTriangleWords) + corner] =
+          Word(input.vertices[input.triangles[tree.order[i]][corner]], names[i]);
+    }
+  });
+}
+
+std::vector<uint32_t> FansOf(const MeshInput& input) {
+  // Each vertex's entry starts as the end of its fan, and filling the fan moves it to the start.
+  const size_t vertices = input.vertices.size();
+  std::vector<uint32_t> fans(vertices + 1 + (3 * input.triangles.size()));
+  for (const glm::uvec3 corners : input.triangles) {
+    for (int corner = 0; corner < 3; ++corner) ++fans[corners[corner]];
+  }
+  fans[0] += vertices + 1;
+  const auto entries = std::span(fans).first(vertices + 1);
+  std::partial_sum(entries.begin(), entries.end(), entries.begin());
+  for (uint32_t i = 0; i < input.triangles.size(); ++i) {
+    for (int corner = 0; corner < 3; ++corner) fans[--fans[input.triangles[i][corner]]] = i;
+  }
+  return fans;
+}
+
+}  // namespace
+
+MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns) {
+  const auto point_at = [&](uint32_t row, uint32_t column) {
+    const glm::vec2 share = glm::vec2(column, row) / glm::vec2(columns - 1, rows - 1);
+    return glm::vec3((2.0F * share) - 1.0F, heights[(row * columns) + column]);
+  };
+  MeshInput mesh;
+  for (uint32_t row = 0; row < rows; ++row) {
+    for (uint32_t column = 0; column < columns; ++column) {
+      const glm::vec3 point = mesh.vertices.emplace_back(point_at(row, column));
+      mesh.uvs.emplace_back((1 + point.x) / 2, (1 - point.y) / 2);
+      mesh.normals.push_back(glm::cross(
+          point_at(row, std::min(column + 1, columns - 1)) - point_at(row, std::max(column, 1U) - 1),
+          point_at(std::min(row + 1, rows - 1), column) - point_at(std::max(row, 1U) - 1, column)));
+      if (row == 0 || column == 0) continue;
+      const uint32_t greatest = (row * columns) + column;
+      const uint32_t least = greatest - columns - 1;
+      mesh.triangles.emplace_back(least, least + 1, greatest);
+      mesh.triangles.emplace_back(least, greatest, greatest - 1);
+    }
+  }
+  return mesh;
+}
+
+absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable) {
+  KILN_RETURN_IF_ERROR(CheckAttributes(input));
+  KILN_ASSIGN_OR_RETURN(const Tree tree, BuildTree(input.vertices, input.triangles));
+  Clusters clusters;
+  if (!deformable) clusters = BuildClusters(tree, input.vertices, input.triangles);
+  const std::span<const uint32_t> names = deformable ? tree.order : clusters.places;
+
+  MeshArrays arrays = {.bounds = tree.bounds, .vertices = PackVertices(input)};
+  PackTree(tree, input, names, arrays);
+  arrays.corners.resize(deformable ? names.size() : clusters.lanes.size());
+  tbb::parallel_for(size_t{0}, names.size(), [&](size_t i) {
+    arrays.corners[names[i]] = glm::uvec4(input.triangles[tree.order[i]], 0);
+  });
+  if (deformable) {
+    arrays.fans = FansOf(input);
+  } else {
+    arrays.levels.clear();
+    arrays.clusters = std::move(clusters.bounds);
+    arrays.cluster_lanes = std::move(clusters.lanes);
+  }
+  return arrays;
+}
+
+}  // namespace kiln::render

@@ -1,0 +1,57 @@
+// A mesh on the host: as a client gives it, and as kernels read it.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <glm/vec2.hpp>
+#include <glm/vec3.hpp>
+#include <glm/vec4.hpp>
+
+#include "base/status.h"
+#include "server/render/clusters.h"
+#include "server/render/layout.h"
+#include "server/render/tree.h"
+
+namespace kiln::render {
+
+struct MeshInput {
+  std::vector<glm::vec3> vertices;
+  std::vector<glm::uvec3> triangles;
+  // Each is empty, or has one for each vertex.
+  std::vector<glm::vec3> normals;
+  std::vector<glm::vec2> uvs;
+  std::vector<glm::vec3> colors;
+};
+
+// See kiln.v1.CreateMeshRequest.HeightField. Both sizes are at least 2.
+MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns);
+
+// A hit names a triangle by its place in `corners`, which for a rigid mesh is also its place in
+// `cluster_lanes`.
+struct MeshArrays {
+  Bounds bounds;
+  std::vector<glm::uvec4> corners;  // Indices of vertices.
+  std::vector<DeviceVertex> vertices;
+  // First the nodes, level by level. Each is two children, and a child is its centre with its
+  // reference, and then its half extents. A reference counts these words. Then the triangles, as
+  // three corners, the first with the triangle's name.
+  std::vector<glm::uvec4> tree;
+
+  // Only of a rigid mesh.
+  std::vector<ClusterBounds> clusters;
+  std::vector<ClusterLane> cluster_lanes;
+
+  // Only of a deformable one. The triangles of vertex v are in `fans`, from fans[v] to fans[v + 1].
+  std::vector<uint32_t> fans;
+  // The word where each level of nodes starts, and then where the last ends.
+  std::vector<uint32_t> levels;
+};
+
+// Uses all cores, and blocks. INVALID_ARGUMENT as for BuildTree, or if a UV is not finite, or a
+// colour is not from 0 to 1. A normal that has no direction becomes that of one of its triangles.
+absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable);
+
+}  // namespace kiln::render
