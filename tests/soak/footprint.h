@@ -12,6 +12,12 @@ namespace kiln::soak {
 
 // What a process holds.
 struct Footprint {
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr int64_t kSlackKib = 512 << 10;  // It holds freed memory back, on purpose.
+#else
+  static constexpr int64_t kSlackKib = 8 << 10;
+#endif
+
   static Footprint Of(uint32_t process) {
     const std::filesystem::path folder = Format("/proc/{}", process);
     Footprint found = {
@@ -31,7 +37,7 @@ struct Footprint {
   // gRPC's pool of threads comes and goes, and the allocator keeps some freed memory.
   bool HasGrownFrom(const Footprint& before) const {
     return descriptors > before.descriptors || shared_mappings > before.shared_mappings ||
-           threads > before.threads + 4 || memory_kib > before.memory_kib + (32 << 10);
+           threads > before.threads + 4 || memory_kib > before.memory_kib + kSlackKib;
   }
 
   std::string Describe() const {
