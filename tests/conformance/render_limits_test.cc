@@ -66,7 +66,9 @@ TEST_CASE("a thousand scenes, and a client that leaves in mid frame, leave nothi
     Ok(session.GetStatistics());
     return std::distance(std::filesystem::directory_iterator(WorkerFile(session, "fd")), {});
   };
+  // Compilers, which the worker keeps, have descriptors too.
   Ok(cycle(session).Wait());
+  Showroom(session, 64).Draw();
   const auto before = descriptors();
   {
     const Session leaver = Open(target);
