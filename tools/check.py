@@ -38,7 +38,9 @@ def check_fuzzers() -> None:
     """Runs each fuzzer for ten minutes. An input that fails is left in the checkout."""
     for name in ("channel", "request"):
         fuzzer = f"//tests/fuzz:{name}_fuzzer"
-        flags = ["-max_total_time=600", "-timeout=60", f"-artifact_prefix={workspace.ROOT}/"]
+        # Each input costs a session, so long ones from the start make the most of the time.
+        flags = ["-max_total_time=600", "-timeout=60", "-len_control=0", "-max_len=1024"]
+        flags.append(f"-artifact_prefix={workspace.ROOT}/")
         subprocess.check_call(["bazel", "run", "--config=fuzz", fuzzer, "--", *flags])
 
 
@@ -78,7 +80,8 @@ def check_package() -> None:
 
         Path(scratch, "model.obj").write_text(_TETRAHEDRON)
         render = ["render", "model.obj", "--worlds=4", "--outputs=label", "--out=frames"]
-        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=environment)
+        no_compiler = environment | {"PATH": scratch}
+        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=no_compiler)
         for world in np.load(Path(scratch, "frames", "label.npy")):
             if set(np.unique(world)) != {-1, 0}:
                 sys.exit("check: the packaged kiln did not draw the model against its background")

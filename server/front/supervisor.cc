@@ -62,8 +62,8 @@ bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
   OnAttached(session);
   if (!reason.ok()) entry.mapped().End(reason);
   // Unless the daemon has singled the session out, its end is no news.
-  Log(absl::IsFailedPrecondition(reason) ? LogLevel::kWarning : LogLevel::kInfo, "session {} ended{}", session,
-      reason.ok() ? "" : Format(": {}", reason.message()));
+  Log(absl::IsFailedPrecondition(reason) ? LogLevel::kWarning : LogLevel::kInfo,
+      "session {} ended{}", session, reason.ok() ? "" : Format(": {}", reason.message()));
   return true;
 }
 

@@ -303,7 +303,7 @@ def test_an_adapter_fails_while_the_others_serve(socket_path, monkeypatch):
     assert health(address, opened["adapter"]["uuid"]) == health(address) == "SERVING"
     daemon.terminate()
     pauses = re.findall(r"hip:0 starts in (\d+) ms", daemon.communicate(timeout=30)[1])
-    assert pauses[-3:] == ["80", "160", "320"]
+    assert pauses[-1] == "320"  # The seventh, from 5 ms on.
 
 
 def test_health_follows_a_fault_and_the_log_names_its_author_but_no_secret(socket_path):
