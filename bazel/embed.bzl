@@ -1,4 +1,4 @@
-"""Text files that are compiled into a program."""
+"""Files that are compiled into a program."""
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
@@ -10,7 +10,7 @@ _HEADER = """\
 
 namespace {namespace} {{
 
-// The text of each embedded file, by its path from {package}/.
+// The bytes of each embedded file, by its path from {package}/.
 const std::map<std::string_view, std::string_view>& {function}();
 
 }}  // namespace {namespace}
@@ -38,11 +38,11 @@ _ENTRY = """\
 """
 
 def embedded_files(name, srcs, function, **kwargs):
-    """A library whose header, NAME.h, declares a function that returns the text of files.
+    """A library whose header, NAME.h, declares a function that returns the bytes of files.
 
     Args:
       name: the library.
-      srcs: paths of source files in this package.
+      srcs: paths of files in this package, which may be generated.
       function: the function's qualified name, such as "kiln::render::KernelFiles".
       **kwargs: passed to cc_library.
     """
@@ -60,7 +60,7 @@ def embedded_files(name, srcs, function, **kwargs):
         name = name,
         srcs = [name + ".cc"],
         hdrs = [name + ".h"],
-        copts = ["--embed-dir=."],
+        copts = ["--embed-dir=.", "--embed-dir=$(BINDIR)"],
         additional_compiler_inputs = srcs,
         **kwargs
     )

@@ -10,6 +10,7 @@
 
 #include "base/thread_pool.h"
 #include "server/compile/compiler_child.h"
+#include "server/compile/kernel_bundle.h"
 #include "server/compile/kernel_cache.h"
 
 namespace kiln::compile {
@@ -29,6 +30,7 @@ class Compiler::Impl {
  public:
   explicit Impl(Options options)
       : options_(std::move(options)),
+        bundle_(options_.bundle),
         cache_(options_.cache_folder, options_.cache_memory_bytes, options_.cache_disk_bytes),
         compiles_(options_.max_children),
         lookups_(kLookupThreads) {}
@@ -53,6 +55,14 @@ class Compiler::Impl {
 
  private:
   void LookUp(v1::KernelSource source, Callback done) {
+    if (auto kernel = bundle_.Find(source)) {
+      {
+        const std::scoped_lock lock(mutex_);
+        ++statistics_.memory_hits;
+      }
+      std::move(done)(Result{std::move(kernel), Origin::kMemory});
+      return;
+    }
     const absl::StatusOr<std::string> fingerprint = Fingerprint();
     if (!fingerprint.ok()) {
       std::move(done)(fingerprint.status());
@@ -167,6 +177,7 @@ class Compiler::Impl {
   }
 
   const Options options_;
+  const KernelBundle bundle_;
   KernelCache cache_;
   std::stop_source stop_;
   std::mutex first_child_mutex_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string_view>
 
 #include <absl/functional/any_invocable.h>
 
@@ -22,6 +23,9 @@ class Compiler {
     std::filesystem::path program;       // kiln-compiler.
     std::filesystem::path cache_folder;  // If empty, nothing is kept on disk.
     Target target;
+    // The bytes of a KernelBundle that the target can run. Its kernels need no child and no
+    // toolchain, and count as found in memory.
+    std::string_view bundle;
     int max_children = 4;
     int compiles_per_child = 200;  // A child is then replaced, which returns what it leaked.
     std::chrono::milliseconds time_limit = std::chrono::minutes(2);  // For one compile.

@@ -15,6 +15,7 @@
 #include "base/child_process.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/files.h"
+#include "server/compile/target.h"
 #include "server/compile/toolchain.h"
 #include "server/compile/wrapper.h"
 
@@ -24,7 +25,7 @@ namespace {
 // clang-format off
 constexpr auto kFlags = std::to_array<const char*>({
     "-std=c++17", "-nostdinc", "-fno-exceptions", "-fPIC", "-fvisibility=hidden",
-    "-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math",
+    "-O3", "-fno-math-errno", "-fno-trapping-math",
     // Results do not depend on whether the processor has fused multiply-add.
     "-ffp-contract=off",
     // As in Slang, integers wrap and `char` is signed. The prelude puns types.
@@ -101,8 +102,9 @@ bool BlamesTheMachine(std::string_view log) {
 
 class HostCompiler final : public Toolchain {
  public:
-  explicit HostCompiler(std::filesystem::path folder)
+  HostCompiler(std::string_view processor, std::filesystem::path folder)
       : command_(absl::StrSplit(Environment("CXX", "c++"), ' ', absl::SkipEmpty())),
+        processor_flag_(Format("-march={}", processor)),
         folder_(std::move(folder)) {}
 
   absl::Status Probe() {
@@ -158,6 +160,7 @@ class HostCompiler final : public Toolchain {
         .command = command_,
         .descriptors = {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}}};
     options.command.append_range(kFlags);
+    options.command.push_back(processor_flag_);
     options.command.push_back("-I" + folder_.string());
     options.command.append_range(arguments);
     KILN_ASSIGN_OR_RETURN(ChildProcess process, ChildProcess::Start(options));
@@ -171,6 +174,7 @@ class HostCompiler final : public Toolchain {
   }
 
   const std::vector<std::string> command_;
+  const std::string processor_flag_;
   const std::filesystem::path folder_;
   std::string version_;
   std::string machine_;  // Such as "x86_64-linux-gnu".
@@ -181,10 +185,11 @@ class HostCompiler final : public Toolchain {
 
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHostCompiler(const std::string& architecture,
                                                             const std::filesystem::path& folder) {
-  if (architecture != "x86_64") {
+  const bool is_native = architecture == "x86_64";
+  if (!is_native && architecture != kPortableCpuArchitecture) {
     return FailedPrecondition("CPU kernels are compiled for x86_64, not for {}", architecture);
   }
-  auto compiler = std::make_unique<HostCompiler>(folder);
+  auto compiler = std::make_unique<HostCompiler>(is_native ? "native" : architecture, folder);
   if (const absl::Status status = compiler->Probe(); !status.ok()) {
     return FailedPrecondition("CPU kernels need g++ 12 or later, as `c++` or in CXX ({})",
                               status.message());

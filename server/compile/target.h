@@ -12,4 +12,9 @@ struct Target {
   std::string architecture;
 };
 
+// "x86_64" is this machine's own processor. Code for this one runs on any with AVX2.
+inline constexpr const char* kPortableCpuArchitecture = "x86-64-v3";
+
+inline bool RunsPortableCpuCode() { return __builtin_cpu_supports("x86-64-v3") != 0; }
+
 }  // namespace kiln::compile

@@ -45,7 +45,7 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenNvrtc(const std::string& architec
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHiprtc(const std::string& architecture,
                                                       const std::filesystem::path& folder);
 
-// GCC, as $CXX or `c++`. It makes shared objects for this machine's processor.
+// GCC, as $CXX or `c++`. It makes shared objects.
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHostCompiler(const std::string& architecture,
                                                             const std::filesystem::path& folder);
 

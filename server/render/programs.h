@@ -16,21 +16,13 @@
 #include "kiln/v1/kernel.pb.h"
 #include "proto/arguments.h"
 #include "server/render/features.h"
+#include "server/render/variants.h"
 #include "server/runtime/buffer.h"
 #include "server/runtime/dispatch.h"
 
 namespace kiln::render {
 
 using SharedKernel = std::shared_ptr<const runtime::Kernel>;
-
-// The entry point of the file in kernels/render with the same name, and perhaps a macro.
-struct Variant {
-  std::string name;
-  std::string macro;
-  std::string value;
-
-  auto operator<=>(const Variant&) const = default;
-};
 
 // One session's. Which variants it needs shows only when work is recorded, and the executor cannot
 // wait for a compiler. So work that lacks some fails without effect; its caller has them compiled,
@@ -54,7 +46,9 @@ class Programs {
 
   bool has_missing() const { return !missing_.empty(); }
   std::vector<Variant> TakeMissing() { return {std::from_range, std::exchange(missing_, {})}; }
-  v1::KernelSource SourceOf(const Variant& variant) const;
+  v1::KernelSource SourceOf(const Variant& variant) const {
+    return variant.Source(options_.checked);
+  }
   void Add(const Variant& variant, SharedKernel kernel) { kernels_[variant] = std::move(kernel); }
 
  private:
@@ -74,7 +68,8 @@ class Binder {
   Argument operator()(const runtime::SharedBuffer& buffer);
 
   // The kernel takes those of `arguments` that it has parameters for.
-  absl::StatusOr<runtime::Dispatch> Bind(const SharedKernel& kernel, std::array<uint64_t, 3> threads,
+  absl::StatusOr<runtime::Dispatch> Bind(const SharedKernel& kernel,
+                                         std::array<uint64_t, 3> threads,
                                          const Arguments& arguments) const;
 
  private:

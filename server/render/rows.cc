@@ -6,19 +6,16 @@
 
 namespace kiln::render {
 
-std::vector<Variant> RowCopy::Variants() {
-  return {{"copy_rows", "UNIT", "uint8_t"}, {"copy_rows", "UNIT", "uint"}};
-}
-
 absl::Status RowCopy::Record(Programs& programs, runtime::CommandList& list) const {
   constexpr uint64_t kLanes = 32;
   constexpr uint64_t kUnitsPerThread = 16;
   constexpr uint64_t kMostThreadsPerRow = 1U << 18;
   if (row_bytes == 0 || source_rows == 0 || destination_rows == 0) return absl::OkStatus();
-  const bool by_words = (source.address() | destination.address() | row_bytes | source_pitch_bytes |
-                         destination_pitch_bytes) % 4 == 0;
+  const uint64_t bits = source.address() | destination.address() | row_bytes | source_pitch_bytes |
+                        destination_pitch_bytes;
+  const bool by_words = bits % 4 == 0;
   const uint64_t unit = by_words ? 4 : 1;
-  KILN_ASSIGN_OR_RETURN(const auto kernels, programs.Find({Variants()[by_words ? 1 : 0]}));
+  KILN_ASSIGN_OR_RETURN(const auto kernels, programs.Find({RowCopyVariants()[by_words ? 1 : 0]}));
   const uint64_t stride = std::min(
       RoundUp(DivideRoundingUp(row_bytes / unit, kUnitsPerThread), kLanes), kMostThreadsPerRow);
 

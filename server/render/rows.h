@@ -26,9 +26,7 @@ struct RowCopy {
   runtime::SharedBuffer mask;
   runtime::SharedBuffer indices;
 
-  // Every variant that Record may need.
-  static std::vector<Variant> Variants();
-
+  // It needs one of RowCopyVariants.
   absl::Status Record(Programs& programs, runtime::CommandList& list) const;
 };
 

@@ -4,8 +4,6 @@
 #include <ranges>
 #include <utility>
 
-#include "kernels/texture/files.h"
-
 namespace kiln::runtime {
 namespace {
 
@@ -37,14 +35,6 @@ class LevelVolume final : public Texels {
 };
 
 }  // namespace
-
-v1::KernelSource Texture::MipKernelSource() {
-  const auto& [name, text] = *TextureKernelFiles().begin();
-  v1::KernelSource source;
-  source.set_file_name(name);
-  source.set_source(text);
-  return source;
-}
 
 absl::StatusOr<std::shared_ptr<Texture>> Texture::Create(Device& device, Options options) {
   HardwareImages::Held hardware;

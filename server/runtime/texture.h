@@ -30,7 +30,6 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
   static bool CanGenerateMips(const backends::ImageDescription& image) {
     return image.levels > 1 && !IsInteger(image.type);
   }
-  static v1::KernelSource MipKernelSource();
 
   // Nothing may sample it until each level has been refreshed.
   static absl::StatusOr<std::shared_ptr<Texture>> Create(Device& device, Options options);

@@ -45,6 +45,7 @@ absl::StatusOr<Compilers::Choice> Compilers::For(std::string_view architecture) 
       return ResourceExhausted("the adapter is compiling for {} other architectures, the limit",
                                kMaxOthers);
     }
+    options.bundle = {};  // It is for the adapter's own target.
     std::packaged_task<compile::Compiler*()> make([&] { return new compile::Compiler(options); });
     std::future<compile::Compiler*> made = make.get_future();
     keeper_.Post(std::move(make));

@@ -13,6 +13,7 @@
 #include "base/thread_pool.h"
 #include "kiln/internal/control.pb.h"
 #include "server/compile/confinement.h"
+#include "server/precompile/files.h"
 #include "server/runtime/device.h"
 #include "server/worker/adapters.h"
 #include "server/worker/compilers.h"
@@ -65,10 +66,12 @@ absl::Status ConfineKernels() {
   if (options.blocking_launches()) device.launch_gate().emplace();
   const internal::Limits& limits = options.limits();
   const std::string& architecture = device.driver().info().architecture;
+  const bool runs_bundle = options.backend() == "cpu" && compile::RunsPortableCpuCode();
   Compilers compilers({
       .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),
       .target = {.backend = options.backend(), .architecture = architecture},
+      .bundle = runs_bundle ? precompile::Bundles().at("cpu.bundle") : "",
       .max_children = static_cast<int>(limits.compiler_processes()),
       .time_limit = std::chrono::seconds(limits.compile_seconds()),
       .child_memory_bytes = limits.compile_memory_bytes(),

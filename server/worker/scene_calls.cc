@@ -50,7 +50,7 @@ absl::Status AddParts(const Call& call, uint64_t scene_handle, std::string_view 
   }
   render::Scene& scene = SceneOf(*owner);
   const bool has_columns = !scene.world_buffers().empty();
-  if (has_columns && !workspace.programs().Find(render::RowCopy::Variants()).ok()) {
+  if (has_columns && !workspace.programs().Find(render::RowCopyVariants()).ok()) {
     return CompileMissing(call, std::bind_back(AddParts, scene_handle, field, std::move(descriptions), std::move(make_reply)));
   }
 

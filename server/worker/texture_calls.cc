@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "server/runtime/mip_kernel.h"
 #include "server/worker/creation.h"
 #include "server/worker/texture_objects.h"
 
@@ -53,7 +54,7 @@ absl::Status CreateTexture(const Call& call, const v1::CreateTextureRequest& req
   KILN_ASSIGN_OR_RETURN(const backends::ImageDescription image, CheckTexture(request));
   if (!runtime::Texture::CanGenerateMips(image)) return StoreTexture(call, request, image, {});
   // A command cannot wait for the compiler, so the kernel is made ahead of any.
-  MakeKernels(call, {runtime::Texture::MipKernelSource()},
+  MakeKernels(call, {runtime::MipKernelSource()},
               [request, image](const Call& call, const std::vector<NewKernel>& kernels) {
                 return StoreTexture(call, request, image, kernels);
               });

@@ -1,5 +1,5 @@
-// The flags and variables that choose a daemon's adapters, and the one that finds a faulting
-// kernel.
+// The flags and variables that choose a daemon's adapters and its compiler, and the one that finds
+// a faulting kernel.
 
 #include <cstdlib>
 #include <string>
@@ -8,6 +8,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "client/cpp/kiln.h"
+#include "tests/doubles/scoped_variable.h"
 #include "tests/integration/cpu_daemon.h"
 #include "tests/status_matchers.h"
 
@@ -59,6 +60,33 @@ TEST_CASE("a copy goes straight between a daemon's GPUs, and through the host be
   CHECK(Ok(CopyAcross(source, near)) == CopyRoute::kDeviceToDevice);
   CHECK(Ok(CopyAcross(source, far)) == CopyRoute::kThroughHost);
   for (const Buffer& copy : {near, far}) CHECK(Ok(copy.Read<int>()) == std::vector{1, 2, 3});
+}
+
+TEST_CASE("without a C++ compiler, the CPU runs the daemon's own kernels and no others") {
+  if (__builtin_cpu_supports("x86-64-v3") == 0) SKIP("this processor lacks x86-64-v3");
+  const ScopedVariable no_compiler("CXX", "/nonexistent/c++");
+  const LocalDaemon daemon = StartOnCpu();
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  CheckFails(session.Compile(R"([shader("compute")] [numthreads(1, 1, 1)] void idle() {})"),
+             kFailedPrecondition, {"g++", "/nonexistent/c++"});
+
+  // Between them, these take every kernel: mip levels, a mesh that deforms, and an instance that
+  // joins a per-world buffer.
+  Ok(Ok(session.GenerateMips(Ok(session.CreateTexture({.width = 2, .height = 2, .levels = 2}))))
+         .Wait());
+  const Buffer vertices =
+      Ok(session.CreateBufferFrom(std::vector<Vec3>{{-1, -1, 0}, {1, -1, 0}, {0, 1, 0}}));
+  const Mesh triangle = Ok(session.CreateDeformableMesh(vertices, 1, {.triangles = {{{0, 1, 2}}}}));
+  const Scene scene = Ok(session.CreateScene({}));
+  Ok(scene.colors());
+  Ok(scene.AddMesh(triangle, {.label = 7}));
+  const Camera camera = Ok(scene.AddCamera({.width = 3,
+                                            .height = 1,
+                                            .fov_y_degrees = 90,
+                                            .position = {0, 0, 2},
+                                            .quat_wxyz = {{1, 0, 0, 0}},
+                                            .outputs = {"label"}}));
+  CHECK(Ok(Ok(camera.Render()).Read<int>("label")) == std::vector{-1, 7, -1});
 }
 
 TEST_CASE("with --blocking-launches, a fault names its command") {

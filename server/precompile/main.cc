@@ -1,0 +1,62 @@
+// precompile KILN_COMPILER OUTPUT: a step of the build. It writes a compile::KernelBundle of all
+// the kernels that the daemon itself runs on the CPU.
+
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+#include <future>
+#include <iostream>
+#include <ranges>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "server/compile/compiler.h"
+#include "server/compile/kernel_bundle.h"
+#include "server/render/variants.h"
+#include "server/runtime/mip_kernel.h"
+
+namespace kiln::precompile {
+namespace {
+
+using compile::Compiler;
+
+std::vector<v1::KernelSource> Sources() {
+  std::vector<v1::KernelSource> sources = {runtime::MipKernelSource()};
+  for (const render::Variant& variant : render::CpuVariants()) {
+    sources.push_back(variant.Source(/*checked=*/false));
+  }
+  return sources;
+}
+
+absl::Status WriteBundle(const char* program, const char* output) {
+  const std::vector<v1::KernelSource> sources = Sources();
+  std::vector<std::promise<absl::StatusOr<Compiler::Result>>> results(sources.size());
+  Compiler compiler({.program = program,
+                     .target = {"cpu", compile::kPortableCpuArchitecture},
+                     .max_children = 2,  // Drawing takes one as long as all else takes the other.
+                     .time_limit = std::chrono::hours(1)});
+  for (auto [source, promise] : std::views::zip(sources, results)) {
+    compiler.Compile(source, [&promise](auto result) { promise.set_value(std::move(result)); });
+  }
+
+  std::ofstream file(output, std::ios::binary);
+  for (auto [source, promise] : std::views::zip(sources, results)) {
+    const absl::StatusOr<Compiler::Result> result = promise.get_future().get();
+    if (!result.ok()) return InContext(source.file_name(), result.status());
+    file << compile::KernelBundle::Entry(source, *result->kernel);
+  }
+  return file.flush() ? absl::OkStatus() : SystemError("cannot write {}", output);
+}
+
+}  // namespace
+}  // namespace kiln::precompile
+
+int main(int argc, char** argv) {
+  const absl::Status status = argc == 3 ? kiln::precompile::WriteBundle(argv[1], argv[2])
+                                        : kiln::InvalidArgument("it takes KILN_COMPILER OUTPUT");
+  if (status.ok()) return EXIT_SUCCESS;
+  std::cerr << "precompile: " << status.message() << '\n';
+  return EXIT_FAILURE;
+}
