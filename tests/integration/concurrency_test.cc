@@ -96,14 +96,18 @@ TEST_CASE("threads that share a session all get through their worker's deaths", 
     }
     return absl::OkStatus();
   };
+  // A sanitizer's report would end a worker too.
+  const auto is_restart = [](const absl::Status& status) {
+    return absl::IsAborted(status) && status.message().contains("restarted by an operator");
+  };
   const auto work = [&] {
     absl::Status status;
-    for (; !over && (status.ok() || absl::IsAborted(status)); ++rounds) {
+    for (; !over && (status.ok() || is_restart(status)); ++rounds) {
       status = status.ok() ? session.Fill(scratch, 1).status() : session.Resume().status();
       if (status.ok()) status = Expect(kept, 7);
     }
     over = true;
-    return absl::IsAborted(status) ? absl::OkStatus() : status;
+    return is_restart(status) ? absl::OkStatus() : status;
   };
   OnThreads(4, [&](int i) { return i == 0 ? restart_often() : work(); });
 }
