@@ -34,12 +34,22 @@ void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
 void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
   const uint64_t key = record.key();
   last_key_ = std::max(last_key_, key);
+  // A new session that is started afresh, at another address, uses its first key again.
+  if (forgotten_while_attaching_) std::erase(*forgotten_while_attaching_, key);
   objects_[key] = {std::move(record), std::move(descriptor)};
 }
 
 void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
   if (const auto found = objects_.find(key); found != objects_.end()) {
     found->second.record.set_has_handle(has_handle);
+  }
+}
+
+void SessionRecord::Forget(uint64_t key) {
+  if (forgotten_while_attaching_) {
+    forgotten_while_attaching_->push_back(key);
+  } else {
+    objects_.erase(key);
   }
 }
 
@@ -54,7 +64,7 @@ void SessionRecord::Show(const internal::Record& wanted, MessageSocket& socket) 
   socket.Flush().IgnoreError();
 }
 
-absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probation) const {
+absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probation) {
   // Nothing is queued until nothing can fail: the worker takes records to be the next session's.
   std::vector<std::vector<UniqueFd>> copies;
   for (const auto& [key, kept] : objects_) {
@@ -75,7 +85,14 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probat
   message.mutable_attach()->set_last_key(last_key_);
   *message.mutable_attach()->mutable_losses() = losses_;
   worker.Queue(message, std::move(channel));
+  forgotten_while_attaching_.emplace();
   return absl::OkStatus();
+}
+
+void SessionRecord::OnAttached() {
+  const auto forgotten = std::exchange(forgotten_while_attaching_, std::nullopt);
+  if (!forgotten) return;
+  for (const uint64_t key : *forgotten) objects_.erase(key);
 }
 
 void SessionRecord::OnWorkerDeath(const std::string& cause) {

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/event_loop.h"
 #include "base/message_socket.h"
@@ -29,14 +31,16 @@ class SessionRecord {
 
   void Keep(internal::Record record, UniqueFd descriptor);
   void SetHasHandle(uint64_t key, bool has_handle);
-  void Forget(uint64_t key) { objects_.erase(key); }
+  void Forget(uint64_t key);
 
   // Sends the record that has the key and the secret of `wanted`, if there is one, and as much of
   // it as `socket` takes without blocking.
   void Show(const internal::Record& wanted, MessageSocket& socket) const;
 
   // Queues all that `worker` needs to take the session on.
-  absl::Status HandTo(MessageSocket& worker, Clock::duration probation) const;
+  // On an error, it has queued nothing.
+  absl::Status HandTo(MessageSocket& worker, Clock::duration probation);
+  void OnAttached();
 
   // Fails the calls that the dead worker had taken, and notes what work it took with it.
   void OnWorkerDeath(const std::string& cause);
@@ -53,6 +57,9 @@ class SessionRecord {
   v1::SessionSummary identity_;
   ChannelAnchor channel_;
   std::map<uint64_t, Kept> objects_;
+  // What a worker forgets before it has taken the session on. One that fails to restore the session
+  // lets go of all that it had made, which the next worker needs again.
+  std::optional<std::vector<uint64_t>> forgotten_while_attaching_;
   uint64_t last_key_ = 0;
   internal::Losses losses_;
   UniqueFd client_process_;

@@ -186,6 +186,9 @@ void Supervisor::HandOver(uint64_t session) {
 }
 
 void Supervisor::OnAttached(uint64_t session) {
+  if (const auto found = sessions_.find(session); found != sessions_.end()) {
+    found->second.OnAttached();
+  }
   if (attaching_.erase(session) != 0 && restoring_) TimeRestoring();
 }
 

@@ -38,11 +38,11 @@ Executor::Executor(const Services& services)
 
 absl::Status Executor::Run() {
   // Restoring loads kernels, which would wait for those of any session that was already served.
-  while (!front_gone_ && !serving_) services_.loop.RunOnce();
+  while (!end_ && !serving_) services_.loop.RunOnce();
   Spinner quiet;
   Clock::time_point last_events = Clock::now();
   Clock::time_point last_rest = last_events;
-  while (!front_gone_) {
+  while (!end_) {
     KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
     const Clock::time_point now = Clock::now();
     if (active) quiet.Restart();
@@ -58,7 +58,7 @@ absl::Status Executor::Run() {
       last_rest = now;
     }
   }
-  return absl::OkStatus();
+  return *end_;
 }
 
 absl::StatusOr<bool> Executor::ServeSessions() {
@@ -68,6 +68,7 @@ absl::StatusOr<bool> Executor::ServeSessions() {
     KILN_ASSIGN_OR_RETURN(const bool session_active, session->Serve());
     active |= session_active;
   }
+  probation_.ForgetFinished();
   std::erase_if(sessions_, [](const auto& session) { return session->is_finished(); });
   if (services_.device.has_retired() && !IsBusy()) services_.device.FreeRetired();
   return active;
@@ -98,7 +99,7 @@ void Executor::ReadFromFront() {
   internal::ToWorker message;
   std::vector<UniqueFd> descriptors;
   const absl::StatusOr<bool> received = services_.front.TryReceive(message, descriptors);
-  front_gone_ = !received.ok();
+  if (!received.ok()) end_ = absl::OkStatus();
   if (!received.value_or(false)) return;
 
   if (message.has_serve()) {
@@ -108,7 +109,12 @@ void Executor::ReadFromFront() {
                         descriptors.empty() ? UniqueFd() : std::move(descriptors.front())});
   } else if (const absl::Status status = Attach(message.attach(), std::move(descriptors));
              !status.ok()) {
-    ReportEnded(services_.front, message.attach().session(), status);
+    // A neighbour's fault may not have been noticed yet. The next worker then takes the session on.
+    if (absl::Status context = absl::IsAborted(status) ? status : CheckContext(); !context.ok()) {
+      end_ = std::move(context);
+    } else {
+      ReportEnded(services_.front, message.attach().session(), status);
+    }
   }
 }
 
@@ -117,32 +123,41 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
   Workspace::Origin origin = {.session = attach.session(),
                               .last_key = attach.last_key(),
                               .records = std::exchange(records_, {})};
-  KILN_ASSIGN_OR_RETURN(origin.free_address, FreeAddressRange());
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kWorker, std::move(descriptors)));
-  KILN_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(services_, origin));
+  KILN_ASSIGN_OR_RETURN(auto workspace, StartWorkspace(std::move(origin)));
   sessions_.push_back(
       std::make_shared<Session>(services_, attach, std::move(channel), std::move(workspace)));
   if (attach.probation_ms() != 0) {
-    probation_.Add(sessions_.back(), DeadlineIn(std::chrono::milliseconds(attach.probation_ms())));
+    probation_.Add(*sessions_.back(), DeadlineIn(std::chrono::milliseconds(attach.probation_ms())));
   }
   internal::ToFront attached;
   attached.set_attached(attach.session());
   return services_.front.Send(attached);
 }
 
-absl::StatusOr<backends::DeviceAddress> Executor::FreeAddressRange() const {
+absl::StatusOr<std::unique_ptr<Workspace>> Executor::StartWorkspace(
+    Workspace::Origin origin) const {
+  if (!origin.records.empty()) return Workspace::Create(services_, origin);
   for (uint64_t slot = 0; slot < kMaxSessionsPerAdapter; ++slot) {
-    const backends::DeviceAddress address =
-        kFirstSessionAddress + (slot * runtime::SlabPool::kAddressRangeBytes);
-    const auto starts_there = [&](const auto& session) {
-      return session->workspace().pool().first_address() == address;
+    origin.free_address = kFirstSessionAddress + (slot * runtime::SlabPool::kAddressRangeBytes);
+    const auto starts_there = [&](const Workspace& workspace) {
+      return workspace.pool().first_address() == origin.free_address;
     };
-    if (std::ranges::none_of(sessions_, starts_there)) return address;
+    if (std::ranges::any_of(sessions_, starts_there, &Session::workspace)) continue;
+    KILN_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(services_, origin));
+    // An address of the driver's own choosing may not be free in the next worker.
+    if (starts_there(*workspace)) return workspace;
   }
   return ResourceExhausted(
-      "the adapter has {} sessions, counting those whose last kernels still run",
-      kMaxSessionsPerAdapter);
+      "none of the adapter's {} ranges of addresses is free; it has {} sessions, counting those "
+      "whose last kernels still run",
+      kMaxSessionsPerAdapter, sessions_.size());
+}
+
+absl::Status Executor::CheckContext() const {
+  const absl::Status status = runtime::Timeline::Create(services_.device).status();
+  return absl::IsAborted(status) ? status : absl::OkStatus();
 }
 
 }  // namespace kiln::worker

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/event_loop.h"
@@ -31,11 +32,14 @@ class Executor {
 
   void ReadFromFront();
   absl::Status Attach(const internal::ToWorker::Attach& attach, std::vector<UniqueFd> descriptors);
-  absl::StatusOr<backends::DeviceAddress> FreeAddressRange() const;
+  absl::StatusOr<std::unique_ptr<Workspace>> StartWorkspace(Workspace::Origin origin) const;
+  // ABORTED if the context is lost.
+  absl::Status CheckContext() const;
 
   const Services& services_;
   EventLoop::Watch front_watch_;
-  bool front_gone_ = false;
+  // What Run returns, once that is known.
+  std::optional<absl::Status> end_;
   bool serving_ = false;
   // Of the session that the front will attach next.
   std::vector<KeptRecord> records_;

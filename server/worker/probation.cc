@@ -11,13 +11,15 @@ constexpr std::chrono::milliseconds kTurn(2);
 
 }  // namespace
 
+void Probation::ForgetFinished() {
+  std::erase_if(suspects_, [](const Suspect& suspect) { return suspect.session->is_finished(); });
+}
+
 void Probation::Advance() {
   if (suspects_.empty()) return;
   const Clock::time_point now = Clock::now();
   for (const Suspect& suspect : suspects_) suspect.session->set_held(false);
-  std::erase_if(suspects_, [&](const Suspect& suspect) {
-    return suspect.end <= now || suspect.session->is_finished();
-  });
+  std::erase_if(suspects_, [&](const Suspect& suspect) { return suspect.end <= now; });
   if (suspects_.empty()) return;
 
   const auto wants_turn = [](const Suspect& suspect) { return suspect.session->has_request(); };

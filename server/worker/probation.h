@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "base/poll.h"
@@ -12,9 +11,10 @@ namespace kiln::worker {
 // in their rings: so the next fault shows its author, and costs the rest nothing.
 class Probation {
  public:
-  void Add(const std::shared_ptr<Session>& session, Deadline end) {
-    suspects_.push_back({session, end});
-  }
+  // The session must live until it is forgotten.
+  void Add(Session& session, Deadline end) { suspects_.push_back({&session, end}); }
+  // Lets go of the sessions that are finished.
+  void ForgetFinished();
   bool empty() const { return suspects_.empty(); }
 
   // Decides whose requests may be taken. Call it before each round of serving.
@@ -22,7 +22,7 @@ class Probation {
 
  private:
   struct Suspect {
-    std::shared_ptr<Session> session;
+    Session* session;
     Deadline end;
   };
 

@@ -1,6 +1,7 @@
 // What a client sees when a GPU's driver fails, through a real daemon on the stand-in.
 
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <catch2/generators/catch_generators.hpp>
@@ -38,6 +39,19 @@ TEST_CASE("a sticky error or an abort costs a restart, and no data") {
   CheckFails(Ok(graph.Launch()).Wait(), kAborted, {fact});
   Ok(session.Resume());
   CHECK(Ok(data.Read<uint32_t>()) == Words{6});
+  CHECK(Restarts(daemon) == 1);
+}
+
+TEST_CASE("a context that is lost while a session is taken on does not end the session") {
+  // Each session reserves once, so only the second of each worker's fails.
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipMemAddressReserve:700:2");
+  Session first = Ok(Connect({.address = daemon.address()}));
+  Ok(first.Wait());
+  first.Close();
+  while (Ok(ListSessions(daemon.address())).sessions_size() != 0) std::this_thread::yield();
+
+  const Session second = Ok(Connect({.address = daemon.address()}));
+  CHECK(Ok(Ok(second.CreateBufferFrom(Words{6})).Read<uint32_t>()) == Words{6});
   CHECK(Restarts(daemon) == 1);
 }
 
