@@ -1,10 +1,13 @@
 #include "server/front/grpc_server.h"
 
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <optional>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/log/absl_check.h>
 #include <absl/strings/str_join.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
@@ -13,8 +16,10 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
+#include <netdb.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "kiln/v1/adapters.grpc.pb.h"
 #include "kiln/v1/device.grpc.pb.h"
 #include "kiln/v1/render.grpc.pb.h"
@@ -36,13 +41,41 @@ constexpr int kKeepaliveIntervalMs = 30'000;
 constexpr int kKeepaliveTimeoutMs = 30'000;
 constexpr std::chrono::seconds kShutdownGrace(1);
 
+// At most one a second, since anyone who can reach the port can cause them.
+void LogRefusal(const Context& context, const absl::Status& refusal) {
+  static std::atomic<Clock::time_point> next;
+  const Clock::time_point now = Clock::now();
+  if (now < next.load()) return;
+  next = now + std::chrono::seconds(1);
+  Log(LogLevel::kWarning, "refused a call from {}: {}", context.peer(), refusal.message());
+}
+
+// Given a name with several addresses, gRPC is content to get any one. A second daemon would then
+// share a port with the first, so a name stands for one address: of IPv4, if it has one.
+absl::StatusOr<std::string> WithNumericHost(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  if (address.starts_with('[')) return address;
+  for (const int family : {AF_INET, AF_INET6}) {
+    const addrinfo wanted = {.ai_family = family, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (getaddrinfo(address.substr(0, colon).c_str(), nullptr, &wanted, &found) != 0) continue;
+    const absl::Cleanup free = [found] { freeaddrinfo(found); };
+    std::array<char, NI_MAXHOST> host = {};
+    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+    return (family == AF_INET ? host.data() : Format("[{}]", host.data())) + address.substr(colon);
+  }
+  return InvalidArgument("cannot listen on {}: its host has no address", Quoted(address));
+}
+
 // What one gRPC server's calls act on, and who makes them.
 struct Backend : GrpcServer::Backend {
   absl::Status Admit(const Context& context, Role role = Role::kClient) const {
     const auto& headers = context.client_metadata();
     const auto found = headers.find("authorization");
     const grpc::string_ref value = found != headers.end() ? found->second : "";
-    return access.Admit(role, user, {value.data(), value.size()});
+    absl::Status status = access.Admit(role, user, {value.data(), value.size()});
+    if (!status.ok()) LogRefusal(context, status);
+    return status;
   }
 
   Caller CallerOf(const Context& context) const {
@@ -184,7 +217,7 @@ class DeviceService final : public v1::Device::CallbackService {
   grpc::ServerBidiReactor<v1::Request, v1::Reply>* Connect(Context* context) override {
     absl::StatusOr<Caller> caller = backend_.CallerOf(*context);
     if (absl::Status status = backend_.Admit(*context); !status.ok()) caller = std::move(status);
-    return NewStreamedSession(backend_.loop, backend_.adapters, std::move(caller));
+    return NewStreamedSession(backend_.loop, backend_.adapters, caller);
   }
 
   KILN_FORWARD(ResumeSession)
@@ -271,16 +304,21 @@ class Doors final : public GrpcServer {
   Doors(const GrpcServer::Backend& backend, std::vector<std::string> addresses)
       : backend_(backend), addresses_(std::move(addresses)) {}
 
-  absl::Status Listen() {
+  absl::Status Listen(int max_connections) {
     grpc::ServerBuilder builder;
     std::map<std::string*, int> ports;
     for (std::string& address : addresses_) {
       if (UnixSocketPath(address)) continue;
-      builder.AddListeningPort(address, CredentialsOf(backend_.access.tls()), &ports[&address]);
+      KILN_ASSIGN_OR_RETURN(const std::string numeric, WithNumericHost(address));
+      builder.AddListeningPort(numeric, CredentialsOf(backend_.access.tls()), &ports[&address]);
     }
-    if (!ports.empty() && Open(std::nullopt, std::move(builder)) == nullptr) {
+    if (ports.empty()) return absl::OkStatus();
+    // gRPC counts for each address.
+    builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
+                               std::max(1, max_connections / static_cast<int>(ports.size())));
+    if (Open(std::nullopt, std::move(builder)) == nullptr) {
       return Unavailable("cannot listen on {}: a port is taken{}", absl::StrJoin(addresses_, ", "),
-                         backend_.access.tls() ? ", or a file for TLS is not valid" : "");
+                         backend_.access.tls() ? ", or --tls-certificate, --tls-key or --tls-client-ca is not valid PEM, or the key is not the certificate's" : "");
     }
     for (const auto& [address, port] : ports) {
       *address = Format("{}:{}", address->substr(0, address->rfind(':')), port);
@@ -332,11 +370,11 @@ class Doors final : public GrpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Backend backend,
-                                                              std::vector<std::string> addresses) {
+                                                              std::vector<std::string> addresses, int max_tcp_connections) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto doors = std::make_unique<Doors>(backend, std::move(addresses));
-  KILN_RETURN_IF_ERROR(doors->Listen());
+  KILN_RETURN_IF_ERROR(doors->Listen(max_tcp_connections));
   return doors;
 }
 

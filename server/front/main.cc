@@ -46,7 +46,8 @@ class Flags {
   CLI::Option* Add(const char* name, auto& value, const char* help) const {
     return app_.add_option(name, value, help)->group(heading_);
   }
-  CLI::Option* Switch(const char* name, std::function<void(bool)> set, const char* help) const {
+  CLI::Option* Switch(const char* name, const std::function<void(bool)>& set,
+                      const char* help) const {
     return app_.add_flag_function(
                    name, [=](int64_t count) { set(count > 0); }, help)
         ->group(heading_);
@@ -140,18 +141,20 @@ void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
                 "GPU, and 600 on the CPU");
   flags.Seconds("--probation", supervisor.probation, "How long a fault's suspects take turns");
   flags
-      .Add("--max-faults", supervisor.max_faults,
+      .Add("--max-faults", supervisor.max_session_faults,
            "End a session at this many faults of its own, each within ten minutes of the last; 0 "
            "for never")
       ->check(Between(0, INT32_MAX))
       ->capture_default_str();
-  flags.Seconds("--restart-delay", supervisor.restart_delay,
+  flags.Seconds("--restart-delay", supervisor.max_restart_delay,
                 "The longest pause before a worker that died is replaced");
   flags.Seconds("--start-timeout", supervisor.start_timeout,
                 "How long a worker may take to start, or to restore one session");
   flags.Seconds("--drain-timeout", options.drain_timeout, "How long sessions go on after SIGTERM");
 }
 
+// A count is --max-X, a size --X-limit and a time --X-timeout. X starts with `session` where the limit
+// is a session's own.
 void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
   WorkerOptions* worker = &supervisor.worker;
   flags.Size("--memory-limit", std::bind_front(&WorkerOptions::set_memory_limit_bytes, worker),
@@ -188,7 +191,7 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
       {"--max-graph-depth", "graph_depth", "Graphs within graphs", 256},
       {"--compile-timeout", "compile_seconds", "The seconds that a compile takes", INT32_MAX},
       {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
-      {"--compilers", "compiler_processes", "An adapter's compiles that run at once", 256},
+      {"--compilers", "compiler_processes", "An adapter's compiles that run at once, for each architecture", 256},
       {"--session-compiles", "session_compiles", "A session's unfinished compiles"},
       {"--max-compiles", "compiles", "An adapter's unfinished compiles"},
       {"--max-worlds", "max_worlds", "A scene's worlds"},

@@ -19,7 +19,7 @@ namespace {
 // outlives the object.
 class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Reply> {
  public:
-  StreamedSession(EventLoop& loop, AdapterSet& adapters, absl::StatusOr<Caller> caller)
+  StreamedSession(EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller)
       : loop_(loop), adapters_(adapters), caller_(caller.value_or(Caller())) {
     caller.ok() ? StartRead(&request_) : End(caller.status());
   }
@@ -143,10 +143,9 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
 
 }  // namespace
 
-grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(EventLoop& loop,
-                                                                    AdapterSet& adapters,
-                                                                    absl::StatusOr<Caller> caller) {
-  return new StreamedSession(loop, adapters, std::move(caller));
+grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(
+    EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller) {
+  return new StreamedSession(loop, adapters, caller);
 }
 
 }  // namespace kiln::front

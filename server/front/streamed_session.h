@@ -10,8 +10,7 @@ namespace kiln::front {
 
 // Serves one call of Device.Connect, whose session ends with it. If there is no `caller`, the call
 // is refused with that error. The reactor deletes itself.
-grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(EventLoop& loop,
-                                                                    AdapterSet& adapters,
-                                                                    absl::StatusOr<Caller> caller);
+grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(
+    EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller);
 
 }  // namespace kiln::front
