@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
+#include <arpa/inet.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +17,17 @@ namespace {
 std::string_view Environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+bool IsWellFormed(std::string_view address) {
+  if (const std::optional<std::filesystem::path> path = UnixSocketPath(address)) {
+    // To gRPC, what follows two slashes is a host.
+    return address.starts_with("unix://") ? path->is_absolute() : !path->empty();
+  }
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  return colon != std::string_view::npos && !address.contains('/') &&
+         absl::SimpleAtoi(address.substr(colon + 1), &port) && port <= UINT16_MAX;
 }
 
 }  // namespace
@@ -41,13 +54,22 @@ absl::StatusOr<std::string> DefaultAddress() {
 
 absl::StatusOr<std::string> ResolveAddress(const std::string& address) {
   KILN_ASSIGN_OR_RETURN(std::string resolved, address.empty() ? DefaultAddress() : address);
-  if (resolved.contains(':')) return resolved;
-  return InvalidArgument("the address {} is neither unix:///PATH nor HOST:PORT", Quoted(resolved));
+  if (IsWellFormed(resolved)) return resolved;
+  return InvalidArgument(
+      "the address {} is neither unix:///PATH nor HOST:PORT with a port up to 65535",
+      Quoted(resolved));
 }
 
 std::optional<std::filesystem::path> UnixSocketPath(std::string_view address) {
   if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
   return absl::StripPrefix(address, "//");
+}
+
+bool IsLoopback(const std::string& address) {
+  const std::string host = address.substr(0, address.rfind(':'));
+  in_addr number = {};
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &number) == 1);
 }
 
 std::filesystem::path LocalSocketPath(const std::filesystem::path& grpc_socket) {

@@ -23,6 +23,9 @@ absl::StatusOr<std::string> ResolveAddress(const std::string& address);
 // The path in "unix:///path" or "unix:path"; nothing for any other kind of address.
 std::optional<std::filesystem::path> UnixSocketPath(std::string_view address);
 
+// Whether "HOST:PORT" is on this machine, by its spelling alone.
+bool IsLoopback(const std::string& address);
+
 // The socket beside a gRPC one, on which local clients ask for a channel.
 std::filesystem::path LocalSocketPath(const std::filesystem::path& grpc_socket);
 

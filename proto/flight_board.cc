@@ -22,7 +22,8 @@ struct FlightBoard::Slot {
   std::atomic<uint64_t> session;
   std::atomic<Clock::rep> start;
   std::atomic<uint64_t> kernels_bytes;
-  std::array<char, 232> kernels;
+  std::atomic<Flight::Kind> kind;
+  std::array<char, 231> kernels;
 };
 
 // All zero is its first state.
@@ -50,7 +51,7 @@ FlightBoard::Memory& FlightBoard::memory() const {
 
 bool FlightBoard::HasRoom() const { return used_slots_ - free_slots_.size() < kSlots - 1; }
 
-FlightBoard::Posting FlightBoard::Post(uint64_t session) {
+FlightBoard::Posting FlightBoard::Post(uint64_t session, Flight::Kind kind) {
   if (free_slots_.empty()) {
     ABSL_CHECK_LT(used_slots_, kSlots);
     free_slots_.push_back(&memory().slots[used_slots_]);
@@ -60,6 +61,7 @@ FlightBoard::Posting FlightBoard::Post(uint64_t session) {
   free_slots_.pop_back();
   posting->start.store(Clock::now().time_since_epoch().count(), std::memory_order_relaxed);
   posting->kernels_bytes.store(0, std::memory_order_relaxed);
+  posting->kind.store(kind, std::memory_order_relaxed);
   posting->session.store(session, std::memory_order_release);
   return posting;
 }
@@ -86,7 +88,7 @@ std::vector<Flight> FlightBoard::Read() const {
     kernels.resize(utf8_range::SpanStructurallyValid(kernels));
     std::erase_if(kernels, absl::ascii_iscntrl);
     flights.emplace_back(session, Clock::time_point(Clock::duration(slot.start.load())),
-                         std::move(kernels));
+                         std::move(kernels), slot.kind.load());
   }
   std::ranges::sort(flights, {}, &Flight::start);
   return flights;

@@ -15,12 +15,21 @@
 
 namespace kiln {
 
-// A submission, or a part of one, that the driver has been given and is not known to have finished.
+// Work for a session that has started, and is not known to have finished.
 struct Flight {
+  enum class Kind : uint8_t {
+    // A submission, or a part of one, that the driver has been given.
+    kSubmitted,
+    // The worker's own code: on the thread that serves sessions, and on any other.
+    kHandling,
+    kBackground,
+  };
+
   uint64_t session = 0;
   Clock::time_point start;
   // Such as "kernel 'saxpy'"; empty if it runs none.
   std::string kernels;
+  Kind kind = Kind::kSubmitted;
 };
 
 // One thread of the worker posts, and the front reads. It must stay where it is while it has
@@ -41,7 +50,7 @@ class FlightBoard {
 
   // For the worker. Post needs room, and the board keeps one slot beyond what HasRoom admits.
   bool HasRoom() const;
-  Posting Post(uint64_t session);
+  Posting Post(uint64_t session, Flight::Kind kind = Flight::Kind::kSubmitted);
   // Does nothing if the flight already has its kernels.
   static void NameKernels(const Posting& posting, std::string_view kernels);
 

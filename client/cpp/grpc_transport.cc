@@ -61,7 +61,8 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(const std::string& address,
-                                                                      const Credentials& given) {
+                                                                      const Credentials& given,
+                                                                      bool has_token) {
   if (UnixSocketPath(address)) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions tls;
   KILN_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(OrVariable(given.tls_ca, "KILN_TLS_CA")));
@@ -72,8 +73,13 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(const std:
       (!tls.pem_cert_chain.empty() && tls.pem_root_certs.empty())) {
     return InvalidArgument("tls_certificate and tls_key need each other, and tls_ca");
   }
-  return tls.pem_root_certs.empty() ? grpc::InsecureChannelCredentials()
-                                    : grpc::SslCredentials(tls);
+  if (!tls.pem_root_certs.empty()) return grpc::SslCredentials(tls);
+  if (has_token && !IsLoopback(address)) {
+    return InvalidArgument(
+        "the token would go to {} in the clear: beyond loopback it needs tls_ca ($KILN_TLS_CA)",
+        Quoted(address));
+  }
+  return grpc::InsecureChannelCredentials();
 }
 
 // A way to a daemon.
@@ -85,7 +91,7 @@ struct Line {
     if (!std::ranges::all_of(token, absl::ascii_isgraph)) {
       return InvalidArgument("a token is one word of ASCII characters");
     }
-    KILN_ASSIGN_OR_RETURN(const auto security, SecurityFor(address, credentials));
+    KILN_ASSIGN_OR_RETURN(const auto security, SecurityFor(address, credentials, !token.empty()));
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -106,6 +112,9 @@ struct Line {
 absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
   absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
   if (!absl::IsUnavailable(error)) return error;
+  if (error.message().contains("andshake") || error.message().contains("verification")) {
+    return Unavailable("TLS with {} failed ({})", Quoted(address), error.message());
+  }
   return Unavailable("no kilnd serves {} ({})", Quoted(address), error.message());
 }
 

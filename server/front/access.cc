@@ -8,7 +8,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
-#include <arpa/inet.h>
 #include <grp.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -52,13 +51,6 @@ absl::StatusOr<gid_t> FindGroup(const std::string& name) {
   return NotFound("--group: there is no group {}", Quoted(name));
 }
 
-bool IsLoopback(const std::string& address) {
-  const std::string host = address.substr(0, address.rfind(':'));
-  in_addr number = {};
-  return host == "localhost" || host == "[::1]" ||
-         (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &number) == 1);
-}
-
 }  // namespace
 
 absl::StatusOr<Access> Access::Create(const AccessOptions& options,
@@ -71,6 +63,11 @@ absl::StatusOr<Access> Access::Create(const AccessOptions& options,
   KILN_ASSIGN_OR_RETURN(access.token_, ReadToken("--token-file", options.token_file));
   KILN_ASSIGN_OR_RETURN(access.operator_token_,
                         ReadToken("--operator-token-file", options.operator_token_file));
+  if (!access.token_.empty() && access.token_ == access.operator_token_) {
+    return InvalidArgument(
+        "--token-file and --operator-token-file hold the same token, which would make every client "
+        "an operator");
+  }
   if (!options.tls_certificate_file.empty()) {
     Tls& tls = access.tls_.emplace();
     KILN_ASSIGN_OR_RETURN(tls.certificate,
@@ -115,8 +112,8 @@ absl::Status Access::Admit(Role role, std::optional<uid_t> user,
   const bool open_to_all = !user && insecure_ && token_.empty() && operator_token_.empty();
   if (role == Role::kClient || open_to_all) return absl::OkStatus();
   return absl::PermissionDeniedError(
-      "this call is for the daemon's own user, and for whoever has the token in its "
-      "--operator-token-file");
+      "this call is for the daemon's own user on a Unix socket, and for whoever has the token in "
+      "its --operator-token-file");
 }
 
 std::string UserName(uid_t user) {

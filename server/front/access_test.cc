@@ -68,6 +68,9 @@ TEST_CASE("a token that is missing or weak stops the daemon, and is not repeated
     CheckFails(status, kInvalidArgument, {"--token-file"});
     CHECK(!status.message().contains("swordfish"));
   }
+  const std::string token = files.Write("token", "0123456789abcdef");
+  CheckFails(Access::Create({.token_file = token, .operator_token_file = token}, {}),
+             kInvalidArgument, {"same token"});
   CheckFails(Access::Create({.group = "no such group"}, {}), kNotFound, {"'no such group'"});
 }
 

@@ -48,6 +48,13 @@ absl::Status NoSuchAdapter(const v1::OpenSessionRequest& request, const Candidat
       return NotFound("there is no adapter {}: {}", Quoted(wanted), backend.reason());
     }
   }
+  if (candidates.listing.adapters().empty()) {
+    std::string reasons;
+    for (const v1::UnavailableBackend& backend : candidates.listing.unavailable_backends()) {
+      reasons += Format("; {}: {}", backend.backend(), backend.reason());
+    }
+    return NotFound("the daemon has no adapter{}", reasons);
+  }
   const std::string settings = DescribeVisibility(request.client_devices());
   return NotFound("there is no adapter {}; {}the daemon has: {}", Quoted(wanted),
                   settings.empty() ? "" : Format("as a client with {} numbers them, ", settings),

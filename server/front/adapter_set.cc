@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <string>
 #include <utility>
 
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -101,7 +103,8 @@ absl::Status AdapterSet::Restart(std::string_view adapter) {
       return absl::OkStatus();
     }
   }
-  return NotFound("there is no adapter {}: give a UUID, or one such as cuda:0", Quoted(adapter));
+  return NotFound("there is no adapter {}; give a UUID, or one of: {}", Quoted(adapter),
+                  absl::StrJoin(supervisors_ | std::views::transform(&Supervisor::name), ", "));
 }
 
 bool AdapterSet::has_sessions() const {

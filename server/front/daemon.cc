@@ -42,21 +42,29 @@ void PrepareProcess() {
   std::signal(SIGPIPE, SIG_IGN);
 }
 
+uint64_t MaxOpenFiles() {
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur;
+}
+
+// Anyone who can reach the port can connect, and each connection takes a descriptor.
+int MaxTcpConnections() { return static_cast<int>(std::min<uint64_t>(MaxOpenFiles() / 4, 4096)); }
+
 // The front holds a descriptor for each slab, and a second while it hands them to a new worker. If
 // it ran out, no session could be restored. So each adapter gets a share of what the system allows.
 void ShareOutDescriptors(size_t adapters, SupervisorOptions& options) {
   constexpr uint64_t kEachSession = 4;
-  rlimit files = {};
-  getrlimit(RLIMIT_NOFILE, &files);
+  const uint64_t files = MaxOpenFiles();
   // For gRPC, and for clients that have no session yet.
-  const uint64_t reserve = std::min<uint64_t>(files.rlim_cur / 2, 1024);
-  const uint64_t share = (files.rlim_cur - reserve) / 2 / std::max<size_t>(adapters, 1);
+  const uint64_t reserve = MaxTcpConnections() + std::min<uint64_t>(files / 4, 768);
+  const uint64_t share = (files - reserve) / 2 / std::max<size_t>(adapters, 1);
   options.max_sessions = std::min(options.max_sessions, share / 2 / kEachSession);
   internal::Limits& limits = *options.worker.mutable_limits();
   limits.set_descriptors(
       std::min(limits.descriptors(), share - (options.max_sessions * kEachSession)));
   Log(LogLevel::kInfo, "with {} open files, each adapter may have {} sessions and {} descriptors",
-      files.rlim_cur, options.max_sessions, limits.descriptors());
+      files, options.max_sessions, limits.descriptors());
 }
 
 absl::StatusOr<UnixSockets> ClaimSockets(const DaemonOptions& options, const Access& access) {
@@ -69,12 +77,15 @@ absl::StatusOr<UnixSockets> ClaimSockets(const DaemonOptions& options, const Acc
   return sockets;
 }
 
-// What tells the daemon to stop. SIGTERM lets it drain first, unless it comes twice.
+// What tells the daemon to stop. SIGTERM and SIGHUP let it drain first, unless one comes twice.
 class StopSignals {
  public:
   StopSignals(EventLoop& loop, const MessageSocket* parent) {
     const auto stop = [this] { drain_ = stop_ = true; };
-    watches_.push_back(loop.OnSignal(SIGTERM, [this] { stop_ |= std::exchange(drain_, true); }));
+    const auto drain = [this] { stop_ |= std::exchange(drain_, true); };
+    watches_.push_back(loop.OnSignal(SIGTERM, drain));
+    // Under nohup it stays ignored.
+    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) watches_.push_back(loop.OnSignal(SIGHUP, drain));
     watches_.push_back(loop.OnSignal(SIGINT, stop));
     if (parent == nullptr) return;
     // The parent's forks would keep its socket open after it has died.
@@ -127,8 +138,9 @@ absl::Status Serve(DaemonOptions options, MessageSocket* parent) {
   std::function<void()> report_health = [] {};
   AdapterSet adapters(loop, std::move(found), options.supervisor, [&] { report_health(); });
   LeasedSessions sessions(loop, adapters);
-  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
-                        GrpcServer::Start({loop, access, adapters, sessions}, options.listen));
+  KILN_ASSIGN_OR_RETURN(
+      const std::unique_ptr<GrpcServer> server,
+      GrpcServer::Start({loop, access, adapters, sessions}, options.listen, MaxTcpConnections()));
   report_health = [&] {
     bool any_left = false;
     for (const v1::Adapter& adapter : adapters.List().adapters()) {

@@ -15,8 +15,9 @@ using namespace std::chrono_literals;
 
 constexpr Clock::time_point kNoon(12h);
 
-std::string Accusation(const std::vector<Flight>& flights) {
-  return Accuse(SuspectsAmong(flights), [](uint64_t session) { return Format("#{}", session); });
+std::string Accusation(const std::vector<Flight>& flights, FaultSite site = FaultSite::kEither) {
+  return Accuse(SuspectsAmong(flights, site),
+                [](uint64_t session) { return Format("#{}", session); });
 }
 
 TEST_CASE("the board shows what is posted, in order, and only as plain text") {
@@ -29,12 +30,13 @@ TEST_CASE("the board shows what is posted, in order, and only as plain text") {
   FlightBoard::NameKernels(second, "a\nb\xff");
   FlightBoard::NameKernels(second, "too late");
   first.reset();
-  const FlightBoard::Posting third = worker.Post(3);
+  const FlightBoard::Posting third = worker.Post(3, Flight::Kind::kHandling);
 
   const std::vector<Flight> flights = front.Read();
   REQUIRE(flights.size() == 2);
   CHECK((flights[0].session == 2 && flights[0].kernels == "ab"));
   CHECK((flights[1].session == 3 && flights[1].kernels.empty()));
+  CHECK(flights[1].kind == Flight::Kind::kHandling);
 }
 
 TEST_CASE("only sessions that ran kernels are suspected, unless none did") {
@@ -45,6 +47,23 @@ TEST_CASE("only sessions that ran kernels are suspected, unless none did") {
   std::vector<Flight> crowd;
   for (uint64_t session = 1; session <= 100; ++session) crowd.push_back({session, {}, "a"});
   CHECK(Accusation(crowd).ends_with("#6 (a) and 94 more"));
+}
+
+TEST_CASE("a neighbour's kernel does not hide the worker's own work for a session") {
+  for (const Flight::Kind kind : {Flight::Kind::kHandling, Flight::Kind::kBackground}) {
+    const std::vector<Flight> flights = {{1, {}, "a"}, {2, {}, "", kind}};
+    CHECK(Accusation(flights, FaultSite::kEither) == "the suspects are #1 (a) and #2");
+    CHECK(Accusation(flights, FaultSite::kOwnCode) == "the fault is that of #2");
+    CHECK(Accusation(flights, FaultSite::kDevice) == "the fault is that of #1 (a)");
+  }
+  CHECK(SuspectsAmong({{1, {}, "a"}}, FaultSite::kOwnCode).empty());
+}
+
+TEST_CASE("the watchdog does not time work on other threads") {
+  Watchdog watchdog(60s);
+  const Flight load = {1, kNoon, "", Flight::Kind::kBackground};
+  CHECK(watchdog.Look({load}, kNoon).empty());
+  CHECK(watchdog.Look({load}, kNoon + 1h).empty());
 }
 
 TEST_CASE("a fault counts only against a session that was alone, and not for ever") {

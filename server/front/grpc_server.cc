@@ -61,7 +61,8 @@ absl::StatusOr<std::string> WithNumericHost(const std::string& address) {
     if (getaddrinfo(address.substr(0, colon).c_str(), nullptr, &wanted, &found) != 0) continue;
     const absl::Cleanup free = [found] { freeaddrinfo(found); };
     std::array<char, NI_MAXHOST> host = {};
-    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0,
+                NI_NUMERICHOST);
     return (family == AF_INET ? host.data() : Format("[{}]", host.data())) + address.substr(colon);
   }
   return InvalidArgument("cannot listen on {}: its host has no address", Quoted(address));
@@ -318,7 +319,10 @@ class Doors final : public GrpcServer {
                                std::max(1, max_connections / static_cast<int>(ports.size())));
     if (Open(std::nullopt, std::move(builder)) == nullptr) {
       return Unavailable("cannot listen on {}: a port is taken{}", absl::StrJoin(addresses_, ", "),
-                         backend_.access.tls() ? ", or --tls-certificate, --tls-key or --tls-client-ca is not valid PEM, or the key is not the certificate's" : "");
+                         backend_.access.tls()
+                             ? ", or --tls-certificate, --tls-key or --tls-client-ca is not valid "
+                               "PEM, or the key is not the certificate's"
+                             : "");
     }
     for (const auto& [address, port] : ports) {
       *address = Format("{}:{}", address->substr(0, address->rfind(':')), port);
@@ -370,7 +374,8 @@ class Doors final : public GrpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Backend backend,
-                                                              std::vector<std::string> addresses, int max_tcp_connections) {
+                                                              std::vector<std::string> addresses,
+                                                              int max_tcp_connections) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto doors = std::make_unique<Doors>(backend, std::move(addresses));

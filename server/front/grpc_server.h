@@ -23,9 +23,11 @@ class GrpcServer {
     LeasedSessions& sessions;
   };
 
-  // Listens on those of `addresses` that are TCP.
+  // Listens on those of `addresses` that are TCP. Between them they hold `max_tcp_connections`, and
+  // close any more at once.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Backend backend,
-                                                           std::vector<std::string> addresses);
+                                                           std::vector<std::string> addresses,
+                                                           int max_tcp_connections);
   virtual ~GrpcServer() = default;
 
   // As given, but with the port that was chosen in place of each 0.

@@ -153,8 +153,8 @@ void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
   flags.Seconds("--drain-timeout", options.drain_timeout, "How long sessions go on after SIGTERM");
 }
 
-// A count is --max-X, a size --X-limit and a time --X-timeout. X starts with `session` where the limit
-// is a session's own.
+// A count is --max-X, a size --X-limit and a time --X-timeout. X starts with `session` where the
+// limit is a session's own.
 void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
   WorkerOptions* worker = &supervisor.worker;
   flags.Size("--memory-limit", std::bind_front(&WorkerOptions::set_memory_limit_bytes, worker),
@@ -191,7 +191,8 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
       {"--max-graph-depth", "graph_depth", "Graphs within graphs", 256},
       {"--compile-timeout", "compile_seconds", "The seconds that a compile takes", INT32_MAX},
       {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
-      {"--compilers", "compiler_processes", "An adapter's compiles that run at once, for each architecture", 256},
+      {"--compilers", "compiler_processes",
+       "An adapter's compiles that run at once, for each architecture", 256},
       {"--session-compiles", "session_compiles", "A session's unfinished compiles"},
       {"--max-compiles", "compiles", "An adapter's unfinished compiles"},
       {"--max-worlds", "max_worlds", "A scene's worlds"},

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/errors.h"
@@ -10,10 +12,19 @@ namespace kiln::front {
 namespace {
 
 constexpr int kMaxFailedAttaches = 3;
+constexpr std::chrono::milliseconds kHandOverInterval(250);
 
 // Work that takes a GPU a second can take the CPU minutes.
 std::chrono::milliseconds DefaultWatchdogLimit(const v1::Adapter& adapter) {
   return std::chrono::minutes(adapter.backend() == "cpu" ? 10 : 1);
+}
+
+// The CPU's kernels run within the worker. A GPU's cannot crash it, and their faults are reported.
+FaultSite SiteOf(const Worker::Death& death, const v1::Adapter& adapter) {
+  if (adapter.backend() == "cpu" || death.kind == Worker::Death::Kind::kHang) {
+    return FaultSite::kEither;
+  }
+  return death.kind == Worker::Death::Kind::kCrash ? FaultSite::kOwnCode : FaultSite::kDevice;
 }
 
 double InSeconds(std::chrono::duration<double> time) { return time.count(); }
@@ -51,7 +62,8 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
   SessionRecord& session =
       sessions_.try_emplace(number, std::move(identity), std::move(channel)).first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
-  if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver(number);
+  unhanded_.insert(number);
+  if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver();
   return client_descriptors;
 }
 
@@ -59,6 +71,7 @@ bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
   const auto entry = sessions_.extract(session);
   if (entry.empty()) return false;
   ledger_.Forget(session);
+  unhanded_.erase(session);
   OnAttached(session);
   if (!reason.ok()) entry.mapped().End(reason);
   // Unless the daemon has singled the session out, its end is no news.
@@ -87,9 +100,9 @@ void Supervisor::ShowRecord(const internal::Record& wanted, MessageSocket& socke
 }
 
 void Supervisor::Restart() {
-  restarts_ = RestartPolicy(options_.restart_delay);
+  restarts_ = RestartPolicy(options_.max_restart_delay);
   if (worker_ && adapter_.state() != v1::Adapter::STATE_FAILED) {
-    worker_->Kill(Worker::Death::Kind::kIntended, "was restarted by an operator");
+    worker_->Kill(Worker::Death::Kind::kOrdered, "was restarted by an operator");
     return;
   }
   SetState(v1::Adapter::STATE_STARTING);
@@ -98,7 +111,7 @@ void Supervisor::Restart() {
 
 void Supervisor::Stop(const absl::Status& reason) {
   while (!sessions_.empty()) EndSession(sessions_.begin()->first, reason);
-  timer_ = {};
+  timer_ = hand_over_timer_ = {};
   // One that lingers has been dealt with, and destroying it would hold up the loop.
   if (adapter_.worker_process() != 0) worker_.reset();
   working_ = false;
@@ -123,6 +136,8 @@ void Supervisor::StartWorker() {
   }
   worker_ = *std::move(worker);
   adapter_.set_worker_process(worker_->id());
+  timer_ = {};
+  if (options_.start_timeout.count() == 0) return;
   timer_ = loop_.After(options_.start_timeout, [this] {
     worker_->Kill(Worker::Death::Kind::kFault,
                   Format("did not start within {} s", InSeconds(options_.start_timeout)));
@@ -168,21 +183,27 @@ void Supervisor::OnReady() {
   working_ = true;
   ready_since_ = Clock::now();
   SetState(v1::Adapter::STATE_SERVING);
-  // HandOver may end the session that it is given.
-  for (auto next = sessions_.begin(); next != sessions_.end();) HandOver((next++)->first);
-  internal::ToWorker serve;
-  serve.set_serve(true);
-  worker_->socket().Queue(serve);
-  worker_->Flush();
+  for (const auto& [number, session] : sessions_) unhanded_.insert(number);
+  HandOver();
   TimeRestoring();
 }
 
-void Supervisor::HandOver(uint64_t session) {
-  attaching_.try_emplace(session);
-  const absl::Status status = sessions_.at(session).HandTo(
-      worker_->socket(), ledger_.probation_left(session, Clock::now()));
-  if (!status.ok()) EndSession(session, status);
-  worker_->Flush();
+void Supervisor::HandOver() {
+  const absl::Cleanup flush = [this] { worker_->Flush(); };
+  for (; !unhanded_.empty(); unhanded_.erase(unhanded_.begin())) {
+    const uint64_t session = *unhanded_.begin();
+    attaching_.try_emplace(session);
+    const absl::Status status = sessions_.at(session).HandTo(
+        worker_->socket(), ledger_.probation_left(session, Clock::now()));
+    if (status.ok()) continue;
+    // Descriptors have run out, and come back as the worker takes those that are queued.
+    Log(LogLevel::kWarning, "session {} waits for its worker: {}", session, status.message());
+    hand_over_timer_ = loop_.After(kHandOverInterval, [this] { HandOver(); });
+    return;
+  }
+  internal::ToWorker serve;
+  serve.set_serve(true);
+  worker_->socket().Queue(serve);
 }
 
 void Supervisor::OnAttached(uint64_t session) {
@@ -195,7 +216,7 @@ void Supervisor::OnAttached(uint64_t session) {
 void Supervisor::TimeRestoring() {
   restoring_ = !attaching_.empty();
   timer_ = {};
-  if (!restoring_) return;
+  if (!restoring_ || options_.start_timeout.count() == 0) return;
   timer_ = loop_.After(options_.start_timeout, [this] {
     worker_->Kill(Worker::Death::Kind::kFault, Format("did not restore a session within {} s",
                                                       InSeconds(options_.start_timeout)));
@@ -203,10 +224,11 @@ void Supervisor::TimeRestoring() {
 }
 
 void Supervisor::OnDeath(const Worker::Death& death) {
-  timer_ = {};
+  using enum Worker::Death::Kind;
+  timer_ = hand_over_timer_ = {};
   adapter_.set_worker_process(0);
   const bool was_restoring = std::exchange(restoring_, false);
-  const std::vector<Suspect> suspects = SuspectsAmong(death.flights);
+  const std::vector<Suspect> suspects = SuspectsAmong(death.flights, SiteOf(death, adapter_));
   std::string cause = Format("the worker of adapter {} {}", name_, death.account);
   if (!suspects.empty())
     cause += "; " + Accuse(suspects, std::bind_front(&Supervisor::NameOf, this));
@@ -217,7 +239,11 @@ void Supervisor::OnDeath(const Worker::Death& death) {
   }
   worker_.reset();
   if (adapter_.state() != v1::Adapter::STATE_SERVING) {
-    OnFailedStart(cause);
+    if (death.kind == kOrdered) {
+      StartAfter(RestartPolicy::Delay::zero());
+    } else {
+      OnFailedStart(cause);
+    }
     return;
   }
 
@@ -225,12 +251,13 @@ void Supervisor::OnDeath(const Worker::Death& death) {
   adapter_.set_last_failure(cause);
   adapter_.set_restarts(adapter_.restarts() + 1);
   SetState(v1::Adapter::STATE_STARTING);
-  const bool intended = death.kind == Worker::Death::Kind::kIntended;
-  if (!suspects.empty()) Blame(suspects, death.kind == Worker::Death::Kind::kHang, cause);
+  const bool intended = death.kind == kIntended || death.kind == kOrdered;
+  if (!suspects.empty()) Blame(suspects, death.kind == kHang, cause);
   if (was_restoring && !intended) EndSessionThatKillsWorkers(cause);
   for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
-  StartAfter(restarts_.AfterDeath(Clock::now() - ready_since_,
-                                  /*provoked=*/intended || was_restoring || !suspects.empty()));
+  StartAfter(
+      restarts_.AfterDeath(Clock::now() - ready_since_,
+                           /*provoked=*/intended || was_restoring || !death.flights.empty()));
 }
 
 void Supervisor::OnFailedStart(const std::string& cause) {
@@ -260,7 +287,7 @@ void Supervisor::Blame(const std::vector<Suspect>& suspects, bool hung, const st
   for (const Suspect& suspect : suspects) {
     if (!sessions_.contains(suspect.session)) ledger_.Forget(suspect.session);
   }
-  if (options_.max_faults == 0 || faults < options_.max_faults) return;
+  if (options_.max_session_faults == 0 || faults < options_.max_session_faults) return;
   EndSession(
       suspects.front().session,
       FailedPrecondition("the session was ended after {} faults of its own (--max-faults): {}",

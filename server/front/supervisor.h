@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,9 @@ struct SupervisorOptions {
   // If absent, what suits the adapter.
   std::optional<std::chrono::milliseconds> watchdog;
   std::chrono::milliseconds start_timeout = std::chrono::minutes(1);
-  std::chrono::milliseconds restart_delay = std::chrono::seconds(1);
+  std::chrono::milliseconds max_restart_delay = std::chrono::seconds(1);
   std::chrono::milliseconds probation = std::chrono::seconds(30);
-  uint64_t max_faults = 5;
+  uint64_t max_session_faults = 5;
 };
 
 // Keeps one adapter's worker running, and hands each new worker the sessions of the last.
@@ -77,7 +78,8 @@ class Supervisor {
   void SetState(v1::Adapter::State state);
   void OnMessage(internal::ToFront message, UniqueFd descriptor);
   void OnReady();
-  void HandOver(uint64_t session);
+  // Hands the worker the sessions that it has yet to get, in order, and then lets it serve.
+  void HandOver();
   void OnAttached(uint64_t session);
   void TimeRestoring();
 
@@ -97,11 +99,13 @@ class Supervisor {
   LookUp look_up_;
   std::map<uint64_t, SessionRecord> sessions_;
   FaultLedger ledger_;
-  RestartPolicy restarts_{options_.restart_delay};
+  RestartPolicy restarts_{options_.max_restart_delay};
 
-  // Sessions that the worker has been handed and has not yet taken on, with how many workers have
-  // died at each.
+  // Sessions that the worker has not yet taken on, with how many workers have died at each.
   std::map<uint64_t, int> attaching_;
+  // Those of them that it has not been handed.
+  std::set<uint64_t> unhanded_;
+  EventLoop::Watch hand_over_timer_;
 
   std::unique_ptr<Worker> worker_;
   // Until the next try at starting, or until a start or a session's restoring is given up.

@@ -19,15 +19,19 @@ std::string Listed(const std::vector<std::string>& items, size_t most, std::stri
 
 }  // namespace
 
-std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights) {
+std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights, FaultSite site) {
   const auto runs_kernels = [](const Flight& flight) { return !flight.kernels.empty(); };
   const bool any_kernels = std::ranges::any_of(flights, runs_kernels);
+  const auto is_suspect = [&](const Flight& flight) {
+    if (flight.kind != Flight::Kind::kSubmitted) return site != FaultSite::kDevice;
+    return site != FaultSite::kOwnCode && runs_kernels(flight) == any_kernels;
+  };
   std::vector<Suspect> suspects;
   for (const Flight& flight : flights) {
-    if (runs_kernels(flight) != any_kernels) continue;
+    if (!is_suspect(flight)) continue;
     auto suspect = std::ranges::find(suspects, flight.session, &Suspect::session);
     if (suspect == suspects.end()) suspect = suspects.insert(suspect, {flight.session});
-    if (any_kernels && !std::ranges::contains(suspect->kernels, flight.kernels)) {
+    if (runs_kernels(flight) && !std::ranges::contains(suspect->kernels, flight.kernels)) {
       suspect->kernels.push_back(flight.kernels);
     }
   }

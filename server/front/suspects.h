@@ -24,8 +24,12 @@ struct Suspect {
   std::vector<std::string> kernels;
 };
 
-// The sessions of the flights that run kernels; or if none does, of all. They keep their order.
-std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights);
+// Where a fault can have been.
+enum class FaultSite : uint8_t { kDevice, kOwnCode, kEither };
+
+// The sessions of the flights at `site`, in their order. On the device, those that run kernels hide
+// the rest.
+std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights, FaultSite site);
 
 // A clause for an error, such as "the fault is that of session 3 (kernel 'add')".
 std::string Accuse(const std::vector<Suspect>& suspects,

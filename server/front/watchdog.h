@@ -23,6 +23,9 @@ class Watchdog {
   // Is given the board's flights. Once the oldest has passed the limit, it returns those that have
   // stood for long enough to be the cause.
   std::vector<Flight> Look(std::vector<Flight> flights, Clock::time_point now) {
+    // Work on other threads holds up nobody, and may rightly take long.
+    std::erase_if(flights,
+                  [](const Flight& flight) { return flight.kind == Flight::Kind::kBackground; });
     if (flights.empty()) return {};
     if (std::exchange(oldest_start_, flights.front().start) != flights.front().start) {
       oldest_since_ = now;

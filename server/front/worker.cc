@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <utility>
 
 #include "base/text.h"
@@ -15,6 +16,16 @@ constexpr size_t kMaxLastWordsBytes = 1024;
 
 bool ComesFromOutside(int signal) {
   return std::ranges::contains(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, signal);
+}
+
+// How many processes the system has killed for want of memory, its own or a control group's.
+uint64_t CountMemoryKills() {
+  std::ifstream counters("/proc/vmstat");
+  uint64_t count = 0;
+  for (std::string name; counters >> name >> count;) {
+    if (name == "oom_kill") return count;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -39,6 +50,7 @@ Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,
       board_(std::move(board)),
       watchdog_limit_(watchdog_limit),
       callbacks_(std::move(callbacks)),
+      earlier_memory_kills_(CountMemoryKills()),
       readable_(loop.WhileReadable(child_.socket.fd(), [this] { ReadMessage(); })),
       exited_(loop.WhileReadable(child_.process.exit_fd(), [this] { Conclude(); })) {
   if (watchdog_limit.count() != 0) LookForHang();
@@ -112,9 +124,15 @@ void Worker::Conclude() {
     death.lingers = true;
   } else if (!death_) {
     death.account = exit->Describe();
-    if (ComesFromOutside(exit->signal)) death.kind = Death::Kind::kIntended;
+    death.kind = ComesFromOutside(exit->signal) ? Death::Kind::kIntended : Death::Kind::kCrash;
+    if (exit->signal == SIGKILL && CountMemoryKills() > earlier_memory_kills_) {
+      death.kind = Death::Kind::kOutOfMemory;
+      death.account += ", perhaps for want of memory";
+    }
   }
-  if (death.kind == Death::Kind::kFault) death.flights = board_.Read();
+  if (death.kind == Death::Kind::kFault || death.kind == Death::Kind::kCrash) {
+    death.flights = board_.Read();
+  }
   std::exchange(callbacks_.on_death, nullptr)(death);
 }
 

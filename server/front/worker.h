@@ -21,11 +21,18 @@ class Worker {
  public:
   struct Death {
     enum class Kind : uint8_t {
+      // It said that it had failed, or did not get ready in time.
       kFault,
+      // It ended without a word, as by SIGSEGV.
+      kCrash,
       // The watchdog's doing.
       kHang,
-      // An operator's, or that of a signal from outside. No session is to blame.
+      // The system's, for want of memory. Whose memory that was is not known.
+      kOutOfMemory,
+      // That of a signal from outside. No session is to blame for this or the next.
       kIntended,
+      // An operator's.
+      kOrdered,
     };
 
     Kind kind = Kind::kFault;
@@ -79,6 +86,8 @@ class Worker {
   // What is known of its death beforehand.
   std::optional<Death> death_;
   bool killed_ = false;
+  // The system's count when the worker started.
+  uint64_t earlier_memory_kills_;
 
   EventLoop::Watch readable_;
   EventLoop::Watch writable_;

@@ -40,6 +40,7 @@ class Heap {
   Budget& budget() { return budget_; }
   // For errors.
   virtual std::string_view name() const = 0;
+  virtual std::string_view name_in_flags() const = 0;
 
   // As in Driver, but that MapSlab returns the address that kernels use, which UnmapSlab takes.
   virtual absl::StatusOr<uint64_t> ReservePlaces(uint64_t wanted, uint64_t size_bytes) = 0;
@@ -59,6 +60,7 @@ class DeviceHeap final : public Heap {
   using Heap::Heap;
 
   std::string_view name() const override { return "device memory"; }
+  std::string_view name_in_flags() const override { return "memory"; }
 
   absl::StatusOr<uint64_t> ReservePlaces(uint64_t wanted, uint64_t size_bytes) override {
     return driver_.ReserveAddresses(wanted, size_bytes);
@@ -96,6 +98,7 @@ class HostHeap final : public Heap {
   ~HostHeap() override { UnpinRetired(); }
 
   std::string_view name() const override { return "pinned memory"; }
+  std::string_view name_in_flags() const override { return "pinned"; }
 
   absl::StatusOr<uint64_t> ReservePlaces(uint64_t /*wanted*/, uint64_t /*size_bytes*/) override {
     return backends::kSlabGranularity;

@@ -41,6 +41,7 @@ class PinnedPool {
 
   // The block's first word is zero.
   absl::StatusOr<Block> Take();
+  size_t taken_blocks() const { return (chunks_.size() * blocks_per_chunk_) - free_.size(); }
 
  private:
   struct Chunk {

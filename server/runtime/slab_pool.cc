@@ -21,6 +21,10 @@ uint64_t BlockBytes(uint64_t size_bytes) {
   return RoundUp(std::max<uint64_t>(size_bytes, 1), SlabPool::kBlockAlignment);
 }
 
+std::string LimitFlag(const Heap& heap, bool of_session) {
+  return Format("--{}{}-limit", of_session ? "session-" : "", heap.name_in_flags());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SlabPool>> SlabPool::Create(Heap& heap, Options options) {
@@ -45,7 +49,8 @@ absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
   if (const uint64_t limit =
           std::min({heap_.budget().limit_bytes, options_.limit_bytes, kAddressRangeBytes});
       size_bytes > limit) {
-    return ResourceExhausted("out of {}: the limit is {} bytes", heap_.name(), limit);
+    return ResourceExhausted("out of {}: the limit is {} bytes ({})", heap_.name(), limit,
+                             LimitFlag(heap_, /*of_session=*/limit < heap_.budget().limit_bytes));
   }
   const uint64_t block_bytes = BlockBytes(size_bytes);
   while (true) {
@@ -129,9 +134,12 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
                              heap_.name(), budget.held_bytes, budget.limit_bytes, pooled_bytes_,
                              cause);
   };
-  if (budget.held_bytes + size_bytes > budget.limit_bytes) return out_of_memory("");
+  if (budget.held_bytes + size_bytes > budget.limit_bytes) {
+    return out_of_memory(Format(" ({})", LimitFlag(heap_, /*of_session=*/false)));
+  }
   if (pooled_bytes_ + size_bytes > options_.limit_bytes) {
-    return out_of_memory(Format(", whose own limit is {}", options_.limit_bytes));
+    return out_of_memory(Format(", whose own limit is {} ({})", options_.limit_bytes,
+                                LimitFlag(heap_, /*of_session=*/true)));
   }
   absl::StatusOr<UniqueFd> memory = heap_.CreateSlab(size_bytes);
   if (absl::IsResourceExhausted(memory.status())) {

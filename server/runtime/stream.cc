@@ -117,7 +117,7 @@ absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command,
         return finish(absl::OkStatus());
       },
       [&](const auto& /*transfer*/) -> Result {
-        if (staged_.size() == kMaxStagedBlocks) return false;
+        if (!MayStageBlock()) return false;
         KILN_RETURN_IF_ERROR(IssueNextBlock(command));
         return true;
       },
@@ -134,6 +134,16 @@ absl::Status Stream::Enqueue(const backends::Operation& operation, std::string_v
 void Stream::Approach(std::shared_ptr<Milestone> milestone) {
   milestone->stream_ = this;
   milestones_.push_back({std::move(milestone), timeline_->Mark()});
+}
+
+bool Stream::MayStageBlock() const {
+  constexpr size_t kMostForStream = 8;
+  constexpr size_t kMostForAdapter = 512;
+  // The rest are for streams that have none, so that a few behind long kernels hold up no others.
+  constexpr size_t kMostForReadingAhead = 128;
+  return staged_.size() < kMostForStream &&
+         device_.staging().taken_blocks() <
+             (staged_.empty() ? kMostForAdapter : kMostForReadingAhead);
 }
 
 absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {

@@ -51,8 +51,6 @@ class Stream {
   uint64_t weight_bytes() const { return weight_bytes_; }
 
  private:
-  static constexpr size_t kMaxStagedBlocks = 8;
-
   struct Submission {
     CommandList list;
     Callback done;
@@ -99,6 +97,7 @@ class Stream {
   // Every operation goes through here. `kernels` names those that it may run.
   absl::Status Enqueue(const backends::Operation& operation, std::string_view kernels = "");
   void Approach(std::shared_ptr<Milestone> milestone);
+  bool MayStageBlock() const;
   absl::Status IssueNextBlock(const CommandList::Command& transfer);
   Outcome Conclude(Submission submission);
 

@@ -43,8 +43,10 @@ void WithReadySlab(uint64_t size_bytes, const Call& call, Call::Step step) {
   const Services& services = call.session().services();
   runtime::HostHeap& heap = services.device.host_heap();
   heap.budget().held_bytes += size_bytes;
-  services.loaders.Post([&services, &heap, size_bytes, call, step = std::move(step)] mutable {
+  services.loaders.Post([&services, &heap, size_bytes, call, step = std::move(step),
+                         flight = call.session().PostBackgroundWork()] mutable {
     auto slab = runtime::HostHeap::ReadySlab::Make(size_bytes);
+    flight.reset();
     // Apart from the step, which does not run if the session has ended.
     services.loop.Post([&heap, size_bytes] { heap.budget().held_bytes -= size_bytes; });
     call.Continue(
@@ -81,6 +83,24 @@ struct Gathering {
   }
 };
 
+void LoadAndGather(const Call& call, std::shared_ptr<Gathering> gathering, size_t index,
+                   absl::StatusOr<compile::Compiler::Result> result) {
+  const Services& services = call.session().services();
+  services.loaders.Post([&kernels = services.device.kernels(), call,
+                         gathering = std::move(gathering), index, result = std::move(result),
+                         flight = call.session().PostBackgroundWork()] mutable {
+    // Holding the kernel keeps it loaded until the executor asks for it.
+    absl::StatusOr<std::shared_ptr<const runtime::Kernel>> loaded;
+    if (result.ok()) loaded = kernels.Load(*result->kernel);
+    if (result.ok() && !loaded.ok()) result = loaded.status();
+    flight.reset();
+    call.Continue([gathering, index, result, loaded](const Call& call) {
+      gathering->results[index] = result;
+      return --gathering->missing == 0 ? gathering->Finish(call) : absl::OkStatus();
+    });
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_bytes,
@@ -108,6 +128,20 @@ absl::Status WithRoomFor(uint64_t size_bytes, v1::Heap heap, const Call& call,
   return absl::OkStatus();
 }
 
+void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSource source,
+                   CompiledStep step) {
+  auto done = [call, step = std::move(step)](auto result) mutable {
+    call.Continue([step = std::move(step), result = std::move(result)](const Call& call) mutable {
+      call.session().compiles().OnFinished();
+      return std::move(step)(call, std::move(result));
+    });
+  };
+  call.session().compiles().Add(
+      [&compiler, source = std::move(source), done = std::move(done)] mutable {
+        compiler.Compile(std::move(source), std::move(done));
+      });
+}
+
 void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
                  std::string label) {
   const Services& services = call.session().services();
@@ -124,22 +158,11 @@ void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, Kernel
   gathering->label = std::move(label);
 
   for (size_t i = 0; i < sources.size(); ++i) {
-    auto load = [call, gathering, i, &kernels = services.device.kernels()](
-                    absl::StatusOr<compile::Compiler::Result> result) {
-      // Holding the kernel keeps it loaded until the executor asks for it.
-      absl::StatusOr<std::shared_ptr<const runtime::Kernel>> loaded;
-      if (result.ok()) loaded = kernels.Load(*result->kernel);
-      if (result.ok() && !loaded.ok()) result = loaded.status();
-      call.Continue([gathering, i, result, loaded](const Call& call) {
-        gathering->results[i] = result;
-        return --gathering->missing == 0 ? gathering->Finish(call) : absl::OkStatus();
-      });
-    };
-    services.compilers.own().Compile(
-        std::move(sources[i]),
-        [load, &loaders = services.loaders](absl::StatusOr<compile::Compiler::Result> result) {
-          loaders.Post(std::bind_front(load, std::move(result)));
-        });
+    CompileInTurn(call, services.compilers.own(), std::move(sources[i]),
+                  [gathering, i](const Call& call, auto result) {
+                    LoadAndGather(call, gathering, i, std::move(result));
+                    return absl::OkStatus();
+                  });
   }
 }
 

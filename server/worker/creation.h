@@ -34,6 +34,14 @@ struct NewBuffer {
 absl::Status WithRoomFor(uint64_t size_bytes, v1::Heap heap, const Call& call,
                          const std::function<absl::Status(const Call&)>& attempt);
 
+using CompiledStep =
+    absl::AnyInvocable<absl::Status(const Call&, absl::StatusOr<compile::Compiler::Result>) &&>;
+
+// Compiles when it is the session's turn, then goes on as Call::Continue does. `compiler` must live
+// as long as `step`.
+void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSource source,
+                   CompiledStep step);
+
 // A kernel without a handle.
 struct NewKernel {
   SharedObject object;

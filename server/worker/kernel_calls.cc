@@ -56,19 +56,17 @@ absl::Status CheckKernel(const Call& call, const v1::CheckKernelRequest& request
   KILN_ASSIGN_OR_RETURN(Compilers::Choice choice,
                         call.session().services().compilers.For(request.architecture()));
   compile::Compiler& compiler = *choice.compiler;
-  auto on_compiled = [call, claim = std::move(claim), choice = std::move(choice)](
-                         absl::StatusOr<compile::Compiler::Result> result) mutable {
+  auto answer = [claim = std::move(claim), choice = std::move(choice)](
+                    const Call& call, absl::StatusOr<compile::Compiler::Result> result) mutable {
     claim.reset();
-    call.Continue([choice = std::move(choice), result = std::move(result)](const Call& call) {
-      KILN_RETURN_IF_ERROR(result.status());
-      v1::Reply reply;
-      reply.mutable_check_kernel()->set_backend(choice.target.backend);
-      reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
-      Describe(*result, *reply.mutable_check_kernel());
-      return call.Reply(reply);
-    });
+    KILN_RETURN_IF_ERROR(result.status());
+    v1::Reply reply;
+    reply.mutable_check_kernel()->set_backend(choice.target.backend);
+    reply.mutable_check_kernel()->set_architecture(choice.target.architecture);
+    Describe(*result, *reply.mutable_check_kernel());
+    return call.Reply(reply);
   };
-  compiler.Compile(request.kernel(), std::move(on_compiled));
+  CompileInTurn(call, compiler, request.kernel(), std::move(answer));
   return absl::OkStatus();
 }
 

@@ -21,6 +21,7 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
       number_(attach.session()),
       workspace_(std::move(workspace)),
       tickets_(attach.losses()),
+      compiles_(services.options.limits().compiler_processes()),
       channel_(std::move(channel)),
       last_request_id_(channel_->last_taken()) {
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
@@ -51,8 +52,8 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanTakeRequest() const {
-  return !restoring_ && !held_ && alone_ == 0 && open_calls_ < kMaxOpenCalls &&
-         channel_->queued_bytes() < kMaxUnsentReplyBytes &&
+  return !restoring_ && !held_ && alone_ == 0 && !tickets_.has_unsent_resume() &&
+         open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
          workspace_->queued_weight_bytes() + open_call_bytes_ <
              workspace_->limits().session_queue_bytes();
 }
@@ -64,8 +65,7 @@ void Session::TakeRequest() {
 
   last_request_id_ = (*message)->id;
   ++open_calls_;
-  // So that the watchdog sees a driver's call that never returns.
-  const FlightBoard::Posting handling = services_.flights.Post(number_);
+  const FlightBoard::Posting handling = PostHandling();
   const bool parsed = request_.ParseFromString((*message)->bytes);
   if (parsed && request_.report_success() && request_.one_way() && request_.has_submit()) {
     to_report_.insert(last_request_id_);
@@ -76,6 +76,10 @@ void Session::TakeRequest() {
     return Handle(call, request_);
   });
   request_.Clear();  // Now, while the device works, and not when the next one is waiting.
+}
+
+FlightBoard::Posting Session::PostHandling() const {
+  return services_.flights.Post(number_, Flight::Kind::kHandling);
 }
 
 absl::Status Session::CheckSize(size_t request_bytes) const {
@@ -89,11 +93,29 @@ absl::Status Session::CheckSize(size_t request_bytes) const {
 bool Session::SendReplies() {
   // This goes first: a client that has heard that its work is done must not then be told, should
   // this process die, that the work was lost.
-  channel_->SetFinished(
-      tickets_.FirstUnsettled().value_or(alone_ != 0 ? alone_ : last_request_id_ + 1) - 1);
+  PostProgress();
   for (const auto& [ticket, succeeded] : verdicts_) channel_->PostVerdict(ticket, succeeded);
   verdicts_.clear();
-  return channel_->Flush();
+  const bool sent_any = channel_->Flush();
+  if (tickets_.has_unsent_resume() && channel_->queued_bytes() == 0) {
+    tickets_.NoteResumeSent();
+    PostProgress();
+  }
+  return sent_any;
+}
+
+void Session::PostProgress() {
+  channel_->SetFinished(
+      tickets_.FirstUnsettled().value_or(alone_ != 0 ? alone_ : last_request_id_ + 1) - 1);
+}
+
+std::shared_ptr<void> Session::PostBackgroundWork() const {
+  if (!services_.flights.HasRoom()) return nullptr;
+  auto posting = services_.flights.Post(number_, Flight::Kind::kBackground);
+  // Only the executor's thread may take it down.
+  return {nullptr, [&loop = services_.loop, posting = std::move(posting)](void*) mutable {
+            loop.Post([posting = std::move(posting)] {});
+          }};
 }
 
 void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
@@ -120,6 +142,7 @@ void Session::WakeUp() {
 void Session::End(const absl::Status& reason) {
   socket_watch_ = {};
   channel_.reset();
+  compiles_.DropWaiting();
   workspace_->Close();
   ReportEnded(services_.front, number_, reason);
 }
@@ -178,12 +201,15 @@ void Call::Run(Step step) const {
 
 void Call::Continue(Step step) const {
   loop_->Post([call = *this, step = std::move(step)]() mutable {
-    if (!call.alive_.expired()) call.Run(std::move(step));
+    if (call.alive_.expired()) return;
+    const FlightBoard::Posting handling = call.session_->PostHandling();
+    call.Run(std::move(step));
   });
 }
 
 void Call::After(runtime::Stream& stream, runtime::CommandList list, Step step) const {
   auto done = [call = *this, step = std::move(step)](const runtime::Outcome& outcome) mutable {
+    const FlightBoard::Posting handling = call.session_->PostHandling();
     call.Run([&](const Call& call) {
       return outcome.status.ok() ? std::move(step)(call) : outcome.status;
     });

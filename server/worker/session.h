@@ -33,6 +33,11 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t number() const { return number_; }
   Tickets& tickets() { return tickets_; }
   Printout& printout() { return printout_; }
+  CompileQueue& compiles() { return compiles_; }
+
+  // Whoever works for the session on another thread holds the result meanwhile, so that a crash is
+  // put down to it. Any thread may let go of it.
+  std::shared_ptr<void> PostBackgroundWork() const;
 
   // Takes the outcome of a ticket's work, or the failure of a one-way request.
   void Settle(uint64_t ticket, runtime::Outcome outcome);
@@ -59,7 +64,12 @@ class Session : public std::enable_shared_from_this<Session> {
   bool CanTakeRequest() const;
   void TakeRequest();
   absl::Status CheckSize(size_t request_bytes) const;
+  // Around the executor's work for a request, so that the front sees whose request crashed it, or
+  // never returned from the driver. These do not nest.
+  FlightBoard::Posting PostHandling() const;
   bool SendReplies();
+  // Tells the front how many of the requests this worker's death would not affect.
+  void PostProgress();
   // `reason` is OK if the client left.
   void End(const absl::Status& reason);
 
@@ -67,6 +77,7 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t number_;
   std::unique_ptr<Workspace> workspace_;
   Tickets tickets_;
+  CompileQueue compiles_;
   Printout printout_;
   // Until the work that restores it has run, it takes no request.
   bool restoring_ = false;

@@ -95,6 +95,7 @@ v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {
   v1::ResumeSessionResponse response;
   if (!losses_.unacknowledged()) return response;
   losses_.set_unacknowledged(false);
+  has_unsent_resume_ = true;
   internal::LostWork& lost = *losses_.mutable_work()->rbegin();
   // What was submitted since the loss was refused, and is reported here once and for all.
   lost.set_last_ticket(request_id - 1);
@@ -105,7 +106,8 @@ v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {
 }
 
 std::optional<uint64_t> Tickets::FirstUnsettled() const {
-  if (losses_.unacknowledged()) return losses_.work().rbegin()->first_ticket();
+  if (losses_.unacknowledged() || has_unsent_resume_)
+    return losses_.work().rbegin()->first_ticket();
   std::optional<uint64_t> first;
   if (!unfinished_.empty()) first = *unfinished_.begin();
   if (!unraised_.empty()) first = std::min(first.value_or(UINT64_MAX), unraised_.begin()->first);

@@ -36,7 +36,11 @@ class Tickets {
 
   // ABORTED from when work was lost until Resume.
   absl::Status CheckNotAborted() const;
+  // The lost work stays unsettled until NoteResumeSent. So if this worker dies with the answer, the
+  // next one gives it again.
   v1::ResumeSessionResponse Resume(uint64_t request_id);
+  bool has_unsent_resume() const { return has_unsent_resume_; }
+  void NoteResumeSent() { has_unsent_resume_ = false; }
 
   // The first ticket that the death of this worker would lose, or whose failure it would hide.
   std::optional<uint64_t> FirstUnsettled() const;
@@ -60,6 +64,7 @@ class Tickets {
   absl::StatusOr<v1::WaitResponse> Conclude(const Waiter& waiter);
 
   internal::Losses losses_;
+  bool has_unsent_resume_ = false;
   std::set<uint64_t> unfinished_;
   // Only of work that was timed, or failed.
   std::map<uint64_t, runtime::Outcome> outcomes_;

@@ -37,5 +37,16 @@ TEST_CASE("failures are raised together, once, and are unsettled until then") {
   CHECK(tickets.FirstUnsettled() == 3);
 }
 
+TEST_CASE("lost work is unsettled until the answer to a resume has been sent") {
+  internal::Losses losses;
+  losses.set_unacknowledged(true);
+  losses.add_work()->set_first_ticket(5);
+  Tickets tickets(losses);
+  CHECK(tickets.Resume(9).last_lost_ticket() == 8);
+  CHECK(tickets.FirstUnsettled() == 5);
+  tickets.NoteResumeSent();
+  CHECK(!tickets.FirstUnsettled());
+}
+
 }  // namespace
 }  // namespace kiln::worker

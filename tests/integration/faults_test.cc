@@ -173,12 +173,32 @@ TEST_CASE("draining ends at its deadline or a second SIGTERM, whatever still run
   CheckFails(idle.Wait(), kUnavailable);
 }
 
+TEST_CASE("a malformed address is refused, and not read as another") {
+  for (const char* address : {"127.0.0.1:65536", "tcp://127.0.0.1:1", "unix://a.sock"}) {
+    CheckFails(Connect({.address = address}), kInvalidArgument, {address, "neither"});
+  }
+}
+
+TEST_CASE("a client sends no token in the clear beyond loopback") {
+  const LocalDaemon daemon = StartOnCpu({"--listen", "127.0.0.1:0", "--insecure"});
+  const std::string& address = daemon.tcp_address();
+  const Credentials credentials = {.token = "0123456789abcdef"};
+  Ok(Connect({.address = address, .credentials = credentials}));
+  // The same daemon, by a name that does not show where it is.
+  const std::string unknown = "0.0.0.0" + address.substr(address.rfind(':'));
+  CheckFails(Connect({.address = unknown, .credentials = credentials}), kInvalidArgument,
+             {"in the clear", "tls_ca"});
+}
+
 TEST_CASE("a second daemon on the same port exits, and leaves the first alone") {
   const LocalDaemon first = StartOnCpu({"--listen", "127.0.0.1:0", "--insecure"});
   const Session session = Ok(Connect({.address = first.tcp_address()}));
-  CheckFails(LocalDaemon::Start(
-                 {.flags = {"--backends", "cpu", "--listen", first.tcp_address(), "--insecure"}}),
-             kUnavailable, {"exited with status 1"});
+  const std::string port = first.tcp_address().substr(first.tcp_address().rfind(':'));
+  for (const char* host : {"127.0.0.1", "localhost"}) {
+    CheckFails(
+        LocalDaemon::Start({.flags = {"--backends", "cpu", "--listen", host + port, "--insecure"}}),
+        kUnavailable, {"exited with status 1"});
+  }
   Ok(session.CreateBuffer(4));
   CHECK(Ok(ListSessions(first.tcp_address())).sessions_size() == 1);
 }

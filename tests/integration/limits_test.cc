@@ -47,10 +47,11 @@ TEST_CASE("memory is limited for each session, and in all") {
   const std::vector<Buffer> held = {Ok(first.CreateBuffer(16 * kMiB)),
                                     Ok(first.CreateHostBuffer(8 * kMiB))};
   CheckFails(first.CreateBuffer(1, "more"), kResourceExhausted,
-             {"'more'", "device memory", "own limit is 16777216"});
+             {"'more'", "device memory", "own limit is 16777216 (--session-memory-limit)"});
   CheckFails(first.CreateHostBuffer(1), kResourceExhausted, {"pinned", "own limit is 8388608"});
   CheckFails(second.CreateBuffer(9 * kMiB), kResourceExhausted, {"16777216 of 25165824"});
-  CheckFails(second.CreateHostBuffer(5 * kMiB), kResourceExhausted, {"8388608 of 12582912"});
+  CheckFails(second.CreateHostBuffer(5 * kMiB), kResourceExhausted,
+             {"8388608 of 12582912", "--pinned-limit"});
   Ok(second.CreateBuffer(8 * kMiB));
   Ok(second.CreateHostBuffer(4 * kMiB));
 }
@@ -156,6 +157,28 @@ TEST_CASE("compiles are limited in number and time, and hold up nobody's dispatc
   CheckFails(Join(hasty).Compile(EndlessSource(1)), kDeadlineExceeded, {"1000 ms"});
 }
 
+TEST_CASE("sessions take turns to compile, and an ended session's compiles are dropped") {
+  const LocalDaemon daemon =
+      StartOnCpu({"--compilers=1", "--max-compiles=3", "--compile-timeout=3600"});
+  const auto quick = [](int width) {
+    return Format(R"([shader("compute")] [numthreads({}, 1, 1)] void turn() {{}})", width);
+  };
+  const Session neighbour = Join(daemon);
+  std::optional<RawSession> greedy(daemon.address());
+  greedy->Send(CompileRequest(quick(1)));
+  greedy->Send(CompileRequest(EndlessSource(1)));
+  greedy->CreateBuffer(1);
+  Ok(neighbour.Compile(quick(2)));
+  REQUIRE(greedy->Receive().has_create_kernel());
+
+  // The endless one has the compiler now. What waits behind it takes up the rest of the limit.
+  for (const int width : {3, 4}) greedy->Send(CompileRequest(quick(width)));
+  greedy->CreateBuffer(1);
+  CheckFails(neighbour.Compile(quick(2)), kResourceExhausted, {"--max-compiles"});
+  greedy.reset();
+  Eventually([&] { return neighbour.Compile(quick(2)).ok(); });
+}
+
 TEST_CASE("a full queue, or replies that go unread, hold back only their own session") {
   const LocalDaemon daemon = StartOnCpu({"--session-queue-limit=1MiB"});
   const Actor neighbour(daemon);
@@ -204,8 +227,9 @@ TEST_CASE("a transfer over gRPC may pass 2 GiB", "[.large]") {
 }
 
 TEST_CASE("a limit that makes no sense stops the daemon") {
-  for (const char* flag : {"--max-sessions=241", "--session-objects=0", "--session-objects=-1",
-                           "--request-limit=5MiB", "--watchdog=-1", "--watchdog=nan"}) {
+  for (const char* flag :
+       {"--max-sessions=241", "--session-objects=0", "--session-objects=-1", "--request-limit=5MiB",
+        "--watchdog=-1", "--watchdog=nan", "--listen=unix://a.sock"}) {
     CAPTURE(flag);
     CheckFails(LocalDaemon::Start({.flags = {flag}}), kUnavailable, {"exited"});
   }

@@ -26,6 +26,9 @@ using namespace std::chrono_literals;
 // Whatever takes longer has hung.
 constexpr auto kPatience = 120s;
 constexpr uint64_t kFaultsBetweenRollCalls = 10;
+// Of tenants that come and go under one worker.
+constexpr uint64_t kLeastGenerations = 2;
+constexpr uint64_t kFaultsForEachGeneration = 50;
 
 struct TenantProcess {
   Tally& tally() const { return *reinterpret_cast<Tally*>(memory.data()); }
@@ -35,7 +38,7 @@ struct TenantProcess {
   ChildProcess process;
 };
 
-// The daemon with no tenants, just after a restart.
+// The daemon with no tenants.
 struct Baseline {
   bool HasGrownFrom(const Baseline& before) const {
     return front.HasGrownFrom(before.front) || worker.HasGrownFrom(before.worker) ||
@@ -64,15 +67,9 @@ class Soaking {
     std::cout << Format("after {} faults, {}\n", warm_up, before.Describe()) << std::flush;
 
     KILN_RETURN_IF_ERROR(Endure(options_.faults - warm_up));
-    KILN_ASSIGN_OR_RETURN(Baseline after, Settle());
-    // gRPC closes its connections a moment after their clients have gone.
-    for (const Deadline deadline = DeadlineIn(30s);
-         after.HasGrownFrom(before) && Clock::now() < deadline;) {
-      std::this_thread::sleep_for(100ms);
-      KILN_ASSIGN_OR_RETURN(after, Measure());
-    }
-    std::cout << Format("after {} faults, {}\n", options_.faults, after.Describe());
-    if (after.HasGrownFrom(before)) return Internal("the daemon has grown");
+    KILN_RETURN_IF_ERROR(Settle().status());
+    KILN_RETURN_IF_ERROR(CheckNotGrown(before, Format("after {} faults", options_.faults)));
+    KILN_RETURN_IF_ERROR(CheckOneWorker());
 
     std::cout << Format("passed: {} faults (", options_.faults);
     for (const auto& [fault, count] : faults_)
@@ -83,6 +80,41 @@ class Soaking {
   }
 
  private:
+  // A restart hides what a worker leaks, so here one worker serves many tenants.
+  absl::Status CheckOneWorker() {
+    const uint64_t generations =
+        std::max(kLeastGenerations, options_.faults / kFaultsForEachGeneration);
+    KILN_RETURN_IF_ERROR(Host(generations));
+    KILN_ASSIGN_OR_RETURN(Baseline before, Measure());
+    std::cout << Format("with one worker, at first {}\n", before.Describe()) << std::flush;
+    KILN_RETURN_IF_ERROR(Host(generations));
+    // Its pools keep what the busiest moment took. A leak of one for each tenant is more than this.
+    before.worker.shared_mappings += static_cast<int64_t>(options_.clients);
+    return CheckNotGrown(before, Format("after {} more tenants", generations * options_.clients));
+  }
+
+  absl::Status Host(uint64_t generations) {
+    for (uint64_t done = 0; done < generations; ++done) {
+      alarm(2 * kPatience.count());
+      while (tenants_.size() < options_.clients) KILN_RETURN_IF_ERROR(AddTenant());
+      KILN_RETURN_IF_ERROR(CallTheRoll());
+      while (!tenants_.empty()) KILN_RETURN_IF_ERROR(KillTenant(0));
+    }
+    return AwaitNoTenants();
+  }
+
+  absl::Status CheckNotGrown(const Baseline& before, std::string_view when) const {
+    KILN_ASSIGN_OR_RETURN(Baseline after, Measure());
+    // gRPC closes its connections a moment after their clients have gone.
+    for (const Deadline deadline = DeadlineIn(30s);
+         after.HasGrownFrom(before) && Clock::now() < deadline;) {
+      std::this_thread::sleep_for(100ms);
+      KILN_ASSIGN_OR_RETURN(after, Measure());
+    }
+    std::cout << Format("{}, {}\n", when, after.Describe()) << std::flush;
+    return after.HasGrownFrom(before) ? Internal("the daemon has grown") : absl::OkStatus();
+  }
+
   absl::Status Endure(uint64_t faults) {
     for (uint64_t done = 0; done < faults; ++done) {
       // A hang, which never returns to this loop, ends the soak by SIGALRM.
@@ -150,12 +182,17 @@ class Soaking {
     return absl::OkStatus();
   }
 
-  // A new worker holds only what the front has kept, and nothing that depends on its history.
-  absl::StatusOr<Baseline> Settle() const {
+  absl::Status AwaitNoTenants() const {
     for (int sessions = 0; sessions != 1; std::this_thread::sleep_for(5ms)) {
       KILN_ASSIGN_OR_RETURN(const auto listing, ListSessions(daemon_.address()));
       sessions = listing.sessions_size();
     }
+    return absl::OkStatus();
+  }
+
+  // A new worker holds only what the front has kept, and nothing that depends on its history.
+  absl::StatusOr<Baseline> Settle() const {
+    KILN_RETURN_IF_ERROR(AwaitNoTenants());
     KILN_RETURN_IF_ERROR(saboteur_.Cause(Fault::kKill));
     KILN_RETURN_IF_ERROR(saboteur_.session().Resume().status());
     std::this_thread::sleep_for(2s);  // A GPU's worker readies a compiler meanwhile.

@@ -128,12 +128,8 @@ class Tenant {
   }
 
   absl::Status Recover() {
-    // A worker may take the request to resume with it, and its answer: then anything may be lost.
-    const absl::StatusOr<v1::ResumeSessionResponse> lost = session_.Resume();
-    if (!lost.ok()) first_lost_ = 0;
-    KILN_RETURN_IF_ERROR(lost.status());
-    if (lost->last_lost_ticket() != 0)
-      first_lost_ = std::min(first_lost_, lost->first_lost_ticket());
+    KILN_ASSIGN_OR_RETURN(const v1::ResumeSessionResponse lost, session_.Resume());
+    if (lost.last_lost_ticket() != 0) first_lost_ = std::min(first_lost_, lost.first_lost_ticket());
     for (Ledger& ledger : ledgers_) KILN_RETURN_IF_ERROR(Check(ledger, first_lost_));
     first_lost_ = UINT64_MAX;
     return absl::OkStatus();
