@@ -39,6 +39,23 @@ std::string WithPlainLines(std::string_view text) {
   return result;
 }
 
+// Assimp does not count a word such as ".5" among a vertex's numbers, and so drops the vertex.
+std::string WithLeadingZeros(std::string_view obj) {
+  std::string result;
+  result.reserve(obj.size());
+  bool is_vertex = false;  // A "v", "vt" or "vn". Elsewhere, a dot may start a file's name.
+  for (const char next : obj) {
+    const bool starts_line = result.empty() || result.back() == '\n';
+    if (starts_line && !result.ends_with("\\\n")) {
+      is_vertex = next == 'v';
+    } else if (is_vertex && next == '.' && absl::ascii_isspace(result.back())) {
+      result += '0';
+    }
+    result += next;
+  }
+  return result;
+}
+
 // Assimp would take packed vertices for floats.
 absl::StatusOr<std::string> PrepareGltf(std::string bytes) {
   for (const std::string_view extension :
@@ -145,7 +162,7 @@ absl::StatusOr<std::string> PrepareForAssimp(FileFormat format, std::string byte
   if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   if (format == FileFormat::kGltf) return PrepareGltf(std::move(bytes));
   if (format == FileFormat::kPly) return PreparePly(std::move(bytes));
-  return WithPlainLines(bytes);
+  return WithLeadingZeros(WithPlainLines(bytes));
 }
 
 }  // namespace kiln

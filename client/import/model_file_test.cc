@@ -90,6 +90,20 @@ TEST_CASE("OBJ, STL and PLY are taken as they are") {
   CHECK(model.warnings.empty());
 }
 
+TEST_CASE("an OBJ's numbers need no leading zero") {
+  WriteFile("dots/.paint.mtl", "newmtl grey\nKd .5 .5 .5\n");
+  const std::string obj =
+      "mtllib .paint.mtl\nusemtl grey\nv .5 0 0\nv -.5\t.25 0\nv 0 0 \\\n.75\nv 9 9 9\n"
+      "vt .5 0\nvt 0 .5\nvt 1 1\nvn .6 .8 0\nf 1/1/1 2/2/1 3/3/1\n";
+  const ModelFile model = Read("dots/bare.obj", obj);
+  CheckCorners(model, {0.5, 0, 0, -0.5, 0.25, 0, 0, 0, 0.75});
+  CHECK(model.meshes[0].color == Point{0.5, 0.5, 0.5});
+  const ModelFile padded =
+      Read("dots/padded.obj", absl::StrReplaceAll(obj, {{" .5", " 0.5"}, {".6 .8", "0.6 0.8"}}));
+  CHECK(model.meshes[0].uvs == padded.meshes.at(0).uvs);
+  CHECK(model.meshes[0].normals == padded.meshes.at(0).normals);
+}
+
 TEST_CASE("glTF's Y up becomes Z up") {
   WriteFile("gltf/data.bin", testing::TriangleBytes());
   WriteFile("100%25/pièce 1.bin", testing::TriangleBytes());
