@@ -72,7 +72,14 @@ def test_a_distant_chequered_floor_does_not_shimmer(kiln_session):
     assert smooth[close].std() > 40  # The squares that a pixel can resolve are still there.
 
 
-def test_each_keyword_is_in_the_field_of_its_name(kiln_session):
+@pytest.mark.parametrize(
+    ("shading", "unread"),
+    [
+        ("metallic_roughness", {"specular": 0, "shininess": 0}),
+        ("blinn_phong", {"metallic": 0, "roughness": 1}),
+    ],
+)
+def test_each_keyword_is_in_the_field_of_its_name(kiln_session, shading, unread):
     given = {
         "base_color": (0.1, 0.2, 0.3, 0.4),
         "uv_scale": (2, 3),
@@ -99,11 +106,12 @@ def test_each_keyword_is_in_the_field_of_its_name(kiln_session):
     }
     scene = kiln_session.scene(max_materials=2, max_lights=3)
     scene.index_of(kiln_session.material())
-    material = scene.index_of(kiln_session.material(**given))
+    taken = {name: value for name, value in given.items() if name not in unread}
+    material = scene.index_of(kiln_session.material(shading=shading, **taken))
     scene.add_headlight()
     light = scene.add_spot_light(**spot)
     for buffer, room, index, expected in [
-        (scene.material_parameters, 2, material, given | {"maps": 1}),
+        (scene.material_parameters, 2, material, taken | unread | {"maps": 1}),
         (scene.lights, 3, light.index, spot),
     ]:
         assert (buffer.shape, index, buffer.fields.keys()) == ((1, room, 20), 1, expected.keys())
@@ -135,7 +143,10 @@ def test_wrong_materials_and_lights_are_refused_by_name(kiln_session):
         (lambda: material(normal_map=np.zeros((2, 2, 3))), r"normal_map .* float64 \[2, 2, 3\]"),
         (lambda: material(emissive_map=np.zeros((2, 2, 2), "u1")), r"not uint8 \[2, 2, 2\]"),
         (lambda: material(base_color_map=second_level), "first level"),
-        (lambda: scene.add_sky(map="sky.png"), "map takes a kiln.Texture"),
+        (lambda: scene.add_sky(map="sky.png"), "map takes .* not a path: read 'sky.png'"),
+        (lambda: material(specular=1), "specular needs shading='blinn_phong'"),
+        (lambda: material(shading="blinn_phong", roughness=1), "roughness needs shading='metal"),
+        (lambda: material(shading="unlit", glow=1), "glow needs .* is 'unlit'"),
         (lambda: scene.add_point_light((0, 0)), "position takes 3 numbers"),
     ]:
         with pytest.raises(kiln.Error, match=words):

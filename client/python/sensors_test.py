@@ -161,3 +161,24 @@ def test_wrong_sensor_options_are_refused_by_name(kiln_session):
     ]:
         with pytest.raises(kiln.Error, match=words):
             call()
+
+
+def test_a_camera_takes_a_calibration_as_opencv_gives_it(kiln_session):
+    scene = kiln_session.scene()
+    scene.add_sphere(RADIUS)
+    matrix, distortion = np.array([[9, 0, 3], [0, 8, 4], [0, 0, 1.0]]), [-0.2, 0.1, 0.01, 0, 0.02]
+    plain, calibrated = (
+        scene.add_camera(8, 8, intrinsics=k, distortion=d, outputs="normal").render()["normal"]
+        for k, d in [((9, 8, 3, 4), distortion), (matrix, np.array([distortion]))]
+    )
+    assert (plain.numpy() == calibrated.numpy()).all()
+    with pytest.raises(kiln.InvalidArgumentError, match=r"intrinsics takes .* \[\[fx, 0, cx\]"):
+        scene.add_camera(8, 8, intrinsics=matrix.T)
+
+
+def test_likely_slips_are_told_the_way(kiln_session):
+    depth = kiln_session.scene().add_camera(1, 1, outputs="depth").render()["depth"]
+    with pytest.raises(kiln.InvalidArgumentError, match=r"index its \.numpy\(\)"):
+        depth[0]
+    with pytest.raises(kiln.InvalidArgumentError, match=r"in session\.buffer"):
+        kiln_session.mesh(np.zeros((2, 3, 3), "f4"), [(0, 1, 2)])

@@ -15,7 +15,8 @@ def selections(session):
     return [
         (CHOSEN, (whole, part)),
         (CHOSEN.tolist(), (whole, part)),
-        (CHOSEN * np.uint8(9), (whole, part)),
+        (CHOSEN.astype("u1"), (whole, part)),
+        (session.buffer(CHOSEN * np.uint8(9)), (whole,)),
         ([3, 1], (whole, backwards)),
         (range(1, 4, 2), (whole, part)),
         (session.buffer(CHOSEN), (whole,)),
@@ -113,6 +114,7 @@ def test_each_of_a_scenes_buffers_starts_with_what_was_added(kiln_session):
 def test_wrong_worlds_are_refused_by_name_and_change_nothing(kiln_session):
     buffer = kiln_session.buffer(shape=(4, 3), label="x")
     colors = kiln_session.scene(max_instances=2).colors
+    camera = kiln_session.scene(worlds=4).add_camera(1, 1)
     for call, words in [
         (lambda: buffer.write(ROWS, worlds=CHOSEN[:3]), r"'x' .* mask \[4\].* not bool \[3\]"),
         (lambda: buffer.write(ROWS, worlds=[0.5]), "not float64"),
@@ -121,7 +123,10 @@ def test_wrong_worlds_are_refused_by_name_and_change_nothing(kiln_session):
         (lambda: buffer.write(ROWS, worlds=[-1]), "no world -1"),
         (lambda: buffer.write(ROWS[:3], worlds=CHOSEN), "takes 4 or 2 rows of data, not 3"),
         (lambda: buffer.write(ROWS[:2], worlds=kiln_session.buffer(CHOSEN)), "takes 4 rows"),
-        (lambda: buffer.write(ROWS[:2], worlds=[1, 1]), "world 1 .* more than one row"),
+        (lambda: buffer.write(ROWS[:2], worlds=[1, 1]), "world 1 .* more than once"),
+        (lambda: camera.render(worlds=CHOSEN.astype(int)), r"more than once.*astype\(bool\)"),
+        (lambda: camera.render(worlds=np.uint8([0, 1, 2, 3])), "mask of 0 and 1, but hold 3"),
+        (lambda: camera.render(worlds=1), r"use \[1\]"),
         (lambda: buffer.write(ROWS, worlds=[3, 2, 1, 0]), "either order"),
         (lambda: buffer.write(ROWS[:2], 1, worlds=[0, 1]), "no offset"),
         (lambda: buffer.write(ROWS[:, :2], worlds=CHOSEN), r"shape \(4, 3\), not \(4, 2\)"),

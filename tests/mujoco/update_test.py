@@ -137,6 +137,11 @@ def test_lights_are_placed_for_a_simulator_that_does_not(kiln_session, mode):
     renderer.update(as_in_mjx, {"light_pos": model.light_pos})
     np.testing.assert_allclose(renderer.scene.poses.numpy()[:, -1], expected, atol=1e-5)
 
+    renderer.update(as_in_mjx, {"light_pos": model.light_pos + 1}, worlds=[1])
+    renderer.update(as_in_mjx)
+    moved = np.abs(renderer.scene.poses.numpy()[:, -1] - expected).max(axis=1) > 1e-5
+    assert moved.tolist() == [False, not mode.startswith("track")]
+
 
 CHANGES = {
     # A mesh's size only follows from its vertices.
@@ -215,6 +220,37 @@ def test_a_mask_leaves_the_other_worlds(kiln_session, model, worlds):
     assert (drawn != after[:, 0]).any(axis=(1, 2, 3)).tolist() == [False, True, False]
 
 
+def test_a_list_may_hold_only_the_chosen_worlds(kiln_session, model):
+    states = [data_of(model, angle) for angle in ANGLES]
+    renderer = Renderer(kiln_session, model, worlds=3)
+    expected = renderer.scene.poses.numpy()
+    renderer.update([], worlds=[])
+    renderer.update([states[2], states[0]], worlds=[2, 0])
+    found = renderer.scene.poses.numpy()
+    renderer.update(states)
+    expected[::2] = renderer.scene.poses.numpy()[::2]
+    assert (found == expected).all()
+    with pytest.raises(kiln.InvalidArgumentError, match="either order"):
+        renderer.update(states, worlds=[2, 1, 0])
+
+
+def test_data_without_kinematics_is_refused_where_it_is_chosen(kiln_session, model):
+    renderer = renderer_of(kiln_session, model, worlds=2)
+    states = [data_of(model), mujoco.MjData(model)]
+    renderer.update(states, worlds=[0])
+    with pytest.raises(kiln.InvalidArgumentError, match=r"zero in world 1.* mj_forward"):
+        renderer.update(states)
+    mujoco.mj_kinematics(model, states[1])
+    with pytest.raises(kiln.InvalidArgumentError, match="cam_xmat is zero in world 1"):
+        renderer.update(states)
+
+
+def test_the_scene_has_the_room_that_was_asked_for(kiln_session, model):
+    scene = Renderer(kiln_session, model, max_instances=70, max_materials=50, max_lights=30).scene
+    rooms = [each.shape[1] for each in (scene.colors, scene.material_parameters, scene.lights)]
+    assert rooms == [70, 50, 30]
+
+
 def test_a_batched_field_that_is_not_read_is_named(kiln_session, model):
     renderer = Renderer(kiln_session, model, worlds=2)
     batch = SimpleNamespace(geom_size=model.geom_size, light_type=np.zeros((2, model.nlight), "i4"))
@@ -252,6 +288,8 @@ def test_bad_updates_are_named(kiln_session, model):
         (([data] * 2,), r"geom_xpos has the shape \(2, 8, 3\), .* need \(3, 8, 3\)"),
         ((data_of(model_of("")),), r"geom_xpos has the shape \(0, 3\)"),
         ((model,), "MjModel has no geom_xpos"),
+        ((data, {"geom_rgba": np.full((8, 4), 255)}), r"geom_rgba\[0\] holds 255 .* 0 to 1"),
+        ((data, {"mat_rgba": np.full((2, 4), np.nan)}), r"mat_rgba\[0\] holds nan"),
         ((data, data), "model takes a model"),
         ((data, {"geom_rbga": 0}), r"does not read \['geom_rbga'\]"),
         ((data, {"geom_rgba": np.zeros((3, 8, 3))}), r"geom_rgba has the shape \(3, 8, 3\)"),

@@ -78,9 +78,9 @@ class Buffer(Array, Bindable[_native.Buffer]):
             offset: writes `buffer[offset : offset + len(data)]`. Without it, the data must have
                 the whole buffer's shape.
             worlds: writes only these rows: a bool or uint8 mask, or indices. If that is on the
-                host, the data has a row for every world or for each that is chosen, and only the
-                chosen rows travel. If it is a buffer or a GPU tensor, the data has a row for each
-                of its elements, and an index that is out of range is ignored.
+                host, no index may repeat, the data has a row for every world or for each that is
+                chosen, and only the chosen rows travel. If it is a buffer or a GPU tensor, the data
+                has a row for each of its elements, and an index that is out of range is ignored.
             stream: by default the session's own.
         """
         _client_capture.refuse("a write")

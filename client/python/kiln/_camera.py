@@ -14,44 +14,56 @@ type Encoding = Literal["srgb", "linear"]
 
 
 class CameraOptions(TypedDict, total=False):
-    """The keywords of `Scene.add_camera`."""
+    """The keywords of `Scene.add_camera`.
+
+    Attributes:
+        fov_y_degrees: before distortion; 60, unless this or one of the next two is given.
+        intrinsics: fx, fy, cx and cy in pixels, or OpenCV's 3 x 3 matrix of them. An orthographic
+            fx and fy are pixels a metre.
+        height_metres: of an orthographic picture; by default 1.
+        lens: by default "pinhole", or with a `distortion`, "radial_tangential".
+        distortion: OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, or a fisheye's k1 to k4. Those left out
+            are 0.
+        body: what it moves with; by default it is fixed in the world.
+        position: on the body.
+        look_at: a point to turn to, keeping Z up. Give this or `quat_wxyz`.
+        quat_wxyz: its rotation on the body, as w, x, y, z.
+        near: the least depth that it sees, or for a fisheye the least range; by default 0.01 m.
+        far: the greatest; by default it has no limit.
+        outputs: any of "color", the default, "albedo", "depth", "range", "normal", "instance" and
+            "label".
+        channels: of `color` and `albedo`: 3; or 4, with an alpha of 255.
+        encoding: of `color` and `albedo`; by default "srgb".
+        supersampling: `color` is the mean of this many rays squared. The rest come from the pixel's
+            centre.
+        mipmaps: whether a texture's level follows the ray's footprint, as by default, or is its
+            first.
+        cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
+        ignore_body: it does not see the instances on its own body, which still cast shadows.
+        noise: of `depth` and `range`.
+        label: what errors call it.
+    """
 
     fov_y_degrees: float | None
-    """Before distortion; 60, unless this or one of the next two is given."""
     intrinsics: ArrayLike | None
-    """fx, fy, cx and cy in pixels, as in OpenCV. An orthographic fx and fy are pixels a metre."""
     height_metres: float | None
-    """Of an orthographic picture; by default 1."""
     lens: Lens | None
-    """By default "pinhole", or with a `distortion`, "radial_tangential"."""
     distortion: ArrayLike | None
-    """OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, or a fisheye's k1 to k4. Those left out are 0."""
     body: int | None
-    """What it moves with; by default it is fixed in the world."""
     position: ArrayLike
-    """On the body."""
     look_at: ArrayLike | None
-    """A point to turn to, keeping Z up. Give this or `quat_wxyz`."""
     quat_wxyz: ArrayLike | None
     near: float | None
-    """The least depth that it sees, or for a fisheye the least range; by default 0.01 m."""
     far: float | None
     outputs: str | Iterable[str]
-    """Any of "color", the default, "albedo", "depth", "range", "normal", "instance" and "label"."""
     channels: int
-    """Of `color` and `albedo`: 3; or 4, with an alpha of 255."""
     encoding: Encoding
-    """Of `color` and `albedo`; by default "srgb"."""
     supersampling: int
-    """`color` is the mean of this many rays squared. The rest come from the pixel's centre."""
     mipmaps: bool
-    """Whether a texture's level follows the ray's footprint, as by default, or is its first."""
     cull_backfaces: bool
     ignore_body: bool
-    """It does not see the instances on its own body, which still cast shadows."""
     noise: RangeNoise | None
     label: str
-    """What errors call it."""
 
 
 class Camera(Sensor):
@@ -88,15 +100,14 @@ def native_options(
     noise: RangeNoise | None = None,
     label: str = "",
 ) -> _native.CameraOptions:
-    focal = _checks.optional_vector("intrinsics", intrinsics, 4)
     return _native.CameraOptions(
         width=_checks.integer("width", width),
         height=_checks.integer("height", height),
         fov_y_degrees=_checks.optional_number("fov_y_degrees", fov_y_degrees),
-        intrinsics=None if focal is None else _native.Intrinsics(*focal),
+        intrinsics=None if intrinsics is None else _native_intrinsics(intrinsics),
         height_metres=_checks.optional_number("height_metres", height_metres),
         lens=None if lens is None else _checks.choice("lens", lens, _native.Lens.__members__),
-        distortion=[] if distortion is None else _checks.numbers("distortion", distortion),
+        distortion=[] if distortion is None else _coefficients(distortion),
         body=_checks.optional_integer("body", body),
         position=_checks.vector("position", position, 3),
         look_at=_checks.optional_vector("look_at", look_at, 3),
@@ -113,3 +124,18 @@ def native_options(
         noise=_sensor.native_noise(noise),
         label=_checks.text("label", label),
     )
+
+
+def _native_intrinsics(given: ArrayLike) -> _native.Intrinsics:
+    match _checks.floats(given).tolist():
+        case [float(fx), float(fy), float(cx), float(cy)] | [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]:
+            return _native.Intrinsics(fx, fy, cx, cy)
+    raise _checks.refusal("intrinsics", "4 numbers or [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]", given)
+
+
+def _coefficients(distortion: ArrayLike) -> list[float]:
+    """OpenCV's calibrations give one row, or for a fisheye one column."""
+    match (array := _checks.floats(distortion)).shape:
+        case (_,) | (1, _) | (_, 1):
+            return list(map(float, array.flat))
+    raise _checks.refusal("distortion", "a list of numbers", distortion)

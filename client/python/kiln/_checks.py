@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import SupportsFloat, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from kiln._errors import InvalidArgumentError
 
@@ -42,12 +42,19 @@ def optional_number(name: str, value: object) -> float | None:
     return None if value is None else number(name, value)
 
 
+def floats(value: ArrayLike) -> NDArray[np.float64]:
+    """What is not an array of numbers becomes a lone NaN, which has no list's shape."""
+    try:
+        return np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        return np.array(np.nan)
+
+
 def numbers(name: str, value: ArrayLike, lengths: range | None = None) -> list[float]:
     """A list of one of `lengths`, or of any."""
-    with contextlib.suppress(TypeError, ValueError):
-        array = np.asarray(value, np.float64)
-        if array.ndim == 1 and (lengths is None or len(array) in lengths):
-            return list(map(float, array))
+    array = floats(value)
+    if array.ndim == 1 and (lengths is None or len(array) in lengths):
+        return list(map(float, array))
     count = "a list of" if lengths is None else " or ".join(map(str, lengths))
     raise refusal(name, f"{count} numbers", value)
 

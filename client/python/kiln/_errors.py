@@ -1,8 +1,10 @@
 """Errors and warnings. All of them pickle, and so can cross from one process to another."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from kiln._records import from_fields
@@ -64,9 +66,10 @@ class KilnWarning(UserWarning):
 
 
 def warn(messages: Iterable[str]) -> None:
-    """Blames the caller of the function that calls this."""
+    """Blames the nearest caller outside of this package."""
+    package = f"{Path(__file__).parent}{os.sep}"
     for message in messages:
-        warnings.warn(message, KilnWarning, stacklevel=3)
+        warnings.warn(message, KilnWarning, skip_file_prefixes=(package,))
 
 
 def from_status(code: str, message: str, diagnostics: Sequence[Mapping[str, Any]]) -> Error:

@@ -1,11 +1,11 @@
 """What sensors draw."""
 
 from collections.abc import Iterator, KeysView
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from kiln import _client_capture, _native
 from kiln._array import Array
-from kiln._errors import Error
+from kiln._errors import Error, InvalidArgumentError
 from kiln._layout import Layout
 from kiln._resource import object_name
 from kiln._work import Completion, Stream, completion_from, native_stream
@@ -94,6 +94,12 @@ class FrameOutput(Array):
         self._layout = layout
         self._session = frame._session
         self._name = object_name("output", name)
+
+    def __getitem__(self, index: object) -> NoReturn:
+        raise InvalidArgumentError(
+            f"{self._name} is in the daemon, and cannot be indexed: index its .numpy(), or a view "
+            "such as torch.from_dlpack gives"
+        )
 
     def _memory(self) -> _native.Buffer:
         self._frame.check_current()

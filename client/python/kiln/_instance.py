@@ -13,20 +13,26 @@ if TYPE_CHECKING:
 
 
 class Placement(TypedDict, total=False):
-    """The keywords that every shape takes. It is scaled, then turned, then moved."""
+    """The keywords that every shape takes. It is scaled, then turned, then moved.
+
+    Attributes:
+        body: what it moves with; by default it is fixed in the world.
+        position: on the body.
+        quat_wxyz: its rotation on the body, as w, x, y, z.
+        scale: one factor, or one for each axis. A negative one mirrors.
+        color: linear RGB from 0 to 1: by default white with a material or vertex colours, or else
+            grey.
+        label: what the `label` output shows for it.
+        material: without one, it is matt.
+    """
 
     body: int | None
-    """What it moves with; by default it is fixed in the world."""
     position: ArrayLike
     quat_wxyz: ArrayLike
     scale: ArrayLike
-    """One factor, or one for each axis. A negative one mirrors."""
     color: ArrayLike | None
-    """Linear RGB from 0 to 1: by default white with a material or vertex colours, or else grey."""
     label: int
-    """What the `label` output shows for it."""
     material: Material | None
-    """Without one, it is matt."""
 
 
 class Instance:

@@ -28,30 +28,37 @@ class Conformance:
 
 
 class CompileOptions(TypedDict, total=False):
-    """The keywords of `Session.compile`, `compile_file`, `check` and `check_file`."""
+    """The keywords of `Session.compile`, `compile_file`, `check` and `check_file`.
+
+    Attributes:
+        files: the text of each file that is imported or included, by its relative path.
+        defines: the value of each preprocessor macro, by its name.
+        constants: a number, a bool or a Slang expression for each `extern static const`, by its
+            name.
+        types: the type that each `extern struct` stands for, by its name.
+        generic_arguments: a type or a value for each generic parameter: the module's, then the
+            entry point's.
+        conformances: the types that a value of an interface can have at run time.
+        file_name: what diagnostics call the source.
+        unchecked: leaves out the bounds checks.
+        fast_math: lets division, square roots and transcendental functions be approximate.
+        max_registers: the most that a thread may take on a GPU.
+        line_info: keeps the source's lines in the code, for profilers.
+        label: what errors call the kernel; by default, its entry point's name.
+    """
 
     files: Mapping[str, str] | None
-    """The text of each file that is imported or included, by its relative path."""
     defines: Mapping[str, str | int | float] | None
     constants: Mapping[str, Expression] | None
-    """A number, a bool or a Slang expression for each `extern static const`, by its name."""
     types: Mapping[str, Conformance] | None
-    """The type that each `extern struct` stands for, by its name."""
     generic_arguments: Sequence[Expression] | None
-    """A type or a value for each generic parameter: the module's, then the entry point's."""
     conformances: Sequence[Conformance] | None
-    """The types that a value of an interface can have at run time."""
     file_name: str | None
-    """What diagnostics call the source."""
     unchecked: bool
-    """Leaves out the bounds checks."""
     fast_math: bool
     max_registers: int | None
-    """The most that a thread may take on a GPU."""
     line_info: bool
-    """Keeps the source's lines in the code, for profilers."""
     label: str
-    """What errors call the kernel; by default, its entry point's name."""
 
 
 def native_options(

@@ -85,7 +85,8 @@ class Layout:
             if isinstance(rows, slice) and rows.step in (None, 1):
                 chosen = range(self.rows)[rows]
                 return chosen.start, len(chosen)
-        raise _checks.refusal(name, "a slice of its first axis, with no step", rows)
+        refusal = _checks.refusal(name, "a slice of its first axis, with no step", rows)
+        raise InvalidArgumentError(f"{refusal}: for its values, index its .numpy()")
 
     def check_takes(self, name: str, data: "Layout", *, whole: bool) -> None:
         """Refuses `data` for object `name`, unless it has this layout, or at least such rows."""

@@ -14,40 +14,50 @@ from kiln._sources import Data
 
 
 class LidarOptions(TypedDict, total=False):
-    """The keywords of `Scene.add_lidar`. Give elevations and columns, or else directions."""
+    """The keywords of `Scene.add_lidar`. Give elevations and columns, or else directions.
+
+    Attributes:
+        elevations_degrees: of a spinning lidar's beams, each of which is a row.
+        columns: they fire one after another, anticlockwise from above unless the azimuths fall.
+        first_azimuth_degrees: of column 0, from X; by default 0.
+        end_azimuth_degrees: where the column after the last would be; by default a whole turn on.
+        directions: any rays: `[n, 3]` or `[rows, columns, 3]`. They are fastest if neighbours point
+            alike.
+        origins: of those rays, in the same shape; by default the lidar's.
+        times: of those rays, as fractions of the sweep from 0 to 1; by default 0.
+        body: what it moves with; by default it is fixed in the world.
+        position: on the body.
+        quat_wxyz: its rotation on the body, as w, x, y, z.
+        near: the least range that it sees; by default 0.01 m.
+        far: the greatest; by default it has no limit.
+        outputs: any of "range", the default, "points", "intensity", "normal", "instance" and
+            "label".
+        sweep_seconds: unless this is 0, it moves at its `velocities` during a sweep. The scene
+            stands still.
+        cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
+        ignore_body: it does not see the instances on its own body.
+        noise: of `range` and `points`.
+        label: what errors call it.
+    """
 
     elevations_degrees: ArrayLike | None
-    """Of a spinning lidar's beams, each of which is a row."""
     columns: int | None
-    """They fire one after another, anticlockwise from above unless the azimuths fall."""
     first_azimuth_degrees: float | None
-    """Of column 0, from X; by default 0."""
     end_azimuth_degrees: float | None
-    """Where the column after the last would be; by default a whole turn on."""
     directions: Data
-    """Any rays: `[n, 3]` or `[rows, columns, 3]`. They are fastest if neighbours point alike."""
     origins: Data
-    """Of those rays, in the same shape; by default the lidar's."""
     times: Data
-    """Of those rays, as fractions of the sweep from 0 to 1; by default 0."""
     body: int | None
-    """What it moves with; by default it is fixed in the world."""
     position: ArrayLike
-    """On the body."""
     quat_wxyz: ArrayLike
     near: float | None
-    """The least range that it sees; by default 0.01 m."""
     far: float | None
     outputs: str | Iterable[str]
-    """Any of "range", the default, "points", "intensity", "normal", "instance" and "label"."""
     sweep_seconds: float
-    """Unless this is 0, it moves at its `velocities` during a sweep. The scene stands still."""
     cull_backfaces: bool
     ignore_body: bool
-    """It does not see the instances on its own body."""
     noise: RangeNoise | None
     label: str
-    """What errors call it."""
 
 
 class Lidar(Sensor):

@@ -24,16 +24,20 @@ FIELDS = {
 
 
 class LightOptions(TypedDict, total=False):
-    """The keywords that directional, point and spot lights take."""
+    """The keywords that directional, point and spot lights take.
+
+    Attributes:
+        color: linear RGB, which may exceed 1. A white matt surface that faces the light shows it.
+        specular_color: of its highlights; by default `color`.
+        body: what it moves with; by default it is fixed in the world.
+        shadow: the share of it that shadows take away. With 0 they cost nothing, and stay off for
+            good.
+    """
 
     color: ArrayLike
-    """Linear RGB, which may exceed 1. A white matt surface that faces the light shows it."""
     specular_color: ArrayLike | None
-    """Of its highlights; by default `color`."""
     body: int | None
-    """What it moves with; by default it is fixed in the world."""
     shadow: bool | float
-    """The share of it that shadows take away. With 0 they cost nothing, and stay off for good."""
 
 
 class Light:

@@ -1,5 +1,6 @@
 """How surfaces look."""
 
+import os
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
@@ -32,6 +33,14 @@ FIELDS = {
     "alpha_cutoff": slice(18, 19),
 }
 
+# The keywords that only some shadings read.
+_OF_LIT = ("emissive", "emissive_map", "glow", "normal_map", "normal_scale")
+_KEYWORDS_OF_SHADING = {
+    "metallic_roughness": ("metallic", "roughness", "metallic_roughness_map", *_OF_LIT),
+    "blinn_phong": ("specular", "shininess", *_OF_LIT),
+    "unlit": (),
+}
+
 
 class MaterialOptions(TypedDict, total=False):
     """The keywords of `Session.material`. Colours are linear.
@@ -39,45 +48,62 @@ class MaterialOptions(TypedDict, total=False):
     A surface's albedo is the product of its instance's colour, its vertices' colours, `base_color`
     and `base_color_map`. A map is a 2D texture, a view of one for its sampler, or a uint8 image:
     `[height, width]`, and then perhaps 3 or 4 channels. An image becomes a texture with mipmaps.
+
+    Attributes:
+        shading: glTF's "metallic_roughness", the default; MuJoCo's "blinn_phong"; or the albedo,
+            "unlit".
+        base_color: RGB or RGBA; by default white.
+        emissive: light that it gives off, times `emissive_map`.
+        glow: it also gives off its albedo times this.
+        metallic: for "metallic_roughness"; by default 0.
+        roughness: for "metallic_roughness"; by default 1.
+        specular: for "blinn_phong", a highlight's strength; by default 0.
+        shininess: for "blinn_phong", a highlight's exponent.
+        alpha_cutoff: no ray hits the surface where the alpha of `base_color` and its map is less.
+        uv_scale: maps are sampled at `uv * uv_scale + uv_offset`; by default 1, 1.
+        uv_offset: by default 0, 0.
+        normal_scale: of the normal map's X and Y.
+        base_color_map: an image is sRGB.
+        metallic_roughness_map: roughness is green, and metallic blue.
+        normal_map: its Y is up the image.
+        emissive_map: an image is sRGB.
+        label: what errors call it.
     """
 
     shading: Shading
-    """glTF's "metallic_roughness", the default; MuJoCo's "blinn_phong"; or the albedo, "unlit"."""
     base_color: ArrayLike
-    """RGB or RGBA; by default white."""
     emissive: ArrayLike
-    """Light that it gives off, times `emissive_map`."""
     glow: float
-    """It also gives off its albedo times this."""
     metallic: float
-    """By default 0."""
     roughness: float
-    """By default 1."""
     specular: float
-    """For Blinn-Phong, a highlight's strength."""
     shininess: float
-    """For Blinn-Phong, a highlight's exponent."""
     alpha_cutoff: float
-    """No ray hits the surface where the alpha of `base_color` and its map is less."""
     uv_scale: ArrayLike
     uv_offset: ArrayLike
-    """Maps are sampled at `uv * uv_scale + uv_offset`."""
     normal_scale: float
-    """Of the normal map's X and Y."""
     base_color_map: Map | None
-    """An image is sRGB."""
     metallic_roughness_map: Map | None
-    """Roughness is green, and metallic blue."""
     normal_map: Map | None
-    """Its Y is up the image."""
     emissive_map: Map | None
-    """An image is sRGB."""
     label: str
-    """What errors call it."""
 
 
 class Material(Resource[_native.Material]):
     """A look that any number of instances and scenes share. See `Session.material`."""
+
+
+def check_all_are_read(options: MaterialOptions) -> None:
+    """Refuses a keyword that would have no effect with the chosen shading."""
+    shading = options.get("shading", "metallic_roughness")
+    read = _checks.choice("shading", shading, _KEYWORDS_OF_SHADING)
+    for name, value in options.items():
+        readers = [each for each, names in _KEYWORDS_OF_SHADING.items() if name in names]
+        if readers and name not in read and value is not None:
+            raise InvalidArgumentError(
+                f"{name} needs shading={' or '.join(map(repr, readers))}, but the material's is "
+                f"{shading!r}"
+            )
 
 
 def create(
@@ -133,6 +159,11 @@ def texture_map(
     """The argument called `name`. `srgb` says how an image is encoded."""
     if given is None:
         return None
+    if isinstance(given, str | os.PathLike):
+        raise InvalidArgumentError(
+            f"{name} takes a kiln.Texture or a uint8 image, not a path: read {os.fspath(given)!r} "
+            "into an array first"
+        )
     if not isinstance(given, Texture | TextureView):
         given = _mipmapped(session, name, given, srgb=srgb)
     view = given.view() if isinstance(given, Texture) else given

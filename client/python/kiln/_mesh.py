@@ -45,6 +45,11 @@ def create(
             _attribute("colors", colors, count, 3),
             label,
         )
+    elif getattr(vertices, "shape", ())[2:]:
+        raise InvalidArgumentError(
+            f"a mesh's vertices have shape (n, 3), not {tuple(vertices.shape)}: for a mesh that "
+            "deforms, wrap float32 [worlds, n, 3] in session.buffer()"
+        )
     else:
         points = _sources.host_array("a mesh's vertices", vertices, np.float32, ("n", 3))
         native = _native.create_mesh(

@@ -10,6 +10,7 @@ from kiln import _camera, _checks, _instance, _lidar, _light, _material, _native
 from kiln._buffer import Buffer
 from kiln._camera import Camera, CameraOptions
 from kiln._instance import Instance, Placement
+from kiln._keywords import takes
 from kiln._layout import Layout
 from kiln._lidar import Lidar, LidarOptions
 from kiln._light import Light, LightOptions
@@ -50,6 +51,7 @@ class Scene(Resource[_native.Scene]):
         )
         self._world_buffers: dict[str, WorldBuffer] = {}
 
+    @takes(Placement)
     def add_plane(
         self, half_extents: ArrayLike | None = None, **placement: Unpack[Placement]
     ) -> Instance:
@@ -57,19 +59,23 @@ class Scene(Resource[_native.Scene]):
         sizes = _checks.optional_vector("half_extents", half_extents, 2)
         return self._add(_native.Shape.plane(sizes), placement)
 
+    @takes(Placement)
     def add_box(self, half_extents: ArrayLike, **placement: Unpack[Placement]) -> Instance:
         """Adds a box about the local origin."""
         sizes = _checks.vector("half_extents", half_extents, 3)
         return self._add(_native.Shape.box(sizes), placement)
 
+    @takes(Placement)
     def add_sphere(self, radius: float, **placement: Unpack[Placement]) -> Instance:
         """Adds a sphere about the local origin."""
         return self._add(_native.Shape.sphere(_checks.number("radius", radius)), placement)
 
+    @takes(Placement)
     def add_ellipsoid(self, radii: ArrayLike, **placement: Unpack[Placement]) -> Instance:
         """Adds an ellipsoid about the local origin."""
         return self._add(_native.Shape.ellipsoid(_checks.vector("radii", radii, 3)), placement)
 
+    @takes(Placement)
     def add_capsule(
         self, radius: float, half_length: float, **placement: Unpack[Placement]
     ) -> Instance:
@@ -77,6 +83,7 @@ class Scene(Resource[_native.Scene]):
         sizes = _checks.number("radius", radius), _checks.number("half_length", half_length)
         return self._add(_native.Shape.capsule(*sizes), placement)
 
+    @takes(Placement)
     def add_cylinder(
         self, radius: float, half_length: float, **placement: Unpack[Placement]
     ) -> Instance:
@@ -84,11 +91,13 @@ class Scene(Resource[_native.Scene]):
         sizes = _checks.number("radius", radius), _checks.number("half_length", half_length)
         return self._add(_native.Shape.cylinder(*sizes), placement)
 
+    @takes(Placement)
     def add_mesh(self, mesh: Mesh, **placement: Unpack[Placement]) -> Instance:
         """Adds an instance of a mesh, which it keeps alive."""
         native = _checks.instance("mesh", mesh, Mesh)._native
         return self._add(_native.Shape.mesh(native), placement)
 
+    @takes(Placement)
     def add_height_field(
         self, heights: Data, half_extents: ArrayLike = (1, 1), **placement: Unpack[Placement]
     ) -> Instance:
@@ -102,6 +111,7 @@ class Scene(Resource[_native.Scene]):
         options = _instance.native_options(**placement)
         return Instance(self._session, self._native.add(shape, options))
 
+    @takes(Placement)
     def add_model(
         self,
         model: Model,
@@ -129,6 +139,7 @@ class Scene(Resource[_native.Scene]):
         added = _native.add_model(self._native, parts, options, moving, bool(label_per_part))
         return [Instance(self._session, instance) for instance in added]
 
+    @takes(LightOptions)
     def add_directional_light(self, direction: ArrayLike, **options: Unpack[LightOptions]) -> Light:
         """Adds a light that shines along `direction` from far away, as the sun does.
 
@@ -137,6 +148,7 @@ class Scene(Resource[_native.Scene]):
         kind = _native.LightKind.directional
         return self._add_light(_light.native_options(kind, direction=direction, **options))
 
+    @takes(LightOptions)
     def add_point_light(
         self,
         position: ArrayLike,
@@ -151,6 +163,7 @@ class Scene(Resource[_native.Scene]):
             )
         )
 
+    @takes(LightOptions)
     def add_spot_light(
         self,
         position: ArrayLike,
@@ -211,11 +224,13 @@ class Scene(Resource[_native.Scene]):
     def _add_light(self, options: _native.LightOptions) -> Light:
         return Light(self._session, self._native.add_light(options))
 
+    @takes(CameraOptions)
     def add_camera(self, width: int, height: int, **options: Unpack[CameraOptions]) -> Camera:
         """Adds a camera of that many pixels. It looks along its -Z with +Y up; row 0 is the top."""
         native = self._native.add_camera(_camera.native_options(width, height, **options))
         return Camera(self._session, native, options.get("label", ""))
 
+    @takes(LidarOptions)
     def add_lidar(self, **options: Unpack[LidarOptions]) -> Lidar:
         """Adds a spinning lidar, or one with any table of rays. Its X is forward and its Z up."""
         native = _lidar.create(self._native, **options)
@@ -236,7 +251,7 @@ class Scene(Resource[_native.Scene]):
 
     @property
     def scales(self) -> WorldBuffer:
-        """float32 `[worlds, instances, 3]`."""
+        """float32 `[worlds, instances, 3]`. A height field's includes its half extents."""
         return self._world_buffer("scales")
 
     @property

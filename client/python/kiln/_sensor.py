@@ -24,12 +24,16 @@ class RangeNoise:
     """Changes `depth`, `range` and `points`.
 
     What it draws depends only on the seed, the world, the frame's number and the ray.
+
+    Attributes:
+        stddev: of a normal error, in metres: a number, or a, b and c of `a + b r + c r**2` at range
+            r.
+        dropout: the chance that a ray gives 0 there, and in `intensity`, although it hit.
+        seed: sensors with the same one draw the same numbers.
     """
 
     stddev: ArrayLike = 0
-    """Of a normal error, in metres: a number, or a, b and c of `a + b r + c r**2` at range r."""
     dropout: float = 0
-    """The chance that a ray gives 0 there, and in `intensity`, although it hit."""
     seed: int = 0
 
 

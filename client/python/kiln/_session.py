@@ -25,6 +25,7 @@ from kiln._array import Array, checked_source
 from kiln._buffer import Buffer, HostBuffer
 from kiln._errors import warn
 from kiln._kernel import CompileOptions, Kernel, KernelReport
+from kiln._keywords import takes
 from kiln._layout import ShapeLike
 from kiln._material import Material, MaterialOptions
 from kiln._memory import Memory, Statistics, memory_from
@@ -64,6 +65,7 @@ class Session:
         # As this process numbers its devices. The first export finds that out.
         self._gpu_ordinal: int | None = None
 
+    @takes(CompileOptions)
     def compile(
         self, source: str, entry: str | None = None, **options: Unpack[CompileOptions]
     ) -> Kernel:
@@ -78,6 +80,7 @@ class Session:
         native = self._native.compile(_checks.text("source", source), chosen)
         return Kernel(self, native, chosen.label)
 
+    @takes(CompileOptions)
     def compile_file(
         self,
         path: str | os.PathLike[str],
@@ -88,6 +91,7 @@ class Session:
         chosen = _kernel.native_options(entry, **options)
         return Kernel(self, self._native.compile_file(path, chosen), chosen.label)
 
+    @takes(CompileOptions)
     def check(
         self,
         source: str,
@@ -104,6 +108,7 @@ class Session:
         chosen = _kernel.native_options(entry, **options)
         return KernelReport(self._native.check(text, target, chosen))
 
+    @takes(CompileOptions)
     def check_file(
         self,
         path: str | os.PathLike[str],
@@ -385,8 +390,10 @@ class Session:
         """Makes a smooth grid over X and Y from -1 to 1. `heights[row, column]` is Z at Y and X."""
         return _mesh.create_height_field(self, heights, label)
 
+    @takes(MaterialOptions)
     def material(self, **options: Unpack[MaterialOptions]) -> Material:
         """Makes a material, for instances' `material=`."""
+        _material.check_all_are_read(options)
         return _material.create(self, **options)
 
     def load(self, path: str | os.PathLike[str]) -> Model:

@@ -50,6 +50,9 @@ def _whole_buffer(session: "Session", data: Operand, stream: Stream | None) -> _
 class Selection:
     """A `worlds=` argument for object `name`, which has `count` of them."""
 
+    listed: NDArray[np.uint32] | None
+    """The chosen worlds, in the order given; None if only the device knows them."""
+
     def __init__(self, session: "Session", worlds: Data, name: str, count: int) -> None:
         self._session, self._name, self._count = session, name, count
         self._given = given = to_operand(session, worlds, None)
@@ -62,6 +65,10 @@ class Selection:
             valid = len(given.shape) == 1 and (given.dtype.kind in "iu" or layout.rows == 0)
         else:
             valid = len(given.shape) == 1 and given.dtype in _DEVICE_INDEX_DTYPES
+        if isinstance(given, np.ndarray) and not given.shape and given.dtype.kind in "iu":
+            raise InvalidArgumentError(
+                f"the worlds of {name} are a list or a mask, not the number {given}: use [{given}]"
+            )
         if not valid:
             raise InvalidArgumentError(
                 f"the worlds of {name} are a bool or uint8 mask [{count}], or a list of "
@@ -72,10 +79,22 @@ class Selection:
                 "in a graph, worlds takes only a kiln.Buffer, which each launch reads anew",
                 "FAILED_PRECONDITION",
             )
-        self._listed = self._checked_list(given) if isinstance(given, np.ndarray) else None
+        self.listed = self._checked_list(given) if isinstance(given, np.ndarray) else None
 
     def _checked_list(self, given: NDArray[Any]) -> NDArray[np.uint32]:
+        # Indices in a uint8 array would pass for a mask, and a mask of integers for indices.
+        if self._is_mask and (given > 1).any():
+            raise InvalidArgumentError(
+                f"the uint8 worlds of {self._name} are a mask of 0 and 1, but hold {given.max()}: "
+                "use .astype(int) for indices, or .astype(bool) for a mask"
+            )
         listed = np.flatnonzero(given) if self._is_mask else given
+        worlds, repeats = np.unique(listed, return_counts=True)
+        if len(worlds) < len(listed):
+            raise InvalidArgumentError(
+                f"world {worlds[repeats > 1][0]} of {self._name} is listed more than once: if "
+                "these worlds are a mask, use .astype(bool)"
+            )
         if (outside := (listed < 0) | (listed >= self._count)).any():
             raise InvalidArgumentError(
                 f"{self._name} has {self._count} worlds, and so no world {listed[outside][0]}",
@@ -88,9 +107,9 @@ class Selection:
         session = self._session
         if self._is_mask:
             return _whole_buffer(session, self._given, stream)
-        if self._listed is not None:
+        if self.listed is not None:
             flags = np.zeros(self._count, np.uint8)
-            flags[self._listed] = 1
+            flags[self.listed] = 1
             return _whole_buffer(session, flags, stream)
         # All of these are commands, which a graph repeats.
         mask = session.buffer(shape=self._count, dtype=np.uint8)
@@ -102,7 +121,7 @@ class Selection:
 
     def write(self, destination: "Buffer", data: Operand, stream: Stream | None) -> None:
         """`data` has rows that `destination` takes: one for every world, or each that is chosen."""
-        session, listed, rows = self._session, self._listed, data.shape[0]
+        session, listed, rows = self._session, self.listed, data.shape[0]
         indices: Operand | None = None
         if listed is None and not self._is_mask:
             self._check_rows(rows, self._given.shape[0])
@@ -110,7 +129,7 @@ class Selection:
         elif listed is None:
             self._check_rows(rows, self._count)
         elif rows == len(listed):
-            self._check_one_meaning(listed)
+            self.check_one_order()
             indices = listed
         else:
             self._check_rows(rows, self._count, len(listed))
@@ -128,16 +147,10 @@ class Selection:
                 f"data, not {rows}"
             )
 
-    def _check_one_meaning(self, listed: NDArray[np.uint32]) -> None:
+    def check_one_order(self) -> None:
         """For data with a row for each that is listed."""
-        if (listed[1:] > listed[:-1]).all():
-            return
-        worlds, repeats = np.unique(listed, return_counts=True)
-        if len(worlds) < len(listed):
-            raise InvalidArgumentError(
-                f"world {worlds[repeats > 1][0]} of {self._name} is given more than one row"
-            )
-        if len(listed) == self._count:
+        listed = self.listed
+        if listed is not None and len(listed) == self._count and (listed[1:] < listed[:-1]).any():
             raise InvalidArgumentError(
                 f"all {self._count} worlds of {self._name} are listed out of order, so the data's "
                 "rows could follow either order: sort them"

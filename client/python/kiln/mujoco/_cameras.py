@@ -1,7 +1,6 @@
 """A model's cameras."""
 
 import math
-from collections.abc import Mapping
 
 import mujoco
 
@@ -10,6 +9,7 @@ from kiln._kernel import Kernel
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln.mujoco import _fields, _poses
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Holder, Staging
 
 _Projection = mujoco.mjtProjection
@@ -73,7 +73,7 @@ class Cameras:
         self._added.append((camera, size, added))
         return added
 
-    def vary(self, model: Holder, worlds: Mapping[str, object]) -> None:
+    def vary(self, model: Holder, worlds: Chosen) -> None:
         """Takes each world's intrinsics from a batched model."""
         if not self._added:
             return
@@ -82,7 +82,7 @@ class Cameras:
         arrays = self._staging.load(model)
         for camera, size, added in self._added:
             args = {
-                "worlds": worlds,
+                "worlds": worlds.argument,
                 "cameras": self._model.ncam,
                 "index": camera,
                 "size": size,

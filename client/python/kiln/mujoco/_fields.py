@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from kiln import _sources
 from kiln._buffer import Buffer
@@ -90,6 +90,13 @@ class Staging:
             self._buffer._write(self._host_bytes, 0, None)
         return self._parts
 
+    def on_host(self, name: str) -> NDArray[Any] | None:
+        """What was last loaded, as `[worlds or 1, ...]`; None if it is empty or came from a GPU."""
+        shape = self._fields[name].shape
+        if 0 in shape or name not in self._host_parts:
+            return None
+        return self._host_parts[name].reshape(-1, *shape)
+
     def _source(self, holder: Holder, name: str) -> Source:
         shape, dtype = self._fields[name]
         if 0 in shape:
@@ -129,7 +136,8 @@ class Staging:
         if given not in (shape, (1, *shape), (self._worlds, *shape)):
             raise InvalidArgumentError(
                 f"{name} has the shape {source.shape}, but the renderer's model and worlds need "
-                f"{(self._worlds, *shape)}, or {shape} for all worlds"
+                f"{(self._worlds, *shape)}, or {shape} for all worlds, even if only some "
+                "are chosen"
             )
         converts = not isinstance(source, GpuTensor) and source.dtype.kind in "biuf"
         if source.dtype != dtype and not converts:

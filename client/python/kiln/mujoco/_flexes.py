@@ -1,6 +1,6 @@
 """A model's flexes, as meshes that deform."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln.mujoco import _fields, _poses
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Field, Holder, Staging
 from kiln.mujoco._materials import Materials, color_of
 
@@ -87,7 +88,7 @@ class Flexes:
                 ),
             )
 
-    def update(self, data: Holder, worlds: Mapping[str, object]) -> None:
-        common = self._staging.load(data) | {"worlds": worlds}
+    def update(self, data: Holder, worlds: Chosen) -> None:
+        common = self._staging.load(data) | {"worlds": worlds.argument}
         for threads, args in self._dispatches:
             self._session.dispatch(self._kernel, threads, args | common)

@@ -1,19 +1,21 @@
 """A model's geoms, as instances with a material each."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from kiln._errors import InvalidArgumentError
 from kiln._instance import Instance, Placement
 from kiln._material import Material
 from kiln._mesh import Mesh
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln.mujoco import _fields, _meshes
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Holder, Staging
 from kiln.mujoco._materials import Materials, color_of
 
@@ -55,6 +57,7 @@ class Geoms:
         self._materials = materials
         self._staging = Staging(session, scene.worlds, _fields.model_fields(model, FIELDS), model)
         self._args: dict[str, object] = {}
+        self._own_colors = {name: getattr(model, name).copy() for name in ("geom_rgba", "mat_rgba")}
 
         self._meshes = self._make_meshes(geoms)
         self._height_field = functools.cache(
@@ -131,14 +134,26 @@ class Geoms:
             visible[:, clear] = 0
             self._scene.visible.write(visible)
 
-    def vary(self, model: Holder, worlds: Mapping[str, object]) -> None:
+    def vary(self, model: Holder, worlds: Chosen) -> None:
         """Takes each world's sizes and materials from a batched model."""
         if not self._drawn:
             return
         if not self._args:
             self._start_varying()
-        args = self._args | self._staging.load(model) | {"worlds": worlds}
+        args = self._args | self._staging.load(model) | {"worlds": worlds.argument}
+        for name in self._own_colors:
+            self._check_colors(name, worlds)
         self._session.dispatch(self._kernel, self._scene.worlds * len(self._drawn), args)
+
+    def _check_colors(self, name: str, worlds: Chosen) -> None:
+        if (rgba := self._staging.on_host(name)) is None:
+            return
+        # The model's own values pass, since what is not drawn may have any.
+        is_valid = ((rgba >= 0) & (rgba <= 1)) | (rgba == self._own_colors[name])
+        if fault := worlds.first_fault(~is_valid):
+            raise InvalidArgumentError(
+                f"{name}[{fault[1]}] holds {rgba[fault]:g} in world {fault[0]}, but takes 0 to 1"
+            )
 
     def _start_varying(self) -> None:
         """Each per-world buffer slows every later frame, so none is asked for before this."""

@@ -1,7 +1,5 @@
 """A model's lights, with its headlight and ambient light."""
 
-from collections.abc import Mapping
-
 import mujoco
 import numpy as np
 
@@ -9,6 +7,7 @@ from kiln._light import LightOptions
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln.mujoco import _fields, _poses
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Holder, Staging
 
 _Light = mujoco.mjtLightType
@@ -86,7 +85,7 @@ class Lights:
             case _:
                 return -1
 
-    def vary(self, model: Holder, worlds: Mapping[str, object]) -> None:
+    def vary(self, model: Holder, worlds: Chosen) -> None:
         """Takes each world's lights from a batched model."""
         if not self._indices:
             return
@@ -101,5 +100,5 @@ class Lights:
                 "indices": session.buffer(self._indices, dtype=np.int32, label="lights' indices"),
                 "lights": scene.lights,
             }
-        args = self._args | self._staging.load(model) | {"worlds": worlds}
+        args = self._args | self._staging.load(model) | {"worlds": worlds.argument}
         session.dispatch(self._kernel, scene.worlds, args)

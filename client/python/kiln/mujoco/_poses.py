@@ -1,14 +1,16 @@
 """The scene's bodies: one for each of the model's geoms, then each camera, then each light."""
 
 import functools
-from collections.abc import Mapping
 
 import mujoco
+import numpy as np
 
 from kiln._buffer import Buffer
+from kiln._errors import InvalidArgumentError
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln.mujoco import _fields
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Field, Holder, Staging
 
 # Where a model has its lights. Only a simulator that does not place them leaves these to be read.
@@ -52,16 +54,32 @@ class Poses:
         self._staging = functools.cache(functools.partial(_staging, session, model, scene.worlds))
         self._lights: _LightPlacer | None = None
 
-    def update(self, data: Holder, model: Holder, worlds: Mapping[str, object]) -> None:
+    def update(self, data: Holder, model: Holder, worlds: Chosen, *, has_cameras: bool) -> None:
+        """Unless the renderer `has_cameras`, the data need not have placed them."""
         if not self._threads:
             return
         has_lights = not self._model.nlight or _fields.has(data, "light_xpos")
-        args = self._staging(_fields.has(data, "geom_xquat"), has_lights).load(data)
+        staging = self._staging(_fields.has(data, "geom_xquat"), has_lights)
+        args = staging.load(data)
+        for name in ("geom_xquat", "geom_xmat", *(["cam_xmat"] if has_cameras else [])):
+            _check_worked_out(staging, name, worlds)
         if not has_lights:
             if self._lights is None:
                 self._lights = _LightPlacer(self._session, self._model, self._scene.worlds)
             args = args | self._lights.place(data, model, worlds)
-        self._session.dispatch(self._kernel, self._threads, self._args | args | {"worlds": worlds})
+        self._session.dispatch(
+            self._kernel, self._threads, self._args | args | {"worlds": worlds.argument}
+        )
+
+
+def _check_worked_out(staging: Staging, name: str, worlds: Chosen) -> None:
+    """New data has zeros for rotations. One stage fills them all, so the last stands for all."""
+    rotations = staging.on_host(name)
+    if rotations is not None and (fault := worlds.first_fault(~np.any(rotations[:, -1], axis=1))):
+        raise InvalidArgumentError(
+            f"{name} is zero in world {fault[0]}, so the data's kinematics have not been worked "
+            "out: call mj_forward or mj_step first"
+        )
 
 
 def _staging(
@@ -99,11 +117,19 @@ class _LightPlacer:
         self._args: dict[str, object] = {"bodies": model.nbody, **self._placed}
         for name in ("light_mode", "light_bodyid", "light_targetbodyid"):
             self._args[name] = session.buffer(getattr(model, name), label=name)
-        self._args |= self._mounts.load(model)
+        # A masked update leaves the other worlds' mounts, so these outlive what is staged.
+        self._keep = _fields.compile_kernel(session, "poses.slang", "keep_mounts")
+        self._lights = model.nlight
+        for name in FIELDS:
+            mounts = np.broadcast_to(getattr(model, name), (worlds, model.nlight, 3))
+            self._args[name] = session.buffer(mounts, dtype=np.float32, label=name)
 
-    def place(self, data: Holder, model: Holder, worlds: Mapping[str, object]) -> dict[str, Buffer]:
+    def place(self, data: Holder, model: Holder, worlds: Chosen) -> dict[str, Buffer]:
         if model is not None:
-            self._args |= self._mounts.load(model)
-        args = self._args | self._bodies.load(data) | {"worlds": worlds}
+            common = {"worlds": worlds.argument, "lights": self._lights}
+            for name, given in self._mounts.load(model).items():
+                arrays = {"given": given, "kept": self._args[name]}
+                self._session.dispatch(self._keep, self._threads, common | arrays)
+        args = self._args | self._bodies.load(data) | {"worlds": worlds.argument}
         self._session.dispatch(self._kernel, self._threads, args)
         return self._placed

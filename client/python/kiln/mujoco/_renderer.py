@@ -6,16 +6,16 @@ from typing import Self, Unpack
 import mujoco
 import numpy as np
 
-from kiln import _checks, _errors, _worlds
-from kiln._buffer import Buffer
+from kiln import _checks, _errors
 from kiln._camera import Camera, CameraOptions
 from kiln._errors import InvalidArgumentError
 from kiln._frame import Frame
-from kiln._layout import Layout
+from kiln._keywords import takes
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln._sources import Data
 from kiln.mujoco import _cameras, _fields, _geoms, _lights, _omissions, _poses, _textures
+from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Holder
 from kiln.mujoco._flexes import Flexes
 from kiln.mujoco._materials import Materials
@@ -39,6 +39,7 @@ class Renderer:
     """To which more can be added, such as a lidar on the body that `geom_body` gives."""
     cameras: dict[Name, Camera]
 
+    @takes(CameraOptions)
     def __init__(
         self,
         session: Session,
@@ -50,6 +51,9 @@ class Renderer:
         shadows: bool = False,
         textures: bool = True,
         skybox: bool = False,
+        max_instances: int | None = None,
+        max_materials: int | None = None,
+        max_lights: int | None = None,
         **options: Unpack[CameraOptions],
     ) -> None:
         """Loads the model into a new scene.
@@ -63,6 +67,9 @@ class Renderer:
             shadows: whether lights with `castshadow` cast them.
             textures: whether materials show theirs.
             skybox: whether the model's skybox is the background, which is otherwise black.
+            max_instances: as for `Session.scene`. Each geom and flex that is drawn takes one.
+            max_materials: the same; and once looks differ, each texture takes one, plus one.
+            max_lights: the same. The headlight, the ambient light and the sky take one each.
             **options: for all cameras, as for `Scene.add_camera`: such as `outputs`, `mipmaps`,
                 `supersampling` and `noise`. But by default `encoding` is "linear",
                 `cull_backfaces` is true, and `near` and `far` are the model's.
@@ -80,8 +87,15 @@ class Renderer:
         self._options = _LIKE_MUJOCO | options
         self._has_varied = False
 
-        self.scene = session.scene(worlds, _poses.body_count(model), label="kiln.mujoco")
-        self._all_worlds = {"count": worlds, "mask": session.buffer(shape=0, dtype=np.uint8)}
+        self.scene = session.scene(
+            worlds,
+            _poses.body_count(model),
+            max_instances=max_instances,
+            max_materials=max_materials,
+            max_lights=max_lights,
+            label="kiln.mujoco",
+        )
+        self._all_worlds = Chosen(session, self.scene.worlds)
         self._cameras = _cameras.Cameras(session, model, self.scene)
         self.cameras = {}
         for name, size in (cameras or {}).items():
@@ -103,6 +117,7 @@ class Renderer:
         if any("color" in camera.outputs for camera in self.cameras.values()):
             _errors.warn(_omissions.of_color(model, geoms, flexes, shadows))
 
+    @takes(CameraOptions)
     def add_camera(
         self, name: Name, size: tuple[int, int], **options: Unpack[CameraOptions]
     ) -> Camera:
@@ -117,7 +132,10 @@ class Renderer:
         return self.cameras[name]
 
     def geom_body(self, name: Name) -> int:
-        """The body of `scene` that has a geom's pose, whether or not the geom is drawn."""
+        """The body of `scene` that has a geom's pose, whether or not the geom is drawn.
+
+        Each geom has its own, so a sensor's `ignore_body` leaves out that one geom.
+        """
         return self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
 
     def camera_body(self, name: Name) -> int:
@@ -146,11 +164,15 @@ class Renderer:
                 mapping of such arrays by name. Its kinematics must have been worked out.
             model: the same for models whose sizes, colours, materials, intrinsics or lights differ.
                 What it lacks is as the renderer was made. The looks stay until the next is given.
-            worlds: changes only these, as in `Camera.render`.
+            worlds: changes only these, as in `Camera.render`. If they are on the host, a list of
+                `MjData` or `MjModel` may have one for each that is chosen.
         """
         chosen = self._all_worlds
         if worlds is not None:
-            chosen = chosen | {"mask": self._mask(worlds)}
+            chosen = Chosen(self._session, self.scene.worlds, worlds)
+            if chosen.is_empty:
+                return
+            data, model = chosen.spread(data), chosen.spread(model)
         if model is not None:
             self._check_batch(model)
             if not self._has_varied:
@@ -158,14 +180,9 @@ class Renderer:
             for part in (self._geoms, self._lights, self._cameras):
                 part.vary(model, chosen)
             self._has_varied = True
-        self._poses.update(data, model, chosen)
+        self._poses.update(data, model, chosen, has_cameras=bool(self.cameras))
         if self._flexes:
             self._flexes.update(data, chosen)
-
-    def _mask(self, worlds: Data) -> Buffer:
-        count = self.scene.worlds
-        mask = _worlds.Selection(self._session, worlds, "the renderer", count).mask(None)
-        return Buffer(self._session, mask, Layout.checked(count, np.uint8), "worlds")
 
     @staticmethod
     def _check_batch(model: Holder) -> None:

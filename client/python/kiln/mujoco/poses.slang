@@ -52,6 +52,14 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
   poses[id.x] = Pose(position, quat.x, quat.yzw);
 }
 
+// Copies the chosen worlds' rows of one of the arrays that say where a model has its lights.
+[shader("compute")] [numthreads(128, 1, 1)]
+void keep_mounts(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint lights,
+                 StructuredBuffer<float3> given, RWStructuredBuffer<float3> kept) {
+  let light = ItemOfThread(id.x, lights);
+  if (worlds.Has(light.world)) kept[id.x] = light.In(given);
+}
+
 // MuJoCo's mjtCamLight.
 enum Mode { Fixed, Track, TrackCom, TargetBody, TargetBodyCom }
 
