@@ -32,7 +32,7 @@ struct Options {
 };
 
 absl::Status SaveSheets(const Camera& camera, const std::filesystem::path& folder, uint32_t step) {
-  for (const Output& output : camera.outputs()) {
+  for (const Array& output : camera.outputs()) {
     KILN_ASSIGN_OR_RETURN(const auto data, output.buffer.Read<std::byte>());
     KILN_ASSIGN_OR_RETURN(const auto sheet,
                           cli::MakeContactSheet(output.dtype, output.shape, data));

@@ -14,6 +14,7 @@ type Command = list[str]
 
 _CPP = ("*.h", "*.cc")
 _BAZEL = ("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")
+_SLANG = ("kernels/render/*.slang", "kernels/texture/*.slang")
 _PROTO = ("*.proto",)
 _PYTHON = ("*.py", "*.pyi")
 
@@ -41,6 +42,7 @@ def _on(
 
 def _formatters(files: Sequence[Path]) -> Iterator[Command]:
     yield from _on(files, _CPP, "clang-format -i")
+    yield from _on(files, _SLANG, "python -m tools.format_slang")
     yield from _on(files, _BAZEL, "buildifier")
     yield from _on(files, _PROTO, "buf format --write", prefix="--path=")
     yield from _on(files, _PYTHON, "ruff check --quiet --select=I --fix")
@@ -49,6 +51,7 @@ def _formatters(files: Sequence[Path]) -> Iterator[Command]:
 
 def _linters(files: Sequence[Path]) -> Iterator[Command]:
     yield from _on(files, _CPP, "clang-format --dry-run --Werror")
+    yield from _on(files, _SLANG, "python -m tools.format_slang --check")
     yield from _on(files, _BAZEL, "buildifier --mode=check --lint=warn")
     yield from _on(files, _PROTO, "buf format --diff --exit-code", prefix="--path=")
     yield from _on(files, _PROTO, "buf lint", prefix="--path=")

@@ -73,8 +73,9 @@ class Buffer {
   // The same from one of this process's GPUs, after the work that it has queued there. A local
   // session on that GPU copies on the device; any other goes through the host.
   absl::Status WriteFromGpu(const GpuBytes& data, const TransferOptions& options = {}) const;
-  // Writes a row for each of `worlds`, in that order, to a buffer that has one for every world.
-  // Only those rows travel. Session::CopyRows does the same on the device.
+  // Writes a row for each of `worlds`, in that order, to a buffer that has one as long for every
+  // world. A scene's per-world buffers have longer ones: use Array::WriteWorlds for those. Only
+  // those rows travel. Session::CopyRows does the same on the device.
   absl::Status WriteWorldBytes(std::span<const std::byte> rows, std::span<const uint32_t> worlds,
                                const WorldWriteOptions& options = {}) const;
   template <PlainRange Range>

@@ -2,10 +2,11 @@
 
 static const uint kLanes = 32;
 
-// Threads are a row of the source, and every `stride`th unit of it. A `source_pitch` of 0 repeats one
-// row. At most one of `mask` and `indices` is not empty.
-[shader("compute")] [numthreads(4, kLanes, 1)]
-void copy_rows(uint3 group : SV_GroupID, uint thread : SV_GroupIndex, uniform uint stride,
+// Threads are a row of the source, and every `stride`th unit of it. A `source_pitch` of 0 repeats
+// one row. At most one of `mask` and `indices` is not empty.
+[shader("compute")]
+[numthreads(4, kLanes, 1)]
+void copy_rows(uint3 group: SV_GroupID, uint thread: SV_GroupIndex, uniform uint stride,
                uniform uint source_rows, uniform uint destination_rows, uniform uint64_t row_size,
                uniform uint64_t source_pitch, uniform uint64_t destination_pitch,
                StructuredBuffer<uint8_t> mask, StructuredBuffer<uint> indices,

@@ -28,23 +28,31 @@ struct Sample {
   bool is_in_picture() { return all(pixel < sensor.size); }
   bool has_hit() { return hit.instance != kNoIndex; }
   uint ray_index() { return pixel.y * sensor.size.x + pixel.x; }
-  uint64_t output_index() { return uint64_t(world) * (sensor.size.x * sensor.size.y) + ray_index(); }
+  uint64_t output_index() {
+    return uint64_t(world) * (sensor.size.x * sensor.size.y) + ray_index();
+  }
   Placed placed() { return tracer.placed[world * tracer.lists.slots + hit.instance]; }
 
-  [ForceInline] Ray camera_ray_at(float2 step) {
-    return camera_ray(sensor, vantages[world].lens, float2(pixel) + sensor.offset_of(number) + step);
+  [ForceInline]
+  Ray camera_ray_at(float2 step) {
+    return camera_ray(sensor, vantages[world].lens,
+                      float2(pixel) + sensor.offset_of(number) + step);
   }
 
-  [ForceInline] [mutating] void start_from(uint2 fragment) {
+  [ForceInline]
+  [mutating]
+  void start_from(uint2 fragment) {
     float depth = 1 / asfloat(fragment.y);
     if (depth >= ray.far) return;
     uint bits = triangle_bits(tracer.lists);
     ray.far = depth;
-    hit = {fragment.x >> bits, fragment.x & ((1u << bits) - 1)};
+    hit = { fragment.x >> bits, fragment.x & ((1u << bits) - 1) };
   }
 
-  [ForceInline] [mutating] void cast(Bundle tile, StructuredBuffer<uint2> fragments) {
-    hit = {kNoIndex, 0};
+  [ForceInline]
+  [mutating]
+  void cast(Bundle tile, StructuredBuffer<uint2> fragments) {
+    hit = { kNoIndex, 0 };
     bool is_cast = is_in_picture();
     if (sensor.has(Feature.Lidar)) {
       ray = swept_ray(sensor, vantages[world].sweep, is_cast ? ray_index() : 0);
@@ -54,70 +62,90 @@ struct Sample {
     uint2 place = pixel;
     if (!sensor.is_linear()) {
       is_cast &= isfinite(ray.direction.x);
-      place = place_around(sensor.has(Feature.Lidar) ? ray.direction : mul(kCameraChart, ray.direction));
+      place = place_around(sensor.has(Feature.Lidar) ? ray.direction
+                                                     : mul(kCameraChart, ray.direction));
       tile = Bundle.around(place, is_cast);
     }
-    if (sensor.has(Feature.Rasterizing) && is_cast && tracer.counts[tracer.lists.rasterized_count_at(world)] != 0) {
-      start_from(fragments[uint64_t(world * sensor.samples() + number) * (sensor.size.x * sensor.size.y) + ray_index()]);
+    if (sensor.has(Feature.Rasterizing) && is_cast &&
+        tracer.counts[tracer.lists.rasterized_count_at(world)] != 0) {
+      start_from(
+          fragments[uint64_t(world * sensor.samples() + number) * (sensor.size.x * sensor.size.y) +
+                    ray_index()]);
     }
-    tracer.find_nearest(sensor.features, world, lane, tile, pack_place(place), is_cast, sensor.has_one_origin(), ray, hit);
+    tracer.find_nearest(sensor.features, world, lane, tile, pack_place(place), is_cast,
+                        sensor.has_one_origin(), ray, hit);
   }
 
-  [ForceInline] Ray change_towards(float2 step) {
+  [ForceInline]
+  Ray change_towards(float2 step) {
     if (sensor.has(Feature.Lidar)) return {};
-    if (sensor.has(Feature.Supersampling)) step /= sensor.supersampling;
+    // The first sample stands for the whole pixel in the other outputs.
+    if (sensor.has(Feature.Supersampling) && number != 0) step /= sensor.supersampling;
     Ray neighbour = camera_ray_at(step);
-    return {neighbour.origin - ray.origin, neighbour.direction - ray.direction, 0, 0};
+    return { neighbour.origin - ray.origin, neighbour.direction - ray.direction, 0, 0 };
   }
 
-  [ForceInline] Surface surface() {
+  [ForceInline]
+  Surface surface() {
     if (!has_hit()) return {};
     Spread spread = {};
     if (sensor.has(Feature.Mipmaps) || sensor.has(Feature.DetailMaps)) {
-      spread = {change_towards(float2(1, 0)), change_towards(float2(0, 1))};
+      spread = { change_towards(float2(1, 0)), change_towards(float2(0, 1)) };
     }
     return tracer.surfaces.surface_at(sensor.features, world, placed(), hit.part, ray, spread);
   }
 
   // Writes what needs no surface, and returns whether the ray came back.
-  [ForceInline] bool write_distances(Outputs outputs) {
+  [ForceInline]
+  bool write_distances(Outputs outputs) {
     uint64_t index = output_index();
     float t = has_hit() ? ray.far : 0;
     float speed = sensor.is_linear() ? length(ray.direction) : 1;
     if (sensor.has(Feature.Noise) && has_hit()) {
       t = measured(sensor, t * speed, world, vantages[world].frame_number, ray_index()) / speed;
     }
-    if (sensor.has(Feature.Depth)) outputs.depth[index] = sensor.is_linear() || t == 0 ? t : -t * ray.direction.z;
+    if (sensor.has(Feature.Depth))
+      outputs.depth[index] = sensor.is_linear() || t == 0 ? t : -t * ray.direction.z;
     if (sensor.has(Feature.Range)) outputs.range[index] = t == 0 ? 0 : t * speed;
-    if (sensor.has(Feature.Points)) outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, ray_index()).at(t);
+    if (sensor.has(Feature.Points))
+      outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, ray_index()).at(t);
     if (sensor.has(Feature.Instance)) outputs.instance[index] = int(hit.instance);
-    if (sensor.has(Feature.Label)) outputs.label[index] = has_hit() ? asint(placed().color_and_label.w) : -1;
+    if (sensor.has(Feature.Label))
+      outputs.label[index] = has_hit() ? asint(placed().color_and_label.w) : -1;
     return t != 0;
   }
 
-  [ForceInline] void write_surface(Outputs outputs, Surface surface, bool came_back) {
+  [ForceInline]
+  void write_surface(Outputs outputs, Surface surface, bool came_back) {
     uint64_t index = output_index();
     if (sensor.has(Feature.Albedo)) write_color(sensor, outputs.albedo, index, surface.albedo);
     // At a silhouette, a smooth normal can face away.
     float3 normal = dot(surface.normal, ray.direction) < 0 ? surface.normal : surface.flat_normal;
-    if (sensor.has(Feature.Normal)) outputs.normal[index] = has_hit() ? vantages[world].to_world.apply(normal) : float3(0);
+    if (sensor.has(Feature.Normal))
+      outputs.normal[index] = has_hit() ? vantages[world].to_world.apply(normal) : float3(0);
     if (sensor.has(Feature.Intensity)) {
-      outputs.intensity[index] = came_back ? saturate(dot(surface.albedo, float3(-dot(normal, ray.direction) / 3))) : 0;
+      outputs.intensity[index] =
+          came_back ? saturate(dot(surface.albedo, float3(-dot(normal, ray.direction) / 3))) : 0;
     }
   }
 
-  [ForceInline] float3 background() {
-    if (vantages[world].sight == Sight.Blind || (!sensor.is_linear() && !isfinite(ray.direction.x))) return float3(0);
+  [ForceInline]
+  float3 background() {
+    if (vantages[world].sight == Sight.Blind || (!sensor.is_linear() && !isfinite(ray.direction.x)))
+      return float3(0);
     float3 sky = vantages[world].sky.rgb;
     if (sensor.has(Feature.SkyMap) && vantages[world].sky_texture != kNoIndex) {
-      sky *= tracer.surfaces.textures.sky(vantages[world].sky_texture, vantages[world].to_world.apply(normalize(ray.direction)));
+      sky *= tracer.surfaces.textures.sky(vantages[world].sky_texture,
+                                          vantages[world].to_world.apply(normalize(ray.direction)));
     }
     return sky;
   }
 
-  [ForceInline] float3 color(Surface surface, StructuredBuffer<Lamp> lamps) {
+  [ForceInline]
+  float3 color(Surface surface, StructuredBuffer<Lamp> lamps) {
     bool is_lit = has_hit() && !(sensor.has(Feature.Unlit) && surface.shading == Shading.Unlit);
-    float3 sum = is_lit ? surface.emitted + surface.albedo * vantages[world].ambient.rgb : surface.albedo;
+    float3 sum =
+        is_lit ? surface.emitted + surface.albedo * vantages[world].ambient.rgb : surface.albedo;
     if (!has_hit()) sum = background();
     if (kUseWaves ? ballot(is_lit) == 0 : !is_lit) return sum;
 
@@ -130,48 +158,71 @@ struct Sample {
     for (uint i = first; i < end; ++i) {
       Lamp lamp = lamps[i];
       Incidence incidence = incidence_of(sensor.features, lamp, point);
-      bool is_reached = is_lit & (dot(surface.normal, incidence.direction) > 0) & (incidence.strength > 0);
+      bool is_reached =
+          is_lit & (dot(surface.normal, incidence.direction) > 0) & (incidence.strength > 0);
       float3 light = float3(0);
-      if (is_reached) light = reflected(sensor.features, surface, lamp, incidence.direction, to_eye) * incidence.strength;
+      if (is_reached)
+        light = reflected(sensor.features, surface, lamp, incidence.direction, to_eye) *
+                incidence.strength;
       if (sensor.has(Feature.Shadows) && lamp.view() != kNoIndex &&
-          tracer.is_shadowed(sensor.features, world, lane, lamp, {point, incidence.direction, 0, incidence.distance}, is_reached)) {
+          tracer.is_shadowed(sensor.features, world, lane, lamp,
+                             { point, incidence.direction, 0, incidence.distance }, is_reached)) {
         light *= 1 - lamp.color_and_shadow.w;
       }
       sum += light;
     }
     return sum;
   }
+
+  [ForceInline]
+  [mutating]
+  void draw_pixel(Bundle tile, StructuredBuffer<uint2> fragments, StructuredBuffer<Lamp> lamps,
+                  Outputs outputs) {
+    bool has_color = sensor.has(Feature.Color);
+    bool needs_surface = has_color || sensor.has(Feature.Albedo) || sensor.has(Feature.Normal) ||
+                         sensor.has(Feature.Intensity);
+    float3 mean = float3(0);
+    for (number = 0; number < (has_color ? sensor.samples() : 1); ++number) {
+      cast(tile, fragments);
+      bool writes = number == 0 && is_in_picture();
+      bool came_back = writes && write_distances(outputs);
+      if (!needs_surface) break;
+      Surface found = surface();
+      if (writes) write_surface(outputs, found, came_back);
+      float weight = sensor.weight_of(number);
+      if (has_color && weight != 0) mean += saturate(color(found, lamps)) * weight;
+    }
+    if (has_color && is_in_picture()) write_color(sensor, outputs.color, output_index(), mean);
+  }
 }
 
-// A wave draws `tiles` tiles in a row, of 8 x 4 pixels, or of 32 x 1 in a picture that is lower. Threads
-// are a world, the lanes of each such strip across the picture, and a row of strips. The world comes
-// first, since only that axis can be so long.
-[shader("compute")] [numthreads(1, kLanes, 4)]
-void draw(uint3 id : SV_DispatchThreadID, uniform uint tiles, uniform Sensor sensor, uniform Tracer tracer,
-          uniform Outputs outputs, StructuredBuffer<Vantage> vantages, StructuredBuffer<Lamp> lamps,
-          StructuredBuffer<uint2> fragments) {
-  uint world = id.x, lane = id.y % kLanes;
-  uint2 tile_size = sensor.has(Feature.FlatTiles) ? uint2(kLanes, 1) : uint2(8, 4);
-  uint2 in_tile = sensor.has(Feature.FlatTiles) ? uint2(lane, 0) : uint2(lane % 8, lane / 8);
-  uint2 corner = uint2(id.y / kLanes * tiles, id.z) * tile_size;
+// Without waves, one thread takes a tile's pixels in turn.
+static const uint kThreadsPerTile = kUseWaves ? kLanes : 1;
+
+// A wave draws a strip of `tiles` tiles, each 8 x 4 pixels, or 32 x 1 in a picture that is lower.
+// Threads are a world, the lanes of each strip across the picture, and a row of strips. The world
+// comes first, since only that axis can be so long.
+[shader("compute")]
+[numthreads(1, kThreadsPerTile, 4)]
+void draw(uint3 id: SV_DispatchThreadID, uniform uint tiles, uniform Sensor sensor,
+          uniform Tracer tracer, uniform Outputs outputs, StructuredBuffer<Vantage> vantages,
+          StructuredBuffer<Lamp> lamps, StructuredBuffer<uint2> fragments) {
+  uint world = id.x;
+  bool is_flat = sensor.has(Feature.FlatTiles);
+  uint2 tile_size = is_flat ? uint2(kLanes, 1) : uint2(8, 4);
+  uint2 corner = uint2(id.y / kThreadsPerTile * tiles, id.z) * tile_size;
   if (corner.y >= sensor.size.y || vantages[world].sight == Sight.Skipped) return;
 
-  bool needs_surface = sensor.has(Feature.Color) || sensor.has(Feature.Albedo) || sensor.has(Feature.Normal) ||
-                       sensor.has(Feature.Intensity);
-  for (uint end = min(corner.x + tiles * tile_size.x, sensor.size.x); corner.x < end; corner.x += tile_size.x) {
-    Sample sample = {sensor, tracer, vantages, world, lane, corner + in_tile, 0, {}, {}};
-    Bundle tile = {pack_place(kUseWaves ? corner : sample.pixel), pack_place(kUseWaves ? corner + tile_size - 1 : sample.pixel)};
-    float3 color = float3(0);
-    for (; sample.number < (sensor.has(Feature.Color) ? sensor.samples() : 1); ++sample.number) {
-      sample.cast(tile, fragments);
-      bool writes = sample.number == 0 && sample.is_in_picture();
-      bool came_back = writes && sample.write_distances(outputs);
-      if (!needs_surface) break;
-      Surface surface = sample.surface();
-      if (writes) sample.write_surface(outputs, surface, came_back);
-      float weight = sensor.weight_of(sample.number);
-      if (sensor.has(Feature.Color) && weight != 0) color += saturate(sample.color(surface, lamps)) * weight;
+  Sample sample = { sensor, tracer, vantages, world, 0, uint2(0), 0, {}, {} };
+  for (uint end = min(corner.x + tiles * tile_size.x, sensor.size.x); corner.x < end;
+       corner.x += tile_size.x) {
+    Bundle tile = Bundle.between(corner, corner);
+    if (sensor.is_linear()) tile = tracer.bundle_of_tile(world, corner, corner + tile_size - 1);
+    for (uint turn = 0; turn < kLanes / kThreadsPerTile; ++turn) {
+      sample.lane = turn + id.y % kThreadsPerTile;
+      sample.pixel =
+          corner + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
+      if (kUseWaves || sample.is_in_picture()) sample.draw_pixel(tile, fragments, lamps, outputs);
     }
-    if (sensor.has(Feature.Color) && sample.is_in_picture()) write_color(sensor, outputs.color, sample.output_index(), color);
   }
 }

@@ -18,12 +18,12 @@ struct Incidence {
 Incidence incidence_of(Features features, Lamp lamp, float3 point) {
   LightKind kind = lamp.kind();
   if (!features.has(Feature.LocalLights) || (kind != LightKind.Point && kind != LightKind.Spot)) {
-    return {-lamp.direction_and_view.xyz, 1e12, 1};
+    return { -lamp.direction_and_view.xyz, 1e12, 1 };
   }
   float3 offset = lamp.position_and_exponent.xyz - point;
   float distance = length(offset);
-  Incidence incidence = {offset / distance, distance,
-                         1 / dot(lamp.attenuation.xyz, float3(1, distance, distance * distance))};
+  Incidence incidence = { offset / distance, distance,
+                          1 / dot(lamp.attenuation.xyz, float3(1, distance, distance * distance)) };
   if (kind == LightKind.Spot) {
     float cosine = -dot(incidence.direction, lamp.direction_and_view.xyz);
     float fade = saturate((cosine - lamp.third_axis.w) * lamp.second_axis.w);
@@ -40,10 +40,12 @@ float3 reflected(Features features, Surface surface, Lamp lamp, float3 to_lamp, 
   float3 halfway = normalize(to_lamp + to_eye);
   float facing_halfway = saturate(dot(surface.normal, halfway));
   if (features.has(Feature.BlinnPhong) && surface.shading == Shading.BlinnPhong) {
-    float highlight = surface.gloss.y > 0 ? surface.gloss.x * pow(facing_halfway, surface.gloss.y) : 0;
+    float highlight =
+        surface.gloss.y > 0 ? surface.gloss.x * pow(facing_halfway, surface.gloss.y) : 0;
     return diffuse + lamp.specular_and_kind.rgb * highlight;
   }
-  if (!features.has(Feature.MetallicRoughness) || surface.shading != Shading.MetallicRoughness) return diffuse;
+  if (!features.has(Feature.MetallicRoughness) || surface.shading != Shading.MetallicRoughness)
+    return diffuse;
 
   // As in appendix B of glTF 2.0. A mirror's highlight would be a point, which no ray hits.
   float metallic = saturate(surface.gloss.x), roughness = clamp(surface.gloss.y, 0.03, 1);
@@ -56,5 +58,6 @@ float3 reflected(Features features, Surface surface, Lamp lamp, float3 to_lamp, 
   float dielectric = lerp(0.04, 1, grazing);
   float3 fresnel = lerp(float3(dielectric), lerp(surface.albedo, float3(1), grazing), metallic);
   return diffuse * ((1 - metallic) * (1 - dielectric)) +
-         lamp.specular_and_kind.rgb * fresnel * (facing_lamp * alpha2 / (spread * spread * masking));
+         lamp.specular_and_kind.rgb * fresnel *
+             (facing_lamp * alpha2 / (spread * spread * masking));
 }

@@ -29,7 +29,8 @@ float measured(Sensor sensor, float range, uint world, uint frame_number, uint r
 
 uint encode_channel(Sensor sensor, float linear) {
   linear = saturate(linear);
-  if (sensor.has(Feature.Srgb)) linear = linear <= 0.0031308 ? 12.92 * linear : 1.055 * pow(linear, 1 / 2.4) - 0.055;
+  if (sensor.has(Feature.Srgb))
+    linear = linear <= 0.0031308 ? 12.92 * linear : 1.055 * pow(linear, 1 / 2.4) - 0.055;
   return uint(linear * 255 + 0.5);
 }
 

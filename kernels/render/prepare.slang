@@ -25,13 +25,13 @@ Lamp lamp_of(Light light, LightParameters values, float3 position, float3 direct
                                                         : float3(0, -direction.z, direction.y));
   float inner = cos(radians(values.inner_degrees)), outer = cos(radians(values.outer_degrees));
   float steepness = 1 / max(inner - outer, 1e-6);
-  return {float4(direction, asfloat(light.view)),
-          float4(values.color, saturate(values.shadow)),
-          float4(values.specular_color, asfloat(uint(light.kind))),
-          float4(second_axis, steepness),
-          float4(cross(direction, second_axis), outer),
-          float4(position, values.exponent),
-          float4(values.attenuation, 0)};
+  return { float4(direction, asfloat(light.view)),
+           float4(values.color, saturate(values.shadow)),
+           float4(values.specular_color, asfloat(uint(light.kind))),
+           float4(second_axis, steepness),
+           float4(cross(direction, second_axis), outer),
+           float4(position, values.exponent),
+           float4(values.attenuation, 0) };
 }
 
 // From the world to OpenCV's axes.
@@ -39,7 +39,8 @@ float4x4 extrinsics_of(Pose pose) {
   float3x3 axes = pose.rotation.axes();
   float3x3 turn = float3x3(axes[0], -axes[1], -axes[2]);
   float3 shift = -mul(turn, pose.position);
-  return {float4(turn[0], shift.x), float4(turn[1], shift.y), float4(turn[2], shift.z), float4(0, 0, 0, 1)};
+  return { float4(turn[0], shift.x), float4(turn[1], shift.y), float4(turn[2], shift.z),
+           float4(0, 0, 0, 1) };
 }
 
 // What the client may write, by world. Those that do not apply are empty.
@@ -71,13 +72,13 @@ Vantage vantage_of(uint world, Sensor sensor, Bodies bodies, Settings settings) 
   if (!sensor.has(Feature.Lidar)) {
     float4 intrinsics = settings.intrinsics[world];
     vantage.focal_length = intrinsics.xy;
-    vantage.lens = {intrinsics.zw, 1 / intrinsics.xy};
+    vantage.lens = { intrinsics.zw, 1 / intrinsics.xy };
     is_sound &= all(abs(intrinsics) <= 1e12) && all(intrinsics.xy >= 1e-12);
   }
   if (sensor.has(Feature.Sweep)) {
     Rotation to_sensor = vantage.to_world.inverse();
-    vantage.sweep = {to_sensor.apply(settings.velocities[world].shift) * sensor.sweep_seconds,
-                     to_sensor.apply(settings.velocities[world].turn) * sensor.sweep_seconds};
+    vantage.sweep = { to_sensor.apply(settings.velocities[world].shift) * sensor.sweep_seconds,
+                      to_sensor.apply(settings.velocities[world].turn) * sensor.sweep_seconds };
     vantage.stray += length(vantage.sweep.shift);
     is_sound &= isfinite(vantage.stray + length(vantage.sweep.turn));
   }
@@ -87,12 +88,14 @@ Vantage vantage_of(uint world, Sensor sensor, Bodies bodies, Settings settings) 
 }
 
 // A thread for each world. `mask` is empty if all are drawn.
-[shader("compute")] [numthreads(64, 1, 1)]
-void prepare(uint3 id : SV_DispatchThreadID, uniform Sensor sensor, uniform Bodies bodies,
+[shader("compute")]
+[numthreads(64, 1, 1)]
+void prepare(uint3 id: SV_DispatchThreadID, uniform Sensor sensor, uniform Bodies bodies,
              uniform Lists lists, uniform Settings settings, uniform Facts facts,
              StructuredBuffer<uint8_t> mask, StructuredBuffer<Light> lights,
-             uniform PerWorld<LightParameters> light_parameters, RWStructuredBuffer<Vantage> vantages,
-             RWStructuredBuffer<Lamp> lamps, RWStructuredBuffer<uint> counts) {
+             uniform PerWorld<LightParameters> light_parameters,
+             RWStructuredBuffer<Vantage> vantages, RWStructuredBuffer<Lamp> lamps,
+             RWStructuredBuffer<uint> counts) {
   uint world = id.x;
   if (world >= vantages.getCount()) return;
   for (uint i = 0; i <= lists.views; ++i) counts[lists.rasterized_count_at(world) + i] = 0;
@@ -103,7 +106,7 @@ void prepare(uint3 id : SV_DispatchThreadID, uniform Sensor sensor, uniform Bodi
 
   Vantage vantage = vantage_of(world, sensor, bodies, settings);
   vantage.frame_number = ++facts.numbers[world];
-  Pose pose = {vantage.carrier + vantage.mount, vantage.to_world};
+  Pose pose = { vantage.carrier + vantage.mount, vantage.to_world };
   facts.poses[world] = pose;
   if (!sensor.has(Feature.Lidar)) {
     float4x4 extrinsics = extrinsics_of(pose);
@@ -117,7 +120,8 @@ void prepare(uint3 id : SV_DispatchThreadID, uniform Sensor sensor, uniform Bodi
     LightParameters values = light_parameters.get(world, light.column, light.parameters);
     Pose body = bodies.pose_of(world, light.body);
     float3 position = vantage.from_world(body.position, body.rotation.apply(values.position));
-    float3 direction = normalize(vantage.to_world.inverse().apply(body.rotation.apply(values.direction)));
+    float3 direction =
+        normalize(vantage.to_world.inverse().apply(body.rotation.apply(values.direction)));
     if (light.kind == LightKind.Headlight) direction = float3(0, 0, -1);
     if (light.kind == LightKind.Point && !isfinite(direction.x)) direction = float3(0, 0, -1);
 
@@ -126,7 +130,8 @@ void prepare(uint3 id : SV_DispatchThreadID, uniform Sensor sensor, uniform Bodi
     } else if (light.kind == LightKind.Sky) {
       vantage.sky.rgb = values.color;
       vantage.sky_texture = light.texture;
-    } else if (isfinite(length(position) + length(direction)) && largest(max(values.color, values.specular_color)) > 0) {
+    } else if (isfinite(length(position) + length(direction)) &&
+               largest(max(values.color, values.specular_color)) > 0) {
       lamps[world * lists.lamps + vantage.lamps++] = lamp_of(light, values, position, direction);
     }
   }

@@ -10,15 +10,13 @@ import survey;
 // Covers the rounding of a projected corner.
 static const float kMarginPixels = 0.05;
 // Within these, the products and reciprocals of a ray's test stay finite.
-static const float kLeastScale = 1e-12, kMostScale = 1e12;
-// A flat shape gets this much thickness, as a fraction of its width, so that it has a space of its own.
+static const float kLeastScale = 1e-12, kMostScale = 1e12, kMostRadius = 1e15;
+// A flat shape gets this much thickness, as a fraction of its width, so that it has a space of its
+// own.
 static const float kThinnest = 1e-7;
 
 // Rasterising costs by the triangle, and tracing by the pixel. They break even about here.
-#ifndef TRIANGLES_PER_PIXEL
-#define TRIANGLES_PER_PIXEL 200
-#endif
-static const float kTrianglesPerPixel = TRIANGLES_PER_PIXEL;
+static const float kTrianglesPerPixel = 120;
 // Each region of the picture that a mesh covers looks at all of its clusters again.
 static const float kPixelsPerRepeat = 65536;
 
@@ -30,7 +28,6 @@ struct Overrides {
   PerWorld<uint8_t> visible;
   PerWorld<uint> meshes;
   PerWorld<uint> materials;
-  PerWorld<MaterialParameters> material_parameters;
 }
 
 // A shape's bounds in the space that rays meet it in, and the scale from there to the instance's.
@@ -44,47 +41,53 @@ struct Extent {
 Extent extent_of_shape(Shape shape, float3 size) {
   size = abs(size);
   if (shape == Shape.Plane) {
-    float2 limits = select(size.xy == kInfinity, size.xy, float2(1));
-    return {float3(0), float3(limits, 0), float3(select(size.xy == kInfinity, float2(1), size.xy), 1), asuint(limits)};
+    bool2 is_endless = size.xy > kMostScale;
+    float2 limits = select(is_endless, float2(kInfinity), float2(1));
+    return { float3(0), float3(limits, 0), float3(select(is_endless, float2(1), size.xy), 1),
+             asuint(limits) };
   }
   if (shape == Shape.Capsule) {
     float half_length = size.z / size.x;
-    return {float3(0), float3(1, 1, 1 + half_length), size.xyx, uint2(asuint(half_length))};
+    return { float3(0), float3(1, 1, 1 + half_length), size.xyx, uint2(asuint(half_length)) };
   }
   // Not `max`, which would hide a NaN.
   float least = largest(size) * kThinnest;
-  return {float3(0), float3(1), select(size < least, float3(least), size), uint2(0)};
+  return { float3(0), float3(1), select(size < least, float3(least), size), uint2(0) };
 }
 
 Extent extent_of_mesh(StructuredBuffer<Mesh> meshes, uint index, uint world) {
   Mesh mesh = meshes[index];
   uint root = world * mesh.words_per_world;
-  if (mesh.words_per_world == 0) return {mesh.centre, mesh.half_extents, float3(1), uint2(root, index)};
-  float3 least = min(mesh.tree[root].xyz - mesh.tree[root + 1].xyz, mesh.tree[root + 2].xyz - mesh.tree[root + 3].xyz);
-  float3 most = max(mesh.tree[root].xyz + mesh.tree[root + 1].xyz, mesh.tree[root + 2].xyz + mesh.tree[root + 3].xyz);
-  return {(least + most) / 2, (most - least) / 2, float3(1), uint2(root, index)};
+  if (mesh.words_per_world == 0)
+    return { mesh.centre, mesh.half_extents, float3(1), uint2(root, index) };
+  float3 least = min(mesh.tree[root].xyz - mesh.tree[root + 1].xyz,
+                     mesh.tree[root + 2].xyz - mesh.tree[root + 3].xyz);
+  float3 most = max(mesh.tree[root].xyz + mesh.tree[root + 1].xyz,
+                    mesh.tree[root + 2].xyz + mesh.tree[root + 3].xyz);
+  return { (least + most) / 2, (most - least) / 2, float3(1), uint2(root, index) };
 }
 
 float3x3 to_pixels_of(Vantage vantage) {
   float2 focal = vantage.focal_length, centre = vantage.lens.principal_point;
-  return {focal.x, 0, -centre.x, 0, -focal.y, -centre.y, 0, 0, -1};
+  return { focal.x, 0, -centre.x, 0, -focal.y, -centre.y, 0, 0, -1 };
 }
 
 [ForceInline]
 Optional<Footprint> footprint_for_sensor(Sensor sensor, Vantage vantage, Box box) {
   if (sensor.is_linear()) {
     float margin = kMarginPixels + (sensor.has(Feature.Supersampling) ? 0.5 : 0);
-    return footprint_in_picture(box, to_pixels_of(vantage), sensor.has(Feature.Orthographic), sensor.size,
-                                margin, sensor.near, sensor.far);
+    return footprint_in_picture(box, to_pixels_of(vantage), sensor.has(Feature.Orthographic),
+                                sensor.size, margin, sensor.near, sensor.far);
   }
-  Footprint footprint =
-      footprint_around(sensor.has(Feature.Lidar) ? box : box.seen_from(float3(0), kCameraChart), vantage.stray);
+  Footprint footprint = footprint_around(
+      sensor.has(Feature.Lidar) ? box : box.seen_from(float3(0), kCameraChart), vantage.stray);
   if (footprint.nearest() > sensor.far && !sensor.has(Feature.RadialTangential)) return none;
   return footprint;
 }
 
 Footprint footprint_for_lamp(Lamp lamp, Box box) {
-  if (lamp.kind() == LightKind.Directional) return footprint_across(box.seen_from(float3(0), lamp.chart_axes()));
+  if (lamp.kind() == LightKind.Directional)
+    return footprint_across(box.seen_from(float3(0), lamp.chart_axes()));
   return footprint_around(box.seen_from(lamp.position_and_exponent.xyz, lamp.chart_axes()), 0);
 }
 
@@ -117,13 +120,15 @@ struct Listing {
   }
 
   void add_rasterized(uint world, Footprint footprint) {
-    footprints[lists.rasterized_at(world, take_place(lists.rasterized_count_at(world)))] = footprint;
+    footprints[lists.rasterized_at(world, take_place(lists.rasterized_count_at(world)))] =
+        footprint;
   }
 }
 
 // Threads are a world, and every `stride`th slot of the instance table.
-[shader("compute")] [numthreads(1, 64, 1)]
-void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
+[shader("compute")]
+[numthreads(1, 64, 1)]
+void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
              uniform Bodies bodies, uniform Overrides overrides, uniform Listing listing,
              StructuredBuffer<Instance> instances, StructuredBuffer<Mesh> meshes,
              StructuredBuffer<Material> materials, StructuredBuffer<Vantage> vantages,
@@ -154,9 +159,11 @@ void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor
     // Most of a large world is out of sight, and a sphere shows that cheaply.
     Pose body = bodies.pose_of(world, instance.body);
     Pose on_body = overrides.local_poses.get(world, slot, instance.on_body);
-    float3 offset = body.position - vantage.carrier + (body.rotation.apply(on_body.position) - vantage.mount);
+    float3 offset =
+        body.position - vantage.carrier + (body.rotation.apply(on_body.position) - vantage.mount);
     float distance = length(offset);
-    float outside = vantage.cone.x * length(cross(offset, vantage.forward)) - vantage.cone.y * dot(offset, vantage.forward);
+    float outside = vantage.cone.x * length(cross(offset, vantage.forward)) -
+                    vantage.cone.y * dot(offset, vantage.forward);
     bool may_be_seen = !(outside > radius + distance * kNearestSlack) &&
                        !(sensor.has(Feature.IgnoreBody) && instance.body == sensor.body);
     if (!may_be_seen && lists.views == 1) continue;
@@ -164,17 +171,18 @@ void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor
     Rotation to_sensor = vantage.to_world.inverse();
     Rotation turn = to_sensor.after(body.rotation.after(on_body.rotation.normalized()));
     float3 origin = to_sensor.apply(offset);
-    Box box = {origin + turn.apply(extent.centre * scale), turn.axes(), reach};
+    Box box = { origin + turn.apply(extent.centre * scale), turn.axes(), reach };
     // What has no place or no size is not drawn.
     if (!(distance + abs(turn.w) < kMostScale) || !all(abs(scale) >= kLeastScale) ||
-        !all(abs(scale) <= kMostScale) || !all(reach >= 0) || (box.is_endless() && shape != Shape.Plane)) {
+        !all(abs(scale) <= kMostScale) || !all(reach >= 0) ||
+        !(radius < kMostRadius || shape == Shape.Plane)) {
       continue;
     }
 
     uint material = overrides.materials.get(world, slot, instance.material);
-    if (material >= materials.getCount() || materials[material].shading == Shading.None) material = kNoMaterial;
-    bool has_cut_outs = sensor.has(Feature.CutOuts) && material != kNoMaterial &&
-                        overrides.material_parameters.get(world, material, materials[material].parameters).alpha_cutoff > 0;
+    if (material >= materials.getCount() || materials[material].shading == Shading.None)
+      material = kNoMaterial;
+    bool has_cut_outs = material != kNoMaterial && materials[material].parameters.alpha_cutoff > 0;
 
     Optional<Footprint> seen = none;
     if (may_be_seen) seen = footprint_for_sensor(sensor, vantage, box);
@@ -182,12 +190,14 @@ void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor
 
     uint index = world * lists.slots + slot;
     float3 back = -mul(box.axes, origin) / scale;
-    placed[index].from_sensor = {float4(box.axes[0] / scale.x, back.x), float4(box.axes[1] / scale.y, back.y),
-                                 float4(box.axes[2] / scale.z, back.z)};
+    placed[index].from_sensor = { float4(box.axes[0] / scale.x, back.x),
+                                  float4(box.axes[1] / scale.y, back.y),
+                                  float4(box.axes[2] / scale.z, back.z) };
     if (shape == Shape.Mesh) placed[index].tree = meshes[mesh].tree;
     float tolerance = (distance + (shape == Shape.Plane ? 0 : radius)) / (1 << 20);
     placed[index].details = uint4(extent.details, material | uint(shape) << 24, asuint(tolerance));
-    placed[index].color_and_label = float4(overrides.colors.get(world, slot, instance.color), asfloat(instance.label));
+    placed[index].color_and_label =
+        float4(overrides.colors.get(world, slot, instance.color), asfloat(instance.label));
 
     for (uint i = 0; i < vantage.lamps && lists.views > 1; ++i) {
       Lamp lamp = lamps[world * lists.lamps + i];
@@ -210,9 +220,11 @@ void project(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Sensor
     float3x3 linear = mul(to_pixels, transpose(box.axes));
     float3 shift = mul(to_pixels, origin);
     float handedness = ((scale.x < 0) ^ (scale.y < 0) ^ (scale.z < 0)) ? -1 : 1;
-    projected[index] = {{float4(linear[0] * scale, shift.x), float4(linear[1] * scale, shift.y),
-                         float4(linear[2] * scale, shift.z)},
-                        float4(back, handedness), meshes[mesh].clusters, meshes[mesh].cluster_lanes};
+    projected[index] = { { float4(linear[0] * scale, shift.x), float4(linear[1] * scale, shift.y),
+                           float4(linear[2] * scale, shift.z) },
+                         float4(back, handedness),
+                         meshes[mesh].clusters,
+                         meshes[mesh].cluster_lanes };
     listing.add_rasterized(world, footprint);
   }
 }

@@ -1,9 +1,9 @@
 // For a pinhole camera on a GPU, a step before any ray is cast: finds what each pixel sees of the
 // meshes whose triangles are not far smaller than pixels.
 //
-// A group keeps one region of one picture in shared memory. Its waves take batches of clusters in turn,
-// and at each level hand on only what may cover a pixel, packed so that all lanes have work: a lane is
-// a cluster, then a triangle, then one row of a triangle.
+// A group keeps one region of one picture in shared memory. Its waves take batches of clusters in
+// turn, and at each level hand on only what may cover a pixel, packed so that all lanes have work:
+// a lane is a cluster, then a triangle, then one row of a triangle.
 
 import chart;
 import features;
@@ -18,14 +18,17 @@ static const uint kMostSide = 64;
 // Odd, so that the rows of a column lie in different banks.
 static const uint kPitch = kMostSide + 1;
 
+// A cluster that covers no more is tested against what has been drawn.
+static const uint kMostOcclusionPixels = 16;
+
 groupshared uint64_t cells[kMostSide * kPitch];
 // Triangles that wait for a full wave of their like.
 groupshared uint queues[kWaves * 2 * kLanes];
 groupshared uint batches_taken;
 
 // Where an edge meets a row: the column times the depth, and the depth. Each end is those two, with
-// its height over the row between them. The end above goes first, so both triangles of an edge get the
-// very same point, and no pixel falls between them.
+// its height over the row between them. The end above goes first, so both triangles of an edge get
+// the very same point, and no pixel falls between them.
 float2 crossing(float3 above, float3 below) {
   float share = above.y / (above.y - below.y);
   return fma(float2(share), below.xz - above.xz, above.xz);
@@ -48,7 +51,8 @@ struct Region {
   bool cull;
   bool is_supersampled;
 
-  [ForceInline] Affine to_pixels_of(uint instance) {
+  [ForceInline]
+  Affine to_pixels_of(uint instance) {
     Affine to_pixels = projected[first_projected + instance].to_pixels;
     if (is_supersampled) {
       to_pixels.x = fma(float4(-offset.x), to_pixels.z, to_pixels.x);
@@ -59,12 +63,8 @@ struct Region {
 
   uint cell_at(float2 pixel) { return uint((pixel.y - first.y) * kPitch + (pixel.x - first.x)); }
 
-  bool holds_pixel(float2 least, float2 most) {
-    float2 from = max(least - margin, first), to = floor(min(most + margin, last));
-    return (from.x <= to.x) & (from.y <= to.y);
-  }
-
-  [ForceInline] void keep_nearer(uint cell, float closeness, uint name) {
+  [ForceInline]
+  void keep_nearer(uint cell, float closeness, uint name) {
     uint64_t wanted = uint64_t(asuint(closeness)) << 32 | name;
     for (uint64_t held = cells[cell];;) {
       float theirs = asfloat(uint(held >> 32));
@@ -82,7 +82,8 @@ struct Region {
 
   // The row's plane through the eye cuts the triangle in a line, which is all that need be clipped.
   // `facing` is the sign of the sides that are drawn, or 0 for both.
-  [ForceInline] void draw_row(float3 a, float3 b, float3 c, float row, uint name, float facing) {
+  [ForceInline]
+  void draw_row(float3 a, float3 b, float3 c, float row, uint name, float facing) {
     a.y = fma(-row, a.z, a.y);
     b.y = fma(-row, b.z, b.y);
     c.y = fma(-row, c.z, c.y);
@@ -94,10 +95,12 @@ struct Region {
     float2 rising = crossing(ab_rises ? b : bc_rises ? c : a, ab_rises ? a : bc_rises ? b : c);
 
     bool rising_is_further = rising.y > falling.y;
-    float2 far_end = rising_is_further ? rising : falling, near_end = rising_is_further ? falling : rising;
+    float2 far_end = rising_is_further ? rising : falling,
+           near_end = rising_is_further ? falling : rising;
     if (near_end.y < near) {
       if (far_end.y < near) return;
-      near_end = float2(lerp(near_end.x, far_end.x, (near - near_end.y) / (far_end.y - near_end.y)), near);
+      near_end =
+          float2(lerp(near_end.x, far_end.x, (near - near_end.y) / (far_end.y - near_end.y)), near);
     }
     float far_closeness = 1 / far_end.y, near_closeness = 1 / near_end.y;
     float far_column = far_end.x * far_closeness, near_column = near_end.x * near_closeness;
@@ -115,7 +118,8 @@ struct Region {
   }
 
   // Draws `count` triangles of the wave's queue, from `start` on.
-  [ForceInline] void draw_queued(uint start, uint count) {
+  [ForceInline]
+  void draw_queued(uint start, uint count) {
     sync_wave();
     uint name = queues[queue + start + min(lane, count - 1)];
     sync_wave();
@@ -157,7 +161,8 @@ struct Region {
   }
 
   // Whether the cluster may show in some pixel. One that `reaches_behind` the eye has no rectangle.
-  [ForceInline] bool may_show(ClusterBounds bounds, Affine to_pixels, float3 eye, out bool reaches_behind) {
+  [ForceInline]
+  bool may_show(ClusterBounds bounds, Affine to_pixels, float3 eye, out bool reaches_behind) {
     float3 half_extents = bounds.half_extents.xyz;
     float3 centre = to_pixels.of_point(bounds.centre.xyz);
     float half_depth = along(abs(to_pixels.z.xyz), half_extents);
@@ -168,7 +173,9 @@ struct Region {
       float3 axis = float3(int3(packed << 24, packed << 16, packed << 8) >> 24) / 127;
       float3 sight = bounds.centre.xyz - eye;
       float spread = length(half_extents);
-      if (dot(sight, axis) - along(abs(axis), half_extents) > bounds.centre.w * (length(sight) + spread)) return false;
+      if (dot(sight, axis) - along(abs(axis), half_extents) >
+          bounds.centre.w * (length(sight) + spread))
+        return false;
     }
     // Each side of the region is a plane through the eye.
     float2 pivot = reaches_behind ? (first + last) / 2 : centre.xy / centre.z;
@@ -176,16 +183,15 @@ struct Region {
                           along(abs(to_pixels.y.xyz - pivot.y * to_pixels.z.xyz), half_extents));
     if (reaches_behind) {
       float farthest = centre.z + half_depth;
-      return farthest >= near && all(abs(centre.xy - pivot * centre.z) - reach <= (last - pivot + 1) * farthest);
+      return farthest >= near &&
+             all(abs(centre.xy - pivot * centre.z) - reach <= (last - pivot + 1) * farthest);
     }
     reach /= nearest;
-    float2 from = ceil(max(pivot - reach - margin, first)), to = floor(min(pivot + reach + margin, last));
+    float2 from = ceil(max(pivot - reach - margin, first)),
+           to = floor(min(pivot + reach + margin, last));
     if ((from.x > to.x) | (from.y > to.y)) return false;
-#ifndef OCCLUSION_PIXELS
-#define OCCLUSION_PIXELS 16
-#endif
     uint2 size = uint2(to - from) + 1;
-    if (size.x * size.y > OCCLUSION_PIXELS) return true;
+    if (size.x * size.y > kMostOcclusionPixels) return true;
     uint hiding = asuint((1 + 4 * kCoincidence) / nearest);
     uint cell = cell_at(from);
     for (uint i = 0, x = 0; i < size.x * size.y; ++i) {
@@ -199,23 +205,35 @@ struct Region {
   }
 
   // A lane holds a vertex, and a triangle that names three lanes. Whether that may cover a pixel.
-  [ForceInline] bool may_cover(uint4 own, Affine to_pixels, float facing) {
+  [ForceInline]
+  bool may_cover(uint4 own, Affine to_pixels, float facing) {
     float3 vertex = to_pixels.of_point(asfloat(own.xyz));
     float2 pixel = vertex.xy * (1 / vertex.z);
-    float2 a = from_lane(pixel, own.w), b = from_lane(pixel, own.w >> 8), c = from_lane(pixel, own.w >> 16);
+    float2 a = from_lane(pixel, own.w), b = from_lane(pixel, own.w >> 8),
+           c = from_lane(pixel, own.w >> 16);
     float2 least = min(a, min(b, c)), most = max(a, max(b, c));
     float turn = (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
-    bool faces_away = turn * facing > margin * (most.x - least.x + most.y - least.y);
-    return holds_pixel(least, most) & !faces_away;
+    float2 from = max(least - margin, first), to = floor(min(most + margin, last));
+    // Most small triangles have one pixel in their rectangle, and miss it.
+    a -= to;
+    b -= to;
+    c -= to;
+    float3 sides = float3(a.x * b.y - a.y * b.x, b.x * c.y - b.y * c.x, c.x * a.y - c.y * a.x);
+    float doubt = margin * (most.x - least.x + most.y - least.y);
+    bool misses = (to.x - from.x < 1) & (to.y - from.y < 1) & (largest(sides) > doubt) &
+                  (smallest(sides) < -doubt);
+    return (from.x <= to.x) & (from.y <= to.y) & !misses & !(turn * facing > doubt);
   }
 
   // Queues the triangles of up to a wave of clusters, and draws each wave of them that fills.
-  [ForceInline] void draw_batch(uint instance, uint first_cluster, inout uint queued) {
+  [ForceInline]
+  void draw_batch(uint instance, uint first_cluster, inout uint queued) {
     Projected mesh = projected[first_projected + instance];
     Affine to_pixels = to_pixels_of(instance);
     bool reaches_behind = false;
-    bool shows = first_cluster + lane < mesh.clusters.getCount() &&
-                 may_show(mesh.clusters[first_cluster + lane], to_pixels, mesh.eye.xyz, reaches_behind);
+    bool shows =
+        first_cluster + lane < mesh.clusters.getCount() &&
+        may_show(mesh.clusters[first_cluster + lane], to_pixels, mesh.eye.xyz, reaches_behind);
     uint rest = ballot(shows);
     if (rest == 0) return;
     uint unprojected = ballot(reaches_behind);
@@ -233,7 +251,8 @@ struct Region {
         next = firstbitlow(rest);
         loaded = mesh.cluster_lanes[first_triangle + next * kLanes];
       }
-      bool covers = (may_cover(own, to_pixels, facing) | ((unprojected >> cluster & 1) != 0)) & (int(own.w) < 0);
+      bool covers = (may_cover(own, to_pixels, facing) | ((unprojected >> cluster & 1) != 0)) &
+                    (int(own.w) < 0);
       uint covering = ballot(covers);
       if (covers) {
         queues[queue + queued + countbits(covering & ((1u << lane) - 1))] =
@@ -254,20 +273,25 @@ struct Region {
   }
 
   // The batches of all the footprints that meet the region are numbered in a row, from near to far.
-  [ForceInline] void draw_all(StructuredBuffer<Footprint> footprints, uint start, uint count) {
+  [ForceInline]
+  void draw_all(StructuredBuffer<Footprint> footprints, uint start, uint count) {
     uint queued = 0, passed = 0;
     uint batch = take_batch();
     for (uint done = 0; done < count; done += kLanes) {
       Footprint footprint = footprints[start + min(done + lane, count - 1)];
       uint batches = 0;
-      if (done + lane < count && footprint.overlaps(pack_place(uint2(first)), pack_place(uint2(last)))) {
-        batches = (projected[first_projected + footprint.instance()].clusters.getCount() + kLanes - 1) / kLanes;
+      if (done + lane < count &&
+          footprint.overlaps(pack_place(uint2(first)), pack_place(uint2(last)))) {
+        batches =
+            (projected[first_projected + footprint.instance()].clusters.getCount() + kLanes - 1) /
+            kLanes;
       }
       uint end = passed + running_sum(batches, lane);
       passed = from_lane(end, kLanes - 1);
       for (; batch < passed; batch = take_batch()) {
         uint owner = firstbitlow(ballot(batch < end));
-        draw_batch(from_lane(footprint.instance(), owner), (batch - from_lane(end - batches, owner)) * kLanes, queued);
+        draw_batch(from_lane(footprint.instance(), owner),
+                   (batch - from_lane(end - batches, owner)) * kLanes, queued);
       }
     }
     if (queued != 0) draw_queued(0, queued);
@@ -275,8 +299,9 @@ struct Region {
 }
 
 // Groups are a world, a column of regions, and a row of them for each sample.
-[shader("compute")] [numthreads(1, kWaves * kLanes, 1)]
-void rasterize(uint3 group : SV_GroupID, uint3 thread : SV_GroupThreadID, uniform Sensor sensor,
+[shader("compute")]
+[numthreads(1, kWaves* kLanes, 1)]
+void rasterize(uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID, uniform Sensor sensor,
                uniform Lists lists, uniform uint2 region_size, StructuredBuffer<uint> counts,
                StructuredBuffer<Footprint> sorted, StructuredBuffer<Projected> projected,
                RWStructuredBuffer<uint2> fragments) {  // [worlds, samples, height, width]
@@ -290,10 +315,18 @@ void rasterize(uint3 group : SV_GroupID, uint3 thread : SV_GroupThreadID, unifor
   GroupMemoryBarrierWithGroupSync();
 
   uint lane = thread.y % kLanes, wave = thread.y / kLanes;
-  Region region = {projected, world * lists.slots, triangle_bits(lists), lane, wave * 2 * kLanes,
-                   float2(corner), float2(corner + size - 1), sensor.offset_of(sample),
-                   float(max(sensor.size.x, sensor.size.y) + 64) / (1 << 19), sensor.near,
-                   sensor.has(Feature.CullBackfaces), sensor.has(Feature.Supersampling)};
+  Region region = { projected,
+                    world * lists.slots,
+                    triangle_bits(lists),
+                    lane,
+                    wave * 2 * kLanes,
+                    float2(corner),
+                    float2(corner + size - 1),
+                    sensor.offset_of(sample),
+                    float(max(sensor.size.x, sensor.size.y) + 64) / (1 << 19),
+                    sensor.near,
+                    sensor.has(Feature.CullBackfaces),
+                    sensor.has(Feature.Supersampling) };
   region.draw_all(sorted, (world + 1) * lists.room - count, count);
   GroupMemoryBarrierWithGroupSync();
 
@@ -301,7 +334,8 @@ void rasterize(uint3 group : SV_GroupID, uint3 thread : SV_GroupThreadID, unifor
   for (uint row = wave; row < size.y; row += kWaves) {
     for (uint column = lane; column < size.x; column += kLanes) {
       uint64_t cell = cells[row * kPitch + column];
-      fragments[(picture + corner.y + row) * sensor.size.x + corner.x + column] = uint2(uint(cell), uint(cell >> 32));
+      fragments[(picture + corner.y + row) * sensor.size.x + corner.x + column] =
+          uint2(uint(cell), uint(cell >> 32));
     }
   }
 }

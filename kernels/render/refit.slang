@@ -1,5 +1,5 @@
-// Before a frame: gives a deformable mesh its vertices and its tree in each world. The tree keeps the
-// shape that it was built with, and only its boxes move.
+// Before a frame: gives a deformable mesh its vertices and its tree in each world. The tree keeps
+// the shape that it was built with, and only its boxes move.
 
 import scene;
 import space;
@@ -16,13 +16,14 @@ struct Bounds {
   float3 least;
   float3 most;
 
-  [mutating] void include(float3 low, float3 high) {
+  [mutating]
+  void include(float3 low, float3 high) {
     least = min(least, low);
     most = max(most, high);
   }
 }
 
-// server/render/mesh.h describes the arrays.
+// server/render/mesh_arrays.h describes the arrays.
 struct Refit {
   StructuredBuffer<float3> positions;  // [worlds, vertices], from the client.
   StructuredBuffer<uint4> corners;
@@ -35,7 +36,7 @@ struct Refit {
 
   float3x3 triangle_of(uint world, uint triangle) {
     uint3 at = corners[triangle].xyz + world * first_vertices.getCount();
-    return {positions[at.x], positions[at.y], positions[at.z]};
+    return { positions[at.x], positions[at.y], positions[at.z] };
   }
 
   void move_vertex(uint world, uint index) {
@@ -53,13 +54,14 @@ struct Refit {
 
   // A triangle with a corner out of range is left out, as a point that no ray hits.
   Bounds move_leaf(uint world, uint reference) {
-    Bounds bounds = {float3(kInfinity), float3(-kInfinity)};
+    Bounds bounds = { float3(kInfinity), float3(-kInfinity) };
     uint base = world * first_tree.getCount();
     for (uint i = 0; i <= (reference & 3); ++i) {
       uint word = ((reference & ~kLeafBit) >> 2) + i * kTriangleWords;
       float name = first_tree[word].w;
       float3x3 triangle = triangle_of(world, asuint(name));
-      bool is_sound = all(abs(triangle[0]) <= kMaxCoordinate) && all(abs(triangle[1]) <= kMaxCoordinate) &&
+      bool is_sound = all(abs(triangle[0]) <= kMaxCoordinate) &&
+                      all(abs(triangle[1]) <= kMaxCoordinate) &&
                       all(abs(triangle[2]) <= kMaxCoordinate);
       for (uint corner = 0; corner < 3; ++corner) {
         tree[base + word + corner] = float4(is_sound ? triangle[corner] : float3(0), name);
@@ -73,31 +75,36 @@ struct Refit {
   void move_child(uint world, uint word) {
     uint base = world * first_tree.getCount();
     uint reference = asuint(first_tree[word].w);
-    Bounds bounds = {float3(kInfinity), float3(-kInfinity)};
+    Bounds bounds = { float3(kInfinity), float3(-kInfinity) };
     if (reference >= kLeafBit) {
       bounds = move_leaf(world, reference);
       reference += base << 2;
     } else {
       reference += base;
       for (uint child = reference; child < reference + kNodeWords; child += 2) {
-        bounds.include(tree[child].xyz - tree[child + 1].xyz, tree[child].xyz + tree[child + 1].xyz);
+        bounds.include(tree[child].xyz - tree[child + 1].xyz,
+                       tree[child].xyz + tree[child + 1].xyz);
       }
     }
     bool is_empty = bounds.least.x > bounds.most.x;
     float padding = kPadding * largest(max(abs(bounds.least), abs(bounds.most)));
-    tree[base + word] = float4(is_empty ? float3(0) : (bounds.least + bounds.most) / 2, asfloat(reference));
-    tree[base + word + 1] = float4(is_empty ? float3(-kInfinity) : (bounds.most - bounds.least) / 2 + padding, 0);
+    tree[base + word] =
+        float4(is_empty ? float3(0) : (bounds.least + bounds.most) / 2, asfloat(reference));
+    tree[base + word + 1] =
+        float4(is_empty ? float3(-kInfinity) : (bounds.most - bounds.least) / 2 + padding, 0);
   }
 }
 
 // A group for each world.
-[shader("compute")] [numthreads(1, kThreads, 1)]
-void refit(uint3 id : SV_DispatchThreadID, uniform Refit mesh, StructuredBuffer<Vantage> vantages) {
+[shader("compute")]
+[numthreads(1, kThreads, 1)]
+void refit(uint3 id: SV_DispatchThreadID, uniform Refit mesh, StructuredBuffer<Vantage> vantages) {
   uint world = id.x;
   if (vantages[world].sight != Sight.Seeing) return;
   for (uint i = id.y; i < mesh.first_vertices.getCount(); i += kThreads) mesh.move_vertex(world, i);
   for (uint level = mesh.levels.getCount() - 1; level > 0; --level) {
-    for (uint word = mesh.levels[level - 1] + 2 * id.y; word < mesh.levels[level]; word += 2 * kThreads) {
+    for (uint word = mesh.levels[level - 1] + 2 * id.y; word < mesh.levels[level];
+         word += 2 * kThreads) {
       mesh.move_child(world, word);
     }
     AllMemoryBarrierWithGroupSync();

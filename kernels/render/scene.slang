@@ -11,9 +11,9 @@ struct Bodies {
   uint count;
 
   Pose pose_of(uint world, int body) {
-    if (body == kNoBody) return {float3(0), {1, float3(0)}};
+    if (body == kNoBody) return { float3(0), { 1, float3(0) } };
     Pose pose = poses[uint64_t(world) * count + body];
-    return {pose.position, pose.rotation.normalized()};
+    return { pose.position, pose.rotation.normalized() };
   }
 }
 
@@ -55,7 +55,8 @@ struct ClusterBounds {
   float4 half_extents;  // And the axis of that cone, as three signed bytes.
 }
 
-// server/render/mesh.h describes the arrays. A deformable mesh has a tree and vertices for each world.
+// server/render/mesh_arrays.h describes the arrays. A deformable mesh has a tree and vertices for
+// each world.
 struct Mesh {
   StructuredBuffer<uint4> corners;
   StructuredBuffer<Vertex> vertices;

@@ -20,28 +20,32 @@ struct Sensor {
   StructuredBuffer<float4> directions;
   StructuredBuffer<float4> origins;
 
-  [ForceInline] bool has(Feature feature) { return features.has(feature); }
+  [ForceInline]
+  bool has(Feature feature) { return features.has(feature); }
 
   // Whether it has no distortion, so that a box's corners give the pixels that it covers.
-  [ForceInline] bool is_linear() {
+  [ForceInline]
+  bool is_linear() {
     return !has(Feature.Lidar) && !has(Feature.RadialTangential) && !has(Feature.Fisheye);
   }
-  [ForceInline] bool has_one_origin() {
+  [ForceInline]
+  bool has_one_origin() {
     return !has(Feature.Orthographic) && !has(Feature.Sweep) && !has(Feature.RayOrigins);
   }
 
   // The first sample is the pixel's centre, which an even grid does not hold.
-  [ForceInline] uint samples() {
-    return has(Feature.Supersampling) ? supersampling * supersampling | 1 : 1;
-  }
-  [ForceInline] float2 offset_of(uint sample) {
+  [ForceInline]
+  uint samples() { return has(Feature.Supersampling) ? supersampling * supersampling | 1 : 1; }
+  [ForceInline]
+  float2 offset_of(uint sample) {
     if (!has(Feature.Supersampling) || sample == 0) return float2(0);
     uint cells = supersampling * supersampling;
     uint cell = (sample + cells / 2) % cells;
     return (float2(cell % supersampling, cell / supersampling) + 0.5) / supersampling - 0.5;
   }
   // The sample's share of the pixel's colour.
-  [ForceInline] float weight_of(uint sample) {
+  [ForceInline]
+  float weight_of(uint sample) {
     if (!has(Feature.Supersampling)) return 1;
     return sample == 0 && supersampling % 2 == 0 ? 0 : 1.0 / (supersampling * supersampling);
   }
@@ -51,8 +55,8 @@ static const int kMostNewtonSteps = 20;
 // In units of the focal length.
 static const float kLensTolerance = 2e-6;
 
-// These undo OpenCV's distortions by Newton's method, in OpenCV's axes. They give a unit direction, or
-// NaN where the model has folded over, and so no ray reaches the pixel.
+// These undo OpenCV's distortions by Newton's method, in OpenCV's axes. They give a unit direction,
+// or NaN where the model has folded over, and so no ray reaches the pixel.
 float3 undistort_radial_tangential(float2 wanted, float4 first, float4 second) {
   float3 above = float3(first.xy, second.x), below = second.yzw;
   float2 p = first.zw;
@@ -103,14 +107,15 @@ struct Lens {
 [ForceInline]
 Ray camera_ray(Sensor sensor, Lens lens, float2 pixel) {
   float2 at = (pixel - lens.principal_point) * lens.inverse_focal_length;
-  Ray ray = {float3(0), float3(at.x, -at.y, -1), sensor.near, sensor.far};
+  Ray ray = { float3(0), float3(at.x, -at.y, -1), sensor.near, sensor.far };
   if (sensor.has(Feature.Orthographic)) {
     ray.origin = float3(at.x, -at.y, 0);
     ray.direction = float3(0, 0, -1);
   } else if (sensor.has(Feature.Fisheye)) {
     ray.direction = undistort_fisheye(at, sensor.distortion[0]) * float3(1, -1, -1);
   } else if (sensor.has(Feature.RadialTangential)) {
-    ray.direction = undistort_radial_tangential(at, sensor.distortion[0], sensor.distortion[1]) * float3(1, -1, -1);
+    ray.direction = undistort_radial_tangential(at, sensor.distortion[0], sensor.distortion[1]) *
+                    float3(1, -1, -1);
     ray.near /= -ray.direction.z;
     ray.far /= -ray.direction.z;
   }
@@ -128,7 +133,7 @@ struct Sweep {
 Ray lidar_ray(Sensor sensor, uint index) {
   float3 origin = float3(0);
   if (sensor.has(Feature.RayOrigins)) origin = sensor.origins[index].xyz;
-  return {origin, sensor.directions[index].xyz, sensor.near, sensor.far};
+  return { origin, sensor.directions[index].xyz, sensor.near, sensor.far };
 }
 
 // The same in its space at the sweep's start.

@@ -11,8 +11,8 @@ static const uint kNegativeFace = 4;
 // The curved side of a cylinder.
 static const uint kRoundFace = 0;
 
-// Where a line crosses the unit sphere on its way in (`side` -1) or out (1); infinite if it does not.
-// Going by way of its closest point keeps the precision of a sphere that is far away.
+// Where a line crosses the unit sphere on its way in (`side` -1) or out (1); infinite if it does
+// not. Going by way of its closest point keeps the precision of a sphere that is far away.
 float cross_sphere(float3 origin, float3 direction, float side) {
   float scale = 1 / max(along(direction, direction), 1e-30);
   float closest = -along(origin, direction) * scale;
@@ -28,7 +28,8 @@ float cross_tube(Ray ray, float side) {
 
 // The same for any shape.
 [ForceInline]
-float cross_shape(Features features, Shape shape, float2 limits, Ray ray, float side, out uint part) {
+float cross_shape(Features features, Shape shape, float2 limits, Ray ray, float side,
+                  out uint part) {
   part = 2;
   if (features.has(Feature.Planes) && shape == Shape.Plane) {
     float t = -ray.origin.z / ray.direction.z;
@@ -44,7 +45,8 @@ float cross_shape(Features features, Shape shape, float2 limits, Ray ray, float 
     float t = side < 0 ? largest(first) : smallest(last);
     float3 faces = side < 0 ? first : last;
     part = t == faces.z ? 2 : t == faces.x ? 0 : 1;
-    if ((part == 2 ? inverse.z : part == 0 ? inverse.x : inverse.y) * side < 0) part |= kNegativeFace;
+    if ((part == 2 ? inverse.z : part == 0 ? inverse.x : inverse.y) * side < 0)
+      part |= kNegativeFace;
     return t;
   }
   if (features.has(Feature.Ellipsoids) && shape == Shape.Ellipsoid) {
@@ -84,14 +86,16 @@ bool intersect_shape(Features features, Shape shape, float2 limits, inout Ray ra
 // Of any length, and to either side.
 float3 normal_on_shape(Shape shape, float2 limits, uint part, float3 point) {
   if (shape == Shape.Ellipsoid) return point;
-  if (shape == Shape.Capsule) return float3(point.xy, point.z - clamp(point.z, -limits.x, limits.x));
+  if (shape == Shape.Capsule)
+    return float3(point.xy, point.z - clamp(point.z, -limits.x, limits.x));
   if (shape == Shape.Cylinder && part == kRoundFace) return float3(point.xy, 0);
   return float3(uint3(0, 1, 2) == (part & ~kNegativeFace));
 }
 
 // Whether u goes once around the shape, and so jumps from 1 to 0.
 bool is_wrapped(Shape shape, uint part) {
-  return shape == Shape.Ellipsoid || shape == Shape.Capsule || (shape == Shape.Cylinder && part == kRoundFace);
+  return shape == Shape.Ellipsoid || shape == Shape.Capsule ||
+         (shape == Shape.Cylinder && part == kRoundFace);
 }
 
 // MuJoCo's mapping, in which v runs down. A point may be a little off the surface.
@@ -100,10 +104,10 @@ float2 uv_on_shape(Shape shape, float2 limits, uint part, float3 point) {
     float u = frac(atan2(point.y, point.x) / (2 * kPi));
     float half_length = shape == Shape.Capsule ? limits.x : shape == Shape.Cylinder ? 1 : 0;
     float beyond = abs(point.z) - half_length;
-    if (shape == Shape.Cylinder || beyond < 0) return {u, 0.5 - 0.5 * point.z / half_length};
+    if (shape == Shape.Cylinder || beyond < 0) return { u, 0.5 - 0.5 * point.z / half_length };
     float quarters = atan2(beyond, length(point.xy)) / (kPi / 2);
-    if (shape == Shape.Capsule) return {u, point.z > 0 ? 1 - quarters : quarters};
-    return {u, 0.5 - 0.5 * copysign(quarters, point.z)};
+    if (shape == Shape.Capsule) return { u, point.z > 0 ? 1 - quarters : quarters };
+    return { u, 0.5 - 0.5 * copysign(quarters, point.z) };
   }
   if (shape == Shape.Cylinder) return 0.5 + 0.5 * point.xy;
   if (shape == Shape.Plane) {

@@ -6,14 +6,16 @@ import survey;
 // The order only saves work, so each run of this many is sorted apart, in linear time overall.
 static const uint kRun = 256;
 
-// Threads are a world, and every `stride`th of its sensor's footprints. Each counts those that belong
-// before its own.
-[shader("compute")] [numthreads(1, 64, 1)]
-void sort(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Lists lists,
+// Threads are a world, and every `stride`th of its sensor's footprints. Each counts those that
+// belong before its own.
+[shader("compute")]
+[numthreads(1, 64, 1)]
+void sort(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Lists lists,
           StructuredBuffer<uint> counts, StructuredBuffer<Footprint> footprints,
           RWStructuredBuffer<Footprint> sorted) {
   uint world = id.x;
-  uint traced = counts[lists.count_at(world, 0)], rasterized = counts[lists.rasterized_count_at(world)];
+  uint traced = counts[lists.count_at(world, 0)],
+       rasterized = counts[lists.rasterized_count_at(world)];
   for (uint i = id.y; i < traced + rasterized; i += stride) {
     bool is_traced = i < traced;
     uint count = is_traced ? traced : rasterized, place = is_traced ? i : i - traced;
@@ -24,8 +26,11 @@ void sort(uint3 id : SV_DispatchThreadID, uniform uint stride, uniform Lists lis
     uint rank = 0;
     for (uint other = first; other != end; ++other) {
       Footprint theirs = footprints[list + other];
-      bool breaks_tie = theirs.words.w == own.words.w ? other < start + place : theirs.words.w < own.words.w;
-      rank += uint((theirs.nearest() < own.nearest()) | ((theirs.nearest() == own.nearest()) & breaks_tie));
+      bool breaks_tie =
+          theirs.words.w == own.words.w ? other < start + place : theirs.words.w < own.words.w;
+      // As integers, any bits have an order, and so each place is filled once.
+      int their_key = int(theirs.words.z), own_key = int(own.words.z);
+      rank += uint((their_key < own_key) | ((their_key == own_key) & breaks_tie));
     }
     sorted[world * lists.room + first + rank] = own;
   }

@@ -20,26 +20,29 @@ struct Rotation {
   // About `turn`, by its length in radians.
   static Rotation by(float3 turn) {
     float angle = length(turn);
-    return {cos(angle / 2), turn * (angle > 1e-3 ? sin(angle / 2) / angle : 0.5)};
+    return { cos(angle / 2), turn * (angle > 1e-3 ? sin(angle / 2) / angle : 0.5) };
   }
 
   // Clients write quaternions, so each is normalised. One of length 0 becomes NaN.
   Rotation normalized() {
     float scale = rsqrt(w * w + dot(xyz, xyz));
-    return {w * scale, xyz * (scale > 0 ? scale : kInfinity * 0)};
+    return { w * scale, xyz * (scale > 0 ? scale : kInfinity * 0) };
   }
 
-  Rotation inverse() { return {w, -xyz}; }
+  Rotation inverse() { return { w, -xyz }; }
 
   float3 apply(float3 v) { return v + 2 * cross(xyz, cross(xyz, v) + w * v); }
 
   // `inner`, and then this.
   Rotation after(Rotation inner) {
-    return {w * inner.w - dot(xyz, inner.xyz), w * inner.xyz + inner.w * xyz + cross(xyz, inner.xyz)};
+    return { w * inner.w - dot(xyz, inner.xyz),
+             w * inner.xyz + inner.w * xyz + cross(xyz, inner.xyz) };
   }
 
   // Where it takes X, Y and Z, as rows.
-  float3x3 axes() { return {apply(float3(1, 0, 0)), apply(float3(0, 1, 0)), apply(float3(0, 0, 1))}; }
+  float3x3 axes() {
+    return { apply(float3(1, 0, 0)), apply(float3(0, 1, 0)), apply(float3(0, 0, 1)) };
+  }
 }
 
 struct Pose {
@@ -47,8 +50,8 @@ struct Pose {
   Rotation rotation;
 }
 
-// The points origin + t * direction, from `near` to just short of `far`. The direction need not have
-// length 1.
+// The points origin + t * direction, from `near` to just short of `far`. The direction need not
+// have length 1.
 struct Ray {
   float3 origin;
   float3 direction;
@@ -64,11 +67,15 @@ struct Affine {
   float4 y;
   float4 z;
 
-  float3 translation() { return {x.w, y.w, z.w}; }
-  float3 of_point(float3 point) { return {evaluate(x, point), evaluate(y, point), evaluate(z, point)}; }
-  float3 of_vector(float3 v) { return {along(x.xyz, v), along(y.xyz, v), along(z.xyz, v)}; }
+  float3 translation() { return { x.w, y.w, z.w }; }
+  float3 of_point(float3 point) {
+    return { evaluate(x, point), evaluate(y, point), evaluate(z, point) };
+  }
+  float3 of_vector(float3 v) { return { along(x.xyz, v), along(y.xyz, v), along(z.xyz, v) }; }
   // Takes a normal the other way.
-  float3 normal_from(float3 normal) { return normal.x * x.xyz + normal.y * y.xyz + normal.z * z.xyz; }
+  float3 normal_from(float3 normal) {
+    return normal.x * x.xyz + normal.y * y.xyz + normal.z * z.xyz;
+  }
 }
 
 // The points centre + [-reach, reach] * axes, whose rows are orthonormal.
@@ -85,6 +92,6 @@ struct Box {
   float3 half_extents() { return mul(reach, abs(axes)); }
   // In the space with this origin, whose axes are these rows.
   Box seen_from(float3 origin, float3x3 basis) {
-    return {mul(basis, centre - origin), mul(axes, transpose(basis)), reach};
+    return { mul(basis, centre - origin), mul(axes, transpose(basis)), reach };
   }
 }

@@ -20,7 +20,9 @@ uint fold_normal(float3 normal) {
   return uint(whole.x & 0xffff | whole.y << 16);
 }
 
-float3 unpack_color(uint2 packed) { return float3(packed.x & 0xffff, packed.x >> 16, packed.y) / 65535; }
+float3 unpack_color(uint2 packed) {
+  return float3(packed.x & 0xffff, packed.x >> 16, packed.y) / 65535;
+}
 
 // A point of an instance, in the instance's own space.
 struct Patch {
@@ -38,8 +40,9 @@ struct Patch {
   float3 v_gradient;
 
   // How the UV changes with a small step along the surface.
-  [ForceInline] float2 uv_change(float3 step) {
-    if (shape == Shape.Mesh) return {dot(u_gradient, step), dot(v_gradient, step)};
+  [ForceInline]
+  float2 uv_change(float3 step) {
+    if (shape == Shape.Mesh) return { dot(u_gradient, step), dot(v_gradient, step) };
     float2 change = uv_on_shape(shape, limits, part, point + step) - uv;
     if (is_wrapped(shape, part)) change.x -= round(change.x);
     return change;
@@ -82,28 +85,33 @@ struct Surfaces {
   Textures textures;
 
   [ForceInline]
-  Patch patch_on_mesh(Features features, uint world, uint index, uint triangle, float3 point, bool wants_uv) {
+  Patch patch_on_mesh(Features features, uint world, uint index, uint triangle, float3 point,
+                      bool wants_uv) {
     let vertices = meshes[index].vertices;
     uint3 corners = meshes[index].corners[triangle].xyz + world * meshes[index].vertices_per_world;
-    float4 a = vertices[corners.x].position, b = vertices[corners.y].position, c = vertices[corners.z].position;
+    float4 a = vertices[corners.x].position, b = vertices[corners.y].position,
+           c = vertices[corners.z].position;
     // The edges are scaled, since the normal of a tiny triangle would underflow when it is squared.
     float3 to_b = b.xyz - a.xyz, to_c = c.xyz - a.xyz;
     float scale = rsqrt(dot(to_b, to_b) + dot(to_c, to_c));
     float3 normal = cross(to_b * scale, to_c * scale);
     float3 dual = normal * (scale * scale / dot(normal, normal));
     float3 b_gradient = cross(to_c, dual), c_gradient = cross(dual, to_b);
-    float2 weights = saturate(float2(dot(b_gradient, point - a.xyz), dot(c_gradient, point - a.xyz)));
+    float2 weights =
+        saturate(float2(dot(b_gradient, point - a.xyz), dot(c_gradient, point - a.xyz)));
     float3 blend = float3(1 - weights.x - weights.y, weights);
 
-    Patch patch = {Shape.Mesh, float2(0), triangle, point, normal, normal, float3(1),
-                   float2(point.x, -point.y), float3(1, 0, 0), float3(0, -1, 0)};
+    Patch patch = { Shape.Mesh,      float2(0),       triangle,  point,
+                    normal,          normal,          float3(1), float2(point.x, -point.y),
+                    float3(1, 0, 0), float3(0, -1, 0) };
     if (features.has(Feature.VertexNormals) && meshes[index].has_normals != 0) {
       float3 smooth = blend.x * unfold_normal(asuint(a.w)) + blend.y * unfold_normal(asuint(b.w)) +
                       blend.z * unfold_normal(asuint(c.w));
       patch.smooth_normal = dot(smooth, normal) < 0 ? -smooth : smooth;
     }
     if (features.has(Feature.VertexColors)) {
-      patch.color = blend.x * unpack_color(vertices[corners.x].color) + blend.y * unpack_color(vertices[corners.y].color) +
+      patch.color = blend.x * unpack_color(vertices[corners.x].color) +
+                    blend.y * unpack_color(vertices[corners.y].color) +
                     blend.z * unpack_color(vertices[corners.z].color);
     }
     if (wants_uv && meshes[index].has_uvs != 0) {
@@ -117,7 +125,9 @@ struct Surfaces {
   }
 
   // `point` is in the sensor's space.
-  [ForceInline] Patch patch_at(Features features, uint world, Placed placed, uint part, float3 point, bool wants_uv) {
+  [ForceInline]
+  Patch patch_at(Features features, uint world, Placed placed, uint part, float3 point,
+                 bool wants_uv) {
     point = placed.from_sensor.of_point(point);
     if (features.has(Feature.Meshes) && placed.shape() == Shape.Mesh) {
       return patch_on_mesh(features, world, placed.mesh(), part, point, wants_uv);
@@ -125,10 +135,12 @@ struct Surfaces {
     float3 normal = normal_on_shape(placed.shape(), placed.limits(), part, point);
     float2 uv = float2(0);
     if (wants_uv) uv = uv_on_shape(placed.shape(), placed.limits(), part, point);
-    return {placed.shape(), placed.limits(), part, point, normal, normal, float3(1), uv, float3(0), float3(0)};
+    return { placed.shape(), placed.limits(), part, point,     normal,
+             normal,         float3(1),       uv,   float3(0), float3(0) };
   }
 
-  [ForceInline] Finish finish_of(Features features, uint world, uint index) {
+  [ForceInline]
+  Finish finish_of(Features features, uint world, uint index) {
     Finish finish = {};
     finish.parameters.base_color = float4(1);
     if (!features.has(Feature.Materials) || index == kNoMaterial) return finish;
@@ -137,64 +149,80 @@ struct Surfaces {
     if (material_parameters.columns <= index) {
       finish.parameters = materials[index].parameters;
     } else {
-      finish.parameters = material_parameters.values[uint64_t(world) * material_parameters.columns + index];
-      if (!(finish.parameters.maps >= 0 && finish.parameters.maps < materials.getCount())) return finish;
+      finish.parameters =
+          material_parameters.values[uint64_t(world) * material_parameters.columns + index];
+      if (!(finish.parameters.maps >= 0 && finish.parameters.maps < materials.getCount()))
+        return finish;
       maps_of = uint(finish.parameters.maps);
     }
-    if (features.has(Feature.ColorMaps) || features.has(Feature.DetailMaps)) finish.maps = materials[maps_of].maps;
+    if (features.has(Feature.ColorMaps) || features.has(Feature.DetailMaps))
+      finish.maps = materials[maps_of].maps;
     finish.first_texture = maps_of * uint(Map.Count);
     return finish;
   }
 
-  [ForceInline] bool is_cut_out(Features features, uint world, Placed placed, uint part, float3 point) {
+  [ForceInline]
+  bool is_cut_out(Features features, uint world, Placed placed, uint part, float3 point) {
     Finish finish = finish_of(features, world, placed.material());
     float alpha = finish.parameters.base_color.a;
     if (finish.has(Map.BaseColor)) {
       float2 uv = patch_at(features, world, placed, part, point, true).uv;
-      TexturePlace place = {uv * finish.parameters.uv_scale + finish.parameters.uv_offset, float2(0), float2(0)};
+      TexturePlace place = { uv * finish.parameters.uv_scale + finish.parameters.uv_offset,
+                             float2(0), float2(0) };
       alpha *= textures.sample(finish.texture(Map.BaseColor), place, false).a;
     }
     return alpha < finish.parameters.alpha_cutoff;
   }
 
   // At the ray's end.
-  [ForceInline] Surface surface_at(Features features, uint world, Placed placed, uint part, Ray ray, Spread spread) {
+  [ForceInline]
+  Surface surface_at(Features features, uint world, Placed placed, uint part, Ray ray,
+                     Spread spread) {
     Finish finish = finish_of(features, world, placed.material());
     MaterialParameters material = finish.parameters;
     Patch patch = patch_at(features, world, placed, part, ray.at(ray.far), finish.maps != 0);
 
     Surface surface;
-    surface.flat_normal = unit_or(placed.from_sensor.normal_from(patch.flat_normal), -ray.direction);
+    surface.flat_normal =
+        unit_or(placed.from_sensor.normal_from(patch.flat_normal), -ray.direction);
     float side = dot(surface.flat_normal, ray.direction) > 0 ? -1 : 1;
     surface.flat_normal *= side;
     surface.normal = surface.flat_normal;
     if (features.has(Feature.VertexNormals)) {
-      surface.normal = unit_or(placed.from_sensor.normal_from(patch.smooth_normal) * side, surface.flat_normal);
+      surface.normal =
+          unit_or(placed.from_sensor.normal_from(patch.smooth_normal) * side, surface.flat_normal);
     }
     surface.albedo = placed.color_and_label.rgb * material.base_color.rgb * patch.color;
     surface.emitted = material.emissive;
     surface.shading = finish.shading;
-    surface.gloss = finish.shading == Shading.BlinnPhong ? float2(material.specular, material.shininess)
-                                                         : float2(material.metallic, material.roughness);
+    surface.gloss = finish.shading == Shading.BlinnPhong
+                        ? float2(material.specular, material.shininess)
+                        : float2(material.metallic, material.roughness);
     if (finish.maps != 0) {
       bool mipmaps = features.has(Feature.Mipmaps);
-      bool has_normal_map = features.has(Feature.DetailMaps) && !features.has(Feature.Lidar) && finish.has(Map.Normal);
-      TexturePlace place = {patch.uv * material.uv_scale + material.uv_offset, float2(0), float2(0)};
+      bool has_normal_map = features.has(Feature.DetailMaps) && !features.has(Feature.Lidar) &&
+                            finish.has(Map.Normal);
+      TexturePlace place = { patch.uv * material.uv_scale + material.uv_offset, float2(0),
+                             float2(0) };
       float3 across = step_along(surface.flat_normal, ray, spread.across);
       float3 down = step_along(surface.flat_normal, ray, spread.down);
       if (mipmaps || has_normal_map) {
         place.across = patch.uv_change(placed.from_sensor.of_vector(across)) * material.uv_scale;
         place.down = patch.uv_change(placed.from_sensor.of_vector(down)) * material.uv_scale;
       }
-      if (finish.has(Map.BaseColor)) surface.albedo *= textures.sample(finish.texture(Map.BaseColor), place, mipmaps).rgb;
+      if (finish.has(Map.BaseColor))
+        surface.albedo *= textures.sample(finish.texture(Map.BaseColor), place, mipmaps).rgb;
       if (features.has(Feature.DetailMaps)) {
-        if (finish.has(Map.Emissive)) surface.emitted *= textures.sample(finish.texture(Map.Emissive), place, mipmaps).rgb;
+        if (finish.has(Map.Emissive))
+          surface.emitted *= textures.sample(finish.texture(Map.Emissive), place, mipmaps).rgb;
         if (finish.has(Map.MetallicRoughness) && finish.shading == Shading.MetallicRoughness) {
-          surface.gloss *= textures.sample(finish.texture(Map.MetallicRoughness), place, mipmaps).bg;
+          surface.gloss *=
+              textures.sample(finish.texture(Map.MetallicRoughness), place, mipmaps).bg;
         }
         if (has_normal_map) {
           float3 tilt = textures.sample(finish.texture(Map.Normal), place, mipmaps).xyz * 2 - 1;
-          surface.normal = tilted(surface.normal, tilt * float3(float2(material.normal_scale), 1), across, down, place);
+          surface.normal = tilted(surface.normal, tilt * float3(float2(material.normal_scale), 1),
+                                  across, down, place);
         }
       }
     }
@@ -216,7 +244,8 @@ float3 step_along(float3 normal, Ray ray, Ray change) {
   return step - ray.direction * (dot(step, normal) / min(dot(ray.direction, normal), -1e-6));
 }
 
-// A normal map's normal. Its tangents follow from how two steps along the surface move on the texture.
+// A normal map's normal. Its tangents follow from how two steps along the surface move on the
+// texture.
 float3 tilted(float3 normal, float3 tilt, float3 across, float3 down, TexturePlace place) {
   float turn = place.across.x * place.down.y - place.across.y * place.down.x;
   float3 rightwards = (across * place.down.y - down * place.across.y) / turn;

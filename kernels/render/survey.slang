@@ -51,7 +51,7 @@ struct Lamp {
 
   uint view() { return asuint(direction_and_view.w); }
   LightKind kind() { return LightKind(asuint(specular_and_kind.w)); }
-  float3x3 chart_axes() { return {direction_and_view.xyz, second_axis.xyz, third_axis.xyz}; }
+  float3x3 chart_axes() { return { direction_and_view.xyz, second_axis.xyz, third_axis.xyz }; }
 }
 
 // An instance that some ray may reach, with all that differs between worlds looked up.
@@ -79,8 +79,8 @@ struct Projected {
   StructuredBuffer<uint4> cluster_lanes;
 }
 
-// Each world has a list of footprints for its sensor, and then one for each light that casts shadows.
-// The sensor's holds what is traced from its front, and what is rasterised from its back.
+// Each world has a list of footprints for its sensor, and then one for each light that casts
+// shadows. The sensor's holds what is traced from its front, and what is rasterised from its back.
 struct Lists {
   uint slots;  // Of the instance table.
   uint room;   // Of each list.
@@ -93,8 +93,8 @@ struct Lists {
   uint rasterized_count_at(uint world) { return world * (views + 1); }
 }
 
-// Surfaces count as coinciding within this fraction of their distance. The lower instance then wins,
-// so that rounding and the order of visits do not show.
+// Surfaces count as coinciding within this fraction of their distance. The lower instance then
+// wins, so that rounding and the order of visits do not show.
 static const float kCoincidence = 1.0 / (1 << 18);
 
 // A rasterised pixel holds 1 / depth, or 0; and the instance with the triangle in these low bits.

@@ -1,5 +1,6 @@
-// Rays against a world. Each call is for a whole wave, whose rays should be alike: the lanes test 32
-// footprints at once against the rectangle around their places, and visit only those that meet it.
+// Rays against a world. Each call is for a whole wave, whose rays should be alike: the lanes test
+// 32 footprints at once against the rectangle around their places, and visit only those that meet
+// it.
 
 import chart;
 import features;
@@ -18,21 +19,42 @@ struct Hit {
 
 // Around the places of a wave's rays, packed.
 struct Bundle {
+  static const uint kKnownWords = 8;
+
   uint first;
   uint last;
+  // Without waves, a tile's rays go one by one, and share what `meets` gives for the list's start.
+  uint known[kKnownWords];
+  uint known_count;
 
-  static Bundle around(uint2 place, bool is_cast) {
-    if (!kUseWaves) return {pack_place(place), pack_place(place)};
-    uint2 least = is_cast ? place : uint2(kLastPlace), most = is_cast ? place : uint2(0);
-    return {pack_place(uint2(wave_min(least.x), wave_min(least.y))), pack_place(uint2(wave_max(most.x), wave_max(most.y)))};
+  static Bundle between(uint2 least, uint2 most) {
+    return { pack_place(least), pack_place(most), {}, 0 };
   }
 
-  // A bit for each of up to 32 footprints, from `start` on, that meets it.
-  uint meets(StructuredBuffer<Footprint> footprints, uint start, uint count, uint lane) {
-    if (kUseWaves) return ballot(lane < count && footprints[start + lane].overlaps(first, last));
+  static Bundle around(uint2 place, bool is_cast) {
+    if (!kUseWaves) return between(place, place);
+    uint2 least = is_cast ? place : uint2(kLastPlace), most = is_cast ? place : uint2(0);
+    return between(uint2(wave_min(least.x), wave_min(least.y)),
+                   uint2(wave_max(most.x), wave_max(most.y)));
+  }
+
+  // A bit for each of up to 32 of a list's `count` footprints, after `done` of them, that meets it.
+  [ForceInline]
+  uint meets(StructuredBuffer<Footprint> footprints, uint list, uint count, uint done, uint lane) {
+    if (kUseWaves)
+      return ballot(done + lane < count && footprints[list + done + lane].overlaps(first, last));
+    if (done < known_count) return known[done / kLanes];
     uint bits = 0;
-    for (uint i = 0; i < min(count, kLanes); ++i) bits |= uint(footprints[start + i].overlaps(first, last)) << i;
+    for (uint i = 0; i < min(count - done, kLanes); ++i)
+      bits |= uint(footprints[list + done + i].overlaps(first, last)) << i;
     return bits;
+  }
+
+  [mutating]
+  void learn(StructuredBuffer<Footprint> footprints, uint list, uint count) {
+    for (; known_count < min(count, kKnownWords * kLanes); known_count += kLanes) {
+      known[known_count / kLanes] = meets(footprints, list, count, known_count, 0);
+    }
   }
 }
 
@@ -46,12 +68,12 @@ struct Tracer {
 
   // Finds a point of one instance, and moves the ray's end there. For a shadow, any point will do.
   [ForceInline]
-  bool intersect(Features features, uint world, Footprint footprint, inout Ray ray, bool from_origin,
-                 bool for_shadow, inout uint part) {
+  bool intersect(Features features, uint world, Footprint footprint, inout Ray ray,
+                 bool from_origin, bool for_shadow, inout uint part) {
     uint index = world * lists.slots + footprint.instance();
     Affine from_sensor = placed[index].from_sensor;
-    Ray local = {from_origin ? from_sensor.translation() : from_sensor.of_point(ray.origin),
-                 from_sensor.of_vector(ray.direction), ray.near, ray.far};
+    Ray local = { from_origin ? from_sensor.translation() : from_sensor.of_point(ray.origin),
+                  from_sensor.of_vector(ray.direction), ray.near, ray.far };
     Shape shape = Shape(footprint.shape());
     bool cull = features.has(Feature.CullBackfaces);
     bool has_cut_outs = features.has(Feature.CutOuts) && footprint.has_cut_outs();
@@ -59,13 +81,15 @@ struct Tracer {
     bool found;
     for (;;) {
       if (features.has(Feature.Meshes) && shape == Shape.Mesh) {
-        found = intersect_tree(placed[index].tree, placed[index].details.x, local, cull && !for_shadow,
-                               for_shadow && !has_cut_outs, found_part);
+        found = intersect_tree(placed[index].tree, placed[index].details.x, local,
+                               cull && !for_shadow, for_shadow && !has_cut_outs, found_part);
       } else {
-        found = intersect_shape(features, shape, asfloat(placed[index].details.xy), local, cull, found_part);
+        found = intersect_shape(features, shape, asfloat(placed[index].details.xy), local, cull,
+                                found_part);
       }
       if (!found || !has_cut_outs) break;
-      if (!surfaces.is_cut_out(features, world, placed[index], found_part, ray.at(local.far))) break;
+      if (!surfaces.is_cut_out(features, world, placed[index], found_part, ray.at(local.far)))
+        break;
       local.near = max(asfloat(asuint(local.far) + 1), 1e-30);
       local.far = ray.far;
     }
@@ -76,16 +100,26 @@ struct Tracer {
     return found;
   }
 
+  // Of the sensor's rays through these pixels.
+  [ForceInline]
+  Bundle bundle_of_tile(uint world, uint2 first, uint2 last) {
+    Bundle tile = Bundle.between(first, last);
+    if (!kUseWaves) tile.learn(sorted, world * lists.room, counts[lists.count_at(world, 0)]);
+    return tile;
+  }
+
   // Finds what is nearer than `hit`, which is at the ray's end, and moves both there.
   [ForceInline]
-  void find_nearest(Features features, uint world, uint lane, Bundle bundle, uint place, bool is_cast,
-                    bool from_origin, inout Ray ray, inout Hit hit) {
-    uint count = counts[lists.count_at(world, 0)];
+  void find_nearest(Features features, uint world, uint lane, Bundle bundle, uint place,
+                    bool is_cast, bool from_origin, inout Ray ray, inout Hit hit) {
+    uint list = world * lists.room, count = counts[lists.count_at(world, 0)];
     for (uint done = 0; done < count; done += kLanes) {
-      uint start = world * lists.room + done;
-      for (uint rest = bundle.meets(sorted, start, count - done, lane); rest != 0; rest &= rest - 1) {
-        Footprint footprint = sorted[start + firstbitlow(rest)];
-        if (!is_cast | !footprint.overlaps(place, place) | (footprint.nearest() > ray.far)) continue;
+      for (uint rest = bundle.meets(sorted, list, count, done, lane); rest != 0; rest &= rest - 1) {
+        Footprint footprint = sorted[list + done + firstbitlow(rest)];
+        // The rest of these 32 are no nearer. A wave would only split over that.
+        if (!kUseWaves && footprint.nearest() > ray.far) break;
+        if (!is_cast | !footprint.overlaps(place, place) | (footprint.nearest() > ray.far))
+          continue;
         Ray rival = ray;
         rival.far *= footprint.instance() < hit.instance ? 1 + kCoincidence : 1 - kCoincidence;
         if (intersect(features, world, footprint, rival, from_origin, false, hit.part)) {
@@ -97,7 +131,8 @@ struct Tracer {
   }
 
   // Whether anything is between a point, where the ray starts, and the lamp.
-  [ForceInline] bool is_shadowed(Features features, uint world, uint lane, Lamp lamp, Ray ray, bool is_cast) {
+  [ForceInline]
+  bool is_shadowed(Features features, uint world, uint lane, Lamp lamp, Ray ray, bool is_cast) {
     uint2 place;
     float distance;
     if (features.has(Feature.LocalLights) && lamp.kind() != LightKind.Directional) {
@@ -112,12 +147,13 @@ struct Tracer {
     uint packed = pack_place(place);
     bool is_open = is_cast;
     uint view = 1 + lamp.view();
-    uint count = counts[lists.count_at(world, view)];
+    uint list = lists.start_of(world, view), count = counts[lists.count_at(world, view)];
     for (uint done = 0; done < count; done += kLanes) {
-      uint start = lists.start_of(world, view) + done;
-      for (uint rest = bundle.meets(footprints, start, count - done, lane); rest != 0; rest &= rest - 1) {
-        Footprint footprint = footprints[start + firstbitlow(rest)];
-        if (!is_open | !footprint.overlaps(packed, packed) | (footprint.nearest() > distance)) continue;
+      for (uint rest = bundle.meets(footprints, list, count, done, lane); rest != 0;
+           rest &= rest - 1) {
+        Footprint footprint = footprints[list + done + firstbitlow(rest)];
+        if (!is_open | !footprint.overlaps(packed, packed) | (footprint.nearest() > distance))
+          continue;
         uint part = 0;
         Ray probe = ray;
         is_open = !intersect(features, world, footprint, probe, false, true, part);

@@ -1,4 +1,4 @@
-// Rays against a mesh's tree, whose layout server/render/tree.h describes.
+// Rays against a mesh's tree, whose layout server/render/mesh_arrays.h describes.
 
 import space;
 
@@ -13,16 +13,33 @@ static const float kDistanceSlack = 1 + 1.0 / (1 << 20);
 
 // 1 / direction, and finite.
 float3 inverse_of(float3 direction) {
-  float least = 1e-20 * largest(abs(direction));
+  float least = 1e-20 * (abs(direction.x) + abs(direction.y) + abs(direction.z));
   return 1 / select(abs(direction) < least, float3(least), direction);
 }
+
+// Of distances, where all that are negative count alike. Such floats sort as their bits do, and
+// recent GPUs compare three integers at once.
+#ifdef KILN_CPU
+float latest(float4 t) { return later(later(t.x, t.y), later(t.z, t.w)); }
+float earliest(float4 t) { return earlier(earlier(t.x, t.y), earlier(t.z, t.w)); }
+// `max` and `min` mind NaNs, which takes a CPU several instructions.
+float later(float a, float b) { return a > b ? a : b; }
+float earlier(float a, float b) { return a < b ? a : b; }
+#else
+float latest(float4 t) {
+  return asfloat(max(max(max(asint(t.x), asint(t.y)), asint(t.z)), asint(t.w)));
+}
+float earliest(float4 t) {
+  return asfloat(min(min(min(asint(t.x), asint(t.y)), asint(t.z)), asint(t.w)));
+}
+#endif
 
 // A ray, made ready for many boxes and triangles.
 struct PreparedRay {
   float3 inverse;
   float3 offset;
-  // A shear that takes the ray to the Z axis, after Woop, Benthin and Wald, "Watertight Ray/Triangle
-  // Intersection" (2013). Three planes stand in for their permutation of the axes.
+  // A shear that takes the ray to the Z axis, after Woop, Benthin and Wald, "Watertight
+  // Ray/Triangle Intersection" (2013). Three planes stand in for their permutation of the axes.
   float4 sheared_x;
   float4 sheared_y;
   float4 distance;
@@ -46,8 +63,8 @@ struct PreparedRay {
   // Whether it is inside the box anywhere from `near` to `far`, and from where on.
   bool enters(float3 centre, float3 half_extents, float near, float far, out float entry) {
     float3 middle = fma(centre, inverse, offset);
-    entry = max(largest(fma(half_extents, -abs(inverse), middle)), near);
-    return entry <= min(smallest(fma(half_extents, abs(inverse), middle)), far) * kDistanceSlack;
+    entry = latest(float4(fma(half_extents, -abs(inverse), middle), near));
+    return entry <= earliest(float4(fma(half_extents, abs(inverse), middle), far)) * kDistanceSlack;
   }
 
   // NaN or negative if the triangle is missed.
@@ -69,23 +86,37 @@ struct PreparedRay {
 
 // Finds the nearest triangle, or with `any_will_do` some triangle, and moves the ray's end there.
 [ForceInline]
-bool intersect_tree(StructuredBuffer<float4> tree, uint root, inout Ray ray, bool cull, bool any_will_do,
-                    inout uint triangle) {
+bool intersect_tree(StructuredBuffer<float4> tree, uint root, inout Ray ray, bool cull,
+                    bool any_will_do, inout uint triangle) {
+  // On a CPU it pays to stop before the shear is worked out, since many rays miss both of the first
+  // boxes.
+#ifdef KILN_CPU
+  float entry;
+  if (!PreparedRay(ray).enters(tree[root].xyz, tree[root + 1].xyz, ray.near, ray.far, entry) &&
+      !PreparedRay(ray).enters(tree[root + 2].xyz, tree[root + 3].xyz, ray.near, ray.far, entry)) {
+    return false;
+  }
+#endif
   let prepared = PreparedRay(ray);
   uint stack[kMaxTreeDepth + 1];
   stack[0] = kNoReference;
   int top = 0;
   uint reference = root;
   bool found = false;
-  // All lanes of a wave go down to a leaf before any tests triangles, so they do like work together.
+  // All lanes of a wave go down to a leaf before any tests triangles, so they do like work
+  // together.
   while (reference != kNoReference) {
     while (reference < kLeafBit) {
       size_t node = reference;
       float4 first = tree[node], second = tree[node + 2];
       float first_entry, second_entry;
-      bool in_first = prepared.enters(first.xyz, tree[node + 1].xyz, ray.near, ray.far, first_entry);
-      bool in_second = prepared.enters(second.xyz, tree[node + 3].xyz, ray.near, ray.far, second_entry);
-      bool second_next = in_second & (!in_first | (second_entry < first_entry));
+      bool in_first =
+          prepared.enters(first.xyz, tree[node + 1].xyz, ray.near, ray.far, first_entry);
+      bool in_second =
+          prepared.enters(second.xyz, tree[node + 3].xyz, ray.near, ray.far, second_entry);
+      // A shadow's ray starts on a surface, whose own neighbourhood seldom blocks it.
+      bool prefers_second = any_will_do ? second_entry > first_entry : second_entry < first_entry;
+      bool second_next = in_second & (!in_first | prefers_second);
       reference = asuint(second_next ? second.w : first.w);
       if (in_first & in_second) stack[++top] = asuint(second_next ? first.w : second.w);
       if (!in_first & !in_second) reference = stack[top--];
@@ -93,6 +124,7 @@ bool intersect_tree(StructuredBuffer<float4> tree, uint root, inout Ray ray, boo
     if (reference == kNoReference) break;
     size_t word = (reference & ~kLeafBit) >> 2;
     int more = int(reference & 3);
+    [loop]
     do {
       float4 a = tree[word];
       float t = prepared.distance_to(a.xyz, tree[word + 1].xyz, tree[word + 2].xyz, cull);

@@ -2,7 +2,8 @@
 
 static const uint kLanes = 32;
 
-// On the CPU a wave operation makes every thread a fiber. Tests accept that, to cover the GPU's code.
+// On the CPU a wave operation makes every thread a fiber. Tests accept that, to cover the GPU's
+// code.
 #if defined(KILN_CPU) && !defined(WAVES_EVERYWHERE)
 static const bool kUseWaves = false;
 #else
@@ -15,8 +16,12 @@ void sync_wave() { __intrinsic_asm "__syncwarp()"; }
 uint ballot(bool vote) { return WaveMaskBallot(~0u, vote); }
 uint from_lane(uint value, uint lane) { return WaveMaskReadLaneAt(~0u, value, int(lane)); }
 float from_lane(float value, uint lane) { return WaveMaskReadLaneAt(~0u, value, int(lane)); }
-float2 from_lane(float2 value, uint lane) { return {from_lane(value.x, lane), from_lane(value.y, lane)}; }
-float3 from_lane(float3 value, uint lane) { return {from_lane(value.xy, lane), from_lane(value.z, lane)}; }
+float2 from_lane(float2 value, uint lane) {
+  return { from_lane(value.x, lane), from_lane(value.y, lane) };
+}
+float3 from_lane(float3 value, uint lane) {
+  return { from_lane(value.xy, lane), from_lane(value.z, lane) };
+}
 
 // The sum over this lane and those before it.
 uint running_sum(uint value, uint lane) {
@@ -28,17 +33,13 @@ uint running_sum(uint value, uint lane) {
   return value;
 }
 
+// Slang would shuffle five times, where NVIDIA's GPUs have one instruction. See platform.h.
 #ifdef KILN_CUDA
-// One instruction since Ampere, which Slang does not use.
-#define REDUCTION(name, instruction, portable)                                   \
-  uint name(uint value) {                                                        \
-    __requirePrelude("#if __CUDA_ARCH__ >= 800\n#define KILN_REDUCE(fast, slow) fast\n" \
-                     "#else\n#define KILN_REDUCE(fast, slow) slow\n#endif");     \
-    __intrinsic_asm instruction;                                                 \
-  }
+uint wave_min(uint value) { __intrinsic_asm "KILN_REDUCE(__reduce_min_sync, _waveMin)(~0u, $0)"; }
+uint wave_max(uint value) { __intrinsic_asm "KILN_REDUCE(__reduce_max_sync, _waveMax)(~0u, $0)"; }
+uint wave_or(uint value) { __intrinsic_asm "KILN_REDUCE(__reduce_or_sync, _waveOr)(~0u, $0)"; }
 #else
-#define REDUCTION(name, instruction, portable) uint name(uint value) { return portable(~0u, value); }
+uint wave_min(uint value) { return WaveMaskMin(~0u, value); }
+uint wave_max(uint value) { return WaveMaskMax(~0u, value); }
+uint wave_or(uint value) { return WaveMaskBitOr(~0u, value); }
 #endif
-REDUCTION(wave_min, "KILN_REDUCE(__reduce_min_sync, _waveMin)(~0u, $0)", WaveMaskMin)
-REDUCTION(wave_max, "KILN_REDUCE(__reduce_max_sync, _waveMax)(~0u, $0)", WaveMaskMax)
-REDUCTION(wave_or, "KILN_REDUCE(__reduce_or_sync, _waveOr)(~0u, $0)", WaveMaskBitOr)

@@ -2,8 +2,9 @@
 // odd size loses no row, and the layers of an array stay apart. Loads decode sRGB and stores encode
 // it, so the mean is of linear values.
 
-[shader("compute")] [numthreads(16, 8, 1)]
-void downsample(uint3 id : SV_DispatchThreadID, Texture3D<float4> source, uniform uint3 source_size,
+[shader("compute")]
+[numthreads(16, 8, 1)]
+void downsample(uint3 id: SV_DispatchThreadID, Texture3D<float4> source, uniform uint3 source_size,
                 RWTexture3D<float4> destination, uniform uint3 size) {
   if (any(id >= size)) return;
   // In these units a source texel is `size` wide, and every edge is a whole number.

@@ -44,6 +44,13 @@ struct Material {
   MaterialParameters parameters;
   Shading shading = Shading::kNone;
   std::array<TextureMap, kMapsPerMaterial> maps;
+
+  // At this index of a scene, where they name its own maps.
+  MaterialParameters ParametersAt(uint32_t index) const {
+    MaterialParameters placed = parameters;
+    placed.maps = static_cast<float>(index);
+    return placed;
+  }
 };
 
 }  // namespace kiln::render

@@ -124,7 +124,8 @@ Clusters BuildClusters(const Tree& tree, std::span<const glm::vec3> vertices,
     const Lanes lanes = builder.LanesOf(run).value_or(Lanes());
     clusters.bounds[index] = BoundsOf(run, lanes);
     std::ranges::copy(lanes, &clusters.lanes[index * kClusterLanes]);
-    for (uint32_t i = 0; i < run.count; ++i) clusters.places[run.first + i] = (index * kClusterLanes) + i;
+    for (uint32_t i = 0; i < run.count; ++i)
+      clusters.places[tree.order[run.first + i]] = (index * kClusterLanes) + i;
   });
   return clusters;
 }

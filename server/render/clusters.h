@@ -35,12 +35,12 @@ static_assert(sizeof(ClusterBounds) == 32 && sizeof(ClusterLane) == 16);
 struct Clusters {
   std::vector<ClusterBounds> bounds;
   std::vector<ClusterLane> lanes;  // [clusters, kClusterLanes]
-  // Where in `lanes` each triangle is, in the order of the tree's leaves.
+  // Where in `lanes` each triangle is.
   std::vector<uint32_t> places;
 };
 
 // Each cluster is one of the tree's largest subtrees that fit, so their boxes are as small as its.
-// It uses all cores, and blocks.
+// The tree has each triangle once. It uses all cores, and blocks.
 Clusters BuildClusters(const Tree& tree, std::span<const glm::vec3> vertices,
                        std::span<const glm::uvec3> triangles);
 

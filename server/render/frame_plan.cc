@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>  // TUNING
 #include <ranges>
 #include <string_view>
 #include <utility>
@@ -17,8 +16,6 @@ namespace {
 using enum Feature;
 using runtime::SharedBuffer;
 
-uint64_t Knob(const char* name, uint64_t otherwise) { const char* text = std::getenv(name); return text ? std::atoll(text) : otherwise; }  // TUNING
-
 // Kernels index a world's lists and tables, over all worlds, with 32 bits.
 constexpr uint64_t kMaxScratchElements = uint64_t{1} << 31;
 // A reference into a tree has 29 bits.
@@ -26,7 +23,8 @@ constexpr uint64_t kMaxTreeWords = uint64_t{1} << 29;
 constexpr uint64_t kWaveLanes = 32;
 constexpr uint64_t kMaxGroupsAlongY = 65535;
 
-constexpr Features kOfLighting = {kLocalLights, kShadows, kSkyMap, kMetallicRoughness, kBlinnPhong, kUnlit};
+constexpr Features kOfLighting = {kLocalLights,       kShadows,    kSkyMap,
+                                  kMetallicRoughness, kBlinnPhong, kUnlit};
 constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kMipmaps};
 constexpr Features kOfAlpha = {kMaterials, kColorMaps};
 constexpr Features kOfAngularCharts = {kLidar, kRadialTangential, kFisheye};
@@ -48,7 +46,8 @@ uint64_t EvenPiece(uint64_t length, uint64_t longest) {
 template <typename Slot>
 void UploadTable(std::vector<Slot> slots, const SharedBuffer& table, runtime::CommandList& list) {
   slots.resize(table->size_bytes() / sizeof(Slot));
-  list.Upload(runtime::BufferSpan::All(table), std::make_shared<std::vector<Slot>>(std::move(slots)));
+  list.Upload(runtime::BufferSpan::All(table),
+              std::make_shared<std::vector<Slot>>(std::move(slots)));
 }
 
 template <typename Element>
@@ -58,7 +57,8 @@ DeviceSpan SpanOf(const runtime::BufferSpan& span) {
 
 }  // namespace
 
-FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const {
+FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
+                                bool can_rasterize) const {
   const Snapshot& snapshot = *scene.snapshot();
   FrameNeeds needs = *this;
   Features& all = needs.features;
@@ -66,7 +66,7 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor, bool
   all.Add(snapshot.features());
   all.Add(kFlatTiles, sensor.size.y < 4);
   all.Add(kRasterizing, can_rasterize && all.Has(kMeshes) && !all.HasAny(kOfAngularCharts) &&
-                            !all.Has(kOrthographic) && Knob("KILN_RASTER", 1));
+                            !all.Has(kOrthographic));
   // What no output shows would only make one more variant to compile.
   if (!all.Has(kColor)) all.Remove(kOfLighting);
   if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
@@ -101,7 +101,8 @@ class FramePlan::Builder {
         pool_(pool) {}
 
   absl::Status Build(Programs& programs) {
-    std::vector<Variant> variants = {{"prepare"}, {"project"}, {"sort"}, programs.DrawVariant(needs_.features)};
+    std::vector<Variant> variants = {
+        {"prepare"}, {"project"}, {"sort"}, programs.DrawVariant(needs_.features)};
     if (needs_.features.Has(kRasterizing)) variants.push_back({"rasterize"});
     if (!needs_.deformable_meshes.empty()) variants.push_back({"refit"});
     KILN_ASSIGN_OR_RETURN(const std::vector<SharedKernel> kernels, programs.Find(variants));
@@ -123,7 +124,8 @@ class FramePlan::Builder {
   // On a chart of angles, an instance may have two footprints.
   uint64_t list_room() const {
     const Features features = needs_.features;
-    const bool angular = features.HasAny(kOfAngularCharts) || (features.Has(kShadows) && features.Has(kLocalLights));
+    const bool angular =
+        features.HasAny(kOfAngularCharts) || (features.Has(kShadows) && features.Has(kLocalLights));
     return uint64_t{needs_.instances} * (angular ? 2 : 1);
   }
 
@@ -159,17 +161,20 @@ class FramePlan::Builder {
     KILN_RETURN_IF_ERROR(allocate(placed_, "placed", needs_.instances));
     if (!needs_.features.Has(kRasterizing)) return absl::OkStatus();
     KILN_RETURN_IF_ERROR(allocate(projected_, "projected", needs_.instances));
-    return Allocate(fragments_, worlds * samples() * sensor_.size.x * sensor_.size.y * sizeof(uint64_t));
+    return Allocate(fragments_,
+                    worlds * samples() * sensor_.size.x * sensor_.size.y * sizeof(uint64_t));
   }
 
   Argument PerWorld(std::string_view name) {
     const auto found = needs_.world_buffers.find(name);
-    const auto [buffer, columns] = found != needs_.world_buffers.end() ? found->second : Scene::WorldBuffer();
+    const auto [buffer, columns] =
+        found != needs_.world_buffers.end() ? found->second : Scene::WorldBuffer();
     return Arguments{{"values", bind_(buffer)}, {"columns", columns}};
   }
 
   // A struct of these buffers, of which the sensor need not have all.
-  Arguments StructOf(const SensorBuffers::ByName& buffers, const std::vector<std::string_view>& names) {
+  Arguments StructOf(const SensorBuffers::ByName& buffers,
+                     const std::vector<std::string_view>& names) {
     Arguments fields;
     for (const std::string_view name : names) {
       const auto found = buffers.find(name);
@@ -196,7 +201,10 @@ class FramePlan::Builder {
         {"longest_origin", sensor_.longest_origin},
         {"directions", bind_(buffers_.directions)},
         {"origins", bind_(buffers_.origins)}};
-    lists_ = {{"slots", needs_.instances}, {"room", list_room()}, {"views", views()}, {"lamps", needs_.lights}};
+    lists_ = {{"slots", needs_.instances},
+              {"room", list_room()},
+              {"views", views()},
+              {"lamps", needs_.lights}};
     shared_ = {{"sensor", sensor},
                {"lists", lists_},
                {"bodies", Arguments{{"poses", bind_(scene_.poses)}, {"count", scene_.bodies}}},
@@ -214,9 +222,11 @@ class FramePlan::Builder {
                {"fragments", bind_(fragments_)}};
   }
 
-  absl::Status Add(const std::string& kernel, std::array<uint64_t, 3> threads, Arguments arguments) {
+  absl::Status Add(const std::string& kernel, std::array<uint64_t, 3> threads,
+                   Arguments arguments) {
     arguments.append_range(shared_);
-    KILN_ASSIGN_OR_RETURN(plan_.dispatches_.emplace_back(), bind_.Bind(kernels_[kernel], threads, arguments));
+    KILN_ASSIGN_OR_RETURN(plan_.dispatches_.emplace_back(),
+                          bind_.Bind(kernels_[kernel], threads, arguments));
     return absl::OkStatus();
   }
 
@@ -236,7 +246,8 @@ class FramePlan::Builder {
     const uint64_t tree_bytes = scene_.worlds * mesh.tree.size_bytes();
     if (tree_bytes > kMaxTreeWords * sizeof(glm::vec4)) {
       return ResourceExhausted("the trees of {} take {} bytes in {} worlds, and the limit is {}",
-                               mesh.name, tree_bytes, scene_.worlds, kMaxTreeWords * sizeof(glm::vec4));
+                               mesh.name, tree_bytes, scene_.worlds,
+                               kMaxTreeWords * sizeof(glm::vec4));
     }
     Deformed& deformed = plan_.deformed_[&mesh];
     KILN_RETURN_IF_ERROR(Allocate(deformed.tree, tree_bytes));
@@ -255,13 +266,15 @@ class FramePlan::Builder {
   absl::Status AddProjectAndSort() {
     // Enough threads to fill a GPU, and no more: an idle one costs nearly as much as a busy one.
     constexpr uint64_t kEnoughThreads = 1U << 19;
-    const uint64_t stride = RoundUp(std::clamp<uint64_t>(kEnoughThreads / scene_.worlds, 1, needs_.instances),
-                                    kernels_["project"]->group_size[1]);
+    const uint64_t stride =
+        RoundUp(std::clamp<uint64_t>(kEnoughThreads / scene_.worlds, 1, needs_.instances),
+                kernels_["project"]->group_size[1]);
     Arguments overrides;
     for (const WorldBufferKind& kind : kWorldBufferKinds) {
-      if (kind.table != Table::kLights) overrides.emplace_back(kind.name, PerWorld(kind.name));
+      if (kind.table == Table::kInstances) overrides.emplace_back(kind.name, PerWorld(kind.name));
     }
-    const Arguments listing = {{"lists", lists_}, {"counts", bind_(counts_)}, {"footprints", bind_(footprints_)}};
+    const Arguments listing = {
+        {"lists", lists_}, {"counts", bind_(counts_)}, {"footprints", bind_(footprints_)}};
     KILN_RETURN_IF_ERROR(Add("project", {scene_.worlds, stride, 1},
                              {{"stride", stride}, {"overrides", overrides}, {"listing", listing}}));
     return Add("sort", {scene_.worlds, stride, 1}, {{"stride", stride}});
@@ -271,12 +284,13 @@ class FramePlan::Builder {
     // Large regions repeat the least work, but a few pictures need small ones to fill a GPU.
     constexpr uint64_t kEnoughRegions = 1024;
     const uint64_t pixels = scene_.worlds * samples() * sensor_.size.x * sensor_.size.y;
-    uint64_t side = Knob("KILN_SIDE", 64);
+    uint64_t side = 64;
     while (side > 16 && pixels / (side * side) < kEnoughRegions) side /= 2;
     const uint64_t width = EvenPiece(sensor_.size.x, side);
     const uint64_t height = EvenPiece(sensor_.size.y, side);
     return Add("rasterize",
-               {scene_.worlds, DivideRoundingUp(sensor_.size.x, width) * kernels_["rasterize"]->group_size[1],
+               {scene_.worlds,
+                DivideRoundingUp(sensor_.size.x, width) * kernels_["rasterize"]->group_size[1],
                 DivideRoundingUp(sensor_.size.y, height) * samples()},
                {{"region_size", List{width, height}}});
   }
@@ -284,28 +298,29 @@ class FramePlan::Builder {
   absl::Status AddDraw() {
     // Several tiles to a wave make a masked world cheap to skip, as long as there are waves enough.
     constexpr uint64_t kEnoughWaves = 1U << 16;
-    const uint64_t kMostTiles = Knob("KILN_TILES", 8);
+    constexpr uint64_t kMostTiles = 8;
     const uint64_t tile_height = needs_.features.Has(kFlatTiles) ? 1 : 4;
     const uint64_t across = DivideRoundingUp(sensor_.size.x, kWaveLanes / tile_height);
     const uint64_t down = DivideRoundingUp(sensor_.size.y, tile_height);
-    const uint64_t most = std::clamp<uint64_t>(scene_.worlds * across * down / kEnoughWaves, 1, kMostTiles);
-    const uint64_t tiles = std::max(EvenPiece(across, most), DivideRoundingUp(across, kMaxGroupsAlongY));
+    const uint64_t most =
+        std::clamp<uint64_t>(scene_.worlds * across * down / kEnoughWaves, 1, kMostTiles);
+    const uint64_t tiles =
+        std::max(EvenPiece(across, most), DivideRoundingUp(across, kMaxGroupsAlongY));
 
     const Arguments surfaces = {{"meshes", bind_(plan_.meshes_)},
                                 {"materials", bind_(plan_.materials_)},
                                 {"material_parameters", PerWorld("material_parameters")},
                                 {"textures", Arguments{{"table", bind_(plan_.textures_)}}}};
-    const Arguments tracer = {{"lists", lists_},
-                              {"counts", bind_(counts_)},
-                              {"sorted", bind_(sorted_)},
-                              {"footprints", bind_(footprints_)},
-                              {"placed", bind_(placed_)},
-                              {"surfaces", surfaces}};
+    const Arguments tracer = {{"lists", lists_},          {"counts", bind_(counts_)},
+                              {"sorted", bind_(sorted_)}, {"footprints", bind_(footprints_)},
+                              {"placed", bind_(placed_)}, {"surfaces", surfaces}};
     const auto names = kOutputKinds | std::views::transform(&OutputKind::name);
-    return Add("draw", {scene_.worlds, DivideRoundingUp(across, tiles) * kWaveLanes, down},
-               {{"tiles", tiles},
-                {"tracer", tracer},
-                {"outputs", StructOf(buffers_.outputs, {names.begin(), names.end()})}});
+    return Add(
+        "draw",
+        {scene_.worlds, DivideRoundingUp(across, tiles) * kernels_["draw"]->group_size[1], down},
+        {{"tiles", tiles},
+         {"tracer", tracer},
+         {"outputs", StructOf(buffers_.outputs, {names.begin(), names.end()})}});
   }
 
   FramePlan& plan_;
@@ -380,7 +395,8 @@ absl::Status FramePlan::Record(const SharedBuffer& mask, runtime::CommandList& l
     KILN_ASSIGN_OR_RETURN(dispatches.front(),
                           bind.Bind(dispatches.front().kernel, {worlds_, 1, 1}, arguments));
   }
-  for (runtime::Dispatch& dispatch : dispatches) KILN_RETURN_IF_ERROR(list.Run(std::move(dispatch)));
+  for (runtime::Dispatch& dispatch : dispatches)
+    KILN_RETURN_IF_ERROR(list.Run(std::move(dispatch)));
   return absl::OkStatus();
 }
 

@@ -14,7 +14,8 @@
 namespace kiln::render {
 
 // All about a scene that a frame's commands depend on. But for the last two, it only grows, and has
-// room to spare, so that a scene which changes with each step seldom needs a new plan and new graphs.
+// room to spare, so that a scene which changes with each step seldom needs a new plan and new
+// graphs.
 struct FrameNeeds {
   Features features;
   // The sizes of the tables.

@@ -10,18 +10,22 @@
 #include <glm/packing.hpp>
 #include <glm/vector_relational.hpp>
 #include <tbb/parallel_for.h>
+#include <tbb/parallel_invoke.h>
 
 namespace kiln::render {
 namespace {
 
 constexpr uint32_t kNodeWords = 4;
 constexpr uint32_t kTriangleWords = 3;
+// A second tree, over split boxes, makes rays 5% faster. Past this, it is not worth the wait.
+constexpr size_t kMostTrianglesToSplit = 1U << 20;
 
 bool HasDirection(glm::dvec3 normal) { return std::isnormal(glm::length(normal)); }
 
 uint32_t FoldNormal(glm::dvec3 normal) {
   if (!HasDirection(normal)) return 0;
-  glm::dvec2 folded = glm::dvec2(normal) / (std::abs(normal.x) + std::abs(normal.y) + std::abs(normal.z));
+  glm::dvec2 folded =
+      glm::dvec2(normal) / (std::abs(normal.x) + std::abs(normal.y) + std::abs(normal.z));
   if (normal.z < 0) {
     folded = {std::copysign(1 - std::abs(folded.y), folded.x),
               std::copysign(1 - std::abs(folded.x), folded.y)};
@@ -71,9 +75,11 @@ std::vector<DeviceVertex> PackVertices(const MeshInput& input) {
   return vertices;
 }
 
-glm::uvec4 Word(glm::vec3 point, uint32_t fourth = 0) { return {glm::floatBitsToUint(point), fourth}; }
+glm::uvec4 Word(glm::vec3 point, uint32_t fourth = 0) {
+  return {glm::floatBitsToUint(point), fourth};
+}
 
-// Sets `tree` and `levels`. `names` are those of the triangles, in the order of the leaves.
+// Sets `tree` and `levels`. `names` are those of the triangles.
 void PackTree(const Tree& tree, const MeshInput& input, std::span<const uint32_t> names,
               MeshArrays& arrays) {
   const uint32_t node_words = tree.nodes.size() * kNodeWords;
@@ -98,7 +104,7 @@ void PackTree(const Tree& tree, const MeshInput& input, std::span<const uint32_t
   tbb::parallel_for(size_t{0}, tree.order.size(), [&](size_t i) {
     for (int corner = 0; corner < 3; ++corner) {
       arrays.tree[node_words + (i * kTriangleWords) + corner] =
-          Word(input.vertices[input.triangles[tree.order[i]][corner]], names[i]);
+          Word(input.vertices[input.triangles[tree.order[i]][corner]], names[tree.order[i]]);
     }
   });
 }
@@ -132,7 +138,8 @@ MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_
       const glm::vec3 point = mesh.vertices.emplace_back(point_at(row, column));
       mesh.uvs.emplace_back((1 + point.x) / 2, (1 - point.y) / 2);
       mesh.normals.push_back(glm::cross(
-          point_at(row, std::min(column + 1, columns - 1)) - point_at(row, std::max(column, 1U) - 1),
+          point_at(row, std::min(column + 1, columns - 1)) -
+              point_at(row, std::max(column, 1U) - 1),
           point_at(std::min(row + 1, rows - 1), column) - point_at(std::max(row, 1U) - 1, column)));
       if (row == 0 || column == 0) continue;
       const uint32_t greatest = (row * columns) + column;
@@ -146,24 +153,40 @@ MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_
 
 absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable) {
   KILN_RETURN_IF_ERROR(CheckAttributes(input));
-  KILN_ASSIGN_OR_RETURN(const Tree tree, BuildTree(input.vertices, input.triangles));
-  Clusters clusters;
-  if (!deformable) clusters = BuildClusters(tree, input.vertices, input.triangles);
-  const std::span<const uint32_t> names = deformable ? tree.order : clusters.places;
-
-  MeshArrays arrays = {.bounds = tree.bounds, .vertices = PackVertices(input)};
-  PackTree(tree, input, names, arrays);
-  arrays.corners.resize(deformable ? names.size() : clusters.lanes.size());
-  tbb::parallel_for(size_t{0}, names.size(), [&](size_t i) {
-    arrays.corners[names[i]] = glm::uvec4(input.triangles[tree.order[i]], 0);
-  });
+  KILN_ASSIGN_OR_RETURN(std::vector<TriangleBox> boxes, BoxesOf(input.vertices, input.triangles));
+  MeshArrays arrays = {.vertices = PackVertices(input)};
+  std::vector<uint32_t> names(input.triangles.size());
+  Tree tree;
   if (deformable) {
+    tree = BuildTree(std::move(boxes));
+    std::ranges::iota(names, 0);
     arrays.fans = FansOf(input);
   } else {
-    arrays.levels.clear();
+    std::vector<TriangleBox> pieces;
+    if (boxes.size() <= kMostTrianglesToSplit)
+      pieces = SplitLooseBoxes(boxes, input.vertices, input.triangles);
+    const bool was_split = pieces.size() > boxes.size();
+    Tree split_tree;
+    Clusters clusters;
+    tbb::parallel_invoke(
+        [&] {
+          if (was_split) split_tree = BuildTree(std::move(pieces));
+        },
+        [&] {
+          tree = BuildTree(std::move(boxes));
+          clusters = BuildClusters(tree, input.vertices, input.triangles);
+        });
+    if (was_split) tree = std::move(split_tree);
+    names = std::move(clusters.places);
     arrays.clusters = std::move(clusters.bounds);
     arrays.cluster_lanes = std::move(clusters.lanes);
   }
+  arrays.bounds = tree.bounds;
+  PackTree(tree, input, names, arrays);
+  arrays.corners.resize(std::max(names.size(), arrays.cluster_lanes.size()));
+  tbb::parallel_for(size_t{0}, names.size(), [&](size_t i) {
+    arrays.corners[names[i]] = glm::uvec4(input.triangles[i], 0);
+  });
   return arrays;
 }
 

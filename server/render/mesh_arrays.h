@@ -39,6 +39,8 @@ struct MeshArrays {
   // reference, and then its half extents. A reference counts these words. Then the triangles, as
   // three corners, the first with the triangle's name.
   std::vector<glm::uvec4> tree;
+  // The word where each level of nodes starts, and then where the last ends.
+  std::vector<uint32_t> levels;
 
   // Only of a rigid mesh.
   std::vector<ClusterBounds> clusters;
@@ -46,11 +48,9 @@ struct MeshArrays {
 
   // Only of a deformable one. The triangles of vertex v are in `fans`, from fans[v] to fans[v + 1].
   std::vector<uint32_t> fans;
-  // The word where each level of nodes starts, and then where the last ends.
-  std::vector<uint32_t> levels;
 };
 
-// Uses all cores, and blocks. INVALID_ARGUMENT as for BuildTree, or if a UV is not finite, or a
+// Uses all cores, and blocks. INVALID_ARGUMENT as for BoxesOf, or if a UV is not finite, or a
 // colour is not from 0 to 1. A normal that has no direction becomes that of one of its triangles.
 absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable);
 

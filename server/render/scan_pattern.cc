@@ -6,7 +6,7 @@
 #include <glm/geometric.hpp>
 #include <glm/trigonometric.hpp>
 
-#include "server/render/tree.h"
+#include "server/render/triangle_boxes.h"
 
 namespace kiln::render {
 
@@ -19,7 +19,8 @@ ScanPattern SpinningPattern(std::span<const float> elevations_degrees, uint32_t 
     const double rise = std::sin(glm::radians(degrees));
     for (uint32_t column = 0; column < columns; ++column) {
       const double time = static_cast<double>(column) / columns;
-      const double azimuth = glm::radians(std::lerp(first_azimuth_degrees, end_azimuth_degrees, time));
+      const double azimuth =
+          glm::radians(std::lerp(first_azimuth_degrees, end_azimuth_degrees, time));
       pattern.directions.emplace_back(run * std::cos(azimuth), run * std::sin(azimuth), rise, time);
     }
   }
@@ -33,8 +34,9 @@ absl::StatusOr<ScanPattern> TablePattern(std::span<const glm::vec3> directions,
   for (size_t i = 0; i < directions.size(); ++i) {
     const glm::dvec3 direction = directions[i];
     if (!std::isnormal(glm::length(direction))) {
-      return InvalidArgument("the direction of ray {} is ({}, {}, {}), and must be finite and not 0",
-                             i, directions[i].x, directions[i].y, directions[i].z);
+      return InvalidArgument(
+          "the direction of ray {} is ({}, {}, {}), and must be finite and not 0", i,
+          directions[i].x, directions[i].y, directions[i].z);
     }
     const float time = times.empty() ? 0 : times[i];
     if (std::isnan(time) || time < 0 || time > 1) {

@@ -1,17 +1,8 @@
 #include "server/render/scene.h"
 
-#include <ranges>
 #include <utility>
 
 namespace kiln::render {
-namespace {
-
-template <typename Value>
-std::vector<Value> ValuesOf(const SlotTable<Value>& table) {
-  return {std::from_range, table.slots() | std::views::transform(&SlotTable<Value>::Slot::value)};
-}
-
-}  // namespace
 
 Scene::Scene(Options options)
     : options_(std::move(options)),
@@ -24,13 +15,13 @@ template <typename Value>
 absl::StatusOr<SharedPlacement> Scene::Place(SlotTable<Value>& table, Value value,
                                              std::optional<uint32_t> index,
                                              std::vector<SharedPlacement> needs) {
-  const absl::StatusOr<uint32_t> slot = table.Fill({std::move(value), version_ + 1}, index);
+  const absl::StatusOr<uint32_t> slot = table.Fill(std::move(value), index);
   if (!slot.ok()) return InContext(options_.name, slot.status());
   NoteChange();
   return std::make_shared<Placement>(
       *slot, [scene = shared_from_this(), &table, slot = *slot, needs = std::move(needs)] {
-        if constexpr (requires { table.slots()[slot].value.get(); }) {
-          scene->asset_placements_.erase(table.slots()[slot].value.get());
+        if constexpr (requires { table.slots()[slot].get(); }) {
+          scene->asset_placements_.erase(table.slots()[slot].get());
         }
         table.Free(slot);
         scene->NoteChange();
@@ -69,7 +60,8 @@ absl::StatusOr<SharedPlacement> Scene::Add(Light light, std::optional<uint32_t> 
 }
 
 absl::StatusOr<SharedPlacement> Scene::Add(DeviceInstance instance, SharedPlacement mesh,
-                                           SharedPlacement material, std::optional<uint32_t> index) {
+                                           SharedPlacement material,
+                                           std::optional<uint32_t> index) {
   instance.mesh = mesh != nullptr ? mesh->index() : kNoIndex;
   instance.material = material != nullptr ? material->index() : kNoIndex;
   return Place(instances_, instance, index, {std::move(mesh), std::move(material)});
@@ -94,14 +86,22 @@ SharedPlacement Scene::Attach(std::string_view name, Table table, WorldBuffer bu
   });
 }
 
-std::vector<uint32_t> Scene::FilledAfter(Table table, uint64_t version) {
-  return WithTable(table, [&](const auto& each) {
-    std::vector<uint32_t> filled;
-    for (const auto& [index, slot] : std::views::enumerate(each.slots())) {
-      if (slot.since > version) filled.push_back(index);
-    }
-    return filled;
-  });
+std::set<uint32_t> Scene::TakeFilled(Table table) {
+  return WithTable(table, [](auto& each) { return each.TakeFilled(); });
+}
+
+DeviceInstance Scene::InstanceAt(uint32_t index) const {
+  return index < instances_.slots().size() ? instances_.slots()[index] : DeviceInstance();
+}
+
+MaterialParameters Scene::MaterialAt(uint32_t index) const {
+  const bool is_there = index < materials_.slots().size() && materials_.slots()[index] != nullptr;
+  return (is_there ? *materials_.slots()[index] : Material()).ParametersAt(index);
+}
+
+LightParameters Scene::LightAt(uint32_t index) const {
+  return index < lights_.slots().size() ? lights_.slots()[index].values.parameters
+                                        : LightParameters();
 }
 
 void Scene::NoteChange() {
@@ -111,8 +111,8 @@ void Scene::NoteChange() {
 
 const std::shared_ptr<const Snapshot>& Scene::snapshot() {
   if (snapshot_ == nullptr) {
-    snapshot_ = std::make_shared<const Snapshot>(ValuesOf(instances_), ValuesOf(meshes_),
-                                                 ValuesOf(materials_), ValuesOf(lights_));
+    snapshot_ = std::make_shared<const Snapshot>(instances_.slots(), meshes_.slots(),
+                                                 materials_.slots(), lights_.slots());
   }
   return snapshot_;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -74,7 +75,8 @@ class Scene : public std::enable_shared_from_this<Scene> {
 
   // Each goes to `index`, or else to the lowest that is free. A mesh or a material that the scene
   // already has stays where it is. An instance takes the indices of those that it is given.
-  absl::StatusOr<SharedPlacement> Add(std::shared_ptr<const Mesh> mesh, std::optional<uint32_t> index);
+  absl::StatusOr<SharedPlacement> Add(std::shared_ptr<const Mesh> mesh,
+                                      std::optional<uint32_t> index);
   absl::StatusOr<SharedPlacement> Add(std::shared_ptr<const Material> material,
                                       std::optional<uint32_t> index);
   absl::StatusOr<SharedPlacement> Add(Light light, std::optional<uint32_t> index);
@@ -86,8 +88,12 @@ class Scene : public std::enable_shared_from_this<Scene> {
   uint32_t ColumnsOf(Table table);
   // From now on, the table has room for no more than the buffer's columns.
   SharedPlacement Attach(std::string_view name, Table table, WorldBuffer buffer);
-  // The table's slots that were filled after `version`, in order.
-  std::vector<uint32_t> FilledAfter(Table table, uint64_t version);
+  // The table's slots that have been filled since the last call.
+  std::set<uint32_t> TakeFilled(Table table);
+  // What a column starts as. Its slot may be free.
+  DeviceInstance InstanceAt(uint32_t index) const;
+  MaterialParameters MaterialAt(uint32_t index) const;
+  LightParameters LightAt(uint32_t index) const;
 
   // The same one, until the scene changes.
   const std::shared_ptr<const Snapshot>& snapshot();

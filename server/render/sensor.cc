@@ -24,14 +24,16 @@ absl::Status Sensor::PrepareFrames(runtime::CommandList& list, const runtime::St
   std::shared_ptr<const runtime::Stream*> busy = busy_stream_.lock();
   if (busy == nullptr) busy_stream_ = busy = std::make_shared<const runtime::Stream*>(&stream);
   if (*busy != &stream) {
-    return FailedPrecondition("{} has unfinished frames on another stream: wait for them first", name());
+    return FailedPrecondition("{} has unfinished frames on another stream: wait for them first",
+                              name());
   }
   list.Retain(std::move(busy));
   list.Retain(scene_->snapshot());
   if (*uploaded_version_ == scene_->version()) return absl::OkStatus();
   plan_->Upload(*scene_->snapshot(), list);
   // The list may yet be refused or fail, so each frame uploads until one has run.
-  list.OnceRun([uploaded = uploaded_version_, version = scene_->version()] { *uploaded = version; });
+  list.OnceRun(
+      [uploaded = uploaded_version_, version = scene_->version()] { *uploaded = version; });
   return absl::OkStatus();
 }
 

@@ -18,7 +18,8 @@ namespace kiln::render {
 // How many slots a table may have.
 class Room {
  public:
-  // `what` is a plural, such as "lights". Without a `size`, it may grow to `limit` until it is fixed.
+  // `what` is a plural, such as "lights". Without a `size`, it may grow to `limit` until it is
+  // fixed.
   Room(std::string what, std::optional<uint32_t> size, uint32_t limit)
       : what_(std::move(what)), size_(size), limit_(limit) {}
 
@@ -50,39 +51,36 @@ class Room {
 template <typename Value>
 class SlotTable {
  public:
-  struct Slot {
-    Value value = {};
-    // The scene's version when it was filled; 0 if it is free.
-    uint64_t since = 0;
-  };
-
   explicit SlotTable(Room room) : room_(std::move(room)) {}
 
   Room& room() { return room_; }
-  // The last is not free.
-  const std::vector<Slot>& slots() const { return slots_; }
+  // A free one holds a default value. The last is not free.
+  const std::vector<Value>& slots() const { return slots_; }
+  // Gives those that have been filled since the last call, and not freed again.
+  std::set<uint32_t> TakeFilled() { return std::exchange(filled_, {}); }
 
   // Fills the slot at `index`, which is free, or else the lowest that is; and returns which.
-  absl::StatusOr<uint32_t> Fill(Slot slot, std::optional<uint32_t> index) {
+  absl::StatusOr<uint32_t> Fill(Value value, std::optional<uint32_t> index) {
     const uint32_t chosen = index.value_or(free_.empty() ? slots_.size() : *free_.begin());
     KILN_RETURN_IF_ERROR(room_.Admit(chosen));
     for (; slots_.size() <= chosen; slots_.emplace_back()) free_.insert(slots_.size());
     ABSL_CHECK_EQ(free_.erase(chosen), 1U);
-    slots_[chosen] = std::move(slot);
+    slots_[chosen] = std::move(value);
+    filled_.insert(chosen);
     return chosen;
   }
 
   void Free(uint32_t index) {
     slots_[index] = {};
+    filled_.erase(index);
     free_.insert(index);
-    for (; !slots_.empty() && slots_.back().since == 0; slots_.pop_back()) {
-      free_.erase(slots_.size() - 1);
-    }
+    while (free_.erase(slots_.size() - 1) != 0) slots_.pop_back();
   }
 
  private:
   Room room_;
-  std::vector<Slot> slots_;
+  std::vector<Value> slots_;
+  std::set<uint32_t> filled_;
   std::set<uint32_t> free_;
 };
 

@@ -46,8 +46,9 @@ Snapshot::Snapshot(std::vector<DeviceInstance> instances,
 }
 
 void Snapshot::AddMaterial(const Material& material) {
-  DeviceMaterial slot = {.parameters = material.parameters, .shading = material.shading};
-  slot.parameters.maps = static_cast<float>(materials_.size());
+  DeviceMaterial slot = {.parameters = material.ParametersAt(materials_.size()),
+                         .shading = material.shading};
+
   for (uint32_t i = 0; i < kMapsPerMaterial; ++i) {
     AddTexture(material.maps[i]);
     if (material.maps[i].texture == nullptr) continue;

@@ -4,32 +4,24 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include <glm/vec3.hpp>
 
-#include "base/status.h"
+#include "server/render/triangle_boxes.h"
 
 namespace kiln::render {
 
-inline constexpr uint32_t kMaxTriangles = 1U << 26;
 // The kernel's stack has room for this many.
 inline constexpr int kMaxTreeDepth = 48;
 inline constexpr uint32_t kMaxLeafTriangles = 4;
 inline constexpr uint32_t kLeafBit = 1U << 31;
-
-// Products of three coordinates must stay finite.
-inline constexpr float kMaxCoordinate = 1e12F;
 
 // A box.
 struct Bounds {
   glm::vec3 centre = {};
   glm::vec3 half_extents = {};
 };
-
-// The box from `lower` to `upper`, and some times the kernels' rounding more.
-Bounds PaddedBounds(glm::vec3 lower, glm::vec3 upper);
 
 struct TreeChild {
   glm::vec3 centre = {};
@@ -45,13 +37,11 @@ using TreeNode = std::array<TreeChild, 2>;
 struct Tree {
   Bounds bounds;
   std::vector<TreeNode> nodes;  // The root is the first.
-  // The triangles' indices, in the order of the leaves.
+  // The triangle of each box, in the order of the leaves.
   std::vector<uint32_t> order;
 };
 
-// Splits by the surface area heuristic, on all cores. Blocks. INVALID_ARGUMENT if there is no
-// triangle, an index is out of range, or a vertex in use is not finite.
-absl::StatusOr<Tree> BuildTree(std::span<const glm::vec3> vertices,
-                               std::span<const glm::uvec3> triangles);
+// Splits by the surface area heuristic, on all cores. Blocks. There is at least one box.
+Tree BuildTree(std::vector<TriangleBox> boxes);
 
 }  // namespace kiln::render

@@ -40,12 +40,12 @@ inline constexpr std::array<WorldBufferKind, 9> kWorldBufferKinds = {{
 }};
 
 // Gives every world of a new buffer the values that the scene's slots were filled with.
-absl::Status FillWorldBuffer(Scene& scene, const WorldBufferKind& kind,
+absl::Status FillWorldBuffer(const Scene& scene, const WorldBufferKind& kind,
                              const Scene::WorldBuffer& buffer, runtime::CommandList& list);
 
-// The same for just the slots that were filled after `version`, in each buffer that the scene has.
-// It needs RowCopy's kernels.
-absl::Status FillNewColumns(Scene& scene, uint64_t version, Programs& programs,
-                            runtime::SlabPool& pool, runtime::CommandList& list);
+// The same, in each buffer that the scene has, for just the slots that Scene::TakeFilled gives. It
+// needs RowCopyVariants.
+absl::Status FillNewColumns(Scene& scene, Programs& programs, runtime::SlabPool& pool,
+                            runtime::CommandList& list);
 
 }  // namespace kiln::render

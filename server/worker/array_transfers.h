@@ -25,7 +25,8 @@ class ArrayReader {
   absl::StatusOr<uint64_t> Count(uint64_t handle, std::string_view what, uint64_t most) const {
     KILN_ASSIGN_OR_RETURN(const auto buffer, Find(handle));
     const uint64_t size_bytes = buffer->size_bytes();
-    if (size_bytes % sizeof(Row) == 0 && size_bytes / sizeof(Row) <= most) return size_bytes / sizeof(Row);
+    if (size_bytes % sizeof(Row) == 0 && size_bytes / sizeof(Row) <= most)
+      return size_bytes / sizeof(Row);
     return InvalidArgument("{} has {} bytes, but must hold at most {} {} of {} bytes each",
                            buffer->name(), size_bytes, most, what, sizeof(Row));
   }
@@ -38,10 +39,12 @@ class ArrayReader {
     if (handle == 0) return absl::OkStatus();
     KILN_ASSIGN_OR_RETURN(const auto buffer, Find(handle));
     if (buffer->size_bytes() != repeats * count * sizeof(Row)) {
-      return InvalidArgument("{} has {} bytes, but must hold {} {} of {} bytes each", buffer->name(),
-                             buffer->size_bytes(), repeats * count, what, sizeof(Row));
+      return InvalidArgument("{} has {} bytes, but must hold {} {} of {} bytes each",
+                             buffer->name(), buffer->size_bytes(), repeats * count, what,
+                             sizeof(Row));
     }
-    KILN_ASSIGN_OR_RETURN(const auto span, runtime::BufferSpan::Of(buffer, 0, count * sizeof(Row), "read"));
+    KILN_ASSIGN_OR_RETURN(const auto span,
+                          runtime::BufferSpan::Of(buffer, 0, count * sizeof(Row), "read"));
     std::shared_ptr<std::vector<Row>> rows(owner, &(*owner.*member));
     rows->resize(count);
     list_.Download(span, std::move(rows));
@@ -84,7 +87,8 @@ inline v1::Array DescribeArray(std::string_view name, std::string_view dtype,
 
 // Makes the array's buffer, which has no handle yet, and notes its key.
 inline absl::StatusOr<NewBuffer> MakeArray(Workspace& workspace, v1::Array& array) {
-  KILN_ASSIGN_OR_RETURN(NewBuffer buffer, NewBuffer::Make(workspace, array.size_bytes(), array.name()));
+  KILN_ASSIGN_OR_RETURN(NewBuffer buffer,
+                        NewBuffer::Make(workspace, array.size_bytes(), array.name()));
   array.set_buffer(buffer.object->key());
   return buffer;
 }

@@ -35,10 +35,14 @@ void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList lis
 absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
   Workspace& workspace = call.workspace();
   KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
-  KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(request.commands(), workspace.objects()));
-  KILN_ASSIGN_OR_RETURN(CommandList list,
-                        Record(workspace.device(), std::move(steps), *stream, request.timed()));
-  SubmitWithTicket(call, *stream, std::move(list), request.timed());
+  KILN_ASSIGN_OR_RETURN(
+      auto steps, CheckCommands(request.commands(), workspace.objects(), workspace.programs()));
+  absl::StatusOr<CommandList> list =
+      Record(workspace.device(), std::move(steps), *stream, request.timed());
+  if (workspace.programs().has_missing())
+    return CompileMissing(call, std::bind_back(Submit, request));
+  KILN_RETURN_IF_ERROR(list.status());
+  SubmitWithTicket(call, *stream, *std::move(list), request.timed());
   v1::Reply reply;
   reply.mutable_submit()->set_ticket(call.id());
   return call.Reply(reply);
@@ -103,11 +107,8 @@ absl::Status ResumeSession(const Call& call) {
   return call.Reply(reply);
 }
 
-absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& request) {
+absl::Status StoreBuffer(const Call& call, const v1::CreateBufferRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
-  if (!v1::Heap_IsValid(request.heap()))
-    return InvalidArgument("there is no heap {}", std::to_underlying(request.heap()));
   KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, NewBuffer::Make(workspace, request.size_bytes(),
                                                                 request.label(), request.heap()));
   // The reply waits for the zeros, so that every stream sees them.
@@ -119,6 +120,14 @@ absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& reque
     return call.Reply(reply);
   });
   return absl::OkStatus();
+}
+
+absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& request) {
+  KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
+  if (!v1::Heap_IsValid(request.heap()))
+    return InvalidArgument("there is no heap {}", std::to_underlying(request.heap()));
+  return WithRoomFor(request.size_bytes(), request.heap(), call,
+                     std::bind_back(StoreBuffer, request));
 }
 
 absl::Status ShareBuffer(const Call& call, const v1::ShareBufferRequest& request) {
@@ -160,8 +169,10 @@ absl::Status CreateGraph(const Call& call, v1::CreateGraphRequest& request) {
   internal::Description description;
   *description.mutable_graph() = std::move(request);
   KILN_ASSIGN_OR_RETURN(const SharedObject graph, workspace.Make(std::move(description)));
-  KILN_RETURN_IF_ERROR(
-      std::get<std::shared_ptr<StoredGraph>>(graph->value)->Build(workspace.device()));
+  const absl::Status built =
+      std::get<std::shared_ptr<StoredGraph>>(graph->value)->Build(workspace.device());
+  // One that needs more of the renderer's kernels is built at its first launch.
+  if (workspace.programs().TakeMissing().empty()) KILN_RETURN_IF_ERROR(built);
   v1::Reply reply;
   reply.mutable_create_graph()->set_graph(workspace.Publish(graph));
   return call.Reply(reply);
@@ -225,6 +236,18 @@ absl::Status Handle(const Call& call, v1::Request& request) {
       return RemoveInstances(call, request.remove_instances());
     case v1::Request::kCreateCamera:
       return CreateCamera(call, request.create_camera());
+    case v1::Request::kCreateLidar:
+      return CreateLidar(call, request.create_lidar());
+    case v1::Request::kCreateMaterial:
+      return CreateMaterial(call, request.create_material());
+    case v1::Request::kAddLights:
+      return AddLights(call, request.add_lights());
+    case v1::Request::kRemoveLights:
+      return RemoveLights(call, request.remove_lights());
+    case v1::Request::kIndexAsset:
+      return IndexAsset(call, request.index_asset());
+    case v1::Request::kGetWorldBuffer:
+      return GetWorldBuffer(call, request.get_world_buffer());
     case v1::Request::kCreateTexture:
       return CreateTexture(call, request.create_texture());
     case v1::Request::kCreateEvent:

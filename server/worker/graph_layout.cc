@@ -13,9 +13,6 @@ using Node = GraphLayout::Node;
 using NodeSet = GraphLayout::NodeSet;
 using Tick = GraphLayout::Tick;
 
-// Each graph keeps those that it launches, and letting go of them recurses.
-constexpr int kMaxDepth = 32;
-
 class Arranger {
  public:
   absl::Status Add(Step step) {
@@ -49,9 +46,9 @@ class Arranger {
   uint32_t Place(Node node) {
     const auto index = static_cast<uint32_t>(layout_.nodes.size());
     if (const auto* record = ActionOf<RecordStep>(node)) records_[record->event.get()] = index;
-    if (const auto* camera = ActionOf<std::shared_ptr<render::Camera>>(node)) {
-      // A camera's frames share their scratch memory, so they never run side by side.
-      const auto [last, is_first] = frames_.try_emplace(camera->get(), index);
+    if (const auto* frame = ActionOf<FrameStep>(node)) {
+      // A sensor's frames share their scratch memory, so they never run side by side.
+      const auto [last, is_first] = frames_.try_emplace(frame->sensor.get(), index);
       if (!is_first) node.after.insert(std::exchange(last->second, index));
     }
     actions_ += std::holds_alternative<Action>(node.content) ? 1 : 0;
@@ -95,9 +92,6 @@ class Arranger {
   }
 
   absl::Status CheckLimits() const {
-    if (layout_.depth > kMaxDepth) {
-      return ResourceExhausted("graphs launch each other more than {} deep", kMaxDepth);
-    }
     if (actions_ > kMaxCommands || layout_.timers.size() > kMaxCommands) {
       return ResourceExhausted("with the graphs that it launches, the graph exceeds {} commands",
                                kMaxCommands);
@@ -113,7 +107,7 @@ class Arranger {
   std::map<uint64_t, NodeSet> tails_;
   // The last node for each.
   std::map<const runtime::Event*, uint32_t> records_;
-  std::map<const render::Camera*, uint32_t> frames_;
+  std::map<const render::Sensor*, uint32_t> frames_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "proto/wire_limits.h"
+#include "server/runtime/buffer.h"
 
 namespace kiln::worker {
 namespace {
@@ -15,10 +16,23 @@ std::string OneOfKind(size_t kind) {
 
 }  // namespace
 
+void Object::Adopt(const internal::Description::ScenePart& description, const SharedObject& part) {
+  // A mesh or a material goes by its own key, so that asking for its index again adds nothing.
+  const uint64_t asset = description.has_mesh() ? description.mesh() : description.material();
+  const auto [entry, is_new] =
+      parts.try_emplace({description.kind_case(), asset != 0 ? asset : part->key()}, part);
+  if (is_new) entry->second->record->SetHasHandle(true);
+}
+
 absl::Status CheckLabel(std::string_view label) {
   if (label.size() <= kMaxLabelBytes) return absl::OkStatus();
   return InvalidArgument("a label of {} bytes exceeds the limit of {}", label.size(),
                          kMaxLabelBytes);
+}
+
+Object::~Object() {
+  const auto* buffer = std::get_if<runtime::SharedBuffer>(&value);
+  if (buffer != nullptr && *buffer != nullptr) (*buffer)->NoteLeaving();
 }
 
 absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) const {

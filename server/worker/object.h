@@ -15,6 +15,7 @@
 
 #include "base/status.h"
 #include "server/worker/journal.h"
+#include "server/worker/quota.h"
 
 namespace kiln::runtime {
 class Buffer;
@@ -25,6 +26,7 @@ class Texture;
 }  // namespace kiln::runtime
 
 namespace kiln::render {
+struct Material;
 struct Mesh;
 class Scene;
 class Placement;
@@ -49,22 +51,29 @@ struct Object {
                    std::shared_ptr<const render::Mesh>, std::shared_ptr<render::Scene>,
                    std::shared_ptr<render::Placement>, std::shared_ptr<const Sensor>,
                    std::shared_ptr<runtime::Texture>, std::shared_ptr<runtime::Event>,
-                   std::shared_ptr<Loan>>;
+                   std::shared_ptr<Loan>, std::shared_ptr<const render::Material>>;
   // In the order of Value.
   static constexpr std::array<std::string_view, std::variant_size_v<Value>> kKindNames = {
-      "buffer",   "kernel", "stream",  "graph", "mesh", "scene",
-      "instance", "sensor", "texture", "event", "loan"};
+      "buffer",          "kernel", "stream",  "graph", "mesh", "scene",
+      "part of a scene", "sensor", "texture", "event", "loan", "material"};
+
+  ~Object();
 
   uint64_t key() const { return record->key(); }
+  // Adds to a scene's `parts`.
+  void Adopt(const internal::Description::ScenePart& description,
+             const std::shared_ptr<Object>& part);
 
   // May be empty.
   std::string label;
+  std::vector<Quota::Claim> claims;
   // Members end in the reverse order: no record outlives one that it names, or its memory.
   std::vector<std::shared_ptr<Object>> uses;
   Value value;
   std::unique_ptr<Journal::Entry> record;
-  // Objects without handles that end with this one, by key: a scene's instances.
-  std::map<uint64_t, std::shared_ptr<Object>> parts;
+  // What a scene owns, by kind and key. These have no handles, and end with it.
+  std::map<std::pair<internal::Description::ScenePart::KindCase, uint64_t>, std::shared_ptr<Object>>
+      parts;
 };
 
 using SharedObject = std::shared_ptr<Object>;

@@ -39,7 +39,8 @@ std::optional<uint32_t> IndexIn(const ScenePart::Place& place) {
   return place.has_index() ? std::optional(place.index()) : std::nullopt;
 }
 
-absl::StatusOr<SharedPlacement> NoteIndex(absl::StatusOr<SharedPlacement> placement, ScenePart::Place& place) {
+absl::StatusOr<SharedPlacement> NoteIndex(absl::StatusOr<SharedPlacement> placement,
+                                          ScenePart::Place& place) {
   if (placement.ok()) place.set_index((*placement)->index());
   return placement;
 }
@@ -58,22 +59,27 @@ absl::StatusOr<SharedPlacement> PlaceInstance(ScenePart& part, render::Scene& sc
   SharedPlacement mesh_place;
   if (message.has_mesh()) {
     KILN_ASSIGN_OR_RETURN(mesh, objects.Find<const render::Mesh>(message.mesh()));
-    KILN_ASSIGN_OR_RETURN(mesh_place, NoteIndex(scene.Add(mesh, IndexIn(part.mesh_place())), *part.mutable_mesh_place()));
+    KILN_ASSIGN_OR_RETURN(mesh_place, NoteIndex(scene.Add(mesh, IndexIn(part.mesh_place())),
+                                                *part.mutable_mesh_place()));
   }
   SharedPlacement material_place;
   if (message.material() != 0) {
-    KILN_ASSIGN_OR_RETURN(material_place, PlaceAsset<render::Material>(message.material(), *part.mutable_material_place(), scene, objects));
+    KILN_ASSIGN_OR_RETURN(material_place,
+                          PlaceAsset<render::Material>(
+                              message.material(), *part.mutable_material_place(), scene, objects));
   }
   KILN_ASSIGN_OR_RETURN(const auto instance, CheckInstance(message, mesh.get(), scene.options()));
-  return NoteIndex(scene.Add(instance, std::move(mesh_place), std::move(material_place), IndexIn(part.place())),
-                   *part.mutable_place());
+  return NoteIndex(
+      scene.Add(instance, std::move(mesh_place), std::move(material_place), IndexIn(part.place())),
+      *part.mutable_place());
 }
 
 absl::StatusOr<SharedPlacement> AttachWorldBuffer(const v1::Array& array, render::Scene& scene,
                                                   const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(const render::WorldBufferKind kind, FindWorldBufferKind(array.name()));
   KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const runtime::Buffer>(array.buffer()));
-  return scene.Attach(kind.name, kind.table, {std::move(buffer), static_cast<uint32_t>(array.shape(1))});
+  return scene.Attach(kind.name, kind.table,
+                      {std::move(buffer), static_cast<uint32_t>(array.shape(1))});
 }
 
 }  // namespace
@@ -98,7 +104,9 @@ absl::StatusOr<Object::Value> BuildMesh(const Description::Mesh& mesh, std::stri
     arrays.push_back(std::move(array));
     offset += RoundUp(size_bytes, kMeshArrayAlignment);
   }
-  const auto vector_of = [](const auto& numbers) { return glm::vec3(numbers[0], numbers[1], numbers[2]); };
+  const auto vector_of = [](const auto& numbers) {
+    return glm::vec3(numbers[0], numbers[1], numbers[2]);
+  };
   return std::make_shared<const render::Mesh>(render::Mesh{
       .name = ObjectName("mesh", label),
       .bounds = {vector_of(mesh.centre()), vector_of(mesh.half_extents())},
@@ -136,7 +144,8 @@ absl::StatusOr<Object::Value> BuildScenePart(ScenePart& part, render::Scene& sce
     case ScenePart::kInstance:
       return PlaceInstance(part, scene, objects);
     case ScenePart::kLight: {
-      KILN_ASSIGN_OR_RETURN(render::Light light, CheckLight(part.light(), scene.options(), objects));
+      KILN_ASSIGN_OR_RETURN(render::Light light,
+                            CheckLight(part.light(), scene.options(), objects));
       return NoteIndex(scene.Add(std::move(light), IndexIn(part.place())), *part.mutable_place());
     }
     case ScenePart::kMesh:
@@ -151,14 +160,15 @@ absl::StatusOr<Object::Value> BuildScenePart(ScenePart& part, render::Scene& sce
   return InvalidArgument("it needs a mesh or a material");
 }
 
-absl::StatusOr<Object::Value> BuildSensor(const Description::Sensor& sensor, const Resolver& objects,
-                                          render::Programs& programs, runtime::SlabPool& pool) {
+absl::StatusOr<Object::Value> BuildSensor(const Description::Sensor& sensor,
+                                          const Resolver& objects, render::Programs& programs,
+                                          runtime::SlabPool& pool) {
   const uint64_t scene_key = sensor.has_camera() ? sensor.camera().scene() : sensor.lidar().scene();
   KILN_ASSIGN_OR_RETURN(auto scene, objects.Find<render::Scene>(scene_key));
-  KILN_ASSIGN_OR_RETURN(
-      auto settings, sensor.has_camera()
-                         ? CheckCamera(sensor.camera(), scene->options())
-                         : CheckLidar(sensor.lidar(), scene->options(), sensor.rays(), sensor.longest_origin()));
+  KILN_ASSIGN_OR_RETURN(auto settings, sensor.has_camera()
+                                           ? CheckCamera(sensor.camera(), scene->options())
+                                           : CheckLidar(sensor.lidar(), scene->options(),
+                                                        sensor.rays(), sensor.longest_origin()));
   render::SensorBuffers buffers;
   KILN_ASSIGN_OR_RETURN(buffers.outputs, FindArrays(sensor.arrays().outputs(), objects));
   KILN_ASSIGN_OR_RETURN(buffers.facts, FindArrays(sensor.arrays().facts(), objects));

@@ -34,12 +34,15 @@ std::pair<Shape, glm::vec3> CheckShape(const v1::Instance& message, ValueChecker
   switch (message.shape_case()) {
     case v1::Instance::kPlane: {
       const auto& given = message.plane().half_extents();
-      return {Shape::kPlane, {check.Vector<2>("half_extents", given, {0, kEndless}, glm::vec2(kEndless)), 0}};
+      return {Shape::kPlane,
+              {check.Vector<2>("half_extents", given, {0, kEndless}, glm::vec2(kEndless)), 0}};
     }
     case v1::Instance::kBox:
-      return {Shape::kBox, check.Vector<3>("half_extents", message.box().half_extents(), kNotNegative)};
+      return {Shape::kBox,
+              check.Vector<3>("half_extents", message.box().half_extents(), kNotNegative)};
     case v1::Instance::kSphere:
-      return {Shape::kEllipsoid, glm::vec3(check.Number("radius", message.sphere().radius(), kPositive))};
+      return {Shape::kEllipsoid,
+              glm::vec3(check.Number("radius", message.sphere().radius(), kPositive))};
     case v1::Instance::kEllipsoid:
       return {Shape::kEllipsoid, check.Vector<3>("radii", message.ellipsoid().radii(), kPositive)};
     case v1::Instance::kCapsule:
@@ -63,7 +66,8 @@ absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, bool may_b
   type.set_name("it");
   type.mutable_texture()->set_dimensions(2);
   type.mutable_texture()->set_scalar(v1::Type::SCALAR_FLOAT32);
-  type.mutable_texture()->set_cube(may_be_cube && texture->image().shape != backends::ImageShape::k2d);
+  type.mutable_texture()->set_cube(may_be_cube &&
+                                   texture->image().shape != backends::ImageShape::k2d);
   v1::ArgumentViews::Texture view;
   *view.mutable_sampler() = map.sampler();
   // A panorama's poles are not each other's neighbours.
@@ -87,18 +91,22 @@ absl::StatusOr<render::Scene::Options> CheckScene(const v1::CreateSceneRequest& 
                                                   const internal::Limits& limits) {
   ValueChecker check;
   render::Scene::Options scene = {.name = ObjectName("scene", request.label())};
-  scene.worlds = check.Count("worlds", request.worlds(), 1, std::min(limits.max_worlds(), kMaxWorlds));
+  scene.worlds = check.Limited("worlds", request.worlds(),
+                               std::min(limits.max_worlds(), kMaxWorlds), "--max-worlds");
   scene.bodies = check.Count("bodies", request.bodies(), 0, kMaxBodies);
   check.Count("worlds x bodies", uint64_t{scene.worlds} * scene.bodies, 0, kMaxPoses);
   scene.instance_limit = std::min(limits.max_instances(), kMaxInstances);
   if (request.has_max_instances()) {
-    scene.max_instances = check.Count("max_instances", request.max_instances(), 1, scene.instance_limit);
+    scene.max_instances = check.Limited("max_instances", request.max_instances(),
+                                        scene.instance_limit, "--max-instances");
   }
   if (request.has_max_materials()) {
-    scene.max_materials = check.Count("max_materials", request.max_materials(), 1, render::Scene::kMaxAssets);
+    scene.max_materials =
+        check.Count("max_materials", request.max_materials(), 1, render::Scene::kMaxAssets);
   }
   if (request.has_max_lights()) {
-    scene.max_lights = check.Count("max_lights", request.max_lights(), 1, render::Scene::kMaxLights);
+    scene.max_lights =
+        check.Count("max_lights", request.max_lights(), 1, render::Scene::kMaxLights);
   }
   return check.Finish(scene.name, scene);
 }
@@ -112,7 +120,8 @@ absl::StatusOr<render::DeviceInstance> CheckInstance(const v1::Instance& message
   instance.body = check.Body(message, scene);
   instance.on_body = check.Pose(message.position(), message.quat_wxyz());
   const bool has_own_color = message.material() != 0 || (mesh != nullptr && mesh->has_colors);
-  instance.color = check.Vector<3>("color", message.color(), kFraction, has_own_color ? glm::vec3(1) : kDefaultColor);
+  instance.color = check.Vector<3>("color", message.color(), kFraction,
+                                   has_own_color ? glm::vec3(1) : kDefaultColor);
   instance.scale = check.Vector<3>("scale", message.scale(), kCoordinates, glm::vec3(1));
   for (int i = 0; i < 3; ++i) {
     if (std::abs(instance.scale[i]) >= kPositive.least) continue;
@@ -130,21 +139,25 @@ absl::StatusOr<render::Material> CheckMaterial(const v1::CreateMaterialRequest& 
     check.Fail(InvalidArgument("{} is no shading", std::to_underlying(message.shading())));
   }
   static_assert(std::to_underlying(render::Shading::kUnlit) == v1::Material::SHADING_UNLIT);
-  material.shading = static_cast<render::Shading>(std::max(message.shading(), v1::Material::SHADING_METALLIC_ROUGHNESS));
+  material.shading = static_cast<render::Shading>(
+      std::max(message.shading(), v1::Material::SHADING_METALLIC_ROUGHNESS));
 
   render::MaterialParameters& values = material.parameters;
-  values.base_color = message.base_color_size() == 3
-                          ? glm::vec4(check.Vector<3>("base_color", message.base_color(), kFraction), 1)
-                          : check.Vector<4>("base_color", message.base_color(), kFraction, values.base_color);
+  values.base_color =
+      message.base_color_size() == 3
+          ? glm::vec4(check.Vector<3>("base_color", message.base_color(), kFraction), 1)
+          : check.Vector<4>("base_color", message.base_color(), kFraction, values.base_color);
   values.emissive = check.Vector<3>("emissive", message.emissive(), kNotNegative, values.emissive);
   values.glow = check.Number("glow", message.glow(), kNotNegative);
   values.metallic = check.Number("metallic", message.metallic(), kFraction);
-  if (message.has_roughness()) values.roughness = check.Number("roughness", message.roughness(), kFraction);
+  if (message.has_roughness())
+    values.roughness = check.Number("roughness", message.roughness(), kFraction);
   values.specular = check.Number("specular", message.specular(), kNotNegative);
   values.shininess = check.Number("shininess", message.shininess(), kNotNegative);
   values.alpha_cutoff = check.Number("alpha_cutoff", message.alpha_cutoff(), kFraction);
   values.uv_scale = check.Vector<2>("uv_scale", message.uv_scale(), kCoordinates, values.uv_scale);
-  values.uv_offset = check.Vector<2>("uv_offset", message.uv_offset(), kCoordinates, values.uv_offset);
+  values.uv_offset =
+      check.Vector<2>("uv_offset", message.uv_offset(), kCoordinates, values.uv_offset);
   if (message.has_normal_scale()) {
     values.normal_scale = check.Number("normal_scale", message.normal_scale(), kCoordinates);
   }
@@ -163,7 +176,8 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
                                          const Resolver& objects) {
   ValueChecker check;
   if (message.kind() == v1::Light::KIND_UNSPECIFIED || !v1::Light::Kind_IsValid(message.kind())) {
-    return InvalidArgument("a light needs a kind, and {} is none", std::to_underlying(message.kind()));
+    return InvalidArgument("a light needs a kind, and {} is none",
+                           std::to_underlying(message.kind()));
   }
   static_assert(std::to_underlying(LightKind::kSky) == v1::Light::KIND_SKY);
   const auto kind = static_cast<LightKind>(message.kind());
@@ -171,15 +185,19 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
 
   render::LightParameters& values = light.values.parameters;
   values.color = check.Vector<3>("color", message.color(), kNotNegative, values.color);
-  values.specular_color = check.Vector<3>("specular_color", message.specular_color(), kNotNegative, values.color);
+  values.specular_color =
+      check.Vector<3>("specular_color", message.specular_color(), kNotNegative, values.color);
   values.position = check.Vector<3>("position", message.position(), kCoordinates, values.position);
-  values.direction = check.Vector<3>("direction", message.direction(), kCoordinates, values.direction);
+  values.direction =
+      check.Vector<3>("direction", message.direction(), kCoordinates, values.direction);
   if (glm::length(values.direction) < kPositive.least) {
     check.Fail(InvalidArgument("direction is zero, which points nowhere"));
   }
-  values.attenuation = check.Vector<3>("attenuation", message.attenuation(), kNotNegative, values.attenuation);
+  values.attenuation =
+      check.Vector<3>("attenuation", message.attenuation(), kNotNegative, values.attenuation);
   if (values.attenuation == glm::vec3(0)) {
-    check.Fail(InvalidArgument("attenuation is all zeros; for a light that does not fade, give 1, 0, 0"));
+    check.Fail(
+        InvalidArgument("attenuation is all zeros; for a light that does not fade, give 1, 0, 0"));
   }
   constexpr Interval kAngles = {0, 180};
   values.inner_degrees = check.Number("inner_degrees", message.inner_degrees(), kAngles);
@@ -189,7 +207,8 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
   values.exponent = check.Number("exponent", message.exponent(), kNotNegative);
   values.shadow = check.Number("shadow", message.shadow(), kFraction);
   if (values.shadow > 0 && kind > LightKind::kSpot) {
-    check.Fail(InvalidArgument("shadow is {}, but only directional, point and spot lights cast shadows", values.shadow));
+    check.Fail(InvalidArgument(
+        "shadow is {}, but only directional, point and spot lights cast shadows", values.shadow));
   }
   if (message.map().texture() != 0 && kind != LightKind::kSky) {
     check.Fail(InvalidArgument("it has a map, which only a sky takes"));

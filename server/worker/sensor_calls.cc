@@ -33,26 +33,33 @@ class SensorMaker {
   absl::Status AddArrays(const render::SensorSettings& sensor, uint64_t worlds) {
     const uint64_t pixels = worlds * sensor.size.x * sensor.size.y;
     if (const uint64_t limit = call_.workspace().limits().max_pixels(); pixels > limit) {
-      return ResourceExhausted("{} has {} pixels in its {} worlds, and the limit is {} (--max-pixels)",
-                               sensor.name, pixels, worlds, limit);
+      return ResourceExhausted(
+          "{} has {} pixels in its {} worlds, and the limit is {} (--max-pixels)", sensor.name,
+          pixels, worlds, limit);
     }
     v1::SensorArrays& arrays = *description_.mutable_arrays();
-    const bool is_one_row = description_.lidar().has_table() && description_.lidar().table().rows() == 0;
+    const bool is_one_row =
+        description_.lidar().has_table() && description_.lidar().table().rows() == 0;
     for (const render::OutputKind& kind : sensor.outputs) {
       std::vector<uint64_t> shape = {worlds, sensor.size.y, sensor.size.x};
       if (is_one_row) shape.erase(shape.begin() + 1);
       const bool has_alpha = kind.dtype == "uint8" && sensor.features.Has(Feature::kFourChannels);
       if (kind.channels > 1) shape.push_back(has_alpha ? 4 : kind.channels);
-      KILN_RETURN_IF_ERROR(Add(*arrays.add_outputs() = DescribeArray(kind.name, kind.dtype, shape)));
+      KILN_RETURN_IF_ERROR(
+          Add(*arrays.add_outputs() = DescribeArray(kind.name, kind.dtype, shape)));
     }
-    const auto floats = [&](std::string_view name, uint64_t count) { return DescribeArray(name, "float32", {worlds, count}); };
+    const auto floats = [&](std::string_view name, uint64_t count) {
+      return DescribeArray(name, "float32", {worlds, count});
+    };
     const auto bytes = [](const auto& value) { return std::as_bytes(std::span(&value, 1)); };
     KILN_RETURN_IF_ERROR(Add(*arrays.add_facts() = floats("poses", 7)));
     KILN_RETURN_IF_ERROR(Add(*arrays.add_facts() = DescribeArray("numbers", "uint32", {worlds})));
     KILN_RETURN_IF_ERROR(Add(*arrays.add_settings() = floats("mounts", 7), bytes(sensor.mount)));
-    if (sensor.features.Has(Feature::kSweep)) return Add(*arrays.add_settings() = floats("velocities", 6));
+    if (sensor.features.Has(Feature::kSweep))
+      return Add(*arrays.add_settings() = floats("velocities", 6));
     if (sensor.features.Has(Feature::kLidar)) return absl::OkStatus();
-    KILN_RETURN_IF_ERROR(Add(*arrays.add_facts() = DescribeArray("extrinsics", "float32", {worlds, 4, 4})));
+    KILN_RETURN_IF_ERROR(
+        Add(*arrays.add_facts() = DescribeArray("extrinsics", "float32", {worlds, 4, 4})));
     KILN_RETURN_IF_ERROR(Add(*arrays.add_facts() = floats("intrinsics", 4)));
     return Add(*arrays.add_settings() = floats("intrinsics", 4), bytes(sensor.intrinsics));
   }
@@ -60,25 +67,27 @@ class SensorMaker {
   // Replies once the buffers are filled.
   absl::Status Finish() && {
     internal::Description description;
-    description.set_label(description_.has_camera() ? description_.camera().label() : description_.lidar().label());
+    description.set_label(description_.has_camera() ? description_.camera().label()
+                                                    : description_.lidar().label());
     *description.mutable_sensor() = description_;
     std::vector<SharedObject> ingredients = arrays_;
     ingredients.append_range(tables_);
-    KILN_ASSIGN_OR_RETURN(const SharedObject sensor, call_.workspace().Make(std::move(description), ingredients));
+    KILN_ASSIGN_OR_RETURN(const SharedObject sensor,
+                          call_.workspace().Make(std::move(description), ingredients));
     call_.After(call_.workspace().setup_stream(), std::move(list_),
                 [sensor, buffers = arrays_, made = description_](const Call& call) {
-      for (const SharedObject& buffer : buffers) call.workspace().Publish(buffer);
-      const uint64_t handle = call.workspace().Publish(sensor);
-      v1::Reply reply;
-      if (made.has_camera()) {
-        reply.mutable_create_camera()->set_camera(handle);
-        *reply.mutable_create_camera()->mutable_arrays() = made.arrays();
-      } else {
-        reply.mutable_create_lidar()->set_lidar(handle);
-        *reply.mutable_create_lidar()->mutable_arrays() = made.arrays();
-      }
-      return call.Reply(reply);
-    });
+                  for (const SharedObject& buffer : buffers) call.workspace().Publish(buffer);
+                  const uint64_t handle = call.workspace().Publish(sensor);
+                  v1::Reply reply;
+                  if (made.has_camera()) {
+                    reply.mutable_create_camera()->set_camera(handle);
+                    *reply.mutable_create_camera()->mutable_arrays() = made.arrays();
+                  } else {
+                    reply.mutable_create_lidar()->set_lidar(handle);
+                    *reply.mutable_create_lidar()->mutable_arrays() = made.arrays();
+                  }
+                  return call.Reply(reply);
+                });
     return absl::OkStatus();
   }
 
@@ -95,7 +104,8 @@ class SensorMaker {
   // Gives the key of a buffer that holds them, or 0 if there are none.
   absl::StatusOr<uint64_t> Upload(std::vector<glm::vec4> rays) {
     if (rays.empty()) return 0;
-    KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, NewBuffer::Make(call_.workspace(), std::span(rays).size_bytes(), "rays"));
+    KILN_ASSIGN_OR_RETURN(const NewBuffer buffer,
+                          NewBuffer::Make(call_.workspace(), std::span(rays).size_bytes(), "rays"));
     list_.Upload(buffer.span, std::make_shared<std::vector<glm::vec4>>(std::move(rays)));
     return tables_.emplace_back(buffer.object)->key();
   }
@@ -114,23 +124,29 @@ struct RayTable {
   std::vector<float> times;
 };
 
-absl::Status StoreLidar(const Call& call, const v1::CreateLidarRequest& request, render::ScanPattern pattern) {
-  KILN_ASSIGN_OR_RETURN(const auto scene, call.workspace().objects().Find<render::Scene>(request.scene()));
+absl::Status StoreLidar(const Call& call, const v1::CreateLidarRequest& request,
+                        render::ScanPattern pattern) {
+  KILN_ASSIGN_OR_RETURN(const auto scene,
+                        call.workspace().objects().Find<render::Scene>(request.scene()));
   SensorDescription description;
   *description.mutable_lidar() = request;
   description.set_rays(pattern.directions.size());
   description.set_longest_origin(pattern.longest_origin);
-  KILN_ASSIGN_OR_RETURN(const auto settings, CheckLidar(request, scene->options(), description.rays(), pattern.longest_origin));
+  KILN_ASSIGN_OR_RETURN(
+      const auto settings,
+      CheckLidar(request, scene->options(), description.rays(), pattern.longest_origin));
   SensorMaker maker(call, std::move(description));
   KILN_RETURN_IF_ERROR(maker.AddArrays(settings, scene->options().worlds));
   KILN_RETURN_IF_ERROR(maker.AddPattern(std::move(pattern)));
   return std::move(maker).Finish();
 }
 
-absl::Status ReadRayTable(const v1::CreateLidarRequest::Table& given, const std::shared_ptr<RayTable>& table,
-                          ArrayReader& reader) {
-  KILN_ASSIGN_OR_RETURN(const uint64_t rays, reader.Count<glm::vec3>(given.directions(), "directions", kMaxLidarRays));
-  KILN_RETURN_IF_ERROR(reader.Read(given.directions(), "directions", table, &RayTable::directions, rays));
+absl::Status ReadRayTable(const v1::CreateLidarRequest::Table& given,
+                          const std::shared_ptr<RayTable>& table, ArrayReader& reader) {
+  KILN_ASSIGN_OR_RETURN(const uint64_t rays,
+                        reader.Count<glm::vec3>(given.directions(), "directions", kMaxLidarRays));
+  KILN_RETURN_IF_ERROR(
+      reader.Read(given.directions(), "directions", table, &RayTable::directions, rays));
   KILN_RETURN_IF_ERROR(reader.Read(given.origins(), "origins", table, &RayTable::origins, rays));
   return reader.Read(given.times(), "times", table, &RayTable::times, rays);
 }
@@ -139,8 +155,10 @@ absl::Status ReadRayTable(const v1::CreateLidarRequest::Table& given, const std:
 
 absl::Status CreateCamera(const Call& call, const v1::CreateCameraRequest& request) {
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
-  KILN_ASSIGN_OR_RETURN(const auto scene, call.workspace().objects().Find<render::Scene>(request.scene()));
-  KILN_ASSIGN_OR_RETURN(const render::SensorSettings settings, CheckCamera(request, scene->options()));
+  KILN_ASSIGN_OR_RETURN(const auto scene,
+                        call.workspace().objects().Find<render::Scene>(request.scene()));
+  KILN_ASSIGN_OR_RETURN(const render::SensorSettings settings,
+                        CheckCamera(request, scene->options()));
   SensorDescription description;
   *description.mutable_camera() = request;
   SensorMaker maker(call, std::move(description));
@@ -150,13 +168,17 @@ absl::Status CreateCamera(const Call& call, const v1::CreateCameraRequest& reque
 
 absl::Status CreateLidar(const Call& call, const v1::CreateLidarRequest& request) {
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
-  KILN_ASSIGN_OR_RETURN(const auto scene, call.workspace().objects().Find<render::Scene>(request.scene()));
+  KILN_ASSIGN_OR_RETURN(const auto scene,
+                        call.workspace().objects().Find<render::Scene>(request.scene()));
   if (!request.has_table()) {
     KILN_RETURN_IF_ERROR(CheckLidar(request, scene->options(), 0, 0).status());
     const v1::CreateLidarRequest::Spinning& spinning = request.spinning();
     const double first = spinning.first_azimuth_degrees();
-    const double end = spinning.has_end_azimuth_degrees() ? spinning.end_azimuth_degrees() : first + 360;
-    return StoreLidar(call, request, render::SpinningPattern(spinning.elevations_degrees(), spinning.columns(), first, end));
+    const double end =
+        spinning.has_end_azimuth_degrees() ? spinning.end_azimuth_degrees() : first + 360;
+    return StoreLidar(
+        call, request,
+        render::SpinningPattern(spinning.elevations_degrees(), spinning.columns(), first, end));
   }
   const auto table = std::make_shared<RayTable>();
   ArrayReader reader(call);

@@ -59,7 +59,8 @@ void CheckSensor(const auto& request, const render::Scene::Options& scene, Senso
   sensor.features.Add(Feature::kIgnoreBody, request.ignore_body());
   sensor.features.Add(Feature::kCullBackfaces, request.cull_backfaces());
 
-  check.Leading("the noise's stddev", request.noise().stddev(), kNotNegative, {&sensor.noise_stddev[0], 3});
+  check.Leading("the noise's stddev", request.noise().stddev(), kNotNegative,
+                {&sensor.noise_stddev[0], 3});
   sensor.dropout = check.Number("the noise's dropout", request.noise().dropout(), kFraction);
   sensor.seed = request.noise().seed();
   sensor.features.Add(Feature::kNoise, sensor.dropout > 0 || sensor.noise_stddev != glm::vec3(0));
@@ -67,14 +68,20 @@ void CheckSensor(const auto& request, const render::Scene::Options& scene, Senso
 
 void CheckLens(const CameraRequest& request, SensorSettings& camera, ValueChecker& check) {
   CameraRequest::Lens lens = request.lens();
-  if (!CameraRequest::Lens_IsValid(lens)) check.Fail(InvalidArgument("{} is no lens", std::to_underlying(lens)));
+  if (!CameraRequest::Lens_IsValid(lens))
+    check.Fail(InvalidArgument("{} is no lens", std::to_underlying(lens)));
   if (lens == CameraRequest::LENS_UNSPECIFIED && !request.distortion().empty()) {
     lens = CameraRequest::LENS_RADIAL_TANGENTIAL;
   }
-  const size_t terms = lens == CameraRequest::LENS_RADIAL_TANGENTIAL ? 8 : lens == CameraRequest::LENS_FISHEYE ? 4 : 0;
-  check.Leading("this lens's distortion", request.distortion(), kCoordinates, std::span(camera.distortion).first(terms));
-  const bool distorts = std::ranges::any_of(camera.distortion, [](float term) { return term != 0; });
-  camera.features.Add(Feature::kRadialTangential, lens == CameraRequest::LENS_RADIAL_TANGENTIAL && distorts);
+  const size_t terms = lens == CameraRequest::LENS_RADIAL_TANGENTIAL ? 8
+                       : lens == CameraRequest::LENS_FISHEYE         ? 4
+                                                                     : 0;
+  check.Leading("this lens's distortion", request.distortion(), kCoordinates,
+                std::span(camera.distortion).first(terms));
+  const bool distorts =
+      std::ranges::any_of(camera.distortion, [](float term) { return term != 0; });
+  camera.features.Add(Feature::kRadialTangential,
+                      lens == CameraRequest::LENS_RADIAL_TANGENTIAL && distorts);
   camera.features.Add(Feature::kFisheye, lens == CameraRequest::LENS_FISHEYE);
   camera.features.Add(Feature::kOrthographic, lens == CameraRequest::LENS_ORTHOGRAPHIC);
 }
@@ -83,7 +90,8 @@ glm::vec4 CheckIntrinsics(const CameraRequest& request, ValueChecker& check) {
   if (request.has_intrinsics()) {
     const v1::Intrinsics& given = request.intrinsics();
     return {check.Number("fx", given.fx(), kPositive), check.Number("fy", given.fy(), kPositive),
-            check.Number("cx", given.cx(), kCoordinates), check.Number("cy", given.cy(), kCoordinates)};
+            check.Number("cx", given.cx(), kCoordinates),
+            check.Number("cy", given.cy(), kCoordinates)};
   }
   // How far the picture reaches from top to bottom, in units of the focal length.
   double span = 0;
@@ -91,25 +99,33 @@ glm::vec4 CheckIntrinsics(const CameraRequest& request, ValueChecker& check) {
     if (request.has_fov_y_degrees()) {
       check.Fail(InvalidArgument("an orthographic camera takes height_metres, not fov_y_degrees"));
     }
-    span = check.Number("height_metres", request.has_height_metres() ? request.height_metres() : 1, {1e-6F, 1e9F});
+    span = check.Number("height_metres", request.has_height_metres() ? request.height_metres() : 1,
+                        {1e-6F, 1e9F});
   } else {
-    if (request.has_height_metres()) check.Fail(InvalidArgument("only an orthographic camera takes height_metres"));
+    if (request.has_height_metres())
+      check.Fail(InvalidArgument("only an orthographic camera takes height_metres"));
     const bool is_fisheye = request.lens() == CameraRequest::LENS_FISHEYE;
-    const float wanted = request.has_fov_y_degrees() ? request.fov_y_degrees() : kDefaultFovYDegrees;
-    const double angle = glm::radians<double>(check.Number("fov_y_degrees", wanted, {0.001F, is_fisheye ? 360.0F : 179}));
+    const float wanted =
+        request.has_fov_y_degrees() ? request.fov_y_degrees() : kDefaultFovYDegrees;
+    const double angle = glm::radians<double>(
+        check.Number("fov_y_degrees", wanted, {0.001F, is_fisheye ? 360.0F : 179}));
     span = is_fisheye ? angle : 2 * std::tan(angle / 2);
   }
-  return {glm::dvec2(request.height() / span), (glm::dvec2(request.width(), request.height()) - 1.0) / 2.0};
+  return {glm::dvec2(request.height() / span),
+          (glm::dvec2(request.width(), request.height()) - 1.0) / 2.0};
 }
 
 void CheckLookAt(const CameraRequest& request, render::Pose& pose, ValueChecker& check) {
   if (request.look_at().empty()) return;
-  if (!request.quat_wxyz().empty()) check.Fail(InvalidArgument("give look_at or quat_wxyz, not both"));
+  if (!request.quat_wxyz().empty())
+    check.Fail(InvalidArgument("give look_at or quat_wxyz, not both"));
   const glm::dvec3 target = check.Vector<3>("look_at", request.look_at(), kCoordinates);
   const glm::dvec3 forward = target - glm::dvec3(pose.position);
-  if (forward == glm::dvec3(0)) return check.Fail(InvalidArgument("look_at is the camera's own position"));
+  if (forward == glm::dvec3(0))
+    return check.Fail(InvalidArgument("look_at is the camera's own position"));
   // Straight up or down, Z cannot be the top of the picture, so Y is.
-  const glm::dvec3 up = forward.x == 0 && forward.y == 0 ? glm::dvec3(0, 1, 0) : glm::dvec3(0, 0, 1);
+  const glm::dvec3 up =
+      forward.x == 0 && forward.y == 0 ? glm::dvec3(0, 1, 0) : glm::dvec3(0, 0, 1);
   const glm::dvec3 back = -glm::normalize(forward);
   const glm::dvec3 right = glm::normalize(glm::cross(up, back));
   const glm::quat quat = glm::quat_cast(glm::dmat3(right, glm::cross(back, right), back));
@@ -121,10 +137,14 @@ void CheckColor(const CameraRequest& request, SensorSettings& camera, ValueCheck
   if (!CameraRequest::Encoding_IsValid(request.encoding())) {
     check.Fail(InvalidArgument("{} is no encoding", std::to_underlying(request.encoding())));
   }
-  camera.supersampling = check.Count("supersampling", std::max(request.supersampling(), 1U), 1, kMaxSupersampling);
+  camera.supersampling =
+      check.Count("supersampling", std::max(request.supersampling(), 1U), 1, kMaxSupersampling);
   camera.features.Add(Feature::kFourChannels, request.channels() == 4);
   camera.features.Add(Feature::kSrgb, request.encoding() != CameraRequest::ENCODING_LINEAR);
   camera.features.Add(Feature::kSupersampling, camera.supersampling > 1);
+  // The feature stays, since it widens footprints, and depth must not depend on whether colour is
+  // drawn.
+  if (!camera.features.Has(Feature::kColor)) camera.supersampling = 1;
   camera.features.Add(Feature::kMipmaps, !request.has_mipmaps() || request.mipmaps());
 }
 
@@ -136,9 +156,11 @@ glm::uvec2 CheckPattern(const v1::CreateLidarRequest& request, uint64_t rays, Va
     }
     return {rays / rows, rows};
   }
-  if (!request.has_spinning()) check.Fail(InvalidArgument("it needs a spinning pattern or a table of rays"));
+  if (!request.has_spinning())
+    check.Fail(InvalidArgument("it needs a spinning pattern or a table of rays"));
   const v1::CreateLidarRequest::Spinning& spinning = request.spinning();
-  const uint64_t rows = check.Count("the number of elevations", spinning.elevations_degrees_size(), 1, kMaxSide);
+  const uint64_t rows =
+      check.Count("the number of elevations", spinning.elevations_degrees_size(), 1, kMaxSide);
   const uint64_t columns = check.Count("columns", spinning.columns(), 1, kMaxLidarRays / rows);
   std::vector<float> elevations(rows);
   check.Leading("elevations_degrees", spinning.elevations_degrees(), {-90, 90}, elevations);

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include <absl/numeric/int128.h>
+
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "proto/arguments.h"
@@ -130,6 +132,72 @@ absl::StatusOr<Action> CheckLaunch(const v1::Command::LaunchGraph& launch,
   return step;
 }
 
+// A buffer with a byte for each of `count` things; null for a handle of 0.
+absl::StatusOr<runtime::SharedBuffer> CheckMask(uint64_t handle, uint64_t count,
+                                                std::string_view what, const Resolver& objects) {
+  if (handle == 0) return nullptr;
+  KILN_ASSIGN_OR_RETURN(auto mask, objects.Find<const Buffer>(handle));
+  if (mask->size_bytes() == count) return mask;
+  return InvalidArgument("{} has {} bytes, but a mask needs one for each of {} {}", mask->name(),
+                         mask->size_bytes(), count, what);
+}
+
+absl::StatusOr<Action> CheckRender(const v1::Command::Render& render, const Resolver& objects) {
+  KILN_ASSIGN_OR_RETURN(const auto found, objects.Find<const Sensor>(render.sensor()));
+  KILN_ASSIGN_OR_RETURN(auto mask,
+                        CheckMask(render.mask(), found->sensor->worlds(), "worlds", objects));
+  if (mask == nullptr) return LaunchStep{found->frame};
+  return FrameStep{found->sensor, std::move(mask)};
+}
+
+// From the first of some rows to the end of the last.
+absl::StatusOr<BufferSpan> CheckRows(runtime::SharedBuffer buffer, uint64_t offset, uint64_t rows,
+                                     uint64_t pitch_bytes, uint64_t row_bytes) {
+  const absl::uint128 size_bytes =
+      rows == 0 ? 0 : (absl::uint128(rows - 1) * pitch_bytes) + row_bytes;
+  return BufferSpan::Of(std::move(buffer), offset,
+                        absl::Uint128Low64(std::min<absl::uint128>(size_bytes, UINT64_MAX)),
+                        "copy");
+}
+
+absl::StatusOr<Action> CheckCopyRows(const v1::Command::CopyRows& copy, const Resolver& objects,
+                                     render::Programs& programs) {
+  KILN_ASSIGN_OR_RETURN(auto source, objects.Find<const Buffer>(copy.source()));
+  KILN_ASSIGN_OR_RETURN(auto destination, objects.Find<const Buffer>(copy.destination()));
+  if (source == destination)
+    return InvalidArgument("rows cannot be copied within {}", source->name());
+  const uint64_t pitch_bytes = copy.pitch_bytes() != 0 ? copy.pitch_bytes() : copy.row_bytes();
+  if (pitch_bytes < copy.row_bytes()) {
+    return InvalidArgument("rows of {} bytes cannot start {} apart", copy.row_bytes(), pitch_bytes);
+  }
+  KILN_ASSIGN_OR_RETURN(auto mask, CheckMask(copy.mask(), copy.rows(), "rows", objects));
+  runtime::SharedBuffer indices;
+  uint64_t source_rows = copy.rows();
+  if (copy.has_indices()) {
+    KILN_ASSIGN_OR_RETURN(indices, objects.Find<const Buffer>(copy.indices()));
+    source_rows = indices->size_bytes() / sizeof(uint32_t);
+    if (indices->size_bytes() % sizeof(uint32_t) != 0 || source_rows > UINT32_MAX) {
+      return InvalidArgument("{} has {} bytes, but must hold at most {} indices of 4 bytes each",
+                             indices->name(), indices->size_bytes(), UINT32_MAX);
+    }
+  }
+  KILN_ASSIGN_OR_RETURN(BufferSpan from,
+                        CheckRows(std::move(source), copy.source_offset(), source_rows,
+                                  copy.row_bytes(), copy.row_bytes()));
+  KILN_ASSIGN_OR_RETURN(BufferSpan to, CheckRows(std::move(destination), copy.destination_offset(),
+                                                 copy.rows(), pitch_bytes, copy.row_bytes()));
+  return RowsStep{{.source = std::move(from),
+                   .destination = std::move(to),
+                   .row_bytes = copy.row_bytes(),
+                   .source_pitch_bytes = copy.row_bytes(),
+                   .destination_pitch_bytes = pitch_bytes,
+                   .source_rows = static_cast<uint32_t>(source_rows),
+                   .destination_rows = copy.rows(),
+                   .mask = std::move(mask),
+                   .indices = std::move(indices)},
+                  &programs};
+}
+
 // For a step that is one object.
 template <typename Kind, typename T>
 absl::StatusOr<Action> StepOf(absl::StatusOr<std::shared_ptr<T>> object) {
@@ -137,7 +205,8 @@ absl::StatusOr<Action> StepOf(absl::StatusOr<std::shared_ptr<T>> object) {
   return Kind{*std::move(object)};
 }
 
-absl::StatusOr<Action> CheckAction(const v1::Command& command, const Resolver& objects) {
+absl::StatusOr<Action> CheckAction(const v1::Command& command, const Resolver& objects,
+                                   render::Programs& programs) {
   switch (command.kind_case()) {
     case v1::Command::kCopy:
       return CheckCopy(command.copy(), objects);
@@ -147,11 +216,8 @@ absl::StatusOr<Action> CheckAction(const v1::Command& command, const Resolver& o
       return CheckDispatch(command.dispatch(), objects);
     case v1::Command::kLaunchGraph:
       return CheckLaunch(command.launch_graph(), objects);
-    case v1::Command::kRender: {
-      KILN_ASSIGN_OR_RETURN(const auto sensor,
-                            objects.Find<const Sensor>(command.render().sensor()));
-      return LaunchStep{sensor->frame};
-    }
+    case v1::Command::kRender:
+      return CheckRender(command.render(), objects);
     case v1::Command::kCopyToTexture:
       return CheckTextureCopy(command.copy_to_texture(), objects);
     case v1::Command::kCopyFromTexture: {
@@ -165,6 +231,8 @@ absl::StatusOr<Action> CheckAction(const v1::Command& command, const Resolver& o
       return StepOf<RecordStep>(objects.Find<runtime::Event>(command.record_event().event()));
     case v1::Command::kWaitEvent:
       return StepOf<WaitStep>(objects.Find<runtime::Event>(command.wait_event().event()));
+    case v1::Command::kCopyRows:
+      return CheckCopyRows(command.copy_rows(), objects, programs);
     case v1::Command::KIND_NOT_SET:
       break;
   }
@@ -182,7 +250,8 @@ absl::Status AppendTimed(Step step, runtime::CommandList& list) {
 }  // namespace
 
 absl::StatusOr<std::vector<Step>> CheckCommands(
-    const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects) {
+    const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects,
+    render::Programs& programs) {
   if (std::cmp_greater(commands.size(), kMaxCommands)) {
     return ResourceExhausted("{} commands exceed the limit of {}", commands.size(), kMaxCommands);
   }
@@ -190,7 +259,7 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
   steps.reserve(commands.size());
   for (const v1::Command& command : commands) {
     KILN_RETURN_IF_ERROR(CheckLabel(command.label()));
-    absl::StatusOr<Action> action = CheckAction(command, objects);
+    absl::StatusOr<Action> action = CheckAction(command, objects, programs);
     if (action.ok()) {
       steps.emplace_back(*std::move(action), command.label(), command.branch());
     } else if (!command.label().empty()) {
@@ -206,7 +275,7 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
 
 absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
                                             const runtime::Stream& stream, bool timed) {
-  std::set<render::Camera*> cameras;
+  std::set<render::Sensor*> sensors;
   size_t expansion = 0;
   for (const Step& step : steps) {
     if (step.branch != 0) {
@@ -221,11 +290,13 @@ absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector
             kMaxExpansion);
       }
       KILN_RETURN_IF_ERROR(launch->graph->Build(device, timed));
-      cameras.insert_range(launch->graph->cameras());
+      sensors.insert_range(launch->graph->sensors());
+    } else if (const auto* frame = std::get_if<FrameStep>(&step.action)) {
+      sensors.insert(frame->sensor.get());
     }
   }
   runtime::CommandList list(device);
-  for (render::Camera* camera : cameras) KILN_RETURN_IF_ERROR(camera->PrepareFrames(list, stream));
+  for (render::Sensor* sensor : sensors) KILN_RETURN_IF_ERROR(sensor->PrepareFrames(list, stream));
   for (Step& step : steps) {
     KILN_RETURN_IF_ERROR(timed && !step.label.empty()
                              ? AppendTimed(std::move(step), list)
@@ -262,9 +333,10 @@ absl::Status Append(Action action, std::string_view label, bool timed, runtime::
       [&](LaunchStep& launch) {
         return launch.graph->Launch(std::move(launch.changes), timed, list);
       },
-      [&](const std::shared_ptr<render::Camera>& camera) {
-        KILN_ASSIGN_OR_RETURN(const auto plan, camera->CurrentPlan());
-        return plan->Record(list);
+      [&](const RowsStep& rows) { return rows.copy.Record(*rows.programs, list); },
+      [&](const FrameStep& frame) {
+        KILN_ASSIGN_OR_RETURN(const auto plan, frame.sensor->CurrentPlan());
+        return plan->Record(frame.mask, list);
       },
   };
   return std::visit(append, action);

@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "kiln/v1/command.pb.h"
-#include "server/render/camera.h"
+#include "server/render/rows.h"
+#include "server/render/sensor.h"
 #include "server/runtime/command_list.h"
 #include "server/runtime/texture.h"
 #include "server/worker/object.h"
@@ -54,9 +55,18 @@ struct LaunchStep {
   std::map<uint32_t, runtime::Dispatch> changes;
 };
 
-// A camera is an action only of a graph: to render is to launch its Sensor's.
+struct RowsStep {
+  render::RowCopy copy;
+  render::Programs* programs = nullptr;
+};
+
+struct FrameStep {
+  std::shared_ptr<render::Sensor> sensor;
+  runtime::SharedBuffer mask;  // Null for all worlds.
+};
+
 using Action = std::variant<CopyStep, FillStep, runtime::Dispatch, TextureWriteStep, MipsStep,
-                            RecordStep, WaitStep, LaunchStep, std::shared_ptr<render::Camera>>;
+                            RecordStep, WaitStep, LaunchStep, RowsStep, FrameStep>;
 
 // See kiln.v1.Command.
 struct Step {
@@ -66,6 +76,8 @@ struct Step {
 };
 
 struct Sensor {
+  std::shared_ptr<render::Sensor> sensor;
+  // Draws every world, in one launch.
   std::shared_ptr<StoredGraph> frame;
 };
 
@@ -73,9 +85,11 @@ struct Sensor {
 inline constexpr size_t kMaxCommands = 65536;
 
 absl::StatusOr<std::vector<Step>> CheckCommands(
-    const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects);
+    const google::protobuf::RepeatedPtrField<v1::Command>& commands, const Resolver& objects,
+    render::Programs& programs);
 
 // The list that runs `steps` on `stream`. If `timed`, it times those that have labels.
+// It may fail for want of kernels: see render::Programs.
 absl::StatusOr<runtime::CommandList> Record(runtime::Device& device, std::vector<Step> steps,
                                             const runtime::Stream& stream, bool timed);
 

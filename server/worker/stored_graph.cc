@@ -38,8 +38,8 @@ absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Ste
   stored->label_ = label;
   KILN_ASSIGN_OR_RETURN(stored->layout_, GraphLayout::Of(std::move(steps)));
   for (const auto& [index, node] : std::views::enumerate(stored->layout_.nodes)) {
-    if (const auto* camera = ActionOf<std::shared_ptr<render::Camera>>(node)) {
-      stored->plans_.try_emplace(camera->get());
+    if (const auto* frame = ActionOf<FrameStep>(node)) {
+      stored->plans_.try_emplace(frame->sensor.get());
     } else if (std::holds_alternative<Tick>(node.content) ||
                ActionOf<RecordStep>(node) != nullptr || Prints(node)) {
       stored->reporting_.push_back(index);
@@ -58,8 +58,8 @@ absl::StatusOr<StoredGraph::Changeable> StoredGraph::FindDispatch(std::string_vi
 }
 
 absl::Status StoredGraph::Build(runtime::Device& device, bool timed) {
-  for (auto& [camera, plan] : plans_) {
-    KILN_ASSIGN_OR_RETURN(const auto current, camera->CurrentPlan());
+  for (auto& [sensor, plan] : plans_) {
+    KILN_ASSIGN_OR_RETURN(const auto current, sensor->CurrentPlan());
     if (std::exchange(plan, current) != current) plain_ = with_timers_ = {};
   }
   Built& built = HasTimers(timed) ? with_timers_ : plain_;

@@ -15,7 +15,7 @@
 namespace kiln::worker {
 
 // Steps that one driver launch runs. The driver's graph is made when it is first needed, and again
-// when a scene has outgrown the plan of one of its cameras.
+// when a scene has outgrown the plan of one of its sensors.
 class StoredGraph {
  public:
   struct Changeable {
@@ -27,7 +27,7 @@ class StoredGraph {
                                                              std::string_view label = "");
 
   const GraphLayout& layout() const { return layout_; }
-  auto cameras() const { return std::views::keys(plans_); }
+  auto sensors() const { return std::views::keys(plans_); }
   // How many of its nodes each launch must handle one by one.
   size_t NodesPerLaunch(runtime::Device& device) const {
     return device.launch_gate() ? layout_.nodes.size() : reporting_.size();
@@ -59,8 +59,8 @@ class StoredGraph {
   std::vector<uint32_t> reporting_;
   Built plain_;
   Built with_timers_;
-  // Each camera of the steps, with the plan that the driver's graphs hold.
-  std::map<render::Camera*, std::shared_ptr<const render::Camera::Plan>> plans_;
+  // Each sensor of the steps, with the plan that the driver's graphs hold.
+  std::map<render::Sensor*, std::shared_ptr<const render::FramePlan>> plans_;
 };
 
 }  // namespace kiln::worker

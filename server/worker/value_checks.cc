@@ -12,16 +12,25 @@ uint64_t ValueChecker::Count(std::string_view name, uint64_t value, uint64_t lea
   return least;
 }
 
+uint64_t ValueChecker::Limited(std::string_view name, uint64_t value, uint64_t limit,
+                               std::string_view flag) {
+  if (value > limit)
+    Fail(ResourceExhausted("{} is {}, and the limit is {} ({})", name, value, limit, flag));
+  return Count(name, value, 1, limit);
+}
+
 float ValueChecker::Number(std::string_view name, float value, Interval interval) {
   if (value >= interval.least && value <= interval.most) return value;
-  Fail(InvalidArgument("{} is {}, and must be from {} to {}", name, value, interval.least, interval.most));
+  Fail(InvalidArgument("{} is {}, and must be from {} to {}", name, value, interval.least,
+                       interval.most));
   return interval.least;
 }
 
 void ValueChecker::Leading(std::string_view name, const Floats& values, Interval interval,
                            std::span<float> numbers) {
   if (std::cmp_greater(values.size(), numbers.size())) {
-    Fail(InvalidArgument("{} takes at most {} numbers, not {}", name, numbers.size(), values.size()));
+    Fail(InvalidArgument("{} takes at most {} numbers, not {}", name, numbers.size(),
+                         values.size()));
     return;
   }
   for (int i = 0; i < values.size(); ++i) {

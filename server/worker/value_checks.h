@@ -35,6 +35,8 @@ class ValueChecker {
   void Fail(const absl::Status& fault) { status_.Update(fault); }
 
   uint64_t Count(std::string_view name, uint64_t value, uint64_t least, uint64_t most);
+  // The same for a count of at least 1 that one of the daemon's flags limits.
+  uint64_t Limited(std::string_view name, uint64_t value, uint64_t limit, std::string_view flag);
   float Number(std::string_view name, float value, Interval interval);
   // Without a `fallback`, the values must be given.
   template <int kCount>
@@ -49,13 +51,15 @@ class ValueChecker {
     return vector;
   }
   // Sets as many of `numbers` as there are values.
-  void Leading(std::string_view name, const Floats& values, Interval interval, std::span<float> numbers);
+  void Leading(std::string_view name, const Floats& values, Interval interval,
+               std::span<float> numbers);
 
   // `message` has a body.
   int32_t Body(const auto& message, const render::Scene::Options& scene) {
     if (!message.has_body()) return render::kNoBody;
     if (message.body() >= scene.bodies) {
-      Fail(InvalidArgument("body is {}, but {} has {} bodies", message.body(), scene.name, scene.bodies));
+      Fail(InvalidArgument("body is {}, but {} has {} bodies", message.body(), scene.name,
+                           scene.bodies));
     }
     return static_cast<int32_t>(message.body());
   }

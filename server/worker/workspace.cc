@@ -15,7 +15,6 @@ using internal::Description;
 using runtime::SlabPool;
 
 constexpr size_t kOwnStreams = 2;
-constexpr size_t kMaxClientStreams = 256;
 
 Description::Range RangeProto(backends::DeviceAddress address, uint64_t size_bytes) {
   Description::Range range;
@@ -24,8 +23,10 @@ Description::Range RangeProto(backends::DeviceAddress address, uint64_t size_byt
   return range;
 }
 
-SlabPool::SlabToken TokenOf(std::unique_ptr<Journal::Entry> record) {
-  return {.number = record->key(), .keeper = std::move(record)};
+SlabPool::SlabToken TokenOf(std::unique_ptr<Journal::Entry> record, Quota::Claim descriptor) {
+  return {.number = record->key(),
+          .keeper = std::make_shared<std::pair<decltype(record), Quota::Claim>>(
+              std::move(record), std::move(descriptor))};
 }
 
 absl::StatusOr<Description> Parse(const internal::Record& record) {
@@ -46,8 +47,7 @@ const std::string& LabelOf(const Description& description) {
       return description.graph().label();
     case Description::kScene:
       return description.scene().request().label();
-    case Description::kCamera:
-      return description.camera().request().label();
+    
     default:
       return description.label();
   }
@@ -64,10 +64,9 @@ std::shared_ptr<const runtime::Kernel> WithLabel(std::shared_ptr<const runtime::
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& device,
-                                                             MessageSocket& front,
+absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(const Services& services,
                                                              const Origin& origin) {
-  std::unique_ptr<Workspace> workspace(new Workspace(device, front, origin));
+  std::unique_ptr<Workspace> workspace(new Workspace(services, origin));
   if (origin.records.empty()) {
     KILN_RETURN_IF_ERROR(workspace->Start(origin.free_address));
     Description description;
@@ -75,7 +74,8 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(runtime::Device& de
         RangeProto(workspace->pool_->first_address(), SlabPool::kAddressRangeBytes);
     workspace->addresses_record_ = workspace->journal_.Keep(description);
   } else if (absl::Status status = workspace->Restore(origin.records); !status.ok()) {
-    return Aborted("the session could not be restored after its worker died: {}", status.message());
+    return FailedPrecondition("the session could not be restored after its worker died: {}",
+                              status.message());
   }
   return workspace;
 }
@@ -91,15 +91,41 @@ absl::StatusOr<std::unique_ptr<SlabPool>> Workspace::MakePool(v1::Heap heap, uin
   const auto record_slab = [this, heap](
                                SlabPool::Range range,
                                const UniqueFd& memory) -> absl::StatusOr<SlabPool::SlabToken> {
+    KILN_ASSIGN_OR_RETURN(Quota::Claim claim, quotas_.TakeDescriptor());
     KILN_ASSIGN_OR_RETURN(UniqueFd copy, memory.Duplicate());
     Description description;
     *description.mutable_slab() = RangeProto(range.address, range.size);
     description.mutable_slab()->set_heap(heap);
-    return TokenOf(journal_.Keep(description, std::move(copy)));
+    return TokenOf(journal_.Keep(description, std::move(copy)), std::move(claim));
   };
-  const SlabPool::Options options = {.wanted_address = first_place, .on_new_slab = record_slab};
-  if (heap == v1::HEAP_HOST) return SlabPool::Create(device_.host_heap(), options);
+  SlabPool::Options options = {.wanted_address = first_place, .on_new_slab = record_slab};
+  if (heap == v1::HEAP_HOST) {
+    options.limit_bytes = limits_.session_pinned_bytes();
+    return SlabPool::Create(device_.host_heap(), options);
+  }
+  options.limit_bytes = limits_.session_memory_bytes();
+  // Linux gives only zeroed pages, but a GPU's driver may give what another session freed.
+  if (device_.driver().info().backend != "cpu") {
+    options.on_fresh_slab = std::bind_front(&Workspace::Zero, this);
+  }
   return SlabPool::Create(device_.device_heap(), options);
+}
+
+// Zeroing each buffer is not enough, since a local client can map the whole slab.
+void Workspace::Zero(const SlabPool::Slab& slab, std::shared_ptr<void> hold) {
+  runtime::CommandList list(device_);
+  list.Append(backends::Fill{slab.address, slab.range.size / 4, /*element_bytes=*/4});
+  list.Retain(std::move(hold));
+  list.Reach(zeroed_, std::make_shared<runtime::Milestone>(std::nullopt));
+  setup_stream().Submit(std::move(list), /*timed=*/false, [](const runtime::Outcome&) {});
+  for (const auto& stream : streams_) AwaitZeros(*stream);
+}
+
+void Workspace::AwaitZeros(runtime::Stream& stream) {
+  if (zeroed_->last == nullptr || zeroed_->last->reached()) return;
+  runtime::CommandList list(device_);
+  list.Await(zeroed_);
+  stream.Submit(std::move(list), /*timed=*/false, [](const runtime::Outcome&) {});
 }
 
 absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
@@ -113,11 +139,13 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
       addresses_record_ = std::make_unique<Journal::Entry>(journal_, record.key());
     } else if (description.has_slab()) {
       const Description::Range& slab = description.slab();
+      KILN_ASSIGN_OR_RETURN(Quota::Claim claim, quotas_.TakeDescriptor());
       KILN_ASSIGN_OR_RETURN(UniqueFd memory, descriptor.Duplicate());
       KILN_RETURN_IF_ERROR(
           pool(slab.heap())
               .AdoptSlab({slab.address(), slab.size_bytes()}, std::move(memory),
-                         TokenOf(std::make_unique<Journal::Entry>(journal_, record.key()))));
+                         TokenOf(std::make_unique<Journal::Entry>(journal_, record.key()),
+                                 std::move(claim))));
     } else if (description.has_keep_memory()) {
       SlabPool& kept = pool(description.keep_memory().heap());
       kept.set_keep_bytes(description.keep_memory().keep_bytes());
@@ -129,11 +157,12 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
       if (const auto* texture = std::get_if<std::shared_ptr<runtime::Texture>>(&object->value)) {
         (*texture)->RefreshAll(restoring_work_);
       }
-      if (description.has_instance()) {
+      if (!description.has_scene_part()) {
+        handles_.emplace(record.key(), std::move(object));
+      } else if (record.has_handle()) {
         KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
-        scene->parts.emplace(record.key(), object);
+        scene->Adopt(description.scene_part(), object);
       }
-      handles_.emplace(record.key(), std::move(object));
     }
   }
   for (const KeptRecord& kept : records) {
@@ -156,6 +185,7 @@ absl::StatusOr<SharedObject> Workspace::Build(Description& description,
   object->label = LabelOf(description);
   KILN_ASSIGN_OR_RETURN(object->value,
                         BuildValue(description, Resolver(handles_, ingredients, &object->uses)));
+  KILN_ASSIGN_OR_RETURN(object->claims, quotas_.Admit(description, object->value));
   return object;
 }
 
@@ -186,37 +216,41 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
           objects.Find<const runtime::Buffer>(description.loan().buffer()).status());
       return std::make_shared<Loan>();
     case Description::kGraph: {
-      KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects));
+      KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects, programs_));
       return StoredGraph::Create(std::move(steps), description.graph().label());
     }
     case Description::kMesh:
-      return BuildMesh(description.mesh(), objects);
+      return BuildMesh(description.mesh(), description.label(), objects);
+    case Description::kMaterial:
+      return BuildMaterial(description.material(), objects);
     case Description::kScene:
-      return BuildScene(description.scene(), objects);
-    case Description::kInstance: {
-      // The scene owns the instance, which therefore must not count it among its uses.
+      return BuildScene(description.scene(), objects, limits_);
+    case Description::kScenePart: {
+      // The scene owns the part, which therefore must not count it among its uses.
       KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
-      return BuildInstance(*description.mutable_instance(), *scene, objects);
+      return BuildScenePart(*description.mutable_scene_part(), *std::get<std::shared_ptr<render::Scene>>(scene->value), objects);
     }
-    case Description::kCamera:
-      return BuildCamera(description.camera(), objects, *pool_);
+    case Description::kSensor:
+      return BuildSensor(description.sensor(), objects, programs_, *pool_);
     default:
       return Internal("description {} is of no object",
                       std::to_underlying(description.kind_case()));
   }
 }
 
-absl::StatusOr<SharedObject> Workspace::OwnerOf(const Description& instance) const {
-  return objects().FindObject<render::Scene>(instance.instance().scene());
+absl::StatusOr<SharedObject> Workspace::OwnerOf(const Description& part) const {
+  return objects().FindObject<render::Scene>(part.scene_part().scene());
 }
 
 absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::string_view label) {
-  if (streams_.size() == kOwnStreams + kMaxClientStreams) {
-    return ResourceExhausted("the session has {} streams, which is the limit", kMaxClientStreams);
+  if (streams_.size() == kOwnStreams + limits_.session_streams()) {
+    return ResourceExhausted("the session has {} streams, which is the limit (--session-streams)",
+                             limits_.session_streams());
   }
   KILN_ASSIGN_OR_RETURN(
       auto stream,
-      runtime::Stream::Create(device_, label.empty() ? "" : ObjectName("stream", label)));
+      runtime::Stream::Create(device_, owner_, label.empty() ? "" : ObjectName("stream", label)));
+  AwaitZeros(*stream);
   return streams_.emplace_back(std::move(stream));
 }
 
@@ -272,6 +306,7 @@ uint64_t Workspace::queued_weight_bytes() const {
 void Workspace::Close() {
   journal_.Close();
   for (const auto& stream : streams_) stream->Cancel();
+  handles_.clear();  // What running work does not hold can serve other sessions at once.
 }
 
 }  // namespace kiln::worker

@@ -8,14 +8,16 @@
 #include <utility>
 #include <vector>
 
-#include "base/message_socket.h"
 #include "kiln/internal/control.pb.h"
 #include "kiln/internal/description.pb.h"
+#include "server/render/programs.h"
 #include "server/runtime/device.h"
 #include "server/runtime/slab_pool.h"
 #include "server/runtime/stream.h"
 #include "server/worker/journal.h"
 #include "server/worker/object.h"
+#include "server/worker/services.h"
+#include "server/worker/session_quotas.h"
 
 namespace kiln::worker {
 
@@ -37,15 +39,17 @@ class Workspace {
     backends::DeviceAddress free_address = 0;
   };
 
-  static absl::StatusOr<std::unique_ptr<Workspace>> Create(runtime::Device& device,
-                                                           MessageSocket& front,
+  static absl::StatusOr<std::unique_ptr<Workspace>> Create(const Services& services,
                                                            const Origin& origin);
 
   runtime::Device& device() const { return device_; }
   runtime::SlabPool& pool(v1::Heap heap = v1::HEAP_DEVICE) const {
     return heap == v1::HEAP_HOST ? *host_pool_ : *pool_;
   }
+  const internal::Limits& limits() const { return limits_; }
+  SessionQuotas& quotas() { return quotas_; }
   Journal& journal() { return journal_; }
+  render::Programs& programs() { return programs_; }
   const HandleTable& handles() const { return handles_; }
   Resolver objects() const { return Resolver(handles_); }
 
@@ -80,13 +84,19 @@ class Workspace {
   void Close();
 
  private:
-  Workspace(runtime::Device& device, MessageSocket& front, const Origin& origin)
-      : device_(device),
-        journal_(front, origin.session, origin.last_key),
-        restoring_work_(device) {}
+  Workspace(const Services& services, const Origin& origin)
+      : device_(services.device),
+        limits_(services.options.limits()),
+        owner_{services.flights, origin.session},
+        quotas_(services),
+        programs_({.checked = services.options.checked_renderer(), .on_cpu = services.options.backend() == "cpu"}),
+        journal_(services.front, origin.session, origin.last_key),
+        restoring_work_(device_) {}
 
   absl::Status Start(backends::DeviceAddress address);
   absl::StatusOr<std::unique_ptr<runtime::SlabPool>> MakePool(v1::Heap heap, uint64_t first_place);
+  void Zero(const runtime::SlabPool::Slab& slab, std::shared_ptr<void> hold);
+  void AwaitZeros(runtime::Stream& stream);
   absl::Status Restore(std::span<const KeptRecord> records);
   // The one way in which objects come about, the first time and after a restart. It writes what it
   // chose, such as an address, into `description`. The caller gives the object its record.
@@ -94,16 +104,22 @@ class Workspace {
                                      std::span<const SharedObject> ingredients);
   absl::StatusOr<Object::Value> BuildValue(internal::Description& description,
                                            const Resolver& objects);
-  absl::StatusOr<SharedObject> OwnerOf(const internal::Description& instance) const;
+  absl::StatusOr<SharedObject> OwnerOf(const internal::Description& part) const;
   absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream(std::string_view label = "");
 
   runtime::Device& device_;
+  const internal::Limits& limits_;
+  runtime::Stream::Owner owner_;
+  SessionQuotas quotas_;
+  render::Programs programs_;
   Journal journal_;
   std::unique_ptr<Journal::Entry> addresses_record_;
   std::unique_ptr<runtime::SlabPool> pool_;
   std::unique_ptr<runtime::SlabPool> host_pool_;
   // The default stream, the setup stream, then the client's, which stay until they are idle.
   std::vector<std::shared_ptr<runtime::Stream>> streams_;
+  // Is recorded after each new slab's zeros.
+  std::shared_ptr<runtime::Event> zeroed_ = std::make_shared<runtime::Event>();
   HandleTable handles_;
   // Of each pool's last KeepMemory.
   std::map<const runtime::SlabPool*, std::unique_ptr<Journal::Entry>> settings_;

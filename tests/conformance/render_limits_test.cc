@@ -26,7 +26,7 @@ TEST_CASE("a scene that grows is at last refused by a limit's name, and the daem
   };
   const uint32_t many = RunsOnHost(session) ? 4760 : 476'000;
   for (const uint32_t worlds : {476U, many}) CHECK(Ok(draw(worlds)).back() == 1);
-  CheckFails(draw(476'000'000), kInvalidArgument, {"worlds is 476000000", "16777216"});
+  CheckFails(draw(476'000'000), kResourceExhausted, {"worlds is 476000000", "16777216"});
   const auto add_large_camera = [&](uint32_t worlds) {
     return Ok(session.CreateScene({.worlds = worlds}))
         .AddCamera({.width = 4096, .height = 4096, .outputs = {"normal"}});

@@ -157,6 +157,20 @@ TEST_CASE("an instance with no finite pose, or no usable scale, is not drawn") {
   CHECK(Seen(Probe(scene)) == Labels{-1, -1, -1, 1});
 }
 
+TEST_CASE(
+    "a mesh that its scale throws past the floats hides nothing, and a vast plane is endless") {
+  ON_EVERY_ADAPTER(session);
+  const Scene scene = Ok(session.CreateScene({}));
+  const std::array<Vec3, 3> corners = {{{1e8, 0, 0}, {1e8, 1e7, 0}, {1e8, 0, 1e7}}};
+  const Mesh mesh = Ok(session.CreateMesh(corners, std::vector<Triangle>{{0, 1, 2}}));
+  Ok(scene.AddMesh(mesh, {.scale = {1e12, 1e12, 1e12}, .label = 1}));
+  Ok(scene.Add(Plane{{{3e38, 3e38}}}, {.label = 2}));
+  Ok(scene.Add(Sphere{1}, {.position = {0, 0, 5}, .label = 3}));
+  const Lidar lidar = Ok(scene.AddLidar(
+      {.pattern = SpinningPattern{{-90, 90}, 1}, .position = {0, 0, 1}, .outputs = {"label"}}));
+  CHECK(Ok(Ok(lidar.Render()).Read<int32_t>("label")) == Labels{2, 3});
+}
+
 TEST_CASE("a mask draws 3 worlds of 1024, and leaves the others alone") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const Scene scene = Ok(session.CreateScene({.worlds = 1024}));
