@@ -111,7 +111,7 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
                "Log each call to a driver, with its arguments and its result");
   flags.Add("--log-level", *worker->mutable_log_level(), "By default info")
       ->envname("KILN_LOG_LEVEL")
-      ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
+      ->check(CLI::IsMember({"debug", "info", "warn", "warning", "error", "off"}));
 }
 
 void AddAccessFlags(const Flags& flags, AccessOptions& access) {
@@ -141,15 +141,15 @@ void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
                 "GPU, and 600 on the CPU");
   flags.Seconds("--probation", supervisor.probation, "How long a fault's suspects take turns");
   flags
-      .Add("--max-faults", supervisor.max_session_faults,
+      .Add("--max-session-faults", supervisor.max_session_faults,
            "End a session at this many faults of its own, each within ten minutes of the last; 0 "
            "for never")
       ->check(Between(0, INT32_MAX))
       ->capture_default_str();
-  flags.Seconds("--restart-delay", supervisor.max_restart_delay,
+  flags.Seconds("--max-restart-delay", supervisor.max_restart_delay,
                 "The longest pause before a worker that died is replaced");
   flags.Seconds("--start-timeout", supervisor.start_timeout,
-                "How long a worker may take to start, or to restore one session");
+                "How long a worker may take to start, or to restore one session; 0 for ever");
   flags.Seconds("--drain-timeout", options.drain_timeout, "How long sessions go on after SIGTERM");
 }
 
@@ -178,12 +178,13 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
   static constexpr auto kLimits = std::to_array<Limit>({
       {"--session-memory-limit", "session_memory_bytes", "A session's device memory"},
       {"--session-pinned-limit", "session_pinned_bytes", "A session's pinned memory"},
-      {"--session-descriptors", "session_descriptors", "A session's slabs, loans and CPU kernels"},
+      {"--max-session-descriptors", "session_descriptors",
+       "A session's slabs, loans and CPU kernels"},
       {"--max-descriptors", "descriptors", "An adapter's slabs, loans and CPU kernels"},
-      {"--session-objects", "session_objects", "A session's objects"},
+      {"--max-session-objects", "session_objects", "A session's objects"},
       {"--session-object-limit", "session_object_bytes",
        "The daemon's own memory for a session's graphs, kernels and other objects"},
-      {"--session-streams", "session_streams", "A session's streams"},
+      {"--max-session-streams", "session_streams", "A session's streams"},
       {"--session-queue-limit", "session_queue_bytes",
        "A session's queued work, past which its requests wait"},
       {"--request-limit", "request_bytes", "A request, other than an upload", kMaxMessageBytes},
@@ -191,9 +192,9 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
       {"--max-graph-depth", "graph_depth", "Graphs within graphs", 256},
       {"--compile-timeout", "compile_seconds", "The seconds that a compile takes", INT32_MAX},
       {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
-      {"--compilers", "compiler_processes",
+      {"--max-compilers", "compiler_processes",
        "An adapter's compiles that run at once, for each architecture", 256},
-      {"--session-compiles", "session_compiles", "A session's unfinished compiles"},
+      {"--max-session-compiles", "session_compiles", "A session's unfinished compiles"},
       {"--max-compiles", "compiles", "An adapter's unfinished compiles"},
       {"--max-worlds", "max_worlds", "A scene's worlds"},
       {"--max-instances", "max_instances", "A scene's instances"},
@@ -227,7 +228,12 @@ int Main(int argc, char** argv) {
   AddLimitFlags({app, "LIMITS"}, options.supervisor);
   app.add_flag("--private", options.is_private, "Serve the process that started this one")
       ->group("");
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    constexpr int kBadUsage = 2;
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kBadUsage;
+  }
 
   const bool quiet = options.is_private && !worker.log_driver_calls();
   if (worker.log_level().empty()) worker.set_log_level(quiet ? "warn" : "info");

@@ -288,10 +288,10 @@ void Supervisor::Blame(const std::vector<Suspect>& suspects, bool hung, const st
     if (!sessions_.contains(suspect.session)) ledger_.Forget(suspect.session);
   }
   if (options_.max_session_faults == 0 || faults < options_.max_session_faults) return;
-  EndSession(
-      suspects.front().session,
-      FailedPrecondition("the session was ended after {} faults of its own (--max-faults): {}",
-                         faults, cause));
+  EndSession(suspects.front().session,
+             FailedPrecondition(
+                 "the session was ended after {} faults of its own (--max-session-faults): {}",
+                 faults, cause));
 }
 
 void Supervisor::EndSessionThatKillsWorkers(const std::string& cause) {

@@ -24,13 +24,13 @@ uint64_t WeightOf(const GraphLayout& graph) {
 SessionQuotas::SessionQuotas(const Services& services)
     : options_(services.options),
       objects_(
-          {"the session", "objects", "--session-objects", options_.limits().session_objects()}),
+          {"the session", "objects", "--max-session-objects", options_.limits().session_objects()}),
       object_bytes_({"the session", "bytes of graphs, kernels and other objects",
                      "--session-object-limit", options_.limits().session_object_bytes()}),
-      descriptors_({"the session", "descriptors", "--session-descriptors",
+      descriptors_({"the session", "descriptors", "--max-session-descriptors",
                     options_.limits().session_descriptors()},
                    &services.quotas.descriptors),
-      compiles_({"the session", "unfinished compiles", "--session-compiles",
+      compiles_({"the session", "unfinished compiles", "--max-session-compiles",
                  options_.limits().session_compiles()},
                 &services.quotas.compiles) {}
 

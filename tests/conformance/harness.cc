@@ -18,9 +18,10 @@ std::string CacheFolder() {
 }
 
 const LocalDaemon& Daemon() {
-  static const LocalDaemon kDaemon = Ok(LocalDaemon::Start(
-      {.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer", "--restart-delay",
-                 "0", "--log-level", "off", "--cache-folder", CacheFolder()}}));
+  static const LocalDaemon kDaemon =
+      Ok(LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure",
+                                       "--checked-renderer", "--max-restart-delay", "0",
+                                       "--log-level", "off", "--cache-folder", CacheFolder()}}));
   return kDaemon;
 }
 

@@ -45,7 +45,7 @@ TEST_CASE("a fault names its session and kernel, and an idle neighbour only paus
 }
 
 TEST_CASE("suspects take turns, so the next fault shows its author and costs the others nothing") {
-  const LocalDaemon daemon = StartOnCpu({"--probation", "600", "--max-faults", "2"});
+  const LocalDaemon daemon = StartOnCpu({"--probation", "600", "--max-session-faults", "2"});
   const Actor culprit(daemon, "culprit");
   const Actor innocent(daemon, "innocent");
   const Actor outsider(daemon, "outsider");
@@ -89,7 +89,7 @@ TEST_CASE("suspects take turns, so the next fault shows its author and costs the
 }
 
 TEST_CASE("nobody is blamed for a worker that is killed or restarted from outside") {
-  const LocalDaemon daemon = StartOnCpu({"--max-faults", "1"});
+  const LocalDaemon daemon = StartOnCpu({"--max-session-faults", "1"});
   const Actor actor(daemon);
   for (const bool by_operator : {true, false}) {
     const Ticket ticket = actor.Submit();

@@ -254,7 +254,7 @@ def replace_worker(socket_path):
         "--listen",
         f"unix://{socket_path}",
         "--start-timeout=2",
-        "--restart-delay=0.05",
+        "--max-restart-delay=0.05",
         program=program,
     )
 
@@ -293,7 +293,7 @@ def test_an_adapter_whose_worker_will_not_start_is_given_up(replace_worker, sock
 def test_an_adapter_fails_while_the_others_serve(socket_path, monkeypatch):
     monkeypatch.setenv("KILN_FAKE_HIP_FAIL", "hipDevicePrimaryCtxRetain:abort")
     daemon, address = start_daemon(
-        f"--listen=unix://{socket_path}", "--restart-delay=0.05", backends="hip,cpu"
+        f"--listen=unix://{socket_path}", "--max-restart-delay=0.05", backends="hip,cpu"
     )
     while adapter_of(address)["state"] != "STATE_FAILED":
         time.sleep(0.01)

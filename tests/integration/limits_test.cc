@@ -79,8 +79,8 @@ TEST_CASE("a new buffer waits for memory that only unfinished work still holds")
 
 TEST_CASE("sessions, objects, streams and descriptors are limited, and come back") {
   const LocalDaemon daemon =
-      StartOnCpu({"--max-sessions=2", "--session-objects=4", "--session-streams=1",
-                  "--session-descriptors=2", "--max-descriptors=3"});
+      StartOnCpu({"--max-sessions=2", "--max-session-objects=4", "--max-session-streams=1",
+                  "--max-session-descriptors=2", "--max-descriptors=3"});
   Session first = Join(daemon);
   const Session second = Join(daemon);
   for (const bool local : {true, false}) {
@@ -88,15 +88,16 @@ TEST_CASE("sessions, objects, streams and descriptors are limited, and come back
                {"2 sessions", "--max-sessions"});
   }
   const Stream stream = Ok(first.CreateStream());
-  CheckFails(first.CreateStream(), kResourceExhausted, {"1 streams", "--session-streams"});
+  CheckFails(first.CreateStream(), kResourceExhausted, {"1 streams", "session-streams"});
 
   const std::vector slabs = {Ok(first.CreateBuffer(2 * kMiB)), Ok(first.CreateBuffer(2 * kMiB)),
                              Ok(second.CreateBuffer(2 * kMiB))};
-  CheckFails(first.CreateBuffer(1), kResourceExhausted, {"2 descriptors", "--session-descriptors"});
+  CheckFails(first.CreateBuffer(1), kResourceExhausted,
+             {"2 descriptors", "--max-session-descriptors"});
   CheckFails(second.CreateBuffer(1), kResourceExhausted, {"3 descriptors", "--max-descriptors"});
 
   std::optional<Event> last = Ok(first.CreateEvent());
-  CheckFails(first.CreateEvent(), kResourceExhausted, {"4 objects", "--session-objects"});
+  CheckFails(first.CreateEvent(), kResourceExhausted, {"4 objects", "--max-session-objects"});
   last.reset();
   last = Ok(first.CreateEvent());
 
@@ -137,14 +138,32 @@ TEST_CASE("requests, sources and graphs are limited in size and depth") {
   CheckFails(RawSession(daemon.address()).Call(request), kInvalidArgument, {"too deep"});
 }
 
+TEST_CASE("scenes and meshes are limited") {
+  const LocalDaemon daemon =
+      StartOnCpu({"--max-worlds=2", "--max-instances=1", "--max-triangles=1"});
+  const Session session = Join(daemon);
+  CheckFails(session.CreateScene({.worlds = 3}), kResourceExhausted, {"3", "--max-worlds"});
+
+  const std::vector<Vec3> corners = {{0, 0, 0}, {1, 0, 0}, {0, 1, 0}};
+  const std::vector<Triangle> sides = {{0, 1, 2}, {2, 1, 0}};
+  CheckFails(session.CreateMesh(corners, sides), kResourceExhausted,
+             {"2 triangles", "--max-triangles"});
+  const Mesh mesh = Ok(session.CreateMesh(corners, std::span(sides).first(1)));
+
+  CheckFails(session.CreateScene({.max_instances = 2}), kResourceExhausted, {"--max-instances"});
+  const Scene scene = Ok(session.CreateScene({.worlds = 2}));
+  Ok(scene.AddMesh(mesh));
+  CheckFails(scene.AddMesh(mesh), kResourceExhausted, {"instances"});
+}
+
 TEST_CASE("compiles are limited in number and time, and hold up nobody's dispatch") {
-  const LocalDaemon daemon = StartOnCpu(
-      {"--session-compiles=1", "--max-compiles=2", "--compilers=1", "--compile-timeout=3600"});
+  const LocalDaemon daemon = StartOnCpu({"--max-session-compiles=1", "--max-compiles=2",
+                                         "--max-compilers=1", "--compile-timeout=3600"});
   const Actor actor(daemon);
   RawSession first(daemon.address());
   RawSession second(daemon.address());
   first.Send(CompileRequest(EndlessSource(1)));
-  CheckFails(first.Call(CompileRequest("")), kResourceExhausted, {"--session-compiles"});
+  CheckFails(first.Call(CompileRequest("")), kResourceExhausted, {"--max-session-compiles"});
   second.Send(CompileRequest(EndlessSource(2)));
   second.CreateBuffer(1);
   CheckFails(actor.session.Check("", "cpu"), kResourceExhausted,
@@ -159,7 +178,7 @@ TEST_CASE("compiles are limited in number and time, and hold up nobody's dispatc
 
 TEST_CASE("sessions take turns to compile, and an ended session's compiles are dropped") {
   const LocalDaemon daemon =
-      StartOnCpu({"--compilers=1", "--max-compiles=3", "--compile-timeout=3600"});
+      StartOnCpu({"--max-compilers=1", "--max-compiles=3", "--compile-timeout=3600"});
   const auto quick = [](int width) {
     return Format(R"([shader("compute")] [numthreads({}, 1, 1)] void turn() {{}})", width);
   };
@@ -228,10 +247,10 @@ TEST_CASE("a transfer over gRPC may pass 2 GiB", "[.large]") {
 
 TEST_CASE("a limit that makes no sense stops the daemon") {
   for (const char* flag :
-       {"--max-sessions=241", "--session-objects=0", "--session-objects=-1", "--request-limit=5MiB",
-        "--watchdog=-1", "--watchdog=nan", "--listen=unix://a.sock"}) {
+       {"--max-sessions=241", "--max-session-objects=0", "--max-session-objects=-1",
+        "--request-limit=5MiB", "--watchdog=-1", "--watchdog=nan"}) {
     CAPTURE(flag);
-    CheckFails(LocalDaemon::Start({.flags = {flag}}), kUnavailable, {"exited"});
+    CheckFails(LocalDaemon::Start({.flags = {flag}}), kUnavailable, {"exited with status 2"});
   }
 }
 

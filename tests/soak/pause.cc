@@ -58,9 +58,10 @@ struct Bystander {
 }  // namespace
 
 absl::Status MeasurePause(const SoakOptions& options, uint64_t memory_bytes) {
-  KILN_ASSIGN_OR_RETURN(const LocalDaemon daemon,
-                        LocalDaemon::Start({.flags = {"--adapters", options.adapter,
-                                                      "--log-level=off", "--max-faults=0"}}));
+  KILN_ASSIGN_OR_RETURN(
+      const LocalDaemon daemon,
+      LocalDaemon::Start(
+          {.flags = {"--adapters", options.adapter, "--log-level=off", "--max-session-faults=0"}}));
   KILN_ASSIGN_OR_RETURN(const Saboteur saboteur, Saboteur::Create(daemon.address()));
   std::vector<Bystander> bystanders;
   while (bystanders.size() < options.clients) {

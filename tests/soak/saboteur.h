@@ -19,7 +19,8 @@ inline std::string_view NameOf(Fault fault) {
   return std::array{"a bad address", "a kill", "a hang"}[std::to_underlying(fault)];
 }
 
-// A session that ends its adapter's workers. Its daemon has only that adapter, and no --max-faults.
+// A session that ends its adapter's workers. Its daemon has only that adapter, and no
+// --max-session-faults.
 class Saboteur {
  public:
   static absl::StatusOr<Saboteur> Create(const std::string& address) {

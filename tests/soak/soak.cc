@@ -226,8 +226,8 @@ absl::Status Soak(const SoakOptions& options) {
   KILN_ASSIGN_OR_RETURN(
       const LocalDaemon daemon,
       LocalDaemon::Start(
-          {.flags = {"--adapters", options.adapter, "--log-level=off", "--max-faults=0",
-                     "--restart-delay=0.01", "--probation=0.2", "--watchdog=2"}}));
+          {.flags = {"--adapters", options.adapter, "--log-level=off", "--max-session-faults=0",
+                     "--max-restart-delay=0.01", "--probation=0.2", "--watchdog=2"}}));
   KILN_ASSIGN_OR_RETURN(const Saboteur saboteur, Saboteur::Create(daemon.address()));
   return Soaking(options, daemon, saboteur).Run();
 }
