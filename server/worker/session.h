@@ -13,6 +13,7 @@
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
+#include "server/worker/compile_queue.h"
 #include "server/worker/compilers.h"
 #include "server/worker/printout.h"
 #include "server/worker/services.h"

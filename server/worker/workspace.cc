@@ -47,7 +47,7 @@ const std::string& LabelOf(const Description& description) {
       return description.graph().label();
     case Description::kScene:
       return description.scene().request().label();
-    
+
     default:
       return description.label();
   }
@@ -216,7 +216,8 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
           objects.Find<const runtime::Buffer>(description.loan().buffer()).status());
       return std::make_shared<Loan>();
     case Description::kGraph: {
-      KILN_ASSIGN_OR_RETURN(auto steps, CheckCommands(description.graph().commands(), objects, programs_));
+      KILN_ASSIGN_OR_RETURN(auto steps,
+                            CheckCommands(description.graph().commands(), objects, programs_));
       return StoredGraph::Create(std::move(steps), description.graph().label());
     }
     case Description::kMesh:
@@ -228,7 +229,8 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
     case Description::kScenePart: {
       // The scene owns the part, which therefore must not count it among its uses.
       KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
-      return BuildScenePart(*description.mutable_scene_part(), *std::get<std::shared_ptr<render::Scene>>(scene->value), objects);
+      return BuildScenePart(*description.mutable_scene_part(),
+                            *std::get<std::shared_ptr<render::Scene>>(scene->value), objects);
     }
     case Description::kSensor:
       return BuildSensor(description.sensor(), objects, programs_, *pool_);
@@ -244,8 +246,9 @@ absl::StatusOr<SharedObject> Workspace::OwnerOf(const Description& part) const {
 
 absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::string_view label) {
   if (streams_.size() == kOwnStreams + limits_.session_streams()) {
-    return ResourceExhausted("the session has {} streams, which is the limit (--session-streams)",
-                             limits_.session_streams());
+    return ResourceExhausted(
+        "the session has {} streams, which is the limit (--max-session-streams)",
+        limits_.session_streams());
   }
   KILN_ASSIGN_OR_RETURN(
       auto stream,

@@ -88,7 +88,7 @@ TEST_CASE("sessions, objects, streams and descriptors are limited, and come back
                {"2 sessions", "--max-sessions"});
   }
   const Stream stream = Ok(first.CreateStream());
-  CheckFails(first.CreateStream(), kResourceExhausted, {"1 streams", "session-streams"});
+  CheckFails(first.CreateStream(), kResourceExhausted, {"1 streams", "--max-session-streams"});
 
   const std::vector slabs = {Ok(first.CreateBuffer(2 * kMiB)), Ok(first.CreateBuffer(2 * kMiB)),
                              Ok(second.CreateBuffer(2 * kMiB))};
