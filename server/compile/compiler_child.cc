@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "proto/errors.h"
+#include "server/compile/confinement.h"
 
 namespace kiln::compile {
 
@@ -75,9 +76,14 @@ absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_t
     return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
   }
   const std::optional<ExitStatus> exit = process_.Wait(std::chrono::seconds(5));
+  if (exit && exit->code == kOutOfMemoryExitCode) {
+    return ResourceExhausted(
+        "compiling needs more than the limit of {} MiB (--compile-memory-limit)",
+        memory_limit_bytes_ >> 20);
+  }
   const std::string what =
       absl::IsUnavailable(cause) && exit ? exit->Describe() : Format("failed: {}", cause.message());
-  // Running out of memory can look like any other failure.
+  // Running out of memory can still look like any other failure.
   return Internal("the compiler {} (its memory limit is {} MiB)", what, memory_limit_bytes_ >> 20);
 }
 

@@ -373,7 +373,8 @@ TEST_CASE("a compile ends at the memory limit") {
   Compiler::Options options = OptionsFor(kCuda);
   options.child_memory_bytes = 64 << 20;
   Compiler compiler(options);
-  CheckFails(Compile(compiler, Storing(1)), kInternal, {"64 MiB"});
+  CheckFails(Compile(compiler, Storing(1)), absl::StatusCode::kResourceExhausted,
+             {"64 MiB", "--compile-memory-limit"});
 }
 
 TEST_CASE("destroying the compiler cancels its work") {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
+#include <cstdlib>
 
 #include <linux/landlock.h>
 #include <sys/prctl.h>
@@ -77,7 +79,15 @@ absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
 
 absl::Status LimitMemory(uint64_t size_bytes) {
   KILN_RETURN_IF_ERROR(Lower(RLIMIT_CORE, 0));
-  return kCanLimitMemory ? Lower(RLIMIT_DATA, size_bytes) : absl::OkStatus();
+  if (!kCanLimitMemory) return absl::OkStatus();
+  // Slang does not check what malloc returns, so running out of memory is a crash like any other.
+  const auto on_crash = [](int signal) {
+    if (errno == ENOMEM) std::_Exit(kOutOfMemoryExitCode);
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, on_crash);
+  return Lower(RLIMIT_DATA, size_bytes);
 }
 
 }  // namespace kiln::compile

@@ -20,7 +20,10 @@ bool CanConfine();
 absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
                            const std::filesystem::path& scratch);
 
-// Bounds the heap of this process, and of each that it starts, and turns off their core dumps.
+inline constexpr int kOutOfMemoryExitCode = 12;
+
+// Bounds the heap of this process, and of each that it starts, and turns off their core dumps. If
+// this one then crashes with ENOMEM in `errno`, it exits with kOutOfMemoryExitCode.
 absl::Status LimitMemory(uint64_t size_bytes);
 
 }  // namespace kiln::compile

@@ -19,7 +19,16 @@
 namespace kiln::compile {
 namespace {
 
+// A toolchain says so in its own words, if at all.
+bool IsForWantOfMemory(const absl::Status& error) {
+  const std::string_view text = error.message();
+  return absl::IsInternal(error) &&
+         (errno == ENOMEM || text.contains("memory exhausted") || text.contains("out of memory") ||
+          text.contains("OUT_OF_MEMORY"));
+}
+
 internal::CompilerReply ErrorReply(const absl::Status& error) {
+  if (IsForWantOfMemory(error)) std::_Exit(kOutOfMemoryExitCode);
   internal::CompilerReply reply;
   *reply.mutable_error() = ToProto(error);
   reply.mutable_error()->set_message(ToValidUtf8(error.message()));
@@ -35,6 +44,7 @@ absl::Status Serve(MessageSocket& parent, const Target& target, const std::files
   reply.set_fingerprint(pipeline.fingerprint());
   while (true) {
     KILN_RETURN_IF_ERROR(parent.Send(reply));
+    errno = 0;
     v1::KernelSource source;
     if (const absl::Status status = parent.Receive(source).status(); !status.ok()) {
       if (!absl::IsInvalidArgument(status)) return status;
