@@ -23,7 +23,7 @@
 // The prelude then includes cuda_fp16.h, and finds the one in this folder.
 #define SLANG_CUDA_ENABLE_HALF 1
 
-// The renderer's wave reductions: an instruction since Ampere, and before it the prelude's function.
+// The renderer's wave reductions: an instruction since Ampere, and else the prelude's function.
 #if __CUDA_ARCH__ >= 800
 #define KILN_REDUCE(instruction, function) instruction
 #else

@@ -41,8 +41,7 @@ TEST_CASE("the renderer's kernels compile for AMD") {
     source.set_file_name(name);
     for (const auto& [other, other_text] : render::KernelFiles())
       (*source.mutable_files())[other] = other_text;
-    source.mutable_defines()->insert(
-        {{"UNIT", "uint"}, {"FEATURES", kCameraWithEverything}});
+    source.mutable_defines()->insert({{"UNIT", "uint"}, {"FEATURES", kCameraWithEverything}});
     source.mutable_options()->set_unchecked(true);
     source.mutable_options()->set_fast_math(true);
   }

@@ -89,7 +89,8 @@ class Workspace {
         limits_(services.options.limits()),
         owner_{services.flights, origin.session},
         quotas_(services),
-        programs_({.checked = services.options.checked_renderer(), .on_cpu = services.options.backend() == "cpu"}),
+        programs_({.checked = services.options.checked_renderer(),
+                   .on_cpu = services.options.backend() == "cpu"}),
         journal_(services.front, origin.session, origin.last_key),
         restoring_work_(device_) {}
 
