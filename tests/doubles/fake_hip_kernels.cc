@@ -1,5 +1,6 @@
 // Modules, which are the CPU back end's shared objects, and their launches.
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <limits>
@@ -20,18 +21,19 @@ struct Module : Object {
   backends::KernelId kernel = {};
 };
 
-struct sigaction earlier_action = {};
+// By signal.
+std::array<struct sigaction, NSIG> earlier_actions = {};
 
 // A fault in a kernel stops its thread for good, as a GPU stops its queue. Others are real.
-void OnFault(int /*signal*/, siginfo_t* /*info*/, void* context) {
+void OnFault(int signal, siginfo_t* /*info*/, void* context) {
   const greg_t instruction = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
   Dl_info library = {};
   if (dladdr(std::bit_cast<void*>(instruction), &library) == 0 ||
       !std::string_view(library.dli_fname).starts_with("/proc/self/fd/")) {
-    sigaction(SIGSEGV, &earlier_action, nullptr);
+    sigaction(signal, &earlier_actions[signal], nullptr);
     return;
   }
-  LoseContext(hipErrorIllegalAddress);
+  LoseContext(signal == SIGSEGV ? hipErrorIllegalAddress : hipErrorLaunchFailure);
   while (true) pause();
 }
 
@@ -39,7 +41,7 @@ void CatchFaults() {
   struct sigaction action = {};
   action.sa_sigaction = OnFault;
   action.sa_flags = SA_SIGINFO;
-  sigaction(SIGSEGV, &action, &earlier_action);
+  for (const int signal : {SIGSEGV, SIGILL}) sigaction(signal, &action, &earlier_actions[signal]);
 }
 
 // HIP is not told a code object's size. The table of sections is its last part.
