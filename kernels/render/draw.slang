@@ -174,25 +174,28 @@ struct Sample {
     return sum;
   }
 
+  // The pixel's samples come in order, and `mean` gathers their colours.
   [ForceInline]
   [mutating]
-  void draw_pixel(Bundle tile, StructuredBuffer<uint2> fragments, StructuredBuffer<Lamp> lamps,
-                  Outputs outputs) {
+  void draw(Bundle tile, StructuredBuffer<uint2> fragments, StructuredBuffer<Lamp> lamps,
+            Outputs outputs, inout float3 mean) {
+    cast(tile, fragments);
+    bool writes = number == 0 && is_in_picture();
+    bool came_back = writes && write_distances(outputs);
     bool has_color = sensor.has(Feature.Color);
-    bool needs_surface = has_color || sensor.has(Feature.Albedo) || sensor.has(Feature.Normal) ||
-                         sensor.has(Feature.Intensity);
-    float3 mean = float3(0);
-    for (number = 0; number < (has_color ? sensor.samples() : 1); ++number) {
-      cast(tile, fragments);
-      bool writes = number == 0 && is_in_picture();
-      bool came_back = writes && write_distances(outputs);
-      if (!needs_surface) break;
-      Surface found = surface();
-      if (writes) write_surface(outputs, found, came_back);
-      float weight = sensor.weight_of(number);
-      if (has_color && weight != 0) mean += saturate(color(found, lamps)) * weight;
+    if (!has_color && !sensor.has(Feature.Albedo) && !sensor.has(Feature.Normal) &&
+        !sensor.has(Feature.Intensity)) {
+      return;
     }
-    if (has_color && is_in_picture()) write_color(sensor, outputs.color, output_index(), mean);
+    Surface found = surface();
+    if (writes) write_surface(outputs, found, came_back);
+    if (!has_color) return;
+    if (number == 0) mean = float3(0);
+    float weight = sensor.weight_of(number);
+    if (weight != 0) mean += saturate(color(found, lamps)) * weight;
+    if (number + 1 == sensor.samples() && is_in_picture()) {
+      write_color(sensor, outputs.color, output_index(), mean);
+    }
   }
 }
 
@@ -211,18 +214,23 @@ void draw(uint3 id: SV_DispatchThreadID, uniform uint tiles, uniform Sensor sens
   bool is_flat = sensor.has(Feature.FlatTiles);
   uint2 tile_size = is_flat ? uint2(kLanes, 1) : uint2(8, 4);
   uint2 corner = uint2(id.y / kThreadsPerTile * tiles, id.z) * tile_size;
-  if (corner.y >= sensor.size.y || vantages[world].sight == Sight.Skipped) return;
+  if (any(corner >= sensor.size) || vantages[world].sight == Sight.Skipped) return;
 
   Sample sample = { sensor, tracer, vantages, world, 0, uint2(0), 0, {}, {} };
-  for (uint end = min(corner.x + tiles * tile_size.x, sensor.size.x); corner.x < end;
-       corner.x += tile_size.x) {
-    Bundle tile = Bundle.between(corner, corner);
-    if (sensor.is_linear()) tile = tracer.bundle_of_tile(world, corner, corner + tile_size - 1);
+  float3 means[kLanes / kThreadsPerTile];
+  uint steps = min(tiles, (sensor.size.x - corner.x - 1) / tile_size.x + 1) * sensor.samples();
+  // Tiles and samples share a loop, since one more level of loops takes NVRTC minutes to compile.
+  for (uint step = 0; step < steps; ++step) {
+    uint2 first = corner + uint2(step / sensor.samples() * tile_size.x, 0);
+    sample.number = step % sensor.samples();
+    Bundle tile = Bundle.between(first, first);
+    if (sensor.is_linear()) tile = tracer.bundle_of_tile(world, first, first + tile_size - 1);
     for (uint turn = 0; turn < kLanes / kThreadsPerTile; ++turn) {
       sample.lane = turn + id.y % kThreadsPerTile;
       sample.pixel =
-          corner + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
-      if (kUseWaves || sample.is_in_picture()) sample.draw_pixel(tile, fragments, lamps, outputs);
+          first + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
+      if (kUseWaves || sample.is_in_picture())
+        sample.draw(tile, fragments, lamps, outputs, means[turn]);
     }
   }
 }

@@ -61,6 +61,7 @@ float3 undistort_radial_tangential(float2 wanted, float4 first, float4 second) {
   float3 above = float3(first.xy, second.x), below = second.yzw;
   float2 p = first.zw;
   float2 at = wanted;
+  [loop]
   for (int step = 0; step < kMostNewtonSteps; ++step) {
     float r2 = dot(at, at);
     float3 powers = float3(r2, r2 * r2, r2 * r2 * r2), slopes = float3(1, 2 * r2, 3 * r2 * r2);
@@ -83,6 +84,7 @@ float3 undistort_radial_tangential(float2 wanted, float4 first, float4 second) {
 float3 undistort_fisheye(float2 wanted, float4 k) {
   float radius = length(wanted);
   float angle = min(radius, kPi / 2);
+  [loop]
   for (int step = 0; step < kMostNewtonSteps; ++step) {
     float square = angle * angle;
     float4 powers = square * float4(1, square, square * square, square * square * square);

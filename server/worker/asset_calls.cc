@@ -146,7 +146,9 @@ absl::Status CreateMesh(const Call& call, const v1::CreateMeshRequest& request) 
                                   : ReadMesh(request, most_triangles, source, reader);
   if (!status.ok()) return InContext(ObjectName("mesh", request.label()), status);
   return std::move(reader).Then([request, source](const Call& call) {
-    tbb::this_task_arena::enqueue([=] { BuildAndStoreMesh(call, request, *source); });
+    tbb::this_task_arena::enqueue([=, flight = call.session().PostBackgroundWork()] {
+      BuildAndStoreMesh(call, request, *source);
+    });
     return absl::OkStatus();
   });
 }

@@ -107,7 +107,7 @@ glm::vec4 CheckIntrinsics(const CameraRequest& request, ValueChecker& check) {
     const bool is_fisheye = request.lens() == CameraRequest::LENS_FISHEYE;
     const float wanted =
         request.has_fov_y_degrees() ? request.fov_y_degrees() : kDefaultFovYDegrees;
-    const double angle = glm::radians<double>(
+    const auto angle = glm::radians<double>(
         check.Number("fov_y_degrees", wanted, {0.001F, is_fisheye ? 360.0F : 179}));
     span = is_fisheye ? angle : 2 * std::tan(angle / 2);
   }

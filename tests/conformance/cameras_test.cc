@@ -123,7 +123,7 @@ TEST_CASE("near and far are planes, whatever else is in the scene") {
   Ok(scene.AddPlane({.position = {0, 0, -1.01}, .label = 4}));
   // The outer rays are twice as long as they are deep.
   const CameraOptions options = {
-      .width = 3, .height = 1, .intrinsics = {{0.577, 1, 1, 0}}, .near = 0.1F, .far = 1};
+      .width = 3, .height = 1, .intrinsics = {{0.58, 1, 1, 0}}, .near = 0.1F, .far = 1};
   CHECK(Shoot(scene, options).label == Labels{2, -1, 3});
   Ok(scene.AddBox({1e5, 1e5, 1}, {.position = {0, 0, -50}, .label = 5}));
   CHECK(Shoot(scene, options).label == Labels{2, -1, 3});

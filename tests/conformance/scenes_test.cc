@@ -84,6 +84,7 @@ TEST_CASE("a queued frame shows the scene as it was, and is stale after the next
   const Instance tile = Ok(scene.AddMesh(Tile(session), {.label = 1}));
   const Camera camera = Probe(scene);
 
+  Ok(Ok(camera.Render()).Wait());  // Loading its kernels would wait for the blocker.
   blocker.Start();
   const Frame queued = Ok(camera.Render());
   Ok(tile.Remove());
@@ -106,6 +107,7 @@ TEST_CASE("a camera draws on one stream at a time, and a refused frame cannot be
   Ok(scene.AddPlane({.label = 1}));
   const Camera camera = Probe(scene);
 
+  Ok(Ok(camera.Render()).Wait());  // Loading its kernels would wait for the blocker.
   blocker.Start();
   Ok(camera.Render());
   const Frame refused = Ok(camera.Render({.stream = other}));
