@@ -1,6 +1,7 @@
 """The checks that are too slow for every change."""
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,26 @@ def check_amd() -> None:
     )
 
 
+def check_variants() -> None:
+    """Compiles the fullest cameras for NVIDIA, within the daemon's limit on a compile's time."""
+    kernels = workspace.ROOT / "kernels" / "render"
+    features = re.findall(r"^  (\w+),$", (kernels / "features.slang").read_text(), re.MULTILINE)
+    of_other_sensors = {"Lidar", "Points", "Intensity", "Sweep", "RayOrigins", "Orthographic"}
+    compile_draw = [
+        sys.executable,
+        "-m",
+        "tools.run",
+        "//:kiln",
+        "compile",
+        str(kernels / "draw.slang"),
+    ]
+    options = ["--arch=sm_90", "--unchecked", "--fast-math", "--max-registers=64"]
+    for others in ({"RadialTangential", "Fisheye"}, {"Fisheye", "Rasterizing"}):
+        left_out = of_other_sensors | others
+        bits = sum(1 << bit for bit, name in enumerate(features) if name not in left_out)
+        subprocess.check_call([*compile_draw, *options, "-D", f"FEATURES={bits:#x}ull"])
+
+
 def check_mujoco() -> None:
     """Compares kiln.mujoco with MuJoCo Warp, whose kernels take minutes to compile."""
     tests = "tests/mujoco/simulators_test.py"
@@ -104,6 +125,7 @@ def main() -> None:
     checks = {
         "package": check_package,
         "amd": check_amd,
+        "variants": check_variants,
         "mujoco": check_mujoco,
         "sanitizers": check_sanitizers,
         "large": check_large,

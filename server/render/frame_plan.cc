@@ -13,7 +13,6 @@
 namespace kiln::render {
 namespace {
 
-using enum Feature;
 using runtime::SharedBuffer;
 
 // Kernels index a world's lists and tables, over all worlds, with 32 bits.
@@ -22,16 +21,6 @@ constexpr uint64_t kMaxScratchElements = uint64_t{1} << 31;
 constexpr uint64_t kMaxTreeWords = uint64_t{1} << 29;
 constexpr uint64_t kWaveLanes = 32;
 constexpr uint64_t kMaxGroupsAlongY = 65535;
-
-constexpr Features kOfLighting = {kLocalLights,       kShadows,    kSkyMap,
-                                  kMetallicRoughness, kBlinnPhong, kUnlit};
-constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kMipmaps};
-constexpr Features kOfAlpha = {kMaterials, kColorMaps};
-constexpr Features kOfAngularCharts = {kLidar, kRadialTangential, kFisheye};
-
-void MakeRoom(uint32_t& room, uint64_t needed, uint64_t multiple) {
-  if (room < needed || room == 0) room = RoundUp(needed + (needed / 4) + 1, multiple);
-}
 
 // The size of an element of the kernel's buffer at `path`, whose layout only kernels know.
 uint64_t ElementBytes(const SharedKernel& kernel, std::string_view path) {
@@ -57,38 +46,6 @@ DeviceSpan SpanOf(const runtime::BufferSpan& span) {
 
 }  // namespace
 
-FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
-                                bool can_rasterize) const {
-  const Snapshot& snapshot = *scene.snapshot();
-  FrameNeeds needs = *this;
-  Features& all = needs.features;
-  all.Add(sensor.features);
-  all.Add(snapshot.features());
-  all.Add(kFlatTiles, sensor.size.y < 4);
-  all.Add(kRasterizing, can_rasterize && all.Has(kMeshes) && !all.HasAny(kOfAngularCharts) &&
-                            !all.Has(kOrthographic));
-  // What no output shows would only make one more variant to compile.
-  if (!all.Has(kColor)) all.Remove(kOfLighting);
-  if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
-  if (!all.HasAny({kColor, kAlbedo, kNormal, kIntensity})) {
-    all.Remove(kOfSurfaces);
-    if (!all.Has(kCutOuts)) all.Remove(kOfAlpha);
-  }
-
-  MakeRoom(needs.instances, snapshot.instances().size(), kWaveLanes);
-  MakeRoom(needs.meshes, snapshot.meshes().size(), 16);
-  MakeRoom(needs.materials, snapshot.materials().size(), 16);
-  MakeRoom(needs.lights, snapshot.lights().size(), 4);
-  MakeRoom(needs.textures, snapshot.textures().size(), 64);
-  if (all.Has(kShadows)) needs.shadow_casters = std::max(shadow_casters, snapshot.shadow_casters());
-  needs.deformable_meshes.clear();
-  for (const auto& mesh : snapshot.meshes()) {
-    if (mesh != nullptr && mesh->positions != nullptr) needs.deformable_meshes.push_back(mesh);
-  }
-  needs.world_buffers = scene.world_buffers();
-  return needs;
-}
-
 class FramePlan::Builder {
  public:
   Builder(FramePlan& plan, const Inputs& inputs, runtime::SlabPool& pool)
@@ -103,7 +60,7 @@ class FramePlan::Builder {
   absl::Status Build(Programs& programs) {
     std::vector<Variant> variants = {
         {"prepare"}, {"project"}, {"sort"}, programs.DrawVariant(needs_.features)};
-    if (needs_.features.Has(kRasterizing)) variants.push_back({"rasterize"});
+    if (needs_.features.Has(Feature::kRasterizing)) variants.push_back({"rasterize"});
     if (!needs_.deformable_meshes.empty()) variants.push_back({"refit"});
     KILN_ASSIGN_OR_RETURN(const std::vector<SharedKernel> kernels, programs.Find(variants));
     for (size_t i = 0; i < kernels.size(); ++i) kernels_[variants[i].name] = kernels[i];
@@ -114,7 +71,7 @@ class FramePlan::Builder {
     KILN_RETURN_IF_ERROR(AddPrepare());
     for (const auto& mesh : needs_.deformable_meshes) KILN_RETURN_IF_ERROR(AddRefit(*mesh));
     KILN_RETURN_IF_ERROR(AddProjectAndSort());
-    if (needs_.features.Has(kRasterizing)) KILN_RETURN_IF_ERROR(AddRasterize());
+    if (needs_.features.Has(Feature::kRasterizing)) KILN_RETURN_IF_ERROR(AddRasterize());
     return AddDraw();
   }
 
@@ -124,8 +81,8 @@ class FramePlan::Builder {
   // On a chart of angles, an instance may have two footprints.
   uint64_t list_room() const {
     const Features features = needs_.features;
-    const bool angular =
-        features.HasAny(kOfAngularCharts) || (features.Has(kShadows) && features.Has(kLocalLights));
+    const bool angular = features.HasAny(kOfAngularCharts) ||
+                         (features.Has(Feature::kShadows) && features.Has(Feature::kLocalLights));
     return uint64_t{needs_.instances} * (angular ? 2 : 1);
   }
 
@@ -159,7 +116,7 @@ class FramePlan::Builder {
     KILN_RETURN_IF_ERROR(allocate(footprints_, "listing.footprints", views() * list_room()));
     KILN_RETURN_IF_ERROR(allocate(sorted_, "listing.footprints", list_room()));
     KILN_RETURN_IF_ERROR(allocate(placed_, "placed", needs_.instances));
-    if (!needs_.features.Has(kRasterizing)) return absl::OkStatus();
+    if (!needs_.features.Has(Feature::kRasterizing)) return absl::OkStatus();
     KILN_RETURN_IF_ERROR(allocate(projected_, "projected", needs_.instances));
     return Allocate(fragments_,
                     worlds * samples() * sensor_.size.x * sensor_.size.y * sizeof(uint64_t));
@@ -299,7 +256,7 @@ class FramePlan::Builder {
     // Several tiles to a wave make a masked world cheap to skip, as long as there are waves enough.
     constexpr uint64_t kEnoughWaves = 1U << 16;
     constexpr uint64_t kMostTiles = 8;
-    const uint64_t tile_height = needs_.features.Has(kFlatTiles) ? 1 : 4;
+    const uint64_t tile_height = needs_.features.Has(Feature::kFlatTiles) ? 1 : 4;
     const uint64_t across = DivideRoundingUp(sensor_.size.x, kWaveLanes / tile_height);
     const uint64_t down = DivideRoundingUp(sensor_.size.y, tile_height);
     const uint64_t most =

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "server/render/frame_needs.h"
 #include "server/render/programs.h"
 #include "server/render/scene.h"
 #include "server/render/sensor_settings.h"
@@ -12,27 +13,6 @@
 #include "server/runtime/slab_pool.h"
 
 namespace kiln::render {
-
-// All about a scene that a frame's commands depend on. But for the last two, it only grows, and has
-// room to spare, so that a scene which changes with each step seldom needs a new plan and new
-// graphs.
-struct FrameNeeds {
-  Features features;
-  // The sizes of the tables.
-  uint32_t instances = 0;
-  uint32_t meshes = 0;
-  uint32_t materials = 0;
-  uint32_t lights = 0;
-  uint32_t textures = 0;
-  uint32_t shadow_casters = 0;
-  std::vector<std::shared_ptr<const Mesh>> deformable_meshes;
-  Scene::WorldBuffers world_buffers;
-
-  // These, and what the sensor needs for the scene as it is now.
-  FrameNeeds GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const;
-
-  bool operator==(const FrameNeeds&) const = default;
-};
 
 // A frame's commands, with the scratch memory that they use. docs/renderer.md tells the steps.
 class FramePlan {

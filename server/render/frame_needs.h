@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "server/render/features.h"
+#include "server/render/scene.h"
+#include "server/render/sensor_settings.h"
+
+namespace kiln::render {
+
+// The sensors whose footprints are of angles, not pixels.
+inline constexpr Features kOfAngularCharts = {Feature::kLidar, Feature::kRadialTangential,
+                                              Feature::kFisheye};
+
+// All about a scene that a frame's commands depend on. But for the last two, it only grows, and has
+// room to spare, so that a scene which changes with each step seldom needs a new plan and new
+// graphs.
+struct FrameNeeds {
+  Features features;
+  // The sizes of the tables.
+  uint32_t instances = 0;
+  uint32_t meshes = 0;
+  uint32_t materials = 0;
+  uint32_t lights = 0;
+  uint32_t textures = 0;
+  uint32_t shadow_casters = 0;
+  std::vector<std::shared_ptr<const Mesh>> deformable_meshes;
+  Scene::WorldBuffers world_buffers;
+
+  // These, and what the sensor needs for the scene as it is now.
+  FrameNeeds GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const;
+
+  bool operator==(const FrameNeeds&) const = default;
+};
+
+}  // namespace kiln::render
