@@ -1,15 +1,13 @@
 """Shapes' places in a scene."""
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kiln import _checks, _native
 from kiln._material import Material
-
-if TYPE_CHECKING:
-    from kiln._session import Session
+from kiln._scene_part import ScenePart
 
 
 class Placement(TypedDict, total=False):
@@ -35,23 +33,8 @@ class Placement(TypedDict, total=False):
     material: Material | None
 
 
-class Instance:
-    """A shape in every world of a scene. The scene owns it: it stays until it is removed."""
-
-    index: int
-    """Its place in per-world buffers, and what `instance` shows: the lowest that was free."""
-
-    def __init__(self, session: "Session", native: _native.Instance) -> None:
-        self._native = native
-        self._session = session
-        self.index = native.index
-
-    def remove(self) -> None:
-        """Frames that were submitted before still show it. Graphs and views stay valid."""
-        self._native.remove()
-
-    def __repr__(self) -> str:
-        return f"<kiln.Instance {self.index}>"
+class Instance(ScenePart):
+    """A shape in every world of a scene, until it is removed. `instance` shows its `index`."""
 
 
 def checked_scale(scale: ArrayLike) -> list[float]:

@@ -1,13 +1,11 @@
 """What lights a scene."""
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from numpy.typing import ArrayLike
 
 from kiln import _checks, _native
-
-if TYPE_CHECKING:
-    from kiln._session import Session
+from kiln._scene_part import ScenePart
 
 # Along the last axis of `Scene.lights`.
 FIELDS = {
@@ -40,23 +38,8 @@ class LightOptions(TypedDict, total=False):
     shadow: bool | float
 
 
-class Light:
-    """A light in every world of a scene. The scene owns it: it stays until it is removed."""
-
-    index: int
-    """Its place in `Scene.lights`: the lowest that was free."""
-
-    def __init__(self, session: "Session", native: _native.Light) -> None:
-        self._native = native
-        self._session = session
-        self.index = native.index
-
-    def remove(self) -> None:
-        """Frames that were submitted before are still lit by it. Graphs and views stay valid."""
-        self._native.remove()
-
-    def __repr__(self) -> str:
-        return f"<kiln.Light {self.index}>"
+class Light(ScenePart):
+    """A light in every world of a scene, until it is removed. `index` is into `Scene.lights`."""
 
 
 def native_options(
