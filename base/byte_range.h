@@ -26,6 +26,7 @@ class ByteRange {
     uint64_t size_bytes = 0;
   };
 
+#ifdef __cpp_lib_format  // See base/format.h.
   // OUT_OF_RANGE unless the bytes lie inside `bounds`. Without a size, the range runs to the end.
   // `action` is a noun for the error, such as "write".
   static absl::StatusOr<ByteRange> Within(Bounds bounds, uint64_t offset,
@@ -37,6 +38,7 @@ class ByteRange {
     }
     return ByteRange(offset, size.value_or(bounds.size_bytes - offset));
   }
+#endif
 
   uint64_t offset() const { return offset_; }
   uint64_t size() const { return size_; }

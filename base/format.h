@@ -1,5 +1,11 @@
 #pragma once
 
+#include <version>
+
+// Users may include the client's headers with a standard library that has no <format>, such as
+// GCC 12's. So those headers' inline code must not call Format, nor anything that does.
+#ifdef __cpp_lib_format
+
 #include <format>
 #include <string>
 #include <string_view>
@@ -15,3 +21,5 @@ std::string Format(std::format_string<const Args&...> format, const Args&... arg
 }
 
 }  // namespace kiln
+
+#endif  // __cpp_lib_format

@@ -11,6 +11,8 @@
 
 #include "base/format.h"
 
+#ifdef __cpp_lib_format  // See base/format.h.
+
 namespace kiln {
 
 // Makes errors of one code, with a message formatted as by Format.
@@ -48,6 +50,8 @@ inline absl::Status InContext(std::string_view context, const absl::Status& erro
 }
 
 }  // namespace kiln
+
+#endif  // __cpp_lib_format
 
 #define KILN_RETURN_IF_ERROR(...)                                                        \
   do {                                                                                   \

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include <absl/strings/str_cat.h>
+
 #include "base/byte_range.h"
 #include "base/status.h"
 #include "client/cpp/handle.h"
@@ -90,8 +92,9 @@ class Buffer {
   template <typename Element>
   absl::StatusOr<std::vector<Element>> Read(const Stream& stream = {}) const {
     if (size_bytes() % sizeof(Element) != 0) {
-      return InvalidArgument("{} ({} bytes) is no whole number of {}-byte elements", bounds().name,
-                             size_bytes(), sizeof(Element));
+      return absl::InvalidArgumentError(absl::StrCat(bounds().name, " (", size_bytes(),
+                                                     " bytes) is no whole number of ",
+                                                     sizeof(Element), "-byte elements"));
     }
     std::vector<Element> elements(size_bytes() / sizeof(Element));
     KILN_RETURN_IF_ERROR(

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <absl/strings/str_cat.h>
+
 #include "base/status.h"
 #include "client/cpp/array.h"
 #include "client/cpp/buffer.h"
@@ -53,7 +55,8 @@ class Frame {
   absl::StatusOr<std::vector<Element>> Read(std::string_view name) const {
     KILN_ASSIGN_OR_RETURN(const Array array, Find(name));
     if (array.dtype != DtypeOf(Element())) {
-      return InvalidArgument("output '{}' is {}, not {}", name, array.dtype, DtypeOf(Element()));
+      return absl::InvalidArgumentError(
+          absl::StrCat("output '", name, "' is ", array.dtype, ", not ", DtypeOf(Element())));
     }
     KILN_RETURN_IF_ERROR(Wait().status());
     KILN_ASSIGN_OR_RETURN(const Stream drawn_on, stream());
