@@ -2,20 +2,15 @@
 
 import argparse
 import re
-import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from tools import package, workspace
+from tools import check_ray, workspace
+from tools.trials import archive_trial, source_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
-_TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n"
-_BALL = '<mujoco><worldbody><geom size="1"/></worldbody></mujoco>'
 
 
 def check_sanitizers() -> None:
@@ -36,13 +31,21 @@ def check_large() -> None:
 
 
 def check_fuzzers() -> None:
-    """Runs each fuzzer for ten minutes. An input that fails is left in the checkout."""
-    for name in ("channel", "request"):
-        fuzzer = f"//tests/fuzz:{name}_fuzzer"
-        # Each input costs a session, so long ones from the start make the most of the time.
-        flags = ["-max_total_time=600", "-timeout=60", "-len_control=0", "-max_len=1024"]
-        flags.append(f"-artifact_prefix={workspace.ROOT}/")
-        subprocess.check_call(["bazel", "run", "--config=fuzz", fuzzer, "--", *flags])
+    """Runs the fuzzers side by side for ten minutes. A failing input is left in the checkout."""
+    # Each input costs a session, so long ones from the start make the most of the time.
+    flags = ["-max_total_time=600", "-timeout=60", "-len_control=0", "-max_len=1024"]
+    flags.append(f"-artifact_prefix={workspace.ROOT}/")
+    with tempfile.TemporaryDirectory() as scratch:
+        # These scripts give each its environment and files, as `bazel run` would, without Bazel.
+        scripts = [Path(scratch, name) for name in ("channel_fuzzer", "request_fuzzer")]
+        for script in scripts:
+            fuzzer = f"//tests/fuzz:{script.name}"
+            subprocess.check_call(
+                ["bazel", "run", "--config=fuzz", f"--script_path={script}", fuzzer]
+            )
+        fuzzers = [subprocess.Popen([script, *flags]) for script in scripts]
+        if failed := [process for process in fuzzers if process.wait()]:
+            raise subprocess.CalledProcessError(failed[0].returncode, failed[0].args)
 
 
 def check_soak() -> None:
@@ -84,64 +87,34 @@ def check_mujoco() -> None:
     subprocess.check_call([sys.executable, "-m", "tools.python", "-m", "pytest", "-rs", tests])
 
 
-def check_package() -> None:
-    """Unpacks the archive somewhere else, and uses it with nothing from the checkout."""
-    with tempfile.TemporaryDirectory() as scratch:
-        with tarfile.open(package.make_archive(Path(scratch))) as archive:
-            archive.extractall(scratch, filter="data")
-        programs = Path(scratch, package.NAME, "bin")
-        environment = {"PATH": "/usr/bin:/bin", "HOME": scratch, "XDG_RUNTIME_DIR": scratch}
-
-        # The checkout is still there, so a library that the archive lacks might yet load.
-        linked = [*programs.iterdir(), *programs.parent.glob("python/kiln/*.so")]
-        loaded = subprocess.check_output(["ldd", *linked], env=environment, text=True)
-        for line in loaded.splitlines():
-            if "not found" in line or str(workspace.ROOT) in line:
-                sys.exit(f"check: the archive lacks {line.strip()}")
-
-        Path(scratch, "model.obj").write_text(_TETRAHEDRON)
-        render = ["render", "model.obj", "--worlds=4", "--outputs=label", "--out=frames"]
-        no_compiler = environment | {"PATH": scratch}
-        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=no_compiler)
-        for world in np.load(Path(scratch, "frames", "label.npy")):
-            if set(np.unique(world)) != {-1, 0}:
-                sys.exit("check: the packaged kiln did not draw the model against its background")
-
-        # The command finds the archive's Python package by itself.
-        Path(scratch, "model.xml").write_text(_BALL)
-        render = ["render", "model.xml", "--outputs=label", "--out=ball"]
-        with_python = environment | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
-        subprocess.check_call([programs / "kiln", *render], cwd=scratch, env=with_python)
-        if set(np.unique(np.load(Path(scratch, "ball", "label.npy")))) != {-1, 0}:
-            sys.exit("check: the packaged kiln did not draw the MuJoCo model")
-
-        environment["PYTHONPATH"] = str(programs.parent / "python")
-        guest = shutil.copy(workspace.ROOT / "tools" / "check_python_package.py", scratch)
-        for order in ("before", "globally-before", "after"):
-            subprocess.check_call([sys.executable, guest, order], cwd=scratch, env=environment)
+_CHECKS = {
+    "archive": archive_trial.check_archive,
+    "wheel": wheel_trial.check_wheel,
+    "source": source_trial.check_source,
+    "ray": check_ray.main,
+    "amd": check_amd,
+    "variants": check_variants,
+    "mujoco": check_mujoco,
+    "sanitizers": check_sanitizers,
+    "large": check_large,
+    "threads": check_threads,
+    "fuzzers": check_fuzzers,
+    "soak": check_soak,
+}
+# These repeat parts of the others, so they run only by name.
+_SHORT_CHECKS = {"quick-wheel": wheel_trial.check_quick_wheel}
 
 
 def main() -> None:
-    checks = {
-        "package": check_package,
-        "amd": check_amd,
-        "variants": check_variants,
-        "mujoco": check_mujoco,
-        "sanitizers": check_sanitizers,
-        "large": check_large,
-        "threads": check_threads,
-        "fuzzers": check_fuzzers,
-        "soak": check_soak,
-    }
+    checks = _CHECKS | _SHORT_CHECKS
     parser = argparse.ArgumentParser(prog="./dev check", description=__doc__)
-    parser.add_argument("only", nargs="?", choices=checks, help="run just this one")
-    only = parser.parse_args().only
-    for name in [only] if only else checks:
+    parser.add_argument("names", nargs="*", choices=list(checks), help="run just these")
+    for name in parser.parse_args().names or _CHECKS:
         try:
             checks[name]()
         except subprocess.CalledProcessError as error:
             sys.exit(f"check: {name} failed: {error}")
-        print(f"check: {name} passed")
+        print(f"check: {name} passed", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
 #include <utility>
 
 #include <absl/strings/str_split.h>
@@ -11,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/message_socket.h"
 #include "client/cli/terminal.h"
 
@@ -19,11 +19,17 @@ namespace {
 
 constexpr std::chrono::seconds kExitTimeout(10);
 
-// See tools/package.py.
+// The wheel's `kiln` command names the Python that it is installed for.
+std::string Interpreter() {
+  const std::string named = EnvironmentValue("KILN_PYTHON");
+  return named.empty() ? "python3" : named;
+}
+
+// See tools/package/archive.py.
 std::string PythonPath() {
   const std::string archived = SiblingProgram("../python");
-  const char* others = std::getenv("PYTHONPATH");
-  return others != nullptr && *others != '\0' ? Format("{}:{}", archived, others) : archived;
+  const std::string others = EnvironmentValue("PYTHONPATH");
+  return others.empty() ? archived : Format("{}:{}", archived, others);
 }
 
 }  // namespace
@@ -33,7 +39,7 @@ absl::StatusOr<PythonChild> PythonChild::Start(std::string_view module,
   KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
   UniqueFd printed(memfd_create("printed", MFD_CLOEXEC));
   if (!printed) return SystemError("cannot make a file for what Python prints");
-  std::vector<std::string> command = {"python3", "-m", std::string(module)};
+  std::vector<std::string> command = {Interpreter(), "-m", std::string(module)};
   command.append_range(arguments);
   KILN_ASSIGN_OR_RETURN(
       ChildProcess process,
@@ -48,7 +54,8 @@ absl::StatusOr<PythonChild> PythonChild::Start(std::string_view module,
   std::array<std::byte, sizeof(uint64_t)> greeting{};
   if (child.Read(greeting)) return child;
   std::vector<std::string> traceback;
-  return InContext(Format("`python3 -m {}` did not start", module), child.Ending(traceback));
+  return InContext(Format("`{} -m {}` did not start", Interpreter(), module),
+                   child.Ending(traceback));
 }
 
 absl::Status PythonChild::Send(std::span<const std::byte> message) {

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from kiln import _checks, _native
+from kiln import _checks, _native, _nvrtc
 from kiln._errors import Error
 
 _PACKAGE = Path(__file__).resolve().parent
 
 
 def _find_kilnd() -> str:
-    # Within the package, or in the archive that holds it as python/kiln.
+    # Within the wheel's package, or in the archive that holds it as python/kiln.
     beside = os.pathsep.join(str(top / "bin") for top in (_PACKAGE, _PACKAGE.parent.parent))
     found = (
         os.environ.get("KILN_DAEMON") or shutil.which("kilnd", path=beside) or shutil.which("kilnd")
@@ -45,6 +45,7 @@ class LocalDaemon:
     ) -> None:
         if isinstance(flags, str):
             raise _checks.refusal("flags", "a list of strings", flags)
+        _nvrtc.offer_to_daemons()
         native = _native.start_daemon(
             program or _find_kilnd(), [_checks.text("a flag", flag) for flag in flags]
         )

@@ -1,9 +1,9 @@
-"""Programs and shared libraries, as they are made fit for an archive."""
+"""Programs and shared libraries, as they are made fit for a package."""
 
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tools import workspace
@@ -31,22 +31,23 @@ def libraries_of(program: Path) -> dict[str, Path]:
     return {name: path for name, path in found.items() if path.is_relative_to(prefix)}
 
 
-def install(source: Path, destination: Path, libraries: Path) -> None:
-    """Makes a stripped copy, which looks for its libraries in the folder `libraries`."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
+def strip(source: Path, destination: Path) -> None:
     subprocess.check_call([os.environ["STRIP"], "--strip-unneeded", "-o", destination, source])
-    destination.chmod(0o755)
+
+
+def search_in(path: Path, folders: Iterable[Path]) -> None:
+    """Has a file look for libraries in `folders`, wherever it is moved together with them."""
+    search = ":".join(f"$ORIGIN/{each.relative_to(path.parent, walk_up=True)}" for each in folders)
     # Unlike a RUNPATH, an RPATH comes before whatever LD_LIBRARY_PATH holds.
-    search = f"$ORIGIN/{libraries.relative_to(destination.parent, walk_up=True)}"
-    subprocess.check_call(["patchelf", "--force-rpath", "--set-rpath", search, destination])
+    subprocess.check_call(["patchelf", "--force-rpath", "--set-rpath", search, path])
 
 
 def rename_libraries(path: Path, names: Mapping[str, str]) -> None:
-    """Changes the names by which a file asks for libraries, and its own if it is one of them."""
+    """Changes the names by which a file asks for libraries, and its own if it has a new one."""
     changes = [word for old, new in names.items() for word in ("--replace-needed", old, new)]
     subprocess.check_call(["patchelf", *changes, path])
-    if path.name in names:
-        subprocess.check_call(["patchelf", "--set-soname", names[path.name], path])
+    if path.name in names.values():
+        subprocess.check_call(["patchelf", "--set-soname", path.name, path])
 
 
 def weaken_unique_symbols(path: Path) -> None:

@@ -1,0 +1,1 @@
+"""Makes what users install: the archive and the wheel."""

@@ -1,0 +1,41 @@
+"""Makes an archive and a wheel of Kiln, which take only glibc from their host."""
+
+import argparse
+from pathlib import Path
+
+from tools import workspace
+from tools.package import archive, wheel
+
+
+def _report(package: Path) -> None:
+    print(f"{package} ({package.stat().st_size / 2**20:.1f} MiB)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
+    parser.add_argument("--only", choices=["archive", "wheel"], help="make just this one")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="in place of dist/")
+    parser.add_argument(
+        "--with",
+        dest="more",
+        metavar="TARGET",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="more Bazel targets or files for the archive: programs and #! scripts go in bin/, "
+        "all else in share/",
+    )
+    options = parser.parse_args()
+    if options.more and options.only == "wheel":
+        parser.error("--with adds to the archive, not to the wheel")
+
+    folder = workspace.callers_folder() / options.out if options.out else workspace.ROOT / "dist"
+    folder.mkdir(parents=True, exist_ok=True)
+    if options.only != "wheel":
+        _report(archive.make(folder, options.more))
+    if options.only != "archive":
+        _report(wheel.make(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""The archive: programs, the C++ and Python clients, the protocol, and files for deployment."""
+
+import io
+import lzma
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import run, workspace
+from tools.package import bundle, cpp_kit, elf, metadata, outputs
+
+NAME = "kiln-linux-x86_64"
+
+_PROGRAMS = (outputs.PROGRAMS, "//examples:kiln-demo", "//tests/bench:kiln-bench")
+_LIBRARIES = ("//deploy/packages:kiln", "//deploy/packages:kiln-import")
+_XZ_PRESET = 3
+_XZ_STREAM_BYTES = 16 << 20
+
+
+def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+
+def _compress(folder: Path, preset: int) -> bytes:
+    tar = io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w") as archive:
+        archive.add(folder, arcname=folder.name, filter=_without_owner)
+    tar.seek(0)
+    # An xz file may hold several streams, which lets every core work.
+    parts = iter(lambda: tar.read(_XZ_STREAM_BYTES), b"")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return b"".join(pool.map(lambda part: lzma.compress(part, preset=preset), parts))
+
+
+def _place_of(file: Path) -> Path:
+    is_program = elf.is_elf(file) or file.read_bytes().startswith(b"#!")
+    return Path("bin" if is_program else "share", file.name)
+
+
+def _build(more: Sequence[str]) -> dict[Path, Path]:
+    """Gives what Bazel builds, and the files among `more`, by their places in the archive."""
+    targets = [item for item in more if item.startswith(("//", "@"))]
+    paths = [workspace.callers_folder() / item for item in more if item not in targets]
+    for path in paths:
+        if not path.is_file():
+            sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
+    workspace.build(run.SITE, *_PROGRAMS, *_LIBRARIES, *targets)
+    return (
+        {_place_of(file): file for file in [*outputs.files_of(*_PROGRAMS, *targets), *paths]}
+        | {Path("lib", file.name): file for file in outputs.files_of(*_LIBRARIES)}
+        | {"python" / place: file for place, file in outputs.python_site().items()}
+    )
+
+
+def _install_shared_files(share: Path) -> None:
+    shutil.copytree(workspace.ROOT / "proto" / "kiln" / "v1", share / "proto" / "kiln" / "v1")
+    only_for_the_checkout = shutil.ignore_patterns(
+        "packages", "BUILD.bazel", "*_test.py", "__pycache__"
+    )
+    shutil.copytree(workspace.ROOT / "deploy", share / "deploy", ignore=only_for_the_checkout)
+
+
+def make(folder: Path, more: Sequence[str] = (), *, quickly: bool = False) -> Path:
+    """Packs Kiln, and `more` targets or files, into `folder`. Returns the archive's path."""
+    files = _build(more)
+    archive = folder / f"{NAME}.tar.xz"
+    with tempfile.TemporaryDirectory() as scratch:
+        top = Path(scratch, NAME)
+        # Others' libraries have a folder of their own, where the system's loader does not look.
+        bundle.install(
+            {top / place: source for place, source in files.items()},
+            libraries=top / "lib" / "kiln",
+            python_site=top / "python",
+        )
+        cpp_kit.install(top)
+        _install_shared_files(top / "share" / "kiln")
+        shutil.copy(metadata.LICENSE, top)
+        archive.write_bytes(_compress(top, 0 if quickly else _XZ_PRESET))
+    return archive

@@ -1,0 +1,35 @@
+"""What the packages say of themselves. The build backend reads it too, under any Python 3."""
+
+import email
+import re
+import shutil
+import sys
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parents[2]
+
+DIST_INFO = _ROOT / "client" / "python" / "kiln.dist-info"
+LICENSE = _ROOT / "LICENSE"
+WHEEL_TAG = "cp312-cp312-manylinux_2_34_x86_64"
+
+
+def version() -> str:
+    """Exits unless C++ and Python agree on it."""
+    header = (_ROOT / "base" / "version.h").read_text()
+    (of_cpp,) = re.findall(r'kVersion = "(.*)"', header)
+    of_python = email.message_from_string((DIST_INFO / "METADATA").read_text())["Version"]
+    if of_cpp != of_python:
+        sys.exit(f"package: base/version.h says {of_cpp}, but {DIST_INFO}/METADATA {of_python}")
+    return str(of_cpp)
+
+
+def write_dist_info(parent: Path) -> Path:
+    """Makes the wheel's .dist-info folder in `parent`, all but its RECORD, and returns it."""
+    folder = parent / f"kiln-{version()}.dist-info"
+    shutil.copytree(DIST_INFO, folder)
+    (folder / "licenses").mkdir()
+    shutil.copy(LICENSE, folder / "licenses")
+    (folder / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: kiln\nRoot-Is-Purelib: false\nTag: {WHEEL_TAG}\n"
+    )
+    return folder
