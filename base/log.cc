@@ -1,22 +1,106 @@
 #include "base/log.h"
 
+#include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
+#include <vector>
 
+#include <absl/log/absl_check.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <nlohmann/json.hpp>
+#include <spdlog/logger.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
+
+#include "base/text.h"
 
 namespace kiln {
+namespace {
 
-void StartLog(const std::string& process_name, const std::string& least_level) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt(process_name));
-  spdlog::set_level(spdlog::level::from_str(least_level));
+// In the order of Log::Category.
+constexpr auto kCategories = std::to_array<std::string_view>(
+    {"daemon", "adapter", "session", "access", "compile", "request", "driver"});
+using Levels = std::array<spdlog::level::level_enum, kCategories.size()>;
+
+absl::StatusOr<Levels> ParseLevels(std::string_view text) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"debug", "info", "warn", "warning", "error", "off"});
+  auto usual = spdlog::level::info;
+  std::vector<std::pair<size_t, spdlog::level::level_enum>> exceptions;
+  for (const std::string_view part : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    const size_t equals = part.find('=');
+    const std::string name(absl::StripAsciiWhitespace(part.substr(equals + 1)));
+    if (!std::ranges::contains(kNames, name)) {
+      return InvalidArgument("{} is not one of the levels {}", Quoted(name),
+                             absl::StrJoin(kNames, ", "));
+    }
+    if (equals == std::string_view::npos) {
+      usual = spdlog::level::from_str(name);
+      continue;
+    }
+    const std::string_view category = absl::StripAsciiWhitespace(part.substr(0, equals));
+    const auto* found = std::ranges::find(kCategories, category);
+    if (found == kCategories.end()) {
+      return InvalidArgument("{} is not one of the categories {}", Quoted(category),
+                             absl::StrJoin(kCategories, ", "));
+    }
+    exceptions.emplace_back(found - kCategories.begin(), spdlog::level::from_str(name));
+  }
+  Levels levels = {};
+  levels.fill(usual);
+  for (const auto& [category, level] : exceptions) levels[category] = level;
+  return levels;
 }
 
-void LogLine(LogLevel level, std::string_view line) {
+std::string AsJson(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// Nothing is logged until StartLog has filled this in.
+struct Loggers {
+  std::vector<spdlog::logger> by_category;
+  std::string (*escape)(std::string_view) = nullptr;
+};
+
+Loggers& TheLoggers() {
+  static auto* const kLoggers = new Loggers();  // Other threads may log while the process exits.
+  return *kLoggers;
+}
+
+}  // namespace
+
+absl::Status CheckLogLevels(std::string_view levels) { return ParseLevels(levels).status(); }
+
+void StartLog(const std::string& process, const LogOptions& options) {
+  const absl::StatusOr<Levels> levels = ParseLevels(options.levels);
+  ABSL_CHECK_OK(levels);
+  const auto sink = std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
+  sink->set_formatter(std::make_unique<spdlog::pattern_formatter>(
+      options.json ? Format(R"({{"time":"%Y-%m-%dT%T.%fZ","level":"%l","process":"{}","pid":%P,)"
+                            R"("category":"%n","message":%v}})",
+                            process)
+                   : Format("[%Y-%m-%d %T.%e] [{}] [%n] [%^%l%$] %v", process),
+      options.json ? spdlog::pattern_time_type::utc : spdlog::pattern_time_type::local));
+  TheLoggers() = {.escape = options.json ? AsJson : Printable};
+  for (size_t i = 0; i < kCategories.size(); ++i) {
+    TheLoggers()
+        .by_category.emplace_back(std::string(kCategories[i]), sink)
+        .set_level((*levels)[i]);
+  }
+}
+
+void Log::Write(Level level, std::string_view format, std::format_args args) const {
   static constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info,
                                          spdlog::level::warn, spdlog::level::err};
-  spdlog::log(kLevels[std::to_underlying(level)], spdlog::string_view_t(line));
+  Loggers& loggers = TheLoggers();
+  if (loggers.by_category.empty()) return;
+  spdlog::logger& logger = loggers.by_category[std::to_underlying(category_)];
+  const spdlog::level::level_enum severity = kLevels[std::to_underlying(level)];
+  if (!logger.should_log(severity)) return;
+  logger.log(severity, spdlog::string_view_t(loggers.escape(FormatErased(format, args))));
 }
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 
 #include <poll.h>
 
@@ -14,6 +15,8 @@ using Deadline = Clock::time_point;
 inline constexpr Deadline kNoDeadline = Deadline::max();
 
 inline Deadline DeadlineIn(Clock::duration timeout) { return Clock::now() + timeout; }
+
+inline uint64_t Nanoseconds(Clock::duration time) { return std::chrono::nanoseconds(time).count(); }
 
 // Waits for poll(2)'s `events` on `fd`, or for its peer to go. Returns false at the deadline.
 inline bool WaitForEvents(int fd, short events, Deadline deadline) {

@@ -23,6 +23,9 @@ inline std::string Quoted(std::string_view text) {
   return Format("'{}'", absl::Utf8SafeCEscape(Shortened(text, 256)));
 }
 
+// Spells each control character out, as in "\x1b", and leaves other UTF-8 alone.
+std::string Printable(std::string_view text);
+
 // What errors call an object: "buffer 'depth'", or "the buffer" if it has no label.
 inline std::string ObjectName(std::string_view kind, std::string_view label) {
   return label.empty() ? Format("the {}", kind) : Format("{} {}", kind, Quoted(label));

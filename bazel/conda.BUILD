@@ -129,6 +129,8 @@ cc_library(
         "-fvisibility=hidden",
         "-w",
     ],
+    # The stable ABI, so that one wheel serves Python 3.12 and every later one.
+    defines = ["Py_LIMITED_API=0x030C0000"],
     includes = [
         "nanobind/ext/robin_map/include",
         "nanobind/include",
@@ -160,6 +162,10 @@ cc_library(
             "event_pthreads",
         ],
         "png": ["png"],
+        "prometheus": [
+            "prometheus-cpp-pull",
+            "prometheus-cpp-core",
+        ],
         "rapidcheck": ["rapidcheck"],
         "tbb": ["tbb"],
         "utf8_validity": ["utf8_validity"],

@@ -1,7 +1,5 @@
 #include "proto/address.h"
 
-#include <cstdlib>
-
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <arpa/inet.h>
@@ -9,15 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace kiln {
 namespace {
-
-std::string_view Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool IsWellFormed(std::string_view address) {
   if (const std::optional<std::filesystem::path> path = UnixSocketPath(address)) {
@@ -33,10 +27,10 @@ bool IsWellFormed(std::string_view address) {
 }  // namespace
 
 absl::StatusOr<std::string> DefaultAddress() {
-  if (const std::string_view address = Environment("KILN_ADDRESS"); !address.empty()) {
-    return std::string(address);
+  if (std::string address = EnvironmentValue("KILN_ADDRESS"); !address.empty()) {
+    return address;
   }
-  const std::string_view runtime = Environment("XDG_RUNTIME_DIR");
+  const std::string runtime = EnvironmentValue("XDG_RUNTIME_DIR");
   const std::string folder =
       runtime.empty() ? Format("/tmp/kiln-{}", getuid()) : Format("{}/kiln", runtime);
   struct stat found = {};

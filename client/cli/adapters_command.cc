@@ -2,12 +2,11 @@
 
 #include <string_view>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
-
 #include "client/cli/json.h"
+#include "client/cli/table.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/adapters.h"
+#include "proto/adapter_name.h"
 
 namespace kiln::cli {
 namespace {
@@ -20,10 +19,10 @@ void PrintAdapter(const v1::Adapter& adapter) {
   const auto yes_or_no = [](bool value) { return value ? "yes" : "no"; };
   const std::string& state = v1::Adapter::State_Name(adapter.state());
 
-  Say(Format("{}:{}  {}", adapter.backend(), adapter.ordinal(), adapter.name()));
+  Say(Format("{}  {}", NameOf(adapter), adapter.name()));
   row("UUID", adapter.uuid());
   row("PCI id", adapter.pci_id());
-  row("memory", Format("{:.1f} GiB", static_cast<double>(adapter.memory_bytes()) / (1 << 30)));
+  row("memory", BytesText(adapter.memory_bytes()));
   row("compute units", adapter.compute_units());
   row("integrated", yes_or_no(adapter.integrated()));
   row("wave size", adapter.wave_size());
@@ -32,7 +31,9 @@ void PrintAdapter(const v1::Adapter& adapter) {
   row("architecture", adapter.architecture());
   row("API version", adapter.api_version());
   row("driver version", adapter.driver_version());
-  row("state", absl::AsciiStrToLower(absl::StripPrefix(state, "STATE_")));
+  row("state", EnumText(state));
+  row("sessions", adapter.load().sessions());
+  row("memory in use", BytesText(adapter.load().device_bytes()));
   row("worker process", adapter.worker_process());
   row("restarts", adapter.restarts());
   row("last failure", adapter.last_failure());

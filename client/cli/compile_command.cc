@@ -1,12 +1,13 @@
 #include "client/cli/compile_command.h"
 
+#include <iostream>
 #include <string_view>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/strip.h>
 
+#include "base/text.h"
 #include "client/cli/json.h"
+#include "client/cli/table.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/kiln.h"
 
@@ -19,8 +20,7 @@ void PrintDiagnostic(const v1::Diagnostic& diagnostic) {
   if (diagnostic.line() != 0) place += Format(":{}", diagnostic.line());
   if (diagnostic.column() != 0) place += Format(":{}", diagnostic.column());
   const std::string& severity = v1::Diagnostic::Severity_Name(diagnostic.severity());
-  std::cerr << Printable(Format("{}{}{}: {}", place, place.empty() ? "" : ": ",
-                                absl::AsciiStrToLower(absl::StripPrefix(severity, "SEVERITY_")),
+  std::cerr << Printable(Format("{}{}{}: {}", place, place.empty() ? "" : ": ", EnumText(severity),
                                 diagnostic.message()))
             << '\n';
 }
@@ -47,9 +47,9 @@ void PrintKernel(const v1::CheckKernelResponse& kernel) {
   }
 }
 
-absl::Status ReportFailure(const absl::Status& error, const CompileCommand& command) {
+absl::Status ReportFailure(const absl::Status& error, const CompileCommand& command, bool as_json) {
   const std::vector<v1::Diagnostic> diagnostics = DiagnosticsOf(error);
-  if (command.as_json) {
+  if (as_json) {
     KILN_RETURN_IF_ERROR(PrintJson(ToProto(error)));
   } else {
     for (const v1::Diagnostic& diagnostic : diagnostics) PrintDiagnostic(diagnostic);
@@ -60,15 +60,15 @@ absl::Status ReportFailure(const absl::Status& error, const CompileCommand& comm
 
 }  // namespace
 
-absl::Status CompileFile(const std::string& address, const CompileCommand& command) {
+absl::Status CompileFile(const std::string& address, const CompileCommand& command, bool as_json) {
   ConnectOptions options = {.address = address, .name = "kiln compile"};
   // Any adapter's worker can compile for a named architecture.
   if (!command.architecture.empty()) options.on_warning = [](std::string_view /*warning*/) {};
   KILN_ASSIGN_OR_RETURN(const Session session, Connect(options));
   const absl::StatusOr<v1::CheckKernelResponse> kernel =
       session.CheckFile(command.file, command.architecture, command.options);
-  if (!kernel.ok()) return ReportFailure(kernel.status(), command);
-  if (command.as_json) return PrintJson(*kernel);
+  if (!kernel.ok()) return ReportFailure(kernel.status(), command, as_json);
+  if (as_json) return PrintJson(*kernel);
   for (const v1::Diagnostic& warning : kernel->warnings()) PrintDiagnostic(warning);
   PrintKernel(*kernel);
   return absl::OkStatus();

@@ -13,10 +13,9 @@ struct CompileCommand {
   std::filesystem::path file;
   std::string architecture;
   CompileOptions options;
-  bool as_json = false;
 };
 
 // `kiln compile`: has the daemon check a kernel, and prints its diagnostics and statistics.
-absl::Status CompileFile(const std::string& address, const CompileCommand& command);
+absl::Status CompileFile(const std::string& address, const CompileCommand& command, bool as_json);
 
 }  // namespace kiln::cli

@@ -1,25 +1,24 @@
 #pragma once
 
-#include <iostream>
 #include <string>
 
-#include <google/protobuf/json/json.h>
+#include <google/protobuf/message.h>
+#include <nlohmann/json.hpp>
 
 #include "base/status.h"
 
 namespace kiln::cli {
 
-// On stdout, under the field names of its .proto file.
-inline absl::Status PrintJson(const google::protobuf::Message& message) {
-  std::string json;
-  KILN_RETURN_IF_ERROR(
-      google::protobuf::json::MessageToJsonString(message, &json,
-                                                  {.add_whitespace = true,
-                                                   .always_print_fields_with_no_presence = true,
-                                                   .preserve_proto_field_names = true,
-                                                   .unquote_int64_if_possible = true}));
-  std::cout << json;
-  return absl::OkStatus();
-}
+using Json = nlohmann::ordered_json;
+
+// Under the field names of its .proto file.
+absl::StatusOr<Json> ToJson(const google::protobuf::Message& message);
+
+// On one line. Bytes that are not UTF-8 are replaced.
+std::string ToLine(const Json& json);
+
+// On stdout, indented.
+void PrintJson(const Json& json);
+absl::Status PrintJson(const google::protobuf::Message& message);
 
 }  // namespace kiln::cli

@@ -1,11 +1,14 @@
 // The `kiln` command. It exits with 1 if its work fails, and with 2 if its arguments are wrong.
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <iostream>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
@@ -13,11 +16,19 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include "base/environment.h"
 #include "base/status.h"
+#include "base/text.h"
+#include "base/version.h"
 #include "client/cli/adapters_command.h"
 #include "client/cli/compile_command.h"
+#include "client/cli/doctor_command.h"
+#include "client/cli/drain_command.h"
 #include "client/cli/render_command.h"
+#include "client/cli/sessions_command.h"
 #include "client/cli/terminal.h"
+#include "client/cli/top_command.h"
+#include "client/cli/trace_command.h"
 #include "client/cpp/adapters.h"
 #include "client/cpp/local_daemon.h"
 
@@ -106,46 +117,125 @@ void AddCompileOptions(CLI::App& command, CompileCommand& wanted) {
   command.add_flag("--fast-math", options.fast_math, "Allow approximate arithmetic");
   command.add_option("--max-registers", options.max_registers, "The most that a thread may take");
   command.add_flag("--line-info", options.line_info, "Keep line numbers, for profilers");
-  command.add_flag("--json", wanted.as_json, "Print JSON");
 }
 
+CLI::Option* AddSeconds(CLI::App& command, const std::string& flag, auto& time, double most,
+                        const std::string& help) {
+  const auto set = [&time](const double& seconds) {
+    time = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+  };
+  const auto check = [most](const std::string& text) {
+    double seconds = 0;
+    const bool fits = absl::SimpleAtod(text, &seconds) && seconds > 0 && seconds <= most;
+    return fits ? "" : Format("{} is not above 0 and at most {} seconds", text, most);
+  };
+  return command.add_option_function<double>(flag, set, help)->check(check)->type_name("SECONDS");
+}
+
+// The command line, which says what to run.
+class Commands {
+ public:
+  explicit Commands(CLI::App& app) : app_(app) {
+    AddClientCommands();
+    AddOperatorCommands();
+  }
+
+  absl::Status Run() const { return chosen_(); }
+
+ private:
+  using Action = std::function<absl::Status()>;
+
+  CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& help, Action action) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    // A command within another is parsed last.
+    command.preparse_callback([this, action = std::move(action)](size_t) { chosen_ = action; });
+    command.add_flag("--json", as_json_, "Print JSON");
+    command.add_option(
+        "--address", address_,
+        "unix:///PATH or HOST:PORT; by default $KILN_ADDRESS, or the default socket");
+    return command;
+  }
+
+  // Empty if the user has named none.
+  std::string address() const {
+    return address_.empty() ? EnvironmentValue("KILN_ADDRESS") : address_;
+  }
+
+  void AddClientCommands() {
+    Add(app_, "doctor", "Say what works, what is missing, and what to do about it",
+        [this] { return Examine(address(), as_json_); });
+    Add(app_, "adapters", "List the daemon's adapters",
+        [this] { return WithDaemon(address(), std::bind_back(PrintAdapters, as_json_)); });
+    AddCompileOptions(Add(app_, "compile", "Check a kernel, and print its statistics",
+                          [this] {
+                            return WithDaemon(address(),
+                                              std::bind_back(CompileFile, compile_, as_json_));
+                          }),
+                      compile_);
+    AddRenderOptions(Add(app_, "render", "Draw a model file from all sides",
+                         [this] {
+                           return WithDaemon(address(),
+                                             std::bind_back(RenderFile, render_, as_json_));
+                         }),
+                     render_);
+  }
+
+  void AddOperatorCommands() {
+    constexpr double kLongTime = 1e7;
+    CLI::App& top = Add(app_, "top", "Show adapters and sessions live",
+                        [this] { return ShowTop(address(), top_, as_json_); });
+    AddSeconds(top, "--interval", top_.interval, kLongTime, "Between views")->default_str("1");
+    top.add_option("--count", top_.count, "Exit after this many views")
+        ->check(CLI::Range(1U, std::numeric_limits<uint32_t>::max()).description(""));
+
+    CLI::App& sessions = Add(app_, "sessions", "List the sessions, or end one",
+                             [this] { return PrintSessions(address(), as_json_); });
+    Add(sessions, "end", "End a session",
+        [this] { return EndOneSession(address(), session_, as_json_); })
+        .add_option("number", session_, "As it is listed")
+        ->required();
+
+    CLI::App& trace = Add(app_, "trace", "Record what the daemon does, for Perfetto",
+                          [this] { return WriteTrace(address(), trace_, as_json_); });
+    AddSeconds(trace, "--seconds", trace_.duration, 60, "For how long")->default_str("3");
+    trace.add_option("--out", trace_.file, "Where it goes")
+        ->type_name("FILE")
+        ->capture_default_str();
+
+    CLI::App& drain =
+        Add(app_, "drain", "Hand the daemon's addresses to a new one, while its sessions finish",
+            [this] { return DrainDaemon(address(), drain_timeout_, as_json_); });
+    AddSeconds(drain, "--timeout", drain_timeout_, kLongTime,
+               "When the rest are ended; by default, never");
+  }
+
+  CLI::App& app_;
+  Action chosen_;
+  std::string address_;
+  bool as_json_ = false;
+  CompileCommand compile_;
+  RenderOptions render_;
+  TopOptions top_;
+  uint64_t session_ = 0;
+  TraceOptions trace_;
+  std::optional<std::chrono::milliseconds> drain_timeout_;
+};
+
 int Main(int argc, char** argv) {
-  CLI::App app("Lists a Kiln daemon's adapters, checks kernels, and renders model files.", "kiln");
+  CLI::App app("Watches a Kiln daemon, checks kernels, and renders model files.", "kiln");
+  app.set_version_flag("--version", Format("kiln {}", kVersion));
   app.require_subcommand(1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return Format("kiln: {}\nRun with --help for more.\n", Printable(error.what()));
   });
-
-  bool as_json = false;
-  CLI::App* adapters = app.add_subcommand("adapters", "List the daemon's adapters");
-  adapters->add_flag("--json", as_json, "Print JSON");
-
-  CompileCommand compile_command;
-  CLI::App* compile = app.add_subcommand("compile", "Check a kernel, and print its statistics");
-  AddCompileOptions(*compile, compile_command);
-
-  RenderOptions render_options;
-  CLI::App* render = app.add_subcommand("render", "Draw a model file from all sides");
-  AddRenderOptions(*render, render_options);
-
-  std::string address;
-  for (CLI::App* command : {adapters, compile, render}) {
-    command
-        ->add_option("--address", address,
-                     "unix:///PATH or HOST:PORT; if absent, the default daemon or a private one")
-        ->envname("KILN_ADDRESS");
-  }
-
+  Commands commands(app);  // NOLINT(misc-const-correctness): parsing writes to it.
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  absl::Status status = WithDaemon(address, [&](const std::string& found) {
-    if (*compile) return CompileFile(found, compile_command);
-    return *adapters ? PrintAdapters(found, as_json) : RenderFile(found, render_options);
-  });
+  absl::Status status = commands.Run();
   if (!std::cout.flush()) status.Update(SystemError("cannot write to stdout"));
   if (status.ok()) return 0;
   Remark(status.message());

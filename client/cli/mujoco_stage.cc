@@ -65,9 +65,10 @@ bool IsMujocoFile(const std::filesystem::path& file) {
 absl::StatusOr<std::unique_ptr<Stage>> CreateMujocoStage(const StageOptions& options) {
   absl::StatusOr<PythonChild> child = PythonChild::Start("kiln.mujoco", ArgumentsOf(options));
   if (!child.ok()) {
-    return InContext(Format("{} needs Python 3.12 as python3, with the packages numpy and mujoco",
-                            options.file.native()),
-                     child.status());
+    return InContext(
+        Format("{} needs Python 3.12 or later, as python3 or $KILN_PYTHON, with numpy and mujoco",
+               options.file.native()),
+        child.status());
   }
   Stage::Description description;
   KILN_ASSIGN_OR_RETURN(description.adapter, child->ReceiveText());

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "base/byte_range.h"
+#include "base/text.h"
+#include "client/cli/json.h"
 #include "client/cli/model_stage.h"
 #include "client/cli/mujoco_stage.h"
 #include "client/cli/orbit.h"
@@ -41,26 +43,23 @@ absl::Status WritePartNames(const std::filesystem::path& path, std::span<const s
   return file.flush() ? absl::OkStatus() : SystemError("cannot write {}", path.native());
 }
 
-// Finishes the files, and names them.
-absl::Status FinishFiles(const RenderOptions& options, const Stage& stage,
-                         std::vector<OutputFiles> outputs) {
+// Returns the paths of each output's files.
+absl::StatusOr<std::vector<std::vector<std::filesystem::path>>> FinishFiles(
+    const RenderOptions& options, const Stage& stage, std::vector<OutputFiles> outputs) {
+  std::vector<std::vector<std::filesystem::path>> paths;
   for (OutputFiles& files : outputs) {
-    KILN_ASSIGN_OR_RETURN(const auto paths, std::move(files).Finish());
-    std::string line;
-    for (const std::filesystem::path& path : paths) line += "  " + path.native();
-    Say(line);
+    KILN_ASSIGN_OR_RETURN(paths.emplace_back(), std::move(files).Finish());
   }
   if (std::ranges::contains(options.outputs, "label")) {
-    const std::filesystem::path names = options.folder / "label.txt";
-    KILN_RETURN_IF_ERROR(WritePartNames(names, stage.description().part_names));
-    Say("  " + names.native());
+    paths.push_back({options.folder / "label.txt"});
+    KILN_RETURN_IF_ERROR(WritePartNames(paths.back().front(), stage.description().part_names));
   }
-  return absl::OkStatus();
+  return paths;
 }
 
 }  // namespace
 
-absl::Status RenderFile(const std::string& address, const RenderOptions& options) {
+absl::Status RenderFile(const std::string& address, const RenderOptions& options, bool as_json) {
   const uint32_t worlds = options.worlds.value_or(options.orbit ? RenderOptions::kDefaultOrbitWorlds
                                                                 : RenderOptions::kDefaultWorlds);
   const Orbit orbit(options.width, options.height,
@@ -83,13 +82,13 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
 
   std::vector<OutputFiles> outputs;
   std::vector<Pose> views(batch_worlds);
-  double seconds = 0;
+  uint64_t device_ns = 0;
   for (uint64_t done = 0; done < worlds; done += batch_worlds) {
     progress.Set(done == 0 ? "compiling the camera's kernels, and rendering"
                            : Format("rendering: {} of {} worlds done", done, worlds));
     for (uint64_t view = done; Pose& pose : views) pose = orbit.View(view++);
     KILN_ASSIGN_OR_RETURN(const Stage::Batch batch, stage->Draw(views));
-    seconds += static_cast<double>(batch.device_ns) / 1e9;
+    device_ns += batch.device_ns;
     if (done == 0) {
       progress.Set("writing the files");
       KILN_ASSIGN_OR_RETURN(
@@ -102,10 +101,28 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
     }
   }
 
+  KILN_ASSIGN_OR_RETURN(const auto paths, FinishFiles(options, *stage, std::move(outputs)));
+  const std::string& adapter = stage->description().adapter;
+  if (as_json) {
+    PrintJson(
+        Json{{"worlds", worlds},
+             {"width", options.width},
+             {"height", options.height},
+             {"adapter", adapter},
+             {"device_ns", device_ns},
+             {"files", paths | std::views::join | std::ranges::to<std::vector<std::string>>()}});
+    return absl::OkStatus();
+  }
+  const double seconds = static_cast<double>(device_ns) / 1e9;
   Say(Format("Rendered {} {} of {}x{} on {} in {:.2f} ms: {:.0f} pictures a second.", worlds,
-             worlds == 1 ? "world" : "worlds", options.width, options.height,
-             stage->description().adapter, seconds * 1e3, worlds / seconds));
-  return FinishFiles(options, *stage, std::move(outputs));
+             worlds == 1 ? "world" : "worlds", options.width, options.height, adapter,
+             seconds * 1e3, worlds / seconds));
+  for (const auto& of_output : paths) {
+    std::string line;
+    for (const std::filesystem::path& path : of_output) line += "  " + path.native();
+    Say(line);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::cli

@@ -29,6 +29,6 @@ struct RenderOptions {
 };
 
 // `kiln render`: draws a model file from all sides, and writes each output as OutputFiles does.
-absl::Status RenderFile(const std::string& address, const RenderOptions& options);
+absl::Status RenderFile(const std::string& address, const RenderOptions& options, bool as_json);
 
 }  // namespace kiln::cli

@@ -11,9 +11,6 @@
 
 namespace kiln::cli {
 
-// Spells each control character out, as in "\x1b", and leaves other UTF-8 alone.
-std::string Printable(std::string_view text);
-
 // One printable line of results, on stdout.
 void Say(std::string_view line);
 // One printable line of progress, warning or error, on stderr.

@@ -9,6 +9,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <png.h>
 
+#include "base/text.h"
 #include "client/cli/contact_sheet.h"
 #include "client/cli/gif.h"
 #include "client/cli/npy.h"

@@ -3,9 +3,12 @@
 
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "client/cpp/connect_options.h"
@@ -32,5 +35,20 @@ absl::Status EndSession(uint64_t number, const std::string& address = "",
 // "cuda:1" as the daemon lists it.
 absl::Status RestartAdapter(const std::string& adapter, const std::string& address = "",
                             const CallOptions& options = {});
+
+struct Trace {
+  std::vector<v1::Span> spans;
+  // How many the daemon had no room for.
+  uint64_t dropped = 0;
+};
+// Records what every adapter does, for up to a minute, and returns when that is over.
+absl::StatusOr<Trace> RecordTrace(std::chrono::milliseconds duration,
+                                  const std::string& address = "", const CallOptions& options = {});
+
+// Has the daemon give up its addresses, and exit after its last session. Those that are left after
+// `timeout` are ended. It does not wait for that.
+absl::StatusOr<v1::DrainResponse> Drain(std::optional<std::chrono::milliseconds> timeout = {},
+                                        const std::string& address = "",
+                                        const CallOptions& options = {});
 
 }  // namespace kiln

@@ -4,16 +4,17 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <deque>
 #include <fstream>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include <absl/strings/ascii.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include "base/environment.h"
 #include "base/fork.h"
 #include "base/spin.h"
 #include "base/text.h"
@@ -33,6 +34,8 @@ constexpr uint64_t kMaxUnsentBytes = 4 << 20;
 constexpr std::chrono::milliseconds kSpin(1);
 constexpr int kKeepaliveIntervalMs = 30'000;
 constexpr std::chrono::seconds kFirstAnswerTimeout(60);
+// With more in one answer, the reader of a trace may be falling behind.
+constexpr int kFewSpans = 1000;
 
 // gRPC's threads do not survive a fork, so its calls would hang in the child.
 absl::Status CheckGrpcUsable() {
@@ -45,8 +48,7 @@ absl::Status CheckGrpcUsable() {
 }
 
 std::string OrVariable(const std::string& given, const char* variable) {
-  const char* value = std::getenv(variable);
-  return given.empty() && value != nullptr ? value : given;
+  return given.empty() ? EnvironmentValue(variable) : given;
 }
 
 // Empty only if `path` is.
@@ -306,6 +308,34 @@ absl::Status RestartAdapter(const std::string& adapter, const std::string& addre
   v1::RestartAdapterRequest request;
   request.set_adapter(adapter);
   return CallAdapters(&v1::Adapters::Stub::AsyncRestartAdapter, request, address, options).status();
+}
+
+absl::StatusOr<Trace> RecordTrace(std::chrono::milliseconds duration, const std::string& address,
+                                  const CallOptions& options) {
+  v1::StartTraceRequest start;
+  start.set_duration_ms(std::clamp<int64_t>(duration.count(), 0, UINT32_MAX));
+  KILN_ASSIGN_OR_RETURN(
+      const v1::StartTraceResponse started,
+      CallAdapters(&v1::Adapters::Stub::AsyncStartTrace, start, address, options));
+  v1::ReadTraceRequest read;
+  read.set_trace(started.trace());
+  for (Trace trace;;) {
+    KILN_ASSIGN_OR_RETURN(
+        v1::ReadTraceResponse part,
+        CallAdapters(&v1::Adapters::Stub::AsyncReadTrace, read, address, options));
+    std::ranges::move(*part.mutable_spans(), std::back_inserter(trace.spans));
+    trace.dropped = part.dropped();
+    if (part.done()) return trace;
+    if (options.check_interrupt) KILN_RETURN_IF_ERROR(options.check_interrupt());
+    if (part.spans_size() < kFewSpans) std::this_thread::sleep_for(kInterruptInterval);
+  }
+}
+
+absl::StatusOr<v1::DrainResponse> Drain(std::optional<std::chrono::milliseconds> timeout,
+                                        const std::string& address, const CallOptions& options) {
+  v1::DrainRequest request;
+  if (timeout) request.set_timeout_ms(std::max<int64_t>(timeout->count(), 0));
+  return CallAdapters(&v1::Adapters::Stub::AsyncDrain, request, address, options);
 }
 
 }  // namespace kiln

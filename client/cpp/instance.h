@@ -4,13 +4,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <variant>
 
 #include "base/status.h"
-#include "client/cpp/handle.h"
 #include "client/cpp/material.h"
 #include "client/cpp/mesh.h"
+#include "client/cpp/scene_part.h"
 #include "client/cpp/space.h"
 
 namespace kiln {
@@ -62,21 +61,12 @@ struct InstanceOptions {
   std::optional<Material> material;
 };
 
-// A shape in every world of a scene. The scene owns it: it stays until Remove is called.
-class Instance {
+// A shape in every world of a scene. Its index is what the `instance` output shows.
+class Instance : public ScenePart {
  public:
-  Instance(SharedHandle scene, uint64_t id, uint32_t index)
-      : scene_(std::move(scene)), id_(id), index_(index) {}
-
-  // Its place in per-world buffers, and what the `instance` output shows: the lowest that was free.
-  uint32_t index() const { return index_; }
+  using ScenePart::ScenePart;
 
   absl::Status Remove() const;
-
- private:
-  SharedHandle scene_;
-  uint64_t id_;
-  uint32_t index_;
 };
 
 }  // namespace kiln

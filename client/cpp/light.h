@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 
 #include "base/status.h"
-#include "client/cpp/handle.h"
 #include "client/cpp/material.h"
+#include "client/cpp/scene_part.h"
 #include "client/cpp/space.h"
 #include "kiln/v1/scene.pb.h"
 
@@ -65,21 +64,12 @@ struct LightParameters {
 };
 static_assert(sizeof(LightParameters) == 20 * sizeof(float));
 
-// A light in every world of a scene. The scene owns it: it stays until Remove is called.
-class Light {
+// A light in every world of a scene. Its index is its place in Scene::lights().
+class Light : public ScenePart {
  public:
-  Light(SharedHandle scene, uint64_t id, uint32_t index)
-      : scene_(std::move(scene)), id_(id), index_(index) {}
-
-  // Its place in Scene::lights(): the lowest that was free.
-  uint32_t index() const { return index_; }
+  using ScenePart::ScenePart;
 
   absl::Status Remove() const;
-
- private:
-  SharedHandle scene_;
-  uint64_t id_;
-  uint32_t index_;
 };
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/child_process.h"
+#include "base/environment.h"
 #include "base/message_socket.h"
 #include "base/text.h"
 #include "client/cpp/transport.h"
@@ -21,7 +22,7 @@ constexpr std::chrono::seconds kStartTimeout(150);
 constexpr std::chrono::seconds kStopTimeout(10);
 
 std::filesystem::path FindDaemon() {
-  if (const char* named = std::getenv("KILN_DAEMON")) return named;
+  if (std::string named = EnvironmentValue("KILN_DAEMON"); !named.empty()) return named;
   const std::filesystem::path sibling = SiblingProgram("kilnd");
   return std::filesystem::exists(sibling) ? sibling : "kilnd";
 }

@@ -43,6 +43,7 @@ absl::Status SetSensorFields(auto& request, const auto& options) {
   if (options.noise) {
     v1::RangeNoise& noise = *request.mutable_noise();
     noise.set_seed(options.noise->seed);
+    noise.set_first_world(options.noise->first_world);
     AssignFloats(noise.mutable_stddev(), options.noise->stddev);
     noise.set_dropout(options.noise->dropout);
   }

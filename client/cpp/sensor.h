@@ -30,6 +30,8 @@ struct RangeNoise {
   // The chance that a ray gives 0 there, and in `intensity`, although it hit.
   float dropout = 0;
   uint64_t seed = 0;
+  // What the noise takes the scene's first world to be, where one batch is split among scenes.
+  uint32_t first_world = 0;
 };
 
 struct SensorState;

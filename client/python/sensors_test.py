@@ -144,6 +144,18 @@ def test_range_noise_is_normal_and_independent_and_grows_as_it_is_told(kiln_sess
         assert abs((errors * np.roll(errors, 1, axis)).mean()) < limit
 
 
+def test_a_scene_with_some_of_the_worlds_draws_their_noise(kiln_session):
+    def ranges(worlds, first_world):
+        scene = kiln_session.scene(worlds=worlds)
+        scene.add_sphere(1)
+        noise = kiln.RangeNoise(stddev=0.01, first_world=first_world)
+        return scene.add_lidar(elevations_degrees=[0], columns=8, noise=noise).render()["range"]
+
+    whole = ranges(3, first_world=0).numpy()
+    assert (whole[0] != whole[1]).all()
+    np.testing.assert_equal(ranges(2, first_world=1).numpy(), whole[1:])
+
+
 def test_wrong_sensor_options_are_refused_by_name(kiln_session):
     scene = kiln_session.scene()
     ray = [(1, 0, 0)]

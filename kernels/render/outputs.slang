@@ -16,6 +16,7 @@ float uniform_from(uint bits) { return float((bits >> 8) + 1) / (1 << 24); }
 
 // What a noisy sensor measures for a range, or 0 if it drops the ray.
 float measured(Sensor sensor, float range, uint world, uint frame_number, uint ray) {
+  world += sensor.first_world;
   // Two keys, so that no two pictures' noise is the same numbers in another order.
   uint first_key = scramble(scramble(scramble(sensor.seed.x + 0x9e3779b9) + world) + frame_number);
   uint second_key = scramble(scramble(scramble(sensor.seed.y + 0x7f4a7c15) + frame_number) + world);

@@ -14,6 +14,7 @@ struct Sensor {
   float3 noise_stddev;
   float dropout;
   uint2 seed;
+  uint first_world;
   float sweep_seconds;
   float longest_origin;
   // A lidar's rays: each direction with its time; and each origin, unless all are 0.

@@ -1,16 +1,17 @@
 #include "server/compile/vendor_library.h"
 
-#include <cstdlib>
 #include <system_error>
 
 #include <absl/strings/str_join.h>
 #include <dlfcn.h>
 
+#include "base/environment.h"
+
 namespace kiln::compile {
 
 absl::StatusOr<SharedLibrary> FindLibrary(std::string_view need, const char* variable,
                                           std::vector<std::string> names) {
-  if (const char* path = std::getenv(variable); path != nullptr && *path != '\0') names = {path};
+  if (const std::string path = EnvironmentValue(variable); !path.empty()) names = {path};
   std::vector<std::string> reasons;
   for (const std::string& name : names) {
     absl::StatusOr<SharedLibrary> library = SharedLibrary::Load(name);

@@ -68,6 +68,11 @@ absl::StatusOr<Access> Access::Create(const AccessOptions& options,
         "--token-file and --operator-token-file hold the same token, which would make every client "
         "an operator");
   }
+  if (options.tls_certificate_file.empty() != options.tls_key_file.empty() ||
+      (options.tls_certificate_file.empty() && !options.tls_client_ca_file.empty())) {
+    return InvalidArgument(
+        "--tls-certificate and --tls-key need each other, and --tls-client-ca needs both");
+  }
   if (!options.tls_certificate_file.empty()) {
     Tls& tls = access.tls_.emplace();
     KILN_ASSIGN_OR_RETURN(tls.certificate,

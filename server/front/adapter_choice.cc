@@ -9,6 +9,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/text.h"
+#include "proto/adapter_name.h"
 #include "server/front/visible_adapters.h"
 
 namespace kiln::front {
@@ -110,7 +111,7 @@ absl::Status KeepAdapters(std::span<const std::string> names, v1::ListAdaptersRe
   if (names.empty()) return absl::OkStatus();
   const auto fits = [](const std::string& name, const v1::Adapter& adapter) {
     return absl::EqualsIgnoreCase(name, adapter.uuid()) || name == adapter.backend() ||
-           name == Format("{}:{}", adapter.backend(), adapter.ordinal());
+           name == NameOf(adapter);
   };
   auto& adapters = *listing.mutable_adapters();
   for (const std::string& name : names) {

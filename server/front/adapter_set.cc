@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "proto/wire_limits.h"
 #include "server/front/adapter_choice.h"
 
@@ -25,24 +26,36 @@ absl::Status Stopping() { return Unavailable("the daemon is stopping"); }
 
 }  // namespace
 
-AdapterSet::AdapterSet(EventLoop& loop, FoundAdapters found, const SupervisorOptions& options,
-                       const Supervisor::StateCallback& on_state_change)
-    : listing_(std::move(found.listing)), machine_(std::move(found.machine)) {
-  const auto look_up = [this](const internal::Record& wanted, MessageSocket& socket) {
-    for (const auto& supervisor : supervisors_) supervisor->ShowRecord(wanted, socket);
-  };
-  for (const v1::Adapter& adapter : listing_.adapters()) {
-    supervisors_.push_back(
-        std::make_unique<Supervisor>(loop, adapter, options, on_state_change, look_up));
+absl::StatusOr<std::unique_ptr<AdapterSet>> AdapterSet::Start(
+    EventLoop& loop, FoundAdapters found, const SupervisorOptions& options,
+    const std::function<void()>& on_state_change) {
+  std::unique_ptr<AdapterSet> set(new AdapterSet());
+  auto& supervisors = set->supervisors_;
+  const Supervisor::Callbacks callbacks = {
+      .on_state_change = on_state_change,
+      .look_up =
+          [&supervisors](const internal::Record& wanted, MessageSocket& socket) {
+            for (const auto& supervisor : supervisors) supervisor->ShowRecord(wanted, socket);
+          },
+      .on_spans = std::bind_front(&TraceBuffer::Add, &set->trace_)};
+  for (const v1::Adapter& adapter : found.listing.adapters()) {
+    KILN_ASSIGN_OR_RETURN(Meters meters, Meters::Create());
+    supervisors.push_back(
+        std::make_unique<Supervisor>(loop, adapter, options, std::move(meters), callbacks));
   }
-  listing_.clear_adapters();
-  for (const v1::UnavailableBackend& backend : listing_.unavailable_backends()) {
-    Log(supervisors_.empty() ? LogLevel::kWarning : LogLevel::kInfo, "{} is unavailable: {}",
-        backend.backend(), backend.reason());
+  for (const v1::UnavailableBackend& backend : found.listing.unavailable_backends()) {
+    kAdapterLog.Info("{} is unavailable: {}", backend.backend(), backend.reason());
   }
+  if (supervisors.empty()) kAdapterLog.Warn("there is no adapter; `kiln doctor` says why");
+  set->machine_ = std::move(found.machine);
+  set->listing_ = std::move(found.listing);
+  set->listing_.clear_adapters();
+  set->listing_.set_version(kVersion);
+
   bool patient = true;
   const EventLoop::Watch timer = loop.After(kFirstStartPatience, [&] { patient = false; });
-  while (patient && std::ranges::any_of(supervisors_, &Supervisor::is_untried)) loop.RunOnce();
+  while (patient && std::ranges::any_of(supervisors, &Supervisor::is_untried)) loop.RunOnce();
+  return set;
 }
 
 v1::ListAdaptersResponse AdapterSet::List() const {
@@ -51,8 +64,27 @@ v1::ListAdaptersResponse AdapterSet::List() const {
   return listing;
 }
 
+v1::ListAdaptersResponse AdapterSet::ListWithLoad() {
+  v1::ListAdaptersResponse listing = listing_;
+  for (const auto& supervisor : supervisors_) {
+    *(*listing.add_adapters() = supervisor->adapter()).mutable_load() = supervisor->Load();
+  }
+  return listing;
+}
+
 absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
     const v1::OpenSessionRequest& request, const Caller& caller, UniqueFd client_process) {
+  absl::StatusOr<NewSession> session = Admit(request, caller, std::move(client_process));
+  if (!session.ok()) {
+    refusals_.Count(session.status());
+    kSessionLog.Debug("a session was refused: {}", session.status().message());
+  }
+  return session;
+}
+
+absl::StatusOr<AdapterSet::NewSession> AdapterSet::Admit(const v1::OpenSessionRequest& request,
+                                                         const Caller& caller,
+                                                         UniqueFd client_process) {
   if (draining_) return Stopping();
   if (request.name().size() > kMaxLabelBytes) {
     return InvalidArgument("a session's name of {} bytes exceeds the limit of {}",
@@ -74,8 +106,9 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::OpenSession(
   identity.set_peer(caller.peer);
   KILN_ASSIGN_OR_RETURN(session.descriptors,
                         supervisor->OpenSession(std::move(identity), std::move(client_process)));
-  Log(LogLevel::kInfo, "session {} {} opened on {} by {}", last_session_, Quoted(request.name()),
-      supervisor->name(), Quoted(caller.user.empty() ? caller.peer : caller.user));
+  trace_.NameSession(last_session_, request.name());
+  kSessionLog.Info("session {} {} opened on {} by {}", last_session_, Quoted(request.name()),
+                   supervisor->name(), Quoted(caller.user.empty() ? caller.peer : caller.user));
   return session;
 }
 
@@ -95,7 +128,7 @@ absl::Status AdapterSet::EndSession(uint64_t number) {
 }
 
 absl::Status AdapterSet::Restart(std::string_view adapter) {
-  if (draining_) return Stopping();
+  if (stopped_) return Stopping();
   for (const auto& supervisor : supervisors_) {
     if (adapter == supervisor->name() ||
         absl::EqualsIgnoreCase(adapter, supervisor->adapter().uuid())) {
@@ -107,12 +140,22 @@ absl::Status AdapterSet::Restart(std::string_view adapter) {
                   absl::StrJoin(supervisors_ | std::views::transform(&Supervisor::name), ", "));
 }
 
+absl::StatusOr<v1::StartTraceResponse> AdapterSet::StartTrace(
+    const v1::StartTraceRequest& request) {
+  KILN_ASSIGN_OR_RETURN(v1::StartTraceResponse response, trace_.Start(request));
+  for (const v1::SessionSummary& session : ListSessions().sessions()) {
+    trace_.NameSession(session.number(), session.name());
+  }
+  for (const auto& supervisor : supervisors_) supervisor->TraceUntil(trace_.end());
+  return response;
+}
+
 bool AdapterSet::has_sessions() const {
   return std::ranges::any_of(supervisors_, &Supervisor::has_sessions);
 }
 
 void AdapterSet::Stop() {
-  Drain();
+  draining_ = stopped_ = true;
   for (const auto& supervisor : supervisors_) supervisor->Stop(Stopping());
 }
 

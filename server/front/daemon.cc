@@ -6,170 +6,191 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <thread>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/allocator.h"
 #include "base/child_process.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/version.h"
+#include "proto/adapter_name.h"
 #include "proto/address.h"
 #include "server/front/adapter_choice.h"
 #include "server/front/adapter_set.h"
-#include "server/front/grpc_server.h"
+#include "server/front/descriptor_budget.h"
 #include "server/front/leased_sessions.h"
-#include "server/front/unix_socket.h"
+#include "server/front/service_manager.h"
 
 namespace kiln::front {
 namespace {
 
-using UnixSockets = std::vector<std::unique_ptr<UnixSocket>>;
+using std::chrono::milliseconds;
 
-// Workers inherit all of this.
-void PrepareProcess() {
-  // Whoever can connect can run code as this user, so sockets and the cache are the owner's alone.
-  umask(S_IRWXG | S_IRWXO);
-  // The front holds a descriptor for each slab of each session.
-  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  std::signal(SIGPIPE, SIG_IGN);
-}
+// How often the two daemons of an upgrade look at what the other has done.
+constexpr milliseconds kHandOverPoll(20);
+// For clients that had connected, but not yet asked for a session, when the successor took over.
+constexpr milliseconds kStragglerPatience(500);
 
-uint64_t MaxOpenFiles() {
-  rlimit files = {};
-  getrlimit(RLIMIT_NOFILE, &files);
-  return files.rlim_cur;
-}
-
-// Anyone who can reach the port can connect, and each connection takes a descriptor.
-int MaxTcpConnections() { return static_cast<int>(std::min<uint64_t>(MaxOpenFiles() / 4, 4096)); }
-
-// The front holds a descriptor for each slab, and a second while it hands them to a new worker. If
-// it ran out, no session could be restored. So each adapter gets a share of what the system allows.
-void ShareOutDescriptors(size_t adapters, SupervisorOptions& options) {
-  constexpr uint64_t kEachSession = 4;
-  const uint64_t files = MaxOpenFiles();
-  // For gRPC, and for clients that have no session yet.
-  const uint64_t reserve = MaxTcpConnections() + std::min<uint64_t>(files / 4, 768);
-  const uint64_t share = (files - reserve) / 2 / std::max<size_t>(adapters, 1);
-  options.max_sessions = std::min(options.max_sessions, share / 2 / kEachSession);
-  internal::Limits& limits = *options.worker.mutable_limits();
-  limits.set_descriptors(
-      std::min(limits.descriptors(), share - (options.max_sessions * kEachSession)));
-  Log(LogLevel::kInfo, "with {} open files, each adapter may have {} sessions and {} descriptors",
-      files, options.max_sessions, limits.descriptors());
-}
-
-absl::StatusOr<UnixSockets> ClaimSockets(const DaemonOptions& options, const Access& access) {
-  UnixSockets sockets;
-  for (const std::string& address : options.listen) {
-    if (const auto path = UnixSocketPath(address)) {
-      KILN_ASSIGN_OR_RETURN(sockets.emplace_back(), UnixSocket::Claim(*path, access.group()));
-    }
-  }
-  return sockets;
-}
-
-// What tells the daemon to stop. SIGTERM and SIGHUP let it drain first, unless one comes twice.
-class StopSignals {
+// One run of the front: it opens its entrances, serves, drains and stops.
+class Daemon {
  public:
-  StopSignals(EventLoop& loop, const MessageSocket* parent) {
-    const auto stop = [this] { drain_ = stop_ = true; };
-    const auto drain = [this] { stop_ |= std::exchange(drain_, true); };
-    watches_.push_back(loop.OnSignal(SIGTERM, drain));
-    // Under nohup it stays ignored.
-    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) watches_.push_back(loop.OnSignal(SIGHUP, drain));
-    watches_.push_back(loop.OnSignal(SIGINT, stop));
-    if (parent == nullptr) return;
-    // The parent's forks would keep its socket open after it has died.
-    parent_process_ = OpenProcess(getppid());
-    watches_.push_back(loop.WhileReadable(parent->fd(), stop));
-    if (parent_process_) watches_.push_back(loop.WhileReadable(parent_process_.get(), stop));
-  }
+  // `parent` is the socket to a private daemon's.
+  Daemon(EventLoop& loop, const DaemonOptions& options, const Access& access, Entrances& entrances,
+         MessageSocket* parent)
+      : loop_(loop), options_(options), access_(access), entrances_(entrances), parent_(parent) {}
 
-  bool drain() const { return drain_; }
-  bool stop() const { return stop_; }
+  absl::Status Run(FoundAdapters found) {
+    WatchForTheEnd();
+    KILN_ASSIGN_OR_RETURN(adapters_, AdapterSet::Start(loop_, std::move(found), options_.supervisor,
+                                                       [this] { ReportHealth(); }));
+    LeasedSessions sessions(loop_, *adapters_);
+    const absl::Cleanup stop = [this] {
+      kDaemonLog.Info("stopping");
+      adapters_->Stop();
+      entrances_.Close(loop_);
+    };
+    KILN_RETURN_IF_ERROR(
+        Open({loop_, access_, *adapters_, sessions, std::bind_front(&Daemon::OnDrainCall, this)}));
+    while (!ending_) loop_.RunOnce();
+    Drain();
+    return absl::OkStatus();
+  }
 
  private:
-  bool drain_ = false;
-  bool stop_ = false;
+  void WatchForTheEnd() {
+    const auto stop = [this] { ending_ = stopping_ = true; };
+    const auto terminate = std::bind_front(&Daemon::OnTerminate, this);
+    watches_.push_back(loop_.OnSignal(SIGTERM, terminate));
+    // Under nohup it stays ignored.
+    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
+      watches_.push_back(loop_.OnSignal(SIGHUP, terminate));
+    watches_.push_back(loop_.OnSignal(SIGINT, stop));
+    if (parent_ == nullptr) return;
+    // The parent's forks would keep its socket open after it has died.
+    parent_process_ = OpenProcess(getppid());
+    watches_.push_back(loop_.WhileReadable(parent_->fd(), stop));
+    if (parent_process_) watches_.push_back(loop_.WhileReadable(parent_process_.get(), stop));
+  }
+
+  absl::Status Open(const GrpcServer::Backend& backend) {
+    for (bool waiting = false; !ending_; loop_.RunOnce(kHandOverPoll)) {
+      KILN_ASSIGN_OR_RETURN(const bool open, entrances_.TryOpen(backend));
+      ReportHealth();
+      if (open) {
+        Announce();
+        break;
+      }
+      if (std::exchange(waiting, true)) continue;
+      kDaemonLog.Info("standing by until another daemon gives up its addresses");
+      NotifyServiceManager("READY=1\nSTATUS=standing by");
+    }
+    return absl::OkStatus();
+  }
+
+  void Announce() {
+    const std::vector<std::string>& addresses = entrances_.addresses();
+    kDaemonLog.Info("kilnd {} is listening on {}", kVersion, absl::StrJoin(addresses, ", "));
+    if (parent_ == nullptr) {
+      NotifyServiceManager("READY=1\nSTATUS=serving");
+      return;
+    }
+    internal::Serving serving;
+    serving.mutable_addresses()->Assign(addresses.begin(), addresses.end());
+    parent_->Send(serving).IgnoreError();  // If the parent has gone, the daemon stops at once.
+  }
+
+  void ReportHealth() const {
+    GrpcServer* server = entrances_.grpc();
+    if (server == nullptr) return;
+    bool any_left = false;
+    for (const v1::Adapter& adapter : adapters_->List().adapters()) {
+      for (const std::string& name : {adapter.uuid(), NameOf(adapter)}) {
+        server->SetHealth(name, adapter.state() == v1::Adapter::STATE_SERVING);
+      }
+      any_left |= adapter.state() != v1::Adapter::STATE_FAILED;
+    }
+    server->SetHealth("", any_left && !adapters_->is_draining());
+  }
+
+  void OnTerminate() {
+    if (std::exchange(terminated_, true)) stopping_ = true;
+    if (parent_ == nullptr) NotifyServiceManager("STOPPING=1\nSTATUS=draining");
+    if (entrances_.HasSuccessor()) GiveUpEntrances();
+    EndWithin(options_.drain_timeout);
+  }
+
+  v1::DrainResponse OnDrainCall(const v1::DrainRequest& request) {
+    constexpr uint64_t kForEverMs = uint64_t{1} << 40;  // Much more would overflow the clock.
+    v1::DrainResponse response;
+    response.set_has_successor(entrances_.HasSuccessor());
+    response.set_sessions(adapters_->ListSessions().sessions_size());
+    for (std::string& address : GiveUpEntrances()) response.add_addresses(std::move(address));
+    EndWithin(milliseconds(request.has_timeout_ms() ? std::min(request.timeout_ms(), kForEverMs)
+                                                    : kForEverMs));
+    return response;
+  }
+
+  std::vector<std::string> GiveUpEntrances() {
+    if (!ending_ && entrances_.HasSuccessor()) admits_until_ = DeadlineIn(kStragglerPatience);
+    std::vector<std::string> addresses = entrances_.GiveUp();
+    kDaemonLog.Info("gave up its addresses; operators can reach it at [{}]",
+                    absl::StrJoin(addresses, ", "));
+    return addresses;
+  }
+
+  void EndWithin(milliseconds timeout) {
+    ending_ = true;
+    deadline_ = std::min(deadline_, DeadlineIn(timeout));
+  }
+
+  bool MayGoOn() const { return !stopping_ && Clock::now() < deadline_; }
+
+  void Drain() {
+    // Until the successor has the sockets, clients come here, and none is turned away.
+    while (MayGoOn() && Clock::now() < admits_until_) {
+      if (entrances_.HasSuccessor()) admits_until_ = DeadlineIn(kStragglerPatience);
+      loop_.RunOnce(kHandOverPoll);
+    }
+    adapters_->Drain();
+    ReportHealth();
+    if (MayGoOn() && adapters_->has_sessions())
+      kDaemonLog.Info("draining: waiting for sessions to end");
+    while (MayGoOn() && adapters_->has_sessions()) {
+      loop_.RunOnce(std::chrono::ceil<EventLoop::Duration>(deadline_ - Clock::now()));
+    }
+  }
+
+  EventLoop& loop_;
+  const DaemonOptions& options_;
+  const Access& access_;
+  Entrances& entrances_;
+  MessageSocket* parent_;
+  std::unique_ptr<AdapterSet> adapters_;
   UniqueFd parent_process_;
   std::vector<EventLoop::Watch> watches_;
+
+  // It has been told to drain or to stop; to drain by a signal; to stop at once.
+  bool ending_ = false;
+  bool terminated_ = false;
+  bool stopping_ = false;
+  Deadline admits_until_;
+  Deadline deadline_ = kNoDeadline;
 };
-
-void Drain(EventLoop& loop, AdapterSet& adapters, std::chrono::milliseconds timeout,
-           const StopSignals& signals) {
-  adapters.Drain();
-  if (signals.stop() || !adapters.has_sessions()) return;
-  Log(LogLevel::kInfo, "draining: sessions have {} ms to end", timeout.count());
-  bool late = false;
-  const EventLoop::Watch deadline = loop.After(timeout, [&] { late = true; });
-  while (!late && !signals.stop() && adapters.has_sessions()) loop.RunOnce();
-}
-
-// Runs the loop until gRPC has let go of every call.
-void ShutDown(EventLoop& loop, GrpcServer& server) {
-  bool shut_down = false;
-  const std::jthread shutdown([&] {
-    server.Shutdown();
-    loop.Post([&] { shut_down = true; });
-  });
-  while (!shut_down) loop.RunOnce();
-}
 
 absl::Status Serve(DaemonOptions options, MessageSocket* parent) {
   EventLoop loop;
-  KILN_ASSIGN_OR_RETURN(const Access access, Access::Create(options.access, options.listen));
-  KILN_ASSIGN_OR_RETURN(UnixSockets sockets, ClaimSockets(options, access));
+  KILN_ASSIGN_OR_RETURN(const Access access,
+                        Access::Create(options.access, options.entrances.listen));
+  KILN_ASSIGN_OR_RETURN(Entrances entrances, Entrances::Create(options.entrances, access));
   FoundAdapters found = FindAdapters(options.backends);
   if (const absl::Status status = KeepAdapters(options.adapters, found.listing); !status.ok()) {
     return InContext("--adapters", status);
   }
   ShareOutDescriptors(found.listing.adapters_size(), options.supervisor);
-
-  const StopSignals signals(loop, parent);
-  std::function<void()> report_health = [] {};
-  AdapterSet adapters(loop, std::move(found), options.supervisor, [&] { report_health(); });
-  LeasedSessions sessions(loop, adapters);
-  KILN_ASSIGN_OR_RETURN(
-      const std::unique_ptr<GrpcServer> server,
-      GrpcServer::Start({loop, access, adapters, sessions}, options.listen, MaxTcpConnections()));
-  report_health = [&] {
-    bool any_left = false;
-    for (const v1::Adapter& adapter : adapters.List().adapters()) {
-      server->SetHealth(adapter.uuid(), adapter.state() == v1::Adapter::STATE_SERVING);
-      any_left |= adapter.state() != v1::Adapter::STATE_FAILED;
-    }
-    server->SetHealth("", any_left && !signals.drain());
-  };
-  report_health();
-  for (const auto& socket : sockets) {
-    socket->Serve(loop, adapters, [&](UniqueFd connection, const ucred& peer) {
-      server->Adopt(std::move(connection), peer.uid);
-    });
-  }
-
-  Log(LogLevel::kInfo, "listening on {}", absl::StrJoin(server->addresses(), ", "));
-  if (parent != nullptr) {
-    internal::Serving serving;
-    serving.mutable_addresses()->Assign(server->addresses().begin(), server->addresses().end());
-    parent->Send(serving).IgnoreError();  // If the parent has gone, the daemon stops at once.
-  }
-  while (!signals.drain()) loop.RunOnce();
-  report_health();
-  Drain(loop, adapters, options.drain_timeout, signals);
-  Log(LogLevel::kInfo, "stopping");
-  adapters.Stop();
-  sockets.clear();
-  ShutDown(loop, *server);
-  return absl::OkStatus();
+  return Daemon(loop, options, access, entrances, parent).Run(std::move(found));
 }
 
 absl::Status ServePrivately(DaemonOptions options) {
@@ -184,23 +205,30 @@ absl::Status ServePrivately(DaemonOptions options) {
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
   };
-  options.listen.insert(options.listen.begin(), Format("unix://{}/kiln.sock", folder));
+  std::vector<std::string>& listen = options.entrances.listen;
+  listen.insert(listen.begin(), Format("unix://{}/kiln.sock", folder));
   return Serve(std::move(options), &parent);
 }
 
 }  // namespace
 
 absl::Status RunDaemon(DaemonOptions options) {
+  // Workers inherit all but the first. Whoever can connect can run code as this user, so sockets
+  // and the cache are the owner's alone.
   KeepFreedBlocks();
-  PrepareProcess();
-  if (options.listen.empty() && !options.is_private) {
-    if (!options.access.group.empty() && std::getenv("KILN_ADDRESS") == nullptr) {
+  umask(S_IRWXG | S_IRWXO);
+  AllowAllDescriptors();
+  std::signal(SIGPIPE, SIG_IGN);
+
+  std::vector<std::string>& listen = options.entrances.listen;
+  if (listen.empty() && !options.is_private) {
+    if (!options.access.group.empty()) {
       return InvalidArgument(
           "--group needs --listen, with a socket in a folder that the group can enter");
     }
-    options.listen.emplace_back();
+    listen.emplace_back();
   }
-  for (std::string& address : options.listen) {
+  for (std::string& address : listen) {
     KILN_ASSIGN_OR_RETURN(address, ResolveAddress(address));
   }
   return options.is_private ? ServePrivately(std::move(options))

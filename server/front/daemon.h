@@ -6,13 +6,14 @@
 
 #include "base/status.h"
 #include "server/front/access.h"
+#include "server/front/entrances.h"
 #include "server/front/supervisor.h"
 
 namespace kiln::front {
 
 // kilnd's flags, which describe these.
 struct DaemonOptions {
-  std::vector<std::string> listen;
+  EntranceOptions entrances;
   std::vector<std::string> backends;
   std::vector<std::string> adapters;
   AccessOptions access;
@@ -21,7 +22,7 @@ struct DaemonOptions {
   bool is_private = false;
 };
 
-// Serves until SIGTERM or SIGINT, or until a private daemon's parent has gone.
+// Serves until it has been drained or signalled, or until a private daemon's parent has gone.
 absl::Status RunDaemon(DaemonOptions options);
 
 }  // namespace kiln::front

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,18 +16,20 @@ namespace kiln::front {
 // must keep running until Shutdown has returned.
 class GrpcServer {
  public:
-  // What the calls act on. The loop's thread alone touches the last two.
+  // What the calls act on. The loop's thread alone touches the last three.
   struct Backend {
     EventLoop& loop;
     const Access& access;
     AdapterSet& adapters;
     LeasedSessions& sessions;
+    std::function<v1::DrainResponse(const v1::DrainRequest&)> drain;
   };
 
   // Listens on those of `addresses` that are TCP. Between them they hold `max_tcp_connections`, and
-  // close any more at once.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Backend backend,
+  // close any more at once. `health_address`, unless it is empty, has no kiln.v1, and no TLS.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Backend& backend,
                                                            std::vector<std::string> addresses,
+                                                           const std::string& health_address,
                                                            int max_tcp_connections);
   virtual ~GrpcServer() = default;
 
@@ -38,6 +41,9 @@ class GrpcServer {
 
   // `service` is a name that health checks can ask for.
   virtual void SetHealth(const std::string& service, bool serving) = 0;
+
+  // Stops listening on TCP. Open calls go on, and their connections take no new ones.
+  virtual void GiveUpPorts() = 0;
 
   // Blocks until every call has ended, so it must not be called on the loop's thread. Nothing may
   // be adopted from then on.

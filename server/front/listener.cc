@@ -1,8 +1,10 @@
 #include "server/front/listener.h"
 
 #include <chrono>
+#include <cstdio>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -17,27 +19,34 @@ constexpr std::chrono::milliseconds kAcceptRetryDelay(100);
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Create(const std::filesystem::path& path,
+                                                           const std::filesystem::path& scratch,
                                                            std::optional<gid_t> group) {
-  KILN_ASSIGN_OR_RETURN(const sockaddr_un address, SocketAddress(path));
-  std::error_code absent;
-  if (const auto found = std::filesystem::symlink_status(path, absent);
-      std::filesystem::exists(found) && !std::filesystem::is_socket(found)) {
-    return FailedPrecondition("{} exists, and is not a socket", Quoted(path.native()));
+  for (const std::filesystem::path& name : {path, scratch}) {
+    KILN_RETURN_IF_ERROR(SocketAddress(name).status());
+    std::error_code absent;
+    if (const auto found = std::filesystem::symlink_status(name, absent);
+        std::filesystem::exists(found) && !std::filesystem::is_socket(found)) {
+      return FailedPrecondition("{} exists, and is not a socket", Quoted(name.native()));
+    }
   }
-  unlink(path.c_str());
-  std::unique_ptr<Listener> listener(
-      new Listener(path, UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0))));
-  const int fd = listener->socket_.get();
-  if (fd < 0 || bind(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      listen(fd, SOMAXCONN) != 0) {
+  unlink(scratch.c_str());
+  const absl::Cleanup remove_scratch = [&] { unlink(scratch.c_str()); };
+  const sockaddr_un address = *SocketAddress(scratch);
+  UniqueFd listening(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!listening ||
+      bind(listening.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listening.get(), SOMAXCONN) != 0) {
     return SystemError("cannot listen on {}", Quoted(path.native()));
   }
   // The umask has kept it private so far.
-  if (group && (lchown(path.c_str(), -1, *group) != 0 ||
-                chmod(path.c_str(), S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP) != 0)) {
+  if (group && (lchown(scratch.c_str(), -1, *group) != 0 ||
+                chmod(scratch.c_str(), S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP) != 0)) {
     return SystemError("cannot give {} to group {}", Quoted(path.native()), *group);
   }
-  return listener;
+  if (rename(scratch.c_str(), path.c_str()) != 0) {
+    return SystemError("cannot listen on {}", Quoted(path.native()));
+  }
+  return std::unique_ptr<Listener>(new Listener(std::move(listening)));
 }
 
 void Listener::Serve(EventLoop& loop, OnConnection on_connection) {
@@ -57,7 +66,7 @@ void Listener::Accept(EventLoop& loop) {
     on_connection_(std::move(connection), peer);
   } else if (errno != EAGAIN && errno != ECONNABORTED) {
     // The caller stays in the queue, so trying again at once would spin.
-    Log(LogLevel::kWarning, "{}", SystemError("cannot accept a client").message());
+    kDaemonLog.Warn("{}", SystemError("cannot accept a client").message());
     accepting_ = loop.After(kAcceptRetryDelay, [&loop, this] { Watch(loop); });
   }
 }

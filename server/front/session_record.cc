@@ -14,15 +14,6 @@ constexpr int kLossesKept = 64;
 
 }  // namespace
 
-v1::SessionSummary SessionRecord::Summary() const {
-  v1::SessionSummary summary = identity_;
-  for (const auto& [key, kept] : objects_) {
-    summary.set_device_bytes(summary.device_bytes() + kept.record.device_bytes());
-    summary.set_host_bytes(summary.host_bytes() + kept.record.host_bytes());
-  }
-  return summary;
-}
-
 void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
   client_process_ = std::move(process);
   client_exit_ = loop.WhileReadable(client_process_.get(), [this] {
@@ -36,7 +27,17 @@ void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
   last_key_ = std::max(last_key_, key);
   // A new session that is started afresh, at another address, uses its first key again.
   if (forgotten_while_attaching_) std::erase(*forgotten_while_attaching_, key);
+  Erase(key);
+  summary_.set_device_bytes(summary_.device_bytes() + record.device_bytes());
+  summary_.set_host_bytes(summary_.host_bytes() + record.host_bytes());
   objects_[key] = {std::move(record), std::move(descriptor)};
+}
+
+void SessionRecord::Erase(uint64_t key) {
+  const auto entry = objects_.extract(key);
+  if (entry.empty()) return;
+  summary_.set_device_bytes(summary_.device_bytes() - entry.mapped().record.device_bytes());
+  summary_.set_host_bytes(summary_.host_bytes() - entry.mapped().record.host_bytes());
 }
 
 void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
@@ -49,7 +50,7 @@ void SessionRecord::Forget(uint64_t key) {
   if (forgotten_while_attaching_) {
     forgotten_while_attaching_->push_back(key);
   } else {
-    objects_.erase(key);
+    Erase(key);
   }
 }
 
@@ -79,7 +80,8 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probat
     *message.mutable_record() = kept.record;
     worker.Queue(message, std::move(*copy++));
   }
-  message.mutable_attach()->set_session(identity_.number());
+  message.mutable_attach()->set_session(summary_.number());
+  message.mutable_attach()->set_meter_slot(meter_slot_);
   message.mutable_attach()->set_probation_ms(
       std::chrono::ceil<std::chrono::milliseconds>(probation).count());
   message.mutable_attach()->set_last_key(last_key_);
@@ -92,7 +94,7 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probat
 void SessionRecord::OnAttached() {
   const auto forgotten = std::exchange(forgotten_while_attaching_, std::nullopt);
   if (!forgotten) return;
-  for (const uint64_t key : *forgotten) objects_.erase(key);
+  for (const uint64_t key : *forgotten) Erase(key);
 }
 
 void SessionRecord::OnWorkerDeath(const std::string& cause) {

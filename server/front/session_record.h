@@ -18,12 +18,13 @@ namespace kiln::front {
 // each object. The records of slabs hold the descriptors that keep the session's data alive.
 class SessionRecord {
  public:
-  SessionRecord(v1::SessionSummary identity, ChannelAnchor channel)
-      : identity_(std::move(identity)), channel_(std::move(channel)) {}
+  SessionRecord(v1::SessionSummary identity, ChannelAnchor channel, uint32_t meter_slot)
+      : summary_(std::move(identity)), channel_(std::move(channel)), meter_slot_(meter_slot) {}
 
-  const std::string& name() const { return identity_.name(); }
+  const std::string& name() const { return summary_.name(); }
+  uint32_t meter_slot() const { return meter_slot_; }
   // Its identity, with the memory that it holds.
-  v1::SessionSummary Summary() const;
+  const v1::SessionSummary& summary() const { return summary_; }
 
   // Ends the session when a process does, given its pidfd. The channel's socket cannot show that,
   // since the process's forks keep it open. This object must then stay where it is.
@@ -54,8 +55,11 @@ class SessionRecord {
     UniqueFd descriptor;
   };
 
-  v1::SessionSummary identity_;
+  void Erase(uint64_t key);
+
+  v1::SessionSummary summary_;
   ChannelAnchor channel_;
+  uint32_t meter_slot_;
   std::map<uint64_t, Kept> objects_;
   // What a worker forgets before it has taken the session on. One that fails to restore the session
   // lets go of all that it had made, which the next worker needs again.

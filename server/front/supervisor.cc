@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/adapter_name.h"
 #include "proto/errors.h"
 
 namespace kiln::front {
@@ -32,14 +33,14 @@ double InSeconds(std::chrono::duration<double> time) { return time.count(); }
 }  // namespace
 
 Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions options,
-                       StateCallback on_state_change, LookUp look_up)
+                       Meters meters, Callbacks callbacks)
     : loop_(loop),
       adapter_(std::move(adapter)),
-      name_(Format("{}:{}", adapter_.backend(), adapter_.ordinal())),
+      name_(NameOf(adapter_)),
       options_(std::move(options)),
       watchdog_limit_(options_.watchdog.value_or(DefaultWatchdogLimit(adapter_))),
-      on_state_change_(std::move(on_state_change)),
-      look_up_(std::move(look_up)) {
+      meters_(std::move(meters)),
+      callbacks_(std::move(callbacks)) {
   options_.worker.set_backend(adapter_.backend());
   options_.worker.set_ordinal(adapter_.ordinal());
   SetState(v1::Adapter::STATE_STARTING);
@@ -60,7 +61,8 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
   const uint64_t number = identity.number();
   identity.set_adapter(name_);
   SessionRecord& session =
-      sessions_.try_emplace(number, std::move(identity), std::move(channel)).first->second;
+      sessions_.try_emplace(number, std::move(identity), std::move(channel), meters_.TakeSlot())
+          .first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   unhanded_.insert(number);
   if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver();
@@ -70,25 +72,67 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
 bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
   const auto entry = sessions_.extract(session);
   if (entry.empty()) return false;
+  meters_.GiveBack(entry.mapped().meter_slot());
   ledger_.Forget(session);
   unhanded_.erase(session);
   OnAttached(session);
   if (!reason.ok()) entry.mapped().End(reason);
   // Unless the daemon has singled the session out, its end is no news.
-  Log(absl::IsFailedPrecondition(reason) ? LogLevel::kWarning : LogLevel::kInfo,
-      "session {} ended{}", session, reason.ok() ? "" : Format(": {}", reason.message()));
+  if (absl::IsFailedPrecondition(reason)) {
+    kSessionLog.Warn("session {} ended: {}", session, reason.message());
+  } else {
+    kSessionLog.Info("session {} ended{}{}", session, reason.ok() ? "" : ": ", reason.message());
+  }
   return true;
 }
 
 void Supervisor::ListSessions(v1::ListSessionsResponse& listing) {
   // The worker may have told its clients of changes that are still in the socket.
   if (worker_) worker_->ReadMessages();
+  std::map<uint64_t, Flight> oldest_flights;
+  for (Flight& flight : worker_ ? worker_->flights() : std::vector<Flight>()) {
+    if (flight.kind == Flight::Kind::kSubmitted)
+      oldest_flights.try_emplace(flight.session, std::move(flight));
+  }
   const Clock::time_point now = Clock::now();
   for (const auto& [number, session] : sessions_) {
-    v1::SessionSummary& summary = *listing.add_sessions() = session.Summary();
+    v1::SessionSummary& summary = *listing.add_sessions() = session.summary();
+    meters_.Read(session.meter_slot(), summary);
+    if (adapter_.state() != v1::Adapter::STATE_SERVING || attaching_.contains(number) ||
+        unhanded_.contains(number)) {
+      summary.set_activity(v1::SessionSummary::ACTIVITY_RESTORING);
+      summary.set_queued_submissions(0);
+    }
+    if (const auto found = oldest_flights.find(number); found != oldest_flights.end()) {
+      summary.set_running(found->second.kernels);
+      summary.set_running_ns(Nanoseconds(now - found->second.start));
+    }
     summary.set_faults(ledger_.faults(number, now));
     summary.set_suspect(ledger_.probation_left(number, now).count() != 0);
   }
+}
+
+v1::AdapterLoad Supervisor::Load() {
+  v1::ListSessionsResponse listing;
+  ListSessions(listing);
+  v1::AdapterLoad load;
+  meters_.Read(load);
+  load.set_sessions(listing.sessions_size());
+  for (const v1::SessionSummary& session : listing.sessions()) {
+    load.set_device_bytes(load.device_bytes() + session.device_bytes());
+    load.set_host_bytes(load.host_bytes() + session.host_bytes());
+    load.set_queued_submissions(load.queued_submissions() + session.queued_submissions());
+  }
+  return load;
+}
+
+void Supervisor::TraceUntil(Deadline end) {
+  trace_end_ = end;
+  if (adapter_.state() != v1::Adapter::STATE_SERVING || Clock::now() >= end) return;
+  internal::ToWorker message;
+  message.set_trace_until_ns(Nanoseconds(end.time_since_epoch()));
+  worker_->socket().Queue(message);
+  worker_->Flush();
 }
 
 void Supervisor::ShowRecord(const internal::Record& wanted, MessageSocket& socket) {
@@ -122,12 +166,12 @@ void Supervisor::Stop(const absl::Status& reason) {
 
 void Supervisor::SetState(v1::Adapter::State state) {
   adapter_.set_state(state);
-  on_state_change_();
+  callbacks_.on_state_change();
 }
 
 void Supervisor::StartWorker() {
   absl::StatusOr<std::unique_ptr<Worker>> worker =
-      Worker::Start(loop_, options_.worker, watchdog_limit_,
+      Worker::Start(loop_, options_.worker, meters_.memory(), watchdog_limit_,
                     {.on_message = std::bind_front(&Supervisor::OnMessage, this),
                      .on_death = std::bind_front(&Supervisor::OnDeath, this)});
   if (!worker.ok()) {
@@ -156,8 +200,10 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     // The answer reads workers' messages, so it waits until this one has been dealt with.
     loop_.Post([this, wanted = message.look_up(), descriptor = std::move(descriptor)] mutable {
       MessageSocket socket(std::move(descriptor));
-      look_up_(wanted, socket);
+      callbacks_.look_up(wanted, socket);
     });
+  } else if (message.has_spans()) {
+    callbacks_.on_spans(name_, std::move(*message.mutable_spans()));
   } else if (message.has_attached()) {
     OnAttached(message.attached());
   } else if (message.has_batch()) {
@@ -179,10 +225,11 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
 }
 
 void Supervisor::OnReady() {
-  Log(LogLevel::kInfo, "{} ({}) is served by process {}", name_, adapter_.name(), worker_->id());
+  kAdapterLog.Info("{} ({}) is served by process {}", name_, adapter_.name(), worker_->id());
   working_ = true;
   ready_since_ = Clock::now();
   SetState(v1::Adapter::STATE_SERVING);
+  TraceUntil(trace_end_);
   for (const auto& [number, session] : sessions_) unhanded_.insert(number);
   HandOver();
   TimeRestoring();
@@ -197,7 +244,7 @@ void Supervisor::HandOver() {
         worker_->socket(), ledger_.probation_left(session, Clock::now()));
     if (status.ok()) continue;
     // Descriptors have run out, and come back as the worker takes those that are queued.
-    Log(LogLevel::kWarning, "session {} waits for its worker: {}", session, status.message());
+    kSessionLog.Warn("session {} waits for its worker: {}", session, status.message());
     hand_over_timer_ = loop_.After(kHandOverInterval, [this] { HandOver(); });
     return;
   }
@@ -231,9 +278,9 @@ void Supervisor::OnDeath(const Worker::Death& death) {
   const std::vector<Suspect> suspects = SuspectsAmong(death.flights, SiteOf(death, adapter_));
   std::string cause = Format("the worker of adapter {} {}", name_, death.account);
   if (!suspects.empty())
-    cause += "; " + Accuse(suspects, std::bind_front(&Supervisor::NameOf, this));
+    cause += "; " + Accuse(suspects, std::bind_front(&Supervisor::NameOfSession, this));
   if (death.lingers) {
-    Log(LogLevel::kError, "{}", cause);
+    kAdapterLog.Error("{}", cause);
     Stop(absl::UnavailableError(cause));
     return;
   }
@@ -247,7 +294,7 @@ void Supervisor::OnDeath(const Worker::Death& death) {
     return;
   }
 
-  Log(LogLevel::kError, "{}", cause);
+  kAdapterLog.Error("{}", cause);
   adapter_.set_last_failure(cause);
   adapter_.set_restarts(adapter_.restarts() + 1);
   SetState(v1::Adapter::STATE_STARTING);
@@ -261,7 +308,7 @@ void Supervisor::OnDeath(const Worker::Death& death) {
 }
 
 void Supervisor::OnFailedStart(const std::string& cause) {
-  Log(LogLevel::kError, "{}", cause);
+  kAdapterLog.Error("{}", cause);
   adapter_.set_last_failure(cause);
   working_ = false;
   StartAfter(restarts_.AfterFailedStart());
@@ -269,12 +316,12 @@ void Supervisor::OnFailedStart(const std::string& cause) {
 
 void Supervisor::StartAfter(std::optional<RestartPolicy::Delay> delay) {
   if (!delay) {
-    Log(LogLevel::kError, "adapter {} is out of service", name_);
+    kAdapterLog.Error("adapter {} is out of service", name_);
     Stop(absl::UnavailableError(adapter_.last_failure()));
     return;
   }
   if (delay->count() != 0) {
-    Log(LogLevel::kWarning, "the next worker of adapter {} starts in {} ms", name_, delay->count());
+    kAdapterLog.Warn("the next worker of adapter {} starts in {} ms", name_, delay->count());
   }
   timer_ = loop_.After(*delay, [this] { StartWorker(); });
 }
@@ -301,7 +348,7 @@ void Supervisor::EndSessionThatKillsWorkers(const std::string& cause) {
              FailedPrecondition("the session cannot be restored: {}", cause));
 }
 
-std::string Supervisor::NameOf(uint64_t session) const {
+std::string Supervisor::NameOfSession(uint64_t session) const {
   const auto found = sessions_.find(session);
   if (found == sessions_.end()) return Format("session {}, which has ended", session);
   const std::string& name = found->second.name();

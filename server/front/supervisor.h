@@ -14,6 +14,7 @@
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/adapters.pb.h"
 #include "proto/wire_limits.h"
+#include "server/front/meters.h"
 #include "server/front/restart_policy.h"
 #include "server/front/session_record.h"
 #include "server/front/suspects.h"
@@ -37,12 +38,15 @@ struct SupervisorOptions {
 // It belongs to its loop's thread, and never waits for the worker.
 class Supervisor {
  public:
-  using StateCallback = std::function<void()>;
-  // Answers a ToFront.look_up, which may be for a session of any adapter.
-  using LookUp = std::function<void(const internal::Record& wanted, MessageSocket& socket)>;
+  struct Callbacks {
+    std::function<void()> on_state_change;
+    // Answers a ToFront.look_up, which may be for a session of any adapter.
+    std::function<void(const internal::Record& wanted, MessageSocket& socket)> look_up;
+    std::function<void(const std::string& adapter, internal::ToFront::Spans)> on_spans;
+  };
 
-  Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions options,
-             StateCallback on_state_change, LookUp look_up);
+  Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions options, Meters meters,
+             Callbacks callbacks);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
@@ -64,8 +68,11 @@ class Supervisor {
   // `reason` is OK if its client left. Returns whether there was such a session.
   bool EndSession(uint64_t session, const absl::Status& reason);
   void ListSessions(v1::ListSessionsResponse& listing);
+  v1::AdapterLoad Load();
+  // Has this worker, and any that follows it, send spans.
+  void TraceUntil(Deadline end);
 
-  // Its part of a LookUp, if it has the session.
+  // Its part of a look-up, if it has the session.
   void ShowRecord(const internal::Record& wanted, MessageSocket& socket);
 
   // For an operator: replaces the worker, or tries again after the adapter has failed.
@@ -88,15 +95,16 @@ class Supervisor {
   void StartAfter(std::optional<RestartPolicy::Delay> delay);
   void Blame(const std::vector<Suspect>& suspects, bool hung, const std::string& cause);
   void EndSessionThatKillsWorkers(const std::string& cause);
-  std::string NameOf(uint64_t session) const;
+  std::string NameOfSession(uint64_t session) const;
 
   EventLoop& loop_;
   v1::Adapter adapter_;
   std::string name_;
   SupervisorOptions options_;
   std::chrono::milliseconds watchdog_limit_;
-  StateCallback on_state_change_;
-  LookUp look_up_;
+  Meters meters_;
+  Callbacks callbacks_;
+  Deadline trace_end_;
   std::map<uint64_t, SessionRecord> sessions_;
   FaultLedger ledger_;
   RestartPolicy restarts_{options_.max_restart_delay};

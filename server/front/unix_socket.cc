@@ -4,10 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include <sys/file.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/child_process.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "proto/address.h"
 #include "proto/errors.h"
@@ -19,6 +20,30 @@ constexpr std::chrono::seconds kHelloTimeout(10);
 // These two bound what clients can take of the daemon before they have a session.
 constexpr uint32_t kMaxHelloBytes = 64 << 10;
 constexpr size_t kMaxNewcomers = 256;
+
+// The bytes of the lock's file that stand for the daemon which has the address, and for the one
+// which waits for it. Each later byte is for one that has given it up. All releases must agree on
+// these.
+constexpr off_t kOwner = 0;
+constexpr off_t kSuccessor = 1;
+constexpr off_t kMostRetired = 99;
+
+struct flock LockOn(off_t byte, short type) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+// Does not wait.
+bool SetLock(const UniqueFd& file, off_t byte, short type) {
+  const struct flock lock = LockOn(byte, type);
+  return fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
+}
+
+// Leaves a file of any other kind alone.
+void RemoveSockets(const std::filesystem::path& grpc_socket) {
+  for (const std::filesystem::path& path : {grpc_socket, LocalSocketPath(grpc_socket)}) {
+    if (std::error_code absent; std::filesystem::is_socket(path, absent)) unlink(path.c_str());
+  }
+}
 
 // Returns whether the caller has been dealt with.
 bool Greet(MessageSocket& caller, const ucred& peer, AdapterSet& adapters) {
@@ -49,24 +74,65 @@ bool Greet(MessageSocket& caller, const ucred& peer, AdapterSet& adapters) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<UnixSocket>> UnixSocket::Claim(const std::filesystem::path& path,
-                                                              std::optional<gid_t> group) {
-  auto claim = std::make_unique<UnixSocket>();
+absl::StatusOr<std::unique_ptr<UnixSocket>> UnixSocket::Create(std::filesystem::path path,
+                                                               std::optional<gid_t> group) {
   // The lock's file stays: removing it would let two daemons lock different files.
   const std::string lock_path = path.native() + ".lock";
-  claim->lock_ =
-      UniqueFd(open(lock_path.c_str(), O_CREAT | O_RDONLY | O_CLOEXEC | O_NOFOLLOW, S_IRUSR));
-  if (!claim->lock_) return SystemError("cannot make {}", Quoted(lock_path));
-  if (flock(claim->lock_.get(), LOCK_EX | LOCK_NB) != 0) {
-    return FailedPrecondition("another daemon is serving {}", Quoted(path.native()));
+  UniqueFd lock(
+      open(lock_path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+  if (!lock) return SystemError("cannot make {}", Quoted(lock_path));
+  return std::unique_ptr<UnixSocket>(new UnixSocket(std::move(path), group, std::move(lock)));
+}
+
+UnixSocket::~UnixSocket() {
+  if (!last_path_.empty()) RemoveSockets(last_path_);
+  // If the lock cannot be had again, the names are a successor's.
+  if (local_ != nullptr && SetLock(lock_, kOwner, F_WRLCK)) RemoveSockets(path_);
+}
+
+absl::StatusOr<bool> UnixSocket::TryTake() {
+  if (grpc_ != nullptr) return true;
+  if (!SetLock(lock_, kOwner, F_WRLCK)) return false;
+  const std::filesystem::path scratch = path_.native() + ".new";
+  KILN_ASSIGN_OR_RETURN(auto local, Listener::Create(LocalSocketPath(path_), scratch, group_));
+  absl::StatusOr<std::unique_ptr<Listener>> grpc = Listener::Create(path_, scratch, group_);
+  if (!grpc.ok()) {
+    unlink(LocalSocketPath(path_).c_str());
+    return grpc.status();
   }
-  KILN_ASSIGN_OR_RETURN(claim->local_, Listener::Create(LocalSocketPath(path), group));
-  KILN_ASSIGN_OR_RETURN(claim->grpc_, Listener::Create(path, group));
-  return claim;
+  local_ = std::move(local);
+  grpc_ = *std::move(grpc);
+  SetLock(lock_, kSuccessor, F_UNLCK);
+  return true;
+}
+
+absl::Status UnixSocket::StandBy() {
+  if (SetLock(lock_, kSuccessor, F_WRLCK)) return absl::OkStatus();
+  return FailedPrecondition("another daemon is standing by for {}", Quoted(path_.native()));
+}
+
+bool UnixSocket::HasSuccessor() const {
+  struct flock holder = LockOn(kSuccessor, F_WRLCK);
+  return fcntl(lock_.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+}
+
+const std::filesystem::path& UnixSocket::GiveUp() {
+  if (!last_path_.empty()) return last_path_;
+  // A lock holds the number, so that the name of a daemon which was killed is used again.
+  off_t number = 1;
+  while (number < kMostRetired && !SetLock(lock_, kSuccessor + number, F_WRLCK)) ++number;
+  last_path_ = Format("{}.{}", path_.native(), number);
+  RemoveSockets(last_path_);
+  if (link(path_.c_str(), last_path_.c_str()) != 0) {
+    kDaemonLog.Warn("{}", SystemError("cannot make {}", Quoted(last_path_.native())).message());
+  }
+  SetLock(lock_, kOwner, F_UNLCK);
+  return last_path_;
 }
 
 void UnixSocket::Serve(EventLoop& loop, AdapterSet& adapters,
                        Listener::OnConnection on_grpc_connection) {
+  is_serving_ = true;
   grpc_->Serve(loop, std::move(on_grpc_connection));
   local_->Serve(loop, [&loop, &adapters, this](UniqueFd connection, const ucred& peer) {
     if (newcomers_.size() == kMaxNewcomers) return;

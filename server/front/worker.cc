@@ -32,10 +32,13 @@ uint64_t CountMemoryKills() {
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(EventLoop& loop,
                                                       const internal::WorkerOptions& options,
+                                                      const UniqueFd& meters,
                                                       std::chrono::milliseconds watchdog_limit,
                                                       Callbacks callbacks) {
-  KILN_ASSIGN_OR_RETURN(UniqueFd memory, FlightBoard::CreateMemory());
-  KILN_ASSIGN_OR_RETURN(FlightBoard board, FlightBoard::Open(memory));
+  std::vector<UniqueFd> memory(2);
+  KILN_ASSIGN_OR_RETURN(memory.front(), FlightBoard::CreateMemory());
+  KILN_ASSIGN_OR_RETURN(memory.back(), meters.Duplicate());
+  KILN_ASSIGN_OR_RETURN(FlightBoard board, FlightBoard::Open(memory.front()));
   internal::ToWorker task;
   *task.mutable_start() = options;
   KILN_ASSIGN_OR_RETURN(WorkerProcess child, WorkerProcess::Start(task, {}, std::move(memory)));

@@ -50,13 +50,16 @@ class Worker {
     std::function<void(const Death&)> on_death;
   };
 
-  // A `watchdog_limit` of 0 is none.
+  // `meters` is a MeterBoard's memory. A `watchdog_limit` of 0 is none.
   static absl::StatusOr<std::unique_ptr<Worker>> Start(EventLoop& loop,
                                                        const internal::WorkerOptions& options,
+                                                       const UniqueFd& meters,
                                                        std::chrono::milliseconds watchdog_limit,
                                                        Callbacks callbacks);
 
   pid_t id() const { return child_.process.id(); }
+
+  std::vector<Flight> flights() const { return board_.Read(); }
 
   // Queue messages there, and then call Flush.
   MessageSocket& socket() { return child_.socket; }

@@ -36,7 +36,7 @@ absl::StatusOr<v1::ListAdaptersResponse> List(const std::string& backend,
 
 absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& task,
                                                    std::span<const char* const> unset,
-                                                   UniqueFd descriptor) {
+                                                   std::vector<UniqueFd> descriptors) {
   KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
   KILN_ASSIGN_OR_RETURN(
       ChildProcess process,
@@ -45,8 +45,6 @@ absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& tas
                            .descriptors = {{kParentSocketFd, sockets.second.get()}},
                            .own_process_group = true}));
   MessageSocket socket(std::move(sockets.first));
-  std::vector<UniqueFd> descriptors;
-  if (descriptor) descriptors.push_back(std::move(descriptor));
   KILN_RETURN_IF_ERROR(socket.Send(task, std::move(descriptors)));
   return WorkerProcess{std::move(process), std::move(socket)};
 }

@@ -12,11 +12,11 @@ namespace kiln::front {
 
 // A running kiln-worker, and the socket to it.
 struct WorkerProcess {
-  // `task` is its first message, which `descriptor` goes with. The `unset` variables are left out
+  // `task` is its first message, which `descriptors` go with. The `unset` variables are left out
   // of its environment.
   static absl::StatusOr<WorkerProcess> Start(const internal::ToWorker& task,
                                              std::span<const char* const> unset = {},
-                                             UniqueFd descriptor = {});
+                                             std::vector<UniqueFd> descriptors = {});
 
   ChildProcess process;
   MessageSocket socket;

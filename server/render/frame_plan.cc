@@ -78,6 +78,9 @@ class FramePlan::Builder {
  private:
   uint64_t views() const { return 1 + needs_.shadow_casters; }
   uint64_t samples() const { return (sensor_.supersampling * sensor_.supersampling) | 1; }
+  uint64_t samples_in_all() const {
+    return scene_.worlds * samples() * sensor_.size.x * sensor_.size.y;
+  }
   // On a chart of angles, an instance may have two footprints.
   uint64_t list_room() const {
     const Features features = needs_.features;
@@ -118,8 +121,7 @@ class FramePlan::Builder {
     KILN_RETURN_IF_ERROR(allocate(placed_, "placed", needs_.instances));
     if (!needs_.features.Has(Feature::kRasterizing)) return absl::OkStatus();
     KILN_RETURN_IF_ERROR(allocate(projected_, "projected", needs_.instances));
-    return Allocate(fragments_,
-                    worlds * samples() * sensor_.size.x * sensor_.size.y * sizeof(uint64_t));
+    return Allocate(fragments_, samples_in_all() * sizeof(uint64_t));
   }
 
   Argument PerWorld(std::string_view name) {
@@ -154,6 +156,7 @@ class FramePlan::Builder {
         {"noise_stddev", List{stddev.x, stddev.y, stddev.z}},
         {"dropout", sensor_.dropout},
         {"seed", List{static_cast<uint32_t>(sensor_.seed), sensor_.seed >> 32}},
+        {"first_world", sensor_.first_world},
         {"sweep_seconds", sensor_.sweep_seconds},
         {"longest_origin", sensor_.longest_origin},
         {"directions", bind_(buffers_.directions)},
@@ -240,9 +243,8 @@ class FramePlan::Builder {
   absl::Status AddRasterize() {
     // Large regions repeat the least work, but a few pictures need small ones to fill a GPU.
     constexpr uint64_t kEnoughRegions = 1024;
-    const uint64_t pixels = scene_.worlds * samples() * sensor_.size.x * sensor_.size.y;
     uint64_t side = 64;
-    while (side > 16 && pixels / (side * side) < kEnoughRegions) side /= 2;
+    while (side > 16 && samples_in_all() / (side * side) < kEnoughRegions) side /= 2;
     const uint64_t width = EvenPiece(sensor_.size.x, side);
     const uint64_t height = EvenPiece(sensor_.size.y, side);
     return Add("rasterize",

@@ -55,6 +55,7 @@ struct SensorSettings {
   glm::vec3 noise_stddev = {};
   float dropout = 0;
   uint64_t seed = 0;
+  uint32_t first_world = 0;
 
   // Of a camera.
   glm::vec4 intrinsics = {};

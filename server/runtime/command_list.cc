@@ -21,6 +21,8 @@ namespace {
 constexpr uint64_t kLargestHostCopyBytes = 32 * backends::kCopyPartBytes;
 
 constexpr size_t kMostKernelsNamed = 3;
+// A larger graph would be slowed too much by being traced node by node.
+constexpr size_t kMostNodesTraced = 256;
 
 std::string_view Explain(backends::Overrun overrun) {
   switch (overrun) {
@@ -44,6 +46,12 @@ std::string CommandList::Launched::Name() const {
   return step.empty() ? kernel->name : Format("{} of {}", kernel->name, ObjectName("step", step));
 }
 
+CommandList CommandList::ForGraph(Device& device) {
+  CommandList list(device);
+  list.has_captions_ = true;
+  return list;
+}
+
 CommandList::Extras& CommandList::extras() {
   if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
   return *extras_;
@@ -51,11 +59,35 @@ CommandList::Extras& CommandList::extras() {
 
 void CommandList::Add(Command command, uint64_t payload_bytes) {
   commands_.push_back(std::move(command));
+  if (has_captions_) captions_.emplace_back();
   weight_bytes_ += sizeof(Command) + payload_bytes;
 }
 
-void CommandList::AddTransfer(Command command, const BufferSpan& span) {
+void CommandList::CaptionFrom(size_t first, v1::Span::Kind kind,
+                              absl::FunctionRef<std::string()> name) {
+  if (has_captions_) std::ranges::fill(std::span(captions_).subspan(first), Caption{kind, name()});
+}
+
+void CommandList::CaptionStep(size_t first, std::string_view step) {
+  if (!has_captions_ || step.empty()) return;
+  for (Caption& caption : std::span(captions_).subspan(first)) {
+    if (!caption.name.empty()) caption.name += " of " + ObjectName("step", step);
+  }
+}
+
+void CommandList::Append(backends::Operation operation) {
+  const bool is_shown = !std::holds_alternative<backends::RecordTimestamp>(operation);
+  const bool fills = std::holds_alternative<backends::Fill>(operation);
+  Add(std::move(operation));
+  if (!is_shown) return;
+  CaptionFrom(commands_.size() - 1, v1::Span::KIND_COPY, [&] { return fills ? "fill" : "copy"; });
+}
+
+void CommandList::AddTransfer(Command command, const BufferSpan& span, std::string_view action) {
+  const size_t first = commands_.size();
   if (span.size_bytes() != 0) Add(std::move(command), span.size_bytes());
+  CaptionFrom(first, v1::Span::KIND_COPY,
+              [&] { return Format("{} {}", action, span.buffer()->name()); });
   Retain(span.buffer());
 }
 
@@ -71,10 +103,14 @@ absl::Status CommandList::Copy(const BufferSpan& source, const BufferSpan& desti
       &source.buffer()->pool().heap() == host && &destination.buffer()->pool().heap() == host;
   copies_within_host_ |= within_host;
   const uint64_t part_bytes = within_host ? kLargestHostCopyBytes : source.size_bytes();
+  const size_t first = commands_.size();
   for (uint64_t done = 0; done < source.size_bytes(); done += part_bytes) {
     Add(backends::Copy{destination.address() + done, source.address() + done,
                        std::min(part_bytes, source.size_bytes() - done)});
   }
+  CaptionFrom(first, v1::Span::KIND_COPY, [&] {
+    return Format("copy from {} to {}", source.buffer()->name(), destination.buffer()->name());
+  });
   Retain(source.buffer());
   Retain(destination.buffer());
   return absl::OkStatus();
@@ -84,6 +120,7 @@ void CommandList::Fill(const BufferSpan& destination, uint32_t pattern) {
   // Drivers fill aligned words, so the odd bytes at either end go one by one.
   backends::DeviceAddress address = destination.address();
   const backends::DeviceAddress end = address + destination.size_bytes();
+  const size_t first = commands_.size();
   while (address < end) {
     if (address % 4 == 0 && end - address >= 4) {
       const uint64_t words = (end - address) / 4;
@@ -94,6 +131,8 @@ void CommandList::Fill(const BufferSpan& destination, uint32_t pattern) {
       pattern = std::rotr(pattern, 8);
     }
   }
+  CaptionFrom(first, v1::Span::KIND_COPY,
+              [&] { return "fill of " + destination.buffer()->name(); });
   Retain(destination.buffer());
 }
 
@@ -106,6 +145,8 @@ absl::Status CommandList::Run(Dispatch dispatch, std::string_view step) {
   } else {
     Add(std::move(launch));
   }
+  CaptionFrom(commands_.size() - 1, v1::Span::KIND_KERNEL,
+              [&] { return launches_.back().kernel->name; });
   for (const auto& [texture, level] : writes) texture->Refresh(level, *this);
   return absl::OkStatus();
 }
@@ -137,21 +178,35 @@ absl::Status CommandList::AttachLog(Dispatch& dispatch) {
 }
 
 void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
-  if (device_->launch_gate()) {
-    // The nodes go one by one, each through the gate.
-    for (const auto& [node, command] : std::views::enumerate(graph->list().commands())) {
-      Add(command);
-      const auto change = changes.find(node);
-      if (change == changes.end()) continue;
-      auto* gated = std::get_if<GatedCommand>(&commands_.back());
-      (gated != nullptr ? gated->launch : std::get<backends::Operation>(commands_.back())) =
-          change->second;
-    }
+  const bool shows_nodes = has_captions_ && device_->tracer().IsRecording() &&
+                           graph->list().commands().size() <= kMostNodesTraced;
+  if (device_->launch_gate() || shows_nodes) {
+    AddNodes(*graph, changes);
   } else {
     const uint64_t payload_bytes = changes.size() * sizeof(Command);
     Add(GraphCommand{graph.get(), std::move(changes)}, payload_bytes);
+    CaptionFrom(commands_.size() - 1, v1::Span::KIND_GRAPH, [&] {
+      if (!graph->name().empty()) return graph->name();
+      return graph->kernels().empty() ? "graph" : "graph with " + graph->kernels();
+    });
   }
   graphs_.push_back(std::move(graph));
+}
+
+void CommandList::AddNodes(const Graph& graph, const GraphChanges& changes) {
+  for (const auto& [node, command] : std::views::enumerate(graph.list().commands())) {
+    Add(command);
+    if (const Caption* caption = graph.list().CaptionOf(node)) {
+      CaptionFrom(commands_.size() - 1, caption->kind, [&] {
+        return graph.name().empty() ? caption->name : caption->name + " in " + graph.name();
+      });
+    }
+    const auto change = changes.find(node);
+    if (change == changes.end()) continue;
+    auto* gated = std::get_if<GatedCommand>(&commands_.back());
+    (gated != nullptr ? gated->launch : std::get<backends::Operation>(commands_.back())) =
+        change->second;
+  }
 }
 
 void CommandList::Reach(std::shared_ptr<Event> event, std::shared_ptr<Milestone> milestone) {

@@ -13,6 +13,8 @@
 #include <variant>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "backends/driver.h"
 #include "server/runtime/buffer.h"
 #include "server/runtime/device.h"
@@ -72,12 +74,15 @@ class CommandList {
   // The last milestone that the list has for each event.
   using Records = std::map<std::shared_ptr<Event>, std::shared_ptr<Milestone>>;
 
-  explicit CommandList(Device& device) : device_(&device) {}
+  explicit CommandList(Device& device)
+      : device_(&device), has_captions_(device.tracer().WantsCaptions()) {}
+  // A graph's list always has captions, since it may be launched during a later trace.
+  static CommandList ForGraph(Device& device);
 
   Device& device() const { return *device_; }
 
   // The caller sees to it that what the operation uses is retained.
-  void Append(backends::Operation operation) { Add(std::move(operation)); }
+  void Append(backends::Operation operation);
   // The spans have one size.
   absl::Status Copy(const BufferSpan& source, const BufferSpan& destination);
   // Repeats the four bytes of `pattern`, lowest first.
@@ -101,15 +106,19 @@ class CommandList {
   // `data` is a vector or a string of the span's size.
   template <typename Container>
   void Upload(const BufferSpan& destination, std::shared_ptr<Container> data) {
-    AddTransfer(UploadCommand{destination.address(), std::as_bytes(std::span(*data))}, destination);
+    AddTransfer(UploadCommand{destination.address(), std::as_bytes(std::span(*data))}, destination,
+                "write to");
     Retain(std::move(data));
   }
   template <typename Container>
   void Download(const BufferSpan& source, std::shared_ptr<Container> data) {
-    AddTransfer(DownloadCommand{std::as_writable_bytes(std::span(*data)), source.address()},
-                source);
+    AddTransfer(DownloadCommand{std::as_writable_bytes(std::span(*data)), source.address()}, source,
+                "read of");
     Retain(std::move(data));
   }
+
+  // Has the captions of the commands from `first` on name their step too, unless that is empty.
+  void CaptionStep(size_t first, std::string_view step);
 
   // Gives a timer for Outcome::steps, both of whose timestamps the caller must have recorded.
   absl::StatusOr<const Timer*> AddTimer(std::string label);
@@ -121,6 +130,10 @@ class CommandList {
   void OnceRun(std::function<void()> callback) { extras().once_run.push_back(std::move(callback)); }
 
   std::span<const Command> commands() const { return commands_; }
+  // Null unless the command is to be shown in a trace or a profiler.
+  const Caption* CaptionOf(size_t command) const {
+    return has_captions_ && !captions_[command].name.empty() ? &captions_[command] : nullptr;
+  }
   // Such as "kernel 'a' or kernel 'b'", for the blame of a fault; empty if it runs none.
   std::string NameKernels() const;
   // Whether it copies from host memory to host memory, for which a GPU's stream takes scratch.
@@ -152,14 +165,20 @@ class CommandList {
 
   Extras& extras();
   void Add(Command command, uint64_t payload_bytes = 0);
-  void AddTransfer(Command command, const BufferSpan& span);
+  // `name` is called only if the list has captions.
+  void CaptionFrom(size_t first, v1::Span::Kind kind, absl::FunctionRef<std::string()> name);
+  void AddTransfer(Command command, const BufferSpan& span, std::string_view action);
+  void AddNodes(const Graph& graph, const GraphChanges& changes);
   absl::Status AttachLog(Dispatch& dispatch);
   // OUT_OF_RANGE if a kernel failed a bounds check since the last call.
   absl::Status TakeOverrun() const;
   absl::Status ReadTimers(std::vector<StepTime>& times) const;
 
   Device* device_;
+  bool has_captions_;
   std::vector<Command> commands_;
+  // One for each command, or none.
+  std::vector<Caption> captions_;
   std::vector<std::shared_ptr<const void>> retained_;
   // By launch number, which is what a kernel leaves in `overrun_word_`.
   std::vector<Launched> launches_;

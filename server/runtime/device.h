@@ -17,6 +17,7 @@
 #include "server/runtime/launch_gate.h"
 #include "server/runtime/pinned_pool.h"
 #include "server/runtime/timestamp.h"
+#include "server/runtime/tracer.h"
 
 namespace kiln::runtime {
 
@@ -50,6 +51,7 @@ class Device {
   PinnedPool& logs() { return logs_; }
   TimestampPool& timestamps() { return timestamps_; }
   HardwareImages& images() { return images_; }
+  Tracer& tracer() { return tracer_; }
 
   // If there is to be one, set it before any work is made.
   std::optional<LaunchGate>& launch_gate() { return launch_gate_; }
@@ -71,6 +73,7 @@ class Device {
   PinnedPool logs_{driver_, KernelLog::kUsualBytes, 16};
   TimestampPool timestamps_{driver_};
   HardwareImages images_{driver_, device_heap_.budget()};
+  Tracer tracer_;
   std::optional<LaunchGate> launch_gate_;
 };
 

@@ -4,15 +4,18 @@
 #include <cstring>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "base/overloaded.h"
 #include "server/runtime/graph.h"
 
 namespace kiln::runtime {
 
 absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, Owner owner,
-                                                       std::string name) {
+                                                       std::string name, Track track) {
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<Timeline> timeline, Timeline::Create(device));
-  return std::shared_ptr<Stream>(new Stream(device, owner, std::move(timeline), std::move(name)));
+  return std::shared_ptr<Stream>(
+      new Stream(device, owner, std::move(timeline), std::move(name), std::move(track)));
 }
 
 Stream::~Stream() { device_.device_heap().budget().held_bytes -= scratch_bytes_; }
@@ -55,7 +58,9 @@ void Stream::IssueWhatFits() {
          owner_.board.HasRoom()) {
     const bool whole = Issue(submissions_[issued_submissions_]);
     // The flight ends here, so that one which waits for another stream is not thought to hang.
-    if (open_flight_) flights_.emplace_back(std::move(open_flight_), timeline_->Mark());
+    if (open_flight_.posting) {
+      flights_.emplace_back(std::exchange(open_flight_, {})).end_point = timeline_->Mark();
+    }
     if (!whole) return;
     ++issued_submissions_;
     cursor_ = {};
@@ -96,15 +101,15 @@ absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command,
   const Overloaded advance = {
       [&](const backends::Operation& operation) {
         const bool launches = std::holds_alternative<backends::Launch>(operation);
-        return finish(Enqueue(operation, launches ? kernels : ""));
+        return finish(EnqueueShown(operation, launches ? kernels : ""));
       },
       [&](const CommandList::GraphCommand& launch) {
         const auto operation = launch.graph->PrepareLaunch(launch.changes);
-        return finish(operation.ok() ? Enqueue(*operation, kernels) : operation.status());
+        return finish(operation.ok() ? EnqueueShown(*operation, kernels) : operation.status());
       },
       [&](const CommandList::GatedCommand& gated) -> Result {
         if (!device_.launch_gate()->TryEnter()) return false;
-        const absl::Status status = Enqueue(gated.launch, gated.name);
+        const absl::Status status = EnqueueShown(gated.launch, gated.name);
         gate_point_ = timeline_->Mark();
         return finish(status.ok() ? status : InContext(gated.name, status));
       },
@@ -125,9 +130,30 @@ absl::StatusOr<bool> Stream::Advance(const CommandList::Command& command,
   return std::visit(advance, command);
 }
 
+absl::Status Stream::EnqueueShown(const backends::Operation& operation, std::string_view kernels) {
+  Submission& submission = submissions_[issued_submissions_];
+  const Caption* caption = submission.list.CaptionOf(cursor_.command);
+  if (caption == nullptr) return Enqueue(operation, kernels);
+
+  const std::optional<backends::Profiler>& profiler = device_.tracer().profiler();
+  if (profiler) profiler->push_range(caption->name.c_str());
+  const absl::Cleanup pop_range = [&] {
+    if (profiler) profiler->pop_range();
+  };
+  if (!device_.tracer().IsRecording()) return Enqueue(operation, kernels);
+  KILN_ASSIGN_OR_RETURN(Timer taken, device_.timestamps().TakeTimer());
+  const Timer& timer = submission.traced.emplace_back(*caption, std::move(taken)).timer;
+  KILN_RETURN_IF_ERROR(Enqueue(timer.start.record()));
+  KILN_RETURN_IF_ERROR(Enqueue(operation, kernels));
+  return Enqueue(timer.end.record());
+}
+
 absl::Status Stream::Enqueue(const backends::Operation& operation, std::string_view kernels) {
-  if (!open_flight_) open_flight_ = owner_.board.Post(owner_.session);
-  if (!kernels.empty()) FlightBoard::NameKernels(open_flight_, kernels);
+  if (!open_flight_.posting) open_flight_ = {owner_.board.Post(owner_.session), Clock::now()};
+  if (!kernels.empty()) {
+    FlightBoard::NameKernels(open_flight_.posting, kernels);
+    open_flight_.runs_kernels = true;
+  }
   return timeline_->Issue(operation);
 }
 
@@ -162,7 +188,7 @@ absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
   } else {
     copy = {staged.block->address, download->source + offset, size};
   }
-  absl::Status status = Enqueue(copy);
+  absl::Status status = EnqueueShown(copy);
   if (download != nullptr && status.ok()) {
     staged.destination = download->destination.subspan(offset, size);
   }
@@ -176,7 +202,7 @@ absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
 absl::StatusOr<bool> Stream::Poll() {
   if (idle()) return false;
   const uint64_t reached = timeline_->reached();
-  while (!flights_.empty() && flights_.front().end_point <= reached) flights_.pop_front();
+  Land(reached);
   bool finished_any = false;
   for (; !staged_.empty() && staged_.front().end_point <= reached; staged_.pop_front()) {
     const Staged& staged = staged_.front();
@@ -210,7 +236,22 @@ absl::StatusOr<bool> Stream::Poll() {
   return finished_any;
 }
 
+void Stream::Land(uint64_t reached) {
+  for (; !flights_.empty() && flights_.front().end_point <= reached; flights_.pop_front()) {
+    const Posted& flight = flights_.front();
+    // Until the last one landed, this one was only queued.
+    const Clock::time_point start = std::max(flight.start, last_landing_);
+    last_landing_ = Clock::now();
+    owner_.counter.Add(flight.runs_kernels ? &WorkMeters::kernel_ns : &WorkMeters::copy_ns,
+                       Nanoseconds(last_landing_ - start));
+  }
+}
+
 Outcome Stream::Conclude(Submission submission) {
+  if (!submission.traced.empty() && submission.status.ok()) {
+    // A gap in a trace is no failure of the client's work.
+    track_.Add(std::move(submission.traced), device_).IgnoreError();
+  }
   weight_bytes_ -= submission.list.weight_bytes();
   Outcome outcome = submission.list.Conclude(std::move(submission.status));
   if (const std::optional<Timer>& timer = submission.timer) {

@@ -8,13 +8,16 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <absl/functional/any_invocable.h>
 
 #include "proto/flight_board.h"
+#include "proto/meter_board.h"
 #include "server/runtime/command_list.h"
 #include "server/runtime/device.h"
 #include "server/runtime/timeline.h"
+#include "server/runtime/track.h"
 
 namespace kiln::runtime {
 
@@ -24,15 +27,16 @@ class Stream {
  public:
   using Callback = absl::AnyInvocable<void(Outcome) &&>;
 
-  // Where it posts what the driver has been given, and in which session's name.
+  // Where it posts and counts what the driver has been given, and in which session's name.
   struct Owner {
     FlightBoard& board;
+    WorkCounter counter;
     uint64_t session = 0;
   };
 
   // Failures of its work mention `name`, unless that is empty. Destroy it only when it is idle.
   static absl::StatusOr<std::shared_ptr<Stream>> Create(Device& device, Owner owner,
-                                                        std::string name = "");
+                                                        std::string name, Track track);
   ~Stream();
 
   // A later Poll calls `done`, once the list has run and been destroyed. After a command fails to
@@ -47,6 +51,7 @@ class Stream {
   void Cancel();
 
   bool idle() const { return submissions_.empty(); }
+  size_t unfinished_submissions() const { return submissions_.size(); }
   // The sum of the unfinished lists' weights.
   uint64_t weight_bytes() const { return weight_bytes_; }
 
@@ -56,6 +61,7 @@ class Stream {
     Callback done;
     std::string kernels;
     std::optional<Timer> timer;
+    std::vector<Track::Timed> traced;
     absl::Status status;
     // Where it ends on the timeline, once it is all issued.
     uint64_t end_point = 0;
@@ -70,6 +76,8 @@ class Stream {
 
   struct Posted {
     FlightBoard::Posting posting;
+    Clock::time_point start;
+    bool runs_kernels = false;
     uint64_t end_point = 0;
   };
 
@@ -85,8 +93,13 @@ class Stream {
     uint64_t transferred_bytes = 0;
   };
 
-  Stream(Device& device, Owner owner, std::unique_ptr<Timeline> timeline, std::string name)
-      : device_(device), owner_(owner), timeline_(std::move(timeline)), name_(std::move(name)) {}
+  Stream(Device& device, Owner owner, std::unique_ptr<Timeline> timeline, std::string name,
+         Track track)
+      : device_(device),
+        owner_(owner),
+        timeline_(std::move(timeline)),
+        name_(std::move(name)),
+        track_(std::move(track)) {}
 
   absl::Status TakeScratch();
   void IssueWhatFits();
@@ -94,23 +107,28 @@ class Stream {
   bool Issue(Submission& submission);
   // Issues the command at the cursor, or a part of it. Returns false if it must wait.
   absl::StatusOr<bool> Advance(const CommandList::Command& command, std::string_view kernels);
+  // For the operations of the command at the cursor, which a trace or a profiler may show.
+  absl::Status EnqueueShown(const backends::Operation& operation, std::string_view kernels = "");
   // Every operation goes through here. `kernels` names those that it may run.
   absl::Status Enqueue(const backends::Operation& operation, std::string_view kernels = "");
   void Approach(std::shared_ptr<Milestone> milestone);
   bool MayStageBlock() const;
   absl::Status IssueNextBlock(const CommandList::Command& transfer);
+  void Land(uint64_t reached);
   Outcome Conclude(Submission submission);
 
   Device& device_;
   Owner owner_;
   std::unique_ptr<Timeline> timeline_;
   std::string name_;
+  Track track_;
   std::deque<Submission> submissions_;
   size_t issued_submissions_ = 0;
   Cursor cursor_;
   // The flight of what is being issued, and the earlier ones.
-  FlightBoard::Posting open_flight_;
+  Posted open_flight_;
   std::deque<Posted> flights_;
+  Clock::time_point last_landing_;
   std::deque<Staged> staged_;
   std::deque<Approaching> milestones_;
   // Where it leaves the device's LaunchGate; 0 if it is not inside.

@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<backends::Driver>> OpenAdapter(std::string_view b
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<backends::Driver> driver, backend.open(ordinal));
   if (!log_calls) return driver;
   return backends::WithCallLog(std::move(driver),
-                               [](std::string_view line) { LogLine(LogLevel::kInfo, line); });
+                               [](std::string_view line) { kDriverLog.Info("{}", line); });
 }
 
 }  // namespace kiln::worker

@@ -14,7 +14,9 @@ class CompileQueue {
  public:
   using Start = absl::AnyInvocable<void() &&>;
 
-  explicit CompileQueue(uint64_t most_at_once) : places_(most_at_once) {}
+  explicit CompileQueue(uint64_t most_at_once) : most_at_once_(most_at_once) {}
+
+  bool empty() const { return running_ == 0; }
 
   // Calls `start` now, or from OnFinished, which must follow it once.
   void Add(Start start) {
@@ -22,21 +24,22 @@ class CompileQueue {
     StartNext();
   }
   void OnFinished() {
-    ++places_;
+    --running_;
     StartNext();
   }
   void DropWaiting() { waiting_.clear(); }
 
  private:
   void StartNext() {
-    if (places_ == 0 || waiting_.empty()) return;
-    --places_;
+    if (running_ == most_at_once_ || waiting_.empty()) return;
+    ++running_;
     Start start = std::move(waiting_.front());
     waiting_.pop_front();
     std::move(start)();
   }
 
-  uint64_t places_;
+  uint64_t most_at_once_;
+  uint64_t running_ = 0;
   std::deque<Start> waiting_;
 };
 

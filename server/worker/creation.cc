@@ -4,6 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 
 namespace kiln::worker {
@@ -83,6 +85,28 @@ struct Gathering {
   }
 };
 
+// Counts, logs and traces a compile that has just ended.
+void ReportCompile(const Call& call, std::string name, Clock::time_point start,
+                   const absl::StatusOr<compile::Compiler::Result>& result) {
+  using enum compile::Compiler::Origin;
+  const Clock::time_point end = Clock::now();
+  const Services& services = call.session().services();
+  AdapterMeters& meters = services.meters.adapter();
+  const compile::Compiler::Origin origin = result.ok() ? result->origin : kCompiled;
+  (origin == kCompiled ? meters.compiles
+   : origin == kMemory ? meters.memory_cache_hits
+                       : meters.disk_cache_hits)
+      .Add();
+  if (name.empty() && result.ok()) name = result->kernel->signature().entry();
+  name = Format("{} {}", origin == kCompiled ? "compile of" : "cache hit for",
+                ObjectName("kernel", name));
+  kCompileLog.Debug("session {}: {} took {} ms{}", call.session().number(), name,
+                    Nanoseconds(end - start) / 1'000'000, result.ok() ? "" : ", and failed");
+  if (runtime::Tracer& tracer = services.device.tracer(); tracer.IsRecording()) {
+    tracer.Add({v1::Span::KIND_COMPILE, std::move(name)}, call.session().number(), start, end);
+  }
+}
+
 void LoadAndGather(const Call& call, std::shared_ptr<Gathering> gathering, size_t index,
                    absl::StatusOr<compile::Compiler::Result> result) {
   const Services& services = call.session().services();
@@ -130,16 +154,18 @@ absl::Status WithRoomFor(uint64_t size_bytes, v1::Heap heap, const Call& call,
 
 void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSource source,
                    CompiledStep step) {
-  auto done = [call, step = std::move(step)](auto result) mutable {
-    call.Continue([step = std::move(step), result = std::move(result)](const Call& call) mutable {
+  call.session().compiles().Add([call, &compiler, source = std::move(source),
+                                 step = std::move(step)] mutable {
+    auto finish = [entry = source.entry(), start = Clock::now(), step = std::move(step)](
+                      const Call& call, absl::StatusOr<compile::Compiler::Result> result) mutable {
+      ReportCompile(call, std::move(entry), start, result);
       call.session().compiles().OnFinished();
       return std::move(step)(call, std::move(result));
+    };
+    compiler.Compile(std::move(source), [call, finish = std::move(finish)](auto result) mutable {
+      call.Continue(std::bind_back(std::move(finish), std::move(result)));
     });
-  };
-  call.session().compiles().Add(
-      [&compiler, source = std::move(source), done = std::move(done)] mutable {
-        compiler.Compile(std::move(source), std::move(done));
-      });
+  });
 }
 
 void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,

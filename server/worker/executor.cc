@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -20,6 +21,9 @@ constexpr auto kLongestNap = 2ms;
 constexpr auto kEventInterval = 100us;
 // A client that waits on this core would otherwise take one step in each time slice.
 constexpr auto kYieldInterval = 500us;
+
+constexpr auto kSpanInterval = 20ms;
+constexpr size_t kSpansPerMessage = 1024;
 
 constexpr size_t kUnusedKernelsKept = 256;
 
@@ -46,6 +50,7 @@ absl::Status Executor::Run() {
     KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
     const Clock::time_point now = Clock::now();
     if (active) quiet.Restart();
+    if (now > spans_due_) SendSpans();
     if (now - last_events > kEventInterval) {
       services_.loop.RunOnce(0us);
       last_events = now;
@@ -82,6 +87,7 @@ bool Executor::IsBusy() const {
 void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
   if (quiet.Turn(busy ? Spinner::kWhileWorking : Spinner::kBriefly)) return;
+  SendSpans();
   std::optional<EventLoop::Duration> timeout;
   if (busy) {
     timeout = std::min<EventLoop::Duration>(
@@ -95,6 +101,19 @@ void Executor::Rest(Spinner& quiet) {
   for (const auto& session : sessions_) session->WakeUp();
 }
 
+void Executor::SendSpans() {
+  runtime::Tracer& tracer = services_.device.tracer();
+  if (!tracer.has_spans()) return;
+  for (auto&& some :
+       tracer.TakeSpans() | std::views::as_rvalue | std::views::chunk(kSpansPerMessage)) {
+    internal::ToFront message;
+    for (v1::Span&& span : some) message.mutable_spans()->mutable_spans()->Add(std::move(span));
+    services_.front.Send(message)
+        .IgnoreError();  // ReadFromFront sees it too if the front has gone.
+  }
+  spans_due_ = DeadlineIn(kSpanInterval);
+}
+
 void Executor::ReadFromFront() {
   internal::ToWorker message;
   std::vector<UniqueFd> descriptors;
@@ -104,6 +123,9 @@ void Executor::ReadFromFront() {
 
   if (message.has_serve()) {
     serving_ = true;
+  } else if (message.has_trace_until_ns()) {
+    services_.device.tracer().RecordUntil(
+        Deadline(std::chrono::nanoseconds(message.trace_until_ns())));
   } else if (message.has_record()) {
     records_.push_back({std::move(*message.mutable_record()),
                         descriptors.empty() ? UniqueFd() : std::move(descriptors.front())});
@@ -121,6 +143,7 @@ void Executor::ReadFromFront() {
 absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
                               std::vector<UniqueFd> descriptors) {
   Workspace::Origin origin = {.session = attach.session(),
+                              .meter_slot = attach.meter_slot(),
                               .last_key = attach.last_key(),
                               .records = std::exchange(records_, {})};
   KILN_ASSIGN_OR_RETURN(Channel channel,

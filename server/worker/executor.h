@@ -30,6 +30,7 @@ class Executor {
   bool IsBusy() const;
   void Rest(Spinner& quiet);
 
+  void SendSpans();
   void ReadFromFront();
   absl::Status Attach(const internal::ToWorker::Attach& attach, std::vector<UniqueFd> descriptors);
   absl::StatusOr<std::unique_ptr<Workspace>> StartWorkspace(Workspace::Origin origin) const;
@@ -41,6 +42,7 @@ class Executor {
   // What Run returns, once that is known.
   std::optional<absl::Status> end_;
   bool serving_ = false;
+  Clock::time_point spans_due_;
   // Of the session that the front will attach next.
   std::vector<KeptRecord> records_;
   std::vector<std::shared_ptr<Session>> sessions_;

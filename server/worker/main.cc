@@ -1,6 +1,7 @@
 // kiln-worker: owns one adapter's context, and every session on it. The front starts it, and says
 // what it is for in the first message on its socket.
 
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 #include <utility>
@@ -44,7 +45,7 @@ constexpr int kLoaderThreads = 4;
 // On the CPU a kernel is native code, which this thread, or one that it starts, loads and runs.
 absl::Status ConfineKernels() {
   if (!compile::CanConfine()) {
-    Log(LogLevel::kWarning, "this system has no Landlock, so kernels can open the daemon's files");
+    kAccessLog.Warn("this system has no Landlock, so kernels can open the daemon's files");
   }
   return compile::ConfineThread({"/proc/meminfo", "/proc/self/maps", "/proc/self/exe",
                                  "/sys/devices/system/cpu", "/etc/localtime"},
@@ -52,11 +53,14 @@ absl::Status ConfineKernels() {
 }
 
 [[noreturn]] void Serve(MessageSocket& front, const internal::WorkerOptions& options,
-                        const UniqueFd& board_memory) {
-  StartLog(Format("{}:{}", options.backend(), options.ordinal()), options.log_level());
+                        const UniqueFd& flights_memory, const UniqueFd& meters_memory) {
+  StartLog(Format("{}:{}", options.backend(), options.ordinal()),
+           {options.log_levels(), options.log_json()});
   const std::jthread watcher(ExitWithFront);
-  absl::StatusOr<FlightBoard> flights = FlightBoard::Open(board_memory);
+  absl::StatusOr<FlightBoard> flights = FlightBoard::Open(flights_memory);
   if (!flights.ok()) Exit(front, flights.status());
+  const absl::StatusOr<MeterBoard> meters = MeterBoard::Open(meters_memory);
+  if (!meters.ok()) Exit(front, meters.status());
   auto driver = OpenAdapter(options.backend(), options.ordinal(), options.log_driver_calls());
   if (!driver.ok()) Exit(front, driver.status());
 
@@ -64,6 +68,7 @@ absl::Status ConfineKernels() {
   runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
                                               .pinned_bytes = options.pinned_limit_bytes()});
   if (options.blocking_launches()) device.launch_gate().emplace();
+  device.tracer().profiler() = backends::Profiler::Attached();
   const internal::Limits& limits = options.limits();
   const std::string& architecture = device.driver().info().architecture;
   const bool runs_bundle = options.backend() == "cpu" && compile::RunsPortableCpuCode();
@@ -84,7 +89,8 @@ absl::Status ConfineKernels() {
   }
   ThreadPool loaders(kLoaderThreads);
   AdapterQuotas quotas(limits);
-  const Services services = {options, front, *flights, loop, device, compilers, loaders, quotas};
+  const Services services = {options, front,     *flights, *meters, loop,
+                             device,  compilers, loaders,  quotas};
   Executor executor(services);
 
   internal::ToFront ready;
@@ -98,11 +104,11 @@ int Main() {
   MessageSocket front{UniqueFd(kParentSocketFd)};
   internal::ToWorker task;
   const absl::StatusOr<std::vector<UniqueFd>> descriptors = front.Receive(task);
-  if (!descriptors.ok() || descriptors->size() != (task.has_start() ? 1 : 0)) {
-    Log(LogLevel::kError, "kiln-worker is started by kilnd, not by hand");
+  if (!descriptors.ok() || descriptors->size() != (task.has_start() ? 2 : 0)) {
+    std::fputs("kiln-worker is started by kilnd, not by hand\n", stderr);
     return EXIT_FAILURE;
   }
-  if (task.has_start()) Serve(front, task.start(), descriptors->front());
+  if (task.has_start()) Serve(front, task.start(), descriptors->front(), descriptors->back());
   const absl::StatusOr<v1::ListAdaptersResponse> listing = ListAdapters(task.list());
   if (!listing.ok()) Exit(front, listing.status());
   internal::ToFront answer;

@@ -63,6 +63,7 @@ void CheckSensor(const auto& request, const render::Scene::Options& scene, Senso
                 {&sensor.noise_stddev[0], 3});
   sensor.dropout = check.Number("the noise's dropout", request.noise().dropout(), kFraction);
   sensor.seed = request.noise().seed();
+  sensor.first_world = request.noise().first_world();
   sensor.features.Add(Feature::kNoise, sensor.dropout > 0 || sensor.noise_stddev != glm::vec3(0));
 }
 

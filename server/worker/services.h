@@ -3,6 +3,7 @@
 #include "base/message_socket.h"
 #include "kiln/internal/control.pb.h"
 #include "proto/flight_board.h"
+#include "proto/meter_board.h"
 #include "server/runtime/device.h"
 #include "server/worker/quota.h"
 
@@ -31,6 +32,7 @@ struct Services {
   const internal::WorkerOptions& options;
   MessageSocket& front;
   FlightBoard& flights;
+  const MeterBoard& meters;
   EventLoop& loop;
   runtime::Device& device;
   Compilers& compilers;

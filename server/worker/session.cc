@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/log.h"
 #include "proto/replies.h"
 #include "proto/wire_limits.h"
 #include "server/worker/calls.h"
@@ -29,6 +30,7 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
   });
   runtime::CommandList work = workspace_->RestoringWork();
   restoring_ = !work.commands().empty();
+  PostActivity();
   if (!restoring_) return;
   workspace_->setup_stream().Submit(
       std::move(work), /*timed=*/false, [this](const runtime::Outcome& outcome) {
@@ -46,6 +48,7 @@ absl::StatusOr<bool> Session::Serve() {
     active = true;
   }
   if (is_open() && (active || channel_->queued_bytes() != 0 || !verdicts_.empty())) {
+    PostActivity();
     active |= SendReplies();
   }
   return active;
@@ -53,9 +56,32 @@ absl::StatusOr<bool> Session::Serve() {
 
 bool Session::CanTakeRequest() const {
   return !restoring_ && !held_ && alone_ == 0 && !tickets_.has_unsent_resume() &&
-         open_calls_ < kMaxOpenCalls && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
-         workspace_->queued_weight_bytes() + open_call_bytes_ <
-             workspace_->limits().session_queue_bytes();
+         channel_->queued_bytes() < kMaxUnsentReplyBytes && !IsQueueFull();
+}
+
+bool Session::IsQueueFull() const {
+  return open_calls_ >= kMaxOpenCalls || workspace_->queued_weight_bytes() + open_call_bytes_ >=
+                                             workspace_->limits().session_queue_bytes();
+}
+
+void Session::set_held(bool held) {
+  if (std::exchange(held_, held) != held && is_open()) PostActivity();
+}
+
+v1::SessionSummary::Activity Session::Activity() const {
+  using Summary = v1::SessionSummary;
+  if (restoring_) return Summary::ACTIVITY_RESTORING;
+  if (tickets_.is_aborted()) return Summary::ACTIVITY_ABORTED;
+  if (held_) return Summary::ACTIVITY_HELD;
+  if (channel_->queued_bytes() >= kMaxUnsentReplyBytes) return Summary::ACTIVITY_UNREAD;
+  if (IsQueueFull()) return Summary::ACTIVITY_QUEUE_FULL;
+  if (!compiles_.empty()) return Summary::ACTIVITY_COMPILING;
+  return workspace_->idle() ? Summary::ACTIVITY_IDLE : Summary::ACTIVITY_RUNNING;
+}
+
+void Session::PostActivity() {
+  workspace_->meters().activity.Set(Activity());
+  workspace_->meters().queued_submissions.Set(workspace_->queued_submissions());
 }
 
 void Session::TakeRequest() {
@@ -65,12 +91,14 @@ void Session::TakeRequest() {
 
   last_request_id_ = (*message)->id;
   ++open_calls_;
+  workspace_->counter().Add(&WorkMeters::requests);
   const FlightBoard::Posting handling = PostHandling();
   const bool parsed = request_.ParseFromString((*message)->bytes);
-  if (parsed && request_.report_success() && request_.one_way() && request_.has_submit()) {
+  if (!parsed) request_.Clear();
+  if (request_.report_success() && request_.one_way() && request_.has_submit()) {
     to_report_.insert(last_request_id_);
   }
-  Call(*this, last_request_id_, parsed && request_.one_way()).Run([&](const Call& call) {
+  Call(*this, last_request_id_, request_).Run([&](const Call& call) {
     if (!parsed) return InvalidArgument("the request does not parse, or nests too deep");
     KILN_RETURN_IF_ERROR(CheckSize((*message)->bytes.size()));
     return Handle(call, request_);
@@ -181,7 +209,16 @@ Call Call::Alone() const {
   return *this;
 }
 
+std::string_view Call::Name() const {
+  const auto* field = v1::Request::descriptor()->FindFieldByNumber(kind_);
+  return field != nullptr ? field->name() : "unknown";
+}
+
 void Call::Close() const {
+  if (traced_from_) {
+    workspace().device().tracer().Add({v1::Span::KIND_REQUEST, std::string(Name())},
+                                      session_->number_, *traced_from_, Clock::now());
+  }
   if (session_->alone_ == id_) session_->alone_ = 0;
   --session_->open_calls_;
   session_->open_call_bytes_ -= held_bytes_;
@@ -191,6 +228,9 @@ void Call::Run(Step step) const {
   if (!session_->is_open()) return;
   const absl::Status status = std::move(step)(*this);
   if (status.ok()) return;
+  session_->services_.meters.adapter().refusals.at(std::to_underlying(status.code())).Add();
+  kRequestLog.Debug("session {}: {} was refused with {}: {}", session_->number_, Name(),
+                    absl::StatusCodeToString(status.code()), status.message());
   Close();
   if (one_way_) {
     session_->Settle(id_, {.status = status});
@@ -204,6 +244,7 @@ void Call::Continue(Step step) const {
     if (call.alive_.expired()) return;
     const FlightBoard::Posting handling = call.session_->PostHandling();
     call.Run(std::move(step));
+    if (call.session_->is_open()) call.session_->PostActivity();
   });
 }
 

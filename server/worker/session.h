@@ -53,7 +53,7 @@ class Session : public std::enable_shared_from_this<Session> {
   // Whether the next turn would take a request, or a part of one.
   bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
   // While it is held, it takes none.
-  void set_held(bool held) { held_ = held; }
+  void set_held(bool held);
 
   bool is_open() const { return channel_.has_value(); }
   // Whether it has ended, and the device has let go of its memory.
@@ -63,6 +63,9 @@ class Session : public std::enable_shared_from_this<Session> {
   friend class Call;
 
   bool CanTakeRequest() const;
+  bool IsQueueFull() const;
+  v1::SessionSummary::Activity Activity() const;
+  void PostActivity();
   void TakeRequest();
   absl::Status CheckSize(size_t request_bytes) const;
   // Around the executor's work for a request, so that the front sees whose request crashed it, or
@@ -104,12 +107,16 @@ class Call {
   // The next part of handling a call. If it fails, that is the answer.
   using Step = absl::AnyInvocable<absl::Status(const Call&) &&>;
 
-  Call(Session& session, uint64_t id, bool one_way)
+  // `request` is empty if it did not parse.
+  Call(Session& session, uint64_t id, const v1::Request& request)
       : session_(&session),
         alive_(session.weak_from_this()),
         loop_(&session.services().loop),
         id_(id),
-        one_way_(one_way) {}
+        kind_(request.call_case()),
+        one_way_(request.one_way()),
+        traced_from_(session.services().device.tracer().IsRecording() ? std::optional(Clock::now())
+                                                                      : std::nullopt) {}
 
   Session& session() const { return *session_; }
   Workspace& workspace() const { return session_->workspace(); }
@@ -137,13 +144,17 @@ class Call {
   void After(runtime::Stream& stream, runtime::CommandList list, Step step) const;
 
  private:
+  // Such as "create_buffer".
+  std::string_view Name() const;
   void Close() const;
 
   Session* session_;
   std::weak_ptr<Session> alive_;
   EventLoop* loop_;
   uint64_t id_;
+  v1::Request::CallCase kind_;
   bool one_way_;
+  std::optional<Clock::time_point> traced_from_;
   uint64_t held_bytes_ = 0;
 };
 

@@ -14,7 +14,7 @@ uint64_t WeightOf(const GraphLayout& graph) {
   for (const GraphLayout::Node& node : graph.nodes) {
     const auto* dispatch = ActionOf<runtime::Dispatch>(node);
     bytes += kOverheadBytes + (dispatch != nullptr ? 3 * dispatch->launch.arguments.size() : 0);
-    bytes += 64 * node.after.size();
+    bytes += (64 * node.after.size()) + (2 * node.label.size());
   }
   return bytes;
 }

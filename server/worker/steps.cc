@@ -339,7 +339,10 @@ absl::Status Append(Action action, std::string_view label, bool timed, runtime::
         return plan->Record(frame.mask, list);
       },
   };
-  return std::visit(append, action);
+  const size_t first = list.commands().size();
+  absl::Status status = std::visit(append, action);
+  list.CaptionStep(first, label);
+  return status;
 }
 
 }  // namespace kiln::worker

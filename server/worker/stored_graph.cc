@@ -72,7 +72,7 @@ absl::Status StoredGraph::Build(runtime::Device& device, bool timed) {
 absl::StatusOr<StoredGraph::Built> StoredGraph::Lower(runtime::Device& device,
                                                       bool with_timers) const {
   Built built;
-  runtime::CommandList list(device);
+  auto list = runtime::CommandList::ForGraph(device);
   // A node becomes a chain of operations. If that is empty, it ends where those before it do.
   std::vector<GraphLayout::NodeSet> ends;
   std::vector<std::vector<uint32_t>> after;

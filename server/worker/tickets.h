@@ -34,6 +34,7 @@ class Tickets {
     return !unraised_.empty() && unraised_.begin()->first <= ticket;
   }
 
+  bool is_aborted() const { return losses_.unacknowledged(); }
   // ABORTED from when work was lost until Resume.
   absl::Status CheckNotAborted() const;
   // The lost work stays unsettled until NoteResumeSent. So if this worker dies with the answer, the

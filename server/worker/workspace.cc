@@ -250,9 +250,13 @@ absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::strin
         "the session has {} streams, which is the limit (--max-session-streams)",
         limits_.session_streams());
   }
+  constexpr std::array<const char*, kOwnStreams> kOwnTitles = {"default stream", "setup stream"};
+  const uint32_t number = streams_made_++;
+  const std::string name = label.empty() ? "" : ObjectName("stream", label);
+  const std::string title = number < kOwnStreams ? kOwnTitles[number] : Format("stream {}", number);
   KILN_ASSIGN_OR_RETURN(
-      auto stream,
-      runtime::Stream::Create(device_, owner_, label.empty() ? "" : ObjectName("stream", label)));
+      auto stream, runtime::Stream::Create(device_, owner_, name,
+                                           {owner_.session, number, name.empty() ? title : name}));
   AwaitZeros(*stream);
   return streams_.emplace_back(std::move(stream));
 }
@@ -299,6 +303,12 @@ absl::StatusOr<bool> Workspace::Poll() {
 }
 
 bool Workspace::idle() const { return std::ranges::all_of(streams_, &runtime::Stream::idle); }
+
+uint64_t Workspace::queued_submissions() const {
+  uint64_t count = 0;
+  for (const auto& stream : streams_) count += stream->unfinished_submissions();
+  return count;
+}
 
 uint64_t Workspace::queued_weight_bytes() const {
   uint64_t bytes = 0;

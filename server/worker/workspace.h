@@ -32,6 +32,7 @@ class Workspace {
  public:
   struct Origin {
     uint64_t session = 0;
+    uint32_t meter_slot = 0;
     uint64_t last_key = 0;
     // What an earlier worker had. If there are none, the session is new.
     std::vector<KeptRecord> records;
@@ -48,6 +49,8 @@ class Workspace {
   }
   const internal::Limits& limits() const { return limits_; }
   SessionQuotas& quotas() { return quotas_; }
+  SessionMeters& meters() const { return meters_; }
+  const WorkCounter& counter() const { return owner_.counter; }
   Journal& journal() { return journal_; }
   render::Programs& programs() { return programs_; }
   const HandleTable& handles() const { return handles_; }
@@ -78,6 +81,7 @@ class Workspace {
   // Moves every stream along, as Stream::Poll does.
   absl::StatusOr<bool> Poll();
   bool idle() const;
+  uint64_t queued_submissions() const;
   uint64_t queued_weight_bytes() const;
 
   // Cancels what has not started, and stops telling the front. Destroy it once it is idle.
@@ -87,7 +91,8 @@ class Workspace {
   Workspace(const Services& services, const Origin& origin)
       : device_(services.device),
         limits_(services.options.limits()),
-        owner_{services.flights, origin.session},
+        meters_(services.meters.session(origin.meter_slot)),
+        owner_{services.flights, {meters_.work, services.meters.adapter().work}, origin.session},
         quotas_(services),
         programs_({.checked = services.options.checked_renderer(),
                    .on_cpu = services.options.backend() == "cpu"}),
@@ -110,7 +115,9 @@ class Workspace {
 
   runtime::Device& device_;
   const internal::Limits& limits_;
+  SessionMeters& meters_;
   runtime::Stream::Owner owner_;
+  uint32_t streams_made_ = 0;
   SessionQuotas quotas_;
   render::Programs programs_;
   Journal journal_;

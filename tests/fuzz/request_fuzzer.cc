@@ -63,13 +63,14 @@ struct Rig {
   std::pair<UniqueFd, UniqueFd> sockets = SocketPair(SOCK_STREAM).value();
   MessageSocket front{std::move(sockets.first)};
   FlightBoard flights = FlightBoard::Open(FlightBoard::CreateMemory().value()).value();
+  const MeterBoard meters = MeterBoard::Open(MeterBoard::CreateMemory().value()).value();
   EventLoop loop;
   runtime::Device device{worker::OpenAdapter("cpu", 0).value(),
                          {.memory_bytes = 8 << 20, .pinned_bytes = 4 << 20}};
   worker::Compilers compilers{{.program = "/nonexistent", .target = {"cpu", "x86_64"}}};
   ThreadPool loaders{1};
   worker::AdapterQuotas quotas{options.limits()};
-  const worker::Services services = {options, front,     flights, loop,
+  const worker::Services services = {options, front,     flights, meters, loop,
                                      device,  compilers, loaders, quotas};
 };
 

@@ -30,7 +30,7 @@ def build(session, worlds):
     scene.add_plane(label=0)
     scene.add_box((0.3, 0.2, 0.1), body=0, label=1)
     view = {"position": (0, -2, 1), "look_at": (0, 0, 0), "outputs": ("color", "depth", "label")}
-    noise = kiln.RangeNoise(stddev=0.01, seed=worlds.start)
+    noise = kiln.RangeNoise(stddev=0.01, first_world=worlds.start)
     return {
         "poses": scene.poses,
         "colors": scene.colors,
@@ -40,22 +40,20 @@ def build(session, worlds):
 
 
 class OneDaemon:
-    """The same worlds without Ray: in one scene, and for their noise in a scene a share."""
+    """The same worlds without Ray, in one scene."""
 
-    def __init__(self, session, shares):
-        self.scenes = {worlds: build(session, worlds) for worlds in [range(WORLDS), *shares]}
+    def __init__(self, session):
+        self.parts = build(session, range(WORLDS))
 
     def step(self, writes, worlds=None):
         mask = np.ones(WORLDS, bool) if worlds is None else worlds
-        frames = []
-        for rows, parts in self.scenes.items():
-            for name, data in writes.items():
-                parts[name].write(data[rows], worlds=mask[rows])
-            frame = parts["noisy" if frames else "camera"].render(worlds=mask[rows])
-            frames.append({name: frame[name].numpy()[mask[rows]] for name in frame})
-        whole, *shares = frames
-        noisy = {name: np.concatenate([share[name] for share in shares]) for name in whole}
-        return {"camera": whole, "noisy": noisy}
+        for name, data in writes.items():
+            self.parts[name].write(data, worlds=mask)
+        frames = {name: self.parts[name].render(worlds=mask) for name in ("camera", "noisy")}
+        return {
+            name: {output: frame[output].numpy()[mask] for output in frame}
+            for name, frame in frames.items()
+        }
 
 
 def poses(seed):
@@ -115,7 +113,7 @@ def fleet(kill_second_node):
 @pytest.fixture
 def plain(kiln_session, fleet):
     """Has taken the same first steps as the fleet: whole, with a short second axis, and masked."""
-    plain = OneDaemon(kiln_session, fleet.sites)
+    plain = OneDaemon(kiln_session)
     colors = np.random.default_rng(0).random((2, WORLDS, 2, 3), "f4")
     assert_same_step(fleet, plain, {"poses": poses(1), "colors": colors[0]})
     some = np.array([True, False, False, True, False])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.package import elf
+from tools.package import elf, notices
 
 # Where NVIDIA's wheels for CUDA 13 and 12 put NVRTC. kiln/_nvrtc.py knows them too.
 _NVRTC_FOLDERS = ("nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib")
@@ -22,7 +22,7 @@ def bundled_name(library: str) -> str:
 
 
 def install(files: Mapping[Path, Path], libraries: Path, python_site: Path) -> None:
-    """Copies files, and the libraries that they load.
+    """Copies files, and the libraries that they load, with their licences.
 
     Args:
         files: the source of each file, by where it goes.
@@ -61,3 +61,4 @@ def install(files: Mapping[Path, Path], libraries: Path, python_site: Path) -> N
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(install_one, files.keys() | binaries.keys()))
+    notices.write(libraries / "LICENSES.txt", loaded.values())

@@ -3,7 +3,7 @@
 Start from `connect`. Every object may be used from several threads at once.
 """
 
-from kiln._adapters import Adapter, list_adapters
+from kiln._adapters import Adapter, AdapterLoad, list_adapters
 from kiln._array import Array, Download
 from kiln._buffer import Buffer, HostBuffer, ReadOnlyBuffer
 from kiln._camera import Camera, CameraOptions
@@ -38,6 +38,7 @@ from kiln._world_buffer import WorldBuffer
 
 __all__ = [
     "Adapter",
+    "AdapterLoad",
     "Allocation",
     "Array",
     "Bounds",

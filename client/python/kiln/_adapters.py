@@ -1,11 +1,28 @@
 """The devices that a daemon owns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kiln import _checks, _native
 from kiln._credentials import Credentials, to_native
 from kiln._records import from_fields
+
+
+@dataclass(frozen=True)
+class AdapterLoad:
+    """What an adapter holds and has done. The fields are those of `kiln.v1.AdapterLoad`."""
+
+    sessions: int
+    device_bytes: int
+    host_bytes: int
+    queued_submissions: int
+    requests: int
+    kernel_ns: int
+    copy_ns: int
+    compiles: int
+    memory_cache_hits: int
+    disk_cache_hits: int
+    refusals: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,8 @@ class Adapter:
     worker_process: int
     restarts: int
     last_failure: str
+    load: AdapterLoad | None = field(compare=False)
+    """Only `list_adapters` gives this."""
 
 
 def list_adapters(
@@ -38,4 +57,7 @@ def list_adapters(
 ) -> list[Adapter]:
     """Lists a daemon's adapters, GPUs first. The arguments are as in `connect`."""
     listing = _native.list_adapters(_checks.text("address", address), to_native(credentials))
-    return [from_fields(Adapter, fields) for fields in listing["adapters"]]
+    return [
+        from_fields(Adapter, fields | {"load": from_fields(AdapterLoad, fields["load"])})
+        for fields in listing["adapters"]
+    ]

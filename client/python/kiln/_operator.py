@@ -1,6 +1,7 @@
 """Calls for the daemon's own user, root, and whoever has the operator's token."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from kiln import _checks, _native
 from kiln._credentials import Credentials, to_native
@@ -21,6 +22,15 @@ class SessionSummary:
     host_bytes: int
     faults: int
     suspect: bool
+    activity: Literal[
+        "restoring", "aborted", "held", "unread", "queue_full", "compiling", "running", "idle"
+    ]
+    queued_submissions: int
+    running: str
+    running_ns: int
+    requests: int
+    kernel_ns: int
+    copy_ns: int
 
 
 def list_sessions(

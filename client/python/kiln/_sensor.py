@@ -30,11 +30,14 @@ class RangeNoise:
             r.
         dropout: the chance that a ray gives 0 there, and in `intensity`, although it hit.
         seed: sensors with the same one draw the same numbers.
+        first_world: what it takes the scene's first world to be, where one batch of worlds is split
+            among scenes.
     """
 
     stddev: ArrayLike = 0
     dropout: float = 0
     seed: int = 0
+    first_world: int = 0
 
 
 class Sensor(Resource[_native.Sensor]):
@@ -113,4 +116,5 @@ def native_noise(noise: RangeNoise | None) -> _native.RangeNoise | None:
         stddev=[*terms, 0.0, 0.0][:3],
         dropout=_checks.number("dropout", noise.dropout),
         seed=_checks.integer("seed", noise.seed, _checks.UINT64),
+        first_world=_checks.integer("first_world", noise.first_world),
     )

@@ -50,7 +50,7 @@ Arguments ToFields(const nb::dict& values, Place place) {
 
 Argument ToArgument(nb::handle value, Place place) {
   PyObject* const object = value.ptr();
-  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (PyFloat_Check(object)) return PyFloat_AsDouble(object);
   if (PyBool_Check(object)) return object == Py_True;
   if (PyLong_Check(object)) {
     if (int64_t number = 0; nb::try_cast(value, number)) return number;

@@ -84,7 +84,8 @@ std::vector<Owned<Array>> OwnedArrays(const std::vector<Array>& arrays) {
 
 void BindSensor(nb::module_& module) {
   nb::class_<RangeNoise>(module, "RangeNoise")
-      .def(nb::init<Vec3, float, uint64_t>(), "stddev"_a, "dropout"_a, "seed"_a);
+      .def(nb::init<Vec3, float, uint64_t, uint32_t>(), "stddev"_a, "dropout"_a, "seed"_a,
+           "first_world"_a);
   BindCameraOptions(module);
   BindLidarOptions(module);
   BindFrame(module);

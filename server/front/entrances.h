@@ -1,0 +1,59 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/front/grpc_server.h"
+#include "server/front/metrics_server.h"
+#include "server/front/unix_socket.h"
+
+namespace kiln::front {
+
+// kilnd's flags, which describe these.
+struct EntranceOptions {
+  std::vector<std::string> listen;
+  std::string health_listen;
+  std::string metrics_listen;
+  bool standby = false;
+};
+
+// A daemon's sockets and ports, which pass from one daemon to the next in an upgrade. It belongs to
+// its loop's thread.
+class Entrances {
+ public:
+  // Unless it is to stand by, this takes the Unix sockets, and fails if another daemon has one.
+  static absl::StatusOr<Entrances> Create(EntranceOptions options, const Access& access);
+
+  // Serves what it can, and returns whether that is everything. Without `standby`, an address that
+  // is taken is an error. With it, the daemon that has the address can see that this one is
+  // waiting.
+  absl::StatusOr<bool> TryOpen(const GrpcServer::Backend& backend);
+
+  // Once it is open: gRPC's, with the port that was chosen in place of each 0.
+  const std::vector<std::string>& addresses() const { return grpc_->addresses(); }
+  // Null until its ports are free.
+  GrpcServer* grpc() const { return grpc_.get(); }
+
+  bool HasSuccessor() const;
+  // Lets another daemon take all of them. Open connections go on, and so does each Unix socket
+  // under a new address. Returns those.
+  std::vector<std::string> GiveUp();
+
+  // Runs the loop until gRPC has let go of every call. Call it last, even after an error.
+  void Close(EventLoop& loop);
+
+ private:
+  absl::Status TryOpenGrpc(const GrpcServer::Backend& backend);
+  absl::Status TryOpenMetrics(const GrpcServer::Backend& backend);
+  bool MustWaitFor(const std::string& address) const;
+
+  EntranceOptions options_;
+  std::vector<std::unique_ptr<UnixSocket>> sockets_;
+  std::unique_ptr<GrpcServer> grpc_;
+  std::unique_ptr<MetricsServer> metrics_;
+  std::future<void> metrics_closed_;
+};
+
+}  // namespace kiln::front

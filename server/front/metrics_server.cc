@@ -1,0 +1,147 @@
+#include "server/front/metrics_server.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+#include <future>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include <prometheus/collectable.h>
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+
+#include "base/text.h"
+#include "proto/adapter_name.h"
+#include "server/front/ports.h"
+
+namespace kiln::front {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Families {
+ public:
+  // A counter if its name ends in "_total", and else a gauge.
+  void Add(const std::string& name, const char* help, Labels labels, auto value) {
+    auto family = std::ranges::find(all_, name, &prometheus::MetricFamily::name);
+    if (family == all_.end()) {
+      using enum prometheus::MetricType;
+      family = all_.insert(family, {name, help, name.ends_with("_total") ? Counter : Gauge});
+    }
+    prometheus::ClientMetric& metric = family->metric.emplace_back(std::move(labels));
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  std::vector<prometheus::MetricFamily> Take() && { return std::move(all_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> all_;
+};
+
+// A rate needs the series to be there before its first event, so those that matter start at 0.
+std::map<std::string, uint64_t> WithZeros(std::map<std::string, uint64_t> refusals,
+                                          std::initializer_list<const char*> codes) {
+  for (const char* code : codes) refusals.try_emplace(code, 0);
+  return refusals;
+}
+
+void AddAdapter(const v1::Adapter& adapter, Families& families) {
+  const auto add = [&](const char* name, const char* help, auto value, Labels labels = {}) {
+    labels.insert(labels.begin(), {"adapter", NameOf(adapter)});
+    families.Add(name, help, std::move(labels), value);
+  };
+  const auto seconds = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; };
+  const v1::AdapterLoad& load = adapter.load();
+  add("kiln_adapter_info", "What the adapter is.", 1,
+      {{"name", adapter.name()}, {"uuid", adapter.uuid()}, {"driver", adapter.driver_version()}});
+  add("kiln_adapter_up", "Whether its worker is serving.",
+      adapter.state() == v1::Adapter::STATE_SERVING);
+  add("kiln_adapter_memory_bytes", "All the memory that it has.", adapter.memory_bytes());
+  add("kiln_worker_restarts_total", "Deaths of its worker.", adapter.restarts());
+  add("kiln_sessions", "Open sessions.", load.sessions());
+  for (const auto& [heap, bytes] :
+       {std::pair("device", load.device_bytes()), std::pair("host", load.host_bytes())}) {
+    add("kiln_pooled_bytes", "The memory that sessions hold.", bytes, {{"heap", heap}});
+  }
+  add("kiln_queued_submissions", "Submissions that have not finished.", load.queued_submissions());
+  add("kiln_requests_total", "Requests that its workers took.", load.requests());
+  add("kiln_kernel_seconds_total", "How long streams had kernels on the device.",
+      seconds(load.kernel_ns()));
+  add("kiln_copy_seconds_total", "How long streams had only copies and fills on the device.",
+      seconds(load.copy_ns()));
+  add("kiln_compiles_total", "Kernels that were not in the cache.", load.compiles());
+  for (const auto& [cache, hits] :
+       {std::pair("memory", load.memory_cache_hits()), std::pair("disk", load.disk_cache_hits())}) {
+    add("kiln_cache_hits_total", "Kernels that were in the cache.", hits, {{"cache", cache}});
+  }
+  for (const auto& [code, count] :
+       WithZeros({load.refusals().begin(), load.refusals().end()}, {"RESOURCE_EXHAUSTED"})) {
+    add("kiln_refused_requests_total", "Requests that its workers answered with an error.", count,
+        {{"code", code}});
+  }
+}
+
+std::vector<prometheus::MetricFamily> Gather(AdapterSet& adapters) {
+  Families families;
+  const v1::ListAdaptersResponse listing = adapters.ListWithLoad();
+  families.Add("kiln_build_info", "The daemon's release.", {{"version", listing.version()}}, 1);
+  for (const auto& [code, count] :
+       WithZeros(adapters.refusals().ByCode(), {"RESOURCE_EXHAUSTED", "UNAUTHENTICATED"})) {
+    families.Add("kiln_refused_callers_total", "Calls without rights, and sessions not opened.",
+                 {{"code", code}}, count);
+  }
+  for (const v1::Adapter& adapter : listing.adapters()) AddAdapter(adapter, families);
+  return std::move(families).Take();
+}
+
+class Collector final : public prometheus::Collectable {
+ public:
+  Collector(EventLoop& loop, AdapterSet& adapters) : loop_(loop), adapters_(adapters) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    std::packaged_task gather([this] { return Gather(adapters_); });
+    auto families = gather.get_future();
+    loop_.Post(std::move(gather));
+    return families.get();
+  }
+
+ private:
+  EventLoop& loop_;
+  AdapterSet& adapters_;
+};
+
+class ExposedMetrics final : public MetricsServer {
+ public:
+  // Throws if it cannot listen.
+  ExposedMetrics(const std::string& numeric_address, std::shared_ptr<Collector> collector)
+      : collector_(std::move(collector)),
+        exposer_(numeric_address),
+        address_(WithPort(numeric_address, exposer_.GetListeningPorts().front())) {
+    exposer_.RegisterCollectable(collector_);
+  }
+
+  const std::string& address() const override { return address_; }
+
+ private:
+  std::shared_ptr<Collector> collector_;
+  prometheus::Exposer exposer_;
+  std::string address_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::string& address,
+                                                                    EventLoop& loop,
+                                                                    AdapterSet& adapters) {
+  KILN_ASSIGN_OR_RETURN(const std::string numeric, WithNumericHost(address));
+  try {
+    return std::make_unique<ExposedMetrics>(numeric, std::make_shared<Collector>(loop, adapters));
+  } catch (const std::exception& /*says no more*/) {
+    return Unavailable("cannot serve metrics on {}: the port is taken, or not this user's to take",
+                       Quoted(address));
+  }
+}
+
+}  // namespace kiln::front

@@ -1,0 +1,125 @@
+"""Flags, variables and the file; and the log."""
+
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+
+import kiln
+
+
+def print_config(*flags, status=0, **environment):
+    command = ["./kilnd", "--print-config", *map(str, flags)]
+    result = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def in_force(*flags, **environment):
+    return tomllib.loads(print_config(*flags, **environment).stdout)
+
+
+def test_a_flag_beats_a_variable_and_that_the_file(tmp_path):
+    file = tmp_path / "kilnd.toml"
+    file.write_text('max-sessions = 1\nmax_worlds = 1\nmax-pixels = 1\nlog-level = "off"\n')
+    variables = {"KILND_MAX_SESSIONS": "2", "KILND_MAX_WORLDS": "2", "KILN_LOG_LEVEL": "debug"}
+    found = in_force("--max-sessions=3", KILND_CONFIG=str(file), **variables)
+    assert [found[f"max-{what}"] for what in ("sessions", "worlds", "pixels")] == [3, 2, 1]
+    assert (found["log-level"], found["max-graph-depth"]) == ("off", 32)
+    assert "max-worlds = 2  # from $KILND_MAX_WORLDS" in print_config(**variables).stdout
+
+
+def test_what_is_printed_can_be_read_again(tmp_path):
+    flags = ["--listen=unix:///a b.sock", "--listen=[::1]:5", "--insecure", "--watchdog=0.5"]
+    flags += ["--memory-limit=1GiB", '--cache-folder=C:\\new "é" #1', "--log-level=warn,driver=off"]
+    printed = print_config(*flags, KILND_BACKENDS="cpu,hip", KILND_STANDBY="false").stdout
+    found = tomllib.loads(printed)
+    assert found["listen"] == ["unix:///a b.sock", "[::1]:5"]
+    assert (found["insecure"], found["standby"], found["watchdog"]) == (True, False, 0.5)
+    assert (found["memory-limit"], found["backends"]) == (2**30, ["cpu", "hip"])
+    assert found["cache-folder"] == 'C:\\new "é" #1'
+
+    (tmp_path / "again.toml").write_text(printed)
+    again = in_force("--config", tmp_path / "again.toml")
+    sizes = {key for key in found if key.endswith("-limit") and key != "memory-limit"}
+    assert {key: again[key] for key in found.keys() - sizes} == {
+        key: found[key] for key in found.keys() - sizes
+    }
+    assert (found["cache-limit"], again["cache-limit"]) == ("1GiB", 2**30)
+
+
+def test_a_file_from_windows_is_read_or_its_encoding_named(tmp_path):
+    file, text = tmp_path / "kilnd.toml", 'max-sessions = 7\r\nbackends = [\r\n  "cpu",\r\n]'
+    file.write_bytes(text.encode("utf-8-sig"))
+    found = in_force("--config", file)
+    assert (found["max-sessions"], found["backends"]) == (7, ["cpu"])
+    file.write_bytes(text.encode("utf-16"))
+    assert "UTF-16" in print_config("--config", file, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("max-sesions = 1", "no key 'max-sesions'"),
+        ("[limits]\nmax-sessions = 1", "no key 'limits.max-sessions'"),
+        ("private = true", "no key 'private'"),
+        ("max-sessions = 0", "--max-sessions: 0 is not a whole number from 1 to 240"),
+        ("max-sessions = 1\nstandby = true\nmax_sessions = 2", "'max_sessions' comes twice"),
+        ("insecure = perhaps", "--insecure"),
+        ('log-level = "warn,compiler=debug"', "'compiler' is not one of the categories"),
+        ('metrics-listen = "9100"', "9100 is not HOST:PORT"),
+        pytest.param("#" * 70_000, "limit of 65536 bytes", id="long"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, text, words):
+    (tmp_path / "bad.toml").write_text(text)
+    said = print_config("--config", tmp_path / "bad.toml", status=2).stderr
+    assert "bad.toml" in said
+    assert words in said
+
+
+def test_bad_variables_and_missing_files_are_named():
+    assert "$KILND_WATCHDOG" in print_config(status=2, KILND_WATCHDOG="soon").stderr
+    assert "KILND_WATCHDOGS" in print_config(KILND_WATCHDOGS="1").stderr
+    assert "No such file" in print_config("--config=/nonexistent", status=2).stderr
+
+
+def test_the_file_governs_the_daemon_but_no_private_one(start, tmp_path, monkeypatch):
+    (tmp_path / "kilnd.toml").write_text("max-sessions = 1")
+    monkeypatch.setenv("KILND_CONFIG", str(tmp_path / "kilnd.toml"))
+    address = start().address
+    with kiln.connect(address), pytest.raises(kiln.Error, match="--max-sessions"):
+        kiln.connect(address)
+    with kiln.LocalDaemon(["--backends=cpu"]) as own, kiln.connect(own.address):
+        assert kiln.connect(own.address).number == 2
+
+
+def test_each_category_has_its_level_and_users_text_stays_text(start):
+    daemon = start("--log-format=json", "--log-level=info,adapter=off,request=debug")
+    with kiln.connect(daemon.address, name='"},\n\x1b[2J é') as session:
+        with pytest.raises(kiln.CompileError):
+            session.compile("two\nlines")
+    daemon.logged("session 1 ended")
+    records = [json.loads(line) for line in daemon.log.splitlines()]
+    assert {record["category"] for record in records} - {"access"} == {
+        "daemon",
+        "session",
+        "request",
+    }
+    (refusal,) = [record for record in records if record["level"] == "debug"]
+    assert refusal["process"] == "cpu:0"
+    assert refusal["message"].startswith("session 1: create_kernel was refused with INVALID_ARG")
+    assert any("[2J é" in record["message"] for record in records)
+
+
+def test_a_record_of_text_is_one_line(start):
+    daemon = start("--log-level=debug")
+    with kiln.connect(daemon.address) as session, pytest.raises(kiln.CompileError):
+        session.compile("#error one\n#error two \x1b[2J\n")
+    daemon.logged(r"\[cpu:0\] \[compile\] \[debug\] session 1: compile of .* failed")
+    assert all(line.startswith("[20") for line in daemon.log.splitlines())
+    assert "\x1b" not in daemon.log
