@@ -1,0 +1,46 @@
+"""The Python blocks that need more than their page gives them."""
+
+import models
+import pages
+
+import kiln
+
+STRAY = """
+[shader("compute")] [numthreads(1, 1, 1)]
+void stray(uniform int* data, uniform uint64_t far) { data[far] = 1; }"""
+
+
+def run(page, **names):
+    """Gives the names that the page's blocks define."""
+    for block in pages.blocks(page, "python"):
+        exec(block, names)
+    return names
+
+
+def test_a_session_resumes_after_a_fault():
+    with (
+        kiln.LocalDaemon(["--backends", "cpu"]) as daemon,
+        kiln.connect(daemon.address, "cpu") as session,
+    ):
+        stray, data = session.compile(STRAY), session.buffer([7, 8], dtype="i4")
+        finished = session.fill(data[1:], 9)
+        finished.wait()
+        with session.capture() as step:
+            session.dispatch(stray, 1, {"data": data, "far": 1 << 34})
+        lost = run("docs/faults.md", kiln=kiln, session=session, step=step)["lost"]
+        assert finished.number < min(lost)
+        assert data.numpy().tolist() == [7, 9]
+
+
+def test_a_models_wheel_moves_with_its_body(kiln_session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    models.write_glb(tmp_path / "car.glb")
+    scene = kiln_session.scene(worlds=2, bodies=2)
+    run("docs/model-files.md", session=kiln_session, scene=scene)
+
+    poses = scene.poses.numpy()
+    poses[1, 1, :3] = (0, 1, 2)
+    scene.poses.write(poses)
+    frame = scene.add_camera(1, 1, position=(0.1, 1.2, 5), outputs=("depth", "label")).render()
+    assert frame["depth"].numpy().round(3).ravel().tolist() == [5, 3]
+    assert frame["label"].numpy().ravel().tolist() == [3, 3]
