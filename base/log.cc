@@ -56,7 +56,9 @@ absl::StatusOr<Levels> ParseLevels(std::string_view text) {
 }
 
 std::string AsJson(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  // All in ASCII, since terminals obey some other characters.
+  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true,
+                                   nlohmann::json::error_handler_t::replace);
 }
 
 // Nothing is logged until StartLog has filled this in.

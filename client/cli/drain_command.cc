@@ -10,14 +10,9 @@ absl::Status DrainDaemon(const std::string& address,
                          std::optional<std::chrono::milliseconds> timeout, bool as_json) {
   KILN_ASSIGN_OR_RETURN(const v1::DrainResponse drained, Drain(timeout, address));
   if (as_json) return PrintJson(drained);
-  Say(drained.has_successor() ? "The daemon that stood by takes the new sessions."
+  Say(drained.has_successor() ? "The daemon that stood by is taking over."
                               : "The addresses are free for a new daemon.");
-  if (drained.sessions() == 0) {
-    Say("The old daemon has no session, and exits.");
-    return absl::OkStatus();
-  }
-  Say(Format("The old daemon exits after its {} session{}.", drained.sessions(),
-             drained.sessions() == 1 ? "" : "s"));
+  Say(Format("The old daemon exits once it has no session; it has {} now.", drained.sessions()));
   for (const std::string& last : drained.addresses()) Say(Format("Until then it is at {}", last));
   return absl::OkStatus();
 }

@@ -99,7 +99,8 @@ absl::Status WriteTrace(const std::string& address, const TraceOptions& options,
   writer.Finish();
   if (!file.flush()) return cannot_write();
 
-  if (trace.dropped != 0) Remark(Format("{} spans came too fast, and are left out", trace.dropped));
+  if (trace.dropped != 0)
+    Remark(Format("{} spans are left out: there were too many", trace.dropped));
   if (as_json) {
     PrintJson(Json{{"file", options.file.native()},
                    {"spans", trace.spans.size()},

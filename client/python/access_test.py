@@ -106,6 +106,21 @@ def test_a_client_certificate_admits_and_names_its_holder(files):
             assert code_of(kiln.list_sessions, address, **of("alice")) == "PERMISSION_DENIED"
 
 
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [
+        ({"tls_key": "alice.key"}, "--tls-key is not the key of --tls-certificate"),
+        ({"tls_key": "daemon.pem"}, "--tls-key holds no key"),
+        ({"tls_client_ca": "ca.key"}, "--tls-client-ca holds no certificate"),
+    ],
+)
+def test_a_wrong_tls_file_is_named(files, capfd, wrong, words):
+    right = {"token_file": "token", "tls_certificate": "daemon.pem", "tls_key": "daemon.key"}
+    with pytest.raises(kiln.Error):
+        start(files, **right | wrong)
+    assert words in capfd.readouterr().err
+
+
 def interrupt_soon():
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 

@@ -52,6 +52,7 @@ class Daemon {
       adapters_->Stop();
       entrances_.Close(loop_);
     };
+    if (options_.entrances.standby) KILN_RETURN_IF_ERROR(AwaitAnAdapter());
     KILN_RETURN_IF_ERROR(
         Open({loop_, access_, *adapters_, sessions, std::bind_front(&Daemon::OnDrainCall, this)}));
     while (!ending_) loop_.RunOnce();
@@ -75,6 +76,23 @@ class Daemon {
     if (parent_process_) watches_.push_back(loop_.WhileReadable(parent_process_.get(), stop));
   }
 
+  // A daemon that could serve no one must not take the place of one that can.
+  absl::Status AwaitAnAdapter() {
+    while (!ending_) {
+      const v1::ListAdaptersResponse listing = adapters_->List();
+      const auto any_is = [&](v1::Adapter::State state) {
+        return std::ranges::contains(listing.adapters(), state, &v1::Adapter::state);
+      };
+      if (any_is(v1::Adapter::STATE_SERVING)) break;
+      if (!any_is(v1::Adapter::STATE_STARTING)) {
+        return FailedPrecondition(
+            "--standby needs an adapter that works; `kiln doctor` says why there is none");
+      }
+      loop_.RunOnce();
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Open(const GrpcServer::Backend& backend) {
     for (bool waiting = false; !ending_; loop_.RunOnce(kHandOverPoll)) {
       KILN_ASSIGN_OR_RETURN(const bool open, entrances_.TryOpen(backend));
@@ -84,7 +102,8 @@ class Daemon {
         break;
       }
       if (std::exchange(waiting, true)) continue;
-      kDaemonLog.Info("standing by until another daemon gives up its addresses");
+      kDaemonLog.Info("standing by until another daemon gives up its addresses; taken ports: [{}]",
+                      absl::StrJoin(entrances_.TakenPorts(), ", "));
       NotifyServiceManager("READY=1\nSTATUS=standing by");
     }
     return absl::OkStatus();
@@ -135,6 +154,7 @@ class Daemon {
 
   std::vector<std::string> GiveUpEntrances() {
     if (!ending_ && entrances_.HasSuccessor()) admits_until_ = DeadlineIn(kStragglerPatience);
+    gave_up_ = true;
     std::vector<std::string> addresses = entrances_.GiveUp();
     kDaemonLog.Info("gave up its addresses; operators can reach it at [{}]",
                     absl::StrJoin(addresses, ", "));
@@ -159,7 +179,10 @@ class Daemon {
     if (MayGoOn() && adapters_->has_sessions())
       kDaemonLog.Info("draining: waiting for sessions to end");
     while (MayGoOn() && adapters_->has_sessions()) {
-      loop_.RunOnce(std::chrono::ceil<EventLoop::Duration>(deadline_ - Clock::now()));
+      if (!gave_up_ && entrances_.HasSuccessor()) GiveUpEntrances();
+      // A successor may yet come.
+      loop_.RunOnce(gave_up_ ? std::chrono::ceil<EventLoop::Duration>(deadline_ - Clock::now())
+                             : kHandOverPoll);
     }
   }
 
@@ -176,6 +199,7 @@ class Daemon {
   bool ending_ = false;
   bool terminated_ = false;
   bool stopping_ = false;
+  bool gave_up_ = false;
   Deadline admits_until_;
   Deadline deadline_ = kNoDeadline;
 };

@@ -1,20 +1,42 @@
 #include "server/front/entrances.h"
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <thread>
 #include <utility>
+
+#include <absl/strings/str_join.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/address.h"
 #include "server/front/descriptor_budget.h"
 #include "server/front/ports.h"
+#include "server/front/tls_check.h"
 
 namespace kiln::front {
+namespace {
+
+// A daemon gives up its ports with its Unix sockets. One that stays taken is another program's.
+constexpr std::chrono::seconds kPortPatience(5);
+
+bool IsPort(const std::string& address) { return !address.empty() && !UnixSocketPath(address); }
+
+std::vector<std::string> PortsOf(const EntranceOptions& options) {
+  std::vector<std::string> ports = options.listen;
+  ports.insert(ports.end(), {options.health_listen, options.metrics_listen});
+  std::erase_if(ports, std::not_fn(IsPort));
+  return ports;
+}
+
+}  // namespace
 
 absl::StatusOr<Entrances> Entrances::Create(EntranceOptions options, const Access& access) {
+  if (const auto& tls = access.tls()) KILN_RETURN_IF_ERROR(CheckTls(*tls));
+  for (const std::string& port : PortsOf(options))
+    KILN_RETURN_IF_ERROR(WithNumericHost(port).status());
   Entrances entrances;
   for (const std::string& address : options.listen) {
     const auto path = UnixSocketPath(address);
@@ -48,13 +70,38 @@ absl::StatusOr<bool> Entrances::TryOpen(const GrpcServer::Backend& backend) {
       all_open = false;
     }
   }
-  if (options_.metrics_listen.empty()) return all_open;
-  if (metrics_ == nullptr) KILN_RETURN_IF_ERROR(TryOpenMetrics(backend));
-  return all_open && metrics_ != nullptr;
+  if (!options_.metrics_listen.empty() && metrics_ == nullptr) {
+    KILN_RETURN_IF_ERROR(TryOpenMetrics(backend));
+    all_open &= metrics_ != nullptr;
+  }
+  if (!all_open) KILN_RETURN_IF_ERROR(CheckWaitForPorts());
+  return all_open;
+}
+
+std::vector<std::string> Entrances::TakenPorts() const {
+  std::vector<std::string> ports = PortsOf(options_);
+  // Those that it serves are its own.
+  std::erase_if(ports, [&](const std::string& port) {
+    const bool is_own = port == options_.metrics_listen ? metrics_ != nullptr : grpc_ != nullptr;
+    return is_own || !IsTaken(port);
+  });
+  return ports;
+}
+
+absl::Status Entrances::CheckWaitForPorts() {
+  if (sockets_.empty() || std::ranges::any_of(sockets_, &UnixSocket::HasOtherOwner)) {
+    sockets_free_since_.reset();
+    return absl::OkStatus();
+  }
+  if (!sockets_free_since_) sockets_free_since_ = Clock::now();
+  if (Clock::now() - *sockets_free_since_ < kPortPatience) return absl::OkStatus();
+  return Unavailable(
+      "cannot listen on {}: no daemon has its Unix sockets, yet the port stays taken",
+      absl::StrJoin(TakenPorts(), ", "));
 }
 
 bool Entrances::MustWaitFor(const std::string& address) const {
-  return options_.standby && !address.empty() && !UnixSocketPath(address) && IsTaken(address);
+  return options_.standby && IsPort(address) && IsTaken(address);
 }
 
 absl::Status Entrances::TryOpenGrpc(const GrpcServer::Backend& backend) {
@@ -80,6 +127,7 @@ bool Entrances::HasSuccessor() const {
 }
 
 std::vector<std::string> Entrances::GiveUp() {
+  if (closing_) return {};  // Another thread is at the servers.
   if (grpc_ != nullptr) grpc_->GiveUpPorts();
   if (metrics_ != nullptr) {
     metrics_closed_ =
@@ -87,14 +135,14 @@ std::vector<std::string> Entrances::GiveUp() {
   }
   std::vector<std::string> addresses;
   for (const auto& socket : sockets_) {
-    if (socket->is_serving())
-      addresses.push_back(
-          Format("unix://{}", std::filesystem::absolute(socket->GiveUp()).native()));
+    if (!socket->is_serving()) continue;
+    addresses.push_back(Format("unix://{}", std::filesystem::absolute(socket->GiveUp()).native()));
   }
   return addresses;
 }
 
 void Entrances::Close(EventLoop& loop) {
+  closing_ = true;
   sockets_.clear();
   bool closed = false;
   const std::jthread closer([&] {

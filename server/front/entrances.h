@@ -2,6 +2,7 @@
 
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,13 +24,17 @@ struct EntranceOptions {
 // its loop's thread.
 class Entrances {
  public:
-  // Unless it is to stand by, this takes the Unix sockets, and fails if another daemon has one.
+  // Checks what it can without listening. Unless it is to stand by, this takes the Unix sockets,
+  // and
+  // fails if another daemon has one.
   static absl::StatusOr<Entrances> Create(EntranceOptions options, const Access& access);
 
   // Serves what it can, and returns whether that is everything. Without `standby`, an address that
   // is taken is an error. With it, the daemon that has the address can see that this one is
   // waiting.
   absl::StatusOr<bool> TryOpen(const GrpcServer::Backend& backend);
+  // Those of its ports that another program listens on.
+  std::vector<std::string> TakenPorts() const;
 
   // Once it is open: gRPC's, with the port that was chosen in place of each 0.
   const std::vector<std::string>& addresses() const { return grpc_->addresses(); }
@@ -48,12 +53,16 @@ class Entrances {
   absl::Status TryOpenGrpc(const GrpcServer::Backend& backend);
   absl::Status TryOpenMetrics(const GrpcServer::Backend& backend);
   bool MustWaitFor(const std::string& address) const;
+  absl::Status CheckWaitForPorts();
 
   EntranceOptions options_;
   std::vector<std::unique_ptr<UnixSocket>> sockets_;
   std::unique_ptr<GrpcServer> grpc_;
   std::unique_ptr<MetricsServer> metrics_;
   std::future<void> metrics_closed_;
+  // Since when it has waited for ports alone.
+  std::optional<Clock::time_point> sockets_free_since_;
+  bool closing_ = false;
 };
 
 }  // namespace kiln::front

@@ -31,10 +31,13 @@ std::string SizeText(uint64_t bytes) {
 }
 
 CLI::Validator Between(uint64_t least, uint64_t most) {
-  return {[=](const std::string& text) {
+  return {[=](std::string& text) {
             uint64_t value = 0;
-            const bool fits = absl::SimpleAtoi(text, &value) && value >= least && value <= most;
-            return fits ? "" : Format("{} is not a whole number from {} to {}", text, least, most);
+            if (!absl::SimpleAtoi(text, &value) || value < least || value > most) {
+              return Format("{} is not a whole number from {} to {}", text, least, most);
+            }
+            text = std::to_string(value);  // CLI11 would read 010 as octal.
+            return std::string();
           },
           ""};
 }
@@ -174,7 +177,7 @@ void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
       .Add("--max-session-faults", supervisor.max_session_faults,
            "End a session at this many faults of its own, each within ten minutes of the last; 0 "
            "for never")
-      ->check(Between(0, INT32_MAX))
+      ->transform(Between(0, INT32_MAX))
       ->capture_default_str();
   flags.Seconds("--max-restart-delay", supervisor.max_restart_delay,
                 "The longest pause before a worker that died is replaced");
@@ -196,7 +199,7 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
             "What the cache folder holds")
       ->default_str(SizeText(worker->cache_limit_bytes()));
   flags.Add("--max-sessions", supervisor.max_sessions, "An adapter's sessions")
-      ->check(Between(1, kMaxSessionsPerAdapter))
+      ->transform(Between(1, kMaxSessionsPerAdapter))
       ->capture_default_str();
 
   struct Limit {
@@ -220,7 +223,7 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
       {"--request-limit", "request_bytes", "A request, other than an upload", kMaxMessageBytes},
       {"--source-limit", "source_bytes", "A kernel's source files", kMaxMessageBytes},
       {"--max-graph-depth", "graph_depth", "Graphs within graphs", 256},
-      {"--compile-timeout", "compile_seconds", "The seconds that a compile takes", INT32_MAX},
+      {"--compile-timeout", "compile_seconds", "The whole seconds that a compile takes", INT32_MAX},
       {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
       {"--max-compilers", "compiler_processes",
        "An adapter's compiles that run at once, for each architecture", 256},
@@ -237,10 +240,11 @@ void AddLimitFlags(const Flags& flags, SupervisorOptions& supervisor) {
       Limits::GetReflection()->SetUInt64(worker->mutable_limits(), field, value);
     };
     const uint64_t usual = field->default_value_uint64();
-    CLI::Option* option = field->name().ends_with("_bytes")
-                              ? flags.Size(flag, set, help)->default_str(SizeText(usual))
-                              : flags.Number(flag, set, help)->default_str(Format("{}", usual));
-    option->check(Between(1, most));
+    if (field->name().ends_with("_bytes")) {
+      flags.Size(flag, set, help)->default_str(SizeText(usual))->check(Between(1, most));
+    } else {
+      flags.Number(flag, set, help)->default_str(Format("{}", usual))->transform(Between(1, most));
+    }
   }
 }
 

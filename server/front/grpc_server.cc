@@ -100,11 +100,8 @@ class Doors final : public GrpcServer {
                                std::max(1, max_connections / static_cast<int>(ports.size())));
     Door* door = Open(MakeGrpcServices(backend_, std::nullopt), builder);
     if (door == nullptr) {
-      return Unavailable("cannot listen on {}: a port is taken{}", absl::StrJoin(addresses_, ", "),
-                         backend_.access.tls()
-                             ? ", or --tls-certificate, --tls-key or --tls-client-ca is not valid "
-                               "PEM, or the key is not the certificate's"
-                             : "");
+      return Unavailable("cannot listen on {}: a port is taken, or a host is not this machine",
+                         absl::StrJoin(addresses_, ", "));
     }
     with_ports_.push_back(door);
     for (const auto& [address, port] : ports) *address = WithPort(*address, port);

@@ -117,7 +117,9 @@ class ExposedMetrics final : public MetricsServer {
   // Throws if it cannot listen.
   ExposedMetrics(const std::string& numeric_address, std::shared_ptr<Collector> collector)
       : collector_(std::move(collector)),
-        exposer_(numeric_address),
+        // A connection that stays silent holds a thread until it times out.
+        exposer_(std::vector<std::string>{"listening_ports", numeric_address, "num_threads", "8",
+                                          "request_timeout_ms", "2000"}),
         address_(WithPort(numeric_address, exposer_.GetListeningPorts().front())) {
     exposer_.RegisterCollectable(collector_);
   }

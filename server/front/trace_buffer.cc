@@ -12,6 +12,8 @@ constexpr uint32_t kLongestTraceMs = 60'000;
 // For the last work to finish, and for its spans to arrive.
 constexpr std::chrono::milliseconds kTraceAfterglow(250);
 constexpr uint64_t kMaxUnreadSpanBytes = 64 << 20;
+// Its reader holds them all, to sort them.
+constexpr uint64_t kMaxSpans = 2'000'000;
 
 uint64_t WeightOf(const v1::Span& span) { return sizeof span + span.ByteSizeLong(); }
 
@@ -45,10 +47,11 @@ void TraceBuffer::NameSession(uint64_t session, const std::string& name) {
 void TraceBuffer::Add(const std::string& adapter, internal::ToFront::Spans spans) {
   if (IsOver()) return;
   for (v1::Span& span : *spans.mutable_spans()) {
-    if (unread_bytes_ >= kMaxUnreadSpanBytes) {
+    if (unread_bytes_ >= kMaxUnreadSpanBytes || kept_ == kMaxSpans) {
       ++dropped_;
       continue;
     }
+    ++kept_;
     span.set_adapter(adapter);
     span.set_session_name(session_names_[span.session()]);
     unread_bytes_ += WeightOf(unread_.emplace_back(std::move(span)));

@@ -32,6 +32,7 @@ class TraceBuffer {
   std::map<uint64_t, std::string> session_names_;
   std::deque<v1::Span> unread_;
   uint64_t unread_bytes_ = 0;
+  uint64_t kept_ = 0;
   uint64_t dropped_ = 0;
 };
 

@@ -38,6 +38,11 @@ bool SetLock(const UniqueFd& file, off_t byte, short type) {
   return fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
 }
 
+bool IsLockedByAnother(const UniqueFd& file, off_t byte) {
+  struct flock holder = LockOn(byte, F_WRLCK);
+  return fcntl(file.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+}
+
 // Leaves a file of any other kind alone.
 void RemoveSockets(const std::filesystem::path& grpc_socket) {
   for (const std::filesystem::path& path : {grpc_socket, LocalSocketPath(grpc_socket)}) {
@@ -111,17 +116,17 @@ absl::Status UnixSocket::StandBy() {
   return FailedPrecondition("another daemon is standing by for {}", Quoted(path_.native()));
 }
 
-bool UnixSocket::HasSuccessor() const {
-  struct flock holder = LockOn(kSuccessor, F_WRLCK);
-  return fcntl(lock_.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
-}
+bool UnixSocket::HasSuccessor() const { return IsLockedByAnother(lock_, kSuccessor); }
+
+bool UnixSocket::HasOtherOwner() const { return IsLockedByAnother(lock_, kOwner); }
 
 const std::filesystem::path& UnixSocket::GiveUp() {
   if (!last_path_.empty()) return last_path_;
   // A lock holds the number, so that the name of a daemon which was killed is used again.
   off_t number = 1;
   while (number < kMostRetired && !SetLock(lock_, kSuccessor + number, F_WRLCK)) ++number;
-  last_path_ = Format("{}.{}", path_.native(), number);
+  // No longer than the local socket's path, which is known to fit.
+  last_path_ = Format("{}.old{}", path_.native(), number);
   RemoveSockets(last_path_);
   if (link(path_.c_str(), last_path_.c_str()) != 0) {
     kDaemonLog.Warn("{}", SystemError("cannot make {}", Quoted(last_path_.native())).message());

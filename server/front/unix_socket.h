@@ -29,6 +29,7 @@ class UnixSocket {
   // Lets that daemon see that this one is waiting, until it has the address. Only one can.
   absl::Status StandBy();
   bool HasSuccessor() const;
+  bool HasOtherOwner() const;
 
   // Once it has been taken.
   void Serve(EventLoop& loop, AdapterSet& adapters, Listener::OnConnection on_grpc_connection);

@@ -21,7 +21,7 @@ namespace {
 constexpr uint64_t kLargestHostCopyBytes = 32 * backends::kCopyPartBytes;
 
 constexpr size_t kMostKernelsNamed = 3;
-// A larger graph would be slowed too much by being traced node by node.
+// A larger submission would be slowed too much by being traced node by node.
 constexpr size_t kMostNodesTraced = 256;
 
 std::string_view Explain(backends::Overrun overrun) {
@@ -179,7 +179,7 @@ absl::Status CommandList::AttachLog(Dispatch& dispatch) {
 
 void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
   const bool shows_nodes = has_captions_ && device_->tracer().IsRecording() &&
-                           graph->list().commands().size() <= kMostNodesTraced;
+                           commands_.size() + graph->list().commands().size() <= kMostNodesTraced;
   if (device_->launch_gate() || shows_nodes) {
     AddNodes(*graph, changes);
   } else {
@@ -194,6 +194,7 @@ void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
 }
 
 void CommandList::AddNodes(const Graph& graph, const GraphChanges& changes) {
+  weight_bytes_ += graph.list().weight_bytes();
   for (const auto& [node, command] : std::views::enumerate(graph.list().commands())) {
     Add(command);
     if (const Caption* caption = graph.list().CaptionOf(node)) {

@@ -141,8 +141,10 @@ absl::Status Stream::EnqueueShown(const backends::Operation& operation, std::str
     if (profiler) profiler->pop_range();
   };
   if (!device_.tracer().IsRecording()) return Enqueue(operation, kernels);
-  KILN_ASSIGN_OR_RETURN(Timer taken, device_.timestamps().TakeTimer());
-  const Timer& timer = submission.traced.emplace_back(*caption, std::move(taken)).timer;
+  absl::StatusOr<Timer> taken = device_.timestamps().TakeTimer();
+  if (!taken.ok())
+    return Enqueue(operation, kernels);  // The trace has a gap, and the work goes on.
+  const Timer& timer = submission.traced.emplace_back(*caption, *std::move(taken)).timer;
   KILN_RETURN_IF_ERROR(Enqueue(timer.start.record()));
   KILN_RETURN_IF_ERROR(Enqueue(operation, kernels));
   return Enqueue(timer.end.record());

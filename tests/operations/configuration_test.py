@@ -69,6 +69,7 @@ def test_a_file_from_windows_is_read_or_its_encoding_named(tmp_path):
         ("private = true", "no key 'private'"),
         ("max-sessions = 0", "--max-sessions: 0 is not a whole number from 1 to 240"),
         ("max-sessions = 1\nstandby = true\nmax_sessions = 2", "'max_sessions' comes twice"),
+        ("max-sessions = 1\nmax-sessions = 2", "max-sessions"),
         ("insecure = perhaps", "--insecure"),
         ('log-level = "warn,compiler=debug"', "'compiler' is not one of the categories"),
         ('metrics-listen = "9100"', "9100 is not HOST:PORT"),
@@ -80,6 +81,11 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, text, words
     said = print_config("--config", tmp_path / "bad.toml", status=2).stderr
     assert "bad.toml" in said
     assert words in said
+
+
+def test_a_leading_zero_does_not_make_a_number_octal():
+    found = in_force("--max-sessions=010", "--max-worlds=010")
+    assert (found["max-sessions"], found["max-worlds"]) == (10, 10)
 
 
 def test_bad_variables_and_missing_files_are_named():
@@ -114,6 +120,7 @@ def test_each_category_has_its_level_and_users_text_stays_text(start):
     assert refusal["process"] == "cpu:0"
     assert refusal["message"].startswith("session 1: create_kernel was refused with INVALID_ARG")
     assert any("[2J é" in record["message"] for record in records)
+    assert daemon.log.isascii()
 
 
 def test_a_record_of_text_is_one_line(start):

@@ -60,7 +60,7 @@ def test_an_upgrade_ends_no_session_and_turns_no_client_away(
                 drained = old.ask("drain")
                 assert (drained["has_successor"], drained["addresses"]) == (
                     True,
-                    [f"{old.address}.1"],
+                    [f"{old.address}.old1"],
                 )
             new.logged("listening on")
             old.logged("draining")
@@ -70,8 +70,8 @@ def test_an_upgrade_ends_no_session_and_turns_no_client_away(
     assert worker_at(tcp) == worker_at(new.address) != old_worker
 
     # The old daemon is whole: it can even replace its worker.
-    kiln.restart_adapter("cpu:0", f"{old.address}.1")
-    eventually(lambda: kiln.list_adapters(f"{old.address}.1")[0].restarts)
+    kiln.restart_adapter("cpu:0", f"{old.address}.old1")
+    eventually(lambda: kiln.list_adapters(f"{old.address}.old1")[0].restarts)
     for session, buffer in zip(sessions, buffers, strict=True):
         assert old.process.poll() is None
         assert buffer.numpy().tolist() == [1, 2]
@@ -89,7 +89,7 @@ def test_a_drained_daemon_frees_its_address_for_a_later_one(start):
     session = kiln.connect(first.address)
     assert first.ask("drain") == {
         "sessions": 1,
-        "addresses": [f"{first.address}.1"],
+        "addresses": [f"{first.address}.old1"],
         "has_successor": False,
     }
     with pytest.raises(kiln.Error, match="stopping"):
@@ -97,7 +97,7 @@ def test_a_drained_daemon_frees_its_address_for_a_later_one(start):
 
     second = start()
     later = kiln.connect(second.address)
-    assert f"{first.address}.2" in second.run("drain", "--timeout=0.1").stdout
+    assert f"{first.address}.old2" in second.run("drain", "--timeout=0.1").stdout
     assert second.process.wait() == 0
     with pytest.raises(kiln.Error, match="stopping"):
         later.wait()
@@ -118,3 +118,33 @@ def test_a_standby_follows_a_daemon_that_dies_and_can_be_stopped(start):
     first.process.kill()
     second.logged("listening on")
     assert kiln.connect(second.address).buffer([3]).numpy() == 3
+
+
+def test_a_daemon_that_is_stopping_hands_over_to_a_later_standby(start):
+    first = start("--drain-timeout=600")
+    session = kiln.connect(first.address)
+    first.process.terminate()
+    first.logged("draining")
+    assert kiln.connect(start("--standby").address).number == 1
+    assert session.buffer([3]).numpy() == 3
+
+
+def test_a_standby_that_could_not_serve_exits_before_it_is_ready(start, tmp_path):
+    first = start()
+    (tmp_path / "pem").write_text("no PEM")
+    tls = ["--tls-certificate", tmp_path / "pem", "--tls-key", tmp_path / "pem"]
+    for flags, cause in [
+        (tls, "--tls-certificate holds no certificate"),
+        (["--start-timeout=0.001", "--max-restart-delay=0"], "needs an adapter that works"),
+    ]:
+        standby = start("--standby", *flags, until=cause)
+        assert standby.process.wait() == 1
+        assert "standing by" not in standby.log
+    assert kiln.connect(first.address).uses_shared_memory
+
+
+def test_a_standby_does_not_wait_for_ever_for_another_programs_port(start):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = f"127.0.0.1:{other.getsockname()[1]}"
+        standby = start("--standby", "--metrics-listen", port, until=f"cannot listen on {port}")
+        assert standby.process.wait() == 1
