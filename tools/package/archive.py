@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -18,6 +19,7 @@ NAME = "kiln-linux-x86_64"
 
 _PROGRAMS = (outputs.PROGRAMS, "//examples:kiln-demo", "//tests/bench:kiln-bench")
 _LIBRARIES = ("//deploy/packages:kiln", "//deploy/packages:kiln-import")
+_DEPLOYMENTS = ("container", "kubernetes", "systemd")
 _XZ_PRESET = 3
 _XZ_STREAM_BYTES = 16 << 20
 
@@ -59,10 +61,11 @@ def _build(more: Sequence[str]) -> dict[Path, Path]:
 
 def _install_shared_files(share: Path) -> None:
     shutil.copytree(workspace.ROOT / "proto" / "kiln" / "v1", share / "proto" / "kiln" / "v1")
-    only_for_the_checkout = shutil.ignore_patterns(
-        "packages", "BUILD.bazel", "*_test.py", "__pycache__"
-    )
-    shutil.copytree(workspace.ROOT / "deploy", share / "deploy", ignore=only_for_the_checkout)
+    # Only what git knows, since whoever deploys from the checkout leaves secrets there.
+    listing = ["git", "ls-files", *(f"deploy/{folder}" for folder in _DEPLOYMENTS)]
+    for name in subprocess.check_output(listing, cwd=workspace.ROOT, text=True).splitlines():
+        (share / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(workspace.ROOT / name, share / name)
 
 
 def make(folder: Path, more: Sequence[str] = (), *, quickly: bool = False) -> Path:

@@ -49,6 +49,7 @@ def install(files: Mapping[Path, Path], libraries: Path, python_site: Path) -> N
             return
         elf.strip(binaries[place], place)
         place.chmod(0o755)
+        elf.forget_environment(place)
         elf.rename_libraries(place, names)
         if is_program:
             elf.search_in(place, [libraries, *(python_site / each for each in _NVRTC_FOLDERS)])

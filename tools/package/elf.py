@@ -35,6 +35,15 @@ def strip(source: Path, destination: Path) -> None:
     subprocess.check_call([os.environ["STRIP"], "--strip-unneeded", "-o", destination, source])
 
 
+def forget_environment(path: Path) -> None:
+    """Points the paths into the build's environment nowhere.
+
+    OpenSSL reads its configuration from one, which on a user's machine anyone might make.
+    """
+    prefix = bytes(workspace.environment_prefix())
+    path.write_bytes(path.read_bytes().replace(prefix, b"/nonexistent".ljust(len(prefix), b"/")))
+
+
 def search_in(path: Path, folders: Iterable[Path]) -> None:
     """Has a file look for libraries in `folders`, wherever it is moved together with them."""
     search = ":".join(f"$ORIGIN/{each.relative_to(path.parent, walk_up=True)}" for each in folders)

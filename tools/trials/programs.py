@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tools import workspace
 from tools.package import elf
 from tools.trials.place import SYSTEM_PATH, Place, fail, skip
 
@@ -32,8 +33,10 @@ def write_inputs(place: Place) -> None:
 
 
 def try_libraries(place: Place, top: Path) -> None:
-    """All that the files under `top` load is there too, or is glibc's."""
+    """What the files under `top` load is there too or is glibc's, and none names the checkout."""
     binaries = [file for file in top.rglob("*") if file.is_file() and elf.is_elf(file)]
+    if telling := [file.name for file in binaries if bytes(workspace.ROOT) in file.read_bytes()]:
+        fail(f"these have the checkout's path in them: {', '.join(telling)}")
     listing = place.run("ldd", *binaries, changes={"PATH": SYSTEM_PATH})
     for name, found in set(re.findall(r"(\S+) => (not found|\S+)", listing)):
         if not _GLIBC.fullmatch(name) and not Path(found).resolve().is_relative_to(top):
