@@ -34,7 +34,7 @@ def persistently[Result](session: kiln.Session, work: Callable[[], Result]) -> R
     while True:
         try:
             if aborted:
-                print(f"resumed; {len(session.resume())} tickets were lost")
+                print(f"resumed; in doubt are the tickets in {session.resume()}")
             return work()
         except kiln.Error as error:
             if error.code != "ABORTED":

@@ -25,7 +25,7 @@ absl::StatusOr<Texture> Texture::Create(const std::shared_ptr<Connection>& conne
   wanted.set_depth(options.depth);
   wanted.set_layers(options.layers);
   wanted.set_levels(options.levels);
-  wanted.set_channel_type(static_cast<v1::ChannelType>(options.type));
+  wanted.set_channel_type(static_cast<v1::ChannelType>(options.channel_type));
   wanted.set_channels(options.channels);
   wanted.set_software_sampling(options.software_sampling);
   wanted.set_label(options.label);

@@ -38,7 +38,7 @@ struct TextureOptions {
   uint32_t depth = 0;
   uint32_t layers = 0;
   uint32_t levels = 1;
-  ChannelType type = ChannelType::kUnorm8;
+  ChannelType channel_type = ChannelType::kUnorm8;
   uint32_t channels = 4;  // 1, 2 or 4.
   // Does without the copy that sampler hardware needs, which each write must refresh.
   bool software_sampling = false;

@@ -71,7 +71,7 @@ class Uploader {
                           session_.CreateTexture({.width = image.width,
                                                   .height = image.height,
                                                   .levels = TextureOptions::kAllLevels,
-                                                  .type = type,
+                                                  .channel_type = type,
                                                   .label = LabelOf(image.name)}));
     KILN_RETURN_IF_ERROR(texture.Write(image.pixels));
     KILN_RETURN_IF_ERROR(session_.GenerateMips(texture).status());

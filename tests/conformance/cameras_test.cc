@@ -78,7 +78,7 @@ TEST_CASE("supersampling blends colour, and nothing else") {
 TEST_CASE("colour is encoded once, in three channels or four") {
   ON_EVERY_ADAPTER(session);
   const Texture grey =
-      Ok(session.CreateTexture({.width = 1, .height = 1, .type = ChannelType::kSrgb8}));
+      Ok(session.CreateTexture({.width = 1, .height = 1, .channel_type = ChannelType::kSrgb8}));
   Ok(grey.Write(Bytes{128, 128, 128, 255}));
   const Scene scene = Ok(session.CreateScene({}));
   Ok(scene.AddPlane({.material = Ok(session.CreateMaterial(

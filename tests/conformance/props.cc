@@ -74,7 +74,7 @@ TextureMap Texels(const Session& session, uint32_t width, const std::vector<Vec4
   const Texture texture =
       Ok(session.CreateTexture({.width = width,
                                 .height = static_cast<uint32_t>(texels.size() / width),
-                                .type = ChannelType::kFloat32}));
+                                .channel_type = ChannelType::kFloat32}));
   Ok(texture.Write(texels));
   return {texture, {.filter = Sampler::Filter::kNearest}};
 }

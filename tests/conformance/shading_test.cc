@@ -303,7 +303,7 @@ TEST_CASE("a texture's level follows the ray's footprint") {
   const Texture texture = Ok(session.CreateTexture({.width = 64,
                                                     .height = 64,
                                                     .levels = TextureOptions::kAllLevels,
-                                                    .type = ChannelType::kFloat32}));
+                                                    .channel_type = ChannelType::kFloat32}));
   for (uint32_t level = 0; level < texture.options().levels; ++level) {
     Ok(texture.Write(Floats(4 * (4096 >> (2 * level)), static_cast<float>(level) / 10), {level}));
   }
@@ -351,8 +351,8 @@ TEST_CASE("the sky is a colour, a panorama or a cube, and is no surface") {
   CHECK(eighth({-1, 1, -1}) == 4);
   CHECK(eighth({-1, -1, -1}) == 7);
 
-  const Texture cube = Ok(
-      session.CreateTexture({.width = 1, .height = 1, .layers = 6, .type = ChannelType::kFloat32}));
+  const Texture cube = Ok(session.CreateTexture(
+      {.width = 1, .height = 1, .layers = 6, .channel_type = ChannelType::kFloat32}));
   Ok(cube.Write(std::span(numbered).first(6)));
   Ok(scene.AddLight({.kind = LightKind::kSky, .color = {0.5, 0, 0}, .map = TextureMap{cube}}));
   const std::array<Vec3, 6> faces = {

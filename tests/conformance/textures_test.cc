@@ -110,10 +110,11 @@ class Model {
       return static_cast<double>(value);
     };
     const float fraction = static_cast<float>(number) / 256;
-    if (options_.type == ChannelType::kFloat32) return append(fraction);
-    if (options_.type == ChannelType::kFloat16) return append(static_cast<_Float16>(fraction));
+    if (options_.channel_type == ChannelType::kFloat32) return append(fraction);
+    if (options_.channel_type == ChannelType::kFloat16)
+      return append(static_cast<_Float16>(fraction));
     const double value = append(number) / 255;
-    return options_.type == ChannelType::kSrgb8 && channel < 3 ? FromSrgb(value) : value;
+    return options_.channel_type == ChannelType::kSrgb8 && channel < 3 ? FromSrgb(value) : value;
   }
 
   std::array<uint32_t, 3> SizeOf(uint32_t level) const {
@@ -223,7 +224,7 @@ TEST_CASE("levels and layers are copied to and from buffers") {
                                                     .height = 4,
                                                     .layers = 3,
                                                     .levels = TextureOptions::kAllLevels,
-                                                    .type = ChannelType::kUint8,
+                                                    .channel_type = ChannelType::kUint8,
                                                     .channels = 1}));
   CHECK(texture.options().levels == 3);
   CHECK(Ok(texture.Read<uint8_t>()) == Bytes(60));
@@ -247,10 +248,11 @@ TEST_CASE("a generated level is the mean of the linear values that it covers") {
     return Ok(texture.Read<std::ranges::range_value_t<decltype(texels)>>({.level = 1}));
   };
   // Half of white is 188 in sRGB, but alpha is linear.
-  CHECK(second_level({.width = 2, .height = 1, .type = ChannelType::kSrgb8},
+  CHECK(second_level({.width = 2, .height = 1, .channel_type = ChannelType::kSrgb8},
                      Bytes{0, 255, 0, 0, 255, 255, 0, 200}) == Bytes{188, 255, 0, 100});
 
-  TextureOptions floats = {.width = 5, .height = 1, .type = ChannelType::kFloat32, .channels = 1};
+  TextureOptions floats = {
+      .width = 5, .height = 1, .channel_type = ChannelType::kFloat32, .channels = 1};
   // The middle texel is shared.
   const Floats odd = second_level(floats, Floats{10, 20, 40, 80, 160});
   CHECK(std::abs(odd[0] - 20) + std::abs(odd[1] - 104) < 1e-4);
@@ -263,8 +265,8 @@ TEST_CASE("a generated level is the mean of the linear values that it covers") {
 TEST_CASE("sampling sees each write before it, in graphs too, and after a restart") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const Kernel paint = Ok(Compile(session, kPaint));
-  const Texture texture = Ok(
-      session.CreateTexture({.width = 2, .height = 2, .levels = 2, .type = ChannelType::kFloat32}));
+  const Texture texture = Ok(session.CreateTexture(
+      {.width = 2, .height = 2, .levels = 2, .channel_type = ChannelType::kFloat32}));
   // The centres of the last texel of each level.
   const TextureProbe probe(session, {{0.75, 0.75, 0, 0}, {0.5, 0.5, 0, 1}});
   const auto reds = [&] {
@@ -318,8 +320,11 @@ TEST_CASE("a wrong texture or copy is refused by name") {
   refuse({.width = 4, .height = 4, .levels = 4}, "the 3 that");
   refuse({.width = 4, .height = 4, .channels = 3}, "3 channels");
 
-  const Texture ids = Ok(session.CreateTexture(
-      {.width = 2, .height = 2, .levels = 2, .type = ChannelType::kUint32, .label = "ids"}));
+  const Texture ids = Ok(session.CreateTexture({.width = 2,
+                                                .height = 2,
+                                                .levels = 2,
+                                                .channel_type = ChannelType::kUint32,
+                                                .label = "ids"}));
   const Buffer small = Ok(session.CreateBuffer(8, "small"));
   CheckFails(ids.Write(Bytes(3)), kInvalidArgument, {"3 bytes", "'ids' (64 bytes)"});
   CheckFails(ids.Read<uint8_t>({.level = 2}), kOutOfRange, {"'ids'", "no level 2"});

@@ -103,7 +103,7 @@ def test_operations(shell):
         assert "traceEvents" in json.loads(Path("trace.json").read_text())
 
         # The old daemon goes on serving its session, once the new one has the address.
-        shell('until grep --quiet "listening on" new.log; do sleep 0.02; done')
+        shell('until grep -q "listening on" new.log; do sleep 0.02; done')
         with kiln.connect(adapter="cpu", name="new"):
             assert [session.name for session in kiln.list_sessions()] == ["new"]
         assert data.numpy().tolist() == [1, 2]

@@ -184,6 +184,12 @@ def test_a_batched_field_draws_as_a_model_that_was_made_so(kiln_session, model, 
         assert share_apart(colors, expected[world]) < 0.0005
 
 
+def test_a_field_of_view_of_ones_own_wins_over_any_models(kiln_session, model):
+    renderer = renderer_of(kiln_session, model, cameras={0: (40, 20)}, fov_y_degrees=90)
+    renderer.update(data_of(model), model)
+    assert renderer.render()[0].intrinsics.numpy()[0] == pytest.approx([10, 10, 19.5, 9.5])
+
+
 def test_looks_stay_until_the_next_model(kiln_session, model):
     red = copy.copy(model)
     red.geom_rgba[:] = (1, 0, 0, 1)

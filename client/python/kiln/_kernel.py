@@ -22,7 +22,7 @@ class Conformance:
     """Says that a Slang type implements an interface."""
 
     type: str
-    interface: str
+    interface_name: str
     id: int | None = None
     """Among `conformances`, the number that stands for the type in values of the interface."""
 
@@ -129,7 +129,7 @@ def _native_conformance(name: str, value: object) -> _native.Conformance:
     given = _checks.instance(name, value, Conformance)
     return _native.Conformance(
         _checks.text("a conformance's type", given.type),
-        _checks.text("a conformance's interface", given.interface),
+        _checks.text("a conformance's interface", given.interface_name),
         _checks.optional_integer("a conformance's id", given.id),
     )
 

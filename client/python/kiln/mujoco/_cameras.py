@@ -17,6 +17,7 @@ _Projection = mujoco.mjtProjection
 FIELDS = ("cam_fovy", "cam_sensorsize", "cam_intrinsic")
 
 _FISHEYE_COEFFICIENTS = 4
+_FIELDS_OF_VIEW = ("intrinsics", "fov_y_degrees", "height_metres")
 
 
 def _is_orthographic(model: mujoco.MjModel, camera: int) -> bool:
@@ -64,13 +65,17 @@ class Cameras:
         model = self._model
         own: CameraOptions = {
             "body": _poses.camera_body(model, camera),
-            "intrinsics": _intrinsics(model, camera, *size),
             "near": model.vis.map.znear * model.stat.extent,
             "far": model.vis.map.zfar * model.stat.extent,
             "label": model.camera(camera).name,
         }
-        added = self._scene.add_camera(*size, **(own | _lens(model, camera) | options))
-        self._added.append((camera, size, added))
+        follows_model = all(options.get(name) is None for name in _FIELDS_OF_VIEW)
+        chosen = own | _lens(model, camera) | options
+        if follows_model:
+            chosen["intrinsics"] = _intrinsics(model, camera, *size)
+        added = self._scene.add_camera(*size, **chosen)
+        if follows_model:
+            self._added.append((camera, size, added))
         return added
 
     def vary(self, model: Holder, worlds: Chosen) -> None:
