@@ -1,16 +1,17 @@
 #include "server/front/configuration.h"
 
 #include <algorithm>
+#include <charconv>
 #include <fstream>
+#include <optional>
 #include <ranges>
 #include <sstream>
 #include <utility>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
-#include <absl/strings/strip.h>
+#include <toml++/toml.h>
 #include <unistd.h>
 
 #include "base/environment.h"
@@ -39,14 +40,44 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   if (text.contains('\0')) {
     return InvalidArgument("{} is not UTF-8 text; it may have been saved as UTF-16", Quoted(path));
   }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  return text;
+}
+
+std::optional<std::string> AsArgument(const toml::node& value) {
+  if (const auto* text = value.as_string()) return text->get();
+  if (const auto* whole = value.as_integer()) return Format("{}", whole->get());
+  if (const auto* real = value.as_floating_point()) return Format("{}", real->get());
+  if (const auto* truth = value.as_boolean()) return Format("{}", truth->get());
+  return std::nullopt;
+}
+
+// As they would be on a command line. Absent if no flag could take the value.
+std::optional<std::vector<std::string>> AsArguments(const toml::node& value) {
+  std::vector<std::string> arguments;
+  const auto add = [&](const toml::node& each) {
+    const std::optional<std::string> argument = AsArgument(each);
+    if (argument) arguments.push_back(*argument);
+    return argument.has_value();
+  };
+  const bool fits = value.is_array() ? std::ranges::all_of(*value.as_array(), add) : add(value);
+  if (!fits || arguments.empty()) return std::nullopt;
+  return arguments;
+}
+
+template <typename Number>
+bool IsWrittenAs(std::string_view text) {
+  Number number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return Format("{}", number) == text;
 }
 
 std::string AsToml(const std::string& value) {
-  double number = 0;
-  if (absl::SimpleAtod(value, &number) && absl::ascii_isdigit(value.front())) return value;
-  return Format("\"{}\"",
-                absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}));
+  if (IsWrittenAs<int64_t>(value) || (value.contains('.') && IsWrittenAs<double>(value))) {
+    return value;
+  }
+  std::ostringstream quoted;
+  quoted << toml::toml_formatter(toml::value(value), toml::format_flags::allow_unicode_strings);
+  return quoted.str();
 }
 
 // Empty if the flag has neither a value nor a fixed default.
@@ -74,13 +105,12 @@ CLI::Option* Configuration::Find(const std::string& key) const {
 }
 
 absl::Status Configuration::Set(CLI::Option& flag, const std::vector<std::string>& values,
-                                std::string source) {
-  const auto [entry, is_first] = sources_.try_emplace(&flag, std::move(source));
-  if (!is_first) return absl::OkStatus();
+                                const std::string& source) {
+  if (!sources_.try_emplace(&flag, source).second) return absl::OkStatus();
   try {
     flag.add_result(values)->run_callback();
   } catch (const CLI::ParseError& error) {
-    return InvalidArgument("{}: {}", entry->second, error.what());
+    return InvalidArgument("{}: {}", source, error.what());
   }
   return absl::OkStatus();
 }
@@ -99,16 +129,22 @@ absl::Status Configuration::ReadEnvironment() {
 
 absl::Status Configuration::ReadFile(const std::string& path) {
   KILN_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-  std::istringstream lines(text);
-  std::vector<CLI::ConfigItem> items;
+  toml::table table;
   try {
-    items = CLI::ConfigTOML().from_config(lines);
-  } catch (const std::exception& error) {
-    return InvalidArgument("{}: {}", Quoted(path), error.what());
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return InvalidArgument("{}, line {}, is not TOML: {}", Quoted(path), error.source().begin.line,
+                           error.description());
   }
-  for (const CLI::ConfigItem& item : items) {
-    if (item.name == "++" || item.name == "--") continue;  // Where a table starts and ends.
-    const std::string key = item.fullname();
+  for (const auto& [name, value] : table) {
+    const std::string key(name.str());
+    const std::optional<std::vector<std::string>> values = AsArguments(value);
+    if (!values) {
+      return InvalidArgument(
+          "{}: {} must be text, a number, true, false or a list of some; the "
+          "file has no tables",
+          Quoted(path), Quoted(key));
+    }
     CLI::Option* flag = Find(absl::StrReplaceAll(key, {{"_", "-"}}));
     if (flag == nullptr) {
       return InvalidArgument("{}: there is no key {}; `kilnd --print-config` lists them",
@@ -117,7 +153,7 @@ absl::Status Configuration::ReadFile(const std::string& path) {
     if (sources_.contains(flag) && sources_.at(flag) == Quoted(path)) {
       return InvalidArgument("{}: the key {} comes twice", Quoted(path), Quoted(key));
     }
-    KILN_RETURN_IF_ERROR(Set(*flag, item.inputs, Quoted(path)));
+    KILN_RETURN_IF_ERROR(Set(*flag, *values, Quoted(path)));
   }
   return absl::OkStatus();
 }

@@ -33,7 +33,8 @@ class Configuration {
 
  private:
   CLI::Option* Find(const std::string& key) const;
-  absl::Status Set(CLI::Option& flag, const std::vector<std::string>& values, std::string source);
+  absl::Status Set(CLI::Option& flag, const std::vector<std::string>& values,
+                   const std::string& source);
 
   std::vector<CLI::Option*> flags_;
   std::map<const CLI::Option*, std::string> sources_;

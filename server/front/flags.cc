@@ -42,6 +42,19 @@ CLI::Validator Between(uint64_t least, uint64_t most) {
           ""};
 }
 
+// Turns a size into its bytes.
+CLI::Validator InBytes() {
+  return {[](std::string& text) {
+            const std::string given = text;
+            try {
+              return CLI::AsSizeValue(/*kb_is_1000=*/true)(text);
+            } catch (const CLI::ValidationError&) {
+              return Format("{} is not a whole number of bytes, or of a unit as in 1536MiB", given);
+            }
+          },
+          ""};
+}
+
 // Adds flags of the usual kinds under one heading of the help. What a flag sets holds its default.
 class Flags {
  public:
@@ -67,8 +80,7 @@ class Flags {
   }
   CLI::Option* Size(const char* name, const std::function<void(const uint64_t&)>& set,
                     const char* help) const {
-    const auto with_unit = CLI::AsSizeValue(/*kb_is_1000=*/true).description("");
-    return Number(name, set, help)->transform(with_unit)->type_name("SIZE");
+    return Number(name, set, help)->transform(InBytes())->type_name("SIZE");
   }
 
   template <typename Time>
@@ -98,9 +110,12 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
   WorkerOptions* worker = &options.supervisor.worker;
   flags
       .Add("--listen", options.entrances.listen,
-           "unix:///PATH or HOST:PORT; may be repeated. By default $KILN_ADDRESS, or a socket "
-           "that only this user can reach")
-      ->delimiter(',');
+           "unix:///PATH or HOST:PORT; may be repeated. By default $KILN_ADDRESS, or else "
+           "kiln.sock in $XDG_RUNTIME_DIR/kiln or /tmp/kiln-UID")
+      ->delimiter(',')
+      ->check([](const std::string& text) {
+        return text.empty() ? "" : std::string(ResolveAddress(text).status().message());
+      });
   flags.Switch(
       "--standby", [&options](bool on) { options.entrances.standby = on; },
       "If another daemon has those addresses, get ready and wait until it gives them up");
@@ -114,6 +129,10 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
            "that CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave")
       ->delimiter(',');
   flags.Add("--cache-folder", *worker->mutable_cache_folder(), "Where compiled kernels are kept")
+      ->check([](const std::string& path) {
+        return path.starts_with('~') ? Format("{} starts with ~, which only a shell expands", path)
+                                     : "";
+      })
       ->capture_default_str();
   flags.Switch("--checked-renderer", std::bind_front(&WorkerOptions::set_checked_renderer, worker),
                "Compile the renderer's own kernels with bounds checks, as tests do");

@@ -19,6 +19,7 @@ _HEADERS = {
     "libboost-headers",
     "nanobind",
     "nlohmann_json",
+    "tomlplusplus",
 }
 # Slang's wheel and GCC's libraries come without these texts, which other packages have.
 _TERMS = {
