@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/message_socket.h"
+#include "base/poll.h"
 #include "proto/wire_limits.h"
 
 namespace kiln {
@@ -240,6 +241,10 @@ ChannelProgress ChannelAnchor::progress() const {
 }
 
 void ChannelAnchor::CountWorkerDeath() const { ++MemoryIn(mapping_).worker_deaths; }
+
+bool ChannelAnchor::IsClosed() const {
+  return WaitForEvents(socket_.get(), POLLRDHUP, Clock::now());
+}
 
 void ChannelAnchor::Close() const { shutdown(socket_.get(), SHUT_RDWR); }
 

@@ -145,6 +145,8 @@ class ChannelAnchor {
   // Sends a short message to the client, past the ring, which may be full.
   void Notify(const google::protobuf::MessageLite& notice) const;
 
+  // Whether the client has closed its end, which the worker may not have seen yet.
+  bool IsClosed() const;
   // Has both ends see the channel close, whoever else still holds its sockets.
   void Close() const;
 

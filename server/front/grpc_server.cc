@@ -83,8 +83,8 @@ class Door {
 // connections go to a server of that user's own. TCP has one more, and so has the port for health.
 class Doors final : public GrpcServer {
  public:
-  Doors(const Backend& backend, std::vector<std::string> addresses)
-      : backend_(backend), addresses_(std::move(addresses)) {}
+  Doors(Backend backend, std::vector<std::string> addresses)
+      : backend_(std::move(backend)), addresses_(std::move(addresses)) {}
 
   absl::Status Listen(int max_connections) {
     grpc::ServerBuilder builder;

@@ -25,6 +25,7 @@ class SessionRecord {
   uint32_t meter_slot() const { return meter_slot_; }
   // Its identity, with the memory that it holds.
   const v1::SessionSummary& summary() const { return summary_; }
+  bool HasClientLeft() const { return channel_.IsClosed(); }
 
   // Ends the session when a process does, given its pidfd. The channel's socket cannot show that,
   // since the process's forks keep it open. This object must then stay where it is.

@@ -1,5 +1,6 @@
 #include "server/front/supervisor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
@@ -52,7 +53,7 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
   if (adapter_.state() == v1::Adapter::STATE_FAILED) {
     return Unavailable("adapter {} is out of service: {}", name_, adapter_.last_failure());
   }
-  if (sessions_.size() >= options_.max_sessions) {
+  if (sessions_.size() >= options_.max_sessions && !MakeRoom()) {
     return ResourceExhausted("adapter {} has {} sessions, which is the limit (--max-sessions)",
                              name_, sessions_.size());
   }
@@ -67,6 +68,14 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
   unhanded_.insert(number);
   if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver();
   return client_descriptors;
+}
+
+bool Supervisor::MakeRoom() {
+  // Descriptors would pile up in the queue of a worker that takes none.
+  if (worker_ && worker_->is_behind()) return false;
+  const auto closed = std::ranges::find_if(
+      sessions_, [](const auto& entry) { return entry.second.HasClientLeft(); });
+  return closed != sessions_.end() && EndSession(closed->first, absl::OkStatus());
 }
 
 bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {

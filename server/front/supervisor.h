@@ -81,6 +81,8 @@ class Supervisor {
   void Stop(const absl::Status& reason);
 
  private:
+  // Ends a session that its client has closed, ahead of the worker. False if it ends none.
+  bool MakeRoom();
   void StartWorker();
   void SetState(v1::Adapter::State state);
   void OnMessage(internal::ToFront message, UniqueFd descriptor);

@@ -61,9 +61,9 @@ Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,
 
 void Worker::Flush() {
   // An error means that it is dying, which Conclude deals with.
-  writable_ = child_.socket.Flush().value_or(true)
-                  ? EventLoop::Watch()
-                  : loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); });
+  behind_ = !child_.socket.Flush().value_or(true);
+  writable_ =
+      behind_ ? loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); }) : EventLoop::Watch();
 }
 
 void Worker::ReadMessages() {

@@ -64,6 +64,8 @@ class Worker {
   // Queue messages there, and then call Flush.
   MessageSocket& socket() { return child_.socket; }
   void Flush();
+  // Whether its socket is too full for what has been queued.
+  bool is_behind() const { return behind_; }
   // Delivers, now, all that the worker has sent.
   void ReadMessages();
 
@@ -88,6 +90,7 @@ class Worker {
   Callbacks callbacks_;
   // What is known of its death beforehand.
   std::optional<Death> death_;
+  bool behind_ = false;
   bool killed_ = false;
   // The system's count when the worker started.
   uint64_t earlier_memory_kills_;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import tomllib
 
@@ -52,6 +53,18 @@ def test_what_is_printed_can_be_read_again(tmp_path):
     assert (found["cache-limit"], again["cache-limit"]) == ("1GiB", 2**30)
 
 
+def test_comments_may_stand_within_a_list(tmp_path):
+    text = 'listen = [\n  "[::1]:5",  # One.\n  # "[::1]:6",\n]  # All.\nmax-sessions = 3'
+    (tmp_path / "kilnd.toml").write_text(text)
+    found = in_force("--config", tmp_path / "kilnd.toml")
+    assert (found["listen"], found["max-sessions"]) == (["[::1]:5"], 3)
+
+
+@pytest.mark.parametrize("text", ["007", "1.", "1e3", "inf", "tab\there"])
+def test_text_that_is_no_plain_number_is_printed_as_text(text):
+    assert in_force(f"--cache-folder={text}")["cache-folder"] == text
+
+
 def test_a_file_from_windows_is_read_or_its_encoding_named(tmp_path):
     file, text = tmp_path / "kilnd.toml", 'max-sessions = 7\r\nbackends = [\r\n  "cpu",\r\n]'
     file.write_bytes(text.encode("utf-8-sig"))
@@ -65,12 +78,19 @@ def test_a_file_from_windows_is_read_or_its_encoding_named(tmp_path):
     ("text", "words"),
     [
         ("max-sesions = 1", "no key 'max-sesions'"),
-        ("[limits]\nmax-sessions = 1", "no key 'limits.max-sessions'"),
+        ("[limits]\nmax-sessions = 1", "'limits' must be text"),
+        ("backends = []", "'backends' must be text"),
+        ("standby = true\ninsecure", "line 2, is not TOML"),
+        ('backends = ["cpu"', "line 1, is not TOML"),
+        ('memory-limit = "1.5GiB"', "1.5GiB is not a whole number of bytes"),
+        ('cache-folder = "~/cache"', "only a shell expands"),
+        ('listen = "/tmp/kiln.sock"', "neither unix:///PATH nor HOST:PORT"),
+        pytest.param("a." * 32_000 + "a = 1", "'a' must be text", id="deep"),
         ("private = true", "no key 'private'"),
         ("max-sessions = 0", "--max-sessions: 0 is not a whole number from 1 to 240"),
         ("max-sessions = 1\nstandby = true\nmax_sessions = 2", "'max_sessions' comes twice"),
         ("max-sessions = 1\nmax-sessions = 2", "max-sessions"),
-        ("insecure = perhaps", "--insecure"),
+        ('insecure = "perhaps"', "--insecure"),
         ('log-level = "warn,compiler=debug"', "'compiler' is not one of the categories"),
         ('metrics-listen = "9100"', "9100 is not HOST:PORT"),
         pytest.param("#" * 70_000, "limit of 65536 bytes", id="long"),
@@ -104,11 +124,23 @@ def test_the_file_governs_the_daemon_but_no_private_one(start, tmp_path, monkeyp
         assert kiln.connect(own.address).number == 2
 
 
+def test_a_closed_session_leaves_room_before_the_worker_has_seen_it_close(start):
+    address = start("--max-sessions=1").address
+    (adapter,) = kiln.list_adapters(address)
+    os.kill(adapter.worker_process, signal.SIGSTOP)
+    for _ in range(20):
+        kiln.connect(address).close()
+    os.kill(adapter.worker_process, signal.SIGCONT)
+    for number in range(20):
+        with kiln.connect(address) as session:
+            assert session.buffer([number]).numpy().tolist() == [number]
+
+
 def test_each_category_has_its_level_and_users_text_stays_text(start):
     daemon = start("--log-format=json", "--log-level=info,adapter=off,request=debug")
-    with kiln.connect(daemon.address, name='"},\n\x1b[2J é') as session:
-        with pytest.raises(kiln.CompileError):
-            session.compile("two\nlines")
+    name = '"},\n\x1b[2J é'
+    with kiln.connect(daemon.address, name=name) as session, pytest.raises(kiln.CompileError):
+        session.compile("two\nlines")
     daemon.logged("session 1 ended")
     records = [json.loads(line) for line in daemon.log.splitlines()]
     assert {record["category"] for record in records} - {"access"} == {

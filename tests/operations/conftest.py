@@ -37,7 +37,7 @@ class Daemon:
         self.address = f"unix://{socket}"
         with tempfile.NamedTemporaryFile(dir=socket.parent, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
-            command = [KILND, "--backends=cpu", "--listen", self.address, *flags]
+            command = [str(KILND), "--backends=cpu", "--listen", self.address, *flags]
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | environment)
 
     @property
@@ -53,7 +53,7 @@ class Daemon:
 
     def run(self, *arguments: object, status: int = 0) -> subprocess.CompletedProcess[str]:
         """Runs the `kiln` command against it."""
-        command = [KILN, *map(str, arguments), "--address", self.address]
+        command = [str(KILN), *map(str, arguments), "--address", self.address]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         assert result.returncode == status, result.stderr
         return result
