@@ -47,11 +47,9 @@ struct Needs {
 constexpr auto kNeeds = std::to_array<Needs>({
     {"cuda",
      "For an NVIDIA GPU, install a driver for CUDA 12 or later, and see that nvidia-smi lists the "
-     "GPU "
-     "for the daemon's user, or in its container.",
+     "GPU for the daemon's user, or in its container.",
      "Install NVRTC: `pip install nvidia-cuda-nvrtc` beside Kiln's wheel, or the CUDA toolkit's; "
-     "or "
-     "set KILN_NVRTC_LIBRARY for the daemon."},
+     "or set KILN_NVRTC_LIBRARY for the daemon."},
     {"hip",
      "For an AMD GPU, install ROCm's HIP runtime, and let the daemon's user open /dev/kfd. Kiln is "
      "compiled for AMD, not yet run on AMD hardware.",
@@ -159,7 +157,9 @@ class Examination {
         Connect({.address = address_, .adapter = adapter.uuid(), .name = "kiln doctor"});
     if (!session.ok()) {
       Add(name, kProblem, session.status().message(),
-          "See the daemon's log. RestartAdapter tries an adapter again that has failed.");
+          adapter.state() == v1::Adapter::STATE_FAILED
+              ? "See the daemon's log. RestartAdapter tries the adapter again."
+              : "`kiln sessions` shows who uses it. A full or draining daemon opens no session.");
       return;
     }
     Add(name, kOk,

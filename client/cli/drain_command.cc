@@ -11,7 +11,7 @@ absl::Status DrainDaemon(const std::string& address,
   KILN_ASSIGN_OR_RETURN(const v1::DrainResponse drained, Drain(timeout, address));
   if (as_json) return PrintJson(drained);
   Say(drained.has_successor() ? "The daemon that stood by is taking over."
-                              : "The addresses are free for a new daemon.");
+                              : "The daemon has given up its addresses, and none was standing by.");
   Say(Format("The old daemon exits once it has no session; it has {} now.", drained.sessions()));
   for (const std::string& last : drained.addresses()) Say(Format("Until then it is at {}", last));
   return absl::OkStatus();
