@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -41,6 +42,10 @@ constexpr int kLoaderThreads = 4;
   WaitForEvents(kParentSocketFd, POLLRDHUP, kNoDeadline);
   std::_Exit(EXIT_SUCCESS);
 }
+
+// Clients' buffers are shared mappings. Dumping them would put every session's data on disk, and
+// make them all wait for it. core(5) has the bits: private memory and ELF headers remain.
+void KeepBuffersOutOfCoreDumps() { std::ofstream("/proc/self/coredump_filter") << "0x11"; }
 
 // On the CPU a kernel is native code, which this thread, or one that it starts, loads and runs.
 absl::Status ConfineKernels() {
@@ -100,6 +105,7 @@ absl::Status ConfineKernels() {
 
 int Main() {
   KeepFreedBlocks();
+  KeepBuffersOutOfCoreDumps();
   fcntl(kParentSocketFd, F_SETFD, FD_CLOEXEC);  // Compiler children must not hold it open.
   MessageSocket front{UniqueFd(kParentSocketFd)};
   internal::ToWorker task;

@@ -73,6 +73,15 @@ TEST_CASE("a client cannot shrink the memory that it shares with its worker") {
   session.CreateBuffer(4);
 }
 
+TEST_CASE("a worker's core dump leaves out the memory that it shares") {
+  constexpr int kSharedKinds = 0b1'0100'1010;  // Anonymous, files, huge pages and DAX; see core(5).
+  const LocalDaemon daemon = StartOnCpu();
+  Ok(Connect({.address = daemon.address()}));
+  int dumped_kinds = kSharedKinds;
+  std::ifstream(Format("/proc/{}/coredump_filter", WorkerOf(daemon))) >> std::hex >> dumped_kinds;
+  CHECK((dumped_kinds & kSharedKinds) == 0);
+}
+
 TEST_CASE("all of a new slab is zero, whatever the driver left in it") {
   const ScopedVariable dirty("KILN_FAKE_HIP_DIRTY", "1");
   const LocalDaemon daemon = Ok(LocalDaemon::Start({.flags = {"--backends", "hip"}}));
