@@ -26,7 +26,7 @@ def check_threads() -> None:
 
 
 def check_large() -> None:
-    """Runs the tests that move gigabytes."""
+    """Runs the tests that move gigabytes, or compile hundreds of kernels."""
     subprocess.check_call(["bazel", "test", "--test_arg=[large]", _SHARED_DAEMON_TEST])
 
 

@@ -1,5 +1,8 @@
 // Each limit refuses by name, changes nothing, and leaves the neighbours their share.
 
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <future>
 #include <optional>
 #include <string>
@@ -7,6 +10,7 @@
 
 #include "tests/integration/actor.h"
 #include "tests/integration/raw_session.h"
+#include "tests/soak/footprint.h"
 
 namespace kiln::testing {
 namespace {
@@ -25,6 +29,16 @@ std::string EndlessSource(int variant) {
       void endless() {{ __requirePrelude(R"({}M60
       )"); }})slang",
                 variant, macros);
+}
+
+// Of a process and all its descendants.
+int64_t FamilyMemoryKib(pid_t process) {
+  int64_t total = soak::Footprint::Of(process).memory_kib;
+  for (const auto& thread : std::filesystem::directory_iterator(Format("/proc/{}/task", process))) {
+    std::ifstream children(thread.path() / "children");
+    for (pid_t child = 0; children >> child;) total += FamilyMemoryKib(child);
+  }
+  return total;
 }
 
 v1::Request CompileRequest(const std::string& source) {
@@ -232,6 +246,25 @@ TEST_CASE("a full queue, or replies that go unread, hold back only their own ses
 }
 
 // Too slow for every change: `./dev check large` runs it.
+TEST_CASE("memory does not follow the count of compiles", "[.large]") {
+  const LocalDaemon daemon = StartOnCpu({"--max-compilers=1"});
+  const Session session = Join(daemon);
+  const auto peak_kib = [&](int first, int last) {
+    int64_t peak = 0;
+    for (int number = first; number <= last; ++number) {
+      Ok(session.Check(Format(R"([shader("compute")] [numthreads(1, 1, 1)]
+          void put(RWStructuredBuffer<int> values) {{ values[0] = {}; }})",
+                              number),
+                       "sm_90"));
+      // Not on a round number, at which a compiler may be on its way out.
+      if (number % 50 == 45) peak = std::max(peak, FamilyMemoryKib(WorkerOf(daemon)));
+    }
+    return peak;
+  };
+  const int64_t early_kib = peak_kib(1, 250);
+  CHECK(peak_kib(251, 500) <= early_kib + soak::Footprint::kSlackKib);
+}
+
 TEST_CASE("a transfer over gRPC may pass 2 GiB", "[.large]") {
   const LocalDaemon daemon = StartOnCpu();
   const Session session = Ok(Connect({.address = daemon.address(), .shared_memory = false}));
