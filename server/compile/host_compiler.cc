@@ -26,6 +26,8 @@ namespace {
 constexpr auto kFlags = std::to_array<const char*>({
     "-std=c++17", "-nostdinc", "-fno-exceptions", "-fPIC", "-fvisibility=hidden",
     "-O3", "-fno-math-errno", "-fno-trapping-math",
+    // Slang passes structs by value, `this` too. GCC really copies any that it does not split up.
+    "--param=sra-max-scalarization-size-Ospeed=1024",
     // Results do not depend on whether the processor has fused multiply-add.
     "-ffp-contract=off",
     // As in Slang, integers wrap and `char` is signed. The prelude puns types.
