@@ -245,7 +245,7 @@ TEST_CASE("a full queue, or replies that go unread, hold back only their own ses
   for (int i = 0; i < kDownloads; ++i) REQUIRE(deaf.Receive().download().data().size() == kMiB);
 }
 
-// Too slow for every change: `./dev check large` runs it.
+// Too slow for every change: `./dev check large` runs these.
 TEST_CASE("memory does not follow the count of compiles", "[.large]") {
   const LocalDaemon daemon = StartOnCpu({"--max-compilers=1"});
   const Session session = Join(daemon);
