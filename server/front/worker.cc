@@ -61,9 +61,11 @@ Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,
 
 void Worker::Flush() {
   // An error means that it is dying, which Conclude deals with.
-  behind_ = !child_.socket.Flush().value_or(true);
-  writable_ =
-      behind_ ? loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); }) : EventLoop::Watch();
+  if (child_.socket.Flush().value_or(true)) {
+    writable_.reset();
+  } else {
+    writable_ = loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); });
+  }
 }
 
 void Worker::ReadMessages() {
@@ -119,7 +121,8 @@ void Worker::SendKill() {
 void Worker::Conclude() {
   // It may have replied to a client on the strength of records that are still in the socket.
   ReadMessages();
-  readable_ = writable_ = exited_ = timer_ = {};
+  readable_ = exited_ = timer_ = {};
+  writable_.reset();
   const std::optional<ExitStatus> exit = child_.process.Wait({});
   Death death = death_.value_or(Death());
   if (!exit) {

@@ -65,7 +65,7 @@ class Worker {
   MessageSocket& socket() { return child_.socket; }
   void Flush();
   // Whether its socket is too full for what has been queued.
-  bool is_behind() const { return behind_; }
+  bool is_behind() const { return writable_.has_value(); }
   // Delivers, now, all that the worker has sent.
   void ReadMessages();
 
@@ -90,13 +90,12 @@ class Worker {
   Callbacks callbacks_;
   // What is known of its death beforehand.
   std::optional<Death> death_;
-  bool behind_ = false;
   bool killed_ = false;
   // The system's count when the worker started.
   uint64_t earlier_memory_kills_;
 
   EventLoop::Watch readable_;
-  EventLoop::Watch writable_;
+  std::optional<EventLoop::Watch> writable_;
   EventLoop::Watch exited_;
   // Until the watchdog's next look; or once it is killed, until it is given up.
   EventLoop::Watch timer_;
