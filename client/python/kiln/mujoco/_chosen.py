@@ -55,6 +55,8 @@ class Chosen:
 
     def first_fault(self, faulty: NDArray[np.bool]) -> tuple[Any, ...] | None:
         """The first true index of `[worlds or 1, ...]` that is known to be in a chosen world."""
+        if not np.count_nonzero(faulty):  # Every step asks, and this is far quicker than a search.
+            return None
         found = np.argwhere(faulty)
         if self._selection and len(faulty) == self._count:
             listed = self._selection.listed

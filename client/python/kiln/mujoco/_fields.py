@@ -14,7 +14,7 @@ from kiln._errors import InvalidArgumentError
 from kiln._kernel import Kernel
 from kiln._layout import Layout
 from kiln._session import Session
-from kiln._sources import GpuTensor, Source
+from kiln._sources import Data, GpuTensor, Source
 
 # MuJoCo's, MuJoCo Warp's or MJX's data or model; a list of MuJoCo's; or arrays by their names.
 type Holder = Any
@@ -33,21 +33,27 @@ def compile_kernel(session: Session, file: str, entry: str) -> Kernel:
     return session.compile_file(Path(__file__).with_name(file), entry, label=f"kiln.mujoco {entry}")
 
 
-def find(holder: Holder, name: str) -> Any:  # noqa: ANN401 (any library's array)
-    """The array, or None if `holder` has none by that name."""
+def find(holder: Holder, names: Iterable[str]) -> dict[str, Data]:
+    """Those of the named arrays that `holder` has."""
     if isinstance(holder, list | tuple):
-        return np.array([getattr(each, name) for each in holder]) if has(holder, name) else None
+        known = [name for name in names if has(holder, name)]
+        return {name: np.array([getattr(each, name) for each in holder]) for name in known}
     if isinstance(holder, Mapping):
-        return holder.get(name)
+        return {name: array for name in names if (array := holder.get(name)) is not None}
     # MJX keeps some arrays apart, and warns if they are read through their holder.
-    apart = getattr(getattr(holder, "_impl", None), name, None)
-    return getattr(holder, name, None) if apart is None else apart
+    apart = getattr(holder, "_impl", None)
+    return {
+        name: array
+        for name in names
+        if (array := getattr(apart, name, None)) is not None
+        or (array := getattr(holder, name, None)) is not None
+    }
 
 
 def has(holder: Holder, name: str) -> bool:
     if isinstance(holder, list | tuple):
         return bool(holder) and hasattr(holder[0], name)
-    return find(holder, name) is not None
+    return bool(find(holder, [name]))
 
 
 def model_fields(model: Holder, names: Iterable[str]) -> dict[str, Field]:
@@ -70,13 +76,17 @@ class Staging:
         """`defaults` stands in for the arrays that a holder lacks."""
         self._session = session
         self._worlds = worlds
-        self._fields = fields
-        self._defaults = {name: np.array(getattr(defaults, name)) for name in fields if defaults}
+        self._names = list(fields)
+        # Every step loads, so the arrays that are always empty are not even looked up.
+        self._fields = {name: field for name, field in fields.items() if 0 not in field.shape}
+        self._defaults = {
+            name: np.array(array) for name, array in find(defaults, self._fields).items()
+        }
         self._planned_for: list[object] | None = None
 
     def load(self, holder: Holder) -> dict[str, Buffer]:
         """Copies the arrays, and gives a kernel's arguments by their names."""
-        sources = {name: self._source(holder, name) for name in self._fields}
+        sources = self._sources_of(holder)
         forms: list[object] = [(type(each), each.shape, each.dtype) for each in sources.values()]
         if forms != self._planned_for:
             self._plan(sources)
@@ -92,28 +102,24 @@ class Staging:
 
     def on_host(self, name: str) -> NDArray[Any] | None:
         """What was last loaded, as `[worlds or 1, ...]`; None if it is empty or came from a GPU."""
-        shape = self._fields[name].shape
-        if 0 in shape or name not in self._host_parts:
-            return None
-        return self._host_parts[name].reshape(-1, *shape)
+        part = self._host_parts.get(name)
+        return None if part is None else part.reshape(-1, *self._fields[name].shape)
 
-    def _source(self, holder: Holder, name: str) -> Source:
-        shape, dtype = self._fields[name]
-        if 0 in shape:
-            return np.empty(shape, dtype)
-        array = find(holder, name)
-        if array is None and (array := self._defaults.get(name)) is None:
+    def _sources_of(self, holder: Holder) -> dict[str, Source]:
+        arrays = self._defaults | find(holder, self._fields)
+        if len(arrays) < len(self._fields):
+            missing = next(name for name in self._fields if name not in arrays)
             raise InvalidArgumentError(
-                f"the {type(holder).__name__} has no {name}: give an MjData, a list of them, "
+                f"the {type(holder).__name__} has no {missing}: give an MjData, a list of them, "
                 "or MuJoCo Warp's or MJX's data"
             )
-        return _sources.to_source(array, None)
+        return {name: _sources.to_source(arrays[name], None) for name in self._fields}
 
     def _plan(self, sources: Mapping[str, Source]) -> None:
         """Lays out the buffer, with the host's arrays first."""
         layouts = {name: self._checked(name, source) for name, source in sources.items()}
         on_host = [name for name, source in sources.items() if not isinstance(source, GpuTensor)]
-        spans: dict[str, slice] = {}
+        spans = dict.fromkeys(self._names, slice(0, 0))
         end = 0
         for name in on_host + [name for name in sources if name not in on_host]:
             start = math.ceil(end / _ALIGNMENT_BYTES) * _ALIGNMENT_BYTES

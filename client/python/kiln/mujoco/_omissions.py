@@ -71,15 +71,14 @@ def of_color(
 
 def of_batch(model: mujoco.MjModel, batch: Holder) -> Iterator[str]:
     """What has a row for each world, to no effect."""
+    arrays = _fields.find(batch, _UNVARIED)
     if isinstance(batch, list | tuple):
-        varied = [name for name in _UNVARIED if np.ptp(_fields.find(batch, name), axis=0).any()]
+        varied = [name for name, array in arrays.items() if np.ptp(array, axis=0).any()]
     else:
-        arrays = {name: _fields.find(batch, name) for name in _UNVARIED}
         varied = [
             name
             for name, array in arrays.items()
-            if array is not None
-            and (size := getattr(model, name).size)
+            if (size := getattr(model, name).size)
             and np.prod(_sources.to_source(array, None).shape) > size
         ]
     for name in varied:

@@ -75,7 +75,7 @@ class Poses:
 def _check_worked_out(staging: Staging, name: str, worlds: Chosen) -> None:
     """New data has zeros for rotations. One stage fills them all, so the last stands for all."""
     rotations = staging.on_host(name)
-    if rotations is not None and (fault := worlds.first_fault(~np.any(rotations[:, -1], axis=1))):
+    if rotations is not None and (fault := worlds.first_fault(~rotations[:, -1].any(axis=1))):
         raise InvalidArgumentError(
             f"{name} is zero in world {fault[0]}, so the data's kinematics have not been worked "
             "out: call mj_forward or mj_step first"
