@@ -19,6 +19,9 @@ constexpr int kNapDivisor = 64;
 constexpr auto kLongestNap = 2ms;
 // How often a spinning executor looks at its sockets, which costs a system call.
 constexpr auto kEventInterval = 100us;
+// Outlasts the gap between a simulation's steps. An executor that sleeps in each gap wakes late,
+// and on a core that its clients have taken: 32 of them then make 40% fewer steps.
+constexpr auto kSpinWhileIdle = 5ms;
 // A client that waits on this core would otherwise take one step in each time slice.
 constexpr auto kYieldInterval = 500us;
 
@@ -86,16 +89,19 @@ bool Executor::IsBusy() const {
 
 void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
-  if (quiet.Turn(busy ? Spinner::kWhileWorking : Spinner::kBriefly)) return;
+  const bool spins = quiet.Turn(busy ? Spinner::kWhileWorking : kSpinWhileIdle);
+  // Not only before sleep, which a client that keeps stepping never allows.
+  if (!busy && quiet.waited() >= Spinner::kBriefly) {
+    services_.device.kernels().Trim(kUnusedKernelsKept);
+  }
+  if (spins) return;
   SendSpans();
   std::optional<EventLoop::Duration> timeout;
   if (busy) {
     timeout = std::min<EventLoop::Duration>(
         std::chrono::ceil<EventLoop::Duration>(quiet.waited() / kNapDivisor), kLongestNap);
-  } else {
-    services_.device.kernels().Trim(kUnusedKernelsKept);
-    // A request does not wake the executor while its session is held.
-    if (!probation_.empty()) timeout = kLongestNap;
+  } else if (!probation_.empty()) {
+    timeout = kLongestNap;  // A request does not wake the executor while its session is held.
   }
   if (std::ranges::all_of(sessions_, &Session::PrepareToSleep)) services_.loop.RunOnce(timeout);
   for (const auto& session : sessions_) session->WakeUp();
