@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include <absl/base/no_destructor.h>
 #include <absl/cleanup/cleanup.h>
@@ -96,12 +97,36 @@ class VendorGpu final : public ClientGpu {
     });
   }
 
-  absl::Status Copy(DeviceAddress destination, DeviceAddress source,
-                    uint64_t size_bytes) const override {
+  absl::Status HoldStream(void* handle, std::function<void()> wait) const override {
+    using Function = std::function<void()>;
+    const auto stream = static_cast<Api::Stream>(handle);
     return WithContext([&] {
-      KILN_RETURN_IF_ERROR(api_.Copy(std::bit_cast<Pointer>(destination),
-                                     std::bit_cast<Pointer>(source), size_bytes, stream_));
-      return api_.stream_synchronize(stream_);
+      typename Api::CaptureStatus capture = {};
+      KILN_RETURN_IF_ERROR(api_.capture_status(stream, &capture));
+      if (capture != Api::kNotCapturing) {
+        return FailedPrecondition("a wait cannot be part of a {} graph capture", Api::kName);
+      }
+      auto* function = new Function(std::move(wait));
+      const auto call_once = [](void* owned) {
+        (*std::unique_ptr<Function>(static_cast<Function*>(owned)))();
+      };
+      absl::Status status = api_.launch_host_function(stream, +call_once, function);
+      if (!status.ok()) delete function;
+      return status;
+    });
+  }
+
+  absl::Status Run(std::span<const Copy> copies) const override {
+    return WithContext([&] {
+      absl::Status status;
+      for (const Copy& copy : copies) {
+        if (!status.ok()) break;
+        status = api_.Copy(std::bit_cast<Pointer>(copy.destination),
+                           std::bit_cast<Pointer>(copy.source), copy.size_bytes, stream_);
+      }
+      // After a failure too, since the caller may then free what the earlier copies use.
+      status.Update(api_.stream_synchronize(stream_));
+      return status;
     });
   }
 

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string_view>
 
 #include "backends/driver.h"
@@ -42,10 +44,15 @@ class ClientGpu {
   // survives that only if its stream is a blocking one.
   virtual absl::Status Synchronize() const = 0;
 
-  // Either end is device memory or ordinary host memory. It does not wait for the process's other
-  // work, and returns when the bytes have arrived.
-  virtual absl::Status Copy(DeviceAddress destination, DeviceAddress source,
-                            uint64_t size_bytes) const = 0;
+  // Holds back the later work of one of this process's streams, where null is the default one,
+  // until `wait` returns. A thread of the driver's calls that after the stream's earlier work, or
+  // never if the context is lost; it must not call the driver. FAILED_PRECONDITION during a
+  // capture.
+  virtual absl::Status HoldStream(void* stream, std::function<void()> wait) const = 0;
+
+  // Makes the copies in order, and returns when all have arrived. Either end is device memory or
+  // ordinary host memory. It does not wait for the process's other work.
+  virtual absl::Status Run(std::span<const Copy> copies) const = 0;
 };
 
 }  // namespace kiln::backends

@@ -28,9 +28,9 @@ TEST_CASE("a client shares a slab with a driver") {
     status = [&] {
       KILN_ASSIGN_OR_RETURN(const DeviceAddress view,
                             gpu.MapSlab(adapter.slab, TestAdapter::kSize));
-      KILN_RETURN_IF_ERROR(gpu.Copy(view + 8, AddressOf(words), 4));
-      KILN_RETURN_IF_ERROR(gpu.Copy(view + 12, view, 4));
-      KILN_RETURN_IF_ERROR(gpu.Copy(AddressOf(words), view, 8));
+      KILN_RETURN_IF_ERROR(
+          gpu.Run(std::array{Copy{view + 8, AddressOf(words), 4}, Copy{view + 12, view, 4},
+                             Copy{AddressOf(words), view, 8}}));
       KILN_RETURN_IF_ERROR(gpu.Synchronize());
       gpu.UnmapSlab(view, TestAdapter::kSize);
       return absl::OkStatus();
@@ -83,6 +83,7 @@ TEST_CASE("a client cannot wait during its own CUDA graph capture") {
   CUstream stream = nullptr;
   Ok(api.stream_create(&stream, blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING));
   Ok(begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CheckFails(gpu.HoldStream(stream, [] {}), kFailedPrecondition, {"CUDA graph capture"});
   CheckFails(gpu.Synchronize(), kFailedPrecondition, {"CUDA graph capture"});
   CUgraph graph = nullptr;
   const absl::Status ended = end(stream, &graph);

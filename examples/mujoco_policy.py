@@ -62,7 +62,8 @@ def train(session: kiln.Session, worlds: int, episodes: int) -> None:
 
         for _ in range(EPISODE_STEPS):
             renderer.update(states)
-            renderer.render()["above"].wait()
+            renderer.render()
+            session.wait_on_gpu()  # PyTorch's stream waits for the frame, and Python goes on.
             actions = policy(pixels.permute(0, 3, 1, 2) / 255 - 0.5)[:, 0]
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(actions, teacher).backward()

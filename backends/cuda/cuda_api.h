@@ -64,6 +64,7 @@ struct CudaApi {
   static constexpr auto kFileDescriptorHandle = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   static constexpr auto kHostRegisterMapped = CU_MEMHOSTREGISTER_DEVICEMAP;
   static constexpr auto kNonBlockingStream = CU_STREAM_NON_BLOCKING;
+  static constexpr auto kNotCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
 
   static constexpr auto kArrayMemory = CU_MEMORYTYPE_ARRAY;
   static constexpr auto kDeviceMemory = CU_MEMORYTYPE_DEVICE;
@@ -203,6 +204,7 @@ struct CudaApi {
   KILN_CUDA_CALL(fill_8, cuMemsetD8Async);
   KILN_CUDA_CALL(fill_32, cuMemsetD32Async);
   KILN_CUDA_CALL(launch, cuLaunchKernel);
+  KILN_CUDA_CALL(launch_host_function, cuLaunchHostFunc);
   KILN_CUDA_CALL(write_value_64, cuStreamWriteValue64_v2);
 
   KILN_CUDA_CALL(graph_create, cuGraphCreate);

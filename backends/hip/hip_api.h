@@ -60,6 +60,7 @@ struct HipApi {
   static constexpr auto kFileDescriptorHandle = hipMemHandleTypePosixFileDescriptor;
   static constexpr auto kHostRegisterMapped = hipHostRegisterMapped;
   static constexpr auto kNonBlockingStream = hipStreamNonBlocking;
+  static constexpr auto kNotCapturing = hipStreamCaptureStatusNone;
 
   static constexpr auto kArrayMemory = hipMemoryTypeArray;
   static constexpr auto kDeviceMemory = hipMemoryTypeDevice;
@@ -186,6 +187,7 @@ struct HipApi {
   KILN_HIP_CALL(fill_8, hipMemsetD8Async);
   KILN_HIP_CALL(fill_32, hipMemsetD32Async);
   KILN_HIP_CALL(launch, hipModuleLaunchKernel);
+  KILN_HIP_CALL(launch_host_function, hipLaunchHostFunc);
   KILN_HIP_CALL(write_value_64, hipStreamWriteValue64);
 
   KILN_HIP_CALL(graph_create, hipGraphCreate);

@@ -81,6 +81,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsi
                                  unsigned groups_z, unsigned size_x, unsigned size_y,
                                  unsigned size_z, unsigned shared_bytes, hipStream_t stream,
                                  void** parameters, void** extra);
+hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument);
 hipError_t hipStreamWriteValue64(hipStream_t stream, void* destination, uint64_t value,
                                  unsigned flags);
 

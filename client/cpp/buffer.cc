@@ -1,15 +1,33 @@
 #include "client/cpp/buffer.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <mutex>
+#include <ranges>
 #include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/transfer.h"
 
 namespace kiln {
+namespace {
+
+backends::Copy CopyOf(const GpuBytes& data, std::byte* destination) {
+  return {std::bit_cast<backends::DeviceAddress>(destination),
+          std::bit_cast<backends::DeviceAddress>(data.data), data.size_bytes};
+}
+
+absl::Status WriteThroughHost(const backends::ClientGpu& gpu, const GpuWrite& write,
+                              const Buffer& buffer, const Stream& stream) {
+  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(write.data.size_bytes);
+  KILN_RETURN_IF_ERROR(gpu.Run(std::array{CopyOf(write.data, bytes.get())}));
+  return buffer.WriteBytes({bytes.get(), write.data.size_bytes}, {write.offset, stream});
+}
+
+}  // namespace
 
 struct Buffer::State {
   ~State() {
@@ -105,25 +123,38 @@ absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
 }
 
 absl::Status Buffer::WriteFromGpu(const GpuBytes& data, const TransferOptions& options) const {
-  KILN_RETURN_IF_ERROR(state_->BeginTransfer("write", data.size_bytes, options).status());
-  if (data.size_bytes == 0) return absl::OkStatus();
-  KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* gpu,
-                        backends::ClientGpu::Open(data.gpu.backend, data.gpu.ordinal));
-  KILN_RETURN_IF_ERROR(gpu->Synchronize());
-  const auto copy_to = [&](std::byte* destination) {
-    return gpu->Copy(std::bit_cast<backends::DeviceAddress>(destination),
-                     std::bit_cast<backends::DeviceAddress>(data.data), data.size_bytes);
-  };
+  return GatherFromGpu(std::array{GpuWrite{data, options.offset}}, options.stream);
+}
 
-  Link& link = state_->connection().link();
-  if (!link.uses_shared_memory() || gpu->uuid() != link.session().adapter().uuid()) {
-    const auto bytes = std::make_unique_for_overwrite<std::byte[]>(data.size_bytes);
-    KILN_RETURN_IF_ERROR(copy_to(bytes.get()));
-    return WriteBytes({bytes.get(), data.size_bytes}, options);
+absl::Status Buffer::GatherFromGpu(std::span<const GpuWrite> writes, const Stream& stream) const {
+  for (const auto& [data, offset] : writes) {
+    KILN_RETURN_IF_ERROR(ByteRange::Within(bounds(), offset, data.size_bytes, "write").status());
   }
-  KILN_RETURN_IF_ERROR(state_->Map());
-  KILN_RETURN_IF_ERROR(link.WaitForStream(options.stream.handle()));
-  return copy_to(state_->memory.get() + options.offset);
+  KILN_RETURN_IF_ERROR(state_->BeginTransfer("write", 0, {}).status());
+  auto filled =
+      writes | std::views::filter([](const auto& each) { return each.data.size_bytes > 0; });
+  const auto share_a_gpu = [](const auto& a, const auto& b) { return a.data.gpu == b.data.gpu; };
+  Link& link = connection().link();
+  for (auto run : filled | std::views::chunk_by(share_a_gpu)) {
+    const Gpu& source = run.front().data.gpu;
+    KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* gpu,
+                          backends::ClientGpu::Open(source.backend, source.ordinal));
+    KILN_RETURN_IF_ERROR(gpu->Synchronize());
+    if (!link.uses_shared_memory() || gpu->uuid() != link.session().adapter().uuid()) {
+      for (const GpuWrite& write : run) {
+        KILN_RETURN_IF_ERROR(WriteThroughHost(*gpu, write, *this, stream));
+      }
+      continue;
+    }
+    KILN_RETURN_IF_ERROR(state_->Map());
+    KILN_RETURN_IF_ERROR(link.WaitForStream(stream.handle()));
+    std::vector<backends::Copy> copies;
+    for (const auto& [data, offset] : run) {
+      copies.push_back(CopyOf(data, state_->memory.get() + offset));
+    }
+    KILN_RETURN_IF_ERROR(gpu->Run(copies));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Buffer::ReadBytes(std::span<std::byte> data, const TransferOptions& options) const {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "client/cpp/connect_options.h"
+#include "client/cpp/gpu_waits.h"
 #include "client/cpp/kernel.h"
 #include "client/cpp/link.h"
 #include "client/cpp/mirror.h"
@@ -93,6 +94,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   absl::StatusOr<v1::WaitResponse> Wait(uint64_t ticket, bool poll);
   absl::StatusOr<v1::WaitResponse> Wait(const v1::WaitRequest& request);
+  absl::Status WaitOnGpu(void* gpu_stream);
   // Every wait and read ends with this, and gives it its outcome.
   void PassOnPrinted(const absl::Status& outcome);
   void Release(uint64_t handle);
@@ -115,6 +117,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Staging staging_;
   Mirrors mirrors_;
   ViewFence view_fence_;
+  GpuWaits gpu_waits_{link_};
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;

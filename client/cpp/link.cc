@@ -148,6 +148,11 @@ void Link::KeepFailure(const absl::Status& failure) {
   unheard_.Update(failure);
 }
 
+absl::Status Link::TakeKeptFailure() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(unheard_, absl::OkStatus());
+}
+
 void Link::Release(uint64_t handle) {
   if (!owner_.is_this_one()) return;
   {

@@ -51,8 +51,8 @@ class Link {
   absl::StatusOr<uint64_t> Send(v1::Request request);
   // An error reply becomes a status. A descriptor that came with the reply goes to `descriptor`.
   absl::StatusOr<v1::Reply> Await(uint64_t id, UniqueFd* descriptor = nullptr);
-  // Returns once Await would not wait, or another thread has called it. If it is interrupted, the
-  // call stays open.
+  // Returns once the reply has arrived, even if the call was abandoned or another thread awaited
+  // it. If it is interrupted, the call stays open.
   absl::Status AwaitArrival(uint64_t id);
   bool HasReply(uint64_t id);
   void Abandon(uint64_t id);
@@ -71,6 +71,8 @@ class Link {
 
   // Has the next wait or read raise a failure that its own caller could not.
   void KeepFailure(const absl::Status& failure);
+  // Gives what the next wait or read would have raised for an abandoned call, in their place.
+  absl::Status TakeKeptFailure();
   // Never waits, since destructors call it. If the link is busy, it goes before the next request.
   void Release(uint64_t handle);
   void Close();

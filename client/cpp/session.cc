@@ -188,6 +188,10 @@ absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(co
 
 absl::Status Session::Wait() const { return connection_->Wait(0, /*poll=*/false).status(); }
 
+absl::Status Session::WaitOnGpu(void* gpu_stream) const {
+  return connection_->WaitOnGpu(gpu_stream);
+}
+
 absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const { return connection_->Resume(); }
 
 absl::StatusOr<Scene> Session::CreateScene(const SceneOptions& options) const {

@@ -111,6 +111,11 @@ class Session {
 
   // Waits for all that has been submitted, on every stream.
   absl::Status Wait() const;
+  // Has one of this process's GPU streams do that waiting, and returns at once: what is then queued
+  // on it may use the session's views. `gpu_stream` is a cudaStream_t or hipStream_t of their GPU,
+  // or null for the default one. A failure of the work is raised later, by a wait, a read or this
+  // call. A session with no view on a GPU waits here, as in Wait.
+  absl::Status WaitOnGpu(void* gpu_stream = nullptr) const;
   // If its worker dies while the session has unfinished work, the session keeps its objects, but
   // its submissions, transfers and waits fail with ABORTED until this call.
   absl::StatusOr<v1::ResumeSessionResponse> Resume() const;

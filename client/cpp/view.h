@@ -16,6 +16,8 @@ struct Gpu {
   std::string backend;
   // As this process numbers its devices.
   int ordinal = 0;
+
+  bool operator==(const Gpu&) const = default;
 };
 
 // Bytes in this process's GPU memory, in the device's primary context.
@@ -30,7 +32,7 @@ struct GpuBytes {
 //
 // While a session has views on a GPU, each of its submissions and transfers first waits for this
 // process's own work there, so that neither overtakes the other. In the other direction, wait for
-// the session's work before using a view again.
+// the session's work before using a view again, or have your stream do so: see Session::WaitOnGpu.
 class View {
  public:
   View(std::shared_ptr<void> data, uint64_t size_bytes, std::optional<Gpu> gpu)

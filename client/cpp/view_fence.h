@@ -24,11 +24,17 @@ class ViewFence {
   // Kernels that were queued on a view may outlast it.
   void NoteViewDropped() { ++dropped_; }
 
+  // Where views may be in use; null if none is.
+  const backends::ClientGpu* viewing_gpu() const {
+    return made_ == cleared_ ? nullptr : gpu_.load();
+  }
+
   // Costs nothing unless a view may be in use.
   absl::Status Wait() {
     const uint64_t dropped = dropped_;
-    if (made_ == cleared_) return absl::OkStatus();
-    KILN_RETURN_IF_ERROR(gpu_.load()->Synchronize());
+    const backends::ClientGpu* gpu = viewing_gpu();
+    if (gpu == nullptr) return absl::OkStatus();
+    KILN_RETURN_IF_ERROR(gpu->Synchronize());
     std::vector<std::shared_ptr<const void>> held;
     const std::scoped_lock lock(mutex_);
     cleared_ = std::max(cleared_.load(), dropped);

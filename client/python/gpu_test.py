@@ -106,6 +106,10 @@ def test_warp_shares_both_ways(gpu):
     assert (buffer.numpy() == 3).all()
     buffer.write(warp.array(DATA, dtype=warp.float32, device="cuda:0"))
     assert_array_equal(buffer.numpy(), DATA)
+    vectors = warp.array(DATA.reshape(4, 2, 3), dtype=warp.vec3, device="cuda:0")
+    assert_array_equal(gpu.buffer(vectors).numpy(), DATA.reshape(4, 2, 3), strict=True)
+    with pytest.raises(kiln.InvalidArgumentError, match="not contiguous"):
+        gpu.buffer(vectors[:, :1])
 
 
 def test_copies_are_apart_from_the_buffer(gpu, torch):
@@ -169,6 +173,41 @@ def test_a_render_does_not_overwrite_what_a_queued_kernel_reads(gpu, torch, keep
     assert (seen == -1).all().item()
 
 
+@pytest.mark.parametrize("own_stream", [True, False])
+def test_a_stream_waits_in_place_of_the_caller(gpu_daemon, gpu, torch, own_stream):
+    adapters = kiln.list_adapters(gpu_daemon.address)
+    worker = next(each.worker_process for each in adapters if each.uuid == gpu.adapter.uuid)
+    buffer = gpu.buffer(DATA)
+    view = torch.from_dlpack(buffer)
+    seen = view.clone()
+    stream = torch.cuda.Stream() if own_stream else torch.cuda.default_stream()
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        time.sleep(0.02)
+        gpu.fill(buffer, 5)
+        gpu.wait_on_gpu(stream.cuda_stream)
+        with torch.cuda.stream(stream):
+            seen.copy_(view)
+        time.sleep(0.1)  # For a copy that does not wait.
+        assert not stream.query()
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    stream.synchronize()
+    assert (seen == 5).all().item()
+
+
+@pytest.mark.usefixtures("torch")
+def test_an_exit_while_a_stream_has_yet_to_wait(gpu_daemon):
+    program = f"""
+import kiln, torch
+session = kiln.connect(adapter="cuda")
+view = torch.from_dlpack(session.buffer([1, 2]))
+torch.cuda._sleep({SLOW_CYCLES})
+session.wait_on_gpu()
+"""
+    assert run_python(gpu_daemon, program).stderr == ""
+
+
 @pytest.mark.parametrize("shared_memory", [True, False])
 def test_a_write_follows_the_work_that_made_the_tensor(gpu_daemon, torch, shared_memory):
     with kiln.connect(gpu_daemon.address, "cuda", shared_memory=shared_memory) as session:
@@ -213,6 +252,7 @@ def test_a_torch_capture_survives_the_calls_that_it_refuses(gpu, torch):
             buffer.numpy,
             buffer.__dlpack__,
             gpu.wait,
+            gpu.wait_on_gpu,
         ):
             with pytest.raises(kiln.Error, match="CUDA graph capture"):
                 call()

@@ -1,10 +1,12 @@
 // Host buffers, staged transfers, downloads and views.
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <random>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -194,6 +196,72 @@ TEST_CASE("a view is the buffer's own memory, and outlives its buffer, worker an
   Ok(session.Wait());
   session.Close();
   CHECK(WordsIn(view, reader) == std::vector{3U, 3U});
+}
+
+TEST_CASE("several writes from a GPU are made in order, or none is") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Session local = Open({target.adapter});
+  const View view = Ok(Ok(local.CreateBufferFrom(std::array{1U, 2U, 3U})).Export());
+  if (!view.gpu()) SKIP("the CPU adapter has no GPU to write from");
+  const auto words = [&](size_t first, size_t count) {
+    return GpuBytes{*view.gpu(), static_cast<uint32_t*>(view.data()) + first, count * 4};
+  };
+  const Buffer buffer = Ok(session.CreateBuffer(20, "parts"));
+  Ok(session.Fill(buffer, 9));
+  Ok(buffer.GatherFromGpu(
+      {{{words(0, 2), 12}, {words(0, 0), 20}, {words(1, 2), 0}, {words(2, 1), 12}}}));
+  CHECK(Ok(buffer.Read<uint32_t>()) == std::vector{2U, 3U, 9U, 3U, 2U});
+  CheckFails(buffer.GatherFromGpu({{{words(0, 1), 8}, {words(0, 2), 16}}}), kOutOfRange,
+             {"'parts'"});
+  CHECK(Ok(buffer.Read<uint32_t>()) == std::vector{2U, 3U, 9U, 3U, 2U});
+}
+
+TEST_CASE("a GPU's stream waits in place of the caller, until the work ends in any way") {
+  const Target target = GENERATE(from_range(Targets(/*remote_too=*/false)));
+  const std::string_view ending = GENERATE("done", "killed", "closed");
+  CAPTURE(target.adapter, ending);
+  Session session = Open(target);
+  const Session reader = Open({"cpu"});
+  const Buffer buffer = Ok(session.CreateBufferFrom(std::array{1U}));
+  const View view = Ok(buffer.Export());
+  if (!view.gpu()) SKIP("the CPU adapter's views have no stream");
+  const auto worker = static_cast<pid_t>(ListingOf(session).worker_process());
+  const uint32_t restarts = ListingOf(session).restarts();
+  REQUIRE(kill(worker, SIGSTOP) == 0);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  Ok(session.Fill(buffer, 2));
+  Ok(session.WaitOnGpu());  // It could not return if it waited for the worker.
+
+  std::atomic<bool> ended = false;
+  std::jthread ender([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For a read that does not wait.
+    ended = true;
+    if (ending == "closed") return session.Close();
+    kill(worker, ending == "done" ? SIGCONT : SIGKILL);
+  });
+  const std::vector<uint32_t> seen = WordsIn(view, reader);
+  CHECK(ended);
+  ender.join();
+  if (ending == "done") CHECK(seen == std::vector{2U});
+  if (ending == "closed") kill(worker, SIGCONT);
+  while (ending == "killed" && ListingOf(session).restarts() == restarts) std::this_thread::yield();
+}
+
+TEST_CASE("a failure that only a GPU's stream waited for is raised once") {
+  ON_EVERY_ADAPTER(session);
+  const bool by_a_wait = GENERATE(false, true);
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
+  const Buffer x = Ok(session.CreateBuffer(4));
+  const View view = Ok(x.Export());
+  Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", x}, {"y", x}}));
+  absl::Status status = session.WaitOnGpu();
+  if (status.ok()) {
+    Ok(session.Fill(x, 0));  // Which follows the stream's wait.
+    status = by_a_wait ? session.Wait() : session.WaitOnGpu();
+  }
+  CheckFails(status, kOutOfRange, {"saxpy"});
+  Ok(session.WaitOnGpu());
+  Ok(session.Wait());
 }
 
 TEST_CASE("a buffer goes back to its pool with its last view") {

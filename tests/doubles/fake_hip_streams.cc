@@ -1,6 +1,9 @@
 // Streams, with their copies, fills and events.
 
+#include <future>
 #include <thread>
+
+#include <absl/base/no_destructor.h>
 
 #include "tests/doubles/fake_hip.h"
 
@@ -20,6 +23,17 @@ struct Stream : Object {
   backends::StreamId id = {};
   std::shared_ptr<Progress> progress = std::make_shared<Progress>();
 };
+
+// The last of the host functions, which run in turn. Coarser than HIP: every stream waits for them,
+// and in the caller.
+std::shared_future<void>& LastHostFunction() {
+  static absl::NoDestructor<std::shared_future<void>> last;
+  return *last;
+}
+
+void WaitForHostFunctions() {
+  if (LastHostFunction().valid()) LastHostFunction().wait();
+}
 
 struct Event : Object {
   backends::TimestampId timestamp = {};
@@ -61,6 +75,7 @@ void Submit(hipStream_t stream, const Work& work) {
   for (const auto& object : work.uses) {
     Require(!object->retired, "all that the work uses must still exist", hipErrorIllegalState);
   }
+  WaitForHostFunctions();
   Progress& progress = *target->progress;
   Check(Engine().Enqueue(target->id, work.operation));
   Check(Engine().Enqueue(
@@ -92,11 +107,15 @@ hipError_t hipStreamQuery(hipStream_t stream) {
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-  return Serve(__func__, [&] { Find<Stream>(stream)->Wait(); });
+  return Serve(__func__, [&] {
+    WaitForHostFunctions();
+    Find<Stream>(stream)->Wait();
+  });
 }
 
 hipError_t hipDeviceSynchronize() {
   return Serve(__func__, [&] {
+    WaitForHostFunctions();
     for (const auto& [handle, object] : Objects()) {
       const auto* stream = dynamic_cast<const Stream*>(object.get());
       if (stream != nullptr && stream->device == CurrentDevice()) stream->Wait();
@@ -138,6 +157,16 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t destination, int value, size_t count
                              .height = 1,
                              .value = static_cast<unsigned>(value),
                              .width = count}));
+  });
+}
+
+hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument) {
+  return Serve(__func__, [&] {
+    if (stream != nullptr) Find<Stream>(stream)->Wait();
+    LastHostFunction() = std::async(std::launch::async, [=, earlier = LastHostFunction()] mutable {
+      if (earlier.valid()) std::exchange(earlier, {}).wait();
+      function(argument);
+    });
   });
 }
 

@@ -27,7 +27,7 @@ RUN_BY = {
     "docs/grpc.md": {"sh": "tests/integration/grpcurl_test.py"},
     "docs/kernels.md": {"slang": CPP, "json": SHELL},
     "docs/model-files.md": {"python": PYTHON},
-    # It leaves the block that needs MuJoCo Warp to `./dev check mujoco`.
+    # It leaves the blocks that need MuJoCo Warp to `./dev check mujoco`.
     "docs/mujoco.md": {"python": "tests/mujoco/manual_test.py"},
     "docs/operations.md": {"sh": SHELL},
     "docs/python.md": {"python": PACKAGE},

@@ -11,7 +11,7 @@ def test_the_guides_examples_run(kiln_daemon, monkeypatch):
     monkeypatch.setattr(kiln, "LocalDaemon", lambda: kiln_daemon)  # It has the kernels already.
     names = {}
     for example in re.findall(r"```python\n(.*?)```", guide.read_text(), re.DOTALL):
-        if "import mujoco_warp" not in example:  # simulators_test.py runs that one.
+        if "mjw." not in example:  # simulators_test.py runs those.
             exec(example, names)
     assert names["scan"].any()
     names["session"].close()

@@ -85,16 +85,14 @@ def test_every_rotation_and_direction_survives(kiln_session):
 def tensors_place(request, monkeypatch):
     """For "gpu", PyTorch's tensors take the way of a GPU's, up to the driver's copy."""
     if request.param == "gpu":
-        write = kiln.Buffer._write
 
-        def write_from_gpu(buffer, source, *rest):
-            if isinstance(source, _sources.GpuTensor):
-                size_bytes = _sources.layout_of(source).nbytes
-                source = np.frombuffer(ctypes.string_at(source.address, size_bytes), np.uint8)
-            write(buffer, source, *rest)
+        def gather(buffer, tensors, stream):
+            for tensor, offset in tensors:
+                data = np.frombuffer(ctypes.string_at(tensor.address, tensor.nbytes), np.uint8)
+                buffer._write(data, offset, stream)
 
         monkeypatch.setitem(_dlpack.BACKENDS, _dlpack.HOST[0], "cuda")
-        monkeypatch.setattr(kiln.Buffer, "_write", write_from_gpu)
+        monkeypatch.setattr(kiln.Buffer, "_gather", gather)
     return request.param
 
 

@@ -43,7 +43,7 @@ class Array(abc.ABC):
     `torch.from_dlpack`, `jax.numpy.from_dlpack`, `cupy.asarray` and the like give a view of its own
     memory, once the session's work has finished. A view keeps that memory alive. The session's
     later work waits for what this process has queued on its GPU; wait for that later work before
-    you use the view again.
+    you use the view again, or call `Session.wait_on_gpu`.
 
     Prefer DLPack. `__cuda_array_interface__` names no owner, so once it has been read, this object
     holds a view until it is collected, even if it is released.

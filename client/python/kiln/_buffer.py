@@ -1,6 +1,7 @@
 """Memory that kernels address."""
 
 import copy
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -126,14 +127,20 @@ class Buffer(Array, Bindable[_native.Buffer]):
         )
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
-        offset_bytes += self._offset_bytes
         if isinstance(source, GpuTensor):
-            size_bytes = _sources.layout_of(source).nbytes
-            self._native.write_from_gpu(
-                source.backend, source.ordinal, source.address, size_bytes, offset_bytes, stream
-            )
+            self._gather([(source, offset_bytes)], stream)
         else:
-            self._native.write(source, offset_bytes, stream)
+            self._native.write(source, self._offset_bytes + offset_bytes, stream)
+
+    def _gather(
+        self, tensors: Iterable[tuple[GpuTensor, int]], stream: _native.Stream | None
+    ) -> None:
+        """Writes each tensor at its offset in bytes, for the waits of one write."""
+        writes = [
+            (each.backend, each.ordinal, each.address, each.nbytes, self._offset_bytes + offset)
+            for each, offset in tensors
+        ]
+        self._native.gather_from_gpu(writes, stream)
 
     def _pattern_of(self, value: Data) -> int:
         """The four bytes that a fill repeats to make each element `value`."""

@@ -334,6 +334,19 @@ class Session:
         _client_capture.refuse("a wait")
         self._native.wait()
 
+    def wait_on_gpu(self, gpu_stream: int = 0) -> None:
+        """Has one of this process's GPU streams wait as `wait` does, and returns at once.
+
+        What is then queued on that stream may use the session's views. A failure of the work is
+        raised later, by a wait, a read or this call. A session with no view on a GPU waits here.
+
+        Args:
+            gpu_stream: its handle, such as `torch.cuda.current_stream().cuda_stream`. 0 is the
+                default stream of the views' GPU.
+        """
+        _client_capture.refuse("a wait")
+        self._native.wait_on_gpu(_checks.integer("gpu_stream", gpu_stream, _checks.UINT64))
+
     def resume(self) -> range:
         """Goes on after the worker died with unfinished work, which ABORTED tells of.
 

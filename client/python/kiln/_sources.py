@@ -27,6 +27,10 @@ class GpuTensor:
     dtype: np.dtype[Any]
     owner: object
 
+    @property
+    def nbytes(self) -> int:
+        return Layout(self.shape, self.dtype).nbytes
+
 
 type Source = NDArray[Any] | GpuTensor
 
@@ -106,6 +110,10 @@ def _made_plain(data: Data) -> Data:
 
 def _from_tensor(data: Data) -> Source:
     has_dlpack = hasattr(data, "__dlpack__")
+    # Warp keeps its interface ready, but builds each DLPack capsule slowly, in Python.
+    is_warps = (warp := modules.get("warp")) and isinstance(data, warp.array)
+    if (is_warps or not has_dlpack) and hasattr(data, "__cuda_array_interface__"):
+        return _from_cuda_array(data)
     if has_dlpack and int(data.__dlpack_device__()[0]) in _dlpack.BACKENDS:
         try:
             return _from_gpu_dlpack(data)
@@ -113,8 +121,6 @@ def _from_tensor(data: Data) -> Source:
             if not hasattr(data, "__cuda_array_interface__"):
                 raise
             return _from_cuda_array(data)
-    if not has_dlpack and hasattr(data, "__cuda_array_interface__"):
-        return _from_cuda_array(data)
     if isinstance(data, BytesLike) and not hasattr(data, "__array__"):
         data = memoryview(data)  # NumPy would take bytes for one string.
     elif has_dlpack and not hasattr(data, "__array__"):

@@ -5,6 +5,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include "client/cpp/copy_across.h"
 #include "client/cpp/session.h"
@@ -15,6 +17,9 @@ namespace kiln::python {
 namespace {
 
 using nb::literals::operator""_a;
+
+// A back end, an ordinal, an address, a size and an offset.
+using GpuWriteFields = std::tuple<std::string, int, uintptr_t, uint64_t, uint64_t>;
 
 // Python has one class of buffer, so a host buffer comes with the address of its bytes.
 std::pair<Owned<Buffer>, uintptr_t> WithAddress(const HostBuffer& buffer) {
@@ -114,15 +119,17 @@ void BindBuffer(nb::module_& module) {
           },
           "data"_a, "offset"_a, "stream"_a.none())
       .def(
-          "write_from_gpu",
-          [](Self self, const std::string& backend, int ordinal, uintptr_t address,
-             uint64_t size_bytes, uint64_t offset, const Owned<Stream>* stream) {
-            const GpuBytes bytes = {.gpu = {backend, ordinal},
-                                    .data = std::bit_cast<const void*>(address),
-                                    .size_bytes = size_bytes};
-            Call([&] { return self->WriteFromGpu(bytes, {offset, StreamOf(stream)}); });
+          "gather_from_gpu",
+          [](Self self, const std::vector<GpuWriteFields>& given, const Owned<Stream>* stream) {
+            std::vector<GpuWrite> writes;
+            writes.reserve(given.size());
+            for (const auto& [backend, ordinal, address, size_bytes, offset] : given) {
+              const auto* data = std::bit_cast<const void*>(address);
+              writes.push_back({{{backend, ordinal}, data, size_bytes}, offset});
+            }
+            Call([&] { return self->GatherFromGpu(writes, StreamOf(stream)); });
           },
-          "backend"_a, "ordinal"_a, "address"_a, "size_bytes"_a, "offset"_a, "stream"_a.none())
+          "writes"_a, "stream"_a.none())
       .def(
           "read",
           [](Self self, nb::handle out, uint64_t offset, const Owned<Stream>* stream) {

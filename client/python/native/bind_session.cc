@@ -1,5 +1,7 @@
 // Daemons, sessions and the work that is submitted to them.
 
+#include <bit>
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -216,6 +218,12 @@ void BindSession(nb::module_& module) {
           "timed"_a, "label"_a)
       .def("begin_capture", [](Self self) { return Call([&] { return self->BeginCapture(); }); })
       .def("wait", [](Self self) { Call([&] { return self->Wait(); }); })
+      .def(
+          "wait_on_gpu",
+          [](Self self, uintptr_t gpu_stream) {
+            Call([&] { return self->WaitOnGpu(std::bit_cast<void*>(gpu_stream)); });
+          },
+          "gpu_stream"_a)
       .def("resume", [](Self self) { return FieldsOf(Call([&] { return self->Resume(); })); })
       .def("statistics",
            [](Self self) { return FieldsOf(Call([&] { return self->GetStatistics(); })); })

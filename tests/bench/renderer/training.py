@@ -79,7 +79,7 @@ class _KilnEyes:
     def look(self) -> Sequence[torch.Tensor]:
         self._renderer.update(self._data)
         self._renderer.render()
-        self._session.wait()
+        self._session.wait_on_gpu()  # On the default stream, which is PyTorch's.
         return self._views
 
 
@@ -120,7 +120,7 @@ def _network(outputs: int) -> torch.nn.Module:
 
 
 def _step_ms(physics: _Physics, eyes: _Eyes, steps: int) -> float:
-    """The mean, so that the peer's steps may overlap. Warp's stream is ordered with PyTorch's."""
+    """The mean, so that steps may overlap. Warp's stream is ordered with PyTorch's."""
     physics.restart()
     controls = wp.to_torch(physics.data.ctrl)
     joints = wp.to_torch(physics.data.qpos)[:, : controls.shape[1]]
