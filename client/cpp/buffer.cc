@@ -87,7 +87,7 @@ absl::Status Buffer::State::Map() {
   } else {
     return FailedPrecondition(
         "{} cannot be shared with a session that uses gRPC: read a copy, or connect on the "
-        "daemon's Unix socket",
+        "daemon's Unix socket with shared memory",
         name);
   }
   return absl::OkStatus();
@@ -123,10 +123,10 @@ absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
 }
 
 absl::Status Buffer::WriteFromGpu(const GpuBytes& data, const TransferOptions& options) const {
-  return GatherFromGpu(std::array{GpuWrite{data, options.offset}}, options.stream);
+  return WriteFromGpu(std::array{GpuWrite{data, options.offset}}, options.stream);
 }
 
-absl::Status Buffer::GatherFromGpu(std::span<const GpuWrite> writes, const Stream& stream) const {
+absl::Status Buffer::WriteFromGpu(std::span<const GpuWrite> writes, const Stream& stream) const {
   for (const auto& [data, offset] : writes) {
     KILN_RETURN_IF_ERROR(ByteRange::Within(bounds(), offset, data.size_bytes, "write").status());
   }

@@ -34,7 +34,7 @@ struct TransferOptions {
   Stream stream;
 };
 
-// One of the writes of Buffer::GatherFromGpu.
+// One of the writes of Buffer::WriteFromGpu.
 struct GpuWrite {
   GpuBytes data;
   // In bytes.
@@ -82,8 +82,9 @@ class Buffer {
   // The same from one of this process's GPUs, after the work that it has queued there. A local
   // session on that GPU copies on the device; any other goes through the host.
   absl::Status WriteFromGpu(const GpuBytes& data, const TransferOptions& options = {}) const;
-  // Several such writes, in order, for the waits of one. If any does not fit, none is made.
-  absl::Status GatherFromGpu(std::span<const GpuWrite> writes, const Stream& stream = {}) const;
+  // Several such writes, in order. If any does not fit, none is made. Those in a row that are
+  // copied on the device share their waits.
+  absl::Status WriteFromGpu(std::span<const GpuWrite> writes, const Stream& stream = {}) const;
   // Writes a row for each of `worlds`, in that order, to a buffer that has one as long for every
   // world. A scene's per-world buffers have longer ones: use Array::WriteWorlds for those. Only
   // those rows travel. Session::CopyRows does the same on the device.

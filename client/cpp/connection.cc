@@ -136,15 +136,15 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request
   return response;
 }
 
-absl::Status Connection::WaitOnGpu(void* gpu_stream) {
+absl::Status Connection::HoldGpuStream(void* gpu_stream) {
   const backends::ClientGpu* gpu = view_fence_.viewing_gpu();
   if (gpu == nullptr) return Wait(0, /*poll=*/false).status();
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
-  KILN_RETURN_IF_ERROR(gpu_waits_.Add(*gpu, gpu_stream));
   // A loop may have no other wait, and must still hear of failures.
-  absl::Status earlier = link_.TakeKeptFailure();
-  PassOnPrinted(earlier);
-  return earlier;
+  absl::Status status = link_.TakeKeptFailure();
+  status.Update(stream_holds_.Add(*gpu, gpu_stream));
+  PassOnPrinted(status);
+  return status;
 }
 
 void Connection::PassOnPrinted(const absl::Status& outcome) {

@@ -14,7 +14,6 @@
 #include <vector>
 
 #include "client/cpp/connect_options.h"
-#include "client/cpp/gpu_waits.h"
 #include "client/cpp/kernel.h"
 #include "client/cpp/link.h"
 #include "client/cpp/mirror.h"
@@ -22,6 +21,7 @@
 #include "client/cpp/shared_slabs.h"
 #include "client/cpp/staging.h"
 #include "client/cpp/stream.h"
+#include "client/cpp/stream_holds.h"
 #include "client/cpp/view_fence.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/arguments.h"
@@ -94,7 +94,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   absl::StatusOr<v1::WaitResponse> Wait(uint64_t ticket, bool poll);
   absl::StatusOr<v1::WaitResponse> Wait(const v1::WaitRequest& request);
-  absl::Status WaitOnGpu(void* gpu_stream);
+  absl::Status HoldGpuStream(void* gpu_stream);
   // Every wait and read ends with this, and gives it its outcome.
   void PassOnPrinted(const absl::Status& outcome);
   void Release(uint64_t handle);
@@ -117,7 +117,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Staging staging_;
   Mirrors mirrors_;
   ViewFence view_fence_;
-  GpuWaits gpu_waits_{link_};
+  StreamHolds stream_holds_{link_};
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;

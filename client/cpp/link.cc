@@ -206,11 +206,13 @@ absl::StatusOr<v1::Reply> Link::Await(uint64_t id, UniqueFd* descriptor) {
   const bool raises = call->second.raises;
   calls_.erase(call);
   if (raises && !unheard_.ok()) {
-    // An error of this call's own is either the same again, or is heard next.
+    // An error of this call's own is heard next, unless the kept one ends with it: a wait for all
+    // work puts the ticket's number before what that ticket's own wait says.
     const absl::Status own =
         answer.reply.has_error() ? FromProto(answer.reply.error()) : absl::OkStatus();
     releases_.append_range(HandlesIn(answer.reply));
-    return std::exchange(unheard_, own == unheard_ ? absl::OkStatus() : own);
+    const bool same = own.code() == unheard_.code() && unheard_.message().ends_with(own.message());
+    return std::exchange(unheard_, same ? absl::OkStatus() : own);
   }
   if (answer.reply.has_error()) return FromProto(answer.reply.error());
   if (descriptor != nullptr) *descriptor = std::move(answer.descriptor);

@@ -67,6 +67,8 @@ class Link {
   // Asks nobody, and so may be false for work that is over.
   bool IsKnownFinished(uint64_t ticket) const { return opened_.transport->IsFinished(ticket); }
 
+  // ABORTED if the session must be resumed. It asks the worker only after one has died.
+  absl::Status CheckNotAborted();
   absl::StatusOr<v1::ResumeSessionResponse> Resume();
 
   // Has the next wait or read raise a failure that its own caller could not.
@@ -85,8 +87,6 @@ class Link {
     bool abandoned = false;
   };
 
-  // ABORTED if the session must be resumed. It asks the worker only after one has died.
-  absl::Status CheckNotAborted();
   // These two are for the holder of `send_mutex_`. The second returns whether there was one.
   absl::Status Flush();
   bool SendNextRelease();

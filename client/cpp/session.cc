@@ -188,8 +188,8 @@ absl::StatusOr<Capture> Session::BeginCapture() const { return Capture::Begin(co
 
 absl::Status Session::Wait() const { return connection_->Wait(0, /*poll=*/false).status(); }
 
-absl::Status Session::WaitOnGpu(void* gpu_stream) const {
-  return connection_->WaitOnGpu(gpu_stream);
+absl::Status Session::HoldGpuStream(void* gpu_stream) const {
+  return connection_->HoldGpuStream(gpu_stream);
 }
 
 absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const { return connection_->Resume(); }

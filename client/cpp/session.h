@@ -112,10 +112,12 @@ class Session {
   // Waits for all that has been submitted, on every stream.
   absl::Status Wait() const;
   // Has one of this process's GPU streams do that waiting, and returns at once: what is then queued
-  // on it may use the session's views. `gpu_stream` is a cudaStream_t or hipStream_t of their GPU,
-  // or null for the default one. A failure of the work is raised later, by a wait, a read or this
-  // call. A session with no view on a GPU waits here, as in Wait.
-  absl::Status WaitOnGpu(void* gpu_stream = nullptr) const;
+  // on it may use the session's views. A session with no view on a GPU waits here instead.
+  //
+  // `gpu_stream` is a cudaStream_t or hipStream_t of the views' GPU, and goes to the driver
+  // unchecked. The stream also goes on if the work fails or the session closes, so Wait before you
+  // close. A failure is raised by a later wait, read or hold.
+  absl::Status HoldGpuStream(void* gpu_stream) const;
   // If its worker dies while the session has unfinished work, the session keeps its objects, but
   // its submissions, transfers and waits fail with ABORTED until this call.
   absl::StatusOr<v1::ResumeSessionResponse> Resume() const;

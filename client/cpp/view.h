@@ -32,7 +32,8 @@ struct GpuBytes {
 //
 // While a session has views on a GPU, each of its submissions and transfers first waits for this
 // process's own work there, so that neither overtakes the other. In the other direction, wait for
-// the session's work before using a view again, or have your stream do so: see Session::WaitOnGpu.
+// the session's work before using a view again, or have your stream do so: see
+// Session::HoldGpuStream.
 class View {
  public:
   View(std::shared_ptr<void> data, uint64_t size_bytes, std::optional<Gpu> gpu)

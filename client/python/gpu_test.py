@@ -110,6 +110,8 @@ def test_warp_shares_both_ways(gpu):
     assert_array_equal(gpu.buffer(vectors).numpy(), DATA.reshape(4, 2, 3), strict=True)
     with pytest.raises(kiln.InvalidArgumentError, match="not contiguous"):
         gpu.buffer(vectors[:, :1])
+    with pytest.raises(kiln.InvalidArgumentError, match="no dtype"):
+        gpu.buffer(warp.zeros(4, dtype=warp.bfloat16, device="cuda:0"))
 
 
 def test_copies_are_apart_from_the_buffer(gpu, torch):
@@ -173,19 +175,28 @@ def test_a_render_does_not_overwrite_what_a_queued_kernel_reads(gpu, torch, keep
     assert (seen == -1).all().item()
 
 
-@pytest.mark.parametrize("own_stream", [True, False])
-def test_a_stream_waits_in_place_of_the_caller(gpu_daemon, gpu, torch, own_stream):
+@pytest.mark.parametrize("maker", ["default", "torch", "cupy", "warp"])
+def test_a_stream_waits_in_place_of_the_caller(gpu_daemon, gpu, torch, maker):
+    if maker == "cupy":
+        given = pytest.importorskip("cupy").cuda.Stream(non_blocking=True)
+        stream = torch.cuda.ExternalStream(given.ptr)
+    elif maker == "warp":
+        warp = pytest.importorskip("warp")
+        warp.init()
+        given = warp.Stream("cuda:0")
+        stream = torch.cuda.ExternalStream(given.cuda_stream)
+    else:
+        given = stream = torch.cuda.Stream() if maker == "torch" else torch.cuda.default_stream()
     adapters = kiln.list_adapters(gpu_daemon.address)
     worker = next(each.worker_process for each in adapters if each.uuid == gpu.adapter.uuid)
     buffer = gpu.buffer(DATA)
     view = torch.from_dlpack(buffer)
     seen = view.clone()
-    stream = torch.cuda.Stream() if own_stream else torch.cuda.default_stream()
     os.kill(worker, signal.SIGSTOP)
     try:
         time.sleep(0.02)
         gpu.fill(buffer, 5)
-        gpu.wait_on_gpu(stream.cuda_stream)
+        gpu.hold_gpu_stream(given)
         with torch.cuda.stream(stream):
             seen.copy_(view)
         time.sleep(0.1)  # For a copy that does not wait.
@@ -203,7 +214,7 @@ import kiln, torch
 session = kiln.connect(adapter="cuda")
 view = torch.from_dlpack(session.buffer([1, 2]))
 torch.cuda._sleep({SLOW_CYCLES})
-session.wait_on_gpu()
+session.hold_gpu_stream(0)
 """
     assert run_python(gpu_daemon, program).stderr == ""
 
@@ -252,7 +263,7 @@ def test_a_torch_capture_survives_the_calls_that_it_refuses(gpu, torch):
             buffer.numpy,
             buffer.__dlpack__,
             gpu.wait,
-            gpu.wait_on_gpu,
+            lambda: gpu.hold_gpu_stream(torch.cuda.current_stream()),
         ):
             with pytest.raises(kiln.Error, match="CUDA graph capture"):
                 call()

@@ -155,3 +155,20 @@ def test_libraries_that_have_not_started_cuda_are_not_asked(kiln_session, monkey
     for library in ("torch", "cupy"):
         monkeypatch.setitem(sys.modules, library, SimpleNamespace(cuda=idle))
     assert kiln_session.buffer(shape=1).numpy() == 0
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [None, 0, SimpleNamespace(cuda_stream=7), SimpleNamespace(__cuda_stream__=lambda: (0, 7))],
+)
+def test_with_no_view_on_a_gpu_the_caller_waits_in_place_of_its_stream(kiln_session, stream):
+    buffer = kiln_session.host_buffer(shape=1 << 22)
+    kiln_session.fill(buffer, 3)
+    kiln_session.hold_gpu_stream(stream)
+    assert buffer.array[-1] == 3
+
+
+def test_what_is_no_gpus_stream_is_refused(kiln_session):
+    for wrong in (True, -1, "0", kiln_session.stream()):
+        with pytest.raises(kiln.InvalidArgumentError, match="gpu_stream takes a CUDA or HIP"):
+            kiln_session.hold_gpu_stream(wrong)

@@ -29,6 +29,7 @@ constexpr auto kSpanInterval = 20ms;
 constexpr size_t kSpansPerMessage = 1024;
 
 constexpr size_t kUnusedKernelsKept = 256;
+constexpr auto kTrimInterval = 100ms;
 
 // Far from where Linux and the sanitizers put anything, so that the next worker finds them free.
 #ifdef __SANITIZE_THREAD__
@@ -91,8 +92,9 @@ void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
   const bool spins = quiet.Turn(busy ? Spinner::kWhileWorking : kSpinWhileIdle);
   // Not only before sleep, which a client that keeps stepping never allows.
-  if (!busy && quiet.waited() >= Spinner::kBriefly) {
+  if (!busy && (!spins || Clock::now() > trim_due_)) {
     services_.device.kernels().Trim(kUnusedKernelsKept);
+    trim_due_ = DeadlineIn(kTrimInterval);
   }
   if (spins) return;
   SendSpans();

@@ -43,6 +43,7 @@ class Executor {
   std::optional<absl::Status> end_;
   bool serving_ = false;
   Clock::time_point spans_due_;
+  Clock::time_point trim_due_;
   // Of the session that the front will attach next.
   std::vector<KeptRecord> records_;
   std::vector<std::shared_ptr<Session>> sessions_;

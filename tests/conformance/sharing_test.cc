@@ -208,11 +208,11 @@ TEST_CASE("several writes from a GPU are made in order, or none is") {
   };
   const Buffer buffer = Ok(session.CreateBuffer(20, "parts"));
   Ok(session.Fill(buffer, 9));
-  Ok(buffer.GatherFromGpu(
-      {{{words(0, 2), 12}, {words(0, 0), 20}, {words(1, 2), 0}, {words(2, 1), 12}}}));
+  Ok(buffer.WriteFromGpu(std::vector<GpuWrite>{
+      {words(0, 2), 12}, {words(0, 0), 20}, {words(1, 2), 0}, {words(2, 1), 12}}));
   CHECK(Ok(buffer.Read<uint32_t>()) == std::vector{2U, 3U, 9U, 3U, 2U});
-  CheckFails(buffer.GatherFromGpu({{{words(0, 1), 8}, {words(0, 2), 16}}}), kOutOfRange,
-             {"'parts'"});
+  CheckFails(buffer.WriteFromGpu(std::vector<GpuWrite>{{words(0, 1), 8}, {words(0, 2), 16}}),
+             kOutOfRange, {"'parts'"});
   CHECK(Ok(buffer.Read<uint32_t>()) == std::vector{2U, 3U, 9U, 3U, 2U});
 }
 
@@ -230,7 +230,7 @@ TEST_CASE("a GPU's stream waits in place of the caller, until the work ends in a
   REQUIRE(kill(worker, SIGSTOP) == 0);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   Ok(session.Fill(buffer, 2));
-  Ok(session.WaitOnGpu());  // It could not return if it waited for the worker.
+  Ok(session.HoldGpuStream(nullptr));  // It could not return if it waited for the worker.
 
   std::atomic<bool> ended = false;
   std::jthread ender([&] {
@@ -247,20 +247,40 @@ TEST_CASE("a GPU's stream waits in place of the caller, until the work ends in a
   while (ending == "killed" && ListingOf(session).restarts() == restarts) std::this_thread::yield();
 }
 
+TEST_CASE("a GPU's stream is let go when the work that it waits for is lost") {
+  ON_EVERY_ADAPTER(session);
+  const Session reader = Open({"cpu"});
+  const View view = Ok(Ok(session.CreateBufferFrom(std::array{1U})).Export());
+  if (!view.gpu()) SKIP("the CPU adapter's views have no stream");
+  const Blocker blocker(session);
+  blocker.Start();
+  Ok(session.HoldGpuStream(nullptr));
+  KillWorker(session);
+  CHECK(WordsIn(view, reader) == std::vector{1U});
+  CheckFails(session.HoldGpuStream(nullptr), kAborted, {"resumed", "SIGKILL"});
+  Ok(session.Resume());
+  Ok(session.HoldGpuStream(nullptr));
+  Ok(session.Wait());
+}
+
 TEST_CASE("a failure that only a GPU's stream waited for is raised once") {
   ON_EVERY_ADAPTER(session);
-  const bool by_a_wait = GENERATE(false, true);
+  const std::string_view raiser = GENERATE("hold", "session", "ticket");
+  CAPTURE(raiser);
   const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer x = Ok(session.CreateBuffer(4));
   const View view = Ok(x.Export());
-  Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", x}, {"y", x}}));
-  absl::Status status = session.WaitOnGpu();
+  const Ticket ticket = Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", x}, {"y", x}}));
+  absl::Status status = session.HoldGpuStream(nullptr);
+  CHECK(status.ok() == view.gpu().has_value());
   if (status.ok()) {
     Ok(session.Fill(x, 0));  // Which follows the stream's wait.
-    status = by_a_wait ? session.Wait() : session.WaitOnGpu();
+    if (raiser == "hold") status = session.HoldGpuStream(nullptr);
+    if (raiser == "session") status = session.Wait();
+    if (raiser == "ticket") status = ticket.Wait().status();
   }
   CheckFails(status, kOutOfRange, {"saxpy"});
-  Ok(session.WaitOnGpu());
+  Ok(session.HoldGpuStream(nullptr));
   Ok(session.Wait());
 }
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import kiln
-from kiln import _dlpack, _sources
+from kiln import _dlpack
 from kiln.mujoco import Renderer
 from tests.mujoco.models import (
     ASLANT,
@@ -86,13 +86,13 @@ def tensors_place(request, monkeypatch):
     """For "gpu", PyTorch's tensors take the way of a GPU's, up to the driver's copy."""
     if request.param == "gpu":
 
-        def gather(buffer, tensors, stream):
+        def write_from_gpu(buffer, tensors, stream):
             for tensor, offset in tensors:
                 data = np.frombuffer(ctypes.string_at(tensor.address, tensor.nbytes), np.uint8)
                 buffer._write(data, offset, stream)
 
         monkeypatch.setitem(_dlpack.BACKENDS, _dlpack.HOST[0], "cuda")
-        monkeypatch.setattr(kiln.Buffer, "_gather", gather)
+        monkeypatch.setattr(kiln.Buffer, "_write_from_gpu", write_from_gpu)
     return request.param
 
 

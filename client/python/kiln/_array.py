@@ -43,7 +43,7 @@ class Array(abc.ABC):
     `torch.from_dlpack`, `jax.numpy.from_dlpack`, `cupy.asarray` and the like give a view of its own
     memory, once the session's work has finished. A view keeps that memory alive. The session's
     later work waits for what this process has queued on its GPU; wait for that later work before
-    you use the view again, or call `Session.wait_on_gpu`.
+    you use the view again, or call `Session.hold_gpu_stream`.
 
     Prefer DLPack. `__cuda_array_interface__` names no owner, so once it has been read, this object
     holds a view until it is collected, even if it is released.
@@ -135,7 +135,7 @@ class Array(abc.ABC):
             return f"{self._name} is on a GPU, so the host can only have a copy"
         return (
             f"{self._name} cannot be shared with a session that uses gRPC: call numpy(), pass "
-            "copy=True, or connect on the daemon's Unix socket"
+            "copy=True, or connect on the daemon's Unix socket with shared memory"
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

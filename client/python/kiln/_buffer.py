@@ -128,11 +128,11 @@ class Buffer(Array, Bindable[_native.Buffer]):
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
         if isinstance(source, GpuTensor):
-            self._gather([(source, offset_bytes)], stream)
+            self._write_from_gpu([(source, offset_bytes)], stream)
         else:
             self._native.write(source, self._offset_bytes + offset_bytes, stream)
 
-    def _gather(
+    def _write_from_gpu(
         self, tensors: Iterable[tuple[GpuTensor, int]], stream: _native.Stream | None
     ) -> None:
         """Writes each tensor at its offset in bytes, for the waits of one write."""
@@ -140,7 +140,7 @@ class Buffer(Array, Bindable[_native.Buffer]):
             (each.backend, each.ordinal, each.address, each.nbytes, self._offset_bytes + offset)
             for each, offset in tensors
         ]
-        self._native.gather_from_gpu(writes, stream)
+        self._native.write_from_gpu(writes, stream)
 
     def _pattern_of(self, value: Data) -> int:
         """The four bytes that a fill repeats to make each element `value`."""

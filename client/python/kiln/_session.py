@@ -37,7 +37,16 @@ from kiln._resource import object_name
 from kiln._scene import Scene
 from kiln._sources import Data
 from kiln._texture import Texture
-from kiln._work import Event, Graph, Stream, Ticket, native_stream, submission
+from kiln._work import (
+    Event,
+    GpuStream,
+    Graph,
+    Stream,
+    Ticket,
+    gpu_stream_handle,
+    native_stream,
+    submission,
+)
 
 
 class Session:
@@ -334,18 +343,22 @@ class Session:
         _client_capture.refuse("a wait")
         self._native.wait()
 
-    def wait_on_gpu(self, gpu_stream: int = 0) -> None:
+    def hold_gpu_stream(self, gpu_stream: GpuStream | None) -> None:
         """Has one of this process's GPU streams wait as `wait` does, and returns at once.
 
-        What is then queued on that stream may use the session's views. A failure of the work is
-        raised later, by a wait, a read or this call. A session with no view on a GPU waits here.
+        What is then queued on that stream may use the session's views. A session with no view on a
+        GPU waits here instead. The stream also goes on if the work fails or the session closes, so
+        `wait` before you close. A failure is raised by a later wait, read or hold.
 
         Args:
-            gpu_stream: its handle, such as `torch.cuda.current_stream().cuda_stream`. 0 is the
-                default stream of the views' GPU.
+            gpu_stream: PyTorch's, Warp's or CuPy's, on the views' GPU; or a CUDA or HIP handle,
+                which goes to the driver unchecked. With None, the caller waits.
         """
         _client_capture.refuse("a wait")
-        self._native.wait_on_gpu(_checks.integer("gpu_stream", gpu_stream, _checks.UINT64))
+        if gpu_stream is None:
+            self._native.wait()
+        else:
+            self._native.hold_gpu_stream(gpu_stream_handle(gpu_stream))
 
     def resume(self) -> range:
         """Goes on after the worker died with unfinished work, which ABORTED tells of.

@@ -108,11 +108,20 @@ def _made_plain(data: Data) -> Data:
     return data
 
 
+def _is_warps(data: Data) -> bool:
+    """Warp keeps a CUDA array's interface ready, but builds each DLPack capsule slowly, in Python.
+
+    That interface gives bfloat16 as uint16, so those are left to DLPack.
+    """
+    if not type(data).__module__.startswith("warp."):
+        return False
+    interface = getattr(data, "__cuda_array_interface__", None)
+    return interface is not None and interface["typestr"] != "<u2"
+
+
 def _from_tensor(data: Data) -> Source:
     has_dlpack = hasattr(data, "__dlpack__")
-    # Warp keeps its interface ready, but builds each DLPack capsule slowly, in Python.
-    is_warps = (warp := modules.get("warp")) and isinstance(data, warp.array)
-    if (is_warps or not has_dlpack) and hasattr(data, "__cuda_array_interface__"):
+    if (not has_dlpack and hasattr(data, "__cuda_array_interface__")) or _is_warps(data):
         return _from_cuda_array(data)
     if has_dlpack and int(data.__dlpack_device__()[0]) in _dlpack.BACKENDS:
         try:

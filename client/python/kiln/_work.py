@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kiln import _checks, _client_capture, _native
 from kiln._errors import Error
@@ -18,6 +18,21 @@ class Stream(Resource[_native.Stream]):
 
 def native_stream(stream: Stream | None) -> _native.Stream | None:
     return None if stream is None else _checks.instance("stream", stream, Stream)._native
+
+
+# Another library's stream, or its handle. No type could list those.
+type GpuStream = Any
+
+
+def gpu_stream_handle(stream: GpuStream) -> int:
+    if hasattr(stream, "__cuda_stream__"):
+        _, handle = stream.__cuda_stream__()
+    else:
+        handle = getattr(stream, "cuda_stream", stream)
+    if type(handle) is int and handle in _checks.UINT64:
+        return handle
+    wanted = "a CUDA or HIP stream, such as torch.cuda.current_stream(), its handle or None"
+    raise _checks.refusal("gpu_stream", wanted, stream)
 
 
 def submission(

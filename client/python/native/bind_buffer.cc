@@ -119,7 +119,7 @@ void BindBuffer(nb::module_& module) {
           },
           "data"_a, "offset"_a, "stream"_a.none())
       .def(
-          "gather_from_gpu",
+          "write_from_gpu",
           [](Self self, const std::vector<GpuWriteFields>& given, const Owned<Stream>* stream) {
             std::vector<GpuWrite> writes;
             writes.reserve(given.size());
@@ -127,7 +127,7 @@ void BindBuffer(nb::module_& module) {
               const auto* data = std::bit_cast<const void*>(address);
               writes.push_back({{{backend, ordinal}, data, size_bytes}, offset});
             }
-            Call([&] { return self->GatherFromGpu(writes, StreamOf(stream)); });
+            Call([&] { return self->WriteFromGpu(writes, StreamOf(stream)); });
           },
           "writes"_a, "stream"_a.none())
       .def(

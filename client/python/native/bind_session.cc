@@ -219,9 +219,9 @@ void BindSession(nb::module_& module) {
       .def("begin_capture", [](Self self) { return Call([&] { return self->BeginCapture(); }); })
       .def("wait", [](Self self) { Call([&] { return self->Wait(); }); })
       .def(
-          "wait_on_gpu",
+          "hold_gpu_stream",
           [](Self self, uintptr_t gpu_stream) {
-            Call([&] { return self->WaitOnGpu(std::bit_cast<void*>(gpu_stream)); });
+            Call([&] { return self->HoldGpuStream(std::bit_cast<void*>(gpu_stream)); });
           },
           "gpu_stream"_a)
       .def("resume", [](Self self) { return FieldsOf(Call([&] { return self->Resume(); })); })

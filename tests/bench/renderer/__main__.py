@@ -90,7 +90,9 @@ def main() -> None:
             if arguments.out and part == "frames" and rows[-1].ratio:
                 report.plot(rows, adapter.name, arguments.out / "renderer.png")
     failures = sum(row.error is not None for row in rows)
-    print(f"{len(rows)} rows in {time.monotonic() - start:.0f} s, of which {failures} failed")
+    print(
+        f"{len(rows) - failures} measured, {failures} failed, in {time.monotonic() - start:.0f} s"
+    )
     sys.exit(failures > 0)
 
 

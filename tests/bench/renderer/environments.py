@@ -116,7 +116,7 @@ def measure(run: Run) -> Iterator[Row]:
     with run.connect() as session:
         agreement.check_color(session, model, data, pictures[-1])
 
-    row = Row(f"{processes} AsyncVectorEnv processes", "steps/s", rate, goal=f"at least {_GOAL}")
+    row = Row(f"{processes} AsyncVectorEnv processes", "steps/s", rate)
     if run.has_peer:
         os.environ["MUJOCO_GL"] = "egl"  # For the processes, which import mujoco anew.
         try:
@@ -126,7 +126,7 @@ def measure(run: Run) -> Iterator[Row]:
             if apart > _MOST_LEVELS_FROM_OPENGL:
                 raise agreement.WrongPicturesError(f"colours are {apart:.1f} levels from OpenGL's")
             row.ratio = rate / row.baseline
-            row.met = row.ratio >= _GOAL
+            row.goal, row.met = f"at least {_GOAL}", row.ratio >= _GOAL
         except Exception as error:  # Kiln's figure is still worth showing.
             row.error = Row.failed(row.work, error).error
     yield row

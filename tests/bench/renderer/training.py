@@ -75,11 +75,12 @@ class _KilnEyes:
         self._views = [
             torch.from_dlpack(camera.outputs["color"]) for camera in self._renderer.cameras.values()
         ]
+        self._stream = torch.cuda.current_stream() if self._views[0].is_cuda else None
 
     def look(self) -> Sequence[torch.Tensor]:
         self._renderer.update(self._data)
         self._renderer.render()
-        self._session.wait_on_gpu()  # On the default stream, which is PyTorch's.
+        self._session.hold_gpu_stream(self._stream)
         return self._views
 
 

@@ -66,8 +66,8 @@ def model_fields(model: Holder, names: Iterable[str]) -> dict[str, Field]:
 class Staging:
     """One buffer for several arrays, each of which has a row for every world or one for all.
 
-    Each write has a fixed cost. So the host's arrays go up together. So do those on a GPU, which are
-    copied as they are, with no kernel of their own library.
+    Each write has a fixed cost. So the host's arrays go up together. So do those on a GPU, which
+    are copied as they are, with no kernel of their own library.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class Staging:
             else:
                 self._host_parts[name][...] = source
         if on_gpu:
-            self._buffer._gather(on_gpu, None)
+            self._buffer._write_from_gpu(on_gpu, None)
         if self._host_bytes.size:
             self._buffer._write(self._host_bytes, 0, None)
         return self._parts

@@ -12,13 +12,13 @@ namespace kiln {
 // Keeps this process's GPU streams behind a session's work: the reverse of ViewFence. A stream
 // waits in a host function, and not on a word that the worker writes, so that the worker's death or
 // the session's end lets it go too. Thread-safe.
-class GpuWaits {
+class StreamHolds {
  public:
-  explicit GpuWaits(Link& link);
-  GpuWaits(const GpuWaits&) = delete;
-  GpuWaits& operator=(const GpuWaits&) = delete;
-  // Lets go of the streams that still wait.
-  ~GpuWaits();
+  explicit StreamHolds(Link& link);
+  StreamHolds(const StreamHolds&) = delete;
+  StreamHolds& operator=(const StreamHolds&) = delete;
+  // The link must have been closed, which ends every hold.
+  ~StreamHolds();
 
   // Holds back the stream's later work until all that the link has sent is over. The link keeps a
   // failure of that work, as it does for any wait that was abandoned.
