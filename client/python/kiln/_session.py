@@ -348,7 +348,8 @@ class Session:
 
         What is then queued on that stream may use the session's views. A session with no view on a
         GPU waits here instead. The stream also goes on if the work fails or the session closes, so
-        `wait` before you close. A failure is raised by a later wait, read or hold.
+        `wait` before you close. A failure is raised by a later wait, read or hold. For work that
+        takes the GPU more than about 2 ms, `wait` is quicker.
 
         Args:
             gpu_stream: PyTorch's, Warp's or CuPy's, on the views' GPU; or a CUDA or HIP handle,
