@@ -18,13 +18,14 @@ inline std::string Shortened(std::string_view text, size_t max_bytes) {
   return Format("{}...", text.substr(0, max_bytes));
 }
 
-// In quotes, shortened, and with its control characters escaped.
-inline std::string Quoted(std::string_view text) {
-  return Format("'{}'", absl::Utf8SafeCEscape(Shortened(text, 256)));
-}
-
-// Spells each control character out, as in "\x1b", and leaves other UTF-8 alone.
+// Spells out, as in "\x1b" and "\u202e", whatever could drive a terminal, break a line, or hide or
+// reorder text, and each byte that is not UTF-8. It leaves other characters alone.
 std::string Printable(std::string_view text);
+
+// In quotes, shortened, and printable.
+inline std::string Quoted(std::string_view text) {
+  return Format("'{}'", Printable(absl::Utf8SafeCEscape(Shortened(text, 256))));
+}
 
 // What errors call an object: "buffer 'depth'", or "the buffer" if it has no label.
 inline std::string ObjectName(std::string_view kind, std::string_view label) {
