@@ -342,3 +342,5 @@ def test_torchs_masks_and_indices_choose_worlds(gpu, torch):
         assert_array_equal(buffer.numpy(), DATA * [[0], [1], [0], [1]])
         frame = camera.render(worlds=worlds)
     assert frame.numbers.numpy().tolist() == [0, 4, 0, 4]
+    camera.render(mask=mask.int())
+    assert camera.render(indices=indices.long()).numbers.numpy().tolist() == [0, 6, 0, 6]

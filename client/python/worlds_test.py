@@ -12,19 +12,38 @@ CHOSEN = np.array([False, True, False, True])
 def selections(session):
     """Worlds 1 and 3 in each way that they can be given, and the rows of data that it takes."""
     whole, part, backwards = ROWS, ROWS[[1, 3]], ROWS[[3, 1]]
-    return [
+    plain_masks = [
         (CHOSEN, (whole, part)),
         (CHOSEN.tolist(), (whole, part)),
         (CHOSEN.astype("u1"), (whole, part)),
         (session.buffer(CHOSEN * np.uint8(9)), (whole,)),
-        ([3, 1], (whole, backwards)),
-        (range(1, 4, 2), (whole, part)),
         (session.buffer(CHOSEN), (whole,)),
         (session.host_buffer(CHOSEN), (whole,)),
         (session.buffer([1, *CHOSEN], dtype="u1")[1:], (whole,)),
+    ]
+    other_masks = [
+        ([0, 2, 0, -1], (whole, part)),
+        (session.buffer(CHOSEN, dtype="i4"), (whole,)),
+        (session.buffer([1, 0, 256, 0, -(2**63)], dtype="i8")[1:], (whole,)),
+    ]
+    plain_indices = [
+        ([3, 1], (whole, backwards)),
+        (range(1, 4, 2), (whole, part)),
         (session.buffer([3, -1, 1], dtype="i4"), (ROWS[[3, 0, 1]],)),
         (session.buffer([3, 1, 0], dtype="u4")[:2], (backwards,)),
+        (session.buffer([3, 2**32, 1], dtype="i8"), (ROWS[[3, 0, 1]],)),
     ]
+    other_indices = [
+        (np.uint8([3, 1]), (whole, backwards)),
+        (session.buffer([-1, 1, -256, 3], dtype="i2"), (whole,)),
+        (session.buffer([4, 1, -1, 3], dtype="i4"), (whole,)),
+    ]
+    by_keyword = {
+        "worlds": plain_masks + plain_indices,
+        "mask": plain_masks + other_masks,
+        "indices": plain_indices + other_indices,
+    }
+    return [({key: value}, rows) for key, ways in by_keyword.items() for value, rows in ways]
 
 
 def test_a_write_changes_only_the_chosen_worlds(session):
@@ -34,7 +53,7 @@ def test_a_write_changes_only_the_chosen_worlds(session):
             for data in (rows, session.buffer(np.vstack([ROWS, rows]))[4:]):
                 buffer = session.buffer(np.full((5, 3), -1, "f4"))
                 session.wait()
-                buffer[1:].write(data, worlds=worlds, stream=stream)
+                buffer[1:].write(data, **worlds, stream=stream)
                 expected = [[-1] * 3, *np.where(CHOSEN[:, None], ROWS, -1).tolist()]
                 assert buffer.numpy(stream=stream).tolist() == expected, (worlds, data)
 
@@ -42,8 +61,29 @@ def test_a_write_changes_only_the_chosen_worlds(session):
 def test_a_render_draws_only_the_chosen_worlds(session):
     camera = session.scene(worlds=4).add_camera(1, 1)
     for count, (worlds, _) in enumerate(selections(session), start=1):
-        assert (camera.render(worlds=worlds).numbers.numpy() == count * CHOSEN).all(), worlds
+        assert (camera.render(**worlds).numbers.numpy() == count * CHOSEN).all(), worlds
     assert not camera.render(worlds=[]).numbers.numpy()[0]
+
+
+def test_a_graph_reads_a_mask_of_integers_anew(kiln_session):
+    buffer, rows = kiln_session.buffer(shape=ROWS.shape), kiln_session.buffer(ROWS)
+    done = kiln_session.buffer(shape=4, dtype="i4")
+    with kiln_session.capture() as reset:
+        buffer.write(rows, mask=done)
+    done.write(CHOSEN.astype("i4"))
+    reset.launch()
+    assert (buffer.numpy() == ROWS * CHOSEN[:, None]).all()
+
+
+def test_worlds_that_could_be_a_mask_or_indices_are_refused(kiln_session):
+    on_device = kiln_session.buffer(CHOSEN, dtype="i4")
+    for worlds in (on_device, CHOSEN.astype(int), np.uint8([0, 1, 2, 3]), [0, 1], [1, 0], [0]):
+        buffer = kiln_session.buffer(shape=np.shape(worlds))
+        with pytest.raises(kiln.InvalidArgumentError, match="as mask= or as indices="):
+            buffer.write(np.ones(buffer.shape, "f4"), worlds=worlds)
+        assert not buffer.numpy().any()
+    buffer.write([5], worlds=range(1))
+    assert buffer.numpy().tolist() == [5]
 
 
 def test_a_host_buffer_shows_a_masked_write_and_keeps_its_other_rows(session):
@@ -118,15 +158,16 @@ def test_wrong_worlds_are_refused_by_name_and_change_nothing(kiln_session):
     for call, words in [
         (lambda: buffer.write(ROWS, worlds=CHOSEN[:3]), r"'x' .* mask \[4\].* not bool \[3\]"),
         (lambda: buffer.write(ROWS, worlds=[0.5]), "not float64"),
-        (lambda: buffer.write(ROWS, worlds=kiln_session.buffer([1])), "int32 or uint32 indices"),
+        (lambda: buffer.write(ROWS, indices=CHOSEN), "a list of integers, not bool"),
+        (lambda: buffer.write(ROWS, mask=[1, 3]), r"bools or integers \[4\], not int.* \[2\]"),
+        (lambda: buffer.write(ROWS, mask=CHOSEN, indices=[1]), "not mask and indices"),
         (lambda: buffer.write(ROWS, worlds=[1, 4]), "4 worlds, and so no world 4"),
         (lambda: buffer.write(ROWS, worlds=[-1]), "no world -1"),
         (lambda: buffer.write(ROWS[:3], worlds=CHOSEN), "takes 4 or 2 rows of data, not 3"),
         (lambda: buffer.write(ROWS[:2], worlds=kiln_session.buffer(CHOSEN)), "takes 4 rows"),
         (lambda: buffer.write(ROWS[:2], worlds=[1, 1]), "world 1 .* more than once"),
-        (lambda: camera.render(worlds=CHOSEN.astype(int)), r"more than once.*astype\(bool\)"),
-        (lambda: camera.render(worlds=np.uint8([0, 1, 2, 3])), "mask of 0 and 1, but hold 3"),
-        (lambda: camera.render(worlds=1), r"use \[1\]"),
+        (lambda: camera.render(indices=CHOSEN.astype(int)), "more than once.*mask="),
+        (lambda: camera.render(worlds=1), r"use indices=\[1\]"),
         (lambda: buffer.write(ROWS, worlds=[3, 2, 1, 0]), "either order"),
         (lambda: buffer.write(ROWS[:2], 1, worlds=[0, 1]), "no offset"),
         (lambda: buffer.write(ROWS[:, :2], worlds=CHOSEN), r"shape \(4, 3\), not \(4, 2\)"),

@@ -66,6 +66,8 @@ class Buffer(Array, Bindable[_native.Buffer]):
         data: Data,
         offset: int | None = None,
         *,
+        mask: Data = None,
+        indices: Data = None,
         worlds: Data = None,
         stream: Stream | None = None,
     ) -> None:
@@ -78,22 +80,27 @@ class Buffer(Array, Bindable[_native.Buffer]):
                 `Session.copy` is, which a graph can hold.
             offset: writes `buffer[offset : offset + len(data)]`. Without it, the data must have
                 the whole buffer's shape.
-            worlds: writes only these rows: a bool or uint8 mask, or indices. If that is on the
-                host, no index may repeat, the data has a row for every world or for each that is
-                chosen, and only the chosen rows travel. If it is a buffer or a GPU tensor, the data
-                has a row for each of its elements, and an index that is out of range is ignored.
+            mask: writes only the rows for which it is not 0. It has a bool or an integer for each.
+            indices: writes only these rows. If they, or the mask, are on the host, no index may
+                repeat, the data has a row for every world or for each that is chosen, and only the
+                chosen rows travel. If they are a buffer or a GPU tensor, the data has a row for
+                each of its elements, and an index that is out of range is ignored.
+            worlds: a mask if it is bool or uint8, and else indices. Refused if it could be either.
             stream: by default the session's own.
         """
         _client_capture.refuse("a write")
         source = _worlds.to_operand(self._session, data, self.dtype)
         given = Layout(source.shape, source.dtype)
-        self._check_takes(given, whole=offset is None and worlds is None)
-        if worlds is not None:
+        chosen = _worlds.select(
+            self._session, self._name, self._layout.rows, worlds=worlds, mask=mask, indices=indices
+        )
+        self._check_takes(given, whole=offset is None and chosen is None)
+        if chosen is not None:
             if offset is not None or not self.shape:
                 raise InvalidArgumentError(
-                    f"worlds needs rows, and takes no offset: {self._name} is {self._layout}"
+                    f"a write to some worlds needs rows, and takes no offset: {self._name} is "
+                    f"{self._layout}"
                 )
-            chosen = _worlds.Selection(self._session, worlds, self._name, self._layout.rows)
             chosen.write(self, source, stream)
         else:
             start = offset or 0

@@ -65,6 +65,8 @@ class Sensor(Resource[_native.Sensor]):
     def render(
         self,
         *,
+        mask: Data = None,
+        indices: Data = None,
         worlds: Data = None,
         stream: Stream | None = None,
         timed: bool = False,
@@ -73,7 +75,9 @@ class Sensor(Resource[_native.Sensor]):
         """Draws the worlds as they stand after what the stream already holds. Does not wait.
 
         Args:
-            worlds: draws only these, as in `Buffer.write`. The others' outputs stay as they are.
+            mask: draws only these, as in `Buffer.write`. The others' outputs stay as they are.
+            indices: the same, as a list.
+            worlds: either of those, where its dtype and size tell which.
             stream: by default the session's own.
             timed: asks for `Completion.device_ns`.
             label: what errors and timings call the render.
@@ -81,11 +85,16 @@ class Sensor(Resource[_native.Sensor]):
         _client_capture.refuse("a render")
         outputs, facts, native = self._outputs, self._facts, self._native
         options = submission(stream, timed, label)
-        mask = None
-        if worlds is not None:
-            chosen = _worlds.Selection(self._session, worlds, self._name, self.mounts.shape[0])
-            mask = chosen.mask(stream)
-        return Frame(self._session, native.render(mask, *options), outputs, facts)
+        chosen = _worlds.select(
+            self._session,
+            self._name,
+            self.mounts.shape[0],
+            worlds=worlds,
+            mask=mask,
+            indices=indices,
+        )
+        flags = None if chosen is None else chosen.mask(stream)
+        return Frame(self._session, native.render(flags, *options), outputs, facts)
 
     def release(self) -> None:
         super().release()

@@ -163,10 +163,18 @@ def _from_cuda_array(data: Data) -> Source:
         return np.empty(layout.shape, dtype)
     _check_contiguous(layout, [step / dtype.itemsize for step in interface.get("strides") or ()])
     address, _ = interface["data"]
-    ordinal = _native.cuda_device_of(address)
-    if ordinal is None:
+    return GpuTensor(*_gpu_of(data, address), address, layout.shape, dtype, data)
+
+
+def _gpu_of(data: Data, address: int) -> tuple[str, int]:
+    """Its back end and ordinal. CUDA's array interface has neither, and serves ROCm too."""
+    if hasattr(data, "__dlpack_device__"):
+        kind, ordinal = map(int, data.__dlpack_device__())
+        if kind in _dlpack.BACKENDS:
+            return _dlpack.BACKENDS[kind], ordinal
+    if (found := _native.cuda_device_of(address)) is None:
         raise InvalidArgumentError(f"the tensor's address, {address:#x}, is on no CUDA device")
-    return GpuTensor("cuda", ordinal, address, layout.shape, dtype, data)
+    return "cuda", found
 
 
 def _check_contiguous(layout: Layout, strides: list[int] | list[float]) -> None:

@@ -1,6 +1,8 @@
 """Work on only some worlds, which are the rows of a buffer."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,8 @@ from kiln._array import Array
 from kiln._errors import Error, InvalidArgumentError
 from kiln._layout import Layout
 from kiln._sources import Data, Source
-from kiln._work import Stream, native_stream
+from kiln._work import Stream, native_stream, submission
+from kiln._world_choice import Choice, given_keyword
 
 if TYPE_CHECKING:
     from kiln._buffer import Buffer
@@ -18,8 +21,8 @@ if TYPE_CHECKING:
 
 type Operand = Array | Source
 
-_MASK_DTYPES = (np.dtype(np.bool_), np.dtype(np.uint8))
-_DEVICE_INDEX_DTYPES = (np.dtype(np.int32), np.dtype(np.uint32))
+# By entry point. They are native ones, since a Kernel would keep its session alive.
+_converters: WeakKeyDictionary["Session", dict[str, _native.Kernel]] = WeakKeyDictionary()
 
 
 def to_operand(session: "Session", data: Data, dtype: np.dtype[Any] | None) -> Operand:
@@ -47,81 +50,86 @@ def _whole_buffer(session: "Session", data: Operand, stream: Stream | None) -> _
     return copy._native
 
 
+def _converted(
+    integers: Array, entry: str, dtype: type[np.generic], stream: Stream | None, **args: object
+) -> _native.Buffer:
+    """What a kernel of _worlds.slang makes of them. That is a command, which a graph repeats."""
+    session, count = integers._session, integers.shape[0]
+    kernels = _converters.setdefault(session, {})
+    if entry not in kernels:
+        kernels[entry] = session.compile_file(Path(__file__).with_suffix(".slang"), entry)._native
+    result = session.buffer(shape=count, dtype=dtype)
+    args |= {
+        "count": count,
+        "width_bytes": integers.dtype.itemsize,
+        "integers": integers._operand().range_argument(
+            integers._offset_bytes, integers.nbytes, read_only=True
+        ),
+        "result": result,
+    }
+    session._native.dispatch(kernels[entry], count, args, *submission(stream, False, ""))
+    return result._native
+
+
+def select(
+    session: "Session", name: str, count: int, *, worlds: Data, mask: Data, indices: Data
+) -> "Selection | None":
+    """What a call's keywords choose of the `count` worlds of object `name`; None without any."""
+    if (given := given_keyword(worlds, mask, indices)) is None:
+        return None
+    keyword, value = given
+    return Selection(session, Choice(keyword, name, count), value)
+
+
 class Selection:
-    """A `worlds=` argument for object `name`, which has `count` of them."""
+    """Some of an object's worlds. See `select`."""
 
     listed: NDArray[np.uint32] | None
     """The chosen worlds, in the order given; None if only the device knows them."""
 
-    def __init__(self, session: "Session", worlds: Data, name: str, count: int) -> None:
-        self._session, self._name, self._count = session, name, count
-        self._given = given = to_operand(session, worlds, None)
-        layout = Layout(given.shape, given.dtype)
-        on_host = isinstance(given, np.ndarray)
-        self._is_mask = given.dtype in _MASK_DTYPES
-        if self._is_mask:
-            valid = given.shape == (count,)
-        elif on_host:
-            valid = len(given.shape) == 1 and (given.dtype.kind in "iu" or layout.rows == 0)
-        else:
-            valid = len(given.shape) == 1 and given.dtype in _DEVICE_INDEX_DTYPES
-        if isinstance(given, np.ndarray) and not given.shape and given.dtype.kind in "iu":
-            raise InvalidArgumentError(
-                f"the worlds of {name} are a list or a mask, not the number {given}: use [{given}]"
-            )
-        if not valid:
-            raise InvalidArgumentError(
-                f"the worlds of {name} are a bool or uint8 mask [{count}], or a list of "
-                f"{'indices' if on_host else 'int32 or uint32 indices'}, not {layout}"
-            )
+    def __init__(self, session: "Session", choice: Choice, value: Data) -> None:
+        self._session, self._name, self._count = session, choice.name, choice.count
+        self._given = given = to_operand(session, value, None)
+        values = given if isinstance(given, np.ndarray) else None
+        self._is_mask = choice.is_mask(Layout(given.shape, given.dtype), values)
         if session._is_capturing and not isinstance(given, Array):
             raise Error(
-                "in a graph, worlds takes only a kiln.Buffer, which each launch reads anew",
+                f"in a graph, {choice.keyword} takes only a kiln.Buffer, which each launch reads "
+                "anew",
                 "FAILED_PRECONDITION",
             )
-        self.listed = self._checked_list(given) if isinstance(given, np.ndarray) else None
-
-    def _checked_list(self, given: NDArray[Any]) -> NDArray[np.uint32]:
-        # Indices in a uint8 array would pass for a mask, and a mask of integers for indices.
-        if self._is_mask and (given > 1).any():
-            raise InvalidArgumentError(
-                f"the uint8 worlds of {self._name} are a mask of 0 and 1, but hold {given.max()}: "
-                "use .astype(int) for indices, or .astype(bool) for a mask"
-            )
-        listed = np.flatnonzero(given) if self._is_mask else given
-        worlds, repeats = np.unique(listed, return_counts=True)
-        if len(worlds) < len(listed):
-            raise InvalidArgumentError(
-                f"world {worlds[repeats > 1][0]} of {self._name} is listed more than once: if "
-                "these worlds are a mask, use .astype(bool)"
-            )
-        if (outside := (listed < 0) | (listed >= self._count)).any():
-            raise InvalidArgumentError(
-                f"{self._name} has {self._count} worlds, and so no world {listed[outside][0]}",
-                "OUT_OF_RANGE",
-            )
-        return listed.astype(np.uint32)
+        self.listed = None if values is None else choice.listed(values, is_mask=self._is_mask)
 
     def mask(self, stream: Stream | None) -> _native.Buffer:
         """A byte for each world, for the work that follows on `stream`."""
-        session = self._session
-        if self._is_mask:
-            return _whole_buffer(session, self._given, stream)
+        session, given = self._session, self._given
         if self.listed is not None:
             flags = np.zeros(self._count, np.uint8)
             flags[self.listed] = 1
             return _whole_buffer(session, flags, stream)
+        if self._is_mask and given.dtype.itemsize == 1:
+            return _whole_buffer(session, given, stream)
+        if self._is_mask:
+            return _converted(_in_daemon(session, given, stream), "to_mask", np.uint8, stream)
         # All of these are commands, which a graph repeats.
         mask = session.buffer(shape=self._count, dtype=np.uint8)
-        ones = session.buffer(shape=self._given.shape, dtype=np.uint8)
+        ones = session.buffer(shape=given.shape, dtype=np.uint8)
         session.fill(mask, 0, stream=stream)
         session.fill(ones, 1, stream=stream)
         self.write(mask, ones, stream)
         return mask._native
 
+    def _indices(self, given: Operand, stream: Stream | None) -> _native.Buffer:
+        """A uint32 for each, for the work that follows on `stream`."""
+        if given.dtype.itemsize == np.dtype(np.uint32).itemsize:
+            return _whole_buffer(self._session, given, stream)
+        largest = min(np.iinfo(given.dtype).max, np.iinfo(np.uint32).max)
+        integers = _in_daemon(self._session, given, stream)
+        return _converted(integers, "to_indices", np.uint32, stream, largest=largest)
+
     def write(self, destination: "Buffer", data: Operand, stream: Stream | None) -> None:
         """`data` has rows that `destination` takes: one for every world, or each that is chosen."""
-        session, listed, rows = self._session, self.listed, data.shape[0]
+        listed, rows = self.listed, data.shape[0]
         indices: Operand | None = None
         if listed is None and not self._is_mask:
             self._check_rows(rows, self._given.shape[0])
@@ -138,7 +146,7 @@ class Selection:
         if indices is None:
             copy_rows(destination, data, stream, mask=self.mask(stream))
         elif indices.shape[0]:
-            copy_rows(destination, data, stream, indices=_whole_buffer(session, indices, stream))
+            copy_rows(destination, data, stream, indices=self._indices(indices, stream))
 
     def _check_rows(self, rows: int, *allowed: int) -> None:
         if rows not in allowed:

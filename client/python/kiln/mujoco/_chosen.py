@@ -10,7 +10,7 @@ from kiln._errors import InvalidArgumentError
 from kiln._layout import Layout
 from kiln._session import Session
 from kiln._sources import Data
-from kiln._worlds import Selection
+from kiln._worlds import select
 from kiln.mujoco._fields import Holder
 
 
@@ -22,11 +22,12 @@ class Chosen:
 
     def __init__(self, session: Session, count: int, worlds: Data = None) -> None:
         self._count = count
-        self._selection: Selection | None = None
-        if worlds is None:
+        self._selection = select(
+            session, "the renderer", count, worlds=worlds, mask=None, indices=None
+        )
+        if self._selection is None:
             mask = session.buffer(shape=0, dtype=np.uint8)
         else:
-            self._selection = Selection(session, worlds, "the renderer", count)
             layout = Layout.checked(count, np.uint8)
             mask = Buffer(session, self._selection.mask(None), layout, "worlds")
         self.argument = {"count": count, "mask": mask}
