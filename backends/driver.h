@@ -32,6 +32,8 @@ struct AdapterInfo {
   bool integrated = false;
   uint32_t wave_size = 0;
   uint32_t max_threads_per_group = 0;
+  // Of a launch, counting those that only fill its last group. Thread ids have 32 bits.
+  uint64_t max_threads_per_axis = uint64_t{1} << 32;
   bool texture_hardware = false;
   std::string architecture;
   std::string api_version;
@@ -154,12 +156,13 @@ class Driver {
   virtual void UnpinHostMemory(std::span<std::byte> memory) = 0;
 
   // Makes an image of undefined content. UNIMPLEMENTED unless info().texture_hardware, and where
-  // the driver lacks a feature: sRGB needs 4 channels, and ROCm 6 has no mip levels.
+  // the driver lacks a feature: sRGB needs 4 channels, and ROCm up to 7.2 has no mip levels.
   // Sizes beyond the hardware's (16,384 a side, and 2,048 layers, are safe) fail, and do no harm.
   virtual absl::StatusOr<ImageId> CreateImage(const ImageDescription& description) = 0;
   // Its textures go first. This waits for all running kernels.
   virtual void DestroyImage(ImageId image) = 0;
-  // The texture shows whatever is copied to the image, before or afterwards.
+  // The texture shows whatever is copied to the image, before or afterwards. UNIMPLEMENTED if the
+  // hardware cannot sample the image so: gfx90a has no linear filter for slices or layers.
   virtual absl::StatusOr<TextureId> CreateTexture(ImageId image, const Sampler& sampler) = 0;
   virtual void DestroyTexture(TextureId texture) = 0;
 

@@ -19,19 +19,21 @@ absl::StatusOr<std::shared_ptr<const Kernel>> LoadedKernels::Load(
 
   const v1::Signature& signature = compiled.signature();
   const absl::StatusOr<backends::KernelId> id = driver_.LoadKernel(compiled.code());
-  if (!id.ok()) {
+  const backends::AdapterInfo& adapter = driver_.info();
+  const std::string name = ObjectName("kernel", signature.entry());
+  if (absl::IsInternal(id.status())) {
     // A driver refuses code from a compiler that is too new for it, and does not say so.
-    const backends::AdapterInfo& adapter = driver_.info();
-    return InContext(
-        Format("the driver ({} {}) cannot load what {} made of {}", adapter.backend,
-               adapter.api_version, compiled.toolchain(), ObjectName("kernel", signature.entry())),
-        id.status());
+    return FailedPrecondition("the driver ({} {}) cannot load what {} made of {}: {}",
+                              adapter.backend, adapter.api_version, compiled.toolchain(), name,
+                              id.status().message());
   }
+  if (!id.ok()) return InContext(Format("cannot load {}", name), id.status());
   auto kernel = std::make_shared<const Kernel>(Kernel{
       .id = *id,
-      .name = ObjectName("kernel", signature.entry()),
+      .name = name,
       .signature = signature,
       .group_size = {signature.group_size(0), signature.group_size(1), signature.group_size(2)},
+      .max_threads_per_axis = adapter.max_threads_per_axis,
       .buffer_slots = BufferSlotsOf(signature),
       .texture_slots = TextureSlotsOf(signature),
   });

@@ -20,6 +20,8 @@ struct Kernel {
   std::string name;  // Such as "kernel 'saxpy'".
   v1::Signature signature;
   std::array<uint32_t, 3> group_size = {};
+  // As the adapter has it.
+  uint64_t max_threads_per_axis = backends::AdapterInfo().max_threads_per_axis;
   std::vector<BufferSlot> buffer_slots;
   std::vector<TextureSlot> texture_slots;
 };
