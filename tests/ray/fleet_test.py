@@ -30,7 +30,7 @@ def build(session, worlds):
     scene.add_plane(label=0)
     scene.add_box((0.3, 0.2, 0.1), body=0, label=1)
     view = {"position": (0, -2, 1), "look_at": (0, 0, 0), "outputs": ("color", "depth", "label")}
-    noise = kiln.RangeNoise(stddev=0.01, first_world=worlds.start)
+    noise = kiln.RangeNoise(stddev=0.01, seed=7, first_world=worlds.start)
     return {
         "poses": scene.poses,
         "colors": scene.colors,
@@ -147,12 +147,18 @@ def test_a_node_is_killed_in_mid_step(fleet, plain, kill_second_node, tmp_path):
         wait_until((tmp_path / "stalled").exists)
         kill_second_node()
 
-    fleet.run(before_next_render, action=stall, on_node=second_node())
+    node = second_node()
+    fleet.run(before_next_render, action=stall, on_node=node)
     with ThreadPoolExecutor() as pool:
         killing = pool.submit(kill_when_stalled)
-        with pytest.warns(kiln.KilnWarning, match="was rebuilt"):
-            assert_same_step(fleet, plain, {"poses": poses(3)})
+        with pytest.raises(kiln.Error, match="lost what run did"):
+            fleet.step({"poses": poses(3)}, sensors=["noisy"])
         killing.result()
+    (lost,) = fleet.resume()
+    assert fleet.sites[lost].node == node
+    plain.parts["poses"].write(poses(3))
+    with pytest.warns(kiln.KilnWarning, match="was rebuilt"):
+        np.testing.assert_equal(fleet.step()["camera"], plain.step({})["camera"])
 
 
 def test_a_workers_fault_in_mid_step_needs_no_rebuild(fleet, plain):
@@ -172,7 +178,7 @@ def test_a_workers_fault_in_mid_step_needs_no_rebuild(fleet, plain):
     assert np.concatenate(fleet.run(frame_numbers)).tolist() == [4, 3, 3, 4, 3]
 
 
-def test_a_dead_daemons_share_goes_back_to_the_checkpoint_and_says_so(fleet):
+def test_a_dead_daemons_share_goes_back_to_the_checkpoint_only_once_acknowledged(fleet):
     def lift(share, heights, scale):
         lifted = share.parts["poses"].numpy()
         lifted[:, 0, 2] += heights * scale
@@ -186,8 +192,26 @@ def test_a_dead_daemons_share_goes_back_to_the_checkpoint_and_says_so(fleet):
     worker = fleet.sites[range(2)].adapter.worker_process
     os.kill(daemons(fleet)[0], signal.SIGINT)  # It ends at once, but removes its socket.
     wait_until(lambda: not is_running(worker))
-    with pytest.warns(kiln.KilnWarning, match=r"worlds 0 to 1 .* without the work of run"):
-        assert fleet.run(lift, heights, scale=100) == [[101, 202], [333, 444, 555]]
+    for call in (
+        lambda: fleet.run(lift, heights, scale=100),
+        lambda: fleet.run(lift, heights, scale=100),
+        lambda: fleet.step({"poses": poses(1)}),
+        fleet.checkpoint,
+    ):
+        with pytest.raises(kiln.Error, match=r"resume\(\) .* worlds 0 to 1") as refusal:
+            call()
+        assert refusal.value.code == "ABORTED"
+    assert fleet.resume() == [range(2)]
+    with pytest.warns(kiln.KilnWarning, match="worlds 0 to 1 was rebuilt"):
+        assert fleet.run(lift, heights, scale=1000) == [[1001, 2002], [3333, 4444, 5555]]
+    assert fleet.resume() == []
+
+
+def test_a_step_takes_a_mask_or_indices(fleet, plain):
+    some = np.isin(range(WORLDS), [4, 0, 2])
+    np.testing.assert_equal(fleet.step(mask=some.astype(int)), plain.step({}, some))
+    expected = plain.step({}, some)["noisy"]["depth"][[2, 0, 1]]
+    np.testing.assert_equal(fleet.step(indices=[4, 0, 2])["noisy"]["depth"], expected)
 
 
 def test_errors_are_raised_and_change_nothing(fleet, plain, tmp_path):
@@ -205,7 +229,8 @@ def test_errors_are_raised_and_change_nothing(fleet, plain, tmp_path):
         },
         "one of 'poses', 'colors', not 'pose'": {"writes": {"pose": poses(3)}},
         "one of 'camera', 'noisy', not 'lidar'": {"sensors": ["lidar"]},
-        "a bool mask [5]": {"worlds": range(WORLDS)},
+        "could be a mask or indices": {"worlds": [0, 1, 0, 1, 0]},
+        "5 worlds, and so no world 5": {"indices": [5]},
     }.items():
         with pytest.raises(kiln.InvalidArgumentError, match=re.escape(message)):
             fleet.step(**arguments)

@@ -13,6 +13,8 @@ from ray.actor import ActorHandle
 
 import kiln
 from kiln import _checks, _errors
+from kiln._layout import Layout
+from kiln._world_choice import Choice, given_keyword
 from kiln.ray import _nodes, _sites
 from kiln.ray._record import Arrays, Record
 from kiln.ray._share import Build, ShareActor
@@ -32,8 +34,9 @@ _LOSS_TYPES = (
 class Fleet:
     """Worlds on every adapter of a Ray cluster, in one share an adapter. For one thread at a time.
 
-    A share that is lost is rebuilt by the call that finds it so, with a `KilnWarning`, and does its
-    part of that call again. A call that loses a share three times, or finds no adapter left, raises
+    A share that is lost is rebuilt. If only `step` has changed it, nothing is lost: it does its
+    part of the call again, with a `KilnWarning`. If `run` has had it, every call raises ABORTED
+    until `resume`. A call that loses a share three times, or finds no adapter left, raises
     UNAVAILABLE. Any other error in a share is raised once all shares have finished.
 
     Args:
@@ -76,7 +79,10 @@ class Fleet:
         self._sites: dict[range, Site] = {}
         self._records: dict[range, Record] = {}
         self._losses: dict[range, str] = {}
-        self._runs_since_checkpoint = 0
+        # A function may have changed these in ways that no record holds, even after a checkpoint.
+        self._given_to_run: set[range] = set()
+        # Those of them that have been lost, until `resume`.
+        self._set_back: set[range] = set()
         try:
             self._on_each_share(lambda actor, _: actor.__ray_ready__.remote())
         except BaseException:
@@ -93,6 +99,8 @@ class Fleet:
         writes: Mapping[str, ArrayLike] | None = None,
         *,
         sensors: Iterable[str] | None = None,
+        mask: ArrayLike | None = None,
+        indices: ArrayLike | None = None,
         worlds: ArrayLike | None = None,
     ) -> dict[str, Arrays]:
         """Writes buffers, renders, and returns each sensor's outputs by name, in world order.
@@ -102,21 +110,23 @@ class Fleet:
         Args:
             writes: by the buffer's name, an array of its dtype with a row for every world.
             sensors: the names of those to render; by default all.
-            worlds: a bool mask. Only these are written and drawn, and have rows in the outputs.
+            mask: only these worlds are written and drawn, and have rows in the outputs.
+            indices: the same, as a list, in whose order the outputs' rows are.
+            worlds: either of those, as in `Buffer.write`.
         """
+        self._check_usable()
         arrays = {
             name: self._per_world(f"the data for {name!r}", data)
             for name, data in _checks.by_name("writes", writes).items()
         }
-        mask = None if worlds is None else self._per_world("worlds", worlds)
-        if mask is not None and (mask.dtype != np.bool_ or mask.ndim != 1):
-            raise _checks.refusal("worlds", f"a bool mask [{self._worlds}]", worlds)
+        listed = self._listed(worlds, mask, indices)
+        flags = None if listed is None else np.isin(np.arange(self._worlds), listed)
         if isinstance(sensors, str):
             raise _checks.refusal("sensors", "a list of names", sensors)
         names = list(self._records[self._shares[0]].frame_numbers if sensors is None else sensors)
 
         rows = {s: {name: _rows(array, s) for name, array in arrays.items()} for s in self._shares}
-        masks = {s: None if mask is None else _rows(mask, s) for s in self._shares}
+        masks = {s: None if flags is None else _rows(flags, s) for s in self._shares}
         for share, record in self._records.items():
             record.check_sensors(names)
             for name, data in rows[share].items():
@@ -130,8 +140,11 @@ class Fleet:
         for share, (_, frame_numbers) in answers.items():
             self._records[share].frame_numbers = frame_numbers
         drawn = [outputs for outputs, _ in answers.values()]
+        order = slice(None) if listed is None else np.argsort(np.argsort(listed))
         return {
-            name: {key: np.concatenate([each[name][key] for each in drawn]) for key in outputs}
+            name: {
+                key: np.concatenate([each[name][key] for each in drawn])[order] for key in outputs
+            }
             for name, outputs in drawn[0].items()
         }
 
@@ -139,8 +152,6 @@ class Fleet:
         self, function: Callable[..., Result], /, *per_world: ArrayLike, **common: object
     ) -> list[Result]:
         """Calls `function(share, *rows, **common)` on each share, and lists the results in order.
-
-        A rebuilt share has lost what functions did to it since the last `checkpoint`.
 
         Args:
             function: is given a `Share`. Arrays that reach it, or come from it, are read-only.
@@ -155,13 +166,24 @@ class Fleet:
         try:
             return list(self._on_each_share(call).values())
         finally:
-            self._runs_since_checkpoint += 1
+            self._given_to_run.update(self._actors)
 
     def checkpoint(self) -> None:
         """Copies the named buffers and frame numbers to this process, for rebuilt shares."""
         # What Ray hands over is read-only, and lies in its object store.
         self._records = copy.deepcopy(self._on_each_share(lambda actor, _: actor.record.remote()))
-        self._runs_since_checkpoint = 0
+
+    def resume(self) -> list[range]:
+        """Goes on after the loss of shares that `run` has had, which ABORTED tells of.
+
+        The next call builds them anew, with their named buffers as the last `checkpoint` and later
+        steps left them. The other shares have done their part of the call that found the loss.
+
+        Returns:
+            The worlds of each share that has gone back, in order.
+        """
+        lost, self._set_back = self._set_back, set()
+        return [share for share in self._shares if share in lost]
 
     def close(self) -> None:
         """Ends the shares, and the daemons that were started for fleets and that none now uses."""
@@ -188,10 +210,30 @@ class Fleet:
             )
         return array
 
-    def _on_each_share(self, call: Callable[[ActorHandle, range], object]) -> dict[range, Any]:
-        """The answers to `call(actor, share)`, in order. Builds the shares that have no actor."""
+    def _listed(
+        self, worlds: ArrayLike | None, mask: ArrayLike | None, indices: ArrayLike | None
+    ) -> NDArray[np.uint32] | None:
+        if (given := given_keyword(worlds, mask, indices)) is None:
+            return None
+        keyword, value = given
+        choice, values = Choice(keyword, "the fleet", self._worlds), np.asarray(value)
+        is_mask = choice.is_mask(Layout(values.shape, values.dtype), values)
+        return choice.listed(values, is_mask=is_mask)
+
+    def _check_usable(self) -> None:
         if self._closed:
             raise kiln.Error("the fleet has been closed", "FAILED_PRECONDITION")
+        if lost := [share for share in self._shares if share in self._set_back]:
+            causes = "; ".join(f"{_describe(share)}: {self._losses[share]}" for share in lost)
+            raise kiln.Error(
+                "the fleet has lost what run did to some worlds: resume() goes on from their last "
+                f"checkpoint, and says which. It lost {causes}",
+                "ABORTED",
+            )
+
+    def _on_each_share(self, call: Callable[[ActorHandle, range], object]) -> dict[range, Any]:
+        """The answers to `call(actor, share)`, in order. Builds the shares that have no actor."""
+        self._check_usable()
         answers: dict[range, Any] = {}
         try:
             for _ in range(_ATTEMPTS):
@@ -199,6 +241,7 @@ class Fleet:
                     self._build_missing_shares()
                 waiting = [(s, actor) for s, actor in self._actors.items() if s not in answers]
                 answers |= self._collect({share: call(actor, share) for share, actor in waiting})
+                self._check_usable()
                 if len(answers) == len(self._shares):
                     return {share: answers[share] for share in self._shares}
         finally:
@@ -222,6 +265,9 @@ class Fleet:
                     errors.append(error)
                     continue
                 self._losses[share] = _nodes.reason(error)
+                if share in self._given_to_run:
+                    self._given_to_run.remove(share)
+                    self._set_back.add(share)
                 if share in self._actors:
                     ray.kill(self._actors.pop(share))
         if errors:
@@ -272,10 +318,10 @@ class Fleet:
 
     def _warn_of_rebuild(self, share: range) -> None:
         site = self._sites[share]
-        message = f"{_describe(share)} was rebuilt on {site.adapter.name} of node {site.node}"
-        if runs := self._runs_since_checkpoint:
-            message += f", without the work of run since the last checkpoint (calls: {runs})"
-        self._warnings.append(f"{message}. The cause: {self._losses[share]}")
+        self._warnings.append(
+            f"{_describe(share)} was rebuilt on {site.adapter.name} of node {site.node}. The "
+            f"cause: {self._losses[share]}"
+        )
 
 
 def _rows(array: NDArray[Any], share: range) -> NDArray[Any]:

@@ -79,7 +79,7 @@ class ShareActor:
 
         def draw() -> tuple[dict[str, Arrays], Arrays]:
             _write(self._buffers, writes, mask)
-            frames = {name: self._sensors[name].render(worlds=mask) for name in sensors}
+            frames = {name: self._sensors[name].render(mask=mask) for name in sensors}
             self._share.session.wait()
             outputs = {
                 name: {output: frame[output].numpy()[chosen] for output in frame}
@@ -121,4 +121,4 @@ def _write(
     buffers: Mapping[str, kiln.Buffer], arrays: Arrays, mask: NDArray[np.bool_] | None = None
 ) -> None:
     for name, array in arrays.items():
-        buffers[name].write(array, worlds=mask)
+        buffers[name].write(array, mask=mask)
