@@ -278,6 +278,46 @@ def test_a_failure_names_its_cause_and_writes_no_file(arguments, status, cause):
     assert not list(Path().glob("frames/*"))
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def test_a_render_that_fails_or_is_stopped_leaves_earlier_results_alone():
+    kiln("render", "boxes.obj", "--orbit", "--worlds=2", "--size=8x8")
+    earlier = contents("frames")
+    render = [KILN, "render", "boxes.obj", "--size=16x16"]
+
+    said = kiln(*render[1:], "--worlds=4000000000", status=1).stderr
+    assert "beside its earlier arrays" in said
+    assert contents("frames") == earlier
+
+    # A limit on a file's size stands for a disk that fills meanwhile.
+    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 64; exec "$@"', "sh", *render, "--worlds=100"]
+    assert b"File too large" in subprocess.run(limited, capture_output=True, check=False).stderr
+    assert contents("frames") == earlier
+
+    Path("frames/normal.png").mkdir()
+    assert "normal.png" in kiln(*render[1:], "--outputs=color,normal", status=1).stderr
+    assert contents("frames") == earlier
+
+    with subprocess.Popen([*render, "--worlds=100000", "--orbit"]) as stopped:
+        while not list(Path("frames").glob(".*")):
+            assert stopped.poll() is None
+            time.sleep(0.01)
+        stopped.terminate()
+    assert contents("frames") == earlier
+
+
+def test_a_file_that_is_replaced_keeps_its_mode_and_the_links_to_it():
+    Path("frames").mkdir()
+    Path("kept.npy").touch(mode=0o600)
+    Path("frames/depth.npy").symlink_to("../kept.npy")
+    kiln("render", "boxes.obj", "--size=8x8")
+    assert Path("frames/depth.npy").is_symlink()
+    assert np.load("kept.npy").shape == (4, 8, 8)
+    assert Path("kept.npy").stat().st_mode & 0o777 == 0o600
+
+
 SCALE = """import factor;
 extern static const uint kWidth;
 groupshared float staged[kWidth];

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "client/cli/drafts.h"
 #include "client/cli/gif.h"
 #include "client/cli/painter.h"
 #include "client/cli/stage.h"
@@ -25,27 +26,31 @@ class OutputFiles {
     bool animated = false;
   };
 
-  // Makes the folder and starts each output's files, unless the disk could not hold the arrays. The
-  // first batch gives the shapes, the sheets and the scale of depth, and must still be appended.
+  // Makes the folder and starts each output's files among `drafts`, unless the disk could not hold
+  // the arrays. The first batch gives the shapes, the sheets and the scale of depth, and must still
+  // be appended.
   static absl::StatusOr<std::vector<OutputFiles>> Start(const Options& options,
-                                                        std::span<const HostArray> first_batch);
+                                                        std::span<const HostArray> first_batch,
+                                                        Drafts& drafts);
 
   absl::Status Append(const HostArray& batch);
 
-  // Returns the files' paths.
+  // Returns the paths that the files will have once they are published.
   absl::StatusOr<std::vector<std::filesystem::path>> Finish() &&;
 
  private:
   OutputFiles(std::filesystem::path stem, uint64_t worlds, Painter painter)
       : stem_(std::move(stem)), worlds_left_(worlds), painter_(std::move(painter)) {}
 
-  static absl::StatusOr<OutputFiles> StartOne(const Options& options, const HostArray& first);
+  static absl::StatusOr<OutputFiles> StartOne(const Options& options, const HostArray& first,
+                                              Drafts& drafts);
 
   std::filesystem::path PathOf(std::string_view extension) const {
     return std::filesystem::path(stem_).concat(extension);
   }
 
   std::filesystem::path stem_;
+  std::filesystem::path array_draft_;
   uint64_t worlds_left_;
   Painter painter_;
   std::optional<GifWriter> animation_;

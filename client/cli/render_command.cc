@@ -10,6 +10,7 @@
 
 #include "base/byte_range.h"
 #include "base/text.h"
+#include "client/cli/drafts.h"
 #include "client/cli/json.h"
 #include "client/cli/model_stage.h"
 #include "client/cli/mujoco_stage.h"
@@ -45,15 +46,18 @@ absl::Status WritePartNames(const std::filesystem::path& path, std::span<const s
 
 // Returns the paths of each output's files.
 absl::StatusOr<std::vector<std::vector<std::filesystem::path>>> FinishFiles(
-    const RenderOptions& options, const Stage& stage, std::vector<OutputFiles> outputs) {
+    const RenderOptions& options, const Stage& stage, std::vector<OutputFiles> outputs,
+    Drafts& drafts) {
   std::vector<std::vector<std::filesystem::path>> paths;
   for (OutputFiles& files : outputs) {
     KILN_ASSIGN_OR_RETURN(paths.emplace_back(), std::move(files).Finish());
   }
   if (std::ranges::contains(options.outputs, "label")) {
     paths.push_back({options.folder / "label.txt"});
-    KILN_RETURN_IF_ERROR(WritePartNames(paths.back().front(), stage.description().part_names));
+    KILN_ASSIGN_OR_RETURN(const auto draft, drafts.Add(paths.back().front()));
+    KILN_RETURN_IF_ERROR(WritePartNames(draft, stage.description().part_names));
   }
+  KILN_RETURN_IF_ERROR(drafts.Publish());
   return paths;
 }
 
@@ -80,6 +84,7 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
                                      .supersampling = options.supersampling,
                                      .outputs = options.outputs}));
 
+  Drafts drafts;
   std::vector<OutputFiles> outputs;
   std::vector<Pose> views(batch_worlds);
   uint64_t device_ns = 0;
@@ -94,14 +99,14 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
       KILN_ASSIGN_OR_RETURN(
           outputs, OutputFiles::Start(
                        {.folder = options.folder, .worlds = worlds, .animated = options.orbit},
-                       batch.outputs));
+                       batch.outputs, drafts));
     }
     for (const auto [files, output] : std::views::zip(outputs, batch.outputs)) {
       KILN_RETURN_IF_ERROR(files.Append(output));
     }
   }
 
-  KILN_ASSIGN_OR_RETURN(const auto paths, FinishFiles(options, *stage, std::move(outputs)));
+  KILN_ASSIGN_OR_RETURN(const auto paths, FinishFiles(options, *stage, std::move(outputs), drafts));
   const std::string& adapter = stage->description().adapter;
   if (as_json) {
     PrintJson(

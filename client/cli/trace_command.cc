@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "client/cli/drafts.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
@@ -85,19 +86,19 @@ class TraceWriter {
 }  // namespace
 
 absl::Status WriteTrace(const std::string& address, const TraceOptions& options, bool as_json) {
-  const auto cannot_write = [&] { return SystemError("cannot write {}", options.file.native()); };
-  // Before the wait, and without harm to a file that is there.
-  KILN_RETURN_IF_ERROR(ListSessions(address).status());
-  if (!std::ofstream(options.file, std::ios::app)) return cannot_write();
+  Drafts drafts;
+  KILN_ASSIGN_OR_RETURN(const std::filesystem::path draft, drafts.Add(options.file));
   const Progress progress("recording");
   KILN_ASSIGN_OR_RETURN(Trace trace, RecordTrace(options.duration, address));
   std::ranges::sort(trace.spans, {}, &v1::Span::start_ns);
 
-  std::ofstream file(options.file);
+  std::ofstream file(draft);
   TraceWriter writer(file);
   for (const v1::Span& span : trace.spans) writer.Add(span);
   writer.Finish();
-  if (!file.flush()) return cannot_write();
+  file.close();
+  if (!file) return SystemError("cannot write {}", options.file.native());
+  KILN_RETURN_IF_ERROR(drafts.Publish());
 
   if (trace.dropped != 0)
     Remark(Format("{} spans are left out: there were too many", trace.dropped));
