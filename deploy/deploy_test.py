@@ -410,6 +410,9 @@ class Pod:
         return self.host.address(port)
 
     def passes(self, probe):
+        if asked := self.container[probe].get("exec"):
+            ran = subprocess.run(asked["command"], env=self.host.environment, check=False)
+            return ran.returncode == 0
         asked = self.container[probe]["grpc"]
         request = json.dumps({"service": asked.get("service", "")})
         address = self.host.address(asked["port"])
@@ -494,6 +497,16 @@ def test_both_clients_reach_the_daemon_set_and_the_port_needs_tls_and_the_token(
             variables["KILN_ADDRESS"], credentials=kiln.Credentials(token=variables["KILN_TOKEN"])
         )
     assert in_the_clear.value.code == "UNAVAILABLE"
+
+
+def test_a_pod_that_is_drained_stays_alive_for_its_sessions(new_host, objects):
+    pod = Cluster(new_host, objects).start_daemon()
+    with connect(pod.host.environment["KILN_ADDRESS"]):
+        pod.host.run(["kiln", "drain"])
+        wait_until(lambda: not pod.passes("readinessProbe"))
+        assert pod.passes("livenessProbe")
+    assert pod.daemon.wait(PATIENCE_SECONDS) == 0
+    assert not pod.passes("livenessProbe")
 
 
 def test_a_rolling_update_ends_neither_a_local_nor_a_remote_session(new_host, objects):

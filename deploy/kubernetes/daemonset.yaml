@@ -77,10 +77,11 @@ spec:
               port: 7789
             periodSeconds: 5
             timeoutSeconds: 5
-          # A restart loses every session, so it takes a minute of failures.
+          # A restart loses every session, so it takes a minute of failures. It asks at the socket,
+          # since a daemon that drains gives up its ports, and must live on.
           livenessProbe:
-            grpc:
-              port: 7789
+            exec:
+              command: [sh, -c, "kiln adapters --json | grep -qE 'STATE_(STARTING|SERVING)'"]
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
