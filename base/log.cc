@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -11,10 +14,13 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <nlohmann/json.hpp>
+#include <spdlog/details/os.h>
 #include <spdlog/logger.h>
 #include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/sinks/sink.h>
+#include <unistd.h>
 
+#include "base/log_writer.h"
 #include "base/text.h"
 
 namespace kiln {
@@ -61,6 +67,43 @@ std::string AsJson(std::string_view text) {
                                    nlohmann::json::error_handler_t::replace);
 }
 
+// spdlog's own sinks either wait for the reader, or lose their last lines in a crash.
+class StandardErrorSink final : public spdlog::sinks::sink {
+ public:
+  StandardErrorSink(std::unique_ptr<spdlog::formatter> formatter,
+                    std::string (*escape)(std::string_view))
+      : formatter_(std::move(formatter)),
+        writer_(LogWriter::Start(STDERR_FILENO, [this, escape](uint64_t lines) {
+          const std::string text =
+              escape(Format("{} records are left out: the log was not read in time", lines));
+          return LineOf({kCategories.front(), spdlog::level::warn, text});
+        })) {}
+
+  void log(const spdlog::details::log_msg& record) override { writer_.Write(LineOf(record)); }
+  void flush() override { writer_.Flush(DeadlineIn(std::chrono::seconds(1))); }
+  void set_pattern(const std::string& /*pattern*/) override {}
+  void set_formatter(std::unique_ptr<spdlog::formatter> /*formatter*/) override {}
+
+ private:
+  std::string LineOf(const spdlog::details::log_msg& record) {
+    const std::scoped_lock lock(mutex_);
+    spdlog::memory_buf_t bytes;
+    formatter_->format(record, bytes);
+    std::string line(bytes.data(), bytes.size());
+    if (has_colors_ && record.color_range_end != 0 && record.level >= spdlog::level::warn) {
+      line.insert(record.color_range_end, "\x1b[m");
+      line.insert(record.color_range_start,
+                  record.level == spdlog::level::warn ? "\x1b[1;33m" : "\x1b[1;31m");
+    }
+    return line;
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<spdlog::formatter> formatter_;
+  bool has_colors_ = isatty(STDERR_FILENO) != 0 && spdlog::details::os::is_color_terminal();
+  LogWriter& writer_;
+};
+
 // Nothing is logged until StartLog has filled this in.
 struct Loggers {
   std::vector<spdlog::logger> by_category;
@@ -79,19 +122,20 @@ absl::Status CheckLogLevels(std::string_view levels) { return ParseLevels(levels
 void StartLog(const std::string& process, const LogOptions& options) {
   const absl::StatusOr<Levels> levels = ParseLevels(options.levels);
   ABSL_CHECK_OK(levels);
-  const auto sink = std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
-  sink->set_formatter(std::make_unique<spdlog::pattern_formatter>(
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(
       options.json ? Format(R"({{"time":"%Y-%m-%dT%T.%fZ","level":"%l","process":"{}","pid":%P,)"
                             R"("category":"%n","message":%v}})",
                             process)
                    : Format("[%Y-%m-%d %T.%e] [{}] [%n] [%^%l%$] %v", process),
-      options.json ? spdlog::pattern_time_type::utc : spdlog::pattern_time_type::local));
+      options.json ? spdlog::pattern_time_type::utc : spdlog::pattern_time_type::local);
   TheLoggers() = {.escape = options.json ? AsJson : Printable};
+  const auto sink = std::make_shared<StandardErrorSink>(std::move(formatter), TheLoggers().escape);
   for (size_t i = 0; i < kCategories.size(); ++i) {
     TheLoggers()
         .by_category.emplace_back(std::string(kCategories[i]), sink)
         .set_level((*levels)[i]);
   }
+  std::atexit([] { TheLoggers().by_category.front().flush(); });
 }
 
 void Log::Write(Level level, std::string_view format, std::format_args args) const {

@@ -7,6 +7,11 @@
 #include <vector>
 
 #include <CLI/CLI.hpp>
+#include <absl/log/globals.h>
+#include <absl/log/initialize.h>
+#include <absl/log/log_entry.h>
+#include <absl/log/log_sink.h>
+#include <absl/log/log_sink_registry.h>
 
 #include "base/environment.h"
 #include "base/log.h"
@@ -20,6 +25,25 @@ namespace kiln::front {
 namespace {
 
 constexpr int kBadUsage = 2;
+
+// gRPC logs through Abseil, which by itself would wait for the reader of standard error.
+class LibraryLog final : public absl::LogSink {
+ public:
+  static void Start() {
+    absl::InitializeLog();
+    absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+    absl::AddLogSink(new LibraryLog());
+  }
+
+  void Send(const absl::LogEntry& entry) override {
+    const std::string text = Format("{}: {}", entry.source_basename(), entry.text_message());
+    if (entry.log_severity() == absl::LogSeverity::kInfo) {
+      kDaemonLog.Info("{}", text);
+    } else {
+      kDaemonLog.Warn("{}", text);
+    }
+  }
+};
 
 absl::Status Configure(Configuration& configuration, std::string file, bool is_private) {
   // The machine's settings would have a private daemon take the addresses of the shared one.
@@ -64,6 +88,7 @@ int Main(int argc, char** argv) {
   internal::WorkerOptions& worker = options.supervisor.worker;
   if (worker.log_levels().empty() && options.is_private) worker.set_log_levels("warn,driver=info");
   StartLog("kilnd", {worker.log_levels(), worker.log_json()});
+  LibraryLog::Start();
   for (const std::string& variable : configuration.UnknownVariables()) {
     kDaemonLog.Warn("there is no flag for the variable {}", Quoted(variable));
   }
