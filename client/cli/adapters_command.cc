@@ -23,6 +23,10 @@ void PrintAdapter(const v1::Adapter& adapter) {
   row("UUID", adapter.uuid());
   row("PCI id", adapter.pci_id());
   row("memory", BytesText(adapter.memory_bytes()));
+  if (const uint64_t limit_bytes = adapter.load().device_limit_bytes();
+      limit_bytes != 0 && limit_bytes < adapter.memory_bytes()) {
+    row("memory limit", BytesText(limit_bytes));
+  }
   row("compute units", adapter.compute_units());
   row("integrated", yes_or_no(adapter.integrated()));
   row("wave size", adapter.wave_size());

@@ -56,6 +56,12 @@ TableRow RateCells(const auto& now, const auto& before, Clock::duration elapsed)
           Format("{:.0f}", 1e9 * each_ns(now.requests(), before.requests()))};
 }
 
+// During an upgrade, the daemon may be one that does not give its limit.
+uint64_t LimitOf(const v1::Adapter& adapter) {
+  const uint64_t limit_bytes = adapter.load().device_limit_bytes();
+  return limit_bytes != 0 ? limit_bytes : adapter.memory_bytes();
+}
+
 std::vector<std::string> AdapterLines(const Sample& now, const Sample& before) {
   std::vector<TableRow> rows = {{"ADAPTER", "STATE", "SESSIONS", "DEVICE", "HOST", "QUEUE",
                                  "RESTARTS", "KERNELS", "COPIES", "REQ/S", "NAME"}};
@@ -63,7 +69,7 @@ std::vector<std::string> AdapterLines(const Sample& now, const Sample& before) {
     const v1::AdapterLoad& load = adapter.load();
     rows.push_back({NameOf(adapter), EnumText(v1::Adapter::State_Name(adapter.state())),
                     std::to_string(load.sessions()),
-                    BytesText(load.device_bytes()) + " of " + BytesText(adapter.memory_bytes()),
+                    BytesText(load.device_bytes()) + " of " + BytesText(LimitOf(adapter)),
                     BytesText(load.host_bytes()), std::to_string(load.queued_submissions()),
                     std::to_string(adapter.restarts())});
     const v1::Adapter earlier =

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include "base/text.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/session.h"
 #include "proto/address.h"
@@ -77,7 +78,7 @@ absl::StatusOr<Session> Connect(const ConnectOptions& options) {
     if (options.on_warning) {
       options.on_warning(warning);
     } else {
-      std::fputs(Format("kiln: {}\n", warning).c_str(), stderr);
+      std::fputs(Format("kiln: {}\n", Printable(warning)).c_str(), stderr);
     }
   }
   return Session(std::make_shared<Connection>(*std::move(opened), std::move(check_interrupt),

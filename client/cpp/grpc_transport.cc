@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <absl/strings/ascii.h>
+#include <absl/synchronization/notification.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
@@ -20,6 +21,7 @@
 #include "base/text.h"
 #include "client/cpp/adapters.h"
 #include "client/cpp/transport.h"
+#include "client/cpp/unavailable.h"
 #include "kiln/v1/adapters.grpc.pb.h"
 #include "kiln/v1/device.grpc.pb.h"
 #include "proto/address.h"
@@ -62,9 +64,11 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
   return text;
 }
 
-absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(const std::string& address,
+// Notes in `route` what it chose.
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(Route& route,
                                                                       const Credentials& given,
                                                                       bool has_token) {
+  const std::string& address = route.address;
   if (UnixSocketPath(address)) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions tls;
   KILN_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(OrVariable(given.tls_ca, "KILN_TLS_CA")));
@@ -75,7 +79,9 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityFor(const std:
       (!tls.pem_cert_chain.empty() && tls.pem_root_certs.empty())) {
     return InvalidArgument("tls_certificate and tls_key need each other, and tls_ca");
   }
-  if (!tls.pem_root_certs.empty()) return grpc::SslCredentials(tls);
+  route.has_tls = !tls.pem_root_certs.empty();
+  route.has_certificate = !tls.pem_cert_chain.empty();
+  if (route.has_tls) return grpc::SslCredentials(tls);
   if (has_token && !IsLoopback(address)) {
     return InvalidArgument(
         "the token would go to {} in the clear: beyond loopback it needs tls_ca ($KILN_TLS_CA)",
@@ -93,37 +99,34 @@ struct Line {
     if (!std::ranges::all_of(token, absl::ascii_isgraph)) {
       return InvalidArgument("a token is one word of ASCII characters");
     }
-    KILN_ASSIGN_OR_RETURN(const auto security, SecurityFor(address, credentials, !token.empty()));
+    Route route = {.address = address};
+    KILN_ASSIGN_OR_RETURN(const auto security, SecurityFor(route, credentials, !token.empty()));
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveIntervalMs);
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     // A shared connection would make this one sit out the back-off of an earlier failure.
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    return Line{address, token, grpc::CreateCustomChannel(address, security, arguments)};
+    return Line{std::move(route), token, grpc::CreateCustomChannel(address, security, arguments)};
   }
 
   void Sign(grpc::ClientContext& context) const {
     if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
   }
 
-  std::string address;
+  Route route;
   std::string token;
   std::shared_ptr<grpc::Channel> channel;
 };
 
-absl::Status FromGrpc(const grpc::Status& status, const std::string& address) {
+absl::Status FromGrpc(const grpc::Status& status, const Route& route) {
   absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-  if (!absl::IsUnavailable(error)) return error;
-  if (error.message().contains("andshake") || error.message().contains("verification")) {
-    return Unavailable("TLS with {} failed ({})", Quoted(address), error.message());
-  }
-  return Unavailable("no kilnd serves {} ({})", Quoted(address), error.message());
+  return absl::IsUnavailable(error) ? ExplainUnavailable(route, error.message()) : error;
 }
 
 class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Request, v1::Reply> {
  public:
   explicit GrpcTransport(const Line& line)
-      : address_(line.address), stub_(v1::Device::NewStub(line.channel)) {
+      : route_(line.route), stub_(v1::Device::NewStub(line.channel)) {
     line.Sign(context_);
     stub_->async()->Connect(&context_, this);
     AddHold();  // Writes start outside of reactions, so gRPC must not end the call on its own.
@@ -208,14 +211,14 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
 
   void OnDone(const grpc::Status& status) override {
     const std::scoped_lock lock(mutex_);
-    replies_.push_back(FailureThrough(kEveryRequest, status.ok() ? Unavailable("the session ended")
-                                                                 : FromGrpc(status, address_)));
+    replies_.push_back(FailureThrough(
+        kEveryRequest, status.ok() ? Unavailable("the session ended") : FromGrpc(status, route_)));
     ++unread_;
     done_ = true;
     changed_.notify_all();
   }
 
-  std::string address_;
+  Route route_;
   std::unique_ptr<v1::Device::Stub> stub_;
   grpc::ClientContext context_;
   v1::Reply incoming_;
@@ -233,14 +236,14 @@ class GrpcTransport final : public Transport, grpc::ClientBidiReactor<v1::Reques
   bool done_ = false;
 };
 
-// `start` begins one of the stub's calls, such as AsyncListAdapters.
+// Begins one of the stub's calls, such as AsyncListAdapters.
 template <typename Request, typename Response>
-absl::StatusOr<Response> CallAdapters(
-    std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> (v1::Adapters::Stub::*start)(
-        grpc::ClientContext*, const Request&, grpc::CompletionQueue*),
-    const Request& request, const std::string& address, const CallOptions& options) {
-  KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
-  KILN_ASSIGN_OR_RETURN(const Line line, Line::Dial(target, options.credentials));
+using StartCall = std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> (
+    v1::Adapters::Stub::*)(grpc::ClientContext*, const Request&, grpc::CompletionQueue*);
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> CallAdapters(StartCall<Request, Response> start, const Request& request,
+                                      const Line& line, const CallOptions& options) {
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kFirstAnswerTimeout);
@@ -259,9 +262,45 @@ absl::StatusOr<Response> CallAdapters(
     if (!interruption.ok()) context.TryCancel();
   }
   KILN_RETURN_IF_ERROR(interruption);
-  if (!status.ok()) return FromGrpc(status, target);
+  if (!status.ok()) return FromGrpc(status, line.route);
   return response;
 }
+
+absl::StatusOr<Line> DialAdapters(const std::string& address, const CallOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const std::string target, ResolveAddress(address));
+  return Line::Dial(target, options.credentials);
+}
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> CallAdapters(StartCall<Request, Response> start, const Request& request,
+                                      const std::string& address, const CallOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const Line line, DialAdapters(address, options));
+  return CallAdapters(start, request, line, options);
+}
+
+// While it lives, and so does this process, the daemon goes on with a trace.
+class TraceHold {
+ public:
+  TraceHold(const Line& line, uint64_t trace) : stub_(line.channel) {
+    line.Sign(context_);
+    request_.set_trace(trace);
+    stub_.async()->HoldTrace(&context_, &request_, &response_,
+                             [this](const grpc::Status& /*cancelled*/) { ended_.Notify(); });
+  }
+  TraceHold(const TraceHold&) = delete;
+  TraceHold& operator=(const TraceHold&) = delete;
+  ~TraceHold() {
+    context_.TryCancel();
+    ended_.WaitForNotification();
+  }
+
+ private:
+  v1::Adapters::Stub stub_;
+  grpc::ClientContext context_;
+  v1::HoldTraceRequest request_;
+  v1::HoldTraceResponse response_;
+  absl::Notification ended_;
+};
 
 }  // namespace
 
@@ -312,17 +351,17 @@ absl::Status RestartAdapter(const std::string& adapter, const std::string& addre
 
 absl::StatusOr<Trace> RecordTrace(std::chrono::milliseconds duration, const std::string& address,
                                   const CallOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const Line line, DialAdapters(address, options));
   v1::StartTraceRequest start;
   start.set_duration_ms(std::clamp<int64_t>(duration.count(), 0, UINT32_MAX));
-  KILN_ASSIGN_OR_RETURN(
-      const v1::StartTraceResponse started,
-      CallAdapters(&v1::Adapters::Stub::AsyncStartTrace, start, address, options));
+  KILN_ASSIGN_OR_RETURN(const v1::StartTraceResponse started,
+                        CallAdapters(&v1::Adapters::Stub::AsyncStartTrace, start, line, options));
+  const TraceHold hold(line, started.trace());
   v1::ReadTraceRequest read;
   read.set_trace(started.trace());
   for (Trace trace;;) {
-    KILN_ASSIGN_OR_RETURN(
-        v1::ReadTraceResponse part,
-        CallAdapters(&v1::Adapters::Stub::AsyncReadTrace, read, address, options));
+    KILN_ASSIGN_OR_RETURN(v1::ReadTraceResponse part,
+                          CallAdapters(&v1::Adapters::Stub::AsyncReadTrace, read, line, options));
     std::ranges::move(*part.mutable_spans(), std::back_inserter(trace.spans));
     trace.dropped = part.dropped();
     if (part.done()) return trace;

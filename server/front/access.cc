@@ -1,7 +1,6 @@
 #include "server/front/access.h"
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 #include <iterator>
 
@@ -9,7 +8,6 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <grp.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include "base/secret.h"
@@ -119,14 +117,6 @@ absl::Status Access::Admit(Role role, std::optional<uid_t> user,
   return absl::PermissionDeniedError(
       "this call is for the daemon's own user on a Unix socket, and for whoever has the token in "
       "its --operator-token-file");
-}
-
-std::string UserName(uid_t user) {
-  passwd entry = {};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings;
-  getpwuid_r(user, &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(user);
 }
 
 }  // namespace kiln::front

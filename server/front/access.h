@@ -32,6 +32,15 @@ struct Caller {
   std::string peer;
 };
 
+// Whoever calls on a Unix socket.
+struct LocalUser {
+  uid_t id = 0;
+  // Its number, if it has no name.
+  std::string name;
+
+  auto operator<=>(const LocalUser&) const = default;
+};
+
 enum class Role : uint8_t { kClient, kOperator };
 
 // The daemon's secrets, and its rules for them. Thread-safe.
@@ -66,8 +75,5 @@ class Access {
   std::string operator_token_;
   std::optional<Tls> tls_;
 };
-
-// Its number, if it has no name.
-std::string UserName(uid_t user);
 
 }  // namespace kiln::front

@@ -150,6 +150,11 @@ absl::StatusOr<v1::StartTraceResponse> AdapterSet::StartTrace(
   return response;
 }
 
+void AdapterSet::AbandonTrace(uint64_t trace) {
+  if (!trace_.Abandon(trace)) return;
+  for (const auto& supervisor : supervisors_) supervisor->TraceUntil(Clock::now());
+}
+
 bool AdapterSet::has_sessions() const {
   return std::ranges::any_of(supervisors_, &Supervisor::has_sessions);
 }

@@ -42,6 +42,7 @@ class AdapterSet {
   absl::Status EndSession(uint64_t number);
   absl::Status Restart(std::string_view adapter);
   absl::StatusOr<v1::StartTraceResponse> StartTrace(const v1::StartTraceRequest& request);
+  void AbandonTrace(uint64_t trace);
   absl::StatusOr<v1::ReadTraceResponse> ReadTrace(const v1::ReadTraceRequest& request) {
     return trace_.Read(request);
   }

@@ -62,9 +62,10 @@ absl::StatusOr<bool> Entrances::TryOpen(const GrpcServer::Backend& backend) {
     if (socket->is_serving()) continue;
     KILN_ASSIGN_OR_RETURN(const bool taken, grpc_ != nullptr ? socket->TryTake() : false);
     if (taken) {
-      socket->Serve(backend.loop, backend.adapters, [this](UniqueFd connection, const ucred& peer) {
-        grpc_->Adopt(std::move(connection), peer.uid);
-      });
+      socket->Serve(backend.loop, backend.adapters,
+                    [this](UniqueFd connection, const LocalUser& user, pid_t /*process*/) {
+                      grpc_->Adopt(std::move(connection), user);
+                    });
     } else {
       KILN_RETURN_IF_ERROR(socket->StandBy());
       all_open = false;

@@ -123,14 +123,14 @@ class Doors final : public GrpcServer {
 
   const std::vector<std::string>& addresses() const override { return addresses_; }
 
-  void Adopt(UniqueFd connection, uid_t user) override {
+  void Adopt(UniqueFd connection, const LocalUser& user) override {
     Door*& door = of_users_[user];
     if (door == nullptr) {
       grpc::ServerBuilder builder;
       door = Open(MakeGrpcServices(backend_, user), builder);
     }
     if (door == nullptr) {
-      kDaemonLog.Error("cannot start a gRPC server for user {}", user);
+      kDaemonLog.Error("cannot start a gRPC server for user {}", user.id);
       return;
     }
     // gRPC takes the copy over.
@@ -168,7 +168,7 @@ class Doors final : public GrpcServer {
   std::map<std::string, bool> health_;
   std::vector<std::unique_ptr<Door>> doors_;
   std::vector<Door*> with_ports_;
-  std::map<uid_t, Door*> of_users_;
+  std::map<LocalUser, Door*> of_users_;
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ class GrpcServer {
   virtual const std::vector<std::string>& addresses() const = 0;
 
   // Serves a connection that `user` made to a Unix socket.
-  virtual void Adopt(UniqueFd connection, uid_t user) = 0;
+  virtual void Adopt(UniqueFd connection, const LocalUser& user) = 0;
 
   // `service` is a name that health checks can ask for.
   virtual void SetHealth(const std::string& service, bool serving) = 0;

@@ -38,7 +38,8 @@ struct Backend : GrpcServer::Backend {
     const auto& headers = context.client_metadata();
     const auto found = headers.find("authorization");
     const grpc::string_ref value = found != headers.end() ? found->second : "";
-    absl::Status status = access.Admit(role, user, {value.data(), value.size()});
+    absl::Status status = access.Admit(role, user ? std::optional(user->id) : std::nullopt,
+                                       {value.data(), value.size()});
     if (status.ok()) return status;
     adapters.refusals().Count(status);
     LogRefusal(context, status);
@@ -46,7 +47,7 @@ struct Backend : GrpcServer::Backend {
   }
 
   Caller CallerOf(const Context& context) const {
-    if (user) return {.user = UserName(*user)};
+    if (user) return {.user = user->name};
     Caller caller = {.peer = context.peer()};
     for (const auto& name : context.auth_context()->FindPropertyValues("x509_common_name")) {
       caller.user = absl::CEscape({name.data(), name.size()});
@@ -55,7 +56,7 @@ struct Backend : GrpcServer::Backend {
   }
 
   // On a Unix socket; absent for TCP.
-  std::optional<uid_t> user;
+  std::optional<LocalUser> user;
 };
 
 Reactor* Refuse(Context* context, const absl::Status& error) {
@@ -118,6 +119,24 @@ Reactor* Forward(const Backend& backend, Context* context, const Message& reques
   return reactor;
 }
 
+// Stays open until it is cancelled, and then ends its trace.
+class TraceHold final : public Reactor {
+ public:
+  TraceHold(const Backend& backend, uint64_t trace) : backend_(backend), trace_(trace) {}
+
+  void OnCancel() override {
+    backend_.loop.Post([this] {
+      backend_.adapters.AbandonTrace(trace_);
+      Finish(grpc::Status::CANCELLED);
+    });
+  }
+  void OnDone() override { delete this; }
+
+ private:
+  const Backend& backend_;
+  uint64_t trace_;
+};
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define KILN_FORWARD(Name)                                                                        \
   Reactor* Name(Context* context, const v1::Name##Request* request, v1::Name##Response* response) \
@@ -171,6 +190,12 @@ class AdaptersService final : public v1::Adapters::CallbackService {
                      v1::ReadTraceResponse* response) override {
     const auto read = [=, this] { return Store(backend_.adapters.ReadTrace(*request), *response); };
     return Answer(backend_, context, read, Role::kOperator);
+  }
+
+  Reactor* HoldTrace(Context* context, const v1::HoldTraceRequest* request,
+                     v1::HoldTraceResponse* /*response*/) override {
+    const absl::Status status = backend_.Admit(*context, Role::kOperator);
+    return status.ok() ? new TraceHold(backend_, request->trace()) : Refuse(context, status);
   }
 
   Reactor* Drain(Context* context, const v1::DrainRequest* request,
@@ -262,7 +287,8 @@ class RenderService final : public v1::Render::CallbackService {
 
 }  // namespace
 
-GrpcServices MakeGrpcServices(const GrpcServer::Backend& backend, std::optional<uid_t> user) {
+GrpcServices MakeGrpcServices(const GrpcServer::Backend& backend,
+                              const std::optional<LocalUser>& user) {
   GrpcServices services;
   services.push_back(std::make_unique<AdaptersService>(Backend{backend, user}));
   services.push_back(std::make_unique<DeviceService>(Backend{backend, user}));

@@ -51,6 +51,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Create(const std::filesystem
 
 void Listener::Serve(EventLoop& loop, OnConnection on_connection) {
   on_connection_ = std::move(on_connection);
+  users_.emplace(loop);
   Watch(loop);
 }
 
@@ -63,7 +64,10 @@ void Listener::Accept(EventLoop& loop) {
   ucred peer = {};
   socklen_t size = sizeof peer;
   if (connection && getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) {
-    on_connection_(std::move(connection), peer);
+    users_->Find(peer.uid,
+                 [this, connection = std::move(connection), peer](const LocalUser& user) mutable {
+                   on_connection_(std::move(connection), user, peer.pid);
+                 });
   } else if (errno != EAGAIN && errno != ECONNABORTED) {
     // The caller stays in the queue, so trying again at once would spin.
     kDaemonLog.Warn("{}", SystemError("cannot accept a client").message());

@@ -9,6 +9,7 @@
 
 #include "base/event_loop.h"
 #include "base/unique_fd.h"
+#include "server/front/user_names.h"
 
 namespace kiln::front {
 
@@ -17,7 +18,8 @@ namespace kiln::front {
 class Listener {
  public:
   // The connection does not block.
-  using OnConnection = std::function<void(UniqueFd connection, const ucred& peer)>;
+  using OnConnection =
+      std::function<void(UniqueFd connection, const LocalUser& user, pid_t process)>;
 
   // Replaces any socket at `path`, with no moment at which a caller finds none: it is made at
   // `scratch`, in the same folder. The new one is for this user, and for `group`.
@@ -36,6 +38,7 @@ class Listener {
 
   UniqueFd socket_;
   OnConnection on_connection_;
+  std::optional<UserNames> users_;
   EventLoop::Watch accepting_;
 };
 

@@ -59,6 +59,8 @@ void AddAdapter(const v1::Adapter& adapter, Families& families) {
   add("kiln_adapter_up", "Whether its worker is serving.",
       adapter.state() == v1::Adapter::STATE_SERVING);
   add("kiln_adapter_memory_bytes", "All the memory that it has.", adapter.memory_bytes());
+  add("kiln_adapter_memory_limit_bytes", "How much of that its sessions may hold.",
+      load.device_limit_bytes());
   add("kiln_worker_restarts_total", "Deaths of its worker.", adapter.restarts());
   add("kiln_sessions", "Open sessions.", load.sessions());
   for (const auto& [heap, bytes] :

@@ -12,6 +12,10 @@ namespace {
 
 constexpr int kLossesKept = 64;
 
+// A worker serves nobody while it restores one message's records, which this keeps to about 1 ms.
+constexpr int kMostRecordsAtOnce = 128;
+constexpr size_t kMostRecordBytesAtOnce = 32 << 10;
+
 }  // namespace
 
 void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
@@ -30,12 +34,14 @@ void SessionRecord::Keep(internal::Record record, UniqueFd descriptor) {
   Erase(key);
   summary_.set_device_bytes(summary_.device_bytes() + record.device_bytes());
   summary_.set_host_bytes(summary_.host_bytes() + record.host_bytes());
+  if (record.comes_first()) first_keys_.insert(key);
   objects_[key] = {std::move(record), std::move(descriptor)};
 }
 
 void SessionRecord::Erase(uint64_t key) {
   const auto entry = objects_.extract(key);
   if (entry.empty()) return;
+  first_keys_.erase(key);
   summary_.set_device_bytes(summary_.device_bytes() - entry.mapped().record.device_bytes());
   summary_.set_host_bytes(summary_.host_bytes() - entry.mapped().record.host_bytes());
 }
@@ -68,7 +74,8 @@ void SessionRecord::Show(const internal::Record& wanted, MessageSocket& socket) 
 absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probation) {
   // Nothing is queued until nothing can fail: the worker takes records to be the next session's.
   std::vector<std::vector<UniqueFd>> copies;
-  for (const auto& [key, kept] : objects_) {
+  for (const uint64_t key : first_keys_) {
+    const Kept& kept = objects_.at(key);
     copies.emplace_back();
     if (!kept.descriptor) continue;
     KILN_ASSIGN_OR_RETURN(copies.back().emplace_back(), kept.descriptor.Duplicate());
@@ -76,10 +83,12 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probat
   KILN_ASSIGN_OR_RETURN(std::vector<UniqueFd> channel, channel_.WorkerDescriptors());
 
   internal::ToWorker message;
-  for (auto copy = copies.begin(); const auto& [key, kept] : objects_) {
-    *message.mutable_record() = kept.record;
+  for (auto copy = copies.begin(); const uint64_t key : first_keys_) {
+    *message.mutable_record() = objects_.at(key).record;
     worker.Queue(message, std::move(*copy++));
   }
+  HandNextFrom(0);
+  message.mutable_attach()->set_has_more(has_more_to_hand());
   message.mutable_attach()->set_session(summary_.number());
   message.mutable_attach()->set_meter_slot(meter_slot_);
   message.mutable_attach()->set_probation_ms(
@@ -89,6 +98,29 @@ absl::Status SessionRecord::HandTo(MessageSocket& worker, Clock::duration probat
   worker.Queue(message, std::move(channel));
   forgotten_while_attaching_.emplace();
   return absl::OkStatus();
+}
+
+void SessionRecord::HandMoreTo(MessageSocket& worker) {
+  internal::ToWorker message;
+  internal::ToWorker::Restore& more = *message.mutable_restore();
+  size_t bytes = 0;
+  while (has_more_to_hand() && more.records_size() < kMostRecordsAtOnce &&
+         bytes < kMostRecordBytesAtOnce) {
+    // None is erased until the worker has taken the session on.
+    const internal::Record& record = *more.add_records() = objects_.at(*next_key_to_hand_).record;
+    bytes += record.description().size();
+    HandNextFrom(record.key() + 1);
+  }
+  more.set_session(summary_.number());
+  more.set_has_more(has_more_to_hand());
+  worker.Queue(message);
+}
+
+void SessionRecord::HandNextFrom(uint64_t key) {
+  const auto next = std::find_if(objects_.lower_bound(key), objects_.end(), [](const auto& entry) {
+    return !entry.second.record.comes_first();
+  });
+  next_key_to_hand_ = next != objects_.end() ? std::optional(next->first) : std::nullopt;
 }
 
 void SessionRecord::OnAttached() {

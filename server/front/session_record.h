@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,9 +40,13 @@ class SessionRecord {
   // it as `socket` takes without blocking.
   void Show(const internal::Record& wanted, MessageSocket& socket) const;
 
-  // Queues all that `worker` needs to take the session on.
-  // On an error, it has queued nothing.
+  // Queues the channel for `worker`, with the records that come first. On an error, it has queued
+  // nothing.
   absl::Status HandTo(MessageSocket& worker, Clock::duration probation);
+  // After that, whether the worker lacks some of the others.
+  bool has_more_to_hand() const { return next_key_to_hand_.has_value(); }
+  // Queues as many of those as it can restore in a moment.
+  void HandMoreTo(MessageSocket& worker);
   void OnAttached();
 
   // Fails the calls that the dead worker had taken, and notes what work it took with it.
@@ -57,11 +62,16 @@ class SessionRecord {
   };
 
   void Erase(uint64_t key);
+  // Makes the next record to hand the first from `key` on that does not come first.
+  void HandNextFrom(uint64_t key);
 
   v1::SessionSummary summary_;
   ChannelAnchor channel_;
   uint32_t meter_slot_;
   std::map<uint64_t, Kept> objects_;
+  // The keys of those that come first.
+  std::set<uint64_t> first_keys_;
+  std::optional<uint64_t> next_key_to_hand_;
   // What a worker forgets before it has taken the session on. One that fails to restore the session
   // lets go of all that it had made, which the next worker needs again.
   std::optional<std::vector<uint64_t>> forgotten_while_attaching_;

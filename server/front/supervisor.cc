@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <absl/cleanup/cleanup.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/adapter_name.h"
@@ -44,6 +42,7 @@ Supervisor::Supervisor(EventLoop& loop, v1::Adapter adapter, SupervisorOptions o
       callbacks_(std::move(callbacks)) {
   options_.worker.set_backend(adapter_.backend());
   options_.worker.set_ordinal(adapter_.ordinal());
+  options_.worker.set_uuid(adapter_.uuid());
   SetState(v1::Adapter::STATE_STARTING);
   StartWorker();
 }
@@ -66,7 +65,7 @@ absl::StatusOr<std::vector<UniqueFd>> Supervisor::OpenSession(v1::SessionSummary
           .first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   unhanded_.insert(number);
-  if (adapter_.state() == v1::Adapter::STATE_SERVING) HandOver();
+  HandOver();
   return client_descriptors;
 }
 
@@ -84,6 +83,7 @@ bool Supervisor::EndSession(uint64_t session, const absl::Status& reason) {
   meters_.GiveBack(entry.mapped().meter_slot());
   ledger_.Forget(session);
   unhanded_.erase(session);
+  std::erase(partly_handed_, session);
   OnAttached(session);
   if (!reason.ok()) entry.mapped().End(reason);
   // Unless the daemon has singled the session out, its end is no news.
@@ -126,6 +126,9 @@ v1::AdapterLoad Supervisor::Load() {
   ListSessions(listing);
   v1::AdapterLoad load;
   meters_.Read(load);
+  const uint64_t limit_bytes = options_.worker.memory_limit_bytes();
+  load.set_device_limit_bytes(limit_bytes != 0 ? std::min(limit_bytes, adapter_.memory_bytes())
+                                               : adapter_.memory_bytes());
   load.set_sessions(listing.sessions_size());
   for (const v1::SessionSummary& session : listing.sessions()) {
     load.set_device_bytes(load.device_bytes() + session.device_bytes());
@@ -136,8 +139,9 @@ v1::AdapterLoad Supervisor::Load() {
 }
 
 void Supervisor::TraceUntil(Deadline end) {
-  trace_end_ = end;
-  if (adapter_.state() != v1::Adapter::STATE_SERVING || Clock::now() >= end) return;
+  const Deadline earlier_end = std::exchange(trace_end_, end);
+  if (adapter_.state() != v1::Adapter::STATE_SERVING) return;
+  if (Clock::now() >= std::max(end, earlier_end)) return;
   internal::ToWorker message;
   message.set_trace_until_ns(Nanoseconds(end.time_since_epoch()));
   worker_->socket().Queue(message);
@@ -182,6 +186,7 @@ void Supervisor::StartWorker() {
   absl::StatusOr<std::unique_ptr<Worker>> worker =
       Worker::Start(loop_, options_.worker, meters_.memory(), watchdog_limit_,
                     {.on_message = std::bind_front(&Supervisor::OnMessage, this),
+                     .on_room = std::bind_front(&Supervisor::HandOver, this),
                      .on_death = std::bind_front(&Supervisor::OnDeath, this)});
   if (!worker.ok()) {
     OnFailedStart(std::string(worker.status().message()));
@@ -239,27 +244,58 @@ void Supervisor::OnReady() {
   ready_since_ = Clock::now();
   SetState(v1::Adapter::STATE_SERVING);
   TraceUntil(trace_end_);
-  for (const auto& [number, session] : sessions_) unhanded_.insert(number);
-  HandOver();
+  for (const auto& [number, session] : sessions_) {
+    unhanded_.insert(number);
+    attaching_.try_emplace(number);
+  }
+  partly_handed_.clear();
+  told_to_serve_ = false;
   TimeRestoring();
+  HandOver();
 }
 
 void Supervisor::HandOver() {
-  const absl::Cleanup flush = [this] { worker_->Flush(); };
-  for (; !unhanded_.empty(); unhanded_.erase(unhanded_.begin())) {
-    const uint64_t session = *unhanded_.begin();
-    attaching_.try_emplace(session);
-    const absl::Status status = sessions_.at(session).HandTo(
-        worker_->socket(), ledger_.probation_left(session, Clock::now()));
-    if (status.ok()) continue;
-    // Descriptors have run out, and come back as the worker takes those that are queued.
-    kSessionLog.Warn("session {} waits for its worker: {}", session, status.message());
-    hand_over_timer_ = loop_.After(kHandOverInterval, [this] { HandOver(); });
-    return;
+  if (adapter_.state() != v1::Adapter::STATE_SERVING) return;
+  while (worker_->has_room() && HandNext()) worker_->Flush();
+}
+
+bool Supervisor::HandNext() {
+  const bool more_comes_first = one_at_a_time_ || (unhanded_.empty() && told_to_serve_);
+  if (more_comes_first && !partly_handed_.empty()) {
+    HandMore();
+    return true;
   }
+  if (!unhanded_.empty()) return HandStart(*unhanded_.begin());
+  if (std::exchange(told_to_serve_, true)) return false;
   internal::ToWorker serve;
   serve.set_serve(true);
   worker_->socket().Queue(serve);
+  return true;
+}
+
+bool Supervisor::HandStart(uint64_t session) {
+  attaching_.try_emplace(session);
+  SessionRecord& record = sessions_.at(session);
+  const absl::Status status =
+      record.HandTo(worker_->socket(), ledger_.probation_left(session, Clock::now()));
+  if (!status.ok()) {
+    // Descriptors have run out, and come back as the worker takes those that are queued.
+    kSessionLog.Warn("session {} waits for its worker: {}", session, status.message());
+    hand_over_timer_ = loop_.After(kHandOverInterval, [this] { HandOver(); });
+    return false;
+  }
+  unhanded_.erase(session);
+  if (record.has_more_to_hand()) partly_handed_.push_back(session);
+  return true;
+}
+
+void Supervisor::HandMore() {
+  const uint64_t session = partly_handed_.front();
+  partly_handed_.pop_front();
+  SessionRecord& record = sessions_.at(session);
+  record.HandMoreTo(worker_->socket());
+  if (record.has_more_to_hand()) partly_handed_.push_back(session);
+  TimeRestoring();  // The socket had room, so the worker is getting on.
 }
 
 void Supervisor::OnAttached(uint64_t session) {
@@ -271,6 +307,7 @@ void Supervisor::OnAttached(uint64_t session) {
 
 void Supervisor::TimeRestoring() {
   restoring_ = !attaching_.empty();
+  one_at_a_time_ &= restoring_;
   timer_ = {};
   if (!restoring_ || options_.start_timeout.count() == 0) return;
   timer_ = loop_.After(options_.start_timeout, [this] {
@@ -309,7 +346,9 @@ void Supervisor::OnDeath(const Worker::Death& death) {
   SetState(v1::Adapter::STATE_STARTING);
   const bool intended = death.kind == kIntended || death.kind == kOrdered;
   if (!suspects.empty()) Blame(suspects, death.kind == kHang, cause);
-  if (was_restoring && !intended) EndSessionThatKillsWorkers(cause);
+  if (was_restoring && !intended && std::exchange(one_at_a_time_, true)) {
+    EndSessionThatKillsWorkers(cause);
+  }
   for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
   StartAfter(
       restarts_.AfterDeath(Clock::now() - ready_since_,

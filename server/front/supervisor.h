@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -87,8 +88,13 @@ class Supervisor {
   void SetState(v1::Adapter::State state);
   void OnMessage(internal::ToFront message, UniqueFd descriptor);
   void OnReady();
-  // Hands the worker the sessions that it has yet to get, in order, and then lets it serve.
+  // Hands the worker what it lacks, for as long as it has room: the start of each session, in
+  // order; then leave to serve; then the rest of their records, in turns.
   void HandOver();
+  // Queues one of those parts. False if there is none, or it must wait.
+  bool HandNext();
+  bool HandStart(uint64_t session);
+  void HandMore();
   void OnAttached(uint64_t session);
   void TimeRestoring();
 
@@ -115,6 +121,12 @@ class Supervisor {
   std::map<uint64_t, int> attaching_;
   // Those of them that it has not been handed.
   std::set<uint64_t> unhanded_;
+  // Those that it has been handed in part. The first has the turn.
+  std::deque<uint64_t> partly_handed_;
+  bool told_to_serve_ = false;
+  // A worker has died while it restored sessions. So that another death shows whose doing it is,
+  // they are handed one at a time, and none is served until all are whole.
+  bool one_at_a_time_ = false;
   EventLoop::Watch hand_over_timer_;
 
   std::unique_ptr<Worker> worker_;

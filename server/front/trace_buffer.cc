@@ -29,14 +29,21 @@ absl::StatusOr<v1::StartTraceResponse> TraceBuffer::Start(const v1::StartTraceRe
     return FailedPrecondition("another trace is being recorded, for {} s more",
                               std::chrono::ceil<std::chrono::seconds>(left).count());
   }
-  const uint64_t number = number_ + 1;
-  *this = {};
-  number_ = number;
+  Clear();
+  number_ = ++last_number_;
   end_ = DeadlineIn(std::chrono::milliseconds(request.duration_ms()));
   v1::StartTraceResponse response;
   response.set_trace(number_);
   return response;
 }
+
+bool TraceBuffer::Abandon(uint64_t trace) {
+  if (trace == 0 || trace != number_) return false;
+  Clear();
+  return true;
+}
+
+void TraceBuffer::Clear() { last_number_ = std::exchange(*this, {}).last_number_; }
 
 bool TraceBuffer::IsOver() const { return Clock::now() > end_ + kTraceAfterglow; }
 
@@ -46,6 +53,7 @@ void TraceBuffer::NameSession(uint64_t session, const std::string& name) {
 
 void TraceBuffer::Add(const std::string& adapter, internal::ToFront::Spans spans) {
   if (IsOver()) return;
+  dropped_ += spans.dropped();
   for (v1::Span& span : *spans.mutable_spans()) {
     if (unread_bytes_ >= kMaxUnreadSpanBytes || kept_ == kMaxSpans) {
       ++dropped_;

@@ -17,6 +17,8 @@ class TraceBuffer {
   // Replaces the last trace, unless that is not over.
   absl::StatusOr<v1::StartTraceResponse> Start(const v1::StartTraceRequest& request);
   Deadline end() const { return end_; }
+  // Ends the trace of this number now, and drops what has not been read. False if there is none.
+  bool Abandon(uint64_t trace);
 
   // These two do nothing unless a trace is being recorded.
   void NameSession(uint64_t session, const std::string& name);
@@ -26,7 +28,10 @@ class TraceBuffer {
 
  private:
   bool IsOver() const;
+  void Clear();
 
+  uint64_t last_number_ = 0;
+  // 0 if there is no trace.
   uint64_t number_ = 0;
   Deadline end_;
   std::map<uint64_t, std::string> session_names_;

@@ -51,7 +51,7 @@ void RemoveSockets(const std::filesystem::path& grpc_socket) {
 }
 
 // Returns whether the caller has been dealt with.
-bool Greet(MessageSocket& caller, const ucred& peer, AdapterSet& adapters) {
+bool Greet(MessageSocket& caller, const Caller& who, AdapterSet& adapters) {
   internal::LocalHello hello;
   std::vector<UniqueFd> descriptors;
   const absl::StatusOr<bool> received = caller.TryReceive(hello, descriptors);
@@ -62,8 +62,7 @@ bool Greet(MessageSocket& caller, const ucred& peer, AdapterSet& adapters) {
   welcome.set_channel_version(kChannelVersion);
   if (hello.channel_version() == kChannelVersion) {
     // The id of a process in another namespace is 0, and gives no descriptor.
-    const Caller who = {.user = UserName(peer.uid), .process = static_cast<uint32_t>(peer.pid)};
-    if (auto session = adapters.OpenSession(hello.open_session(), who, OpenProcess(peer.pid));
+    if (auto session = adapters.OpenSession(hello.open_session(), who, OpenProcess(who.process));
         session.ok()) {
       *welcome.mutable_session() = std::move(session->response);
       descriptors = std::move(session->descriptors);
@@ -139,14 +138,16 @@ void UnixSocket::Serve(EventLoop& loop, AdapterSet& adapters,
                        Listener::OnConnection on_grpc_connection) {
   is_serving_ = true;
   grpc_->Serve(loop, std::move(on_grpc_connection));
-  local_->Serve(loop, [&loop, &adapters, this](UniqueFd connection, const ucred& peer) {
+  local_->Serve(loop, [&loop, &adapters, this](UniqueFd connection, const LocalUser& user,
+                                               pid_t process) {
+    const Caller who = {.user = user.name, .process = static_cast<uint32_t>(process)};
     if (newcomers_.size() == kMaxNewcomers) return;
     const auto newcomer =
         newcomers_.emplace(newcomers_.end(), MessageSocket(std::move(connection), kMaxHelloBytes));
     newcomer->timeout = loop.After(kHelloTimeout, [this, newcomer] { newcomers_.erase(newcomer); });
     newcomer->readable =
-        loop.WhileReadable(newcomer->socket.fd(), [&adapters, this, newcomer, peer] {
-          if (Greet(newcomer->socket, peer, adapters)) newcomers_.erase(newcomer);
+        loop.WhileReadable(newcomer->socket.fd(), [&adapters, this, newcomer, who] {
+          if (Greet(newcomer->socket, who, adapters)) newcomers_.erase(newcomer);
         });
   });
 }

@@ -60,12 +60,14 @@ Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,
 }
 
 void Worker::Flush() {
-  // An error means that it is dying, which Conclude deals with.
-  if (child_.socket.Flush().value_or(true)) {
+  const absl::StatusOr<bool> flushed = child_.socket.Flush();
+  if (absl::IsUnavailable(flushed.status())) SendKill();  // It is dying, which Conclude deals with.
+  if (flushed.value_or(true) || is_behind()) return;
+  writable_ = loop_.WhileWritable(child_.socket.fd(), [this] {
     writable_.reset();
-  } else {
-    writable_ = loop_.WhileWritable(child_.socket.fd(), [this] { Flush(); });
-  }
+    Flush();
+    if (has_room()) callbacks_.on_room();
+  });
 }
 
 void Worker::ReadMessages() {

@@ -46,6 +46,8 @@ class Worker {
 
   struct Callbacks {
     std::function<void(internal::ToFront, UniqueFd)> on_message;
+    // It is no longer behind.
+    std::function<void()> on_room;
     // Comes after every message. It may destroy the worker.
     std::function<void(const Death&)> on_death;
   };
@@ -66,6 +68,8 @@ class Worker {
   void Flush();
   // Whether its socket is too full for what has been queued.
   bool is_behind() const { return writable_.has_value(); }
+  // Whether more that is queued now could reach it soon.
+  bool has_room() const { return !is_behind() && !killed_; }
   // Delivers, now, all that the worker has sent.
   void ReadMessages();
 

@@ -125,14 +125,60 @@ std::vector<uint32_t> FansOf(const MeshInput& input) {
   return fans;
 }
 
+// The triangles' indices are in range.
+MeshData WithoutUnusedVertices(const MeshInput& input) {
+  std::vector<uint32_t> used;
+  used.reserve(3 * input.triangles.size());
+  for (const glm::uvec3 corners : input.triangles)
+    used.insert(used.end(), {corners.x, corners.y, corners.z});
+  std::ranges::sort(used);
+  used.erase(std::ranges::unique(used).begin(), used.end());
+
+  const auto gather = [&]<typename Row>(std::span<const Row> rows) {
+    std::vector<Row> kept(rows.empty() ? 0 : used.size());
+    for (size_t i = 0; i < kept.size(); ++i) kept[i] = rows[used[i]];
+    return kept;
+  };
+  const auto place_of = [&](uint32_t index) {
+    return std::ranges::lower_bound(used, index) - used.begin();
+  };
+  MeshData mesh = {.vertices = gather(input.vertices),
+                   .normals = gather(input.normals),
+                   .uvs = gather(input.uvs),
+                   .colors = gather(input.colors)};
+  mesh.triangles.reserve(input.triangles.size());
+  for (const glm::uvec3 corners : input.triangles) {
+    mesh.triangles.emplace_back(place_of(corners.x), place_of(corners.y), place_of(corners.z));
+  }
+  return mesh;
+}
+
 }  // namespace
 
-MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns) {
+uint64_t MeshCounts::LeastArrayBytes() const {
+  // These are of full leaves and full clusters.
+  const uint64_t nodes = std::max<uint64_t>(triangles / kMaxLeafTriangles, 1) - 1;
+  const uint64_t words = (nodes * kNodeWords) + (triangles * (kTriangleWords + 1));
+  const uint64_t rest_bytes = deformable ? (vertices + (3 * triangles)) * sizeof(uint32_t)
+                                         : (triangles * sizeof(ClusterLane)) +
+                                               (triangles / kClusterLanes * sizeof(ClusterBounds));
+  return (words * sizeof(glm::uvec4)) + rest_bytes +
+         (DropsVertices() ? 0 : vertices * sizeof(DeviceVertex));
+}
+
+uint64_t MeshCounts::BuildBytes() const {
+  constexpr uint64_t kBytesPerTriangle = 224;
+  constexpr uint64_t kMostInputBytesPerVertex = (3 * sizeof(glm::vec3)) + sizeof(glm::vec2);
+  return (triangles * kBytesPerTriangle) +
+         (vertices * (kMostInputBytesPerVertex + (DropsVertices() ? 0 : sizeof(DeviceVertex))));
+}
+
+MeshData HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns) {
   const auto point_at = [&](uint32_t row, uint32_t column) {
     const glm::vec2 share = glm::vec2(column, row) / glm::vec2(columns - 1, rows - 1);
     return glm::vec3((2.0F * share) - 1.0F, heights[(row * columns) + column]);
   };
-  MeshInput mesh;
+  MeshData mesh;
   for (uint32_t row = 0; row < rows; ++row) {
     for (uint32_t column = 0; column < columns; ++column) {
       const glm::vec3 point = mesh.vertices.emplace_back(point_at(row, column));
@@ -151,14 +197,19 @@ MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_
   return mesh;
 }
 
-absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable) {
+absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable,
+                                           const std::stop_token& stop) {
   KILN_RETURN_IF_ERROR(CheckAttributes(input));
   KILN_ASSIGN_OR_RETURN(std::vector<TriangleBox> boxes, BoxesOf(input.vertices, input.triangles));
+  if (MeshCounts{input.vertices.size(), input.triangles.size(), deformable}.DropsVertices()) {
+    boxes = {};
+    return BuildMeshArrays(WithoutUnusedVertices(input).view(), deformable, stop);
+  }
   MeshArrays arrays = {.vertices = PackVertices(input)};
   std::vector<uint32_t> names(input.triangles.size());
   Tree tree;
   if (deformable) {
-    tree = BuildTree(std::move(boxes));
+    tree = BuildTree(std::move(boxes), stop);
     std::ranges::iota(names, 0);
     arrays.fans = FansOf(input);
   } else {
@@ -170,17 +221,19 @@ absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformab
     Clusters clusters;
     tbb::parallel_invoke(
         [&] {
-          if (was_split) split_tree = BuildTree(std::move(pieces));
+          if (was_split) split_tree = BuildTree(std::move(pieces), stop);
         },
         [&] {
-          tree = BuildTree(std::move(boxes));
-          clusters = BuildClusters(tree, input.vertices, input.triangles);
+          tree = BuildTree(std::move(boxes), stop);
+          if (!stop.stop_requested())
+            clusters = BuildClusters(tree, input.vertices, input.triangles);
         });
     if (was_split) tree = std::move(split_tree);
     names = std::move(clusters.places);
     arrays.clusters = std::move(clusters.bounds);
     arrays.cluster_lanes = std::move(clusters.lanes);
   }
+  if (stop.stop_requested()) return absl::CancelledError("nobody waits for the mesh");
   arrays.bounds = tree.bounds;
   PackTree(tree, input, names, arrays);
   arrays.corners.resize(std::max(names.size(), arrays.cluster_lanes.size()));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include <glm/vec2.hpp>
@@ -18,16 +19,41 @@
 namespace kiln::render {
 
 struct MeshInput {
+  std::span<const glm::vec3> vertices;
+  std::span<const glm::uvec3> triangles;
+  // Each is empty, or has one for each vertex.
+  std::span<const glm::vec3> normals;
+  std::span<const glm::vec2> uvs;
+  std::span<const glm::vec3> colors;
+};
+
+// Owns the arrays of a MeshInput.
+struct MeshData {
+  MeshInput view() const { return {vertices, triangles, normals, uvs, colors}; }
+
   std::vector<glm::vec3> vertices;
   std::vector<glm::uvec3> triangles;
-  // Each is empty, or has one for each vertex.
   std::vector<glm::vec3> normals;
   std::vector<glm::vec2> uvs;
   std::vector<glm::vec3> colors;
 };
 
 // See kiln.v1.CreateMeshRequest.HeightField. Both sizes are at least 2.
-MeshInput HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns);
+MeshData HeightFieldMesh(std::span<const float> heights, uint32_t rows, uint32_t columns);
+
+// What can be told of a mesh before it is built.
+struct MeshCounts {
+  // Its MeshArrays take no less, whatever its shape.
+  uint64_t LeastArrayBytes() const;
+  // About how much of the host's memory its input and its building take.
+  uint64_t BuildBytes() const;
+  // Whether its MeshArrays leave out the vertices that no triangle has.
+  bool DropsVertices() const { return !deformable && vertices > 3 * triangles; }
+
+  uint64_t vertices = 0;
+  uint64_t triangles = 0;
+  bool deformable = false;
+};
 
 // A hit names a triangle by its place in `corners`, which for a rigid mesh is also its place in
 // `cluster_lanes`.
@@ -52,6 +78,8 @@ struct MeshArrays {
 
 // Uses all cores, and blocks. INVALID_ARGUMENT as for BoxesOf, or if a UV is not finite, or a
 // colour is not from 0 to 1. A normal that has no direction becomes that of one of its triangles.
-absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable);
+// CANCELLED soon after `stop`.
+absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformable,
+                                           const std::stop_token& stop = {});
 
 }  // namespace kiln::render

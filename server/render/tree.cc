@@ -95,7 +95,8 @@ Split BestSplit(std::span<const TriangleBox> items) {
 class Builder {
  public:
   // A tree has fewer nodes than triangles.
-  explicit Builder(std::span<TriangleBox> items) : items_(items), nodes_(items.size()) {}
+  Builder(std::span<TriangleBox> items, std::stop_token stop)
+      : items_(items), stop_(std::move(stop)), nodes_(items.size()) {}
 
   // Reorders the items into the leaves' order.
   Tree Build() && {
@@ -111,6 +112,7 @@ class Builder {
 
  private:
   TreeChild Subtree(std::span<TriangleBox> items, int depth) {
+    if (items.size() >= kLeastParallelTriangles && stop_.stop_requested()) return {};
     Box box;
     for (const TriangleBox& item : items) box.Include(item.box);
     const Bounds bounds = Padded(box);
@@ -152,14 +154,15 @@ class Builder {
   }
 
   std::span<TriangleBox> items_;
+  std::stop_token stop_;
   std::vector<TreeNode> nodes_;
   std::atomic<uint32_t> node_count_ = 0;
 };
 
 }  // namespace
 
-Tree BuildTree(std::vector<TriangleBox> boxes) {
-  Tree tree = Builder(boxes).Build();
+Tree BuildTree(std::vector<TriangleBox> boxes, const std::stop_token& stop) {
+  Tree tree = Builder(boxes, stop).Build();
   tree.order.reserve(boxes.size());
   for (const TriangleBox& box : boxes) tree.order.push_back(box.triangle);
   return tree;

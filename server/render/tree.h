@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <stop_token>
 #include <vector>
 
 #include <glm/vec3.hpp>
@@ -41,7 +42,8 @@ struct Tree {
   std::vector<uint32_t> order;
 };
 
-// Splits by the surface area heuristic, on all cores. Blocks. There is at least one box.
-Tree BuildTree(std::vector<TriangleBox> boxes);
+// Splits by the surface area heuristic, on all cores. Blocks. There is at least one box. After
+// `stop` it soon returns a tree that is of no use.
+Tree BuildTree(std::vector<TriangleBox> boxes, const std::stop_token& stop = {});
 
 }  // namespace kiln::render

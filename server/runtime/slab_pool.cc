@@ -46,9 +46,7 @@ SlabPool::~SlabPool() {
 }
 
 absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
-  if (const uint64_t limit =
-          std::min({heap_.budget().limit_bytes, options_.limit_bytes, kAddressRangeBytes});
-      size_bytes > limit) {
+  if (const uint64_t limit = limit_bytes(); size_bytes > limit) {
     return ResourceExhausted("out of {}: the limit is {} bytes ({})", heap_.name(), limit,
                              LimitFlag(heap_, /*of_session=*/limit < heap_.budget().limit_bytes));
   }
@@ -81,6 +79,11 @@ void SlabPool::Free(Range block) {
   --block_count_;
   free_blocks_.Free(block);
   LetGo(SlabOf(block).range.address);
+}
+
+std::shared_ptr<const SlabPool::Slab> SlabPool::HoldOn(backends::DeviceAddress slab) {
+  Hold(slab);
+  return {&slabs_.at(slab), [this, slab](const Slab* /*held*/) { LetGo(slab); }};
 }
 
 void SlabPool::Hold(backends::DeviceAddress slab) {
@@ -157,19 +160,18 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
     return token.status();
   }
   KILN_RETURN_IF_ERROR(MapSlab(range, *std::move(memory), *std::move(token)));
-  if (options_.on_fresh_slab) {
-    Hold(range.address);
-    options_.on_fresh_slab(SlabOf(range),
-                           {this, [range](SlabPool* pool) { pool->LetGo(range.address); }});
-  }
+  if (options_.on_fresh_slab) options_.on_fresh_slab(HoldOn(range.address));
   return absl::OkStatus();
 }
 
-absl::Status SlabPool::AdoptSlab(Range range, UniqueFd memory, SlabToken token) {
+absl::StatusOr<std::shared_ptr<const SlabPool::Slab>> SlabPool::AdoptSlab(Range range,
+                                                                          UniqueFd memory,
+                                                                          SlabToken token) {
   if (!free_addresses_.Claim(WithGap(range))) {
     return Internal("the slab at {:#x} is not within the session's free addresses", range.address);
   }
-  return MapSlab(range, std::move(memory), std::move(token));
+  KILN_RETURN_IF_ERROR(MapSlab(range, std::move(memory), std::move(token)));
+  return HoldOn(range.address);
 }
 
 absl::Status SlabPool::MapSlab(Range range, UniqueFd memory, SlabToken token) {

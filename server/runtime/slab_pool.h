@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -38,7 +39,7 @@ class SlabPool {
     backends::DeviceAddress address = 0;
     UniqueFd memory;
     SlabToken token;
-    // Its blocks, and any hold from Options::on_fresh_slab.
+    // Its blocks, and any hold from Options::on_fresh_slab or AdoptSlab.
     uint64_t holders = 0;
   };
 
@@ -51,9 +52,9 @@ class SlabPool {
     uint64_t limit_bytes = kAddressRangeBytes;
     // Is given each new slab before it is mapped.
     std::function<absl::StatusOr<SlabToken>(Range, const UniqueFd&)> on_new_slab;
-    // Is given it once it is mapped, before any block is carved from it. It stays while `hold`
+    // Is given it once it is mapped, before any block is carved from it. It stays while the pointer
     // does.
-    std::function<void(const Slab&, std::shared_ptr<void> hold)> on_fresh_slab;
+    std::function<void(std::shared_ptr<const Slab>)> on_fresh_slab;
   };
 
   // All blocks must be freed before the pool is destroyed.
@@ -66,6 +67,10 @@ class SlabPool {
   uint64_t peak_used_bytes() const { return peak_used_bytes_; }
   uint64_t empty_bytes() const { return empty_bytes_; }
   uint64_t keep_bytes() const { return options_.keep_bytes; }
+  // The most that it could hold, were it alone on its heap.
+  uint64_t limit_bytes() const {
+    return std::min({budget().limit_bytes, options_.limit_bytes, kAddressRangeBytes});
+  }
   uint64_t block_count() const { return block_count_; }
   uint64_t slab_count() const { return slabs_.size(); }
   Heap& heap() const { return heap_; }
@@ -86,8 +91,10 @@ class SlabPool {
     return std::prev(slabs_.upper_bound(block.address))->second;
   }
 
-  // These put back what an earlier process had: each slab, then the blocks in it.
-  absl::Status AdoptSlab(Range range, UniqueFd memory, SlabToken token);
+  // These put back what an earlier process had: each slab, then the blocks in it. Until those are
+  // claimed a slab looks empty, so it stays for as long as the result does.
+  absl::StatusOr<std::shared_ptr<const Slab>> AdoptSlab(Range range, UniqueFd memory,
+                                                        SlabToken token);
   absl::StatusOr<Range> Claim(backends::DeviceAddress address, uint64_t size_bytes);
 
  private:
@@ -99,6 +106,7 @@ class SlabPool {
   // The slab's addresses have been taken from `free_addresses_`.
   absl::Status MapSlab(Range range, UniqueFd memory, SlabToken token);
   Range Use(Range block);
+  std::shared_ptr<const Slab> HoldOn(backends::DeviceAddress slab);
   void Hold(backends::DeviceAddress slab);
   void LetGo(backends::DeviceAddress slab);
 

@@ -1,5 +1,8 @@
 #include "server/worker/adapters.h"
 
+#include <algorithm>
+#include <string>
+
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/hip/hip_backend.h"
@@ -36,6 +39,20 @@ v1::Adapter ToProto(const backends::AdapterInfo& info) {
   return adapter;
 }
 
+// A driver numbers its GPUs anew in each process, so one that is lost or added moves the others.
+// The old number is tried first, since listing them all can fail for the sake of a broken one.
+absl::StatusOr<std::unique_ptr<backends::Driver>> OpenByUuid(const backends::Backend& backend,
+                                                             const std::string& uuid,
+                                                             uint32_t old_ordinal) {
+  auto driver = backend.open(old_ordinal);
+  if (uuid.empty() || (driver.ok() && (*driver)->info().uuid == uuid)) return driver;
+  if (driver.ok()) driver->reset();
+  KILN_ASSIGN_OR_RETURN(const auto adapters, backend.list_adapters());
+  const auto found = std::ranges::find(adapters, uuid, &backends::AdapterInfo::uuid);
+  if (found == adapters.end()) return NotFound("its driver no longer has the adapter {}", uuid);
+  return backend.open(found->ordinal);
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_name) {
@@ -47,11 +64,12 @@ absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_n
   return listing;
 }
 
-absl::StatusOr<std::unique_ptr<backends::Driver>> OpenAdapter(std::string_view backend_name,
-                                                              uint32_t ordinal, bool log_calls) {
-  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, FindBackend(backend_name));
-  KILN_ASSIGN_OR_RETURN(std::unique_ptr<backends::Driver> driver, backend.open(ordinal));
-  if (!log_calls) return driver;
+absl::StatusOr<std::unique_ptr<backends::Driver>> OpenAdapter(
+    const internal::WorkerOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, FindBackend(options.backend()));
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<backends::Driver> driver,
+                        OpenByUuid(backend, options.uuid(), options.ordinal()));
+  if (!options.log_driver_calls()) return driver;
   return backends::WithCallLog(std::move(driver),
                                [](std::string_view line) { kDriverLog.Info("{}", line); });
 }

@@ -15,6 +15,23 @@
 
 namespace kiln::worker {
 
+// An array that starts undefined. A vector would touch all its pages at once, on the executor's
+// thread.
+template <typename Row>
+class HostRows {
+ public:
+  HostRows() = default;
+  explicit HostRows(uint64_t count)
+      : rows_(std::make_unique_for_overwrite<Row[]>(count)), count_(count) {}
+
+  Row* begin() const { return rows_.get(); }
+  Row* end() const { return rows_.get() + count_; }
+
+ private:
+  std::unique_ptr<Row[]> rows_;
+  uint64_t count_ = 0;
+};
+
 // Reads some of a client's buffers, after what its default stream already holds.
 class ArrayReader {
  public:
@@ -35,7 +52,7 @@ class ArrayReader {
   // member of `owner`. It does nothing for a handle of 0.
   template <typename Owner, typename Row>
   absl::Status Read(uint64_t handle, std::string_view what, const std::shared_ptr<Owner>& owner,
-                    std::vector<Row> Owner::* member, uint64_t count, uint64_t repeats = 1) {
+                    HostRows<Row> Owner::* member, uint64_t count, uint64_t repeats = 1) {
     if (handle == 0) return absl::OkStatus();
     KILN_ASSIGN_OR_RETURN(const auto buffer, Find(handle));
     if (buffer->size_bytes() != repeats * count * sizeof(Row)) {
@@ -45,8 +62,8 @@ class ArrayReader {
     }
     KILN_ASSIGN_OR_RETURN(const auto span,
                           runtime::BufferSpan::Of(buffer, 0, count * sizeof(Row), "read"));
-    std::shared_ptr<std::vector<Row>> rows(owner, &(*owner.*member));
-    rows->resize(count);
+    std::shared_ptr<HostRows<Row>> rows(owner, &(*owner.*member));
+    *rows = HostRows<Row>(count);
     list_.Download(span, std::move(rows));
     return absl::OkStatus();
   }

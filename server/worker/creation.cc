@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <memory>
+#include <ranges>
+#include <system_error>
+#include <thread>
 #include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/thread_pool.h"
 
 namespace kiln::worker {
 namespace {
@@ -67,17 +69,16 @@ struct Gathering {
   std::vector<absl::StatusOr<compile::Compiler::Result>> results;
   size_t missing = 0;
   KernelsStep step;
-  std::string label;
+  // All but the kernel itself, for each.
+  std::vector<internal::Description> descriptions;
   Quota::Claim claim;
 
   absl::Status Finish(const Call& call) {
     claim.reset();
     std::vector<NewKernel> kernels;
-    for (const auto& result : results) {
+    for (const auto& [result, description] : std::views::zip(results, descriptions)) {
       KILN_RETURN_IF_ERROR(result.status());
-      internal::Description description;
       *description.mutable_kernel() = *result->kernel;
-      description.set_label(label);
       KILN_ASSIGN_OR_RETURN(SharedObject object, call.workspace().Make(std::move(description)));
       kernels.push_back({std::move(object), *result});
     }
@@ -125,6 +126,30 @@ void LoadAndGather(const Call& call, std::shared_ptr<Gathering> gathering, size_
   });
 }
 
+void MakeDescribedKernels(const Call& call, std::vector<v1::KernelSource> sources,
+                          std::vector<internal::Description> descriptions, KernelsStep step) {
+  const Services& services = call.session().services();
+  absl::StatusOr<Quota::Claim> claim = call.workspace().quotas().TakeCompile();
+  if (!claim.ok()) {
+    call.Continue([refusal = claim.status()](const Call& /*call*/) { return refusal; });
+    return;
+  }
+  auto gathering = std::make_shared<Gathering>();
+  gathering->claim = *std::move(claim);
+  gathering->results.resize(sources.size());
+  gathering->missing = sources.size();
+  gathering->step = std::move(step);
+  gathering->descriptions = std::move(descriptions);
+
+  for (size_t i = 0; i < sources.size(); ++i) {
+    CompileInTurn(call, services.compilers.own(), std::move(sources[i]),
+                  [gathering, i](const Call& call, auto result) {
+                    LoadAndGather(call, gathering, i, std::move(result));
+                    return absl::OkStatus();
+                  });
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_bytes,
@@ -168,45 +193,53 @@ void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSour
   });
 }
 
+void BuildInTurn(const Call& call, Build build) {
+  call.session().builds().Add([call, build = std::move(build)] mutable {
+    const auto finish = [call](Call::Step step) {
+      call.Continue([step = std::move(step)](const Call& call) mutable {
+        call.session().builds().OnFinished();
+        return std::move(step)(call);
+      });
+    };
+    // With a thread for each, the system shares out the cores, and TBB its helpers.
+    try {
+      std::thread([finish, build = std::move(build), ended = call.session().ended(),
+                   flight = call.session().PostBackgroundWork()] mutable {
+        Call::Step step = std::move(build)(ended);
+        flight.reset();
+        finish(std::move(step));
+      }).detach();
+    } catch (const std::system_error& error) {
+      finish([refusal = ResourceExhausted("the worker cannot start a thread: {}", error.what())](
+                 const Call& /*call*/) { return refusal; });
+    }
+  });
+}
+
 void MakeKernels(const Call& call, std::vector<v1::KernelSource> sources, KernelsStep step,
                  std::string label) {
-  const Services& services = call.session().services();
-  absl::StatusOr<Quota::Claim> claim = call.workspace().quotas().TakeCompile();
-  if (!claim.ok()) {
-    call.Continue([refusal = claim.status()](const Call& /*call*/) { return refusal; });
-    return;
-  }
-  auto gathering = std::make_shared<Gathering>();
-  gathering->claim = *std::move(claim);
-  gathering->results.resize(sources.size());
-  gathering->missing = sources.size();
-  gathering->step = std::move(step);
-  gathering->label = std::move(label);
-
-  for (size_t i = 0; i < sources.size(); ++i) {
-    CompileInTurn(call, services.compilers.own(), std::move(sources[i]),
-                  [gathering, i](const Call& call, auto result) {
-                    LoadAndGather(call, gathering, i, std::move(result));
-                    return absl::OkStatus();
-                  });
-  }
+  internal::Description labelled;
+  labelled.set_label(std::move(label));
+  std::vector descriptions(sources.size(), labelled);
+  MakeDescribedKernels(call, std::move(sources), std::move(descriptions), std::move(step));
 }
 
 absl::Status CompileMissing(const Call& call, Call::Step retry) {
   render::Programs& programs = call.workspace().programs();
-  std::vector<render::Variant> variants = programs.TakeMissing();
   std::vector<v1::KernelSource> sources;
-  sources.reserve(variants.size());
-  for (const render::Variant& variant : variants) sources.push_back(programs.SourceOf(variant));
-  MakeKernels(call.Alone(), std::move(sources),
-              [variants = std::move(variants), retry = std::move(retry)](
-                  const Call& call, const std::vector<NewKernel>& kernels) mutable {
-                for (size_t i = 0; i < kernels.size(); ++i) {
-                  call.workspace().programs().Add(
-                      variants[i], std::get<render::SharedKernel>(kernels[i].object->value));
-                }
-                return std::move(retry)(call);
-              });
+  std::vector<internal::Description> descriptions;
+  for (const render::Variant& variant : programs.TakeMissing()) {
+    sources.push_back(programs.SourceOf(variant));
+    internal::Description::Variant& described = *descriptions.emplace_back().mutable_variant();
+    described.set_name(variant.name);
+    described.set_macro(variant.macro);
+    described.set_value(variant.value);
+  }
+  MakeDescribedKernels(
+      call.Alone(), std::move(sources), std::move(descriptions),
+      [retry = std::move(retry)](const Call& call, const std::vector<NewKernel>& /*kept*/) mutable {
+        return std::move(retry)(call);
+      });
   return absl::OkStatus();
 }
 

@@ -4,12 +4,15 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <absl/functional/any_invocable.h>
 
+#include "base/thread_pool.h"
 #include "kiln/v1/kernel.pb.h"
 #include "server/compile/compiler.h"
 #include "server/runtime/buffer.h"
@@ -41,6 +44,21 @@ using CompiledStep =
 // as long as `step`.
 void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSource source,
                    CompiledStep step);
+
+// Long work for the host's cores, which should give up once `ended`. It must hold nothing of the
+// session's, and returns how its call goes on.
+using Build = absl::AnyInvocable<Call::Step(const std::stop_token& ended) &&>;
+
+// Runs `build` off the executor's thread when it is the session's turn, then goes on as
+// Call::Continue does. It never waits for another session's.
+void BuildInTurn(const Call& call, Build build);
+
+// An object that is destroyed off the executor's thread, since giving back much memory takes long.
+template <typename T>
+std::shared_ptr<T> MakeLarge(const Services& services) {
+  return {new T(),
+          [&loaders = services.loaders](T* object) { loaders.Post([object] { delete object; }); }};
+}
 
 // A kernel without a handle.
 struct NewKernel {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
-#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -26,7 +25,6 @@ constexpr auto kSpinWhileIdle = 5ms;
 constexpr auto kYieldInterval = 500us;
 
 constexpr auto kSpanInterval = 20ms;
-constexpr size_t kSpansPerMessage = 1024;
 
 constexpr size_t kUnusedKernelsKept = 256;
 constexpr auto kTrimInterval = 100ms;
@@ -45,7 +43,8 @@ Executor::Executor(const Services& services)
       front_watch_(services.loop.WhileReadable(services.front.fd(), [this] { ReadFromFront(); })) {}
 
 absl::Status Executor::Run() {
-  // Restoring loads kernels, which would wait for those of any session that was already served.
+  // Each session's addresses, slabs and kernels come first. Its other objects come in turns, while
+  // the sessions that are whole are served.
   while (!end_ && !serving_) services_.loop.RunOnce();
   Spinner quiet;
   Clock::time_point last_events = Clock::now();
@@ -112,13 +111,7 @@ void Executor::Rest(Spinner& quiet) {
 void Executor::SendSpans() {
   runtime::Tracer& tracer = services_.device.tracer();
   if (!tracer.has_spans()) return;
-  for (auto&& some :
-       tracer.TakeSpans() | std::views::as_rvalue | std::views::chunk(kSpansPerMessage)) {
-    internal::ToFront message;
-    for (v1::Span&& span : some) message.mutable_spans()->mutable_spans()->Add(std::move(span));
-    services_.front.Send(message)
-        .IgnoreError();  // ReadFromFront sees it too if the front has gone.
-  }
+  spans_.Add(tracer.TakeSpans());
   spans_due_ = DeadlineIn(kSpanInterval);
 }
 
@@ -137,15 +130,29 @@ void Executor::ReadFromFront() {
   } else if (message.has_record()) {
     records_.push_back({std::move(*message.mutable_record()),
                         descriptors.empty() ? UniqueFd() : std::move(descriptors.front())});
-  } else if (const absl::Status status = Attach(message.attach(), std::move(descriptors));
-             !status.ok()) {
-    // A neighbour's fault may not have been noticed yet. The next worker then takes the session on.
-    if (absl::Status context = absl::IsAborted(status) ? status : CheckContext(); !context.ok()) {
-      end_ = std::move(context);
-    } else {
-      ReportEnded(services_.front, message.attach().session(), status);
-    }
+  } else if (message.has_restore()) {
+    const absl::Status status = Restore(*message.mutable_restore());
+    if (!status.ok()) GiveUp(message.restore().session(), status);
+  } else {
+    const absl::Status status = Attach(message.attach(), std::move(descriptors));
+    if (!status.ok()) GiveUp(message.attach().session(), status);
   }
+}
+
+void Executor::GiveUp(uint64_t session, const absl::Status& failure) {
+  // A neighbour's fault may not have been noticed yet. The next worker then takes the session on.
+  if (absl::Status context = absl::IsAborted(failure) ? failure : CheckContext(); !context.ok()) {
+    end_ = std::move(context);
+  } else if (Session* attached = FindSession(session)) {
+    attached->End(failure);
+  } else {
+    ReportEnded(services_.front, session, failure);
+  }
+}
+
+Session* Executor::FindSession(uint64_t number) const {
+  const auto found = std::ranges::find(sessions_, number, &Session::number);
+  return found != sessions_.end() && (*found)->is_open() ? found->get() : nullptr;
 }
 
 absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
@@ -162,8 +169,22 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
   if (attach.probation_ms() != 0) {
     probation_.Add(*sessions_.back(), DeadlineIn(std::chrono::milliseconds(attach.probation_ms())));
   }
+  return attach.has_more() ? absl::OkStatus() : ReportAttached(attach.session());
+}
+
+absl::Status Executor::Restore(internal::ToWorker::Restore& more) {
+  Session* session = FindSession(more.session());
+  if (session == nullptr) return absl::OkStatus();
+  std::vector<KeptRecord> records;
+  records.reserve(more.records_size());
+  for (internal::Record& record : *more.mutable_records()) records.push_back({std::move(record)});
+  KILN_RETURN_IF_ERROR(session->Restore(records, more.has_more()));
+  return more.has_more() ? absl::OkStatus() : ReportAttached(more.session());
+}
+
+absl::Status Executor::ReportAttached(uint64_t session) {
   internal::ToFront attached;
-  attached.set_attached(attach.session());
+  attached.set_attached(session);
   return services_.front.Send(attached);
 }
 

@@ -9,6 +9,7 @@
 #include "kiln/internal/control.pb.h"
 #include "server/worker/probation.h"
 #include "server/worker/session.h"
+#include "server/worker/span_sender.h"
 #include "server/worker/workspace.h"
 
 namespace kiln::worker {
@@ -34,6 +35,12 @@ class Executor {
   void ReadFromFront();
   absl::Status Attach(const internal::ToWorker::Attach& attach, std::vector<UniqueFd> descriptors);
   absl::StatusOr<std::unique_ptr<Workspace>> StartWorkspace(Workspace::Origin origin) const;
+  absl::Status Restore(internal::ToWorker::Restore& more);
+  absl::Status ReportAttached(uint64_t session);
+  // Ends a session that could not be taken on; or the worker, if its context is the cause.
+  void GiveUp(uint64_t session, const absl::Status& failure);
+  // Null if it has ended.
+  Session* FindSession(uint64_t number) const;
   // ABORTED if the context is lost.
   absl::Status CheckContext() const;
 
@@ -42,6 +49,7 @@ class Executor {
   // What Run returns, once that is known.
   std::optional<absl::Status> end_;
   bool serving_ = false;
+  SpanSender spans_{services_.loop, services_.front};
   Clock::time_point spans_due_;
   Clock::time_point trim_due_;
   // Of the session that the front will attach next.

@@ -28,6 +28,10 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
   } else {
     message.mutable_keep()->set_device_bytes(slab.size_bytes());
   }
+  // Sessions that are served would take its addresses or its memory, and loading a kernel would
+  // wait for all of theirs.
+  message.mutable_keep()->set_comes_first(description.has_addresses() || description.has_slab() ||
+                                          description.has_kernel());
   description.SerializeToString(message.mutable_keep()->mutable_description());
   Send(message, std::move(descriptor));
   return std::make_unique<Entry>(*this, last_key_);

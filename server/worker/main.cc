@@ -66,7 +66,7 @@ absl::Status ConfineKernels() {
   if (!flights.ok()) Exit(front, flights.status());
   const absl::StatusOr<MeterBoard> meters = MeterBoard::Open(meters_memory);
   if (!meters.ok()) Exit(front, meters.status());
-  auto driver = OpenAdapter(options.backend(), options.ordinal(), options.log_driver_calls());
+  auto driver = OpenAdapter(options);
   if (!driver.ok()) Exit(front, driver.status());
 
   EventLoop loop;
@@ -89,11 +89,11 @@ absl::Status ConfineKernels() {
   });
   // Kernels for the host's cores wait for g++, which no warming helps.
   if (options.backend() != "cpu" && architecture != "host") compilers.own().WarmUp();
+  AdapterQuotas quotas(limits);  // It reads files that a confined thread cannot.
   if (options.backend() == "cpu") {
     if (const absl::Status status = ConfineKernels(); !status.ok()) Exit(front, status);
   }
   ThreadPool loaders(kLoaderThreads);
-  AdapterQuotas quotas(limits);
   const Services services = {options, front,     *flights, *meters, loop,
                              device,  compilers, loaders,  quotas};
   Executor executor(services);

@@ -22,11 +22,11 @@ void Probation::Advance() {
   std::erase_if(suspects_, [&](const Suspect& suspect) { return suspect.end <= now; });
   if (suspects_.empty()) return;
 
-  const auto wants_turn = [](const Suspect& suspect) { return suspect.session->has_request(); };
+  const auto wants_turn = [](const Suspect& suspect) { return suspect.session->wants_turn(); };
   const auto next = std::find_if(suspects_.begin() + 1, suspects_.end(), wants_turn);
   const bool contested = next != suspects_.end();
-  if (const Suspect& holder = suspects_.front(); contested && holder.session->workspace().idle() &&
-                                                 (now >= turn_end_ || !wants_turn(holder))) {
+  if (const Suspect& holder = suspects_.front();
+      contested && !holder.session->is_working() && (now >= turn_end_ || !wants_turn(holder))) {
     std::ranges::rotate(suspects_, next);
     turn_end_ = now + kTurn;
   }

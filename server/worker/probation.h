@@ -8,7 +8,8 @@
 namespace kiln::worker {
 
 // Has the suspects of a fault take turns. While one has work under way, the others' requests stay
-// in their rings: so the next fault shows its author, and costs the rest nothing.
+// in their rings, and their open calls start nothing: so the next fault shows its author, and costs
+// the rest nothing.
 class Probation {
  public:
   // The session must live until it is forgotten.

@@ -119,9 +119,9 @@ class SensorMaker {
 };
 
 struct RayTable {
-  std::vector<glm::vec3> directions;
-  std::vector<glm::vec3> origins;
-  std::vector<float> times;
+  HostRows<glm::vec3> directions;
+  HostRows<glm::vec3> origins;
+  HostRows<float> times;
 };
 
 absl::Status StoreLidar(const Call& call, const v1::CreateLidarRequest& request,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/host_memory.h"
 #include "base/message_socket.h"
 #include "kiln/internal/control.pb.h"
 #include "proto/flight_board.h"
@@ -21,10 +22,13 @@ struct AdapterQuotas {
   explicit AdapterQuotas(const internal::Limits& limits)
       : descriptors({"the adapter", "descriptors", "--max-descriptors, and `ulimit -Hn`",
                      limits.descriptors()}),
-        compiles({"the adapter", "unfinished compiles", "--max-compiles", limits.compiles()}) {}
+        compiles({"the adapter", "unfinished compiles", "--max-compiles", limits.compiles()}),
+        build_bytes({"the adapter", "bytes of meshes that are being built", "the host's memory",
+                     HostMemoryBytes()}) {}
 
   Quota descriptors;
   Quota compiles;
+  Quota build_bytes;
 };
 
 // What the sessions of a worker share.
@@ -36,8 +40,8 @@ struct Services {
   EventLoop& loop;
   runtime::Device& device;
   Compilers& compilers;
-  // For what is slow: loading kernels, and making host pages. On the CPU, loading runs a kernel's
-  // code, so these threads are confined as the executor's is.
+  // For what is slow: loading kernels, and making or freeing host pages. On the CPU, loading runs a
+  // kernel's code, so these threads are confined as the executor's is.
   ThreadPool& loaders;
   AdapterQuotas& quotas;
 };

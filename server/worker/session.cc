@@ -14,6 +14,9 @@ namespace {
 constexpr uint64_t kMaxUnsentReplyBytes = 16 << 20;
 constexpr uint64_t kMaxOpenCalls = 1024;
 
+// A large build takes all cores by itself. With two, a small one need not wait for it.
+constexpr uint64_t kBuildsAtOnce = 2;
+
 }  // namespace
 
 Session::Session(const Services& services, const internal::ToWorker::Attach& attach,
@@ -23,12 +26,25 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
       workspace_(std::move(workspace)),
       tickets_(attach.losses()),
       compiles_(services.options.limits().compiler_processes()),
+      builds_(kBuildsAtOnce),
       channel_(std::move(channel)),
       last_request_id_(channel_->last_taken()) {
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
     if (!channel_->ReadSocket([](Channel::Packet /*packet*/) {})) End(absl::OkStatus());
   });
-  runtime::CommandList work = workspace_->RestoringWork();
+  PostActivity();
+  if (!attach.has_more()) FinishRestoring();
+}
+
+absl::Status Session::Restore(std::span<const KeptRecord> records, bool has_more) {
+  const FlightBoard::Posting handling = PostHandling();
+  KILN_RETURN_IF_ERROR(workspace_->Restore(records));
+  if (!has_more) FinishRestoring();
+  return absl::OkStatus();
+}
+
+void Session::FinishRestoring() {
+  runtime::CommandList work = workspace_->FinishRestoring();
   restoring_ = !work.commands().empty();
   PostActivity();
   if (!restoring_) return;
@@ -43,7 +59,12 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
 
 absl::StatusOr<bool> Session::Serve() {
   KILN_ASSIGN_OR_RETURN(bool active, workspace_->Poll());
-  if (has_request()) {
+  if (has_step()) {
+    auto step = std::move(put_off_.front());
+    put_off_.pop_front();
+    std::move(step)();
+    active = true;
+  } else if (has_request()) {
     TakeRequest();
     active = true;
   }
@@ -138,11 +159,12 @@ void Session::PostProgress() {
 }
 
 std::shared_ptr<void> Session::PostBackgroundWork() const {
-  if (!services_.flights.HasRoom()) return nullptr;
+  if (!services_.flights.HasRoom()) return background_;
   auto posting = services_.flights.Post(number_, Flight::Kind::kBackground);
   // Only the executor's thread may take it down.
-  return {nullptr, [&loop = services_.loop, posting = std::move(posting)](void*) mutable {
-            loop.Post([posting = std::move(posting)] {});
+  auto take_down = [posting = std::move(posting), background = background_] {};
+  return {nullptr, [&loop = services_.loop, take_down = std::move(take_down)](void*) mutable {
+            loop.Post(std::move(take_down));
           }};
 }
 
@@ -171,7 +193,11 @@ void Session::End(const absl::Status& reason) {
   socket_watch_ = {};
   channel_.reset();
   compiles_.DropWaiting();
+  builds_.DropWaiting();
+  ended_.request_stop();
+  put_off_.clear();
   workspace_->Close();
+  kept_.clear();
   ReportEnded(services_.front, number_, reason);
 }
 
@@ -220,6 +246,7 @@ void Call::Close() const {
                                       session_->number_, *traced_from_, Clock::now());
   }
   if (session_->alone_ == id_) session_->alone_ = 0;
+  session_->kept_.erase(id_);
   --session_->open_calls_;
   session_->open_call_bytes_ -= held_bytes_;
 }
@@ -240,11 +267,20 @@ void Call::Run(Step step) const {
 }
 
 void Call::Continue(Step step) const {
-  loop_->Post([call = *this, step = std::move(step)]() mutable {
-    if (call.alive_.expired()) return;
+  auto run = [call = *this, step = std::move(step)] mutable {
     const FlightBoard::Posting handling = call.session_->PostHandling();
     call.Run(std::move(step));
     if (call.session_->is_open()) call.session_->PostActivity();
+  };
+  loop_->Post([alive = alive_, run = std::move(run)] mutable {
+    const std::shared_ptr<Session> session = alive.lock();
+    if (session == nullptr || !session->is_open()) return;
+    // The step may start work, which must not run beside another suspect's.
+    if (session->held_ || !session->put_off_.empty()) {
+      session->put_off_.emplace_back(std::move(run));
+    } else {
+      run();
+    }
   });
 }
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -13,11 +17,11 @@
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
-#include "server/worker/compile_queue.h"
 #include "server/worker/compilers.h"
 #include "server/worker/printout.h"
 #include "server/worker/services.h"
 #include "server/worker/tickets.h"
+#include "server/worker/turn_queue.h"
 #include "server/worker/workspace.h"
 
 namespace kiln::worker {
@@ -34,7 +38,13 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t number() const { return number_; }
   Tickets& tickets() { return tickets_; }
   Printout& printout() { return printout_; }
-  CompileQueue& compiles() { return compiles_; }
+  TurnQueue& compiles() { return compiles_; }
+  TurnQueue& builds() { return builds_; }
+  // Tells its work on other threads that the session has ended.
+  std::stop_token ended() const { return ended_.get_token(); }
+
+  // For a session whose Attach had more to follow. It takes no request until the last.
+  absl::Status Restore(std::span<const KeptRecord> records, bool has_more);
 
   // Whoever works for the session on another thread holds the result meanwhile, so that a crash is
   // put down to it. Any thread may let go of it.
@@ -50,10 +60,15 @@ class Session : public std::enable_shared_from_this<Session> {
   bool PrepareToSleep();
   void WakeUp();
 
-  // Whether the next turn would take a request, or a part of one.
-  bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
-  // While it is held, it takes none.
+  // Whether the next turn would take a request or a part of one, or go on with a call.
+  bool wants_turn() const { return has_request() || has_step(); }
+  // While it is held, it does neither.
   void set_held(bool held);
+  // Whether it has work on the device, or on another thread of this process.
+  bool is_working() const { return !workspace_->idle() || background_.use_count() > 1; }
+
+  // `reason` is OK if the client left.
+  void End(const absl::Status& reason);
 
   bool is_open() const { return channel_.has_value(); }
   // Whether it has ended, and the device has let go of its memory.
@@ -62,6 +77,9 @@ class Session : public std::enable_shared_from_this<Session> {
  private:
   friend class Call;
 
+  void FinishRestoring();
+  bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
+  bool has_step() const { return !held_ && !put_off_.empty(); }
   bool CanTakeRequest() const;
   bool IsQueueFull() const;
   v1::SessionSummary::Activity Activity() const;
@@ -74,18 +92,24 @@ class Session : public std::enable_shared_from_this<Session> {
   bool SendReplies();
   // Tells the front how many of the requests this worker's death would not affect.
   void PostProgress();
-  // `reason` is OK if the client left.
-  void End(const absl::Status& reason);
 
   const Services& services_;
   uint64_t number_;
   std::unique_ptr<Workspace> workspace_;
   Tickets tickets_;
-  CompileQueue compiles_;
+  TurnQueue compiles_;
+  TurnQueue builds_;
+  std::stop_source ended_;
+  // Each piece of work on another thread holds a copy.
+  std::shared_ptr<void> background_ = std::make_shared<bool>();
   Printout printout_;
-  // Until the work that restores it has run, it takes no request.
-  bool restoring_ = false;
+  // Until it has all its objects, and the work that restores them has run, it takes no request.
+  bool restoring_ = true;
   bool held_ = false;
+  // The steps of its calls that came due while it was held.
+  std::deque<absl::AnyInvocable<void() &&>> put_off_;
+  // See Call::Keep; by the calls' ids.
+  std::map<uint64_t, std::shared_ptr<const void>> kept_;
   // The id of the request that it serves alone, or 0.
   uint64_t alone_ = 0;
   std::optional<Channel> channel_;
@@ -136,9 +160,14 @@ class Call {
   // The same call, until whose answer its session takes no other request.
   Call Alone() const;
 
+  // Has the session hold `object` until the call is answered, or keeps another. This is how a call
+  // holds something of the session's while it goes on elsewhere.
+  void Keep(std::shared_ptr<const void> object) const { session_->kept_[id_] = std::move(object); }
+
   // Runs `step` now, unless the session has ended.
   void Run(Step step) const;
-  // Runs it on the executor's thread. It must hold nothing of the session's, which may end first.
+  // Runs it on the executor's thread, once the session is not held. It must hold nothing of the
+  // session's, which may end first.
   void Continue(Step step) const;
   // Runs it once `list` has run on `stream`.
   void After(runtime::Stream& stream, runtime::CommandList list, Step step) const;

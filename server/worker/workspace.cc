@@ -23,10 +23,14 @@ Description::Range RangeProto(backends::DeviceAddress address, uint64_t size_byt
   return range;
 }
 
+struct SlabKeeper {
+  std::unique_ptr<Journal::Entry> record;
+  Quota::Claim descriptor;
+};
+
 SlabPool::SlabToken TokenOf(std::unique_ptr<Journal::Entry> record, Quota::Claim descriptor) {
   return {.number = record->key(),
-          .keeper = std::make_shared<std::pair<decltype(record), Quota::Claim>>(
-              std::move(record), std::move(descriptor))};
+          .keeper = std::make_shared<SlabKeeper>(std::move(record), std::move(descriptor))};
 }
 
 absl::StatusOr<Description> Parse(const internal::Record& record) {
@@ -73,9 +77,8 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(const Services& ser
     *description.mutable_addresses() =
         RangeProto(workspace->pool_->first_address(), SlabPool::kAddressRangeBytes);
     workspace->addresses_record_ = workspace->journal_.Keep(description);
-  } else if (absl::Status status = workspace->Restore(origin.records); !status.ok()) {
-    return FailedPrecondition("the session could not be restored after its worker died: {}",
-                              status.message());
+  } else {
+    KILN_RETURN_IF_ERROR(workspace->Restore(origin.records));
   }
   return workspace;
 }
@@ -104,18 +107,23 @@ absl::StatusOr<std::unique_ptr<SlabPool>> Workspace::MakePool(v1::Heap heap, uin
     return SlabPool::Create(device_.host_heap(), options);
   }
   options.limit_bytes = limits_.session_memory_bytes();
-  // Linux gives only zeroed pages, but a GPU's driver may give what another session freed.
-  if (device_.driver().info().backend != "cpu") {
-    options.on_fresh_slab = std::bind_front(&Workspace::Zero, this);
-  }
+  if (NeedsZeros(heap)) options.on_fresh_slab = std::bind_front(&Workspace::Zero, this);
   return SlabPool::Create(device_.device_heap(), options);
 }
 
+// Linux gives only zeroed pages, but a GPU's driver may give what another session freed.
+bool Workspace::NeedsZeros(v1::Heap heap) const {
+  return heap != v1::HEAP_HOST && device_.driver().info().backend != "cpu";
+}
+
 // Zeroing each buffer is not enough, since a local client can map the whole slab.
-void Workspace::Zero(const SlabPool::Slab& slab, std::shared_ptr<void> hold) {
+void Workspace::Zero(std::shared_ptr<const SlabPool::Slab> slab) {
   runtime::CommandList list(device_);
-  list.Append(backends::Fill{slab.address, slab.range.size / 4, /*element_bytes=*/4});
-  list.Retain(std::move(hold));
+  list.Append(backends::Fill{slab->address, slab->range.size / 4, /*element_bytes=*/4});
+  // The front hears of it before any work that waits for the zeros can start.
+  list.OnceRun([slab = std::move(slab)] {
+    static_cast<const SlabKeeper*>(slab->token.keeper.get())->record->SetHasHandle(true);
+  });
   list.Reach(zeroed_, std::make_shared<runtime::Milestone>(std::nullopt));
   setup_stream().Submit(std::move(list), /*timed=*/false, [](const runtime::Outcome&) {});
   for (const auto& stream : streams_) AwaitZeros(*stream);
@@ -129,6 +137,13 @@ void Workspace::AwaitZeros(runtime::Stream& stream) {
 }
 
 absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
+  const absl::Status status = RestoreEach(records);
+  if (status.ok()) return status;
+  return FailedPrecondition("the session could not be restored after its worker died: {}",
+                            status.message());
+}
+
+absl::Status Workspace::RestoreEach(std::span<const KeptRecord> records) {
   for (const auto& [record, descriptor] : records) {
     KILN_ASSIGN_OR_RETURN(Description description, Parse(record));
     if (description.has_addresses()) {
@@ -141,11 +156,13 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
       const Description::Range& slab = description.slab();
       KILN_ASSIGN_OR_RETURN(Quota::Claim claim, quotas_.TakeDescriptor());
       KILN_ASSIGN_OR_RETURN(UniqueFd memory, descriptor.Duplicate());
-      KILN_RETURN_IF_ERROR(
+      KILN_ASSIGN_OR_RETURN(
+          auto adopted,
           pool(slab.heap())
               .AdoptSlab({slab.address(), slab.size_bytes()}, std::move(memory),
                          TokenOf(std::make_unique<Journal::Entry>(journal_, record.key()),
                                  std::move(claim))));
+      adopted_.push_back({std::move(adopted), NeedsZeros(slab.heap()) && !record.has_handle()});
     } else if (description.has_keep_memory()) {
       SlabPool& kept = pool(description.keep_memory().heap());
       kept.set_keep_bytes(description.keep_memory().keep_bytes());
@@ -159,16 +176,22 @@ absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
       }
       if (!description.has_scene_part()) {
         handles_.emplace(record.key(), std::move(object));
+        if (!record.has_handle()) unnamed_.push_back(record.key());
       } else if (record.has_handle()) {
         KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
         scene->Adopt(description.scene_part(), object);
       }
     }
   }
-  for (const KeptRecord& kept : records) {
-    if (!kept.record.has_handle()) handles_.erase(kept.record.key());
-  }
   return absl::OkStatus();
+}
+
+runtime::CommandList Workspace::FinishRestoring() {
+  for (const uint64_t key : std::exchange(unnamed_, {})) handles_.erase(key);
+  for (AdoptedSlab& adopted : std::exchange(adopted_, {})) {
+    if (adopted.needs_zeros) Zero(std::move(adopted.slab));
+  }
+  return std::exchange(restoring_work_, runtime::CommandList(device_));
 }
 
 absl::StatusOr<SharedObject> Workspace::Make(Description description,
@@ -186,6 +209,11 @@ absl::StatusOr<SharedObject> Workspace::Build(Description& description,
   KILN_ASSIGN_OR_RETURN(object->value,
                         BuildValue(description, Resolver(handles_, ingredients, &object->uses)));
   KILN_ASSIGN_OR_RETURN(object->claims, quotas_.Admit(description, object->value));
+  if (const Description::Variant& variant = description.variant(); description.has_variant()) {
+    programs_.Add({variant.name(), variant.macro(), variant.value()},
+                  std::get<render::SharedKernel>(object->value));
+    renderer_kernels_.push_back(object);
+  }
   return object;
 }
 

@@ -34,7 +34,7 @@ class Workspace {
     uint64_t session = 0;
     uint32_t meter_slot = 0;
     uint64_t last_key = 0;
-    // What an earlier worker had. If there are none, the session is new.
+    // Those of an earlier worker's that come first. If there are none, the session is new.
     std::vector<KeptRecord> records;
     // Where a new session's addresses should start.
     backends::DeviceAddress free_address = 0;
@@ -68,10 +68,11 @@ class Workspace {
   // The setting outlives this worker.
   void KeepMemory(const v1::KeepMemoryRequest& setting);
 
-  // Once: what must run before a restored session's work. It makes what no slab holds.
-  runtime::CommandList RestoringWork() {
-    return std::exchange(restoring_work_, runtime::CommandList(device_));
-  }
+  // Makes more of an earlier worker's objects again. Those that they use have come before.
+  absl::Status Restore(std::span<const KeptRecord> records);
+  // Once, after the last. It returns what must run on the setup stream before the session's own
+  // work, to make what no slab holds.
+  runtime::CommandList FinishRestoring();
 
   // 0 is the default stream.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
@@ -88,6 +89,11 @@ class Workspace {
   void Close();
 
  private:
+  struct AdoptedSlab {
+    std::shared_ptr<const runtime::SlabPool::Slab> slab;
+    bool needs_zeros = false;
+  };
+
   Workspace(const Services& services, const Origin& origin)
       : device_(services.device),
         limits_(services.options.limits()),
@@ -101,9 +107,10 @@ class Workspace {
 
   absl::Status Start(backends::DeviceAddress address);
   absl::StatusOr<std::unique_ptr<runtime::SlabPool>> MakePool(v1::Heap heap, uint64_t first_place);
-  void Zero(const runtime::SlabPool::Slab& slab, std::shared_ptr<void> hold);
+  bool NeedsZeros(v1::Heap heap) const;
+  void Zero(std::shared_ptr<const runtime::SlabPool::Slab> slab);
   void AwaitZeros(runtime::Stream& stream);
-  absl::Status Restore(std::span<const KeptRecord> records);
+  absl::Status RestoreEach(std::span<const KeptRecord> records);
   // The one way in which objects come about, the first time and after a restart. It writes what it
   // chose, such as an address, into `description`. The caller gives the object its record.
   absl::StatusOr<SharedObject> Build(internal::Description& description,
@@ -128,7 +135,12 @@ class Workspace {
   std::vector<std::shared_ptr<runtime::Stream>> streams_;
   // Is recorded after each new slab's zeros.
   std::shared_ptr<runtime::Event> zeroed_ = std::make_shared<runtime::Event>();
+  // Until it is restored: its slabs, and the keys of the objects that are to have no handle.
+  std::vector<AdoptedSlab> adopted_;
+  std::vector<uint64_t> unnamed_;
   HandleTable handles_;
+  // The objects behind `programs_`.
+  std::vector<SharedObject> renderer_kernels_;
   // Of each pool's last KeepMemory.
   std::map<const runtime::SlabPool*, std::unique_ptr<Journal::Entry>> settings_;
   runtime::CommandList restoring_work_;

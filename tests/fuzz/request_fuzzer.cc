@@ -65,7 +65,7 @@ struct Rig {
   FlightBoard flights = FlightBoard::Open(FlightBoard::CreateMemory().value()).value();
   const MeterBoard meters = MeterBoard::Open(MeterBoard::CreateMemory().value()).value();
   EventLoop loop;
-  runtime::Device device{worker::OpenAdapter("cpu", 0).value(),
+  runtime::Device device{worker::OpenAdapter(options).value(),
                          {.memory_bytes = 8 << 20, .pinned_bytes = 4 << 20}};
   worker::Compilers compilers{{.program = "/nonexistent", .target = {"cpu", "x86_64"}}};
   ThreadPool loaders{1};

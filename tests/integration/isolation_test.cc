@@ -51,7 +51,7 @@ TEST_CASE("a group's members may open sessions, are listed by name, and are not 
   std::vector<Session> sessions;
   for (const bool local : {true, false}) {
     const auto connect = [&] { return Connect({.address = address, .shared_memory = local}); };
-    CheckFails(as_guest(kGroup + 1, connect), kUnavailable, {"Permission denied"});
+    CheckFails(as_guest(kGroup + 1, connect), kUnavailable, {"permission", "the group 54322"});
     sessions.push_back(Ok(as_guest(kGroup, connect)));
     sessions.push_back(Ok(connect()));
   }

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -112,6 +113,32 @@ def test_a_trace_that_cannot_be_had_is_refused_at_once(start, tmp_path):
     assert "cannot write" in said
     assert daemon.ask("trace", "--seconds=0.01", "--out", tmp_path / "empty")["spans"] == 0
     assert json.loads((tmp_path / "empty").read_text())["traceEvents"] == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_trace_ends_with_its_command_and_spares_the_last(start, eventually, tmp_path, ending):
+    daemon = start()
+    session = kiln.connect(daemon.address)
+    file = tmp_path / "trace.json"
+    file.write_text("earlier")
+
+    def is_traced():
+        before = timestamps(session)
+        session.buffer([1]).numpy()
+        return timestamps(session) > before
+
+    command = ["./kiln", "trace", "--seconds=60", "--out", file, "--address", daemon.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+        assert "recording" in recorder.stderr.readline()
+        eventually(is_traced)
+        recorder.send_signal(ending)
+    assert file.read_text() == "earlier"
+    assert ending == signal.SIGKILL or list(tmp_path.iterdir()) == [file]
+
+    eventually(lambda: not is_traced())
+    daemon.run("trace", "--seconds=0.01", "--out", file)
+    assert "traceEvents" in json.loads(file.read_text())
+    assert list(tmp_path.iterdir()) == [file]
 
 
 @pytest.mark.parametrize("variable", ["NVTX_INJECTION64_PATH", "LD_PRELOAD"])

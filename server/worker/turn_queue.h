@@ -8,13 +8,13 @@
 
 namespace kiln::worker {
 
-// Where one session's compiles wait. A compiler serves its requests in order, and is given only a
-// few of each session's at once, so sessions take turns. It belongs to the executor's thread.
-class CompileQueue {
+// Where one session's compiles, or its builds, wait. Only a few of each session's run at once, so
+// sessions take turns. It belongs to the executor's thread.
+class TurnQueue {
  public:
   using Start = absl::AnyInvocable<void() &&>;
 
-  explicit CompileQueue(uint64_t most_at_once) : most_at_once_(most_at_once) {}
+  explicit TurnQueue(uint64_t most_at_once) : most_at_once_(most_at_once) {}
 
   bool empty() const { return running_ == 0; }
 
