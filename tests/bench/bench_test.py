@@ -9,7 +9,7 @@ def test_every_row_is_measured():
     report = json.loads(subprocess.check_output(command))
     rows = {row["work"]: row for row in report["rows"]}
     assert report["backend"] == "cpu"
-    assert len(rows) == 19
+    assert len(rows) == 21
     assert all(row["kiln"] is not None for row in rows.values())
     assert rows["dispatch and wait"]["met"] is None  # Its baseline needs CUDA.
     tcp = rows["dispatch and wait over TCP"]

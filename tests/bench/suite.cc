@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 
 #include "tests/bench/crowd.h"
 #include "tests/bench/python_script.h"
@@ -65,11 +66,17 @@ Suite::Suite(const std::string& adapter, const std::string& folder, bool quick)
 
 const std::vector<std::pair<std::string, Suite::Part>>& Suite::Parts() {
   static const std::vector<std::pair<std::string, Part>> kParts = {
-      {"dispatch", &Suite::Dispatch}, {"python", &Suite::Python},
-      {"graph", &Suite::Graph},       {"transfers", &Suite::Transfers},
-      {"clients", &Suite::Clients},   {"tcp", &Suite::Tcp},
-      {"start", &Suite::Start},       {"compile", &Suite::Compile},
-      {"idle", &Suite::Idle},         {"allocations", &Suite::Allocations},
+      {"dispatch", &Suite::Dispatch},
+      {"python", &Suite::Python},
+      {"graph", &Suite::Graph},
+      {"transfers", &Suite::Transfers},
+      {"clients", &Suite::Clients},
+      {"tcp", &Suite::Tcp},
+      {"start", &Suite::Start},
+      {"compile", &Suite::Compile},
+      {"idle", &Suite::Idle},
+      {"allocations", &Suite::Allocations},
+      {"neighbours", &Suite::Neighbours},
   };
   return kParts;
 }
@@ -189,6 +196,22 @@ std::vector<Row> Suite::Allocations() const {
   const int count = Count(1'000'000);
   return {{Format("growth of all processes over {} allocations", count), "MiB",
            GrowthOverAllocations(daemon_, local_, count) / (1 << 20), AtMost(1)}};
+}
+
+std::vector<Row> Suite::Neighbours() const {
+  const auto row = [&](std::string_view things, int count, auto make) {
+    const ConnectOptions other = {.address = daemon_.address(), .adapter = adapter().uuid()};
+    make(Must(Connect(other)), 1000);  // The renderer's kernels are now loaded.
+    const auto work = [&] {
+      make(Must(Connect(other)), count);
+      // The daemon may go on freeing it for a while.
+      std::this_thread::sleep_for(std::chrono::duration<double>(crowd_seconds()));
+    };
+    return Row{Format("longest dispatch while a neighbour makes and releases {} {}", count, things),
+               "ms", LongestDispatchDuring(local_, work) * kMilli, AtMost(20)};
+  };
+  return {row("triangles", Count(5'000'000), MakeLargeMesh),
+          row("instances", Count(1'000'000), MakeLargeScene)};
 }
 
 }  // namespace kiln::bench

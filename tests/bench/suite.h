@@ -37,6 +37,7 @@ class Suite {
   std::vector<Row> Compile() const;
   std::vector<Row> Idle() const;
   std::vector<Row> Allocations() const;
+  std::vector<Row> Neighbours() const;
 
   int Count(int full) const { return quick_ ? 1 + (full / 1000) : full; }
   uint64_t transfer_bytes() const { return quick_ ? 4 << 20 : 256 << 20; }

@@ -1,6 +1,8 @@
 #include "tests/bench/through_kiln.h"
 
+#include <cmath>
 #include <fstream>
+#include <future>
 #include <iterator>
 #include <optional>
 #include <random>
@@ -52,6 +54,14 @@ double SumOfStat(std::span<const uint32_t> processes, std::initializer_list<size
   return sum;
 }
 
+// What a camera at the origin sees straight below it.
+template <typename T>
+T PixelOf(const Scene& scene, const std::string& output) {
+  const Camera camera = Must(scene.AddCamera({.width = 1, .height = 1, .outputs = {output}}));
+  Must(Must(camera.Render()).Wait());
+  return Must(camera.outputs().front().buffer.Read<T>()).front();
+}
+
 }  // namespace
 
 Samples DispatchAndWait(const Session& session, int count) {
@@ -59,6 +69,57 @@ Samples DispatchAndWait(const Session& session, int count) {
   Samples samples = Samples::Of(count, [&] { Must(saxpy.Dispatch().Wait()); });
   saxpy.Check(Samples::Runs(count));
   return samples;
+}
+
+double LongestDispatchDuring(const Session& session, const std::function<void()>& work) {
+  const Saxpy saxpy(session);
+  Must(saxpy.Dispatch().Wait());
+  int launches = 1;
+  double longest = 0;
+  // The pauses leave the cores to the work.
+  const std::future<void> done = std::async(std::launch::async, work);
+  do {
+    longest = std::max(longest, SecondsOf([&] { Must(saxpy.Dispatch().Wait()); }));
+    ++launches;
+  } while (done.wait_for(std::chrono::microseconds(500)) == std::future_status::timeout);
+  saxpy.Check(launches);
+  return longest;
+}
+
+void MakeLargeMesh(const Session& session, uint32_t triangles) {
+  const auto side = static_cast<uint32_t>(std::ceil(std::sqrt(triangles / 2))) + 1;
+  std::vector<Vec3> vertices;
+  std::vector<Triangle> faces;
+  for (uint32_t at = 0; at < side * side; ++at) {
+    vertices.push_back({static_cast<float>(at % side), static_cast<float>(at / side), 0});
+    if (at % side == 0 || at < side) continue;
+    faces.push_back({at - side - 1, at - side, at});
+    faces.push_back({at - side - 1, at, at - 1});
+  }
+  {
+    const Scene scene = Must(session.CreateScene({}));
+    Must(scene.AddMesh(Must(session.CreateMesh(vertices, faces)), {.position = {-1.3, -1.4, -2}}));
+    Expect(std::abs(PixelOf<float>(scene, "depth") - 2) < 1e-3, "a mesh's depth");
+  }
+  Must(session.GetStatistics());  // Releases go before it.
+}
+
+void MakeLargeScene(Session session, uint32_t instances) {
+  // In a row, of which the camera sees only the last.
+  std::vector<std::pair<Shape, InstanceOptions>> balls;
+  for (uint32_t left = instances; left-- > 0;) {
+    balls.emplace_back(Sphere{1}, InstanceOptions{.position = {4.0F * left, 0, -2}});
+  }
+  {
+    const Scene scene = Must(session.CreateScene({}));
+    Must(scene.AddAll(balls));
+    Expect(PixelOf<uint32_t>(scene, "instance") == instances - 1, "a pixel's instance");
+  }
+  Must(session.GetStatistics());
+  // This one goes with its session.
+  const Scene scene = Must(session.CreateScene({}));
+  Must(scene.AddAll(balls));
+  session.Close();
 }
 
 Samples GraphAndWait(const Session& session, int count, bool unchecked) {

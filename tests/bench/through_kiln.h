@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -20,6 +21,13 @@ TransferTimes TransferOrdinaryMemory(const Session& session, uint64_t size_bytes
 Samples CompileNewKernels(const Session& session, int count);
 // The rounds with which the step kernel takes that long on the device.
 uint32_t RoundsFor(const Session& session, double seconds);
+
+// The longest that a dispatch and its wait take, while another thread does `work`.
+double LongestDispatchDuring(const Session& session, const std::function<void()>& work);
+// These make something large, draw a pixel of it and release it. The mesh has about that many
+// triangles.
+void MakeLargeMesh(const Session& session, uint32_t triangles);
+void MakeLargeScene(Session session, uint32_t instances);
 
 // The arguments of these roles are an address and an adapter. The first also takes the rounds, and
 // steps in a crowd. The second sends the seconds from nothing to a first result.
