@@ -90,7 +90,8 @@ absl::StatusOr<Choice> ChooseAdapter(const v1::OpenSessionRequest& request,
   const std::string& wanted = request.adapter();
   const auto& adapters = candidates.listing.adapters();
   for (const auto& [index, adapter] : std::views::enumerate(adapters)) {
-    if (absl::EqualsIgnoreCase(wanted, adapter.uuid())) return Choice{static_cast<size_t>(index)};
+    if (absl::EqualsIgnoreCase(AsListed(wanted), adapter.uuid()))
+      return Choice{static_cast<size_t>(index)};
   }
   const std::vector<Seen> seen = SeenBy(request, candidates);
   std::optional<Choice> troubled;
@@ -110,7 +111,7 @@ absl::StatusOr<Choice> ChooseAdapter(const v1::OpenSessionRequest& request,
 absl::Status KeepAdapters(std::span<const std::string> names, v1::ListAdaptersResponse& listing) {
   if (names.empty()) return absl::OkStatus();
   const auto fits = [](const std::string& name, const v1::Adapter& adapter) {
-    return absl::EqualsIgnoreCase(name, adapter.uuid()) || name == adapter.backend() ||
+    return absl::EqualsIgnoreCase(AsListed(name), adapter.uuid()) || name == adapter.backend() ||
            name == NameOf(adapter);
   };
   auto& adapters = *listing.mutable_adapters();

@@ -78,6 +78,23 @@ TEST_CASE("a number means what it does to the client") {
   CHECK(daemon.Uuid("hip:0", {{"CUDA_VISIBLE_DEVICES", "2"}}) == "GPU-h2");
 }
 
+TEST_CASE("a MIG instance is found by the name that NVIDIA's tools give it") {
+  const MadeUpDaemon daemon;
+  CHECK(daemon.Uuid("", {{"CUDA_VISIBLE_DEVICES", "MIG-cc"}}) == "GPU-cc");
+  CHECK(daemon.Uuid("cuda:1", {{"CUDA_VISIBLE_DEVICES", "GPU-aa,MIG-d"}}) == "GPU-dd");
+  CHECK(daemon.Uuid("", {{"NVIDIA_VISIBLE_DEVICES", "MIG-dd"}}) == "GPU-dd");
+  CHECK(daemon.Uuid("MIG-cc", {}) == "GPU-cc");
+}
+
+TEST_CASE("HIP skips a repeated device, and ROCr stops at one") {
+  const MadeUpDaemon daemon;
+  CHECK(daemon.Uuid("hip:1", {{"HIP_VISIBLE_DEVICES", "2,2,0"}}) == "GPU-h0");
+  CHECK(daemon.Uuid("hip:1", {{"CUDA_VISIBLE_DEVICES", "2,2,0"}}) == "GPU-h0");
+  const Environment repeated = {{"ROCR_VISIBLE_DEVICES", "2,2,0"}};
+  CHECK(daemon.Uuid("hip:0", repeated) == "GPU-h2");
+  CHECK(!daemon.Choose("hip:1", &repeated).ok());
+}
+
 TEST_CASE("the daemon's own numbers count only for a client that gives none") {
   const MadeUpDaemon daemon({3, 2, 7});
   CHECK(daemon.Uuid("cuda:0", {{"CUDA_VISIBLE_DEVICES", "2,3"}}) == "GPU-cc");

@@ -1,6 +1,7 @@
 #include "server/front/visible_adapters.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 
 #include <absl/strings/ascii.h>
@@ -23,53 +24,78 @@ std::optional<std::string_view> ValueOf(const v1::ClientDevices& client, const c
   return found->second;
 }
 
+bool NamesUuid(std::string_view entry) {
+  return absl::StartsWithIgnoreCase(AsListed(entry), "GPU-");
+}
+
 // `entry` is an index, or the start of one UUID. Null if it names none.
 const v1::Adapter* Find(const Adapters& adapters, std::string_view entry) {
+  entry = absl::StripAsciiWhitespace(entry);
   if (size_t index = 0; absl::SimpleAtoi(entry, &index)) {
     return index < adapters.size() ? adapters[index] : nullptr;
   }
+  if (!NamesUuid(entry)) return nullptr;
+  const std::string start = AsListed(entry);
   const auto starts_so = [&](const v1::Adapter* adapter) {
-    return !entry.empty() && absl::StartsWithIgnoreCase(adapter->uuid(), entry);
+    return absl::StartsWithIgnoreCase(adapter->uuid(), start);
   };
   return std::ranges::count_if(adapters, starts_so) == 1
              ? *std::ranges::find_if(adapters, starts_so)
              : nullptr;
 }
 
-// As in the drivers, an entry that names nothing ends the list, and a repeated one empties it.
-Adapters Filter(Adapters adapters, std::optional<std::string_view> list) {
+// What an adapter that is named a second time does.
+enum class Repeat : uint8_t { kEmptiesList, kEndsList, kIsSkipped };
+
+// As in the drivers, an entry that names nothing ends the list.
+Adapters Filter(Adapters adapters, std::optional<std::string_view> list, Repeat repeat) {
   if (!list) return adapters;
   Adapters visible;
   for (const std::string_view entry : absl::StrSplit(*list, ',')) {
-    const v1::Adapter* adapter = Find(adapters, absl::StripAsciiWhitespace(entry));
+    const v1::Adapter* adapter = Find(adapters, entry);
     if (adapter == nullptr) break;
-    if (std::ranges::contains(visible, adapter)) return {};
-    visible.push_back(adapter);
+    if (!std::ranges::contains(visible, adapter)) {
+      visible.push_back(adapter);
+    } else if (repeat != Repeat::kIsSkipped) {
+      return repeat == Repeat::kEndsList ? visible : Adapters();
+    }
   }
   return visible;
 }
 
 Adapters VisibleToCuda(const v1::ClientDevices& client, Adapters adapters) {
   // A container holds only these. Indices there are its host's, which a daemon in it cannot know.
-  if (const auto contained = ValueOf(client, "NVIDIA_VISIBLE_DEVICES");
-      contained && contained->starts_with("GPU-")) {
+  if (const auto list = ValueOf(client, "NVIDIA_VISIBLE_DEVICES"); list && NamesUuid(*list)) {
+    Adapters contained;
+    for (const std::string_view entry : absl::StrSplit(*list, ',')) {
+      if (NamesUuid(absl::StripAsciiWhitespace(entry))) contained.push_back(Find(adapters, entry));
+    }
     std::erase_if(adapters, [&](const v1::Adapter* adapter) {
-      return !absl::StrContainsIgnoreCase(*contained, adapter->uuid());
+      return !std::ranges::contains(contained, adapter);
     });
   }
   if (ValueOf(client, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID") {
     std::ranges::stable_sort(adapters, {}, &v1::Adapter::pci_id);
   }
-  return Filter(std::move(adapters), ValueOf(client, "CUDA_VISIBLE_DEVICES"));
+  return Filter(std::move(adapters), ValueOf(client, "CUDA_VISIBLE_DEVICES"), Repeat::kEmptiesList);
 }
 
+// HIP's list picks from what ROCr, the runtime below it, has left.
 Adapters VisibleToHip(const v1::ClientDevices& client, Adapters adapters) {
+  adapters =
+      Filter(std::move(adapters), ValueOf(client, "ROCR_VISIBLE_DEVICES"), Repeat::kEndsList);
   const auto own = ValueOf(client, "HIP_VISIBLE_DEVICES");
-  return Filter(Filter(std::move(adapters), ValueOf(client, "ROCR_VISIBLE_DEVICES")),
-                own ? own : ValueOf(client, "CUDA_VISIBLE_DEVICES"));
+  return Filter(std::move(adapters), own ? own : ValueOf(client, "CUDA_VISIBLE_DEVICES"),
+                Repeat::kIsSkipped);
 }
 
 }  // namespace
+
+std::string AsListed(std::string_view uuid) {
+  constexpr std::string_view kMig = "MIG-";
+  if (!absl::StartsWithIgnoreCase(uuid, kMig)) return std::string(uuid);
+  return Format("GPU-{}", uuid.substr(kMig.size()));
+}
 
 std::vector<std::string> VisibleAdapters(const v1::ClientDevices& client, std::string_view backend,
                                          std::span<const v1::Adapter> machine) {

@@ -11,6 +11,10 @@
 
 namespace kiln::front {
 
+// NVIDIA's tools write a MIG instance's UUID after "MIG-", and its adapter has it after "GPU-". Any
+// other text stays as it is.
+std::string AsListed(std::string_view uuid);
+
 // The UUIDs of `backend`'s adapters, in the order in which the client numbers them. `machine` has
 // every adapter of the machine, as a process with none of kVisibilityVariables lists them.
 std::vector<std::string> VisibleAdapters(const v1::ClientDevices& client, std::string_view backend,
