@@ -1,12 +1,16 @@
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include "base/byte_range.h"
+#include "base/environment.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/toolchain.h"
 #include "server/compile/vendor_library.h"
@@ -35,16 +39,60 @@ struct Api {
 #undef KILN_DECLARE
 };
 
-absl::StatusOr<Api> LoadApi() {
-  KILN_ASSIGN_OR_RETURN(const SharedLibrary library,
-                        FindLibrary("CUDA kernels need NVRTC 12 or 13", "KILN_NVRTC_LIBRARY",
-                                    {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13",
-                                     "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"}));
+absl::StatusOr<Api> ApiOf(const SharedLibrary& library) {
   Api api;
 #define KILN_FIND(call) KILN_RETURN_IF_ERROR(library.Find(#call, api.call));
   KILN_NVRTC_CALLS(KILN_FIND)
 #undef KILN_FIND
   return api;
+}
+
+// Major and minor.
+std::pair<int, int> VersionOf(const Api& api) {
+  std::pair<int, int> version;
+  api.nvrtcVersion(&version.first, &version.second);
+  return version;
+}
+
+absl::Status CheckArchitecture(const Api& api, std::string_view architecture) {
+  int count = 0;
+  api.nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> numbers(count);
+  api.nvrtcGetSupportedArchs(numbers.data());
+  if (std::ranges::any_of(numbers, [&](int n) { return architecture == Format("sm_{}", n); })) {
+    return absl::OkStatus();
+  }
+  const auto [major, minor] = VersionOf(api);
+  return FailedPrecondition("NVRTC {}.{} cannot compile for {}, only for sm_{}", major, minor,
+                            architecture, absl::StrJoin(numbers, ", sm_"));
+}
+
+// The newest major version of CUDA that the machine's driver supports, if it has a driver. Asking
+// does not start it.
+std::optional<int> DriverMajorVersion() {
+  // Not a SharedLibrary, which would stay and count against this process's limit on memory.
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (driver == nullptr) return std::nullopt;
+  const absl::Cleanup unload = [&] { dlclose(driver); };
+  auto* ask = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"));
+  int version = 0;
+  if (ask == nullptr || ask(&version) != 0) return std::nullopt;
+  return version / 1000;
+}
+
+// The first NVRTC that has the architecture, and whose major version is at most `newest`.
+absl::StatusOr<SharedLibrary> FindNvrtc(std::string_view architecture, std::optional<int> newest) {
+  std::vector<std::string> names =
+      absl::StrSplit(EnvironmentValue("KILN_NVRTC_CANDIDATES"), ':', absl::SkipEmpty());
+  names.insert(names.end(), {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13",
+                             "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"});
+  const auto check = [&](const SharedLibrary& library) {
+    KILN_ASSIGN_OR_RETURN(const Api api, ApiOf(library));
+    if (newest && VersionOf(api).first > *newest) return FailedPrecondition("it is too new");
+    return CheckArchitecture(api, architecture);
+  };
+  return FindLibrary("CUDA kernels need NVRTC 12 or 13", "KILN_NVRTC_LIBRARY", std::move(names),
+                     check);
 }
 
 // The number that comes right before or after `label` in the log of ptxas, or 0.
@@ -84,23 +132,10 @@ class Nvrtc final : public Toolchain {
  public:
   Nvrtc(const Api& api, std::string architecture, std::filesystem::path folder)
       : api_(api), architecture_(std::move(architecture)), folder_(std::move(folder)) {
-    api_.nvrtcVersion(&version_.first, &version_.second);
     library_ = LibraryOf(reinterpret_cast<void*>(api_.nvrtcVersion));
     // NVRTC loads this by name, which finds it outside the library path only if it is loaded.
     SharedLibrary::Load(library_.parent_path() / ("libnvrtc-builtins.so." + Release()))
         .IgnoreError();
-  }
-
-  absl::Status CheckArchitecture() const {
-    int count = 0;
-    api_.nvrtcGetNumSupportedArchs(&count);
-    std::vector<int> numbers(count);
-    api_.nvrtcGetSupportedArchs(numbers.data());
-    if (std::ranges::any_of(numbers, [&](int n) { return architecture_ == Format("sm_{}", n); })) {
-      return absl::OkStatus();
-    }
-    return FailedPrecondition("NVRTC {} cannot compile for {}, only for sm_{}", Release(),
-                              architecture_, absl::StrJoin(numbers, ", sm_"));
   }
 
   std::string Name() const override { return "NVRTC " + Release(); }
@@ -146,7 +181,7 @@ class Nvrtc final : public Toolchain {
 
   std::vector<std::string> Flags(const Translation& translation,
                                  const v1::CompileOptions& options) const {
-    // A real architecture gives a cubin, which also loads under a driver older than NVRTC.
+    // A real architecture gives a cubin, which also loads under an older minor version.
     std::vector<std::string> flags = {"-arch=" + architecture_, "-std=c++17", "-w",
                                       "-I" + folder_.string(), "--ptxas-options=-v"};
     if (options.fast_math()) flags.emplace_back("--use_fast_math");
@@ -182,17 +217,20 @@ class Nvrtc final : public Toolchain {
   const std::string architecture_;
   const std::filesystem::path folder_;
   std::filesystem::path library_;
-  std::pair<int, int> version_;
+  const std::pair<int, int> version_ = VersionOf(api_);
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenNvrtc(const std::string& architecture,
                                                      const std::filesystem::path& folder) {
-  KILN_ASSIGN_OR_RETURN(const Api api, LoadApi());
-  auto nvrtc = std::make_unique<Nvrtc>(api, architecture, folder);
-  KILN_RETURN_IF_ERROR(nvrtc->CheckArchitecture());
-  return nvrtc;
+  // A driver loads no cubin of a later major version. Such an NVRTC still serves to check kernels,
+  // and if one is to be loaded, that error names both versions.
+  absl::StatusOr<SharedLibrary> library = FindNvrtc(architecture, DriverMajorVersion());
+  if (!library.ok()) library = FindNvrtc(architecture, std::nullopt);
+  KILN_RETURN_IF_ERROR(library.status());
+  KILN_ASSIGN_OR_RETURN(const Api api, ApiOf(*library));
+  return std::make_unique<Nvrtc>(api, architecture, folder);
 }
 
 }  // namespace kiln::compile

@@ -9,15 +9,23 @@
 
 namespace kiln::compile {
 
-absl::StatusOr<SharedLibrary> FindLibrary(std::string_view need, const char* variable,
-                                          std::vector<std::string> names) {
+absl::StatusOr<SharedLibrary> FindLibrary(
+    std::string_view need, const char* variable, std::vector<std::string> names,
+    const std::function<absl::Status(const SharedLibrary&)>& check) {
   if (const std::string path = EnvironmentValue(variable); !path.empty()) names = {path};
   std::vector<std::string> reasons;
+  absl::Status unfit;
   for (const std::string& name : names) {
     absl::StatusOr<SharedLibrary> library = SharedLibrary::Load(name);
-    if (library.ok()) return library;
-    reasons.emplace_back(library.status().message());
+    if (!library.ok()) {
+      reasons.emplace_back(library.status().message());
+      continue;
+    }
+    const absl::Status fit = check ? check(*library) : absl::OkStatus();
+    if (fit.ok()) return library;
+    unfit.Update(fit);
   }
+  KILN_RETURN_IF_ERROR(unfit);
   return FailedPrecondition("{}; install it, or set {} to its path ({})", need, variable,
                             absl::StrJoin(reasons, "; "));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,9 +11,11 @@
 namespace kiln::compile {
 
 // Loads the library that the environment's `variable` names, or else the first of `names` that is
-// there. FAILED_PRECONDITION, with a message that starts with `need`, if there is none.
-absl::StatusOr<SharedLibrary> FindLibrary(std::string_view need, const char* variable,
-                                          std::vector<std::string> names);
+// there and passes `check`. If none passes, the error is the first one's. If none is there, it is
+// FAILED_PRECONDITION, with a message that starts with `need`.
+absl::StatusOr<SharedLibrary> FindLibrary(
+    std::string_view need, const char* variable, std::vector<std::string> names,
+    const std::function<absl::Status(const SharedLibrary&)>& check = nullptr);
 
 // The file that really holds a loaded function.
 std::filesystem::path LibraryOf(const void* function);

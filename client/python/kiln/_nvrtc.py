@@ -1,4 +1,4 @@
-"""NVIDIA's wheel of NVRTC, which the daemon needs to compile for CUDA."""
+"""NVIDIA's wheels of NVRTC, which the daemon needs to compile for CUDA."""
 
 import os
 import sys
@@ -8,11 +8,13 @@ _LIBRARIES = ("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrtc.
 
 
 def offer_to_daemons() -> None:
-    """Names the one that this Python has, if any, to the daemons that it starts from now on.
+    """Names those that this Python has to the daemons that it starts from now on.
 
     By itself a daemon looks only beside the package, but pip leaves NVRTC where it finds it: with
-    the system's PyTorch, say. What the user has set is kept.
+    the system's PyTorch, say. The daemon takes one that suits its driver and its GPU, from these or
+    from the system's.
     """
-    places = (Path(folder, library) for library in _LIBRARIES for folder in sys.path)
-    if found := next(filter(os.path.isfile, places), None):
-        os.environ.setdefault("KILN_NVRTC_LIBRARY", str(found.absolute()))
+    offered = os.environ.get("KILN_NVRTC_CANDIDATES", "").split(os.pathsep)
+    own = (str(Path(folder, library).absolute()) for library in _LIBRARIES for folder in sys.path)
+    if found := dict.fromkeys(filter(os.path.isfile, (*offered, *own))):
+        os.environ["KILN_NVRTC_CANDIDATES"] = os.pathsep.join(found)
