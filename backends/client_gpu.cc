@@ -71,6 +71,8 @@ class VendorGpu final : public ClientGpu {
   absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t size_bytes) const override {
     Pointer address = {};
     KILN_RETURN_IF_ERROR(WithContext([&] {
+      // A framework may have brought another version than the daemon's.
+      KILN_RETURN_IF_ERROR(InContext("this process cannot map a buffer", api_.CheckVersion()));
       KILN_RETURN_IF_ERROR(
           api_.address_reserve(&address, size_bytes, kSlabGranularity, Pointer{}, 0));
       absl::Status status = ImportAndMap(api_, ordinal_, slab, address, size_bytes);

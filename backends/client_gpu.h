@@ -33,7 +33,8 @@ class ClientGpu {
   // As its adapter is listed.
   virtual std::string_view uuid() const = 0;
 
-  // Maps all of a slab, at any free addresses.
+  // Maps all of a slab, at any free addresses. FAILED_PRECONDITION if this process's version of the
+  // driver would never free it.
   virtual absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab,
                                                 uint64_t size_bytes) const = 0;
   // Does not wait: no queued work may still use the slab.

@@ -4,6 +4,8 @@
 #include <array>
 #include <filesystem>
 #include <map>
+#include <random>
+#include <ranges>
 #include <string>
 
 #include "backends/logging_driver.h"
@@ -119,6 +121,43 @@ TEST_CASE("a graph of a plain list runs it in order, even if it is empty") {
   for (const GraphId launched : {graph, empty, graph}) adapter.Run(LaunchGraph{launched});
   CHECK(adapter.Read(adapter.memory, 1) == Words{123123});
   for (const GraphId made : {empty, graph}) adapter.driver->DestroyGraph(made);
+}
+
+TEST_CASE("slabs of any sizes come and go within a range, whose rest stays reserved") {
+  ON_EVERY_BACKEND(backend);
+  TestAdapter adapter(backend);
+  Driver& driver = *adapter.driver;
+  constexpr uint64_t kUnit = kSlabGranularity;
+  constexpr uint32_t kUnits = 16;
+  const DeviceAddress first = Ok(driver.ReserveAddresses(0, kUnits * kUnit));
+  const auto is_free = [&](uint32_t unit) {
+    const DeviceAddress given = Ok(driver.ReserveAddresses(first + (unit * kUnit), kUnit));
+    driver.ReleaseAddresses(given, kUnit);
+    return given == first + (unit * kUnit);
+  };
+
+  std::mt19937 random(1);
+  std::map<uint32_t, uint32_t> sizes;  // Of the mapped slabs, by their places, in units.
+  for (int step = 0; step < 40; ++step) {
+    const uint32_t size = 1 + (random() % 3);
+    const uint32_t place = random() % (kUnits - size + 1);
+    std::erase_if(sizes, [&](const auto& slab) {
+      const bool in_the_way = slab.first < place + size && place < slab.first + slab.second;
+      if (in_the_way) driver.UnmapSlab(first + (slab.first * kUnit), slab.second * kUnit);
+      return in_the_way;
+    });
+    Ok(driver.MapSlab(Ok(driver.CreateSlab(size * kUnit)), first + (place * kUnit), size * kUnit));
+    sizes[place] = size;
+    adapter.Run(Fill{first + ((place + size) * kUnit) - 4, 1, 4, place});
+    CHECK(!is_free(random() % kUnits));
+  }
+  for (const auto [place, size] : sizes) {
+    CHECK(adapter.Read(first + ((place + size) * kUnit) - 4, 1) == Words{place});
+    driver.UnmapSlab(first + (place * kUnit), size * kUnit);
+  }
+  driver.ReleaseAddresses(first, kUnits * kUnit);
+  // CUDA does not promise an address that was just freed.
+  if (backend.name != "cuda") CHECK(std::ranges::all_of(std::views::iota(0U, kUnits), is_free));
 }
 
 TEST_CASE("a graph fills and copies more than 4 GiB at once") {

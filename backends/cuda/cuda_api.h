@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -59,7 +58,18 @@ struct CudaApi {
   static constexpr auto kComputeUnits = CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
   static constexpr auto kIntegrated = CU_DEVICE_ATTRIBUTE_INTEGRATED;
   static constexpr auto kMaxThreadsPerGroup = CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
-  static constexpr auto kWaveSize = CU_DEVICE_ATTRIBUTE_WARP_SIZE;
+  // What a device must have, and its name for people.
+  static constexpr std::array kNeededAttributes = {
+      std::pair{CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                "virtual memory management"},
+      std::pair{CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
+                "the export of memory as a file descriptor"}};
+
+  static constexpr uint64_t kMaxThreadsPerAxis = uint64_t{1} << 32;
+  // Whether a slab needs a reservation of addresses to itself, which ends when it is unmapped.
+  static constexpr bool kReservesEachSlab = false;
+  // Whether an executable graph grows with each update of a kernel's arguments.
+  static constexpr bool kGraphUpdatesTakeMemory = false;
 
   static constexpr auto kFileDescriptorHandle = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   static constexpr auto kHostRegisterMapped = CU_MEMHOSTREGISTER_DEVICEMAP;
@@ -119,11 +129,10 @@ struct CudaApi {
   absl::StatusOr<std::string> Architecture(Device device) const;
   absl::StatusOr<std::string> ApiVersion() const;
   std::string DriverVersion() const;
-  static bool HasTextureHardware(std::string_view /*architecture*/) { return true; }
+  static absl::StatusOr<bool> HasTextureHardware(Device /*device*/) { return true; }
 
-  absl::Status ImportMemory(Memory* memory, int fd) const {
-    return memory_import(memory, std::bit_cast<void*>(intptr_t{fd}), kFileDescriptorHandle);
-  }
+  // Fails if this version of the driver is unfit to map slabs. Any that has the symbols is fit.
+  static absl::Status CheckVersion() { return absl::OkStatus(); }
 
   absl::Status Copy(Pointer destination, Pointer source, size_t size_bytes, Stream stream) const {
     return copy(destination, source, size_bytes, stream);

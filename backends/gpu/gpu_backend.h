@@ -19,6 +19,9 @@ class GpuBackend {
   static Backend Get() { return {.name = Api::kBackend, .list_adapters = List, .open = Open}; }
 
  private:
+  // As kernels see it. Where the hardware's waves have 64, each holds two of Kiln's.
+  static constexpr uint32_t kLanesInWave = 32;
+
   static absl::StatusOr<const Api*> Load() {
     // An operator's own settings win.
     for (const auto& [name, value] : Api::kWorkerEnvironment) setenv(name, value, /*replace=*/0);
@@ -48,17 +51,36 @@ class GpuBackend {
                         .memory_bytes = memory_bytes,
                         .compute_units = attribute(Api::kComputeUnits),
                         .integrated = attribute(Api::kIntegrated) != 0,
-                        .wave_size = attribute(Api::kWaveSize),
-                        .max_threads_per_group = attribute(Api::kMaxThreadsPerGroup)};
+                        .wave_size = kLanesInWave,
+                        .max_threads_per_group = attribute(Api::kMaxThreadsPerGroup),
+                        .max_threads_per_axis = Api::kMaxThreadsPerAxis};
     KILN_RETURN_IF_ERROR(status);
     KILN_ASSIGN_OR_RETURN(info.uuid, api.Uuid(device));
     KILN_ASSIGN_OR_RETURN(info.architecture, api.Architecture(device));
     KILN_ASSIGN_OR_RETURN(info.api_version, api.ApiVersion());
     info.driver_version = api.DriverVersion();
-    info.texture_hardware = Api::HasTextureHardware(info.architecture);
+    KILN_ASSIGN_OR_RETURN(info.texture_hardware, api.HasTextureHardware(device));
     return info;
   }
 
+  // Fails unless slabs can be made on the adapter, shared, and freed.
+  static absl::Status CheckSlabs(const Api& api, const AdapterInfo& info) {
+    KILN_RETURN_IF_ERROR(api.CheckVersion());
+    typename Api::Device device = {};
+    KILN_RETURN_IF_ERROR(api.device_get(&device, static_cast<int>(info.ordinal)));
+    for (const auto& [attribute, feature] : Api::kNeededAttributes) {
+      int present = 0;
+      KILN_RETURN_IF_ERROR(api.device_attribute(&present, attribute, device));
+      if (present == 0) {
+        return FailedPrecondition("{}:{} ({}) lacks {} under this driver, and buffers need that",
+                                  info.backend, info.ordinal, info.name, feature);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // While any adapter can be used, the others are listed too, since clients count them all. They
+  // give their reason when they are opened.
   static absl::StatusOr<std::vector<AdapterInfo>> List() {
     KILN_ASSIGN_OR_RETURN(const Api* api, Load());
     int count = 0;
@@ -67,12 +89,19 @@ class GpuBackend {
     for (uint32_t ordinal = 0; ordinal < adapters.size(); ++ordinal) {
       KILN_ASSIGN_OR_RETURN(adapters[ordinal], Describe(*api, ordinal));
     }
+    absl::Status reason;
+    for (const AdapterInfo& info : adapters) {
+      reason = CheckSlabs(*api, info);
+      if (reason.ok()) break;
+    }
+    KILN_RETURN_IF_ERROR(reason);
     return adapters;
   }
 
   static absl::StatusOr<std::unique_ptr<Driver>> Open(uint32_t ordinal) {
     KILN_ASSIGN_OR_RETURN(const Api* api, Load());
     KILN_ASSIGN_OR_RETURN(AdapterInfo info, Describe(*api, ordinal));
+    KILN_RETURN_IF_ERROR(CheckSlabs(*api, info));
     return GpuDriver<Api>::Open(*api, std::move(info));
   }
 };

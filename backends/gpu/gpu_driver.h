@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
@@ -12,6 +13,8 @@
 #include "backends/gpu/gpu_image.h"
 #include "backends/gpu/gpu_kernel.h"
 #include "backends/gpu/host_copies.h"
+#include "backends/gpu/renewed_graph.h"
+#include "backends/gpu/reservations.h"
 #include "backends/gpu/slab_mapping.h"
 #include "base/overloaded.h"
 
@@ -44,14 +47,11 @@ class GpuDriver final : public Driver {
 
   absl::StatusOr<DeviceAddress> ReserveAddresses(DeviceAddress wanted,
                                                  uint64_t size_bytes) override {
-    Pointer address = {};
-    KILN_RETURN_IF_ERROR(
-        api_.address_reserve(&address, size_bytes, kSlabGranularity, ToPointer(wanted), 0));
-    return std::bit_cast<DeviceAddress>(address);
+    return reservations_.Reserve(wanted, size_bytes);
   }
 
   void ReleaseAddresses(DeviceAddress address, uint64_t size_bytes) override {
-    api_.address_free(ToPointer(address), size_bytes).IgnoreError();
+    reservations_.Release(address, size_bytes).IgnoreError();
   }
 
   absl::StatusOr<UniqueFd> CreateSlab(uint64_t size_bytes) override {
@@ -66,11 +66,13 @@ class GpuDriver final : public Driver {
   }
 
   absl::Status MapSlab(const UniqueFd& slab, DeviceAddress address, uint64_t size_bytes) override {
+    if (Api::kReservesEachSlab) KILN_RETURN_IF_ERROR(reservations_.Isolate(address, size_bytes));
     return ImportAndMap(api_, ordinal(), slab, ToPointer(address), size_bytes);
   }
 
   void UnmapSlab(DeviceAddress address, uint64_t size_bytes) override {
     api_.memory_unmap(ToPointer(address), size_bytes).IgnoreError();
+    if (Api::kReservesEachSlab) reservations_.Renew(address, size_bytes).IgnoreError();
   }
 
   absl::StatusOr<DeviceAddress> PinHostMemory(std::span<std::byte> memory) override {
@@ -166,10 +168,8 @@ class GpuDriver final : public Driver {
     return IdOf<GraphId>(Graph::Create(api_, context_, nodes));
   }
 
-  absl::Status UpdateGraph(GraphId id, uint32_t node, const Operation& operation) override {
-    Graph& graph = *std::bit_cast<Graph*>(id);
-    if (const auto* launch = std::get_if<Launch>(&operation)) return graph.Update(node, *launch);
-    return graph.Update(node, std::get<RecordTimestamp>(operation));
+  absl::Status UpdateGraph(GraphId graph, uint32_t node, const Operation& operation) override {
+    return std::bit_cast<Graph*>(graph)->Update(node, operation);
   }
 
   void DestroyGraph(GraphId graph) override { delete std::bit_cast<Graph*>(graph); }
@@ -195,7 +195,7 @@ class GpuDriver final : public Driver {
   using Pointer = Api::Pointer;
   using Stream = Api::Stream;
   using Event = Api::Event;
-  using Graph = GpuGraph<Api>;
+  using Graph = std::conditional_t<Api::kGraphUpdatesTakeMemory, RenewedGraph<Api>, GpuGraph<Api>>;
   using Image = GpuImage<Api>;
   using Kernel = GpuKernel<Api>;
 
@@ -223,6 +223,7 @@ class GpuDriver final : public Driver {
   const Api& api_;
   AdapterInfo info_;
   Api::Context context_ = {};
+  Reservations<Api> reservations_{api_};
   HostCopies host_copies_{*this};
 };
 

@@ -14,7 +14,7 @@
 
 namespace kiln::backends {
 
-// An executable graph. A GraphId is its address.
+// An executable graph.
 //
 // It is built node by node. Capturing a stream would be shorter, but HIP captures neither copies
 // to images nor events that can be timed.
@@ -39,14 +39,15 @@ class GpuGraph {
 
   absl::Status Enqueue(Api::Stream stream) const { return api_.graph_launch(executable_, stream); }
 
-  absl::Status Update(size_t node, const Launch& launch) {
-    return WithKernelNode(launch, [&](const auto* parameters) {
+  // As Driver::UpdateGraph.
+  absl::Status Update(size_t node, const Operation& operation) {
+    if (const auto* record = std::get_if<RecordTimestamp>(&operation)) {
+      return api_.graph_set_event(executable_, nodes_[node],
+                                  std::bit_cast<Event>(record->timestamp));
+    }
+    return WithKernelNode(std::get<Launch>(operation), [&](const auto* parameters) {
       return api_.graph_set_kernel(executable_, nodes_[node], parameters);
     });
-  }
-
-  absl::Status Update(size_t node, const RecordTimestamp& record) {
-    return api_.graph_set_event(executable_, nodes_[node], std::bit_cast<Event>(record.timestamp));
   }
 
  private:

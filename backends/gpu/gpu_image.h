@@ -68,7 +68,7 @@ class GpuImage {
         .filterMode = Api::kFilters[std::to_underlying(sampler.filter)],
         .flags = Api::kTextureFlags | (IsInteger(description_.type) ? Api::kIntegerTexture : 0) |
                  (description_.type == ChannelType::kSrgb8 ? Api::kSrgbTexture : 0),
-        .maxAnisotropy = 1,
+        .maxAnisotropy = 0,  // HIP takes no other, and CUDA takes it for 1.
         .mipmapFilterMode = Api::kFilters[std::to_underlying(sampler.mip_filter)],
         .maxMipmapLevelClamp = static_cast<float>(description_.levels - 1)};
     typename Api::Texture texture = {};
@@ -88,7 +88,7 @@ class GpuImage {
         .Format = Api::kChannelFormats[std::to_underlying(description_.type)],
         .NumChannels = description_.channels,
         .Flags = description_.shape == ImageShape::k2dArray ? Api::kLayeredArray : 0};
-    // A plain array where that will do, since ROCm 6 has no mipmapped ones on Linux.
+    // A plain array where that will do, since ROCm up to 7.2 has no mipmapped ones on Linux.
     if (description_.levels == 1) return api_.array_create(levels_.data(), &array);
     KILN_RETURN_IF_ERROR(api_.mipmap_create(&mipmap_, &array, description_.levels));
     for (uint32_t level = 0; level < description_.levels; ++level) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include <absl/cleanup/cleanup.h>
@@ -15,7 +16,8 @@ template <typename Api>
 absl::Status ImportAndMap(const Api& api, int ordinal, const UniqueFd& slab,
                           typename Api::Pointer address, uint64_t size_bytes) {
   typename Api::Memory memory = {};
-  KILN_RETURN_IF_ERROR(api.ImportMemory(&memory, slab.get()));
+  KILN_RETURN_IF_ERROR(api.memory_import(&memory, std::bit_cast<void*>(intptr_t{slab.get()}),
+                                         Api::kFileDescriptorHandle));
   const absl::Cleanup release = [&] { api.memory_release(memory).IgnoreError(); };
   KILN_RETURN_IF_ERROR(api.memory_map(address, size_bytes, 0, memory, 0));
   const auto access = Api::ReadWriteAccess(ordinal);

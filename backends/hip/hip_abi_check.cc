@@ -35,6 +35,8 @@ static_assert(hipDeviceAttributeIntegrated == 16);
 static_assert(hipDeviceAttributeMaxThreadsPerBlock == 56);
 static_assert(hipDeviceAttributeMultiprocessorCount == 63);
 static_assert(hipDeviceAttributeWarpSize == 87);
+static_assert(hipDeviceAttributeVirtualMemoryManagementSupported == 89);
+static_assert(hipDeviceAttributeImageSupport == 10014);
 static_assert(hipMemAccessFlagsProtReadWrite == 3);
 static_assert(hipMemHandleTypePosixFileDescriptor == 1);
 static_assert(hipMemAllocationTypePinned == 1);

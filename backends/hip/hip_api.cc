@@ -1,7 +1,6 @@
 #include "backends/hip/hip_api.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -26,6 +25,10 @@ constexpr std::array kCaptureErrors = {
 // A version is major * kMajor + minor * kMinor + patch.
 constexpr int kMajor = 10'000'000;
 constexpr int kMinor = 100'000;
+
+std::string ReleaseOf(int version) {
+  return Format("{}.{}", version / kMajor, version % kMajor / kMinor);
+}
 
 // Set by LoadOnce, before any call that could fail.
 decltype(hipGetErrorName)* error_name = nullptr;
@@ -102,26 +105,31 @@ absl::StatusOr<std::string> HipApi::Architecture(Device device) const {
 absl::StatusOr<std::string> HipApi::ApiVersion() const {
   int version = 0;
   KILN_RETURN_IF_ERROR(runtime_version(&version));
-  return Format("{}.{}", version / kMajor, version % kMajor / kMinor);
+  return ReleaseOf(version);
 }
 
 std::string HipApi::DriverVersion() const {
   int version = 0;
   if (!driver_version(&version).ok()) return "";
-  return Format("{}.{}.{}", version / kMajor, version % kMajor / kMinor, version % kMinor);
+  return Format("{}.{}", ReleaseOf(version), version % kMinor);
 }
 
-bool HipApi::HasTextureHardware(std::string_view architecture) {
-  return architecture.starts_with("gfx") && !architecture.starts_with("gfx94") &&
-         !architecture.starts_with("gfx95");
+absl::StatusOr<bool> HipApi::HasTextureHardware(Device device) const {
+  int has_images = 0;
+  KILN_RETURN_IF_ERROR(device_attribute(&has_images, hipDeviceAttributeImageSupport, device));
+  return has_images != 0;
 }
 
-// ROCm 7.1 takes the descriptor, as CUDA does. Earlier versions take its address.
-absl::Status HipApi::ImportMemory(Memory* memory, int fd) const {
+// Every slab is mapped by importing it. hipMemRelease frees what it finds in a table, from which
+// the import used to remove the memory (ROCm/clr#193). Some versions freed none (ROCm/hip#3781).
+absl::Status HipApi::CheckVersion() const {
   int version = 0;
   KILN_RETURN_IF_ERROR(runtime_version(&version));
-  void* handle = version >= 7 * kMajor + kMinor ? std::bit_cast<void*>(intptr_t{fd}) : &fd;
-  return memory_import(memory, handle, kFileDescriptorHandle);
+  if (version >= 7 * kMajor + kMinor) return absl::OkStatus();
+  return FailedPrecondition(
+      "ROCm {} never frees memory that processes have shared, so every buffer would leak: Kiln "
+      "needs ROCm 7.1 or later",
+      ReleaseOf(version));
 }
 
 }  // namespace kiln::backends

@@ -55,7 +55,17 @@ struct HipApi {
   static constexpr auto kComputeUnits = hipDeviceAttributeMultiprocessorCount;
   static constexpr auto kIntegrated = hipDeviceAttributeIntegrated;
   static constexpr auto kMaxThreadsPerGroup = hipDeviceAttributeMaxThreadsPerBlock;
-  static constexpr auto kWaveSize = hipDeviceAttributeWarpSize;
+  static constexpr std::array kNeededAttributes = {
+      std::pair{hipDeviceAttributeVirtualMemoryManagementSupported, "virtual memory management"}};
+
+  // A launch's size is given in threads, in 32 bits.
+  static constexpr uint64_t kMaxThreadsPerAxis = (uint64_t{1} << 32) - 1;
+  // Up to ROCm 7.2, hipMemSetAccess compares a size with the reservation's first mappings,
+  // whichever is meant (ROCm/rocm-systems#2516). 7.2 frees memory only with its reservation
+  // (#4363).
+  static constexpr bool kReservesEachSlab = true;
+  // ROCm/rocm-systems#10713.
+  static constexpr bool kGraphUpdatesTakeMemory = true;
 
   static constexpr auto kFileDescriptorHandle = hipMemHandleTypePosixFileDescriptor;
   static constexpr auto kHostRegisterMapped = hipHostRegisterMapped;
@@ -107,9 +117,9 @@ struct HipApi {
   absl::StatusOr<std::string> Architecture(Device device) const;
   absl::StatusOr<std::string> ApiVersion() const;
   std::string DriverVersion() const;
-  static bool HasTextureHardware(std::string_view architecture);
+  absl::StatusOr<bool> HasTextureHardware(Device device) const;
 
-  absl::Status ImportMemory(Memory* memory, int fd) const;
+  absl::Status CheckVersion() const;
 
   absl::Status Copy(Pointer destination, Pointer source, size_t size_bytes, Stream stream) const {
     return copy(destination, source, size_bytes, hipMemcpyDefault, stream);

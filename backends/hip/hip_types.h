@@ -55,6 +55,8 @@ enum hipDeviceAttribute_t : int {
   hipDeviceAttributeMaxThreadsPerBlock = 56,
   hipDeviceAttributeMultiprocessorCount = 63,
   hipDeviceAttributeWarpSize = 87,
+  hipDeviceAttributeVirtualMemoryManagementSupported = 89,
+  hipDeviceAttributeImageSupport = 10014,
 };
 
 struct hipUUID {

@@ -6,6 +6,11 @@
 #include "backends/launch_abi.h"
 
 namespace kiln::runtime {
+namespace {
+
+constexpr backends::TextureId kSoftware = {};
+
+}  // namespace
 
 HardwareImages::HardwareImages(backends::Driver& driver, Heap::Budget& budget)
     : driver_(driver), budget_(budget) {
@@ -34,15 +39,18 @@ absl::StatusOr<backends::TextureId> HardwareImages::TextureOf(Image& image,
   if (const auto found = image.textures.find(key); found != image.textures.end()) {
     return found->second;
   }
-  KILN_ASSIGN_OR_RETURN(const backends::TextureId texture,
-                        driver_.CreateTexture(image.id, sampler));
-  return image.textures[key] = texture;
+  const absl::StatusOr<backends::TextureId> texture = driver_.CreateTexture(image.id, sampler);
+  if (absl::IsAborted(texture.status())) return texture.status();
+  // A failure is kept too, so that one sampler always gives the same values.
+  return image.textures[key] = texture.value_or(kSoftware);
 }
 
 void HardwareImages::FreeRetired() {
   retired_bytes_ = 0;
   for (const auto& image : std::exchange(retired_, {})) {
-    for (const auto& [sampler, texture] : image->textures) driver_.DestroyTexture(texture);
+    for (const auto& [sampler, texture] : image->textures) {
+      if (texture != kSoftware) driver_.DestroyTexture(texture);
+    }
     driver_.DestroyImage(image->id);
     budget_.held_bytes -= image->size_bytes;
   }

@@ -37,7 +37,8 @@ class HardwareImages {
 
   // Its content is undefined. Null if the adapter cannot make such an image, or has no room for it.
   absl::StatusOr<Held> Create(const backends::ImageDescription& description);
-  // Lives as long as the image.
+  // Lives as long as the image. It is 0, which has kernels sample in software, if the adapter
+  // cannot make it.
   absl::StatusOr<backends::TextureId> TextureOf(Image& image, const backends::Sampler& sampler);
 
   bool has_retired() const { return !retired_.empty(); }

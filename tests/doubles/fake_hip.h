@@ -4,11 +4,16 @@
 // work uses prints the reason and aborts, because callers may ignore results. Independent nodes of
 // a graph run in reverse, so a missing dependency shows. A kernel's fault loses the context.
 //
+// It has the faults of the release of ROCm that it plays, which fake_hip_releases.h lists. Free
+// memory counts what this process holds, and what it has leaked.
+//
 // Each call reads these variables:
 //
 // - KILN_FAKE_HIP_DEVICES: how many devices there are (1). HIP_VISIBLE_DEVICES picks from them.
 // - KILN_FAKE_HIP_ARCHITECTURE: their architecture ("host:xnack-"). Only "host" can run kernels.
-// - KILN_FAKE_HIP_VERSION: the runtime's version (60342134).
+//   "host:gfx90a" does, and has that chip's images too.
+// - KILN_FAKE_HIP_VERSION: the runtime's version (70226015, which is 7.2).
+// - KILN_FAKE_HIP_NO_VIRTUAL_MEMORY: the number of a device that lacks it.
 // - KILN_FAKE_HIP_FAIL: CALL:RESULT makes each such call give that number, or "abort".
 //   CALL:RESULT:N does so only to the process's Nth such call.
 // - KILN_FAKE_HIP_DIRTY: if 1, new memory is not zero.
@@ -31,6 +36,7 @@
 
 #include "backends/driver.h"
 #include "backends/hip/hip_calls.h"
+#include "tests/doubles/fake_hip_releases.h"
 
 namespace kiln::fake_hip {
 
@@ -61,7 +67,11 @@ int Setting(const char* name, int otherwise);
 
 int CurrentDevice();
 void RequireDevice(int device);
-int RuntimeVersion();
+// Such as "gfx90a"; empty for a plain "host".
+std::string_view Chip();
+bool HasImages();
+
+Release PlayedRelease();
 
 // How far a stream has come, counted in operations.
 struct Progress {
@@ -111,6 +121,25 @@ std::shared_ptr<T> Withdraw(const void* handle) {
   Objects().erase(std::bit_cast<uintptr_t>(handle));
   return object;
 }
+
+// Device memory that counts as taken while this lives.
+class Charge {
+ public:
+  explicit Charge(uint64_t size_bytes) : size_bytes_(size_bytes) { total_bytes_ += size_bytes; }
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() { total_bytes_ -= size_bytes_; }
+
+  uint64_t size_bytes() const { return size_bytes_; }
+  static uint64_t total_bytes() { return total_bytes_; }
+
+ private:
+  static inline std::atomic<uint64_t> total_bytes_ = 0;
+  uint64_t size_bytes_;
+};
+
+// Frees the executable graphs that were destroyed, and whose launches have finished.
+void FreeDestroyedExecutables();
 
 // The mapping or the registered host memory that holds all of a range.
 std::shared_ptr<Object> MemoryAt(const void* address, size_t size_bytes);

@@ -1,9 +1,11 @@
 // The devices, their properties and their contexts.
 
+#include <algorithm>
 #include <string>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include "tests/doubles/fake_hip.h"
 
@@ -12,7 +14,8 @@ namespace {
 
 thread_local int current_device = 0;
 
-// The machine's numbers for the devices that this process sees. The list ends at a bad entry.
+// The machine's numbers for the devices that this process sees. The list ends at a bad entry, and
+// skips a repeated one.
 std::vector<int> VisibleDevices() {
   const int count = Setting("KILN_FAKE_HIP_DEVICES", 1);
   const std::string_view list = Setting("HIP_VISIBLE_DEVICES", "all");
@@ -23,7 +26,7 @@ std::vector<int> VisibleDevices() {
   for (const std::string_view entry : absl::StrSplit(list, ',')) {
     int number = 0;
     if (!absl::SimpleAtoi(entry, &number) || number < 0 || number >= count) break;
-    visible.push_back(number);
+    if (!std::ranges::contains(visible, number)) visible.push_back(number);
   }
   return visible;
 }
@@ -39,7 +42,7 @@ void CopyText(std::string_view text, char* destination, int capacity) {
   destination[text.copy(destination, capacity - 1)] = '\0';
 }
 
-int Attribute(hipDeviceAttribute_t attribute) {
+int Attribute(hipDeviceAttribute_t attribute, int device) {
   switch (attribute) {
     case hipDeviceAttributeIntegrated:
       return 0;
@@ -48,7 +51,11 @@ int Attribute(hipDeviceAttribute_t attribute) {
     case hipDeviceAttributeMultiprocessorCount:
       return static_cast<int>(Engine().info().compute_units);
     case hipDeviceAttributeWarpSize:
-      return Architecture().starts_with("gfx9") ? 64 : 32;
+      return Chip().starts_with("gfx9") ? 64 : 32;
+    case hipDeviceAttributeVirtualMemoryManagementSupported:
+      return NumberOf(device) == Setting("KILN_FAKE_HIP_NO_VIRTUAL_MEMORY", -1) ? 0 : 1;
+    case hipDeviceAttributeImageSupport:
+      return HasImages() ? 1 : 0;
   }
   Refuse(hipErrorInvalidValue);
 }
@@ -62,7 +69,16 @@ void RequireDevice(int device) {
           hipErrorInvalidDevice);
 }
 
-int RuntimeVersion() { return Setting("KILN_FAKE_HIP_VERSION", 60'342'134); }
+std::string_view Chip() {
+  const std::string_view name = absl::StripPrefix(Architecture(), "host:");
+  return name.starts_with("gfx") ? name.substr(0, name.find(':')) : "";
+}
+
+bool HasImages() {
+  return !Chip().empty() && !Chip().starts_with("gfx94") && !Chip().starts_with("gfx95");
+}
+
+Release PlayedRelease() { return Release(Setting("KILN_FAKE_HIP_VERSION", 70'226'015)); }
 
 extern "C" {
 
@@ -74,11 +90,11 @@ hipError_t hipInit(unsigned flags) {
 }
 
 hipError_t hipRuntimeGetVersion(int* version) {
-  return Serve(__func__, [&] { *version = RuntimeVersion(); });
+  return Serve(__func__, [&] { *version = PlayedRelease().version(); });
 }
 
 hipError_t hipDriverGetVersion(int* version) {
-  return Serve(__func__, [&] { *version = RuntimeVersion(); });
+  return Serve(__func__, [&] { *version = PlayedRelease().version(); });
 }
 
 hipError_t hipGetDeviceCount(int* count) {
@@ -122,7 +138,7 @@ hipError_t hipDeviceTotalMem(size_t* size_bytes, hipDevice_t device) {
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
   return Serve(__func__, [&] {
     RequireDevice(device);
-    *value = Attribute(attribute);
+    *value = Attribute(attribute, device);
   });
 }
 

@@ -1,9 +1,13 @@
 // Graphs, and the executables that are made from them.
 
 #include <algorithm>
+#include <deque>
 #include <queue>
 #include <span>
 
+#include <absl/base/no_destructor.h>
+
+#include "backends/launch_abi.h"
 #include "tests/doubles/fake_hip.h"
 
 namespace kiln::fake_hip {
@@ -29,7 +33,15 @@ struct Executable : Object {
   // In the order that they run.
   std::vector<Work> works;
   std::map<hipGraphNode_t, uint32_t> positions;
+  // One for each update of a kernel. None is used again (ROCm/rocm-systems 10713).
+  std::deque<Charge> argument_slots;
 };
+
+// Executables that were destroyed after a launch. HIP lets their launches finish.
+std::vector<std::shared_ptr<Executable>>& Destroyed() {
+  static absl::NoDestructor<std::vector<std::shared_ptr<Executable>>> destroyed;
+  return *destroyed;
+}
 
 void AddNode(hipGraphNode_t* handle, hipGraph_t graph, std::span<const hipGraphNode_t> after,
              Work work) {
@@ -82,6 +94,14 @@ void Replace(hipGraphExec_t executable, hipGraphNode_t node, Work work) {
 }
 
 }  // namespace
+
+void FreeDestroyedExecutables() {
+  std::erase_if(Destroyed(), [](const std::shared_ptr<Executable>& executable) {
+    if (executable->InUse()) return false;
+    Engine().DestroyGraph(executable->id);
+    return true;
+  });
+}
 
 extern "C" {
 
@@ -157,7 +177,10 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t g
 
 hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t executable, hipGraphNode_t node,
                                            const hipKernelNodeParams* launch) {
-  return Serve(__func__, [&] { Replace(executable, node, LaunchWork(*launch)); });
+  return Serve(__func__, [&] {
+    Replace(executable, node, LaunchWork(*launch));
+    Find<Executable>(executable)->argument_slots.emplace_back(backends::kMaxArgumentBytes);
+  });
 }
 
 hipError_t hipGraphExecEventRecordNodeSetEvent(hipGraphExec_t executable, hipGraphNode_t node,
@@ -175,7 +198,16 @@ hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
 }
 
 hipError_t hipGraphExecDestroy(hipGraphExec_t executable) {
-  return Serve(__func__, [&] { Engine().DestroyGraph(Withdraw<Executable>(executable)->id); });
+  return Serve(__func__, [&] {
+    const std::shared_ptr<Executable> destroyed = Find<Executable>(executable);
+    Objects().erase(std::bit_cast<uintptr_t>(executable));
+    if (destroyed->last_uses.empty()) {
+      Engine().DestroyGraph(destroyed->id);
+    } else {
+      Destroyed().push_back(destroyed);
+    }
+    if (PlayedRelease().frees_executable_when_done()) FreeDestroyedExecutables();
+  });
 }
 
 }  // extern "C"

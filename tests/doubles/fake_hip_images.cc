@@ -12,6 +12,7 @@ struct Array : Object {
   size_t row_bytes = 0;
   size_t rows = 0;
   size_t slices = 0;
+  bool has_depth = false;  // Layers count.
   std::vector<std::byte> texels;
 };
 
@@ -40,6 +41,7 @@ size_t ChannelBytes(hipArray_Format format) {
 
 std::shared_ptr<Array> MakeLevel(const HIP_ARRAY3D_DESCRIPTOR& description, unsigned level) {
   const auto [width, height, depth, format, channels, flags] = description;
+  if (!HasImages()) Refuse(hipErrorNotSupported);
   Require(width > 0 && height > 0 && (channels == 1 || channels == 2 || channels == 4),
           "an array must have rows of texels of 1, 2 or 4 channels");
   Require(flags == 0 || (flags == hipArrayLayered && depth > 0), "layers need a depth");
@@ -48,6 +50,7 @@ std::shared_ptr<Array> MakeLevel(const HIP_ARRAY3D_DESCRIPTOR& description, unsi
   array->row_bytes = halve(width) * channels * ChannelBytes(format);
   array->rows = halve(height);
   array->slices = flags == hipArrayLayered ? depth : halve(depth);
+  array->has_depth = depth > 0;
   array->texels.resize(array->row_bytes * array->rows * array->slices);
   return array;
 }
@@ -90,11 +93,10 @@ hipError_t hipArrayDestroy(hipArray_t array) {
   });
 }
 
-// ROCm 6 has these only on Windows.
 hipError_t hipMipmappedArrayCreate(hipMipmappedArray_t* mipmap, HIP_ARRAY3D_DESCRIPTOR* description,
                                    unsigned levels) {
   return Serve(__func__, [&] {
-    if (RuntimeVersion() < 70'000'000) Refuse(hipErrorNotSupported);
+    if (!PlayedRelease().has_mipmaps()) Refuse(hipErrorNotSupported);
     const auto created = std::make_shared<Mipmap>();
     for (unsigned level = 0; level < levels; ++level)
       Publish(&created->levels.emplace_back(), MakeLevel(*description, level));
@@ -129,10 +131,18 @@ hipError_t hipTexObjectCreate(hipTextureObject_t* texture, const HIP_RESOURCE_DE
   return Serve(__func__, [&] {
     Require(view == nullptr && (sampling->flags & HIP_TRSF_NORMALIZED_COORDINATES) != 0,
             "coordinates must be normalised, with no view");
+    if (sampling->maxAnisotropy != 0 || sampling->mipmapLevelBias != 0)
+      Refuse(hipErrorNotSupported);
+    Require(PlayedRelease().has_address_mode_for_each_axis() ||
+                std::ranges::count(sampling->addressMode, sampling->addressMode[0]) == 3,
+            "the address modes must agree, since only the first is used");
     const auto created = std::make_shared<Texture>();
     if (resource->resType == HIP_RESOURCE_TYPE_ARRAY) {
       created->resource = resource->res.array.hArray;
-      Find<Array>(created->resource);
+      if (Find<Array>(created->resource)->has_depth && Chip() == "gfx90a" &&
+          sampling->filterMode == HIP_TR_FILTER_MODE_LINEAR) {
+        Refuse(hipErrorNotSupported);
+      }
     } else {
       created->resource = resource->res.mipmap.hMipmappedArray;
       Find<Mipmap>(created->resource);

@@ -1,5 +1,7 @@
 // Device memory, which is memfds, and registered host memory.
 
+#include <algorithm>
+
 #include <absl/base/no_destructor.h>
 #include <sys/stat.h>
 
@@ -10,17 +12,34 @@ namespace {
 
 using backends::DeviceAddress;
 
-struct Allocation : Object {
-  explicit Allocation(UniqueFd memfd) : file(std::move(memfd)) {}
-
-  size_t size_bytes() const {
-    struct stat status = {};
-    fstat(file.get(), &status);
-    return status.st_size;
-  }
+// A slab as this process holds it. All handles and mappings of one file share it.
+struct Physical {
+  Physical(UniqueFd memfd, uint64_t size_bytes) : file(std::move(memfd)), charge(size_bytes) {}
 
   UniqueFd file;
+  Charge charge;
 };
+
+struct Allocation : Object {
+  std::shared_ptr<Physical> memory;
+};
+
+// A release that never frees such a handle keeps its memory for as long as the process lives.
+std::shared_ptr<Allocation> HandleOf(UniqueFd file, bool is_ever_freed) {
+  static absl::NoDestructor<std::map<ino_t, std::weak_ptr<Physical>>> held;
+  static absl::NoDestructor<std::vector<std::shared_ptr<Physical>>> leaked;
+  struct stat status = {};
+  fstat(file.get(), &status);
+  std::erase_if(*held, [](const auto& entry) { return entry.second.expired(); });
+  const auto handle = std::make_shared<Allocation>();
+  handle->memory = (*held)[status.st_ino].lock();
+  if (handle->memory == nullptr) {
+    handle->memory = std::make_shared<Physical>(std::move(file), status.st_size);
+    (*held)[status.st_ino] = handle->memory;
+  }
+  if (!is_ever_freed) leaked->push_back(handle->memory);
+  return handle;
+}
 
 struct Range : Object {
   enum class Kind : uint8_t { kReserved, kMapped, kAccessible, kHost };
@@ -28,7 +47,10 @@ struct Range : Object {
   Kind kind = Kind::kReserved;
   DeviceAddress begin = 0;
   DeviceAddress end = 0;
-  std::shared_ptr<Allocation> allocation;  // While it is kMapped.
+  std::shared_ptr<Physical> memory;  // Of a mapping.
+  // Of a reservation: its mappings in the order of their making, and memory that waits for its end.
+  std::vector<const Range*> mappings;
+  std::vector<std::shared_ptr<Physical>> unmapped;
 };
 
 using enum Range::Kind;
@@ -95,12 +117,20 @@ void RequireDescriptor(hipMemAllocationHandleType type) {
   Require(type == hipMemHandleTypePosixFileDescriptor, "the handle must be a file descriptor");
 }
 
-// Before ROCm 7.1, `handle` points to the descriptor.
 int DescriptorOf(void* handle) {
   const bool is_number = AddressOf(handle) < (1U << 20);
-  Require(is_number == (RuntimeVersion() >= 70'100'000),
+  Require(is_number == PlayedRelease().imports_descriptor_by_value(),
           "the descriptor must be passed as this version takes it");
   return is_number ? static_cast<int>(AddressOf(handle)) : *static_cast<int*>(handle);
+}
+
+bool IsSumOfFirstMappings(const Range& reservation, uint64_t size_bytes) {
+  uint64_t total_bytes = 0;
+  for (const Range* mapping : reservation.mappings) {
+    total_bytes += mapping->end - mapping->begin;
+    if (total_bytes == size_bytes) return true;
+  }
+  return false;
 }
 
 Range& Registered(const void* host) {
@@ -128,9 +158,9 @@ extern "C" {
 
 hipError_t hipMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
   return Serve(__func__, [&] {
-    const backends::MemoryInfo memory = Check(Engine().QueryMemory());
-    *free_bytes = memory.free_bytes;
-    *total_bytes = memory.total_bytes;
+    if (PlayedRelease().frees_executable_when_done()) FreeDestroyedExecutables();
+    *total_bytes = Engine().info().memory_bytes;
+    *free_bytes = *total_bytes - std::min(*total_bytes, Charge::total_bytes());
   });
 }
 
@@ -170,7 +200,7 @@ hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* memory, size_t size_byt
       Require(std::cmp_equal(pwrite(slab.get(), dirt.data(), size_bytes, 0), size_bytes),
               "dirty memory must be small");
     }
-    Publish(memory, std::make_shared<Allocation>(std::move(slab)));
+    Publish(memory, HandleOf(std::move(slab), PlayedRelease().frees_created_memory()));
   });
 }
 
@@ -184,7 +214,7 @@ hipError_t hipMemExportToShareableHandle(void* fd, hipMemGenericAllocationHandle
   return Serve(__func__, [&] {
     Require(flags == 0, "there are no flags");
     RequireDescriptor(type);
-    const int copy = dup(Find<Allocation>(memory)->file.get());
+    const int copy = dup(Find<Allocation>(memory)->memory->file.get());
     if (copy < 0) Refuse(hipErrorOutOfMemory);
     *static_cast<int*>(fd) = copy;
   });
@@ -196,19 +226,22 @@ hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t* memo
     RequireDescriptor(type);
     UniqueFd copy(fcntl(DescriptorOf(fd), F_DUPFD_CLOEXEC, 0));
     if (!copy) Refuse(hipErrorInvalidValue);
-    Publish(memory, std::make_shared<Allocation>(std::move(copy)));
+    Publish(memory, HandleOf(std::move(copy), PlayedRelease().frees_imported_memory()));
   });
 }
 
 hipError_t hipMemMap(void* address, size_t size_bytes, size_t offset,
                      hipMemGenericAllocationHandle_t memory, unsigned long long flags) {
   return Serve(__func__, [&] {
-    std::shared_ptr<Allocation> allocation = Find<Allocation>(memory);
-    Require(flags == 0 && offset == 0 && size_bytes == allocation->size_bytes(),
+    std::shared_ptr<Physical> physical = Find<Allocation>(memory)->memory;
+    Require(flags == 0 && offset == 0 && size_bytes == physical->charge.size_bytes(),
             "all of the memory must be mapped, with no flags");
     RequireGranular(AddressOf(address));
-    Require(reservations->Holding(address, size_bytes) != nullptr, "the range must be reserved");
-    memories->Add(kMapped, address, size_bytes).allocation = std::move(allocation);
+    const std::shared_ptr<Range> reservation = reservations->Holding(address, size_bytes);
+    Require(reservation != nullptr, "the range must be reserved");
+    Range& mapping = memories->Add(kMapped, address, size_bytes);
+    mapping.memory = std::move(physical);
+    reservation->mappings.push_back(&mapping);
   });
 }
 
@@ -219,19 +252,27 @@ hipError_t hipMemSetAccess(void* address, size_t size_bytes, const hipMemAccessD
     Require(range.kind == kMapped && count == 1 && access->flags == hipMemAccessFlagsProtReadWrite,
             "a new mapping must be opened to one device, for reading and writing");
     RequireLocation(access->location);
-    Check(Engine().MapSlab(range.allocation->file, range.begin, size_bytes));
+    if (PlayedRelease().sums_mappings_from_first() &&
+        !IsSumOfFirstMappings(*reservations->Holding(address, size_bytes), size_bytes)) {
+      Refuse(hipErrorInvalidValue);
+    }
+    Check(Engine().MapSlab(range.memory->file, range.begin, size_bytes));
     range.kind = kAccessible;
-    range.allocation = nullptr;
   });
 }
 
 hipError_t hipMemUnmap(void* address, size_t size_bytes) {
   return Serve(__func__, [&] {
-    Range& range = memories->Exactly(address, size_bytes);
-    const Range::Kind kind = range.kind;
-    Require(kind != kHost, "the range must be a mapping");
-    memories->Remove(range);
-    if (kind == kAccessible) Engine().UnmapSlab(AddressOf(address), size_bytes);
+    // Graphs that used the range may hold it for longer, but not its memory.
+    const std::shared_ptr<Range> range = memories->Holding(address, size_bytes);
+    Require(memories->Exactly(address, size_bytes).kind != kHost, "the range must be a mapping");
+    memories->Remove(*range);
+    Range& reservation = *reservations->Holding(address, size_bytes);
+    std::erase(reservation.mappings, range.get());
+    if (PlayedRelease().frees_only_with_reservation())
+      reservation.unmapped.push_back(range->memory);
+    range->memory = nullptr;
+    if (range->kind == kAccessible) Engine().UnmapSlab(AddressOf(address), size_bytes);
   });
 }
 

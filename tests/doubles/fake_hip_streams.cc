@@ -110,6 +110,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   return Serve(__func__, [&] {
     WaitForHostFunctions();
     Find<Stream>(stream)->Wait();
+    FreeDestroyedExecutables();
   });
 }
 
@@ -120,6 +121,7 @@ hipError_t hipDeviceSynchronize() {
       const auto* stream = dynamic_cast<const Stream*>(object.get());
       if (stream != nullptr && stream->device == CurrentDevice()) stream->Wait();
     }
+    FreeDestroyedExecutables();
   });
 }
 

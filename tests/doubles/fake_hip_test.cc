@@ -36,28 +36,27 @@ TEST_CASE("the listing names the architecture, its waves and its texture hardwar
   struct Case {
     const char* reported;
     std::string_view architecture;
-    uint32_t wave_size;
     bool texture_hardware;
   };
   const Case expected =
-      GENERATE(Case{"gfx90a:sramecc+:xnack-", "gfx90a", 64, true},
-               Case{"gfx942:sramecc+:xnack-", "gfx942", 64, false},
-               Case{"gfx950:xnack-", "gfx950", 64, false}, Case{"gfx1100", "gfx1100", 32, true});
+      GENERATE(Case{"gfx90a:sramecc+:xnack-", "gfx90a", true},
+               Case{"gfx942:sramecc+:xnack-", "gfx942", false},
+               Case{"gfx950:xnack-", "gfx950", false}, Case{"gfx1100", "gfx1100", true});
   const ScopedVariable architecture("KILN_FAKE_HIP_ARCHITECTURE", expected.reported);
   const AdapterInfo info = Ok(HipBackend().list_adapters()).at(0);
   CHECK(info.backend == "hip");
   CHECK(info.architecture == expected.architecture);
-  CHECK(info.wave_size == expected.wave_size);
+  CHECK(info.wave_size == 32);
   CHECK(info.texture_hardware == expected.texture_hardware);
-  CHECK(info.api_version == "6.3");
-  CHECK(info.driver_version == "6.3.42134");
+  CHECK(info.api_version == "7.2");
+  CHECK(info.driver_version == "7.2.26015");
 }
 
 TEST_CASE("the listing has the visible devices, each with a UUID of its own") {
   const ScopedVariable devices("KILN_FAKE_HIP_DEVICES", "4");
   CHECK(Ok(HipBackend().list_adapters()).size() == 4);
 
-  const ScopedVariable visible("HIP_VISIBLE_DEVICES", "3,2,1");
+  const ScopedVariable visible("HIP_VISIBLE_DEVICES", "3,2,3,1");
   std::vector<std::string> uuids;
   for (const AdapterInfo& info : Ok(HipBackend().list_adapters())) uuids.push_back(info.uuid);
   CHECK(uuids ==
@@ -67,12 +66,40 @@ TEST_CASE("the listing has the visible devices, each with a UUID of its own") {
              {"HIP_VISIBLE_DEVICES"});
 }
 
-TEST_CASE("a slab is imported in the way that each version of ROCm wants") {
-  const ScopedVariable version("KILN_FAKE_HIP_VERSION",
-                               GENERATE("60342134", "70051831", "70125424"));
+TEST_CASE("a device without virtual memory says so, and keeps its place among the others") {
+  const ScopedVariable lacking("KILN_FAKE_HIP_NO_VIRTUAL_MEMORY", "0");
+  CheckFails(HipBackend().list_adapters(), kFailedPrecondition, {"hip:0", "virtual memory"});
+
+  const ScopedVariable devices("KILN_FAKE_HIP_DEVICES", "2");
+  CHECK(Ok(HipBackend().list_adapters()).size() == 2);
+  CheckFails(HipBackend().open(0), kFailedPrecondition, {"hip:0", "virtual memory"});
+}
+
+TEST_CASE("a slab is never mapped anywhere but at its address") {
   TestAdapter adapter(HipBackend());
-  adapter.Run(Fill{adapter.memory, 1, 4, 9});
-  CHECK(adapter.Read(adapter.memory, 2) == Words{9, 0});
+  Driver& driver = *adapter.driver;
+  TestAdapter other(HipBackend());
+  const DeviceAddress taken = other.memory;
+  CheckFails(driver.MapSlab(adapter.slab, taken, kSize), kResourceExhausted,
+             {Format("{:#x}, which are taken", taken)});
+  CHECK(other.Read(taken, 1) == Words{0});
+}
+
+TEST_CASE("texture objects are made, but for those that the chip refuses") {
+  const bool is_gfx90a = GENERATE(false, true);
+  const ScopedVariable architecture("KILN_FAKE_HIP_ARCHITECTURE", is_gfx90a ? "gfx90a" : "gfx1100");
+  const TestAdapter adapter(HipBackend());
+  Driver& driver = *adapter.driver;
+  const ImageShape shape = GENERATE(ImageShape::k2d, ImageShape::k2dArray, ImageShape::k3d);
+  const ImageId image = Ok(driver.CreateImage({.shape = shape}));
+  driver.DestroyTexture(Ok(driver.CreateTexture(image, {.filter = Filter::kPoint})));
+  const absl::StatusOr<TextureId> linear = driver.CreateTexture(image, {.filter = Filter::kLinear});
+  if (is_gfx90a && shape != ImageShape::k2d) {
+    CheckFails(linear, kUnimplemented, {"hipTexObjectCreate"});
+  } else {
+    driver.DestroyTexture(Ok(linear));
+  }
+  driver.DestroyImage(image);
 }
 
 TEST_CASE("images are made and filled, where the version of ROCm can") {
@@ -84,7 +111,7 @@ TEST_CASE("images are made and filled, where the version of ROCm can") {
   CheckFails(driver.CreateImage({.type = ChannelType::kSrgb8, .channels = 2}), kUnimplemented,
              {"sRGB", "has 2"});
 
-  const ScopedVariable version("KILN_FAKE_HIP_VERSION", "70125424");
+  const ScopedVariable version("KILN_FAKE_HIP_VERSION", "71460850");
   const ImageShape shape = GENERATE(ImageShape::k2d, ImageShape::k2dArray, ImageShape::k3d);
   const uint32_t levels = GENERATE(1, 3);
   const ImageId image = Ok(driver.CreateImage(

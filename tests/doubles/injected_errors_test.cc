@@ -43,15 +43,17 @@ TEST_CASE("a sticky error or an abort costs a restart, and no data") {
 }
 
 TEST_CASE("a context that is lost while a session is taken on does not end the session") {
-  // Each session reserves once, so only the second of each worker's fails.
-  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipMemAddressReserve:700:2");
-  Session first = Ok(Connect({.address = daemon.address()}));
-  Ok(first.Wait());
-  first.Close();
+  // An empty session reserves once, so the sixth fails. The next worker makes fewer such calls.
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipMemAddressReserve:700:6");
+  for (int i = 0; i < 5; ++i) {
+    Session earlier = Ok(Connect({.address = daemon.address()}));
+    Ok(earlier.Wait());
+    earlier.Close();
+  }
   while (Ok(ListSessions(daemon.address())).sessions_size() != 0) std::this_thread::yield();
 
-  const Session second = Ok(Connect({.address = daemon.address()}));
-  CHECK(Ok(Ok(second.CreateBufferFrom(Words{6})).Read<uint32_t>()) == Words{6});
+  const Session sixth = Ok(Connect({.address = daemon.address()}));
+  CHECK(Ok(Ok(sixth.CreateBufferFrom(Words{6})).Read<uint32_t>()) == Words{6});
   CHECK(Restarts(daemon) == 1);
 }
 
@@ -73,6 +75,13 @@ TEST_CASE("a driver that refuses a kernel is named with its version, and so is t
   // The stand-in runs what the host's compiler makes.
   CHECK(status.message().contains("++ ("));
   CHECK(status.message().contains("made of kernel 'idle'"));
+}
+
+TEST_CASE("a kernel for which there is no memory is not blamed on the compiler") {
+  const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", "hipModuleLoadData:2");
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  CheckFails(session.Compile(R"([shader("compute")] [numthreads(1, 1, 1)] void idle() {})"),
+             kResourceExhausted, {"cannot load kernel 'idle': out of memory"});
 }
 
 TEST_CASE("a copy between host buffers takes its scratch from the memory limit") {
