@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <filesystem>
 #include <optional>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "client/cli/doctor_trials.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
@@ -49,9 +49,10 @@ constexpr auto kNeeds = std::to_array<Needs>({
      "For an NVIDIA GPU, install a driver for CUDA 12 or later, and see that nvidia-smi lists the "
      "GPU for the daemon's user, or in its container.",
      "Install NVRTC: `pip install nvidia-cuda-nvrtc` beside Kiln's wheel, or the CUDA toolkit's; "
-     "or set KILN_NVRTC_LIBRARY for the daemon."},
+     "or set KILN_NVRTC_LIBRARY for the daemon. A driver before 580, or a GPU before sm_75, needs "
+     "nvidia-cuda-nvrtc-cu12."},
     {"hip",
-     "For an AMD GPU, install ROCm's HIP runtime, and let the daemon's user open /dev/kfd. Kiln is "
+     "For an AMD GPU, install ROCm 7.1 or later, and let the daemon's user open /dev/kfd. Kiln is "
      "compiled for AMD, not yet run on AMD hardware.",
      "Install ROCm's hipRTC, or set KILN_HIPRTC_LIBRARY for the daemon."},
     {"cpu", "See the daemon's log.",
@@ -63,30 +64,14 @@ Needs NeedsOf(std::string_view backend) {
   return found != kNeeds.end() ? *found : Needs();
 }
 
-absl::Status TryRendering(const Session& session) {
-  constexpr float kHeight = 2;
-  KILN_ASSIGN_OR_RETURN(const Scene scene, session.CreateScene({}));
-  KILN_RETURN_IF_ERROR(scene.AddPlane().status());
-  KILN_ASSIGN_OR_RETURN(
-      const Camera camera,
-      scene.AddCamera(
-          {.width = 1, .height = 1, .position = {0, 0, kHeight}, .outputs = {"depth"}}));
-  KILN_ASSIGN_OR_RETURN(const Frame frame, camera.Render());
-  KILN_ASSIGN_OR_RETURN(const std::vector<float> depth, frame.Read<float>("depth"));
-  if (std::abs(depth.front() - kHeight) < 1e-3) return absl::OkStatus();
-  return Internal("a floor {} m away was drawn at {} m", kHeight, depth.front());
-}
-
-absl::Status TryKernel(const Session& session) {
-  constexpr std::string_view kSource = R"(
-    [shader("compute")] [numthreads(1, 1, 1)]
-    void doctor(RWStructuredBuffer<int> value) { value[0] *= 7; })";
-  KILN_ASSIGN_OR_RETURN(const Kernel kernel, session.Compile(kSource));
-  KILN_ASSIGN_OR_RETURN(const Buffer value, session.CreateBufferFrom(std::array{6}));
-  KILN_RETURN_IF_ERROR(session.Dispatch(kernel, {}, {{"value", value}}).status());
-  KILN_ASSIGN_OR_RETURN(const std::vector<int> product, value.Read<int>());
-  return product.front() == 6 * 7 ? absl::OkStatus()
-                                  : Internal("6 x 7 came to {}", product.front());
+// What to do about an error from rendering, or from compiling and running a kernel.
+std::string_view AdviceOnWork(const absl::Status& error, std::string_view backend) {
+  if (absl::IsResourceExhausted(error)) {
+    return "Free what has run out, or raise the limit that is named. `kiln top` shows who holds "
+           "the adapter's memory.";
+  }
+  if (absl::IsFailedPrecondition(error)) return NeedsOf(backend).compiler;
+  return "See the daemon's log.";
 }
 
 class Examination {
@@ -169,16 +154,40 @@ class Examination {
                             Finding::State without_compiler) {
       if (outcome.ok()) {
         Add(Format("{} {}", name, job), kOk, "gives the right result");
-      } else if (absl::IsFailedPrecondition(outcome)) {
-        Add(Format("{} {}", name, job), without_compiler, outcome.message(),
-            NeedsOf(adapter.backend()).compiler);
       } else {
-        Add(Format("{} {}", name, job), kProblem, outcome.message(),
-            "See the daemon's log, and that kiln-compiler is in kilnd's folder.");
+        Add(Format("{} {}", name, job),
+            absl::IsFailedPrecondition(outcome) ? without_compiler : kProblem, outcome.message(),
+            AdviceOnWork(outcome, adapter.backend()));
       }
     };
+    const bool is_gpu = adapter.backend() != "cpu";
     report("renderer", TryRendering(*session), kProblem);
-    report("kernels", TryKernel(*session), adapter.backend() == "cpu" ? kMissing : kProblem);
+    report("kernels", TryKernel(*session), is_gpu ? kProblem : kMissing);
+    if (is_gpu) ExamineMemory(name, *session);
+  }
+
+  void ExamineMemory(const std::string& name, const Session& session) {
+    const absl::Status sharing = TrySharing(session);
+    if (absl::IsFailedPrecondition(sharing)) {
+      Add(name + " views", kMissing, sharing.message(),
+          "Without views, a client here copies what it reads and writes.");
+    } else if (!sharing.ok()) {
+      Add(name + " views", kProblem, sharing.message(), AdviceOnWork(sharing, ""));
+    } else {
+      Add(name + " views", kOk, "this process can map a buffer");
+    }
+    const absl::StatusOr<uint64_t> lost_bytes = MeasureLeak(session, /*with_view=*/sharing.ok());
+    if (!lost_bytes.ok()) {
+      Add(name + " memory", absl::IsResourceExhausted(lost_bytes.status()) ? kMissing : kProblem,
+          lost_bytes.status().message(), AdviceOnWork(lost_bytes.status(), ""));
+    } else if (*lost_bytes != 0) {
+      Add(name + " memory", kProblem,
+          Format("{} did not come back each time that a buffer was freed", BytesText(*lost_bytes)),
+          "Try again while nothing else takes the GPU's memory. If it stays so, this version of "
+          "the driver leaks: install another.");
+    } else {
+      Add(name + " memory", kOk, "comes back when a buffer is freed");
+    }
   }
 
   std::string address_;

@@ -1,0 +1,59 @@
+"""What `kiln doctor` finds out about a GPU, for which the stand-in for HIP serves."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import kiln
+
+
+@pytest.fixture
+def examine(monkeypatch, start):
+    """Starts a daemon, and gives what returns the doctor's findings by their subjects."""
+    monkeypatch.setenv("KILN_HIP_LIBRARY", str(Path("tests/doubles/libfake_hip.so").absolute()))
+
+    def start_one(*flags, **environment):
+        daemon = start("--backends=hip", *flags, **environment)
+
+        def findings(status):
+            report = json.loads(daemon.run("doctor", "--json", status=status).stdout)
+            return {each["subject"]: each for each in report["findings"]}
+
+        return daemon, findings
+
+    return start_one
+
+
+def test_memory_that_comes_back_is_ok(examine):
+    _, findings = examine()
+    found = findings(status=0)
+    assert (found["hip:0 views"]["state"], found["hip:0 memory"]["state"]) == ("ok", "ok")
+
+
+def test_a_driver_that_keeps_freed_memory_is_found_out(examine):
+    _, findings = examine(KILN_FAKE_HIP_FAIL="hipMemRelease:999")
+    memory = findings(status=1)["hip:0 memory"]
+    assert memory["state"] == "problem"
+    assert "32 MiB did not come back" in memory["detail"]
+
+
+def test_a_client_whose_own_rocm_leaks_is_told(examine, monkeypatch):
+    _, findings = examine()
+    monkeypatch.setenv("KILN_FAKE_HIP_VERSION", "70051831")
+    found = findings(status=0)
+    assert "ROCm 7.0 never frees" in found["hip:0 views"]["detail"]
+    assert found["hip:0 memory"]["state"] == "ok"
+
+
+def test_full_memory_is_not_blamed_on_the_compiler(examine):
+    daemon, findings = examine("--memory-limit=16MiB")
+    with kiln.connect(daemon.address) as hog:
+        held = hog.buffer(shape=(16 << 20,), dtype="u1")
+        found = findings(status=1)
+        del held
+    for job in ("renderer", "kernels"):
+        finding = found[f"hip:0 {job}"]
+        assert "--memory-limit" in finding["detail"]
+        assert "kiln top" in finding["advice"]
+        assert "compiler" not in finding["detail"] + finding["advice"]
