@@ -35,7 +35,7 @@ TEST_CASE("an adapter describes itself") {
   CHECK(adapter.pci_id().empty() == (adapter.backend() == "cpu"));
   CHECK(adapter.memory_bytes() > (1U << 30));
   CHECK(adapter.compute_units() > 0);
-  CHECK((adapter.wave_size() == 32 || (adapter.backend() == "hip" && adapter.wave_size() == 64)));
+  CHECK(adapter.wave_size() == 32);
   CHECK(adapter.max_threads_per_group() == 1024);
   const Session by_uuid = Ok(Connect({.address = Daemon().address(), .adapter = adapter.uuid()}));
   CHECK(by_uuid.adapter().name() == adapter.name());
