@@ -100,7 +100,7 @@ class Session {
   absl::StatusOr<Ticket> CopyFromTexture(const Texture& source, const Buffer& destination,
                                          TextureCopyRange range = {},
                                          const SubmitOptions& options = {}) const;
-  // Makes each level after the first from the one before, as means of linear values.
+  // Replaces the levels that were written with means of the first, which they then follow.
   absl::StatusOr<Ticket> GenerateMips(const Texture& texture,
                                       const SubmitOptions& options = {}) const;
   // The event then stands for this place in the stream.

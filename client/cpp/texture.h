@@ -72,7 +72,8 @@ struct TexturePart {
   std::optional<uint32_t> layer;
 };
 
-// Texels that kernels sample, load and store. A new one is zeroed.
+// Texels that kernels sample, load and store. A new one is zeroed. Each mip level follows the one
+// before until it is written itself: see kiln.v1.CreateTextureRequest.
 class Texture {
  public:
   static absl::StatusOr<Texture> Create(const std::shared_ptr<Connection>& connection,

@@ -72,7 +72,6 @@ def test_levels_and_layers_are_written_and_copied_one_at_a_time(session):
 def test_generated_levels_are_means(session):
     data = np.random.default_rng(1).random((4, 2, 8), "f4")
     volume = session.texture(data, kind="3d", levels=2)
-    volume.generate_mips()
     assert_allclose(volume.numpy(level=1), data.reshape(2, 2, 1, 2, 4, 2).mean((1, 3, 5)), 1e-6)
 
 

@@ -147,7 +147,9 @@ absl::Status CommandList::Run(Dispatch dispatch, std::string_view step) {
   }
   CaptionFrom(commands_.size() - 1, v1::Span::KIND_KERNEL,
               [&] { return launches_.back().kernel->name; });
-  for (const auto& [texture, level] : writes) texture->Refresh(level, *this);
+  for (const auto& [texture, level] : writes) {
+    KILN_RETURN_IF_ERROR(texture->AfterWrite(level, std::nullopt, *this));
+  }
   return absl::OkStatus();
 }
 

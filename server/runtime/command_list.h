@@ -87,7 +87,7 @@ class CommandList {
   absl::Status Copy(const BufferSpan& source, const BufferSpan& destination);
   // Repeats the four bytes of `pattern`, lowest first.
   void Fill(const BufferSpan& destination, uint32_t pattern);
-  // Adds the launch, unless it has no threads, and then refreshes the textures that it writes.
+  // Adds the launch, unless it has no threads, and then Texture::AfterWrite for what it writes.
   // Errors mention `step`, a label.
   absl::Status Run(Dispatch dispatch, std::string_view step = {});
 

@@ -1,15 +1,25 @@
 #include "server/runtime/texture.h"
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
 #include <ranges>
 #include <utility>
+
+#include "base/byte_range.h"
 
 namespace kiln::runtime {
 namespace {
 
 using backends::ImageDescription;
 
-// One level of any texture as a 3D texture, so that one kernel serves every shape.
+uint64_t FlagsOffset(const ImageDescription& image, uint32_t level) {
+  return RoundUp(LevelOffset(image, image.levels), sizeof(uint32_t)) +
+         ((level - 1) * sizeof(uint32_t) * image.size[2]);
+}
+
+// One level of any texture as a 3D texture of floats, so that one kernel serves every shape and
+// type.
 class LevelVolume final : public Texels {
  public:
   LevelVolume(std::shared_ptr<const Texture> texture, uint32_t level)
@@ -19,6 +29,11 @@ class LevelVolume final : public Texels {
     image_.size = image_.LevelSize(level);
     image_.shape = backends::ImageShape::k3d;
     image_.levels = 1;
+    if (IsInteger(image_.type)) {
+      // A load and a store of these leave the bits as they were.
+      const bool is_bytes = image_.texel_bytes() == image_.channels;
+      image_.type = is_bytes ? backends::ChannelType::kUnorm8 : backends::ChannelType::kFloat;
+    }
   }
 
   const std::string& name() const override { return texture_->name(); }
@@ -35,6 +50,10 @@ class LevelVolume final : public Texels {
 };
 
 }  // namespace
+
+uint64_t Texture::BufferBytes(const ImageDescription& image) {
+  return image.levels == 1 ? LevelBytes(image, 0) : FlagsOffset(image, image.levels);
+}
 
 absl::StatusOr<std::shared_ptr<Texture>> Texture::Create(Device& device, Options options) {
   HardwareImages::Held hardware;
@@ -67,15 +86,17 @@ absl::StatusOr<BufferSpan> Texture::TexelsOf(uint32_t level, std::optional<uint3
                         "copy");
 }
 
-void Texture::Refresh(uint32_t level, CommandList& list, std::optional<uint32_t> layer) const {
-  if (hardware_ == nullptr) return;
-  list.Append(
-      backends::CopyToImage{hardware_->id, level, TexelsOf(level, layer)->address(), layer});
-  list.Retain(shared_from_this());
+absl::Status Texture::AfterWrite(uint32_t level, std::optional<uint32_t> layer,
+                                 CommandList& list) const {
+  const Layers layers = layer ? Layers{*layer, *layer + 1} : AllLayersOf(level);
+  if (level != 0) list.Fill(WrittenFlags(level, layers), 1);
+  Refresh(level, layers, list);
+  return Propagate(level, layers, list);
 }
 
 void Texture::RefreshAll(CommandList& list) const {
-  for (uint32_t level = 0; level < image().levels; ++level) Refresh(level, list);
+  for (uint32_t level = 0; level < image().levels; ++level)
+    Refresh(level, AllLayersOf(level), list);
 }
 
 absl::Status Texture::GenerateMips(CommandList& list) const {
@@ -83,24 +104,66 @@ absl::Status Texture::GenerateMips(CommandList& list) const {
     return InvalidArgument("{} holds integers, which have no mean: copy to its levels", name());
   }
   for (uint32_t level = 1; level < image().levels; ++level) {
-    const auto size = image().LevelSize(level);
-    const Arguments arguments = {{"source", TextureArgument{TextureHandle{level - 1}}},
-                                 {"source_size", image().LevelSize(level - 1)},
-                                 {"destination", TextureArgument{TextureHandle{level}}},
-                                 {"size", size}};
-    KILN_ASSIGN_OR_RETURN(const std::string packed,
-                          PackArguments(options_.mip_kernel->signature, arguments));
-    const auto no_buffer = [](BufferHandle /*handle*/) { return Internal("there is no buffer"); };
-    const auto find_level = [&](TextureHandle handle) {
-      return std::make_shared<LevelVolume>(shared_from_this(), std::to_underlying(handle));
-    };
-    KILN_ASSIGN_OR_RETURN(Dispatch dispatch,
-                          Dispatch::Create(options_.mip_kernel, {size[0], size[1], size[2]}, packed,
-                                           no_buffer, find_level));
-    KILN_RETURN_IF_ERROR(list.Run(std::move(dispatch)));
-    Refresh(level, list);
+    list.Fill(WrittenFlags(level, AllLayersOf(level)), 0);
+  }
+  return Propagate(0, AllLayersOf(0), list);
+}
+
+BufferSpan Texture::WrittenFlags(uint32_t level, Layers layers) const {
+  return *BufferSpan::Of(options_.texels,
+                         FlagsOffset(image(), level) + (layers.first * sizeof(uint32_t)),
+                         (layers.end - layers.first) * sizeof(uint32_t), "fill");
+}
+
+void Texture::Refresh(uint32_t level, Layers layers, CommandList& list) const {
+  if (hardware_ == nullptr) return;
+  const auto copy = [&](std::optional<uint32_t> layer) {
+    list.Append(
+        backends::CopyToImage{hardware_->id, level, TexelsOf(level, layer)->address(), layer});
+  };
+  if (layers.end - layers.first == AllLayersOf(level).end) {
+    copy(std::nullopt);
+  } else {
+    std::ranges::for_each(std::views::iota(layers.first, layers.end), copy);
+  }
+  list.Retain(shared_from_this());
+}
+
+absl::Status Texture::Propagate(uint32_t level, Layers layers, CommandList& list) const {
+  for (uint32_t next = level + 1; next < image().levels; ++next) {
+    // An array keeps its layers, and a volume halves its slices.
+    const uint32_t before = AllLayersOf(next - 1).end;
+    const uint32_t after = AllLayersOf(next).end;
+    layers = {layers.first * after / before,
+              static_cast<uint32_t>(DivideRoundingUp(layers.end * after, before))};
+    KILN_RETURN_IF_ERROR(Downsample(next, layers, list));
+    Refresh(next, layers, list);
   }
   return absl::OkStatus();
+}
+
+absl::Status Texture::Downsample(uint32_t level, Layers layers, CommandList& list) const {
+  const auto size = image().LevelSize(level);
+  const BufferSpan flags = WrittenFlags(level, layers);
+  const Arguments arguments = {
+      {"source", TextureArgument{TextureHandle{level - 1}}},
+      {"source_size", image().LevelSize(level - 1)},
+      {"destination", TextureArgument{TextureHandle{level}}},
+      {"size", size},
+      {"first_layer", layers.first},
+      {"written", BufferArgument{BufferHandle{0}, flags.range().offset(), flags.size_bytes()}},
+      {"has_mean", !IsInteger(image().type)}};
+  KILN_ASSIGN_OR_RETURN(const std::string packed,
+                        PackArguments(options_.mip_kernel->signature, arguments));
+  const auto find_buffer = [&](BufferHandle /*handle*/) { return options_.texels; };
+  const auto find_level = [&](TextureHandle handle) {
+    return std::make_shared<LevelVolume>(shared_from_this(), std::to_underlying(handle));
+  };
+  KILN_ASSIGN_OR_RETURN(
+      Dispatch dispatch,
+      Dispatch::Create(options_.mip_kernel, {size[0], size[1], layers.end - layers.first}, packed,
+                       find_buffer, find_level));
+  return list.Run(std::move(dispatch));
 }
 
 std::vector<TextureWrite> TextureWritesOf(const Dispatch& dispatch) {
@@ -114,6 +177,7 @@ std::vector<TextureWrite> TextureWritesOf(const Dispatch& dispatch) {
                 sizeof descriptor);
     writes.push_back({texture, descriptor.hardware_level});
   }
+  std::ranges::sort(writes, std::greater(), &TextureWrite::level);
   return writes;
 }
 

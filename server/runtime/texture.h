@@ -14,24 +14,26 @@
 namespace kiln::runtime {
 
 // Texels in a buffer, which copies and kernels read and write. Sampler hardware reads a copy of
-// them, which whoever writes a level must then refresh.
+// them, and each mip level follows the one before until it is written itself. So whoever writes a
+// level must then call AfterWrite.
+//
+// Which levels have been written is kept in the buffer too, and only the device reads it. That way
+// it keeps to a stream's order, holds for graphs that were made earlier, and outlives the worker.
 class Texture final : public Texels, public std::enable_shared_from_this<Texture> {
  public:
   struct Options {
     std::string name;  // Such as "texture 'bricks'".
     backends::ImageDescription image;
     bool software_sampling = false;
-    // Laid out as backends::LevelOffset says.
+    // Of BufferBytes, and at first zero. It starts as backends::LevelOffset says.
     SharedBuffer texels;
-    // Of MipKernelSource; needed if CanGenerateMips.
+    // Of MipKernelSource; needed if there is more than one level.
     std::shared_ptr<const Kernel> mip_kernel;
   };
 
-  static bool CanGenerateMips(const backends::ImageDescription& image) {
-    return image.levels > 1 && !IsInteger(image.type);
-  }
+  static uint64_t BufferBytes(const backends::ImageDescription& image);
 
-  // Nothing may sample it until each level has been refreshed.
+  // Nothing may sample it until RefreshAll has run.
   static absl::StatusOr<std::shared_ptr<Texture>> Create(Device& device, Options options);
 
   const std::string& name() const override { return options_.name; }
@@ -45,13 +47,27 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
   absl::StatusOr<BufferSpan> TexelsOf(uint32_t level, std::optional<uint32_t> layer) const;
 
   // These add commands to `list`.
-  void Refresh(uint32_t level, CommandList& list, std::optional<uint32_t> layer = {}) const;
+  absl::Status AfterWrite(uint32_t level, std::optional<uint32_t> layer, CommandList& list) const;
   void RefreshAll(CommandList& list) const;
   absl::Status GenerateMips(CommandList& list) const;
 
  private:
   Texture(Device& device, Options options, HardwareImages::Held hardware)
       : device_(device), options_(std::move(options)), hardware_(std::move(hardware)) {}
+
+  // Some of a level's layers or slices, from `first` to just before `end`.
+  struct Layers {
+    uint32_t first = 0;
+    uint32_t end = 0;
+  };
+
+  Layers AllLayersOf(uint32_t level) const { return {0, image().LevelSize(level)[2]}; }
+  // A word for each, which is 0 while it follows the level before.
+  BufferSpan WrittenFlags(uint32_t level, Layers layers) const;
+  void Refresh(uint32_t level, Layers layers, CommandList& list) const;
+  // Makes all that follows from these.
+  absl::Status Propagate(uint32_t level, Layers layers, CommandList& list) const;
+  absl::Status Downsample(uint32_t level, Layers layers, CommandList& list) const;
 
   Device& device_;
   Options options_;
@@ -66,6 +82,8 @@ struct TextureWrite {
   bool operator==(const TextureWrite&) const = default;
 };
 
+// The smallest levels come first, so that none is made anew from another before it counts as
+// written.
 std::vector<TextureWrite> TextureWritesOf(const Dispatch& dispatch);
 
 }  // namespace kiln::runtime

@@ -315,8 +315,7 @@ absl::Status Append(Action action, std::string_view label, bool timed, runtime::
       [&](runtime::Dispatch& dispatch) { return list.Run(std::move(dispatch), label); },
       [&](const TextureWriteStep& write) {
         KILN_RETURN_IF_ERROR(list.Copy(write.copy.source, write.copy.destination));
-        write.texture->Refresh(write.level, list, write.layer);
-        return absl::OkStatus();
+        return write.texture->AfterWrite(write.level, write.layer, list);
       },
       [&](const MipsStep& mips) { return mips.texture->GenerateMips(list); },
       [&](const RecordStep& record) {

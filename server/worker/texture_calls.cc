@@ -18,7 +18,7 @@ absl::Status StoreTexture(const Call& call, const v1::CreateTextureRequest& requ
                           const std::vector<NewKernel>& kernels) {
   Workspace& workspace = call.workspace();
   const absl::StatusOr<NewBuffer> texels =
-      NewBuffer::Make(workspace, LevelOffset(image, image.levels), "texels");
+      NewBuffer::Make(workspace, runtime::Texture::BufferBytes(image), "texels");
   if (!texels.ok()) return InContext(ObjectName("texture", request.label()), texels.status());
   internal::Description description;
   *description.mutable_texture()->mutable_request() = request;
@@ -52,7 +52,7 @@ absl::Status StoreTexture(const Call& call, const v1::CreateTextureRequest& requ
 
 absl::Status CreateTexture(const Call& call, const v1::CreateTextureRequest& request) {
   KILN_ASSIGN_OR_RETURN(const backends::ImageDescription image, CheckTexture(request));
-  if (!runtime::Texture::CanGenerateMips(image)) return StoreTexture(call, request, image, {});
+  if (image.levels == 1) return StoreTexture(call, request, image, {});
   // A command cannot wait for the compiler, so the kernel is made ahead of any.
   MakeKernels(call, {runtime::MipKernelSource()},
               [request, image](const Call& call, const std::vector<NewKernel>& kernels) {

@@ -244,7 +244,6 @@ TEST_CASE("a generated level is the mean of the linear values that it covers") {
     options.levels = 2;
     const Texture texture = Ok(session.CreateTexture(options));
     Ok(texture.Write(texels));
-    Ok(session.GenerateMips(texture));
     return Ok(texture.Read<std::ranges::range_value_t<decltype(texels)>>({.level = 1}));
   };
   // Half of white is 188 in sRGB, but alpha is linear.

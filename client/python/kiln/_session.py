@@ -195,7 +195,7 @@ class Session:
             kind: "2d", "array" or "3d".
             channel_type: by default "unorm8" for uint8 data, else the data's dtype, else "float32".
                 Data on the host is converted to the dtype that holds it, and never scaled.
-            levels: how many mip levels, or "all", down to one texel. See `Texture.generate_mips`.
+            levels: how many mip levels, or "all", down to one texel. They follow the first.
             software_sampling: saves the copy that sampler hardware needs, and each write refreshes.
             label: what errors call the texture.
         """

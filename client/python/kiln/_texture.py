@@ -44,6 +44,10 @@ class Texture(Bindable[_native.Texture]):
 
     Its calls work on one mip level, and with `layer=` on one layer of an array or one slice of a 3D
     texture. Those that return a `Ticket` are commands, as in `Session`.
+
+    Each level follows the one before: a write, a copy or a kernel's store also makes the levels
+    after it, as means of linear values, or of integers by picking one. A level, or a layer of one,
+    stops following once it has been written itself, or given to a kernel's `RW` parameter.
     """
 
     label: str
@@ -175,7 +179,7 @@ class Texture(Bindable[_native.Texture]):
     def generate_mips(
         self, *, stream: Stream | None = None, timed: bool = False, label: str = ""
     ) -> Ticket:
-        """Makes each level after the first from the one before, as means of linear values."""
+        """Replaces the levels that were written with means of the first, which they then follow."""
         _client_capture.refuse("a dispatch")
         options = submission(stream, timed, label)
         ticket = _native.generate_mips(self._session._native, self._native, *options)
