@@ -45,9 +45,15 @@ absl::StatusOr<Camera> Scene::AddCamera(const CameraOptions& options) const {
   camera.set_encoding(static_cast<v1::CreateCameraRequest::Encoding>(options.encoding));
   camera.set_supersampling(options.supersampling);
   camera.set_mipmaps(options.mipmaps);
+  camera.set_shadows(options.shadows);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
   const v1::CreateCameraResponse& made = reply.create_camera();
   return Camera(std::make_shared<Handle>(connection(), made.camera()), made.arrays());
+}
+
+absl::StatusOr<Buffer> Camera::distortion() const {
+  if (const Buffer* buffer = FindSetting("distortion")) return *buffer;
+  return FailedPrecondition("the camera has no distortion: give it a lens that takes one");
 }
 
 }  // namespace kiln

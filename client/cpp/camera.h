@@ -68,9 +68,13 @@ struct CameraOptions {
   uint32_t supersampling = 1;
   // Whether a texture's level follows the ray's footprint, or is its first.
   bool mipmaps = true;
+  // Whether `color` shows the shadows that lights cast.
+  bool shadows = true;
   bool cull_backfaces = false;
   // It does not see the instances on its own body, which still cast shadows.
   bool ignore_body = false;
+  // Nor those on these bodies.
+  std::vector<uint32_t> ignore_bodies;
   std::optional<RangeNoise> noise;
   std::string label;
 };
@@ -81,6 +85,9 @@ class Camera : public Sensor {
 
   // Intrinsics [worlds].
   const Buffer& intrinsics() const { return *FindSetting("intrinsics"); }
+  // float [worlds, 8], of which a fisheye reads four. Only a camera that was given one of those two
+  // lenses, or a distortion that is not 0, has it.
+  absl::StatusOr<Buffer> distortion() const;
 };
 
 }  // namespace kiln

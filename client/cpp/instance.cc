@@ -42,6 +42,7 @@ v1::Instance ToProto(const Shape& shape, const InstanceOptions& options) {
   if (options.color) AssignFloats(instance.mutable_color(), *options.color);
   instance.set_label(options.label);
   if (options.material) instance.set_material(options.material->handle());
+  if (!options.casts_shadow) instance.set_casts_shadow(false);
   return instance;
 }
 

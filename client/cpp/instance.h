@@ -59,6 +59,7 @@ struct InstanceOptions {
   int32_t label = 0;
   // Without one, it is matt.
   std::optional<Material> material;
+  bool casts_shadow = true;
 };
 
 // A shape in every world of a scene. Its index is what the `instance` output shows.

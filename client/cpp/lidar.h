@@ -55,6 +55,8 @@ struct LidarOptions {
   bool cull_backfaces = false;
   // It does not see the instances on its own body.
   bool ignore_body = false;
+  // Nor those on these bodies.
+  std::vector<uint32_t> ignore_bodies;
   std::optional<RangeNoise> noise;
   std::string label;
 };

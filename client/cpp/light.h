@@ -42,8 +42,7 @@ struct LightOptions {
   float inner_degrees = 0;
   float outer_degrees = 45;
   float exponent = 0;
-  // The share of a directional, point or spot light that shadows take away, from 0 to 1. With 0 it
-  // casts none, whatever Scene::lights() says, and they cost nothing.
+  // The share of a directional, point or spot light that shadows take away, from 0 to 1.
   float shadow = 0;
   // Of a sky, times `color`: a panorama, or an array of a cube's six faces. See kiln.v1.Light.
   std::optional<TextureMap> map;

@@ -17,6 +17,8 @@ v1::Material ToProto(const MaterialOptions& options) {
   material.set_specular(options.specular);
   material.set_shininess(options.shininess);
   material.set_alpha_cutoff(options.alpha_cutoff);
+  material.set_alpha_mode(static_cast<v1::Material::AlphaMode>(options.alpha_mode));
+  material.set_ignore_map_alpha(options.ignore_map_alpha);
   AssignFloats(material.mutable_uv_scale(), options.uv_scale);
   AssignFloats(material.mutable_uv_offset(), options.uv_offset);
   material.set_normal_scale(options.normal_scale);

@@ -27,8 +27,21 @@ enum class Shading : uint8_t {
   kUnlit = v1::Material::SHADING_UNLIT,
 };
 
+// What alpha does. A surface that blends is that share of a pixel's colour, over what lies behind
+// it, and stops that share of the light that casts its shadow. All other outputs keep it.
+enum class AlphaMode : uint8_t {
+  // As kMask in each world where `alpha_cutoff` is above 0, and as kBlend in the others.
+  kAuto = v1::Material::ALPHA_MODE_UNSPECIFIED,
+  // Nothing, and so alpha costs nothing. It takes no `alpha_cutoff`.
+  kOpaque = v1::Material::ALPHA_MODE_OPAQUE,
+  // What `alpha_cutoff` leaves is opaque.
+  kMask = v1::Material::ALPHA_MODE_MASK,
+  // What `alpha_cutoff` leaves blends.
+  kBlend = v1::Material::ALPHA_MODE_BLEND,
+};
+
 // A surface's albedo is the product of its instance's colour, its vertices' colours, `base_color`
-// and `base_color_map`.
+// and `base_color_map`. Its alpha is the product of the last two's.
 struct MaterialOptions {
   Shading shading = Shading::kMetallicRoughness;
   Vec4 base_color = {1, 1, 1, 1};
@@ -41,8 +54,11 @@ struct MaterialOptions {
   // For Blinn-Phong: a highlight's strength, and its exponent.
   float specular = 0;
   float shininess = 0;
-  // Unless this is 0, no ray hits the surface where the alpha of `base_color` and its map is less.
+  // No ray hits the surface where its alpha is less.
   float alpha_cutoff = 0;
+  AlphaMode alpha_mode = AlphaMode::kAuto;
+  // Takes the alpha of `base_color_map` to be 1, which is faster than finding that it is.
+  bool ignore_map_alpha = false;
   // Maps are sampled at uv * uv_scale + uv_offset.
   Vec2 uv_scale = {1, 1};
   Vec2 uv_offset = {0, 0};

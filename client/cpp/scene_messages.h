@@ -40,6 +40,8 @@ absl::Status SetSensorFields(auto& request, const auto& options) {
   }
   request.set_cull_backfaces(options.cull_backfaces);
   request.set_ignore_body(options.ignore_body);
+  request.mutable_ignore_bodies()->Assign(options.ignore_bodies.begin(),
+                                          options.ignore_bodies.end());
   if (options.noise) {
     v1::RangeNoise& noise = *request.mutable_noise();
     noise.set_seed(options.noise->seed);

@@ -34,6 +34,9 @@ struct MaterialData {
   std::array<float, 3> emissive = {0, 0, 0};
   float alpha = 1;
   float alpha_cutoff = 0;
+  // Whether what the cutoff leaves blends, and whether the base colour map's alpha counts.
+  bool blends = false;
+  bool has_map_alpha = false;
   float normal_scale = 1;
   // These two are in sRGB.
   std::optional<MapData> base_color_map;

@@ -21,6 +21,8 @@ constexpr Color kWhite = {1, 1, 1};
 // What Assimp gives a material that has no diffuse colour.
 constexpr Color kAssimpGrey = {0.6F, 0.6F, 0.6F};
 constexpr float kDefaultCutoff = 0.5;
+// Where alpha is 0 in 8 bits, as between a twig's leaves, there is no surface for a lidar to hit.
+constexpr float kClearCutoff = 0.5F / 255;
 constexpr int kGltfNearestFilter = 9728;
 
 // Assimp restates glTF's transform for a V that points up and a turn about the image's middle.
@@ -47,7 +49,8 @@ bool IsGrey(const Image& image) {
 
 bool IsMatt(const MaterialData& material) {
   return material.shading == Shading::kBlinnPhong && material.specular == 0 &&
-         material.emissive == kBlack && !material.base_color_map && !material.normal_map;
+         material.emissive == kBlack && !material.base_color_map && !material.normal_map &&
+         !material.blends;
 }
 
 // Whether Assimp made the mesh's material up, for want of one in the file.
@@ -87,15 +90,7 @@ class SurfaceReader {
   void ReadGltf() {
     color_ = GetColor(AI_MATKEY_COLOR_DIFFUSE);
     material_.base_color_map = Map(aiTextureType_DIFFUSE);
-    const aiString mode = Get<aiString>(AI_MATKEY_GLTF_ALPHAMODE).value_or(aiString());
-    const bool blends = mode == aiString("BLEND");
-    if (blends || mode == aiString("MASK")) {
-      material_.alpha = GetFraction(AI_MATKEY_OPACITY).value_or(1);
-      material_.alpha_cutoff =
-          blends ? kDefaultCutoff
-                 : GetFraction(AI_MATKEY_GLTF_ALPHACUTOFF).value_or(kDefaultCutoff);
-    }
-    if (blends) Warn("blends, but is drawn opaque where its alpha is 0.5 or more, and else not");
+    ReadGltfAlpha();
     if (Get<int>(AI_MATKEY_SHADING_MODEL) == aiShadingMode_Unlit) {
       material_.shading = Shading::kUnlit;
       return;
@@ -120,12 +115,29 @@ class SurfaceReader {
     for (float& channel : material_.emissive) channel *= strength;
   }
 
+  void ReadGltfAlpha() {
+    const aiString mode = Get<aiString>(AI_MATKEY_GLTF_ALPHAMODE).value_or(aiString());
+    if (mode == aiString("BLEND")) Blend();
+    if (mode == aiString("MASK")) {
+      material_.alpha_cutoff = GetFraction(AI_MATKEY_GLTF_ALPHACUTOFF).value_or(kDefaultCutoff);
+    }
+    // A mask whose cutoff is 0 leaves all of it, as OPAQUE does.
+    if (material_.alpha_cutoff == 0) return;
+    material_.alpha = GetFraction(AI_MATKEY_OPACITY).value_or(1);
+    material_.has_map_alpha = true;
+  }
+
+  void Blend() {
+    material_.blends = true;
+    material_.alpha_cutoff = kClearCutoff;
+  }
+
   // COLLADA's <constant> shows its emission alone.
   void ReadConstant() {
     material_.shading = Shading::kUnlit;
     material_.base_color_map = Map(aiTextureType_EMISSIVE);
     if (!Names(aiTextureType_EMISSIVE)) color_ = GetColor(AI_MATKEY_COLOR_EMISSIVE);
-    ReadAlphaMap();
+    ReadOpacity();
   }
 
   void ReadPhong() {
@@ -134,7 +146,7 @@ class SurfaceReader {
     // Beside a map, exporters write black for a colour that they do not use.
     if (Names(aiTextureType_DIFFUSE) && (color_ == kAssimpGrey || color_ == kBlack)) color_.reset();
     material_.base_color_map = Map(aiTextureType_DIFFUSE);
-    ReadAlphaMap();
+    ReadOpacity();
     // Blender writes an OBJ's normal map as its bump map.
     if (Names(aiTextureType_NORMALS)) {
       ReadNormalMap(aiTextureType_NORMALS, Get<float>(AI_MATKEY_OBJ_BUMPMULT_NORMALS(0)));
@@ -163,17 +175,21 @@ class SurfaceReader {
     }
   }
 
-  void ReadAlphaMap() {
-    // Exporters disagree on whether 0 or 1 is opaque, so neither earns a warning.
+  void ReadOpacity() {
+    // Exporters disagree on whether 0 or 1 is opaque, so both count as that.
     const float opacity = GetFraction(AI_MATKEY_OPACITY).value_or(1);
-    if (opacity > 0 && opacity < 1) Warn("is translucent, but is drawn opaque");
+    if (opacity > 0 && opacity < 1) {
+      material_.alpha = opacity;
+      Blend();
+    }
     std::optional<MapData> mask = Map(aiTextureType_OPACITY);
     if (!mask) return;
     std::optional<MapData>& map = material_.base_color_map;
     ImageLibrary::Shared image = images_.WithAlpha(map ? map->image : nullptr, mask->image);
     if (!map) map = std::move(mask);
     map->image = std::move(image);
-    material_.alpha_cutoff = kDefaultCutoff;
+    material_.has_map_alpha = true;
+    Blend();
   }
 
   void ReadNormalMap(aiTextureType type, std::optional<float> scale) {

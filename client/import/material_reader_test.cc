@@ -78,8 +78,8 @@ TEST_CASE("glTF's alpha counts only where its mode says so") {
   CHECK(MaterialOf(ReadSquare(GltfSquare{.material = faint})).alpha_cutoff == 0);
   const ModelFile blended = ReadSquare(GltfSquare{.material = faint + R"(,"alphaMode": "BLEND")"});
   CHECK(MaterialOf(blended).alpha == 0.25);
-  CHECK(MaterialOf(blended).alpha_cutoff == 0.5);
-  CheckWarns(blended, "material 'paint' blends");
+  CHECK(MaterialOf(blended).blends);
+  CHECK(blended.warnings.empty());
 }
 
 TEST_CASE("a texture transform goes into the UVs") {
@@ -163,7 +163,6 @@ TEST_CASE("an OBJ's shading follows its statements") {
   const MaterialData metal = MaterialOf(ReadObjSquare(shiny + "Pm 1\nPr 0.25"));
   CHECK(std::tuple(metal.shading, metal.metallic, metal.roughness) ==
         std::tuple(Shading::kMetallicRoughness, 1.0F, 0.25F));
-  CheckWarns(ReadObjSquare("d 0.5"), "'paint' is translucent");
 }
 
 TEST_CASE("an OBJ's bump map is taken if it holds normals") {
@@ -186,7 +185,7 @@ TEST_CASE("an alpha map becomes the alpha of the base colour map") {
   }));
   const MaterialData material = MaterialOf(ReadObjSquare(statements));
   CHECK(material.base_color_map.value().image->pixels == pixels);
-  CHECK(material.alpha_cutoff == 0.5);
+  CHECK((material.blends && material.has_map_alpha));
 }
 
 TEST_CASE("a COLLADA effect gives its maps, or is unlit") {
@@ -198,7 +197,7 @@ TEST_CASE("a COLLADA effect gives its maps, or is unlit") {
           {{"@", R"(<texture texture="picture" texcoord="UVMap"/>)"}})});
   const MaterialData& material = MaterialOf(mapped);
   CHECK((material.base_color_map && material.emissive_map && material.normal_map));
-  CHECK(material.alpha_cutoff == 0.5);
+  CHECK((material.blends && material.has_map_alpha));
   CHECK(mapped.meshes[0].color == Color{1, 1, 1});
 
   const ModelFile unlit = ReadSquare(ColladaSquare{

@@ -41,6 +41,8 @@ class Uploader {
                                .specular = data.specular,
                                .shininess = data.shininess,
                                .alpha_cutoff = data.alpha_cutoff,
+                               .alpha_mode = data.blends ? AlphaMode::kBlend : AlphaMode::kAuto,
+                               .ignore_map_alpha = !data.has_map_alpha,
                                .normal_scale = data.normal_scale,
                                .label = LabelOf(data.name)};
     KILN_ASSIGN_OR_RETURN(options.base_color_map, Upload(data.base_color_map, ChannelType::kSrgb8));
@@ -74,7 +76,6 @@ class Uploader {
                                                   .channel_type = type,
                                                   .label = LabelOf(image.name)}));
     KILN_RETURN_IF_ERROR(texture.Write(image.pixels));
-    KILN_RETURN_IF_ERROR(session_.GenerateMips(texture).status());
     textures_.emplace(std::pair(&image, type), texture);
     return texture;
   }

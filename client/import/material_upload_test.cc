@@ -117,6 +117,43 @@ TEST_CASE_METHOD(Easel, "alpha cuts holes") {
   CheckShows("albedo", {{255, 0, 0}, {0, 0, 0}, {0, 0, 0}, {255, 0, 0}});
 }
 
+TEST_CASE_METHOD(Easel, "alpha blends where a file says so, and its surface stays") {
+  WriteFile("easel/faint.png", BlocksPng(std::vector<Rgba>(4, {255, 0, 0, 102})));
+  const auto gltf = [](std::string_view mode) {
+    return WriteSquare({.material = absl::StrCat(kBaseMap, ", ", mode), .images = {"faint.png"}});
+  };
+  const auto obj = [](std::string_view more) {
+    return testing::WriteObjSquare("easel", absl::StrCat("map_Kd faint.png\n", more));
+  };
+  const auto collada = [] {
+    return WriteFile("easel/square.dae", testing::ColladaSquare{.technique = R"(<lambert>
+        <diffuse><color>1 0 0 1</color></diffuse><transparent><color>1 1 1 1</color></transparent>
+        <transparency><float>0.4</float></transparency></lambert>)"}
+                                             .Text());
+  };
+  Ok(scene.AddLight({.kind = LightKind::kAmbient}));
+  Ok(scene.AddLight({.kind = LightKind::kSky, .color = {0, 0, 1}}));
+  const auto check = [&](const std::filesystem::path& path, std::array<int, 3> color) {
+    CAPTURE(path);
+    const std::vector<Instance> added = Ok(AddModel(scene, Ok(Load(session, path))));
+    CheckShows("color", Colors(4, color));
+    CheckShows("albedo", Colors(4, {255, 0, 0}));
+    for (const Instance& instance : added) Ok(instance.Remove());
+  };
+  // In sRGB, 0.4 is 170 and 0.6 is 203.
+  constexpr std::array kBlended = {170, 0, 203};
+  constexpr std::array kOpaque = {255, 0, 0};
+  check(gltf(R"("alphaMode": "BLEND")"), kBlended);
+  check(gltf(R"("alphaMode": "OPAQUE")"), kOpaque);
+  check(gltf(R"("alphaMode": "MASK", "alphaCutoff": 0.3)"), kOpaque);
+  check(gltf(R"("alphaMode": "MASK", "alphaCutoff": 0)"), kOpaque);
+  check(obj(""), kOpaque);
+  check(obj("d 0.4"), kBlended);
+  check(obj("Tr 0.6"), kBlended);
+  check(obj("map_d faint.png"), kBlended);
+  check(collada(), kBlended);
+}
+
 TEST_CASE_METHOD(Easel, "an emissive map shows in the dark") {
   WriteFile("easel/picture.png", BlocksPng(FourColors()));
   Show(testing::WriteObjSquare("easel", "map_Ke picture.png"));

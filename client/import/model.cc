@@ -112,7 +112,8 @@ absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& 
                                 .scale = placed.scale,
                                 .color = options.color || options.material ? options.color : color,
                                 .label = static_cast<int32_t>(label),
-                                .material = options.material ? options.material : material});
+                                .material = options.material ? options.material : material,
+                                .casts_shadow = options.casts_shadow});
     }
     if (options.label_per_part) ++label;
   }

@@ -70,6 +70,7 @@ struct ModelOptions {
   bool label_per_part = false;
   // In place of the file's materials, with their base colours and textures.
   std::optional<Material> material;
+  bool casts_shadow = true;
 };
 
 // Adds an instance for each mesh of each node, in that order; or, if it fails, none. NOT_FOUND if

@@ -48,6 +48,9 @@ def test_what_a_pixel_sees_lands_on_it_in_opencv(kiln_session, lens, distortion)
     )
     intrinsics = np.array([(60, 62, 45.3, 33.1), (50, 48, 49, 30)], np.float32)
     camera.intrinsics.write(intrinsics[1:], worlds=[1])
+    distortions = [distortion, distortion and [term / 2 for term in distortion]]
+    if distortion:
+        camera.distortion.write([np.pad(distortions[1], (0, 8 - len(distortion)))], worlds=[1])
     frame = camera.render()
     assert (frame.intrinsics.numpy() == intrinsics).all()
 
@@ -55,8 +58,17 @@ def test_what_a_pixel_sees_lands_on_it_in_opencv(kiln_session, lens, distortion)
     for world in range(2):
         points = -RADIUS * frame["normal"].numpy()[world].reshape(-1, 3).astype(np.float64)
         extrinsics = frame.extrinsics.numpy()[world].astype(np.float64)
-        landed = project_with_opencv(lens, points, extrinsics, intrinsics[world], distortion)
+        landed = project_with_opencv(
+            lens, points, extrinsics, intrinsics[world], distortions[world]
+        )
         assert np.linalg.norm(landed.reshape(-1, 2) - pixels, axis=1).max() < 0.05
+
+
+def test_only_a_lens_that_takes_a_distortion_has_one_for_each_world(kiln_session):
+    scene = kiln_session.scene(worlds=2)
+    assert scene.add_camera(1, 1, lens="radial_tangential").distortion.shape == (2, 8)
+    with pytest.raises(kiln.Error, match="has no distortion"):
+        _ = scene.add_camera(1, 1).distortion
 
 
 def test_a_cameras_options_reach_it(session):
@@ -72,6 +84,9 @@ def test_a_cameras_options_reach_it(session):
 
     assert seen("label") == [3]
     assert seen("label", ignore_body=True) == [2]
+    assert seen("label", ignore_bodies=np.array([0])) == [2]
+    with pytest.raises(kiln.InvalidArgumentError, match="ignore_bodies takes a list"):
+        seen("label", ignore_bodies=0)
     assert seen("label", near=1.5, cull_backfaces=True) == [1]
     assert seen("label", far=0.5) == [-1]
     assert seen("color", near=2.5, channels=4, encoding="linear") == [102, 102, 102, 255]

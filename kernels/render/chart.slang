@@ -28,14 +28,15 @@ struct Footprint {
   uint2 last() { return uint2(words.y, words.y >> 16) & kLastPlace; }
   float nearest() { return asfloat(words.z); }
 
-  // What a ray must know of the instance before it loads any more.
+  // What a ray must know of the instance before it loads any more. `has_alpha` says that the rays
+  // of this list may pass through some of its points.
   [mutating]
-  void name(uint instance, uint shape, bool has_cut_outs) {
-    words.w = instance | shape << 24 | uint(has_cut_outs) << 31;
+  void name(uint instance, uint shape, bool has_alpha) {
+    words.w = instance | shape << 24 | uint(has_alpha) << 31;
   }
   uint instance() { return words.w & 0xffffff; }
   uint shape() { return words.w >> 24 & 0x7f; }
-  bool has_cut_outs() { return int(words.w) < 0; }
+  bool has_alpha() { return int(words.w) < 0; }
 
   // Whether it meets the rectangle between two packed places.
   bool overlaps(uint first, uint last) {

@@ -2,6 +2,7 @@
 
 import chart;
 import features;
+import finish;
 import lighting;
 import outputs;
 import scene;
@@ -24,6 +25,10 @@ struct Sample {
 
   Ray ray;
   Hit hit;
+  // All lanes have one or none. `transmittance` is what is left after it, and 0 if the ray has
+  // ended.
+  Optional<Layer> passed;
+  float transmittance;
 
   bool is_in_picture() { return all(pixel < sensor.size); }
   bool has_hit() { return hit.instance != kNoIndex; }
@@ -53,7 +58,7 @@ struct Sample {
   [mutating]
   void cast(Bundle tile, StructuredBuffer<uint2> fragments) {
     hit = { kNoIndex, 0 };
-    bool is_cast = is_in_picture();
+    bool is_cast = is_in_picture() && transmittance != 0;
     if (sensor.has(Feature.Lidar)) {
       ray = swept_ray(sensor, vantages[world].sweep, is_cast ? ray_index() : 0);
     } else {
@@ -66,14 +71,35 @@ struct Sample {
                                                      : mul(kCameraChart, ray.direction));
       tile = Bundle.around(place, is_cast);
     }
-    if (sensor.has(Feature.Rasterizing) && is_cast &&
+    if (sensor.has(Feature.Rasterizing) && is_cast && !passed.hasValue &&
         tracer.counts[tracer.lists.rasterized_count_at(world)] != 0) {
       start_from(
           fragments[uint64_t(world * sensor.samples() + number) * (sensor.size.x * sensor.size.y) +
                     ray_index()]);
     }
     tracer.find_nearest(sensor.features, world, lane, tile, pack_place(place), is_cast,
-                        sensor.has_one_origin(), ray, hit);
+                        sensor.has_one_origin(), passed, ray, hit);
+  }
+
+  // How far from the hit a point is sure to be off its surface, in metres.
+  [ForceInline]
+  float clearance() { return placed().tolerance() + largest(abs(ray.at(ray.far))) / (1 << 15); }
+
+  // Makes the hit the layer that was passed; or leaves none, once no ray of the wave goes on.
+  [ForceInline]
+  [mutating]
+  void go_through(Surface surface, float opacity) {
+    transmittance *= 1 - opacity;
+    if (transmittance < kLeastTransmittance) transmittance = 0;
+    Layer layer = {};
+    if (transmittance != 0) {
+      // It never goes back, so no surface can come twice.
+      float distance = passed.hasValue ? max(passed.value.distance, ray.far) : ray.far;
+      float steepness = max(-dot(surface.flat_normal, ray.direction), 1e-3);
+      layer = { hit.instance, distance, distance + clearance() / steepness };
+    }
+    passed = none;
+    if (kUseWaves ? ballot(transmittance != 0) != 0 : transmittance != 0) passed = layer;
   }
 
   [ForceInline]
@@ -151,9 +177,7 @@ struct Sample {
 
     float3 point = ray.at(ray.far);
     float3 to_eye = -normalize(ray.direction);
-    if (sensor.has(Feature.Shadows) && is_lit) {
-      point += surface.flat_normal * (placed().tolerance() + largest(abs(point)) / (1 << 15));
-    }
+    if (sensor.has(Feature.Shadows) && is_lit) point += surface.flat_normal * clearance();
     uint first = world * tracer.lists.lamps, end = first + vantages[world].lamps;
     for (uint i = first; i < end; ++i) {
       Lamp lamp = lamps[i];
@@ -164,43 +188,57 @@ struct Sample {
       if (is_reached)
         light = reflected(sensor.features, surface, lamp, incidence.direction, to_eye) *
                 incidence.strength;
-      if (sensor.has(Feature.Shadows) && lamp.view() != kNoIndex &&
-          tracer.is_shadowed(sensor.features, world, lane, lamp,
-                             { point, incidence.direction, 0, incidence.distance }, is_reached)) {
-        light *= 1 - lamp.color_and_shadow.w;
+      if (sensor.has(Feature.Shadows) && lamp.view() != kNoIndex) {
+        Ray to_lamp = { point, incidence.direction, 0, incidence.distance };
+        light *= 1 - lamp.color_and_shadow.w *
+                         tracer.occlusion(sensor.features, world, lane, lamp, to_lamp, is_reached);
       }
       sum += light;
     }
     return sum;
   }
 
-  // The pixel's samples come in order, and `mean` gathers their colours.
+  // The pixel's samples come in order, and `mean` gathers their colours. A call draws one surface,
+  // and says whether the sample is done: its ray goes on through what blends, for its colour alone.
   [ForceInline]
   [mutating]
-  void draw(Bundle tile, StructuredBuffer<uint2> fragments, StructuredBuffer<Lamp> lamps,
+  bool draw(Bundle tile, StructuredBuffer<uint2> fragments, StructuredBuffer<Lamp> lamps,
             Outputs outputs, inout float3 mean) {
+    bool blends = sensor.has(Feature.Blending);
+    if (!blends) passed = none;
+    if (!passed.hasValue) transmittance = 1;
     cast(tile, fragments);
-    bool writes = number == 0 && is_in_picture();
+    bool is_first = number == 0 && !passed.hasValue;
+    bool writes = is_first && is_in_picture();
     bool came_back = writes && write_distances(outputs);
     bool has_color = sensor.has(Feature.Color);
     if (!has_color && !sensor.has(Feature.Albedo) && !sensor.has(Feature.Normal) &&
         !sensor.has(Feature.Intensity)) {
-      return;
+      return true;
     }
     Surface found = surface();
     if (writes) write_surface(outputs, found, came_back);
-    if (!has_color) return;
-    if (number == 0) mean = float3(0);
-    float weight = sensor.weight_of(number);
-    if (weight != 0) mean += saturate(color(found, lamps)) * weight;
+    if (!has_color) return true;
+
+    if (is_first) mean = float3(0);
+    float weight = sensor.weight_of(number) * transmittance;
+    if (blends) {
+      float opacity = has_hit() && weight != 0 ? found.opacity : 1;
+      weight *= opacity;
+      go_through(found, opacity);
+    }
+    if (sensor.weight_of(number) != 0) mean += saturate(color(found, lamps)) * weight;
+    if (passed.hasValue) return false;
     if (number + 1 == sensor.samples() && is_in_picture()) {
       write_color(sensor, outputs.color, output_index(), mean);
     }
+    return true;
   }
 }
 
 // Without waves, one thread takes a tile's pixels in turn.
 static const uint kThreadsPerTile = kUseWaves ? kLanes : 1;
+static const uint kTurns = kLanes / kThreadsPerTile;
 
 // A wave draws a strip of `tiles` tiles, each 8 x 4 pixels, or 32 x 1 in a picture that is lower.
 // Threads are a world, the lanes of each strip across the picture, and a row of strips. The world
@@ -216,21 +254,26 @@ void draw(uint3 id: SV_DispatchThreadID, uniform uint tiles, uniform Sensor sens
   uint2 corner = uint2(id.y / kThreadsPerTile * tiles, id.z) * tile_size;
   if (any(corner >= sensor.size) || vantages[world].sight == Sight.Skipped) return;
 
-  Sample sample = { sensor, tracer, vantages, world, 0, uint2(0), 0, {}, {} };
-  float3 means[kLanes / kThreadsPerTile];
+  Sample sample = { sensor, tracer, vantages, world, 0, uint2(0), 0, {}, {}, none, 1 };
+  float3 means[kTurns];
   uint steps = min(tiles, (sensor.size.x - corner.x - 1) / tile_size.x + 1) * sensor.samples();
-  // Tiles and samples share a loop, since one more level of loops takes NVRTC minutes to compile.
-  for (uint step = 0; step < steps; ++step) {
-    uint2 first = corner + uint2(step / sensor.samples() * tile_size.x, 0);
-    sample.number = step % sensor.samples();
-    Bundle tile = Bundle.between(first, first);
-    if (sensor.is_linear()) tile = tracer.bundle_of_tile(world, first, first + tile_size - 1);
-    for (uint turn = 0; turn < kLanes / kThreadsPerTile; ++turn) {
-      sample.lane = turn + id.y % kThreadsPerTile;
-      sample.pixel =
-          first + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
-      if (kUseWaves || sample.is_in_picture())
-        sample.draw(tile, fragments, lamps, outputs, means[turn]);
+  uint2 first = corner;
+  Bundle tile = Bundle.between(first, first);
+  // Tiles, samples and layers share a loop, since one more level of loops takes NVRTC minutes to
+  // compile.
+  for (uint done = 0; done < steps * kTurns;) {
+    uint step = done / kTurns, turn = done % kTurns;
+    if (turn == 0) {
+      first.x = corner.x + step / sensor.samples() * tile_size.x;
+      sample.number = step % sensor.samples();
+      if (sensor.is_linear()) tile = tracer.bundle_of_tile(world, first, first + tile_size - 1);
     }
+    sample.lane = turn + id.y % kThreadsPerTile;
+    sample.pixel =
+        first + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
+    bool is_done = true;
+    if (kUseWaves || sample.is_in_picture())
+      is_done = sample.draw(tile, fragments, lamps, outputs, means[turn]);
+    done += uint(is_done);
   }
 }

@@ -20,7 +20,6 @@ enum Feature : uint {
   Supersampling,
   Mipmaps,
   CullBackfaces,
-  IgnoreBody,
   Noise,
   Sweep,
   RayOrigins,
@@ -37,12 +36,14 @@ enum Feature : uint {
   VertexColors,
 
   Materials,
+  MaterialsByWorld,
   MetallicRoughness,
   BlinnPhong,
   Unlit,
   ColorMaps,
   DetailMaps,
   CutOuts,
+  Blending,
 
   LocalLights,
   Shadows,

@@ -20,14 +20,14 @@ float2 cone_of(Sensor sensor, Lens lens) {
   return widest < kPi / 2 ? float2(cos(widest), sin(widest)) : float2(0);
 }
 
-Lamp lamp_of(Light light, LightParameters values, float3 position, float3 direction) {
+Lamp lamp_of(LightKind kind, uint view, LightParameters values, float3 position, float3 direction) {
   float3 second_axis = normalize(abs(direction.x) > 0.6 ? float3(-direction.y, direction.x, 0)
                                                         : float3(0, -direction.z, direction.y));
   float inner = cos(radians(values.inner_degrees)), outer = cos(radians(values.outer_degrees));
   float steepness = 1 / max(inner - outer, 1e-6);
-  return { float4(direction, asfloat(light.view)),
+  return { float4(direction, asfloat(view)),
            float4(values.color, saturate(values.shadow)),
-           float4(values.specular_color, asfloat(uint(light.kind))),
+           float4(values.specular_color, asfloat(uint(kind))),
            float4(second_axis, steepness),
            float4(cross(direction, second_axis), outer),
            float4(position, values.exponent),
@@ -47,6 +47,7 @@ float4x4 extrinsics_of(Pose pose) {
 struct Settings {
   StructuredBuffer<Pose> mounts;
   StructuredBuffer<float4> intrinsics;
+  StructuredBuffer<float4> distortion;  // Two for each.
   StructuredBuffer<Sweep> velocities;
 }
 
@@ -72,7 +73,10 @@ Vantage vantage_of(uint world, Sensor sensor, Bodies bodies, Settings settings) 
   if (!sensor.has(Feature.Lidar)) {
     float4 intrinsics = settings.intrinsics[world];
     vantage.focal_length = intrinsics.xy;
-    vantage.lens = { intrinsics.zw, 1 / intrinsics.xy };
+    vantage.lens = { intrinsics.zw, 1 / intrinsics.xy, {} };
+    if (!sensor.is_linear())
+      vantage.lens.distortion = { settings.distortion[2 * world],
+                                  settings.distortion[2 * world + 1] };
     is_sound &= all(abs(intrinsics) <= 1e12) && all(intrinsics.xy >= 1e-12);
   }
   if (sensor.has(Feature.Sweep)) {
@@ -132,7 +136,11 @@ void prepare(uint3 id: SV_DispatchThreadID, uniform Sensor sensor, uniform Bodie
       vantage.sky_texture = light.texture;
     } else if (isfinite(length(position) + length(direction)) &&
                largest(max(values.color, values.specular_color)) > 0) {
-      lamps[world * lists.lamps + vantage.lamps++] = lamp_of(light, values, position, direction);
+      uint view = kNoIndex;
+      if (lists.views > 1 && values.shadow > 0 && light.kind != LightKind.Headlight)
+        view = min(vantage.shadow_casters++, lists.last_lamp_view());
+      lamps[world * lists.lamps + vantage.lamps++] =
+          lamp_of(light.kind, view, values, position, direction);
     }
   }
   vantages[world] = vantage;

@@ -2,6 +2,7 @@
 
 import chart;
 import features;
+import finish;
 import scene;
 import sensor;
 import space;
@@ -97,6 +98,11 @@ bool is_worth_rasterizing(Footprint footprint, uint triangles) {
   return triangles * (1 + pixels / kPixelsPerRepeat) < (pixels + 8) * kTrianglesPerPixel;
 }
 
+// `bodies` has a bit for each up to the last that the sensor does not see.
+bool is_among(StructuredBuffer<uint> bodies, int body) {
+  return uint(body) / 32 < bodies.getCount() && (bodies[body / 32] >> body % 32 & 1) != 0;
+}
+
 struct Listing {
   Lists lists;
   RWStructuredBuffer<uint> counts;
@@ -131,9 +137,9 @@ struct Listing {
 void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
              uniform Bodies bodies, uniform Overrides overrides, uniform Listing listing,
              StructuredBuffer<Instance> instances, StructuredBuffer<Mesh> meshes,
-             StructuredBuffer<Material> materials, StructuredBuffer<Vantage> vantages,
-             StructuredBuffer<Lamp> lamps, RWStructuredBuffer<Placed> placed,
-             RWStructuredBuffer<Projected> projected) {
+             uniform Finishes finishes, StructuredBuffer<uint> ignored_bodies,
+             StructuredBuffer<Vantage> vantages, StructuredBuffer<Lamp> lamps,
+             RWStructuredBuffer<Placed> placed, RWStructuredBuffer<Projected> projected) {
   uint world = id.x;
   if (vantages[world].sight != Sight.Seeing) return;
   Vantage vantage = vantages[world];
@@ -164,9 +170,10 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
     float distance = length(offset);
     float outside = vantage.cone.x * length(cross(offset, vantage.forward)) -
                     vantage.cone.y * dot(offset, vantage.forward);
-    bool may_be_seen = !(outside > radius + distance * kNearestSlack) &&
-                       !(sensor.has(Feature.IgnoreBody) && instance.body == sensor.body);
-    if (!may_be_seen && lists.views == 1) continue;
+    bool may_be_seen =
+        !(outside > radius + distance * kNearestSlack) && !is_among(ignored_bodies, instance.body);
+    bool casts_shadow = vantage.shadow_casters != 0 && instance.casts_shadow != 0;
+    if (!may_be_seen && !casts_shadow) continue;
 
     Rotation to_sensor = vantage.to_world.inverse();
     Rotation turn = to_sensor.after(body.rotation.after(on_body.rotation.normalized()));
@@ -180,13 +187,17 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
     }
 
     uint material = overrides.materials.get(world, slot, instance.material);
-    if (material >= materials.getCount() || materials[material].shading == Shading.None)
-      material = kNoMaterial;
-    bool has_cut_outs = material != kNoMaterial && materials[material].parameters.alpha_cutoff > 0;
+    if (!finishes.has_material(material)) material = kNoMaterial;
+    bool has_cut_outs = false, blends = false;
+    if (sensor.has(Feature.CutOuts) || sensor.has(Feature.Blending)) {
+      Finish finish = finishes.of(sensor.features, world, material);
+      has_cut_outs = finish.cuts_out(finish.least_alpha());
+      blends = finish.opacity(finish.least_alpha()) < 1;
+    }
 
     Optional<Footprint> seen = none;
     if (may_be_seen) seen = footprint_for_sensor(sensor, vantage, box);
-    if (!seen.hasValue && lists.views == 1) continue;
+    if (!seen.hasValue && !casts_shadow) continue;
 
     uint index = world * lists.slots + slot;
     float3 back = -mul(box.axes, origin) / scale;
@@ -199,12 +210,15 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
     placed[index].color_and_label =
         float4(overrides.colors.get(world, slot, instance.color), asfloat(instance.label));
 
-    for (uint i = 0; i < vantage.lamps && lists.views > 1; ++i) {
+    for (uint i = 0; i < vantage.lamps && casts_shadow; ++i) {
       Lamp lamp = lamps[world * lists.lamps + i];
-      if (lamp.view() == kNoIndex || lamp.color_and_shadow.w == 0) continue;
-      Footprint footprint = footprint_for_lamp(lamp, box);
-      footprint.name(slot, uint(shape), has_cut_outs);
+      if (lamp.view() == kNoIndex) continue;
+      bool is_shared =
+          lamp.view() == lists.last_lamp_view() && vantage.shadow_casters >= lists.views;
+      Footprint footprint = is_shared ? Footprint.everywhere() : footprint_for_lamp(lamp, box);
+      footprint.name(slot, uint(shape), has_cut_outs || blends);
       listing.add(world, 1 + lamp.view(), footprint);
+      if (is_shared) break;
     }
     if (!seen.hasValue) continue;
 

@@ -17,15 +17,28 @@ struct Bodies {
   }
 }
 
-// A buffer of [worlds, columns], through which something differs between worlds; or of no columns,
-// if the client has not asked for it.
+// A word of a per-world buffer that stands for the value that its thing was added with.
+static const uint kAsAdded = 0x7fc04b4c;
+
+// A buffer of [worlds, columns], through which something differs between worlds. It has no columns
+// if the client has not asked for it, and may have fewer than there are things.
 struct PerWorld<T> {
   StructuredBuffer<T> values;
   uint columns;
 
-  T get(uint world, uint column, T otherwise) {
-    if (column >= columns) return otherwise;
-    return values[uint64_t(world) * columns + column];
+  [ForceInline]
+  T get(uint world, uint column, T added) {
+    if (column >= columns) return added;
+    T value = values[uint64_t(world) * columns + column];
+    if (sizeof(T) < sizeof(uint)) return value;
+    typealias Words = uint[(sizeof(T) + 3) / 4];
+    var words = reinterpret<Words>(value);
+    let added_words = reinterpret<Words>(added);
+    [ForceUnroll]
+    for (int i = 0; i < words.getCount(); ++i) {
+      if (words[i] == kAsAdded) words[i] = added_words[i];
+    }
+    return reinterpret<T>(words);
   }
 }
 
@@ -41,6 +54,7 @@ struct Instance {
   float3 color;
   uint material;
   int label;
+  uint casts_shadow;
 }
 
 struct Vertex {
@@ -93,11 +107,17 @@ enum Shading : uint { None, MetallicRoughness, BlinnPhong, Unlit }
 // A material's textures are in a row of the scene's, in this order.
 enum Map : uint { BaseColor, MetallicRoughness, Normal, Emissive, Count }
 
+static const uint kMapAlphaBit = 1 << uint(Map.Count);
+
+// See kiln.v1.Material.
+enum AlphaMode : uint { Auto, Opaque, Mask, Blend }
+
 struct Material {
   MaterialParameters parameters;
   Shading shading;
-  uint maps;  // A bit for each Map that it has.
-  uint2 unused;
+  uint maps;  // A bit for each Map that it has, and kMapAlphaBit if its base colour's alpha counts.
+  AlphaMode alpha_mode;
+  uint unused;
 }
 
 struct LightParameters {
@@ -120,6 +140,5 @@ struct Light {
   LightKind kind;
   int body;
   uint column;   // In the per-world buffer, which the built-in lights are not in.
-  uint view;     // Among the lights that cast shadows, or kNoIndex.
   uint texture;  // Of a sky, or kNoIndex.
 }

@@ -10,7 +10,6 @@ struct Sensor {
   float far;
   int body;
   uint supersampling;
-  float4 distortion[2];
   float3 noise_stddev;
   float dropout;
   uint2 seed;
@@ -104,6 +103,7 @@ float3 undistort_fisheye(float2 wanted, float4 k) {
 struct Lens {
   float2 principal_point;
   float2 inverse_focal_length;
+  float4 distortion[2];
 }
 
 // In the camera's space. Without distortion t is the depth, and with it the range.
@@ -115,10 +115,10 @@ Ray camera_ray(Sensor sensor, Lens lens, float2 pixel) {
     ray.origin = float3(at.x, -at.y, 0);
     ray.direction = float3(0, 0, -1);
   } else if (sensor.has(Feature.Fisheye)) {
-    ray.direction = undistort_fisheye(at, sensor.distortion[0]) * float3(1, -1, -1);
+    ray.direction = undistort_fisheye(at, lens.distortion[0]) * float3(1, -1, -1);
   } else if (sensor.has(Feature.RadialTangential)) {
-    ray.direction = undistort_radial_tangential(at, sensor.distortion[0], sensor.distortion[1]) *
-                    float3(1, -1, -1);
+    ray.direction =
+        undistort_radial_tangential(at, lens.distortion[0], lens.distortion[1]) * float3(1, -1, -1);
     ray.near /= -ray.direction.z;
     ray.far /= -ray.direction.z;
   }

@@ -1,6 +1,7 @@
 // What a ray finds where it hits: the shape there, and the material.
 
 import features;
+import finish;
 import scene;
 import shapes;
 import space;
@@ -49,17 +50,6 @@ struct Patch {
   }
 }
 
-// A material in one world.
-struct Finish {
-  MaterialParameters parameters;
-  Shading shading;
-  uint maps;
-  uint first_texture;
-
-  bool has(Map map) { return (maps >> uint(map) & 1) != 0; }
-  uint texture(Map map) { return first_texture + uint(map); }
-}
-
 // In the sensor's space.
 struct Surface {
   // These two have length 1, and are on the side that the ray came from.
@@ -67,6 +57,7 @@ struct Surface {
   float3 normal;
   float3 albedo;
   float3 emitted;
+  float opacity;
   Shading shading;
   // Metallic and roughness, or a highlight's strength and exponent.
   float2 gloss;
@@ -80,8 +71,7 @@ struct Spread {
 
 struct Surfaces {
   StructuredBuffer<Mesh> meshes;
-  StructuredBuffer<Material> materials;
-  PerWorld<MaterialParameters> material_parameters;
+  Finishes finishes;
   Textures textures;
 
   [ForceInline]
@@ -139,46 +129,25 @@ struct Surfaces {
              normal,         float3(1),       uv,   float3(0), float3(0) };
   }
 
+  // From its map's first level, since this is for rays that have no footprint.
   [ForceInline]
-  Finish finish_of(Features features, uint world, uint index) {
-    Finish finish = {};
-    finish.parameters.base_color = float4(1);
-    if (!features.has(Feature.Materials) || index == kNoMaterial) return finish;
-    finish.shading = materials[index].shading;
-    uint maps_of = index;
-    if (material_parameters.columns <= index) {
-      finish.parameters = materials[index].parameters;
-    } else {
-      finish.parameters =
-          material_parameters.values[uint64_t(world) * material_parameters.columns + index];
-      if (!(finish.parameters.maps >= 0 && finish.parameters.maps < materials.getCount()))
-        return finish;
-      maps_of = uint(finish.parameters.maps);
-    }
-    if (features.has(Feature.ColorMaps) || features.has(Feature.DetailMaps))
-      finish.maps = materials[maps_of].maps;
-    finish.first_texture = maps_of * uint(Map.Count);
-    return finish;
-  }
-
-  [ForceInline]
-  bool is_cut_out(Features features, uint world, Placed placed, uint part, float3 point) {
-    Finish finish = finish_of(features, world, placed.material());
+  float alpha_at(Features features, uint world, Placed placed, Finish finish, uint part,
+                 float3 point) {
     float alpha = finish.parameters.base_color.a;
-    if (finish.has(Map.BaseColor)) {
+    if (finish.has_map_alpha()) {
       float2 uv = patch_at(features, world, placed, part, point, true).uv;
       TexturePlace place = { uv * finish.parameters.uv_scale + finish.parameters.uv_offset,
                              float2(0), float2(0) };
       alpha *= textures.sample(finish.texture(Map.BaseColor), place, false).a;
     }
-    return alpha < finish.parameters.alpha_cutoff;
+    return alpha;
   }
 
   // At the ray's end.
   [ForceInline]
   Surface surface_at(Features features, uint world, Placed placed, uint part, Ray ray,
                      Spread spread) {
-    Finish finish = finish_of(features, world, placed.material());
+    Finish finish = finishes.of(features, world, placed.material());
     MaterialParameters material = finish.parameters;
     Patch patch = patch_at(features, world, placed, part, ray.at(ray.far), finish.maps != 0);
 
@@ -198,6 +167,7 @@ struct Surfaces {
     surface.gloss = finish.shading == Shading.BlinnPhong
                         ? float2(material.specular, material.shininess)
                         : float2(material.metallic, material.roughness);
+    float alpha = material.base_color.a;
     if (finish.maps != 0) {
       bool mipmaps = features.has(Feature.Mipmaps);
       bool has_normal_map = features.has(Feature.DetailMaps) && !features.has(Feature.Lidar) &&
@@ -210,8 +180,11 @@ struct Surfaces {
         place.across = patch.uv_change(placed.from_sensor.of_vector(across)) * material.uv_scale;
         place.down = patch.uv_change(placed.from_sensor.of_vector(down)) * material.uv_scale;
       }
-      if (finish.has(Map.BaseColor))
-        surface.albedo *= textures.sample(finish.texture(Map.BaseColor), place, mipmaps).rgb;
+      if (finish.has(Map.BaseColor)) {
+        float4 texel = textures.sample(finish.texture(Map.BaseColor), place, mipmaps);
+        surface.albedo *= texel.rgb;
+        if (finish.has_map_alpha()) alpha *= texel.a;
+      }
       if (features.has(Feature.DetailMaps)) {
         if (finish.has(Map.Emissive))
           surface.emitted *= textures.sample(finish.texture(Map.Emissive), place, mipmaps).rgb;
@@ -227,6 +200,7 @@ struct Surfaces {
       }
     }
     surface.emitted += material.glow * surface.albedo;
+    surface.opacity = features.has(Feature.Blending) ? finish.opacity(alpha) : 1;
     return surface;
   }
 }

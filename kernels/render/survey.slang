@@ -32,6 +32,8 @@ struct Vantage {
   Sweep sweep;
   // No ray starts further from the sensor's origin.
   float stray;
+  // How many of its lamps cast shadows.
+  uint shadow_casters;
 
   float3 from_world(float3 body_position, float3 offset) {
     return to_world.inverse().apply(body_position - carrier + (offset - mount));
@@ -40,7 +42,7 @@ struct Vantage {
 
 // A directional, point or spot light.
 struct Lamp {
-  float4 direction_and_view;  // The way that it shines; and Light.view.
+  float4 direction_and_view;  // The way that it shines; and its list, if it casts shadows.
   float4 color_and_shadow;
   float4 specular_and_kind;
   // With the direction, the axes of its chart. Their fourth words take a spot's cosine to its fade.
@@ -49,6 +51,7 @@ struct Lamp {
   float4 position_and_exponent;
   float4 attenuation;
 
+  // Among the lists of lamps, or kNoIndex.
   uint view() { return asuint(direction_and_view.w); }
   LightKind kind() { return LightKind(asuint(specular_and_kind.w)); }
   float3x3 chart_axes() { return { direction_and_view.xyz, second_axis.xyz, third_axis.xyz }; }
@@ -79,14 +82,17 @@ struct Projected {
   StructuredBuffer<uint4> cluster_lanes;
 }
 
-// Each world has a list of footprints for its sensor, and then one for each light that casts
-// shadows. The sensor's holds what is traced from its front, and what is rasterised from its back.
+// Each world has a list of footprints for its sensor, and then some that its lamps take in turn, if
+// they cast shadows there. Where those are too few, the last is shared, and its footprints cover
+// everything. The sensor's holds what is traced from its front, and what is rasterised from its
+// back.
 struct Lists {
   uint slots;  // Of the instance table.
   uint room;   // Of each list.
   uint views;
   uint lamps;
 
+  uint last_lamp_view() { return views - 2; }
   uint start_of(uint world, uint view) { return (world * views + view) * room; }
   uint rasterized_at(uint world, uint place) { return start_of(world, 0) + room - 1 - place; }
   uint count_at(uint world, uint view) { return world * (views + 1) + 1 + view; }

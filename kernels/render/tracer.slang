@@ -4,6 +4,7 @@
 
 import chart;
 import features;
+import finish;
 import scene;
 import shapes;
 import space;
@@ -15,6 +16,21 @@ import wave;
 struct Hit {
   uint instance;  // Or kNoIndex.
   uint part;      // A mesh's triangle, or a shape's face.
+}
+
+// The last surface that a ray has blended and gone through. Surfaces that coincide come in the
+// order of their instances, so that a pane on a wall hides none of it and is counted once.
+struct Layer {
+  uint instance;
+  float distance;
+  // From here on, a point of the same instance is not this one, rounded another way.
+  float clear_distance;
+
+  // Where the ray may next hit this instance.
+  float start_for(uint other) {
+    if (other == instance) return clear_distance;
+    return distance * (other < instance ? 1 + kCoincidence : 1 - kCoincidence);
+  }
 }
 
 // Around the places of a wave's rays, packed.
@@ -66,30 +82,40 @@ struct Tracer {
   StructuredBuffer<Placed> placed;
   Surfaces surfaces;
 
-  // Finds a point of one instance, and moves the ray's end there. For a shadow, any point will do.
+  // Finds a point of one instance, and moves the ray's end there. For a shadow, any point will do
+  // that stops the light, and those on the way that blend lower `transmittance`.
   [ForceInline]
   bool intersect(Features features, uint world, Footprint footprint, inout Ray ray,
-                 bool from_origin, bool for_shadow, inout uint part) {
+                 bool from_origin, bool for_shadow, inout uint part, inout float transmittance) {
     uint index = world * lists.slots + footprint.instance();
     Affine from_sensor = placed[index].from_sensor;
     Ray local = { from_origin ? from_sensor.translation() : from_sensor.of_point(ray.origin),
                   from_sensor.of_vector(ray.direction), ray.near, ray.far };
     Shape shape = Shape(footprint.shape());
     bool cull = features.has(Feature.CullBackfaces);
-    bool has_cut_outs = features.has(Feature.CutOuts) && footprint.has_cut_outs();
+    bool blends = for_shadow && features.has(Feature.Blending);
+    bool has_alpha = (features.has(Feature.CutOuts) || blends) && footprint.has_alpha();
     uint found_part = 0;
     bool found;
     for (;;) {
       if (features.has(Feature.Meshes) && shape == Shape.Mesh) {
         found = intersect_tree(placed[index].tree, placed[index].details.x, local,
-                               cull && !for_shadow, for_shadow && !has_cut_outs, found_part);
+                               cull && !for_shadow, for_shadow && !has_alpha, found_part);
       } else {
         found = intersect_shape(features, shape, asfloat(placed[index].details.xy), local, cull,
                                 found_part);
       }
-      if (!found || !has_cut_outs) break;
-      if (!surfaces.is_cut_out(features, world, placed[index], found_part, ray.at(local.far)))
-        break;
+      if (!found || !has_alpha) break;
+      Finish finish = surfaces.finishes.of(features, world, placed[index].material());
+      float alpha =
+          surfaces.alpha_at(features, world, placed[index], finish, found_part, ray.at(local.far));
+      if (!finish.cuts_out(alpha)) {
+        if (!blends) break;
+        transmittance *= 1 - finish.opacity(alpha);
+        if (transmittance < kLeastTransmittance) break;
+        // Through an edge, the ray hits both of its triangles.
+        local.far += local.far * kCoincidence + placed[index].tolerance();
+      }
       local.near = max(asfloat(asuint(local.far) + 1), 1e-30);
       local.far = ray.far;
     }
@@ -108,12 +134,22 @@ struct Tracer {
     return tile;
   }
 
-  // Finds what is nearer than `hit`, which is at the ray's end, and moves both there.
+  // Finds what is nearer than `hit`, which is at the ray's end, and moves both there. Behind a
+  // layer that includes what was rasterised, of which only the front is known.
   [ForceInline]
   void find_nearest(Features features, uint world, uint lane, Bundle bundle, uint place,
-                    bool is_cast, bool from_origin, inout Ray ray, inout Hit hit) {
+                    bool is_cast, bool from_origin, Optional<Layer> passed, inout Ray ray,
+                    inout Hit hit) {
     uint list = world * lists.room, count = counts[lists.count_at(world, 0)];
-    for (uint done = 0; done < count; done += kLanes) {
+    uint rasterized = 0;
+    if (features.has(Feature.Rasterizing) && passed.hasValue)
+      rasterized = counts[lists.rasterized_count_at(world)];
+    for (uint done = 0; done < count || rasterized != 0; done += kLanes) {
+      if (done >= count) {  // Go on at the list's back.
+        list += lists.room - rasterized - done;
+        count = done + rasterized;
+        rasterized = 0;
+      }
       for (uint rest = bundle.meets(sorted, list, count, done, lane); rest != 0; rest &= rest - 1) {
         Footprint footprint = sorted[list + done + firstbitlow(rest)];
         // The rest of these 32 are no nearer. A wave would only split over that.
@@ -122,7 +158,10 @@ struct Tracer {
           continue;
         Ray rival = ray;
         rival.far *= footprint.instance() < hit.instance ? 1 + kCoincidence : 1 - kCoincidence;
-        if (intersect(features, world, footprint, rival, from_origin, false, hit.part)) {
+        if (passed.hasValue)
+          rival.near = max(ray.near, passed.value.start_for(footprint.instance()));
+        float unused = 1;
+        if (intersect(features, world, footprint, rival, from_origin, false, hit.part, unused)) {
           ray.far = rival.far;
           hit.instance = footprint.instance();
         }
@@ -130,9 +169,9 @@ struct Tracer {
     }
   }
 
-  // Whether anything is between a point, where the ray starts, and the lamp.
+  // The share of a lamp's light that is stopped on its way to the point where the ray starts.
   [ForceInline]
-  bool is_shadowed(Features features, uint world, uint lane, Lamp lamp, Ray ray, bool is_cast) {
+  float occlusion(Features features, uint world, uint lane, Lamp lamp, Ray ray, bool is_cast) {
     uint2 place;
     float distance;
     if (features.has(Feature.LocalLights) && lamp.kind() != LightKind.Directional) {
@@ -146,6 +185,7 @@ struct Tracer {
     Bundle bundle = Bundle.around(place, is_cast);
     uint packed = pack_place(place);
     bool is_open = is_cast;
+    float transmittance = 1;
     uint view = 1 + lamp.view();
     uint list = lists.start_of(world, view), count = counts[lists.count_at(world, view)];
     for (uint done = 0; done < count; done += kLanes) {
@@ -156,9 +196,9 @@ struct Tracer {
           continue;
         uint part = 0;
         Ray probe = ray;
-        is_open = !intersect(features, world, footprint, probe, false, true, part);
+        is_open = !intersect(features, world, footprint, probe, false, true, part, transmittance);
       }
     }
-    return is_cast & !is_open;
+    return is_cast & !is_open ? 1 : 1 - transmittance;
   }
 }

@@ -43,7 +43,10 @@ struct TextureMap {
 struct Material {
   MaterialParameters parameters;
   Shading shading = Shading::kNone;
+  AlphaMode alpha_mode = AlphaMode::kOpaque;
   std::array<TextureMap, kMapsPerMaterial> maps;
+  // Whether its base colour map may lower its alpha.
+  bool has_map_alpha = false;
 
   // At this index of a scene, where they name its own maps.
   MaterialParameters ParametersAt(uint32_t index) const {

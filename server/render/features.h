@@ -30,7 +30,6 @@ enum class Feature : uint8_t {
   kSupersampling,
   kMipmaps,
   kCullBackfaces,
-  kIgnoreBody,
   kNoise,
   kSweep,
   kRayOrigins,
@@ -49,12 +48,14 @@ enum class Feature : uint8_t {
 
   // Of the materials.
   kMaterials,
+  kMaterialsByWorld,  // The scene has `material_parameters`.
   kMetallicRoughness,
   kBlinnPhong,
   kUnlit,
   kColorMaps,
   kDetailMaps,  // All but those of the base colour.
   kCutOuts,
+  kBlending,
 
   // Of the lights.
   kLocalLights,

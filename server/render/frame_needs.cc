@@ -9,10 +9,33 @@ namespace {
 
 using enum Feature;
 
-constexpr Features kOfLighting = {kLocalLights,       kShadows,    kSkyMap,
-                                  kMetallicRoughness, kBlinnPhong, kUnlit};
+constexpr Features kOfColor = {kLocalLights, kShadows, kSkyMap,  kMetallicRoughness,
+                               kBlinnPhong,  kUnlit,   kBlending};
 constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kMipmaps};
-constexpr Features kOfAlpha = {kMaterials, kColorMaps};
+constexpr Features kOfAlpha = {kMaterials, kMaterialsByWorld, kColorMaps};
+
+// For lights that were added without a shadow, and may be given one in some worlds. Each list takes
+// memory for every instance, so a scene of many lights does not get one for each.
+constexpr uint32_t kMostSpareShadowLists = 8;
+
+// The host never sees what a per-world buffer holds, so these two allow for any values.
+Features WrittenMaterialFeatures(Scene& scene) {
+  if (!scene.world_buffers().contains("material_parameters")) return {};
+  const bool are_opaque = std::ranges::all_of(
+      scene.snapshot()->materials(),
+      [](const DeviceMaterial& material) { return material.alpha_mode == AlphaMode::kOpaque; });
+  if (are_opaque) return {kMaterialsByWorld};
+  return {kMaterialsByWorld, kCutOuts, kBlending};
+}
+
+uint32_t ShadowListsFor(Scene& scene) {
+  const Snapshot& snapshot = *scene.snapshot();
+  if (!scene.world_buffers().contains("lights")) return snapshot.shadow_casters();
+  const uint32_t able = std::ranges::count_if(snapshot.lights(), [](const DeviceLight& light) {
+    return light.column != kNoIndex && CanCastShadows(light.kind);
+  });
+  return std::min(able, snapshot.shadow_casters() + kMostSpareShadowLists);
+}
 
 void MakeRoom(uint32_t& room, uint64_t needed, uint64_t multiple) {
   if (room < needed || room == 0) room = RoundUp(needed + (needed / 4) + 1, multiple);
@@ -27,11 +50,14 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   Features& all = needs.features;
   all.Add(sensor.features);
   all.Add(snapshot.features());
+  all.Add(WrittenMaterialFeatures(scene));
+  if (sensor.shows_shadows) needs.shadow_lists = std::max(shadow_lists, ShadowListsFor(scene));
+  all.Add(kShadows, needs.shadow_lists != 0);
   all.Add(kFlatTiles, sensor.size.y < 4);
   all.Add(kRasterizing, can_rasterize && all.Has(kMeshes) && !all.HasAny(kOfAngularCharts) &&
                             !all.Has(kOrthographic));
   // What no output shows would only make one more variant to compile.
-  if (!all.Has(kColor)) all.Remove(kOfLighting);
+  if (!all.Has(kColor)) all.Remove(kOfColor);
   if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
   if (!all.HasAny({kColor, kAlbedo, kNormal, kIntensity})) {
     all.Remove(kOfSurfaces);
@@ -43,7 +69,6 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   MakeRoom(needs.materials, snapshot.materials().size(), 16);
   MakeRoom(needs.lights, snapshot.lights().size(), 4);
   MakeRoom(needs.textures, snapshot.textures().size(), 64);
-  if (all.Has(kShadows)) needs.shadow_casters = std::max(shadow_casters, snapshot.shadow_casters());
   needs.deformable_meshes.clear();
   for (const auto& mesh : snapshot.meshes()) {
     if (mesh != nullptr && mesh->positions != nullptr) needs.deformable_meshes.push_back(mesh);

@@ -25,7 +25,8 @@ struct FrameNeeds {
   uint32_t materials = 0;
   uint32_t lights = 0;
   uint32_t textures = 0;
-  uint32_t shadow_casters = 0;
+  // How many lights of a world can have footprints of their own, for their shadows.
+  uint32_t shadow_lists = 0;
   std::vector<std::shared_ptr<const Mesh>> deformable_meshes;
   Scene::WorldBuffers world_buffers;
 

@@ -76,7 +76,7 @@ class FramePlan::Builder {
   }
 
  private:
-  uint64_t views() const { return 1 + needs_.shadow_casters; }
+  uint64_t views() const { return 1 + needs_.shadow_lists; }
   uint64_t samples() const { return (sensor_.supersampling * sensor_.supersampling) | 1; }
   uint64_t samples_in_all() const {
     return scene_.worlds * samples() * sensor_.size.x * sensor_.size.y;
@@ -99,6 +99,10 @@ class FramePlan::Builder {
     KILN_RETURN_IF_ERROR(Allocate(plan_.meshes_, needs_.meshes * sizeof(DeviceMesh)));
     KILN_RETURN_IF_ERROR(Allocate(plan_.materials_, needs_.materials * sizeof(DeviceMaterial)));
     KILN_RETURN_IF_ERROR(Allocate(plan_.lights_, needs_.lights * sizeof(DeviceLight)));
+    plan_.ignored_bodies_ = sensor_.ignored_bodies;
+    if (const size_t words = plan_.ignored_bodies_.size(); words != 0) {
+      KILN_RETURN_IF_ERROR(Allocate(plan_.ignored_bodies_table_, words * sizeof(uint32_t)));
+    }
     return Allocate(plan_.textures_, needs_.textures * sizeof(backends::TextureDescriptor));
   }
 
@@ -106,9 +110,10 @@ class FramePlan::Builder {
     const uint64_t worlds = scene_.worlds;
     if (worlds * std::max<uint64_t>(views() * list_room(), needs_.lights) > kMaxScratchElements) {
       return ResourceExhausted(
-          "{} worlds, with room for {} instances and {} lights of which {} cast shadows, exceed {} "
-          "entries in all",
-          worlds, needs_.instances, needs_.lights, needs_.shadow_casters, kMaxScratchElements);
+          "{} worlds, with room for {} instances and {} lights of which {} may cast shadows, "
+          "exceed "
+          "{} entries in all",
+          worlds, needs_.instances, needs_.lights, needs_.shadow_lists, kMaxScratchElements);
     }
     const auto allocate = [&](SharedBuffer& buffer, std::string_view path, uint64_t per_world) {
       return Allocate(buffer, worlds * per_world * ElementBytes(kernels_["project"], path));
@@ -143,7 +148,6 @@ class FramePlan::Builder {
   }
 
   void NameSharedArguments() {
-    const std::array<float, 8>& k = sensor_.distortion;
     const glm::vec3 stddev = sensor_.noise_stddev;
     const Arguments sensor = {
         {"features", Arguments{{"bits", needs_.features.bits()}}},
@@ -152,7 +156,6 @@ class FramePlan::Builder {
         {"far", sensor_.far},
         {"body", sensor_.body},
         {"supersampling", sensor_.supersampling},
-        {"distortion", List{List{k[0], k[1], k[2], k[3]}, List{k[4], k[5], k[6], k[7]}}},
         {"noise_stddev", List{stddev.x, stddev.y, stddev.z}},
         {"dropout", sensor_.dropout},
         {"seed", List{static_cast<uint32_t>(sensor_.seed), sensor_.seed >> 32}},
@@ -165,12 +168,15 @@ class FramePlan::Builder {
               {"room", list_room()},
               {"views", views()},
               {"lamps", needs_.lights}};
+    finishes_ = {{"materials", bind_(plan_.materials_)},
+                 {"parameters", PerWorld("material_parameters")}};
     shared_ = {{"sensor", sensor},
                {"lists", lists_},
                {"bodies", Arguments{{"poses", bind_(scene_.poses)}, {"count", scene_.bodies}}},
                {"instances", bind_(plan_.instances_)},
                {"meshes", bind_(plan_.meshes_)},
-               {"materials", bind_(plan_.materials_)},
+               {"finishes", finishes_},
+               {"ignored_bodies", bind_(plan_.ignored_bodies_table_)},
                {"lights", bind_(plan_.lights_)},
                {"vantages", bind_(vantages_)},
                {"lamps", bind_(lamps_)},
@@ -192,7 +198,8 @@ class FramePlan::Builder {
 
   absl::Status AddPrepare() {
     Arguments arguments = {
-        {"settings", StructOf(buffers_.settings, {"mounts", "intrinsics", "velocities"})},
+        {"settings",
+         StructOf(buffers_.settings, {"mounts", "intrinsics", "distortion", "velocities"})},
         {"facts", StructOf(buffers_.facts, {"poses", "extrinsics", "intrinsics", "numbers"})},
         {"light_parameters", PerWorld("lights")}};
     plan_.worlds_ = scene_.worlds;
@@ -267,8 +274,7 @@ class FramePlan::Builder {
         std::max(EvenPiece(across, most), DivideRoundingUp(across, kMaxGroupsAlongY));
 
     const Arguments surfaces = {{"meshes", bind_(plan_.meshes_)},
-                                {"materials", bind_(plan_.materials_)},
-                                {"material_parameters", PerWorld("material_parameters")},
+                                {"finishes", finishes_},
                                 {"textures", Arguments{{"table", bind_(plan_.textures_)}}}};
     const Arguments tracer = {{"lists", lists_},          {"counts", bind_(counts_)},
                               {"sorted", bind_(sorted_)}, {"footprints", bind_(footprints_)},
@@ -301,6 +307,7 @@ class FramePlan::Builder {
   SharedBuffer projected_;
   SharedBuffer fragments_;
   Arguments lists_;
+  Arguments finishes_;
   // Parameters of one name take the same in every kernel.
   Arguments shared_;
 };
@@ -343,6 +350,7 @@ void FramePlan::Upload(const Snapshot& snapshot, runtime::CommandList& list) con
   UploadTable(snapshot.materials(), materials_, list);
   UploadTable(snapshot.lights(), lights_, list);
   UploadTable(snapshot.textures(), textures_, list);
+  if (!ignored_bodies_.empty()) UploadTable(ignored_bodies_, ignored_bodies_table_, list);
 }
 
 absl::Status FramePlan::Record(const SharedBuffer& mask, runtime::CommandList& list) const {

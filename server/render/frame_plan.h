@@ -54,6 +54,9 @@ class FramePlan {
   runtime::SharedBuffer materials_;
   runtime::SharedBuffer lights_;
   runtime::SharedBuffer textures_;
+  // SensorSettings::ignored_bodies, and their place on the device unless there are none.
+  std::vector<uint32_t> ignored_bodies_;
+  runtime::SharedBuffer ignored_bodies_table_;
   std::map<const Mesh*, Deformed> deformed_;
 
   // The first step is bound anew for each mask.

@@ -24,8 +24,13 @@ inline constexpr uint32_t kNoIndex = ~0U;
 // NOLINTBEGIN(performance-enum-size): the kernels read 32 bits.
 enum class Shape : uint32_t { kNone, kPlane, kBox, kEllipsoid, kCapsule, kCylinder, kMesh };
 enum class Shading : uint32_t { kNone, kMetallicRoughness, kBlinnPhong, kUnlit };
+enum class AlphaMode : uint32_t { kAuto, kOpaque, kMask, kBlend };
 enum class LightKind : uint32_t { kNone, kDirectional, kPoint, kSpot, kAmbient, kHeadlight, kSky };
 // NOLINTEND(performance-enum-size)
+
+constexpr bool CanCastShadows(LightKind kind) {
+  return kind == LightKind::kDirectional || kind == LightKind::kPoint || kind == LightKind::kSpot;
+}
 
 struct DeviceInstance {
   // Half extents or radii. A plane's may be infinite.
@@ -38,8 +43,9 @@ struct DeviceInstance {
   glm::vec3 color = {1, 1, 1};
   uint32_t material = kNoIndex;
   int32_t label = 0;
+  uint32_t casts_shadow = 1;
 };
-static_assert(sizeof(DeviceInstance) == 84);
+static_assert(sizeof(DeviceInstance) == 88);
 
 struct DeviceVertex {
   glm::vec3 position = {};
@@ -91,12 +97,15 @@ static_assert(sizeof(MaterialParameters) == 80);
 
 // Base colour, metallic-roughness, normal and emissive.
 inline constexpr uint32_t kMapsPerMaterial = 4;
+inline constexpr uint32_t kMapAlphaBit = 1U << kMapsPerMaterial;
 
 struct DeviceMaterial {
   MaterialParameters parameters;
   Shading shading = Shading::kNone;
-  uint32_t maps = 0;  // A bit for each that it has.
-  uint64_t unused = 0;
+  // A bit for each that it has, and kMapAlphaBit if its base colour's alpha counts.
+  uint32_t maps = 0;
+  AlphaMode alpha_mode = AlphaMode::kOpaque;
+  uint32_t unused = 0;
 };
 static_assert(sizeof(DeviceMaterial) == 96);
 
@@ -119,9 +128,8 @@ struct DeviceLight {
   LightKind kind = LightKind::kNone;
   int32_t body = kNoBody;
   uint32_t column = kNoIndex;
-  uint32_t view = kNoIndex;
   uint32_t texture = kNoIndex;
 };
-static_assert(sizeof(DeviceLight) == 100);
+static_assert(sizeof(DeviceLight) == 96);
 
 }  // namespace kiln::render

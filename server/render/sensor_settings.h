@@ -52,6 +52,8 @@ struct SensorSettings {
   float far = 0;
   int32_t body = kNoBody;
   Pose mount;
+  // A bit for each body up to the last whose instances it does not see.
+  std::vector<uint32_t> ignored_bodies;
   glm::vec3 noise_stddev = {};
   float dropout = 0;
   uint64_t seed = 0;
@@ -61,6 +63,7 @@ struct SensorSettings {
   glm::vec4 intrinsics = {};
   std::array<float, 8> distortion = {};
   uint32_t supersampling = 1;
+  bool shows_shadows = false;
 
   // Of a lidar.
   float sweep_seconds = 0;

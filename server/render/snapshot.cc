@@ -13,6 +13,18 @@ DeviceLight BuiltInLight(LightKind kind, float strength) {
           .kind = kind};
 }
 
+// With the parameters that it was made with. kernels/render/finish.slang has the same rules.
+Features AlphaFeatures(const Material& material) {
+  const float cutoff = material.parameters.alpha_cutoff;
+  const float least_alpha = material.has_map_alpha ? 0 : material.parameters.base_color.a;
+  const bool blends = material.alpha_mode == AlphaMode::kBlend ||
+                      (material.alpha_mode == AlphaMode::kAuto && cutoff == 0);
+  Features features;
+  features.Add(Feature::kCutOuts, least_alpha < cutoff);
+  features.Add(Feature::kBlending, blends && least_alpha < 1);
+  return features;
+}
+
 }  // namespace
 
 Snapshot::Snapshot(std::vector<DeviceInstance> instances,
@@ -47,7 +59,9 @@ Snapshot::Snapshot(std::vector<DeviceInstance> instances,
 
 void Snapshot::AddMaterial(const Material& material) {
   DeviceMaterial slot = {.parameters = material.ParametersAt(materials_.size()),
-                         .shading = material.shading};
+                         .shading = material.shading,
+                         .maps = material.has_map_alpha ? kMapAlphaBit : 0,
+                         .alpha_mode = material.alpha_mode};
 
   for (uint32_t i = 0; i < kMapsPerMaterial; ++i) {
     AddTexture(material.maps[i]);
@@ -60,16 +74,13 @@ void Snapshot::AddMaterial(const Material& material) {
   features_.Add(Feature::kMetallicRoughness, material.shading == Shading::kMetallicRoughness);
   features_.Add(Feature::kBlinnPhong, material.shading == Shading::kBlinnPhong);
   features_.Add(Feature::kUnlit, material.shading == Shading::kUnlit);
-  features_.Add(Feature::kCutOuts, material.parameters.alpha_cutoff > 0);
+  features_.Add(AlphaFeatures(material));
 }
 
 void Snapshot::AddLight(const Light& light) {
   DeviceLight slot = light.values;
   slot.column = lights_.size();
-  if (slot.parameters.shadow > 0) {
-    slot.view = shadow_casters_++;
-    features_.Add(Feature::kShadows);
-  }
+  if (slot.parameters.shadow > 0) ++shadow_casters_;
   if (light.map.texture != nullptr) {
     slot.texture = textures_.size();
     AddTexture(light.map);

@@ -85,6 +85,23 @@ render::TextureMap CheckMap(std::string_view name, const v1::TextureMap& map, bo
   return {};
 }
 
+// The material has its maps.
+void CheckAlpha(const v1::Material& message, render::Material& material, ValueChecker& check) {
+  if (!v1::Material::AlphaMode_IsValid(message.alpha_mode())) {
+    check.Fail(InvalidArgument("{} is no alpha mode", std::to_underlying(message.alpha_mode())));
+  }
+  static_assert(std::to_underlying(render::AlphaMode::kBlend) == v1::Material::ALPHA_MODE_BLEND);
+  material.alpha_mode = static_cast<render::AlphaMode>(message.alpha_mode());
+  const float cutoff = check.Number("alpha_cutoff", message.alpha_cutoff(), kFraction);
+  if (cutoff > 0 && material.alpha_mode == render::AlphaMode::kOpaque) {
+    check.Fail(InvalidArgument("alpha_cutoff is {}, but its alpha_mode is opaque", cutoff));
+  }
+  material.parameters.alpha_cutoff = cutoff;
+  const render::TextureMap& map = material.maps.front();
+  material.has_map_alpha =
+      map.texture != nullptr && map.descriptor.image.channels == 4 && !message.ignore_map_alpha();
+}
+
 }  // namespace
 
 absl::StatusOr<render::Scene::Options> CheckScene(const v1::CreateSceneRequest& request,
@@ -115,7 +132,9 @@ absl::StatusOr<render::DeviceInstance> CheckInstance(const v1::Instance& message
                                                      const render::Mesh* mesh,
                                                      const render::Scene::Options& scene) {
   ValueChecker check;
-  render::DeviceInstance instance = {.label = message.label()};
+  render::DeviceInstance instance = {
+      .label = message.label(),
+      .casts_shadow = !message.has_casts_shadow() || message.casts_shadow() ? 1U : 0U};
   std::tie(instance.shape, instance.size) = CheckShape(message, check);
   instance.body = check.Body(message, scene);
   instance.on_body = check.Pose(message.position(), message.quat_wxyz());
@@ -154,7 +173,6 @@ absl::StatusOr<render::Material> CheckMaterial(const v1::CreateMaterialRequest& 
     values.roughness = check.Number("roughness", message.roughness(), kFraction);
   values.specular = check.Number("specular", message.specular(), kNotNegative);
   values.shininess = check.Number("shininess", message.shininess(), kNotNegative);
-  values.alpha_cutoff = check.Number("alpha_cutoff", message.alpha_cutoff(), kFraction);
   values.uv_scale = check.Vector<2>("uv_scale", message.uv_scale(), kCoordinates, values.uv_scale);
   values.uv_offset =
       check.Vector<2>("uv_offset", message.uv_offset(), kCoordinates, values.uv_offset);
@@ -168,6 +186,7 @@ absl::StatusOr<render::Material> CheckMaterial(const v1::CreateMaterialRequest& 
                    map("metallic_roughness_map", message.metallic_roughness_map()),
                    map("normal_map", message.normal_map()),
                    map("emissive_map", message.emissive_map())};
+  CheckAlpha(message, material, check);
   return check.Finish(ObjectName("material", request.label()), std::move(material));
 }
 
@@ -206,7 +225,7 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
   }
   values.exponent = check.Number("exponent", message.exponent(), kNotNegative);
   values.shadow = check.Number("shadow", message.shadow(), kFraction);
-  if (values.shadow > 0 && kind > LightKind::kSpot) {
+  if (values.shadow > 0 && !render::CanCastShadows(kind)) {
     check.Fail(InvalidArgument(
         "shadow is {}, but only directional, point and spot lights cast shadows", values.shadow));
   }

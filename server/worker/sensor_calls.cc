@@ -61,7 +61,13 @@ class SensorMaker {
     KILN_RETURN_IF_ERROR(
         Add(*arrays.add_facts() = DescribeArray("extrinsics", "float32", {worlds, 4, 4})));
     KILN_RETURN_IF_ERROR(Add(*arrays.add_facts() = floats("intrinsics", 4)));
-    return Add(*arrays.add_settings() = floats("intrinsics", 4), bytes(sensor.intrinsics));
+    KILN_RETURN_IF_ERROR(
+        Add(*arrays.add_settings() = floats("intrinsics", 4), bytes(sensor.intrinsics)));
+    if (!sensor.features.HasAny({Feature::kRadialTangential, Feature::kFisheye})) {
+      return absl::OkStatus();
+    }
+    return Add(*arrays.add_settings() = floats("distortion", sensor.distortion.size()),
+               bytes(sensor.distortion));
   }
 
   // Replies once the buffers are filled.

@@ -45,6 +45,26 @@ void CheckOutputs(const google::protobuf::RepeatedPtrField<std::string>& names,
   for (const OutputKind& output : sensor.outputs) sensor.features.Add(output.feature);
 }
 
+std::vector<uint32_t> CheckIgnoredBodies(const auto& request, const render::Scene::Options& scene,
+                                         ValueChecker& check) {
+  std::vector<uint32_t> words;
+  const auto ignore = [&](uint32_t body) {
+    if (body >= scene.bodies) {
+      return check.Fail(InvalidArgument("ignore_bodies names body {}, but {} has {} bodies", body,
+                                        scene.name, scene.bodies));
+    }
+    words.resize(std::max<size_t>(words.size(), (body / 32) + 1));
+    words[body / 32] |= 1U << (body % 32);
+  };
+  std::ranges::for_each(request.ignore_bodies(), ignore);
+  if (request.ignore_body() && request.has_body()) {
+    ignore(request.body());
+  } else if (request.ignore_body()) {
+    check.Fail(InvalidArgument("ignore_body is set, but it is on no body"));
+  }
+  return words;
+}
+
 // What both kinds of request have.
 void CheckSensor(const auto& request, const render::Scene::Options& scene, SensorSettings& sensor,
                  ValueChecker& check) {
@@ -53,10 +73,7 @@ void CheckSensor(const auto& request, const render::Scene::Options& scene, Senso
   sensor.far = check.Number("far", far, {sensor.near, kPositive.most});
   sensor.body = check.Body(request, scene);
   sensor.mount = check.Pose(request.position(), request.quat_wxyz());
-  if (request.ignore_body() && !request.has_body()) {
-    check.Fail(InvalidArgument("ignore_body is set, but it is on no body"));
-  }
-  sensor.features.Add(Feature::kIgnoreBody, request.ignore_body());
+  sensor.ignored_bodies = CheckIgnoredBodies(request, scene, check);
   sensor.features.Add(Feature::kCullBackfaces, request.cull_backfaces());
 
   check.Leading("the noise's stddev", request.noise().stddev(), kNotNegative,
@@ -79,7 +96,9 @@ void CheckLens(const CameraRequest& request, SensorSettings& camera, ValueChecke
                                                                      : 0;
   check.Leading("this lens's distortion", request.distortion(), kCoordinates,
                 std::span(camera.distortion).first(terms));
+  // A lens that was asked for by name may yet be given coefficients in some worlds.
   const bool distorts =
+      request.lens() == lens ||
       std::ranges::any_of(camera.distortion, [](float term) { return term != 0; });
   camera.features.Add(Feature::kRadialTangential,
                       lens == CameraRequest::LENS_RADIAL_TANGENTIAL && distorts);
@@ -147,6 +166,8 @@ void CheckColor(const CameraRequest& request, SensorSettings& camera, ValueCheck
   // drawn.
   if (!camera.features.Has(Feature::kColor)) camera.supersampling = 1;
   camera.features.Add(Feature::kMipmaps, !request.has_mipmaps() || request.mipmaps());
+  camera.shows_shadows =
+      camera.features.Has(Feature::kColor) && (!request.has_shadows() || request.shadows());
 }
 
 glm::uvec2 CheckPattern(const v1::CreateLidarRequest& request, uint64_t rays, ValueChecker& check) {

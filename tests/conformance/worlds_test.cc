@@ -99,7 +99,9 @@ TEST_CASE("materials' and lights' parameters start as they were given, and can d
   light.direction = {0, 3, -4};
   Ok(materials.WriteWorlds(std::array{material}, kSecond));
   Ok(lights.WriteWorlds(std::array{light}, kSecond));
-  CheckColors(Shoot(Probe(scene)).color, {{0.5, 0, 0}, {0, 0.6 * 0.5 * 0.8, 0.2}});
+  // Both are times their alpha.
+  CheckColors(Shoot(Probe(scene)).color,
+              {0.8 * Point(0.5, 0, 0), 0.8 * Point(0, 0.6 * 0.5 * 0.8, 0.2)});
 }
 
 TEST_CASE("the first per-world buffer fixes the room, and later instances fill their places") {

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from kiln import _checks, _native, _sensor
 from kiln._buffer import Buffer
+from kiln._errors import Error
 from kiln._sensor import RangeNoise, Sensor
 
 type Lens = Literal["pinhole", "radial_tangential", "fisheye", "orthographic"]
@@ -38,8 +39,10 @@ class CameraOptions(TypedDict, total=False):
             centre.
         mipmaps: whether a texture's level follows the ray's footprint, as by default, or is its
             first.
+        shadows: whether `color` shows the shadows that lights cast, as by default.
         cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
         ignore_body: it does not see the instances on its own body, which still cast shadows.
+        ignore_bodies: nor those on these bodies.
         noise: of `depth` and `range`.
         label: what errors call it.
     """
@@ -60,8 +63,10 @@ class CameraOptions(TypedDict, total=False):
     encoding: Encoding
     supersampling: int
     mipmaps: bool
+    shadows: bool
     cull_backfaces: bool
     ignore_body: bool
+    ignore_bodies: Iterable[int]
     noise: RangeNoise | None
     label: str
 
@@ -73,6 +78,16 @@ class Camera(Sensor):
     def intrinsics(self) -> Buffer:
         """float32 `[worlds, 4]`: fx, fy, cx and cy, as in OpenCV, which each frame reads."""
         return self._settings["intrinsics"]
+
+    @property
+    def distortion(self) -> Buffer:
+        """float32 `[worlds, 8]`: the lens's coefficients, of which a fisheye reads four."""
+        if "distortion" not in self._settings:
+            raise Error(
+                f'{self._name} has no distortion: give it lens="radial_tangential" or "fisheye"',
+                "FAILED_PRECONDITION",
+            )
+        return self._settings["distortion"]
 
 
 def native_options(
@@ -95,8 +110,10 @@ def native_options(
     encoding: Encoding = "srgb",
     supersampling: int = 1,
     mipmaps: bool = True,
+    shadows: bool = True,
     cull_backfaces: bool = False,
     ignore_body: bool = False,
+    ignore_bodies: Iterable[int] = (),
     noise: RangeNoise | None = None,
     label: str = "",
 ) -> _native.CameraOptions:
@@ -119,8 +136,10 @@ def native_options(
         encoding=_checks.choice("encoding", encoding, _native.Encoding.__members__),
         supersampling=_checks.integer("supersampling", supersampling),
         mipmaps=bool(mipmaps),
+        shadows=bool(shadows),
         cull_backfaces=bool(cull_backfaces),
         ignore_body=bool(ignore_body),
+        ignore_bodies=_checks.integers("ignore_bodies", ignore_bodies),
         noise=_sensor.native_noise(noise),
         label=_checks.text("label", label),
     )

@@ -3,7 +3,7 @@
 import contextlib
 import operator
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import SupportsFloat, SupportsIndex
 
 import numpy as np
@@ -30,6 +30,12 @@ def integer(name: str, value: SupportsIndex, allowed: range = UINT32) -> int:
 
 def optional_integer(name: str, value: SupportsIndex | None, allowed: range = UINT32) -> int | None:
     return None if value is None else integer(name, value, allowed)
+
+
+def integers(name: str, values: Iterable[SupportsIndex]) -> list[int]:
+    with contextlib.suppress(TypeError):
+        return [integer(f"{name}[{index}]", value) for index, value in enumerate(values)]
+    raise refusal(name, "a list of whole numbers", values)
 
 
 def number(name: str, value: object) -> float:

@@ -22,6 +22,7 @@ class Placement(TypedDict, total=False):
             grey.
         label: what the `label` output shows for it.
         material: without one, it is matt.
+        casts_shadow: by default it does, for each light that has a `shadow`.
     """
 
     body: int | None
@@ -31,6 +32,7 @@ class Placement(TypedDict, total=False):
     color: ArrayLike | None
     label: int
     material: Material | None
+    casts_shadow: bool
 
 
 class Instance(ScenePart):
@@ -50,6 +52,7 @@ def native_options(
     color: ArrayLike | None = None,
     label: int = 0,
     material: Material | None = None,
+    casts_shadow: bool = True,
 ) -> _native.InstanceOptions:
     look = None if material is None else _checks.instance("material", material, Material)._native
     return _native.InstanceOptions(
@@ -60,4 +63,5 @@ def native_options(
         color=_checks.optional_vector("color", color, 3),
         label=_checks.integer("label", label, _checks.INT32),
         material=look,
+        casts_shadow=bool(casts_shadow),
     )

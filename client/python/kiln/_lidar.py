@@ -36,6 +36,7 @@ class LidarOptions(TypedDict, total=False):
             stands still.
         cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
         ignore_body: it does not see the instances on its own body.
+        ignore_bodies: nor those on these bodies.
         noise: of `range` and `points`.
         label: what errors call it.
     """
@@ -56,6 +57,7 @@ class LidarOptions(TypedDict, total=False):
     sweep_seconds: float
     cull_backfaces: bool
     ignore_body: bool
+    ignore_bodies: Iterable[int]
     noise: RangeNoise | None
     label: str
 
@@ -93,6 +95,7 @@ def create(
     sweep_seconds: float = 0,
     cull_backfaces: bool = False,
     ignore_body: bool = False,
+    ignore_bodies: Iterable[int] = (),
     noise: RangeNoise | None = None,
     label: str = "",
 ) -> _native.Sensor:
@@ -106,6 +109,7 @@ def create(
         sweep_seconds=_checks.number("sweep_seconds", sweep_seconds),
         cull_backfaces=bool(cull_backfaces),
         ignore_body=bool(ignore_body),
+        ignore_bodies=_checks.integers("ignore_bodies", ignore_bodies),
         noise=_sensor.native_noise(noise),
         label=_checks.text("label", label),
     )

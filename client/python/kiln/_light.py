@@ -28,8 +28,7 @@ class LightOptions(TypedDict, total=False):
         color: linear RGB, which may exceed 1. A white matt surface that faces the light shows it.
         specular_color: of its highlights; by default `color`.
         body: what it moves with; by default it is fixed in the world.
-        shadow: the share of it that shadows take away. With 0 they cost nothing, and stay off for
-            good.
+        shadow: the share of it that shadows take away; by default 0.
     """
 
     color: ArrayLike

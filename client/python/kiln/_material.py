@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from kiln._session import Session
 
 type Shading = Literal["metallic_roughness", "blinn_phong", "unlit"]
+type AlphaMode = Literal["auto", "opaque", "mask", "blend"]
 type Map = Texture | TextureView | ArrayLike
+
+_FULL = 255
 
 # Along the last axis of `Scene.material_parameters`.
 FIELDS = {
@@ -46,8 +49,9 @@ class MaterialOptions(TypedDict, total=False):
     """The keywords of `Session.material`. Colours are linear.
 
     A surface's albedo is the product of its instance's colour, its vertices' colours, `base_color`
-    and `base_color_map`. A map is a 2D texture, a view of one for its sampler, or a uint8 image:
-    `[height, width]`, and then perhaps 3 or 4 channels. An image becomes a texture with mipmaps.
+    and `base_color_map`. Its alpha is the product of the last two's. A map is a 2D texture, a view
+    of one for its sampler, or a uint8 image: `[height, width]`, and then perhaps 3 or 4 channels.
+    An image becomes a texture with mipmaps.
 
     Attributes:
         shading: glTF's "metallic_roughness", the default; MuJoCo's "blinn_phong"; or the albedo,
@@ -59,7 +63,13 @@ class MaterialOptions(TypedDict, total=False):
         roughness: for "metallic_roughness"; by default 1.
         specular: for "blinn_phong", a highlight's strength; by default 0.
         shininess: for "blinn_phong", a highlight's exponent.
-        alpha_cutoff: no ray hits the surface where the alpha of `base_color` and its map is less.
+        alpha_cutoff: no ray hits the surface where its alpha is less.
+        alpha_mode: what the cutoff leaves is opaque with "mask". With "blend", its alpha is its
+            share of a pixel's colour, and of the light that it stops; other outputs keep it. The
+            default, "auto", masks in each world where there is a cutoff, and blends in the others.
+            "opaque" takes no cutoff and ignores alpha, which then costs nothing.
+        ignore_map_alpha: takes the alpha of `base_color_map` to be 1, which is faster than finding
+            that a texture's is.
         uv_scale: maps are sampled at `uv * uv_scale + uv_offset`; by default 1, 1.
         uv_offset: by default 0, 0.
         normal_scale: of the normal map's X and Y.
@@ -79,6 +89,8 @@ class MaterialOptions(TypedDict, total=False):
     specular: float
     shininess: float
     alpha_cutoff: float
+    alpha_mode: AlphaMode
+    ignore_map_alpha: bool
     uv_scale: ArrayLike
     uv_offset: ArrayLike
     normal_scale: float
@@ -118,6 +130,8 @@ def create(
     specular: float = 0,
     shininess: float = 0,
     alpha_cutoff: float = 0,
+    alpha_mode: AlphaMode = "auto",
+    ignore_map_alpha: bool = False,
     uv_scale: ArrayLike = (1, 1),
     uv_offset: ArrayLike = (0, 0),
     normal_scale: float = 1,
@@ -128,6 +142,7 @@ def create(
     label: str = "",
 ) -> Material:
     label = _checks.text("label", label)
+    color_map = texture_map(session, "base_color_map", base_color_map, srgb=True)
     options = _native.MaterialOptions(
         shading=_checks.choice("shading", shading, _native.Shading.__members__),
         base_color=[*_checks.numbers("base_color", base_color, range(3, 5)), 1.0][:4],
@@ -138,10 +153,12 @@ def create(
         specular=_checks.number("specular", specular),
         shininess=_checks.number("shininess", shininess),
         alpha_cutoff=_checks.number("alpha_cutoff", alpha_cutoff),
+        alpha_mode=_checks.choice("alpha_mode", alpha_mode, _native.AlphaMode.__members__),
+        ignore_map_alpha=bool(ignore_map_alpha) or _is_opaque_image(base_color_map),
         uv_scale=_checks.vector("uv_scale", uv_scale, 2),
         uv_offset=_checks.vector("uv_offset", uv_offset, 2),
         normal_scale=_checks.number("normal_scale", normal_scale),
-        base_color_map=texture_map(session, "base_color_map", base_color_map, srgb=True),
+        base_color_map=color_map,
         metallic_roughness_map=texture_map(
             session, "metallic_roughness_map", metallic_roughness_map, srgb=False
         ),
@@ -174,6 +191,14 @@ def texture_map(
     return _native.TextureMap(view._native, view._sampler)
 
 
+def _is_opaque_image(given: Map | None) -> bool:
+    """For what `texture_map` has taken. A texture may be written later, so it never counts."""
+    if given is None or isinstance(given, Texture | TextureView):
+        return False
+    image = np.atleast_3d(np.asarray(_sources.to_source(given, np.dtype(np.uint8))))
+    return bool((image[..., 3:] == _FULL).all())
+
+
 def _mipmapped(session: "Session", name: str, data: ArrayLike, *, srgb: bool) -> Texture:
     image = _sources.to_source(data, np.dtype(np.uint8))
     is_image = len(image.shape) > 1 and image.shape[2:] in [(), (3,), (4,)]
@@ -184,10 +209,8 @@ def _mipmapped(session: "Session", name: str, data: ArrayLike, *, srgb: bool) ->
         )
     # A texture of one channel would be red, and none has three.
     channels = np.atleast_3d(image)
-    texels = np.full((*image.shape[:2], 4), 255, np.uint8)
+    texels = np.full((*image.shape[:2], 4), _FULL, np.uint8)
     texels[..., : max(channels.shape[2], 3)] = channels
-    texture = session.texture(
+    return session.texture(
         texels, channel_type="srgb8" if srgb else "unorm8", levels="all", label=name
     )
-    texture.generate_mips()
-    return texture

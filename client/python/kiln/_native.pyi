@@ -40,6 +40,15 @@ class Shading(enum.Enum):
 
     unlit = 3
 
+class AlphaMode(enum.Enum):
+    auto = 0
+
+    opaque = 1
+
+    mask = 2
+
+    blend = 3
+
 class TextureMap:
     def __init__(self, texture: Texture, sampler: Sampler) -> None: ...
 
@@ -55,6 +64,8 @@ class MaterialOptions:
         specular: float,
         shininess: float,
         alpha_cutoff: float,
+        alpha_mode: AlphaMode,
+        ignore_map_alpha: bool,
         uv_scale: Sequence[float],
         uv_offset: Sequence[float],
         normal_scale: float,
@@ -263,6 +274,7 @@ class InstanceOptions:
         color: Sequence[float] | None,
         label: int,
         material: Material | None,
+        casts_shadow: bool,
     ) -> None: ...
 
 class Instance:
@@ -378,8 +390,10 @@ class CameraOptions:
         encoding: Encoding,
         supersampling: int,
         mipmaps: bool,
+        shadows: bool,
         cull_backfaces: bool,
         ignore_body: bool,
+        ignore_bodies: Sequence[int],
         noise: RangeNoise | None,
         label: str,
     ) -> None: ...
@@ -396,6 +410,7 @@ class LidarOptions:
         sweep_seconds: float,
         cull_backfaces: bool,
         ignore_body: bool,
+        ignore_bodies: Sequence[int],
         noise: RangeNoise | None,
         label: str,
     ) -> None: ...

@@ -63,6 +63,11 @@ void BindMaterials(nb::module_& module) {
       .value("metallic_roughness", Shading::kMetallicRoughness)
       .value("blinn_phong", Shading::kBlinnPhong)
       .value("unlit", Shading::kUnlit);
+  nb::enum_<AlphaMode>(module, "AlphaMode")
+      .value("auto", AlphaMode::kAuto)
+      .value("opaque", AlphaMode::kOpaque)
+      .value("mask", AlphaMode::kMask)
+      .value("blend", AlphaMode::kBlend);
   nb::class_<TextureMap>(module, "TextureMap")
       .def(
           "__init__",
@@ -73,12 +78,13 @@ void BindMaterials(nb::module_& module) {
 
   using Map = std::optional<TextureMap>;
   nb::class_<MaterialOptions>(module, "MaterialOptions")
-      .def(nb::init<Shading, Vec4, Vec3, float, float, float, float, float, float, Vec2, Vec2,
-                    float, Map, Map, Map, Map, std::string>(),
+      .def(nb::init<Shading, Vec4, Vec3, float, float, float, float, float, float, AlphaMode, bool,
+                    Vec2, Vec2, float, Map, Map, Map, Map, std::string>(),
            "shading"_a, "base_color"_a, "emissive"_a, "glow"_a, "metallic"_a, "roughness"_a,
-           "specular"_a, "shininess"_a, "alpha_cutoff"_a, "uv_scale"_a, "uv_offset"_a,
-           "normal_scale"_a, "base_color_map"_a.none(), "metallic_roughness_map"_a.none(),
-           "normal_map"_a.none(), "emissive_map"_a.none(), "label"_a);
+           "specular"_a, "shininess"_a, "alpha_cutoff"_a, "alpha_mode"_a, "ignore_map_alpha"_a,
+           "uv_scale"_a, "uv_offset"_a, "normal_scale"_a, "base_color_map"_a.none(),
+           "metallic_roughness_map"_a.none(), "normal_map"_a.none(), "emissive_map"_a.none(),
+           "label"_a);
 
   const nb::class_<Owned<Material>> material(module, "Material");
   module.def(

@@ -34,7 +34,8 @@ std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<M
                           .color = whole.color,
                           .label = whole.label,
                           .label_per_part = label_per_part,
-                          .material = whole.material};
+                          .material = whole.material,
+                          .casts_shadow = whole.casts_shadow};
   for (const auto& [name, body] : bodies) options.bodies[{name.c_str(), name.size()}] = body;
   const std::vector<Instance> added = Call([&] { return AddModel(*scene, *model, options); });
   return {added.begin(), added.end()};

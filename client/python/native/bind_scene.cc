@@ -40,13 +40,14 @@ void BindInstances(nb::module_& module) {
       .def(
           "__init__",
           [](InstanceOptions* self, std::optional<uint32_t> body, Vec3 position, QuatWxyz quat_wxyz,
-             Vec3 scale, std::optional<Vec3> color, int32_t label,
-             const Owned<Material>* material) {
+             Vec3 scale, std::optional<Vec3> color, int32_t label, const Owned<Material>* material,
+             bool casts_shadow) {
             new (self) InstanceOptions{body, position, quat_wxyz, scale, color, label};
             if (material != nullptr) self->material = **material;
+            self->casts_shadow = casts_shadow;
           },
           "body"_a.none(), "position"_a, "quat_wxyz"_a, "scale"_a, "color"_a.none(), "label"_a,
-          "material"_a.none());
+          "material"_a.none(), "casts_shadow"_a);
   nb::class_<Owned<Instance>>(module, "Instance")
       .def_prop_ro("index", [](const Owned<Instance>& self) { return self->index(); })
       .def("remove", [](const Owned<Instance>& self) { Call([&] { return self->Remove(); }); });

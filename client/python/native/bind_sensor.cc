@@ -31,13 +31,13 @@ void BindCameraOptions(nb::module_& module) {
       .def(nb::init<uint32_t, uint32_t, optional<float>, optional<Intrinsics>, optional<float>,
                     optional<Lens>, std::vector<float>, optional<uint32_t>, Vec3, optional<Vec3>,
                     optional<QuatWxyz>, optional<float>, optional<float>, std::vector<std::string>,
-                    uint32_t, Encoding, uint32_t, bool, bool, bool, optional<RangeNoise>,
-                    std::string>(),
+                    uint32_t, Encoding, uint32_t, bool, bool, bool, bool, std::vector<uint32_t>,
+                    optional<RangeNoise>, std::string>(),
            "width"_a, "height"_a, "fov_y_degrees"_a.none(), "intrinsics"_a.none(),
            "height_metres"_a.none(), "lens"_a.none(), "distortion"_a, "body"_a.none(), "position"_a,
            "look_at"_a.none(), "quat_wxyz"_a.none(), "near"_a.none(), "far"_a.none(), "outputs"_a,
-           "channels"_a, "encoding"_a, "supersampling"_a, "mipmaps"_a, "cull_backfaces"_a,
-           "ignore_body"_a, "noise"_a.none(), "label"_a);
+           "channels"_a, "encoding"_a, "supersampling"_a, "mipmaps"_a, "shadows"_a,
+           "cull_backfaces"_a, "ignore_body"_a, "ignore_bodies"_a, "noise"_a.none(), "label"_a);
 }
 
 // All but the pattern, which may borrow Python's memory.
@@ -48,8 +48,8 @@ void BindLidarOptions(nb::module_& module) {
           "__init__",
           [](LidarOptions* self, optional<uint32_t> body, Vec3 position, QuatWxyz quat_wxyz,
              optional<float> near, optional<float> far, std::vector<std::string> outputs,
-             float sweep_seconds, bool cull_backfaces, bool ignore_body, optional<RangeNoise> noise,
-             std::string label) {
+             float sweep_seconds, bool cull_backfaces, bool ignore_body,
+             std::vector<uint32_t> ignore_bodies, optional<RangeNoise> noise, std::string label) {
             new (self) LidarOptions{.body = body,
                                     .position = position,
                                     .quat_wxyz = quat_wxyz,
@@ -59,12 +59,13 @@ void BindLidarOptions(nb::module_& module) {
                                     .sweep_seconds = sweep_seconds,
                                     .cull_backfaces = cull_backfaces,
                                     .ignore_body = ignore_body,
+                                    .ignore_bodies = std::move(ignore_bodies),
                                     .noise = noise,
                                     .label = std::move(label)};
           },
           "body"_a.none(), "position"_a, "quat_wxyz"_a, "near"_a.none(), "far"_a.none(),
-          "outputs"_a, "sweep_seconds"_a, "cull_backfaces"_a, "ignore_body"_a, "noise"_a.none(),
-          "label"_a);
+          "outputs"_a, "sweep_seconds"_a, "cull_backfaces"_a, "ignore_body"_a, "ignore_bodies"_a,
+          "noise"_a.none(), "label"_a);
 }
 
 void BindFrame(nb::module_& module) {
