@@ -8,6 +8,7 @@
 
 #include <sys/socket.h>
 
+#include "base/byte_range.h"
 #include "base/message_socket.h"
 #include "base/poll.h"
 #include "proto/wire_limits.h"
@@ -87,7 +88,11 @@ ChannelMemory& Channel::memory() const { return MemoryIn(mapping_); }
 
 void Channel::Queue(uint64_t id, const google::protobuf::MessageLite& message) {
   queued_.push_back({.id = id, .bytes = message.SerializeAsString()});
-  queued_bytes_ += queued_.back().bytes.size();
+  const uint64_t size = queued_.back().bytes.size();
+  const uint64_t frames =
+      std::max<uint64_t>(DivideRoundingUp(size, FrameHeader::kMaxPayloadBytes), 1);
+  queued_bytes_ += size;
+  queued_end_ = std::max(queued_end_, writer_.written()) + size + (frames * sizeof(FrameHeader));
 }
 
 void Channel::Send(uint64_t id, const google::protobuf::MessageLite& message) {
@@ -238,6 +243,10 @@ absl::StatusOr<std::vector<UniqueFd>> ChannelAnchor::WorkerDescriptors() const {
 ChannelProgress ChannelAnchor::progress() const {
   const ChannelMemory& memory = MemoryIn(mapping_);
   return {.taken = memory.taken.load(), .finished = memory.finished.load()};
+}
+
+uint64_t ChannelAnchor::replies_end() const {
+  return MemoryIn(mapping_).own(Channel::Side::kWorker).outgoing.written.load();
 }
 
 void ChannelAnchor::CountWorkerDeath() const { ++MemoryIn(mapping_).worker_deaths; }

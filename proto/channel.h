@@ -78,6 +78,8 @@ class Channel {
   // Moves queued messages into the ring, and returns whether any bytes moved.
   bool Flush();
   uint64_t queued_bytes() const { return queued_bytes_; }
+  // Where the last message that was queued will end, in bytes since the ring's start.
+  uint64_t queued_end() const { return queued_end_; }
 
   // Whether Receive would find anything, if only a part of a message.
   bool has_input() const { return !reader_.empty(); }
@@ -119,6 +121,7 @@ class Channel {
   RingWriter writer_;
   std::deque<Message> queued_;
   uint64_t queued_bytes_ = 0;
+  uint64_t queued_end_ = 0;
   size_t front_bytes_sent_ = 0;
 
   RingReader reader_;
@@ -139,6 +142,9 @@ class ChannelAnchor {
 
   // The client can falsify this, which harms only its own session.
   ChannelProgress progress() const;
+  // The same goes for this. A reply has reached the client if its Channel::queued_end is no
+  // greater.
+  uint64_t replies_end() const;
 
   void CountWorkerDeath() const;
 

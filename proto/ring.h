@@ -40,6 +40,7 @@ class RingWriter {
  public:
   explicit RingWriter(RingMemory& ring) : ring_(&ring), written_(ring.written.load()) {}
 
+  uint64_t written() const { return written_; }
   bool HasRoom(uint32_t payload_bytes) const;
   // There must be room. `payload` has the header's size.
   void Write(const FrameHeader& header, std::string_view payload);

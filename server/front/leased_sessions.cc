@@ -1,9 +1,11 @@
 #include "server/front/leased_sessions.h"
 
 #include <utility>
+#include <vector>
 
 #include "base/secret.h"
 #include "proto/replies.h"
+#include "proto/undo.h"
 
 namespace kiln::front {
 namespace {
@@ -79,13 +81,25 @@ void LeasedSessions::Renew(const std::string& secret, Session& session) {
   session.expiry = loop_.After(session.lease, [this, secret] { sessions_.erase(secret); });
 }
 
+void LeasedSessions::Session::Undo(v1::Request request) {
+  request.set_id(++last_id);
+  open_calls[request.id()].done = [this, request](const v1::Reply& reply) {
+    if (IsLostCall(reply)) Undo(request);
+    return true;
+  };
+  relay->Send(request);
+}
+
 void LeasedSessions::Session::Answer(OpenCall call, v1::Reply reply) {
   // A ticket's own failure is raised each time that it is waited for.
   if (reply.has_error() && call.ticket != 0 && call.ticket == unheard_ticket) unheard.reset();
   if (unheard && (reply.has_download() || reply.wait().done())) reply = *std::exchange(unheard, {});
   std::optional<v1::Reply> failure;
   if (call.raises && reply.has_error()) failure = reply;
-  if (std::move(call.done)(std::move(reply)) || unheard) return;
+  std::vector<v1::Request> undoing = RequestsToUndo(reply);
+  if (std::move(call.done)(std::move(reply))) return;
+  for (v1::Request& request : undoing) Undo(std::move(request));
+  if (unheard) return;
   unheard = std::move(failure);
   unheard_ticket = call.ticket;
 }

@@ -54,6 +54,8 @@ class LeasedSessions {
     uint64_t unheard_ticket = 0;
 
     void Answer(OpenCall call, v1::Reply reply);
+    // For the reply callback of the relay. See RequestsToUndo.
+    void Undo(v1::Request request);
   };
 
   absl::StatusOr<Session*> Find(const std::string& secret);

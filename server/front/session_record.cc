@@ -1,6 +1,7 @@
 #include "server/front/session_record.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,15 @@ constexpr int kMostRecordsAtOnce = 128;
 constexpr size_t kMostRecordBytesAtOnce = 32 << 10;
 
 }  // namespace
+
+SessionRecord::~SessionRecord() {
+  // Freeing more would hold up the calls of other sessions.
+  constexpr size_t kManyRecords = 1 << 14;
+  if (objects_.size() < kManyRecords) return;
+  // The slabs' memory must be free for others at once.
+  for (const uint64_t key : first_keys_) objects_.erase(key);
+  std::thread([objects = std::move(objects_)] {}).detach();
+}
 
 void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {
   client_process_ = std::move(process);
@@ -49,6 +59,23 @@ void SessionRecord::Erase(uint64_t key) {
 void SessionRecord::SetHasHandle(uint64_t key, bool has_handle) {
   if (const auto found = objects_.find(key); found != objects_.end()) {
     found->second.record.set_has_handle(has_handle);
+  }
+}
+
+void SessionRecord::ChangeHandles(const internal::ToFront::HandleChanges& changes) {
+  unfinished_changes_[changes.request()].MergeFrom(changes);
+  if (!changes.is_last()) return;
+  auto all = std::move(unfinished_changes_.extract(changes.request()).mapped());
+  for (const uint64_t key : all.given()) SetHasHandle(key, true);
+  for (const uint64_t key : all.taken()) SetHasHandle(key, false);
+  if (all.reply_end() != 0) undelivered_changes_.push_back(std::move(all));
+  DropDelivered();
+}
+
+void SessionRecord::DropDelivered() {
+  const uint64_t end = channel_.replies_end();
+  while (!undelivered_changes_.empty() && undelivered_changes_.front().reply_end() <= end) {
+    undelivered_changes_.pop_front();
   }
 }
 
@@ -130,6 +157,12 @@ void SessionRecord::OnAttached() {
 }
 
 void SessionRecord::OnWorkerDeath(const std::string& cause) {
+  unfinished_changes_.clear();
+  DropDelivered();
+  for (const auto& changes : std::exchange(undelivered_changes_, {})) {
+    for (const uint64_t key : changes.given()) SetHasHandle(key, false);
+  }
+
   const ChannelProgress progress = channel_.progress();
   losses_.set_unacknowledged(progress.finished < progress.taken);
   if (losses_.unacknowledged()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -21,6 +22,9 @@ class SessionRecord {
  public:
   SessionRecord(v1::SessionSummary identity, ChannelAnchor channel, uint32_t meter_slot)
       : summary_(std::move(identity)), channel_(std::move(channel)), meter_slot_(meter_slot) {}
+  SessionRecord(const SessionRecord&) = delete;
+  SessionRecord& operator=(const SessionRecord&) = delete;
+  ~SessionRecord();
 
   const std::string& name() const { return summary_.name(); }
   uint32_t meter_slot() const { return meter_slot_; }
@@ -34,6 +38,7 @@ class SessionRecord {
 
   void Keep(internal::Record record, UniqueFd descriptor);
   void SetHasHandle(uint64_t key, bool has_handle);
+  void ChangeHandles(const internal::ToFront::HandleChanges& changes);
   void Forget(uint64_t key);
 
   // Sends the record that has the key and the secret of `wanted`, if there is one, and as much of
@@ -49,7 +54,8 @@ class SessionRecord {
   void HandMoreTo(MessageSocket& worker);
   void OnAttached();
 
-  // Fails the calls that the dead worker had taken, and notes what work it took with it.
+  // Fails the calls that the dead worker had taken, takes back the handles that those gave, and
+  // notes what work it took with it.
   void OnWorkerDeath(const std::string& cause);
   void OnResumed(uint64_t last_lost_ticket);
   // Tells the client why the session ends, and closes the channel, which tells the worker.
@@ -64,6 +70,7 @@ class SessionRecord {
   void Erase(uint64_t key);
   // Makes the next record to hand the first from `key` on that does not come first.
   void HandNextFrom(uint64_t key);
+  void DropDelivered();
 
   v1::SessionSummary summary_;
   ChannelAnchor channel_;
@@ -75,6 +82,10 @@ class SessionRecord {
   // What a worker forgets before it has taken the session on. One that fails to restore the session
   // lets go of all that it had made, which the next worker needs again.
   std::optional<std::vector<uint64_t>> forgotten_while_attaching_;
+  // Those whose last message is still to come, by request.
+  std::map<uint64_t, internal::ToFront::HandleChanges> unfinished_changes_;
+  // Those whose replies the client may not have, in the order of the replies.
+  std::deque<internal::ToFront::HandleChanges> undelivered_changes_;
   uint64_t last_key_ = 0;
   internal::Losses losses_;
   UniqueFd client_process_;

@@ -231,6 +231,8 @@ void Supervisor::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     keeper->Keep(std::move(*message.mutable_keep()), std::move(descriptor));
   } else if (SessionRecord* holder = find(message.set_handle())) {
     holder->SetHasHandle(message.set_handle().key(), message.set_handle().has_handle());
+  } else if (SessionRecord* changer = find(message.handle_changes())) {
+    changer->ChangeHandles(message.handle_changes());
   } else if (SessionRecord* forgetter = find(message.forget())) {
     forgetter->Forget(message.forget().key());
   } else if (SessionRecord* resumed = find(message.resumed())) {

@@ -39,6 +39,19 @@ void UploadTable(std::vector<Slot> slots, const SharedBuffer& table, runtime::Co
               std::make_shared<std::vector<Slot>>(std::move(slots)));
 }
 
+// The stream takes the pages a few at a time, so that no size of scene holds up the executor.
+void UploadInstances(const PagedArray<DeviceInstance>& instances, const SharedBuffer& table,
+                     runtime::CommandList& list) {
+  static_assert(Shape::kNone == Shape{}, "zeros are free slots");
+  uint64_t offset = 0;
+  for (const auto& page : instances.pages()) {
+    const uint64_t size_bytes = std::span(*page).size_bytes();
+    list.Upload(runtime::BufferSpan::Of(table, offset, size_bytes, "write").value(), page);
+    offset += size_bytes;
+  }
+  list.Fill(runtime::BufferSpan::Of(table, offset, std::nullopt, "fill").value(), 0);
+}
+
 template <typename Element>
 DeviceSpan SpanOf(const runtime::BufferSpan& span) {
   return {span.address(), span.size_bytes() / sizeof(Element)};
@@ -131,9 +144,9 @@ class FramePlan::Builder {
 
   Argument PerWorld(std::string_view name) {
     const auto found = needs_.world_buffers.find(name);
-    const auto [buffer, columns] =
+    const Scene::WorldBuffer given =
         found != needs_.world_buffers.end() ? found->second : Scene::WorldBuffer();
-    return Arguments{{"values", bind_(buffer)}, {"columns", columns}};
+    return Arguments{{"values", bind_(given.buffer)}, {"columns", given.columns}};
   }
 
   // A struct of these buffers, of which the sensor need not have all.
@@ -346,7 +359,7 @@ void FramePlan::Upload(const Snapshot& snapshot, runtime::CommandList& list) con
     meshes.push_back(mesh != nullptr ? ForDevice(*mesh) : DeviceMesh());
   }
   UploadTable(std::move(meshes), meshes_, list);
-  UploadTable(snapshot.instances(), instances_, list);
+  UploadInstances(snapshot.instances(), instances_, list);
   UploadTable(snapshot.materials(), materials_, list);
   UploadTable(snapshot.lights(), lights_, list);
   UploadTable(snapshot.textures(), textures_, list);

@@ -43,10 +43,17 @@ absl::Status FillWithRow(const runtime::SharedBuffer& buffer, std::span<const st
   const uint64_t total = buffer->size_bytes();
   auto rows = std::make_shared<std::vector<std::byte>>();
   while (rows->size() < std::min(total, kUploadBytes)) rows->append_range(row);
-  uint64_t filled = rows->size();
+  const uint64_t filled = rows->size();
   KILN_ASSIGN_OR_RETURN(const BufferSpan first, BufferSpan::Of(buffer, 0, filled, "write"));
   list.Upload(first, std::move(rows));
-  for (; filled < total; filled *= 2) {
+  return RepeatStart(buffer, filled, list);
+}
+
+absl::Status RepeatStart(const runtime::SharedBuffer& buffer, uint64_t size_bytes,
+                         runtime::CommandList& list) {
+  using runtime::BufferSpan;
+  const uint64_t total = buffer->size_bytes();
+  for (uint64_t filled = size_bytes; filled < total; filled *= 2) {
     const uint64_t size = std::min(filled, total - filled);
     KILN_ASSIGN_OR_RETURN(const BufferSpan from, BufferSpan::Of(buffer, 0, size, "copy"));
     KILN_ASSIGN_OR_RETURN(const BufferSpan to, BufferSpan::Of(buffer, filled, size, "copy"));

@@ -33,5 +33,8 @@ struct RowCopy {
 // Fills a buffer with copies of `row`, whose size divides its own.
 absl::Status FillWithRow(const runtime::SharedBuffer& buffer, std::span<const std::byte> row,
                          runtime::CommandList& list);
+// The same with copies of what its first `size_bytes` hold.
+absl::Status RepeatStart(const runtime::SharedBuffer& buffer, uint64_t size_bytes,
+                         runtime::CommandList& list);
 
 }  // namespace kiln::render

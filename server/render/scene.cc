@@ -1,15 +1,18 @@
 #include "server/render/scene.h"
 
+#include <algorithm>
+#include <concepts>
+#include <ranges>
 #include <utility>
 
 namespace kiln::render {
 
 Scene::Scene(Options options)
     : options_(std::move(options)),
-      instances_(Room("instances", options_.max_instances, options_.instance_limit)),
-      meshes_(Room("meshes", std::nullopt, kMaxAssets)),
-      materials_(Room("materials", options_.max_materials, kMaxAssets)),
-      lights_(Room("lights", options_.max_lights, kMaxLights)) {}
+      instances_("instances", options_.max_instances, options_.instance_limit),
+      meshes_("meshes", std::nullopt, kMaxAssets),
+      materials_("materials", options_.max_materials, kMaxAssets),
+      lights_("lights", options_.max_lights, kMaxLights) {}
 
 template <typename Value>
 absl::StatusOr<SharedPlacement> Scene::Place(SlotTable<Value>& table, Value value,
@@ -17,14 +20,18 @@ absl::StatusOr<SharedPlacement> Scene::Place(SlotTable<Value>& table, Value valu
                                              std::vector<SharedPlacement> needs) {
   const absl::StatusOr<uint32_t> slot = table.Fill(std::move(value), index);
   if (!slot.ok()) return InContext(options_.name, slot.status());
+  if constexpr (std::same_as<Value, DeviceInstance>) ++shape_counts_[table.values()[*slot].shape];
   NoteChange();
   return std::make_shared<Placement>(
       *slot, [scene = shared_from_this(), &table, slot = *slot, needs = std::move(needs)] {
-        if constexpr (requires { table.slots()[slot].get(); }) {
-          scene->asset_placements_.erase(table.slots()[slot].get());
+        const Value& leaving = table.values()[slot];
+        if constexpr (std::same_as<Value, DeviceInstance>) {
+          if (--scene->shape_counts_[leaving.shape] == 0) scene->shape_counts_.erase(leaving.shape);
+        } else if constexpr (requires { leaving.get(); }) {
+          scene->asset_placements_.erase(leaving.get());
         }
+        scene->NoteChange();  // First, so that the snapshot does not make the table copy a page.
         table.Free(slot);
-        scene->NoteChange();
       });
 }
 
@@ -67,41 +74,33 @@ absl::StatusOr<SharedPlacement> Scene::Add(DeviceInstance instance, SharedPlacem
   return Place(instances_, instance, index, {std::move(mesh), std::move(material)});
 }
 
-auto Scene::WithTable(Table table, const auto& function) {
-  if (table == Table::kInstances) return function(instances_);
-  return table == Table::kMaterials ? function(materials_) : function(lights_);
+Slots& Scene::slots(Table table) {
+  if (table == Table::kInstances) return instances_;
+  if (table == Table::kMaterials) return materials_;
+  return lights_;
 }
 
-uint32_t Scene::ColumnsOf(Table table) {
-  return WithTable(table, [](auto& each) { return each.room().SizeFor(each.slots().size()); });
+uint32_t Scene::RoomOf(Table table) const {
+  uint32_t widest = 0;
+  for (const auto& [name, buffer] : world_buffers_) {
+    if (buffer.table == table) widest = std::max(widest, buffer.columns);
+  }
+  return slots(table).RoomFor(widest);
 }
 
-SharedPlacement Scene::Attach(std::string_view name, Table table, WorldBuffer buffer) {
-  WithTable(table, [&](auto& each) { each.room().Fix(buffer.columns); });
-  world_buffers_.emplace(name, std::move(buffer));
-  NoteChange();
-  return std::make_shared<Placement>(0, [scene = shared_from_this(), name = std::string(name)] {
-    scene->world_buffers_.erase(name);
-    scene->NoteChange();
+SharedPlacement Scene::Attach(std::string_view name, WorldBuffer buffer) {
+  const auto entry = attached_.emplace(attached_.end(), name, std::move(buffer));
+  ListWorldBuffers();
+  return std::make_shared<Placement>(0, [scene = shared_from_this(), entry] {
+    scene->attached_.erase(entry);
+    scene->ListWorldBuffers();
   });
 }
 
-std::set<uint32_t> Scene::TakeFilled(Table table) {
-  return WithTable(table, [](auto& each) { return each.TakeFilled(); });
-}
-
-DeviceInstance Scene::InstanceAt(uint32_t index) const {
-  return index < instances_.slots().size() ? instances_.slots()[index] : DeviceInstance();
-}
-
-MaterialParameters Scene::MaterialAt(uint32_t index) const {
-  const bool is_there = index < materials_.slots().size() && materials_.slots()[index] != nullptr;
-  return (is_there ? *materials_.slots()[index] : Material()).ParametersAt(index);
-}
-
-LightParameters Scene::LightAt(uint32_t index) const {
-  return index < lights_.slots().size() ? lights_.slots()[index].values.parameters
-                                        : LightParameters();
+void Scene::ListWorldBuffers() {
+  world_buffers_.clear();
+  for (const auto& [name, buffer] : attached_) world_buffers_[name] = buffer;
+  NoteChange();
 }
 
 void Scene::NoteChange() {
@@ -111,8 +110,9 @@ void Scene::NoteChange() {
 
 const std::shared_ptr<const Snapshot>& Scene::snapshot() {
   if (snapshot_ == nullptr) {
-    snapshot_ = std::make_shared<const Snapshot>(instances_.slots(), meshes_.slots(),
-                                                 materials_.slots(), lights_.slots());
+    snapshot_ = std::make_shared<const Snapshot>(
+        instances_.values(), std::views::keys(shape_counts_) | std::ranges::to<std::vector>(),
+        meshes_.values().ToVector(), materials_.values().ToVector(), lights_.values().ToVector());
   }
   return snapshot_;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -61,6 +61,7 @@ class Scene : public std::enable_shared_from_this<Scene> {
   struct WorldBuffer {
     runtime::SharedBuffer buffer;
     uint32_t columns = 0;
+    Table table = Table::kInstances;
 
     bool operator==(const WorldBuffer&) const = default;
   };
@@ -83,17 +84,29 @@ class Scene : public std::enable_shared_from_this<Scene> {
   absl::StatusOr<SharedPlacement> Add(DeviceInstance instance, SharedPlacement mesh,
                                       SharedPlacement material, std::optional<uint32_t> index);
 
+  Slots& slots(Table table);
+  const Slots& slots(Table table) const { return const_cast<Scene&>(*this).slots(table); }
+  // Whether it can take no more meshes, or no more materials.
+  bool lacks_room_for_assets() const { return meshes_.is_full() || materials_.is_full(); }
+
+  // One may have fewer columns than its table has slots.
   const WorldBuffers& world_buffers() const { return world_buffers_; }
-  // How many columns a per-world buffer for the table has, or would have if it were made now.
-  uint32_t ColumnsOf(Table table);
-  // From now on, the table has room for no more than the buffer's columns.
-  SharedPlacement Attach(std::string_view name, Table table, WorldBuffer buffer);
-  // The table's slots that have been filled since the last call.
-  std::set<uint32_t> TakeFilled(Table table);
-  // What a column starts as. Its slot may be free.
-  DeviceInstance InstanceAt(uint32_t index) const;
-  MaterialParameters MaterialAt(uint32_t index) const;
-  LightParameters LightAt(uint32_t index) const;
+  // How many columns a per-world buffer for the table would have if it were made now.
+  uint32_t RoomOf(Table table) const;
+  // It hides an earlier one of that name.
+  SharedPlacement Attach(std::string_view name, WorldBuffer buffer);
+  // What a column starts as. Its slot is in use.
+  const DeviceInstance& InstanceAt(uint32_t index) const { return instances_.values()[index]; }
+  MaterialParameters MaterialAt(uint32_t index) const {
+    return materials_.values()[index]->ParametersAt(index);
+  }
+  const LightParameters& LightAt(uint32_t index) const {
+    return lights_.values()[index].values.parameters;
+  }
+
+  // Rises with each submission that draws it.
+  uint64_t frames() const { return frames_; }
+  void NoteFrame() { ++frames_; }
 
   // The same one, until the scene changes.
   const std::shared_ptr<const Snapshot>& snapshot();
@@ -107,7 +120,7 @@ class Scene : public std::enable_shared_from_this<Scene> {
   absl::StatusOr<SharedPlacement> PlaceOnce(SlotTable<std::shared_ptr<const Asset>>& table,
                                             std::shared_ptr<const Asset> asset,
                                             std::optional<uint32_t> index);
-  auto WithTable(Table table, const auto& function);
+  void ListWorldBuffers();
   void NoteChange();
 
   Options options_;
@@ -117,7 +130,12 @@ class Scene : public std::enable_shared_from_this<Scene> {
   SlotTable<Light> lights_;
   // By the address of the mesh or material.
   std::map<const void*, std::weak_ptr<Placement>> asset_placements_;
+  // How many instances have each.
+  std::map<Shape, uint32_t> shape_counts_;
+  // The oldest comes first.
+  std::list<std::pair<std::string, WorldBuffer>> attached_;
   WorldBuffers world_buffers_;
+  uint64_t frames_ = 0;
   uint64_t version_ = 1;
   std::shared_ptr<const Snapshot> snapshot_;
 };

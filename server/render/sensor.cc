@@ -14,9 +14,20 @@ absl::StatusOr<std::shared_ptr<const FramePlan>> Sensor::CurrentPlan() {
     if (!plan.ok()) return InContext(name(), plan.status());
     plan_ = *std::move(plan);
     uploaded_version_ = std::make_shared<uint64_t>(0);
+    for (const auto& user : std::exchange(plan_users_, {})) {
+      if (const auto let_go = user.lock()) (*let_go)();
+    }
   }
   planned_version_ = scene_->version();
   return plan_;
+}
+
+void Sensor::WhenReplanned(std::weak_ptr<const std::function<void()>> let_go) {
+  if (plan_users_.size() == plan_users_.capacity()) {
+    std::erase_if(plan_users_, [](const auto& user) { return user.expired(); });
+    plan_users_.reserve(2 * plan_users_.size());
+  }
+  plan_users_.push_back(std::move(let_go));
 }
 
 absl::Status Sensor::PrepareFrames(runtime::CommandList& list, const runtime::Stream& stream) {
@@ -29,6 +40,7 @@ absl::Status Sensor::PrepareFrames(runtime::CommandList& list, const runtime::St
   }
   list.Retain(std::move(busy));
   list.Retain(scene_->snapshot());
+  scene_->NoteFrame();
   if (*uploaded_version_ == scene_->version()) return absl::OkStatus();
   plan_->Upload(*scene_->snapshot(), list);
   // The list may yet be refused or fail, so each frame uploads until one has run.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "server/render/frame_plan.h"
 #include "server/render/programs.h"
@@ -31,6 +33,9 @@ class Sensor {
   // The plan for the scene as it is now. It is the same one until the scene outgrows it. It may
   // fail for want of kernels: see Programs.
   absl::StatusOr<std::shared_ptr<const FramePlan>> CurrentPlan();
+  // Calls `let_go`, unless it has ended, when another plan next takes the place of this one. What
+  // was made from a plan holds its scratch memory.
+  void WhenReplanned(std::weak_ptr<const std::function<void()>> let_go);
 
   // Adds what must run before the current plan, and cannot be part of a graph: the upload of a
   // scene that has changed. Frames share their scratch memory, so this fails while another stream
@@ -45,6 +50,7 @@ class Sensor {
   runtime::SlabPool& pool_;
 
   std::shared_ptr<const FramePlan> plan_;
+  std::vector<std::weak_ptr<const std::function<void()>>> plan_users_;
   // The versions of the scene that `plan_` is known to cover, and that its tables hold.
   uint64_t planned_version_ = 0;
   std::shared_ptr<uint64_t> uploaded_version_;

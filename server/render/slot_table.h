@@ -3,85 +3,106 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <set>
-#include <string>
+#include <string_view>
 #include <utility>
-#include <vector>
 
 #include <absl/log/absl_check.h>
 
 #include "base/byte_range.h"
 #include "base/status.h"
+#include "server/render/index_set.h"
+#include "server/render/paged_array.h"
 
 namespace kiln::render {
 
-// How many slots a table may have.
-class Room {
+// Which of a table's indices are in use, and how many it may have.
+class Slots {
  public:
-  // `what` is a plural, such as "lights". Without a `size`, it may grow to `limit` until it is
-  // fixed.
-  Room(std::string what, std::optional<uint32_t> size, uint32_t limit)
-      : what_(std::move(what)), size_(size), limit_(limit) {}
+  // `what` is a literal plural, such as "lights". Without a `fixed_room`, it grows up to `limit`.
+  Slots(std::string_view what, std::optional<uint32_t> fixed_room, uint32_t limit)
+      : what_(what), fixed_room_(fixed_room), limit_(fixed_room.value_or(limit)) {}
 
-  // What it is, or would be fixed at while `used` slots are needed.
-  uint32_t SizeFor(uint64_t used) const {
-    return size_.value_or(std::min<uint64_t>(RoundUp(std::max<uint64_t>(2 * used, 1), 16), limit_));
-  }
-  void Fix(uint32_t size) {
-    was_grown_ |= !size_;
-    size_ = size;
+  // One more than the highest index that is in use.
+  uint32_t size() const { return size_; }
+  bool IsInUse(uint32_t index) const { return index < size_ && !free_.Contains(index); }
+  bool is_full() const { return size_ == limit_ && free_.empty(); }
+
+  // How many columns a per-world buffer should have, if the widest so far has `columns`, or 0.
+  uint32_t RoomFor(uint32_t columns) const {
+    const uint64_t needed = std::max(size_, 1U);
+    if (columns >= needed) return columns;
+    return fixed_room_.value_or(std::min<uint64_t>(RoundUp(2 * needed, 16), limit_));
   }
 
-  absl::Status Admit(uint32_t index) const {
-    if (index < size_.value_or(limit_)) return absl::OkStatus();
-    if (!size_) return ResourceExhausted("it has {} {}, which is the limit", limit_, what_);
-    return ResourceExhausted(
-        "it has {} {}, which is its max_{}{}", *size_, what_, what_,
-        was_grown_ ? ", fixed by its first per-world buffer: give more when you make it" : "");
+  // The second gives the indices that were taken or freed since the first, and notes no more.
+  void NoteChanges() { changed_.emplace(); }
+  IndexSet TakeChanges() { return std::exchange(changed_, std::nullopt).value_or(IndexSet()); }
+
+ protected:
+  // Takes `index`, which is free, or else the lowest that is; and returns which.
+  absl::StatusOr<uint32_t> Take(std::optional<uint32_t> index) {
+    const uint32_t chosen = index.value_or(free_.empty() ? size_ : free_.lowest().first);
+    if (chosen >= limit_) {
+      return fixed_room_
+                 ? ResourceExhausted("it has {} {}, which is its max_{}", limit_, what_, what_)
+                 : ResourceExhausted("it has {} {}, which is the limit", limit_, what_);
+    }
+    ABSL_CHECK(!IsInUse(chosen));
+    if (chosen < size_) free_.Erase({chosen, chosen + 1});
+    if (chosen > size_) free_.Insert({size_, chosen});
+    size_ = std::max(size_, chosen + 1);
+    NoteChange(chosen);
+    return chosen;
+  }
+
+  void GiveBack(uint32_t index) {
+    free_.Insert({index, index + 1});
+    if (const IndexSet::Run last = free_.highest(); last.end == size_) {
+      free_.Erase(last);
+      size_ = last.first;
+    }
+    NoteChange(index);
   }
 
  private:
-  std::string what_;
-  std::optional<uint32_t> size_;
+  void NoteChange(uint32_t index) {
+    if (changed_ && !changed_->Contains(index)) changed_->Insert({index, index + 1});
+  }
+
+  std::string_view what_;
+  std::optional<uint32_t> fixed_room_;
   uint32_t limit_;
-  bool was_grown_ = false;
+  uint32_t size_ = 0;
+  // Those below `size_`.
+  IndexSet free_;
+  std::optional<IndexSet> changed_;
 };
 
 // Values that keep their indices while others come and go.
 template <typename Value>
-class SlotTable {
+class SlotTable : public Slots {
  public:
-  explicit SlotTable(Room room) : room_(std::move(room)) {}
+  using Slots::Slots;
 
-  Room& room() { return room_; }
-  // A free one holds a default value. The last is not free.
-  const std::vector<Value>& slots() const { return slots_; }
-  // Gives those that have been filled since the last call, and not freed again.
-  std::set<uint32_t> TakeFilled() { return std::exchange(filled_, {}); }
+  // A free slot holds a default value. The last is not free.
+  const PagedArray<Value>& values() const { return values_; }
 
   // Fills the slot at `index`, which is free, or else the lowest that is; and returns which.
   absl::StatusOr<uint32_t> Fill(Value value, std::optional<uint32_t> index) {
-    const uint32_t chosen = index.value_or(free_.empty() ? slots_.size() : *free_.begin());
-    KILN_RETURN_IF_ERROR(room_.Admit(chosen));
-    for (; slots_.size() <= chosen; slots_.emplace_back()) free_.insert(slots_.size());
-    ABSL_CHECK_EQ(free_.erase(chosen), 1U);
-    slots_[chosen] = std::move(value);
-    filled_.insert(chosen);
+    KILN_ASSIGN_OR_RETURN(const uint32_t chosen, Take(index));
+    values_.Resize(size());
+    values_.Set(chosen, std::move(value));
     return chosen;
   }
 
   void Free(uint32_t index) {
-    slots_[index] = {};
-    filled_.erase(index);
-    free_.insert(index);
-    while (free_.erase(slots_.size() - 1) != 0) slots_.pop_back();
+    GiveBack(index);
+    values_.Set(index, {});
+    values_.Resize(size());
   }
 
  private:
-  Room room_;
-  std::vector<Value> slots_;
-  std::set<uint32_t> filled_;
-  std::set<uint32_t> free_;
+  PagedArray<Value> values_;
 };
 
 }  // namespace kiln::render

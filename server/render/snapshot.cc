@@ -27,18 +27,18 @@ Features AlphaFeatures(const Material& material) {
 
 }  // namespace
 
-Snapshot::Snapshot(std::vector<DeviceInstance> instances,
+Snapshot::Snapshot(PagedArray<DeviceInstance> instances, const std::vector<Shape>& shapes,
                    std::vector<std::shared_ptr<const Mesh>> meshes,
                    const std::vector<std::shared_ptr<const Material>>& materials,
                    const std::vector<Light>& lights)
     : instances_(std::move(instances)), meshes_(std::move(meshes)) {
-  for (const DeviceInstance& instance : instances_) {
-    features_.Add(Feature::kPlanes, instance.shape == Shape::kPlane);
-    features_.Add(Feature::kBoxes, instance.shape == Shape::kBox);
-    features_.Add(Feature::kEllipsoids, instance.shape == Shape::kEllipsoid);
-    features_.Add(Feature::kCapsules, instance.shape == Shape::kCapsule);
-    features_.Add(Feature::kCylinders, instance.shape == Shape::kCylinder);
-    features_.Add(Feature::kMeshes, instance.shape == Shape::kMesh);
+  for (const Shape shape : shapes) {
+    features_.Add(Feature::kPlanes, shape == Shape::kPlane);
+    features_.Add(Feature::kBoxes, shape == Shape::kBox);
+    features_.Add(Feature::kEllipsoids, shape == Shape::kEllipsoid);
+    features_.Add(Feature::kCapsules, shape == Shape::kCapsule);
+    features_.Add(Feature::kCylinders, shape == Shape::kCylinder);
+    features_.Add(Feature::kMeshes, shape == Shape::kMesh);
   }
   for (const auto& mesh : meshes_) {
     features_.Add(Feature::kVertexNormals, mesh != nullptr && mesh->has_normals);

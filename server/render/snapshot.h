@@ -9,6 +9,7 @@
 #include "server/render/assets.h"
 #include "server/render/features.h"
 #include "server/render/layout.h"
+#include "server/render/paged_array.h"
 
 namespace kiln::render {
 
@@ -22,12 +23,13 @@ struct Light {
 // it names alive.
 class Snapshot {
  public:
-  // Each of the three is by index, with a default value in a free slot.
-  Snapshot(std::vector<DeviceInstance> instances, std::vector<std::shared_ptr<const Mesh>> meshes,
+  // The tables are by index, with a default value in a free slot. `shapes` are the instances'.
+  Snapshot(PagedArray<DeviceInstance> instances, const std::vector<Shape>& shapes,
+           std::vector<std::shared_ptr<const Mesh>> meshes,
            const std::vector<std::shared_ptr<const Material>>& materials,
            const std::vector<Light>& lights);
 
-  const std::vector<DeviceInstance>& instances() const { return instances_; }
+  const PagedArray<DeviceInstance>& instances() const { return instances_; }
   const std::vector<std::shared_ptr<const Mesh>>& meshes() const { return meshes_; }
   const std::vector<DeviceMaterial>& materials() const { return materials_; }
   // If the scene's own light nothing, built-in ones follow them.
@@ -43,7 +45,7 @@ class Snapshot {
   void AddLight(const Light& light);
   void AddTexture(const TextureMap& map);
 
-  std::vector<DeviceInstance> instances_;
+  PagedArray<DeviceInstance> instances_;
   std::vector<std::shared_ptr<const Mesh>> meshes_;
   std::vector<DeviceMaterial> materials_;
   std::vector<DeviceLight> lights_;

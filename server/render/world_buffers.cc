@@ -1,68 +1,119 @@
 #include "server/render/world_buffers.h"
 
+#include <algorithm>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <utility>
+#include <vector>
 
+#include "proto/world_values.h"
 #include "server/render/rows.h"
 
 namespace kiln::render {
 namespace {
 
-// What one world starts with, in `count` columns from `first` on.
-std::vector<std::byte> FirstValues(const Scene& scene, const WorldBufferKind& kind, uint32_t first,
-                                   uint32_t count) {
-  if (!kind.offset) return std::vector(count, std::byte{1});
+using runtime::BufferSpan;
+
+// What one world starts with in these columns.
+std::vector<std::byte> FirstValues(const Scene& scene, const WorldBufferKind& kind,
+                                   IndexSet::Run columns) {
+  const size_t size_bytes = size_t{columns.end - columns.first} * kind.column_bytes;
+  if (!kind.offset) return std::vector(size_bytes, std::byte{1});
   std::vector<std::byte> row;
+  row.reserve(size_bytes);
   const auto append = [&](const auto& slot) {
     row.append_range(std::as_bytes(std::span(&slot, 1)).subspan(*kind.offset, kind.column_bytes));
   };
-  for (uint32_t index = first; index < first + count; ++index) {
-    if (kind.table == Table::kInstances) append(scene.InstanceAt(index));
-    if (kind.table == Table::kMaterials) append(scene.MaterialAt(index));
-    if (kind.table == Table::kLights) append(scene.LightAt(index));
+  const std::vector free_column(kind.column_bytes / sizeof kAsAdded, kAsAdded);
+  for (uint32_t index = columns.first; index < columns.end; ++index) {
+    if (!scene.slots(kind.table).IsInUse(index)) {
+      row.append_range(std::as_bytes(std::span(free_column)));
+    } else if (kind.table == Table::kInstances) {
+      append(scene.InstanceAt(index));
+    } else if (kind.table == Table::kMaterials) {
+      append(scene.MaterialAt(index));
+    } else {
+      append(scene.LightAt(index));
+    }
   }
   return row;
 }
 
-}  // namespace
-
-absl::Status FillWorldBuffer(const Scene& scene, const WorldBufferKind& kind,
-                             const Scene::WorldBuffer& buffer, runtime::CommandList& list) {
-  return FillWithRow(buffer.buffer, FirstValues(scene, kind, 0, buffer.columns), list);
+// A RowCopy of all rows, to those of `destination` that start at `offset`.
+absl::Status CopyToRows(BufferSpan source, uint64_t source_pitch_bytes, uint64_t row_bytes,
+                        const runtime::SharedBuffer& destination, uint64_t offset,
+                        uint64_t pitch_bytes, uint32_t rows, Programs& programs,
+                        runtime::CommandList& list) {
+  if (rows == 0) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(
+      BufferSpan target,
+      BufferSpan::Of(destination, offset, ((rows - 1) * pitch_bytes) + row_bytes, "write"));
+  const RowCopy copy = {.source = std::move(source),
+                        .destination = std::move(target),
+                        .row_bytes = row_bytes,
+                        .source_pitch_bytes = source_pitch_bytes,
+                        .destination_pitch_bytes = pitch_bytes,
+                        .source_rows = rows,
+                        .destination_rows = rows};
+  return copy.Record(programs, list);
 }
 
-absl::Status FillNewColumns(Scene& scene, Programs& programs, runtime::SlabPool& pool,
-                            runtime::CommandList& list) {
-  using runtime::BufferSpan;
-  const uint32_t worlds = scene.options().worlds;
-  const auto follows = [](uint32_t slot, uint32_t next) { return next == slot + 1; };
-  const std::array filled = {scene.TakeFilled(Table::kInstances),
-                             scene.TakeFilled(Table::kMaterials), scene.TakeFilled(Table::kLights)};
-  for (const WorldBufferKind& kind : kWorldBufferKinds) {
-    const auto found = scene.world_buffers().find(kind.name);
-    if (found == scene.world_buffers().end()) continue;
-    const auto& [buffer, columns] = found->second;
-    const uint64_t pitch_bytes = uint64_t{columns} * kind.column_bytes;
-    for (const auto run : filled[std::to_underlying(kind.table)] | std::views::chunk_by(follows)) {
-      auto row = std::make_shared<std::vector<std::byte>>(
-          FirstValues(scene, kind, run.front(), std::ranges::distance(run)));
-      KILN_ASSIGN_OR_RETURN(auto scratch, runtime::Buffer::Create(pool, row->size(), "scratch"));
-      KILN_ASSIGN_OR_RETURN(BufferSpan destination,
-                            BufferSpan::Of(buffer, uint64_t{run.front()} * kind.column_bytes,
-                                           ((worlds - 1) * pitch_bytes) + row->size(), "write"));
-      const RowCopy copy = {.source = BufferSpan::All(std::move(scratch)),
-                            .destination = std::move(destination),
-                            .row_bytes = row->size(),
-                            .destination_pitch_bytes = pitch_bytes,
-                            .source_rows = worlds,
-                            .destination_rows = worlds};
-      list.Upload(copy.source, std::move(row));
-      KILN_RETURN_IF_ERROR(copy.Record(programs, list));
+}  // namespace
+
+absl::StatusOr<BufferSpan> StartFirstWorld(const Scene& scene, const WorldBufferKind& kind,
+                                           const runtime::SharedBuffer& buffer,
+                                           IndexSet::Run columns, runtime::CommandList& list) {
+  auto row = std::make_shared<std::vector<std::byte>>(FirstValues(scene, kind, columns));
+  KILN_ASSIGN_OR_RETURN(
+      BufferSpan span,
+      BufferSpan::Of(buffer, uint64_t{columns.first} * kind.column_bytes, row->size(), "write"));
+  list.Upload(span, std::move(row));
+  return span;
+}
+
+absl::Status CopyColumns(const runtime::SharedBuffer& narrower, const runtime::SharedBuffer& wider,
+                         uint32_t worlds, Programs& programs, runtime::CommandList& list) {
+  const uint64_t row_bytes = narrower->size_bytes() / worlds;
+  return CopyToRows(BufferSpan::All(narrower), row_bytes, row_bytes, wider, 0,
+                    wider->size_bytes() / worlds, worlds, programs, list);
+}
+
+ChangedColumns::ChangedColumns(Scene& scene) : scene_(scene) {
+  for (const auto& [name, buffer] : scene.world_buffers()) scene.slots(buffer.table).NoteChanges();
+}
+
+absl::StatusOr<bool> ChangedColumns::RestartSome(Programs& programs, runtime::CommandList& list) {
+  if (!changes_) {
+    changes_.emplace();
+    for (const Table table : {Table::kInstances, Table::kMaterials, Table::kLights}) {
+      IndexSet changed = scene_.slots(table).TakeChanges();
+      if (!changed.empty()) changes_->emplace(table, std::move(changed));
     }
   }
-  return absl::OkStatus();
+  if (changes_->empty()) return true;
+  auto& [table, changed] = *changes_->begin();
+  IndexSet::Run run = changed.lowest();
+  run.end = std::min(run.end, run.first + kColumnsAtOnce);
+  for (const WorldBufferKind& kind : kWorldBufferKinds) {
+    if (kind.table == table) KILN_RETURN_IF_ERROR(Restart(kind, run, programs, list));
+  }
+  changed.Erase(run);
+  if (changed.empty()) changes_->erase(changes_->begin());
+  return changes_->empty();
+}
+
+absl::Status ChangedColumns::Restart(const WorldBufferKind& kind, IndexSet::Run columns,
+                                     Programs& programs, runtime::CommandList& list) const {
+  const auto found = scene_.world_buffers().find(kind.name);
+  if (found == scene_.world_buffers().end()) return absl::OkStatus();
+  const Scene::WorldBuffer& wide = found->second;
+  columns.end = std::min(columns.end, wide.columns);
+  if (columns.first >= columns.end) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(const BufferSpan first,
+                        StartFirstWorld(scene_, kind, wide.buffer, columns, list));
+  const uint64_t pitch_bytes = uint64_t{wide.columns} * kind.column_bytes;
+  return CopyToRows(first, 0, first.size_bytes(), wide.buffer, first.range().offset() + pitch_bytes,
+                    pitch_bytes, scene_.options().worlds - 1, programs, list);
 }
 
 }  // namespace kiln::render

@@ -5,15 +5,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "server/render/layout.h"
 #include "server/render/programs.h"
 #include "server/render/scene.h"
 #include "server/runtime/command_list.h"
-#include "server/runtime/slab_pool.h"
 
 namespace kiln::render {
 
@@ -39,13 +38,37 @@ inline constexpr std::array<WorldBufferKind, 9> kWorldBufferKinds = {{
     {"lights", "float32", sizeof(LightParameters), Table::kLights, 0},
 }};
 
-// Gives every world of a new buffer the values that the scene's slots were filled with.
-absl::Status FillWorldBuffer(const Scene& scene, const WorldBufferKind& kind,
-                             const Scene::WorldBuffer& buffer, runtime::CommandList& list);
+// How many columns' values the host works out in a fraction of a millisecond.
+inline constexpr uint32_t kColumnsAtOnce = 2048;
 
-// The same, in each buffer that the scene has, for just the slots that Scene::TakeFilled gives. It
-// needs RowCopyVariants.
-absl::Status FillNewColumns(Scene& scene, Programs& programs, runtime::SlabPool& pool,
-                            runtime::CommandList& list);
+// Gives these columns of the first world the values that their slots were filled with, or kAsAdded
+// where a slot is free. It returns what it wrote.
+absl::StatusOr<runtime::BufferSpan> StartFirstWorld(const Scene& scene, const WorldBufferKind& kind,
+                                                    const runtime::SharedBuffer& buffer,
+                                                    IndexSet::Run columns,
+                                                    runtime::CommandList& list);
+
+// Copies each world's row to the start of its row in `wider`. It needs RowCopyVariants.
+absl::Status CopyColumns(const runtime::SharedBuffer& narrower, const runtime::SharedBuffer& wider,
+                         uint32_t worlds, Programs& programs, runtime::CommandList& list);
+
+// The columns of a scene's buffers whose slots one edit fills or frees. Make it before the edit.
+// The scene must outlive it.
+class ChangedColumns {
+ public:
+  explicit ChangedColumns(Scene& scene);
+
+  // After the edit: starts a few of them afresh in every world, and returns whether those were the
+  // last. It needs RowCopyVariants.
+  absl::StatusOr<bool> RestartSome(Programs& programs, runtime::CommandList& list);
+
+ private:
+  absl::Status Restart(const WorldBufferKind& kind, IndexSet::Run columns, Programs& programs,
+                       runtime::CommandList& list) const;
+
+  Scene& scene_;
+  // Those that are left. Absent during the edit.
+  std::optional<std::map<Table, IndexSet>> changes_;
+};
 
 }  // namespace kiln::render

@@ -231,9 +231,9 @@ absl::Status Handle(const Call& call, v1::Request& request) {
     case v1::Request::kCreateScene:
       return CreateScene(call, request.create_scene());
     case v1::Request::kAddInstances:
-      return AddInstances(call, request.add_instances());
+      return AddInstances(call, *request.mutable_add_instances());
     case v1::Request::kRemoveInstances:
-      return RemoveInstances(call, request.remove_instances());
+      return RemoveInstances(call, *request.mutable_remove_instances());
     case v1::Request::kCreateCamera:
       return CreateCamera(call, request.create_camera());
     case v1::Request::kCreateLidar:
@@ -241,9 +241,9 @@ absl::Status Handle(const Call& call, v1::Request& request) {
     case v1::Request::kCreateMaterial:
       return CreateMaterial(call, request.create_material());
     case v1::Request::kAddLights:
-      return AddLights(call, request.add_lights());
+      return AddLights(call, *request.mutable_add_lights());
     case v1::Request::kRemoveLights:
-      return RemoveLights(call, request.remove_lights());
+      return RemoveLights(call, *request.mutable_remove_lights());
     case v1::Request::kIndexAsset:
       return IndexAsset(call, request.index_asset());
     case v1::Request::kGetWorldBuffer:

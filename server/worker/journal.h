@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -34,14 +35,17 @@ class Journal {
     uint64_t key_;
   };
 
-  // While one lives, changes are held back, so that a crash leaves all of them or none. They must
-  // not include slabs.
-  class Transaction {
+  // While one lives, changes are held back and sent together, which is much quicker. They keep
+  // their order, and Commit sends those so far.
+  class Batch {
    public:
-    explicit Transaction(Journal& journal) : journal_(journal) { journal.batch_.mutable_batch(); }
-    Transaction(const Transaction&) = delete;
-    Transaction& operator=(const Transaction&) = delete;
-    ~Transaction() { journal_.Send(std::exchange(journal_.batch_, {})); }
+    explicit Batch(Journal& journal) : journal_(journal) { journal.is_batching_ = true; }
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+    ~Batch();
+
+    // Whether more might have to wait for the front, in spite of HasRoomForBatch.
+    bool is_full() const;
 
    private:
     Journal& journal_;
@@ -54,19 +58,36 @@ class Journal {
   // The record starts without a handle, so that a half-made object is not restored.
   std::unique_ptr<Entry> Keep(const internal::Description& description, UniqueFd descriptor = {});
 
+  // A call's changes to which records have handles. A crash leaves all that Commit follows, or
+  // none.
+  void GiveHandle(uint64_t request, uint64_t key) { ChangesOf(request).add_given(key); }
+  void TakeHandle(uint64_t request, uint64_t key) { ChangesOf(request).add_taken(key); }
+  // With a `reply_end`, as in ToFront.HandleChanges, a crash before the client has its reply takes
+  // back the handles that were given.
+  void Commit(uint64_t request, uint64_t reply_end = 0);
+
+  // Whether a batch can be sent without waiting for the front.
+  bool HasRoomForBatch() const;
+
   void NoteResumed(uint64_t last_lost_ticket);
 
   // Says no more, for a session whose records the front has dropped.
   void Close() { front_ = nullptr; }
 
  private:
-  void Send(const internal::ToFront& message, UniqueFd descriptor = {});
+  void Send(internal::ToFront message, UniqueFd descriptor = {});
+  void SendNow(const internal::ToFront& message, UniqueFd descriptor = {});
+  void SendBatch();
+  internal::ToFront::HandleChanges& ChangesOf(uint64_t request);
 
   MessageSocket* front_;
   uint64_t session_;
   uint64_t last_key_;
-  // Empty outside a transaction.
+  bool is_batching_ = false;
   internal::ToFront batch_;
+  size_t batch_bytes_ = 0;
+  // Those that have not been sent, by request.
+  std::map<uint64_t, internal::ToFront> handle_changes_;
 };
 
 }  // namespace kiln::worker

@@ -5,9 +5,13 @@
 #include "base/text.h"
 #include "proto/wire_limits.h"
 #include "server/runtime/buffer.h"
+#include "server/worker/scene_parts.h"
 
 namespace kiln::worker {
 namespace {
+
+// In all of the worker's sessions. It spares a launch from looking through all that its graph uses.
+uint64_t retirements = 0;
 
 std::string OneOfKind(size_t kind) {
   const std::string_view name = Object::kKindNames[kind];
@@ -16,23 +20,34 @@ std::string OneOfKind(size_t kind) {
 
 }  // namespace
 
-void Object::Adopt(const internal::Description::ScenePart& description, const SharedObject& part) {
-  // A mesh or a material goes by its own key, so that asking for its index again adds nothing.
-  const uint64_t asset = description.has_mesh() ? description.mesh() : description.material();
-  const auto [entry, is_new] =
-      parts.try_emplace({description.kind_case(), asset != 0 ? asset : part->key()}, part);
-  if (is_new) entry->second->record->SetHasHandle(true);
-}
-
 absl::Status CheckLabel(std::string_view label) {
   if (label.size() <= kMaxLabelBytes) return absl::OkStatus();
   return InvalidArgument("a label of {} bytes exceeds the limit of {}", label.size(),
                          kMaxLabelBytes);
 }
 
+Object::Object() = default;
+
 Object::~Object() {
   const auto* buffer = std::get_if<runtime::SharedBuffer>(&value);
   if (buffer != nullptr && *buffer != nullptr) (*buffer)->NoteLeaving();
+}
+
+void Object::Retire(std::unique_ptr<Journal::Entry> notice) {
+  retirement_ = std::move(notice);
+  ++retirements;
+}
+
+const Object* Object::FindRetired() {
+  if (retirement_ != nullptr) return this;
+  if (retirements_seen_ == retirements) return nullptr;
+  if (std::holds_alternative<std::shared_ptr<StoredGraph>>(value)) {
+    for (const SharedObject& used : uses) {
+      if (const Object* retired = used->FindRetired()) return retired;
+    }
+  }
+  retirements_seen_ = retirements;
+  return nullptr;
 }
 
 absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) const {
@@ -49,6 +64,16 @@ absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) 
     return InvalidArgument("handle {}{} is {}, not {}", handle,
                            object->label.empty() ? "" : Format(" ({})", Quoted(object->label)),
                            OneOfKind(object->value.index()), OneOfKind(kind));
+  }
+  const Object* retired = object->FindRetired();
+  if (retired == object.get()) {
+    return FailedPrecondition("{} has been replaced by a larger one: ask its scene for it again",
+                              ObjectName("buffer", retired->label));
+  }
+  if (retired != nullptr) {
+    return FailedPrecondition("{} uses {}, which has been replaced by a larger one: make it again",
+                              ObjectName("graph", object->label),
+                              ObjectName("buffer", retired->label));
   }
   if (found_ != nullptr) found_->push_back(object);
   return object;

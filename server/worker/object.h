@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,6 +33,7 @@ class Placement;
 
 namespace kiln::worker {
 
+class SceneParts;
 class StoredGraph;
 struct Sensor;
 
@@ -57,12 +57,15 @@ struct Object {
       "buffer",          "kernel", "stream",  "graph", "mesh", "scene",
       "part of a scene", "sensor", "texture", "event", "loan", "material"};
 
+  Object();
   ~Object();
 
   uint64_t key() const { return record->key(); }
-  // Adds to a scene's `parts`.
-  void Adopt(const internal::Description::ScenePart& description,
-             const std::shared_ptr<Object>& part);
+  // For a per-world buffer that a larger one has replaced. From now on a Resolver refuses it, and
+  // the graphs that use it. `notice` is the record that says so.
+  void Retire(std::unique_ptr<Journal::Entry> notice);
+  // This object, or one that a graph uses, if that is retired; or else null.
+  const Object* FindRetired();
 
   // May be empty.
   std::string label;
@@ -71,9 +74,13 @@ struct Object {
   std::vector<std::shared_ptr<Object>> uses;
   Value value;
   std::unique_ptr<Journal::Entry> record;
-  // What a scene owns, by kind and key. These have no handles, and end with it.
-  std::map<std::pair<internal::Description::ScenePart::KindCase, uint64_t>, std::shared_ptr<Object>>
-      parts;
+  // Only a scene has these.
+  std::unique_ptr<SceneParts> parts;
+
+ private:
+  std::unique_ptr<Journal::Entry> retirement_;
+  // How many objects had been retired when a graph was last found to use none.
+  uint64_t retirements_seen_ = 0;
 };
 
 using SharedObject = std::shared_ptr<Object>;
@@ -93,7 +100,8 @@ class Resolver {
     return Resolver(handles_, ingredients, found_);
   }
 
-  // NOT_FOUND for an unknown handle, and INVALID_ARGUMENT for one of another kind.
+  // NOT_FOUND for an unknown handle, INVALID_ARGUMENT for one of another kind, and
+  // FAILED_PRECONDITION as Object::Retire says.
   template <typename T>
   absl::StatusOr<SharedObject> FindObject(uint64_t handle) const {
     static const size_t kKind = Object::Value(std::shared_ptr<T>()).index();

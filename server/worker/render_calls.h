@@ -14,11 +14,13 @@ absl::Status CreateMaterial(const Call& call, const v1::CreateMaterialRequest& r
 
 // In scene_calls.cc.
 absl::Status CreateScene(const Call& call, const v1::CreateSceneRequest& request);
-absl::Status AddInstances(const Call& call, const v1::AddInstancesRequest& request);
-absl::Status RemoveInstances(const Call& call, const v1::RemoveInstancesRequest& request);
-absl::Status AddLights(const Call& call, const v1::AddLightsRequest& request);
-absl::Status RemoveLights(const Call& call, const v1::RemoveLightsRequest& request);
+absl::Status AddInstances(const Call& call, v1::AddInstancesRequest& request);
+absl::Status RemoveInstances(const Call& call, v1::RemoveInstancesRequest& request);
+absl::Status AddLights(const Call& call, v1::AddLightsRequest& request);
+absl::Status RemoveLights(const Call& call, v1::RemoveLightsRequest& request);
 absl::Status IndexAsset(const Call& call, const v1::IndexAssetRequest& request);
+
+// In world_buffer_calls.cc.
 absl::Status GetWorldBuffer(const Call& call, const v1::GetWorldBufferRequest& request);
 
 // In sensor_calls.cc.

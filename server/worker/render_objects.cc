@@ -78,8 +78,8 @@ absl::StatusOr<SharedPlacement> AttachWorldBuffer(const v1::Array& array, render
                                                   const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(const render::WorldBufferKind kind, FindWorldBufferKind(array.name()));
   KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const runtime::Buffer>(array.buffer()));
-  return scene.Attach(kind.name, kind.table,
-                      {std::move(buffer), static_cast<uint32_t>(array.shape(1))});
+  return scene.Attach(kind.name,
+                      {std::move(buffer), static_cast<uint32_t>(array.shape(1)), kind.table});
 }
 
 }  // namespace

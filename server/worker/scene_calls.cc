@@ -1,122 +1,229 @@
-#include <algorithm>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "server/render/rows.h"
 #include "server/render/world_buffers.h"
-#include "server/worker/array_transfers.h"
+#include "server/worker/asset_sweep.h"
+#include "server/worker/creation.h"
+#include "server/worker/job.h"
 #include "server/worker/render_calls.h"
-#include "server/worker/render_objects.h"
 #include "server/worker/scene_checks.h"
+#include "server/worker/scene_parts.h"
 
 namespace kiln::worker {
 namespace {
 
 using ScenePart = internal::Description::ScenePart;
-using Parts = std::vector<SharedObject>;
-using MakeReply = std::function<v1::Reply(const Parts& added)>;
 
-// Other sessions wait while these are added.
+// Keeps the reply small.
 constexpr size_t kMaxPartsPerCall = 65536;
+// Freeing the messages of more takes the executor too long.
+constexpr size_t kManyParts = 1024;
 
-render::Scene& SceneOf(const Object& scene) {
-  return *std::get<std::shared_ptr<render::Scene>>(scene.value);
+// What a call adds.
+struct Order {
+  uint64_t scene = 0;
+  // What errors call the list.
+  std::string_view field;
+  size_t count = 0;
+  // These two take each part in turn.
+  absl::AnyInvocable<void(size_t index, ScenePart& part) const> describe;
+  void (*report)(const Object& part, v1::Reply& reply) = nullptr;
+  v1::Reply reply;
+};
+
+bool LacksRowCopies(Workspace& workspace, const render::Scene& scene) {
+  return !scene.world_buffers().empty() &&
+         !workspace.programs().Find(render::RowCopyVariants()).ok();
 }
 
-uint32_t IndexOf(const Object& part) {
-  return std::get<render::SharedPlacement>(part.value)->index();
+// Adds a stage that starts the changed columns afresh. `finish` takes the last of that work.
+void RestartColumns(Job& job, render::ChangedColumns& columns,
+                    absl::AnyInvocable<absl::Status(const Call&, runtime::CommandList)> finish) {
+  job.Repeat([&columns, finish = std::move(finish)](Job& job) mutable -> absl::StatusOr<bool> {
+    Workspace& workspace = job.call().workspace();
+    runtime::CommandList list(workspace.device());
+    KILN_ASSIGN_OR_RETURN(const bool is_last, columns.RestartSome(workspace.programs(), list));
+    // Frames on any stream may still show what had the columns before.
+    if (!list.commands().empty()) workspace.FollowAllWork(workspace.default_stream());
+    if (is_last) {
+      KILN_RETURN_IF_ERROR(finish(job.call(), std::move(list)));
+    } else {
+      job.Await(workspace.default_stream(), std::move(list));
+    }
+    return is_last;
+  });
 }
 
-absl::StatusOr<SharedObject> MakePart(Workspace& workspace, const Object& scene, ScenePart part,
-                                      std::span<const SharedObject> ingredients = {}) {
-  internal::Description description;
-  part.set_scene(scene.key());
-  *description.mutable_scene_part() = std::move(part);
-  return workspace.Make(std::move(description), ingredients);
-}
-
-// From here on they are the scene's, and would be restored with it.
-void Adopt(Workspace& workspace, Object& scene, const std::vector<ScenePart>& descriptions,
-           const Parts& parts) {
-  const Journal::Transaction transaction(workspace.journal());
-  for (size_t i = 0; i < parts.size(); ++i) scene.Adopt(descriptions[i], parts[i]);
-}
-
-// `field` is what errors call the list.
-absl::Status AddParts(const Call& call, uint64_t scene_handle, std::string_view field,
-                      std::vector<ScenePart> descriptions, MakeReply make_reply) {
-  Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(const SharedObject owner,
-                        workspace.objects().FindObject<render::Scene>(scene_handle));
-  if (descriptions.size() > kMaxPartsPerCall) {
-    return ResourceExhausted("{} {} in one call exceed the limit of {}", descriptions.size(), field,
-                             kMaxPartsPerCall);
+// The parts of one call. Until the scene has adopted them, they end with this.
+class Addition : public std::enable_shared_from_this<Addition> {
+ public:
+  Addition(const Call& call, SharedObject owner, Order order)
+      : workspace_(call.workspace()),
+        loaders_(call.session().services().loaders),
+        owner_(std::move(owner)),
+        scene_(SceneOf(*owner_)),
+        order_(std::move(order)),
+        columns_(scene_) {}
+  Addition(const Addition&) = delete;
+  Addition& operator=(const Addition&) = delete;
+  ~Addition() {
+    if (adopted_ < parts_.size()) workspace_.chores().Dispose(std::move(parts_));
+    if (order_.count > kManyParts) loaders_.Post([order = std::move(order_)] {});
   }
-  render::Scene& scene = SceneOf(*owner);
-  const bool has_columns = !scene.world_buffers().empty();
-  if (has_columns && !workspace.programs().Find(render::RowCopyVariants()).ok()) {
-    return CompileMissing(call, std::bind_back(AddParts, scene_handle, field,
-                                               std::move(descriptions), std::move(make_reply)));
+
+  absl::Status Start(const Call& call) {
+    Job job(call);
+    job.Repeat(std::bind_front(&Addition::MakeNext, shared_from_this()));
+    RestartColumns(job, columns_,
+                   [self = shared_from_this()](const Call& call, runtime::CommandList list) {
+                     if (list.commands().empty()) return self->Finish(call);
+                     // The reply waits, so that a write on any stream comes after these.
+                     call.After(self->workspace_.default_stream(), std::move(list),
+                                std::bind_front(&Addition::Finish, self));
+                     return absl::OkStatus();
+                   });
+    return std::move(job).Start();
   }
 
-  // What was there before has its columns, which the client may have written since.
-  for (const render::Table table :
-       {render::Table::kInstances, render::Table::kMaterials, render::Table::kLights}) {
-    scene.TakeFilled(table);
+ private:
+  ScenePart Describe(size_t index) const {
+    ScenePart part;
+    part.set_scene(owner_->key());
+    order_.describe(index, part);
+    if (AssetOf(part) != 0) part.set_from_setup(scene_.frames() == 0);
+    return part;
   }
-  Parts added;  // Until the scene adopts them, returning takes them out again.
-  {
-    const Journal::Transaction transaction(workspace.journal());
-    for (const ScenePart& description : descriptions) {
-      absl::StatusOr<SharedObject> made = MakePart(workspace, *owner, description);
-      if (!made.ok() && descriptions.size() == 1) return made.status();
-      if (!made.ok()) return InContext(Format("{}[{}]", field, added.size()), made.status());
-      added.push_back(*std::move(made));
+
+  absl::StatusOr<bool> MakeNext(Job& job) {
+    if (parts_.size() == order_.count) return true;
+    if (sweep_) {
+      KILN_ASSIGN_OR_RETURN(const bool swept, sweep_->Advance(job));
+      if (swept) sweep_.reset();
+      return false;
+    }
+    internal::Description description;
+    *description.mutable_scene_part() = Describe(parts_.size());
+    if (AssetOf(description.scene_part()) != 0 && AssetSweep::IsDue(*owner_->parts)) {
+      sweep_.emplace(*owner_, AssetSweep::Extent::kRoutine);
+      return false;
+    }
+    absl::StatusOr<SharedObject> made = workspace_.Make(std::move(description));
+    if (made.ok()) {
+      parts_.push_back(*std::move(made));
+      return false;
+    }
+    if (absl::IsResourceExhausted(made.status()) && scene_.lacks_room_for_assets() &&
+        !std::exchange(has_swept_all_, true)) {
+      sweep_.emplace(*owner_, AssetSweep::Extent::kAll);
+      return false;
+    }
+    if (order_.count == 1) return made.status();
+    return InContext(Format("{}[{}]", order_.field, parts_.size()), made.status());
+  }
+
+  absl::Status Finish(const Call& call) {
+    Job job(call);
+    job.ForEach(order_.count, [self = shared_from_this(), request = call.id()](size_t index) {
+      self->Adopt(index, request);
+      return absl::OkStatus();
+    });
+    job.Then(
+        [self = shared_from_this()](Job& job) { return job.call().Reply(self->order_.reply); });
+    return std::move(job).Start();
+  }
+
+  void Adopt(size_t index, uint64_t request) {
+    const SharedObject part = std::move(parts_[index]);
+    ++adopted_;
+    order_.report(*part, order_.reply);
+    if (owner_->parts->Adopt(Describe(index), part, scene_.frames())) {
+      workspace_.journal().GiveHandle(request, part->key());
     }
   }
-  auto finish = [=](const Call& call) {
-    Adopt(call.workspace(), *owner, descriptions, added);
-    return call.Reply(make_reply(added));
-  };
-  if (!has_columns) return finish(call);
-  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(0));
-  runtime::CommandList list(workspace.device());
-  KILN_RETURN_IF_ERROR(render::FillNewColumns(scene, workspace.programs(), workspace.pool(), list));
-  call.After(*stream, std::move(list), std::move(finish));
-  return absl::OkStatus();
-}
 
-// `what` is a singular.
-absl::Status RemoveParts(const Call& call, uint64_t scene_handle, ScenePart::KindCase kind,
-                         std::string_view what,
-                         const google::protobuf::RepeatedField<uint64_t>& keys) {
-  KILN_ASSIGN_OR_RETURN(const SharedObject scene,
-                        call.workspace().objects().FindObject<render::Scene>(scene_handle));
-  for (const uint64_t key : keys) {
-    if (!scene->parts.contains({kind, key}))
-      return NotFound("the scene has no {} {}: was it removed already?", what, key);
+  Workspace& workspace_;
+  ThreadPool& loaders_;
+  SharedObject owner_;
+  render::Scene& scene_;
+  Order order_;
+  render::ChangedColumns columns_;
+  std::optional<AssetSweep> sweep_;
+  bool has_swept_all_ = false;
+  std::vector<SharedObject> parts_;
+  size_t adopted_ = 0;
+};
+
+absl::Status AddParts(const Call& call, Order order) {
+  KILN_ASSIGN_OR_RETURN(SharedObject owner,
+                        call.workspace().objects().FindObject<render::Scene>(order.scene));
+  if (order.count > kMaxPartsPerCall) {
+    return ResourceExhausted("{} {} in one call exceed the limit of {}", order.count, order.field,
+                             kMaxPartsPerCall);
   }
-  const Journal::Transaction transaction(call.workspace().journal());
-  for (const uint64_t key : keys) scene->parts.erase({kind, key});
-  return absl::OkStatus();
+  // Lost writes that are made again must come before the new columns' values.
+  if (!SceneOf(*owner).world_buffers().empty()) {
+    KILN_RETURN_IF_ERROR(call.session().tickets().CheckNotAborted());
+  }
+  if (LacksRowCopies(call.workspace(), SceneOf(*owner))) {
+    return CompileMissing(call, std::bind_back(AddParts, std::move(order)));
+  }
+  return std::make_shared<Addition>(call, std::move(owner), std::move(order))->Start(call);
 }
 
-std::vector<uint64_t> ShapeOf(const render::WorldBufferKind& kind, render::Scene& scene) {
-  std::vector<uint64_t> shape = {scene.options().worlds, scene.ColumnsOf(kind.table)};
-  if (kind.dtype == "float32") shape.push_back(kind.column_bytes / sizeof(float));
-  return shape;
-}
-
-absl::Status ReplyWithWorldBuffer(const Call& call, const render::WorldBufferKind& kind,
-                                  render::Scene& scene, const SharedObject& buffer) {
+// What a call removes.
+struct Removal {
+  uint64_t scene = 0;
+  // A singular, for errors.
+  std::string_view what;
+  SceneParts::Things SceneParts::* things = nullptr;
+  google::protobuf::RepeatedField<uint64_t> keys;
   v1::Reply reply;
-  *reply.mutable_get_world_buffer()->mutable_array() =
-      DescribeArray(kind.name, kind.dtype, ShapeOf(kind, scene));
-  reply.mutable_get_world_buffer()->mutable_array()->set_buffer(call.workspace().Publish(buffer));
-  return call.Reply(reply);
+};
+
+absl::Status RemoveParts(const Call& call, const std::shared_ptr<const Removal>& removal) {
+  Workspace& workspace = call.workspace();
+  KILN_ASSIGN_OR_RETURN(const SharedObject owner,
+                        workspace.objects().FindObject<render::Scene>(removal->scene));
+  if (LacksRowCopies(workspace, SceneOf(*owner))) {
+    return CompileMissing(call, std::bind_back(RemoveParts, removal));
+  }
+  // The last stage keeps all that these name.
+  SceneParts::Things& things = *owner->parts.*removal->things;
+  const auto& keys = removal->keys;
+  const auto columns = std::make_shared<render::ChangedColumns>(SceneOf(*owner));
+
+  Job job(call);
+  job.ForEach(keys.size(), [&things, &keys, what = removal->what](size_t index) {
+    if (things.contains(keys[index])) return absl::OkStatus();
+    return NotFound("the scene has no {} {}: was it removed already?", what, keys[index]);
+  });
+  job.ForEach(keys.size(), [&workspace, &keys, request = call.id()](size_t index) {
+    workspace.journal().TakeHandle(request, keys[index]);
+    return absl::OkStatus();
+  });
+  job.Then([&workspace](Job& job) {
+    workspace.journal().Commit(job.call().id());
+    return absl::OkStatus();
+  });
+  job.ForEach(keys.size(), [&things, &keys](size_t index) {
+    things.erase(keys[index]);
+    return absl::OkStatus();
+  });
+  RestartColumns(job, *columns, [owner, removal, columns](const Call& call, auto list) {
+    // No frame reads a free column, so the reply need not wait.
+    if (!list.commands().empty()) {
+      call.workspace().default_stream().Submit(std::move(list), /*timed=*/false,
+                                               [](const runtime::Outcome&) {});
+    }
+    return call.Reply(removal->reply);
+  });
+  return std::move(job).Start();
 }
 
 }  // namespace
@@ -148,91 +255,58 @@ absl::Status CreateScene(const Call& call, const v1::CreateSceneRequest& request
   return absl::OkStatus();
 }
 
-absl::Status AddInstances(const Call& call, const v1::AddInstancesRequest& request) {
-  std::vector<ScenePart> parts;
-  for (const v1::Instance& instance : request.instances())
-    *parts.emplace_back().mutable_instance() = instance;
-  return AddParts(call, request.scene(), "instances", std::move(parts), [](const Parts& added) {
-    v1::Reply reply;
-    v1::AddInstancesResponse& response = *reply.mutable_add_instances();
-    for (const SharedObject& part : added) {
-      v1::AddInstancesResponse::Added& entry = *response.add_instances();
-      entry.set_instance(part->key());
-      entry.set_index(IndexOf(*part));
-    }
-    return reply;
-  });
+absl::Status AddInstances(const Call& call, v1::AddInstancesRequest& request) {
+  Order order = {request.scene(), "instances", static_cast<size_t>(request.instances_size())};
+  order.reply.mutable_add_instances()->set_scene(request.scene());
+  order.describe = [request = std::move(request)](size_t index, ScenePart& part) {
+    *part.mutable_instance() = request.instances(index);
+  };
+  order.report = [](const Object& part, v1::Reply& reply) {
+    v1::AddInstancesResponse::Added& added = *reply.mutable_add_instances()->add_instances();
+    added.set_instance(part.key());
+    added.set_index(IndexOf(part));
+  };
+  return AddParts(call, std::move(order));
 }
 
-absl::Status RemoveInstances(const Call& call, const v1::RemoveInstancesRequest& request) {
-  KILN_RETURN_IF_ERROR(
-      RemoveParts(call, request.scene(), ScenePart::kInstance, "instance", request.instances()));
-  v1::Reply reply;
-  reply.mutable_remove_instances();
-  return call.Reply(reply);
+absl::Status RemoveInstances(const Call& call, v1::RemoveInstancesRequest& request) {
+  Removal removal = {request.scene(), "instance", &SceneParts::instances,
+                     std::move(*request.mutable_instances())};
+  removal.reply.mutable_remove_instances();
+  return RemoveParts(call, std::make_shared<const Removal>(std::move(removal)));
 }
 
-absl::Status AddLights(const Call& call, const v1::AddLightsRequest& request) {
-  std::vector<ScenePart> parts;
-  for (const v1::Light& light : request.lights()) *parts.emplace_back().mutable_light() = light;
-  return AddParts(call, request.scene(), "lights", std::move(parts), [](const Parts& added) {
-    v1::Reply reply;
-    v1::AddLightsResponse& response = *reply.mutable_add_lights();
-    for (const SharedObject& part : added) {
-      v1::AddLightsResponse::Added& entry = *response.add_lights();
-      entry.set_light(part->key());
-      entry.set_index(IndexOf(*part));
-    }
-    return reply;
-  });
+absl::Status AddLights(const Call& call, v1::AddLightsRequest& request) {
+  Order order = {request.scene(), "lights", static_cast<size_t>(request.lights_size())};
+  order.reply.mutable_add_lights()->set_scene(request.scene());
+  order.describe = [request = std::move(request)](size_t index, ScenePart& part) {
+    *part.mutable_light() = request.lights(index);
+  };
+  order.report = [](const Object& part, v1::Reply& reply) {
+    v1::AddLightsResponse::Added& added = *reply.mutable_add_lights()->add_lights();
+    added.set_light(part.key());
+    added.set_index(IndexOf(part));
+  };
+  return AddParts(call, std::move(order));
 }
 
-absl::Status RemoveLights(const Call& call, const v1::RemoveLightsRequest& request) {
-  KILN_RETURN_IF_ERROR(
-      RemoveParts(call, request.scene(), ScenePart::kLight, "light", request.lights()));
-  v1::Reply reply;
-  reply.mutable_remove_lights();
-  return call.Reply(reply);
+absl::Status RemoveLights(const Call& call, v1::RemoveLightsRequest& request) {
+  Removal removal = {request.scene(), "light", &SceneParts::lights,
+                     std::move(*request.mutable_lights())};
+  removal.reply.mutable_remove_lights();
+  return RemoveParts(call, std::make_shared<const Removal>(std::move(removal)));
 }
 
 absl::Status IndexAsset(const Call& call, const v1::IndexAssetRequest& request) {
-  ScenePart part;
-  if (request.has_mesh()) part.set_mesh(request.mesh());
-  if (request.has_material()) part.set_material(request.material());
-  return AddParts(call, request.scene(), "assets", {part}, [](const Parts& added) {
-    v1::Reply reply;
-    reply.mutable_index_asset()->set_index(IndexOf(*added.front()));
-    return reply;
-  });
-}
-
-absl::Status GetWorldBuffer(const Call& call, const v1::GetWorldBufferRequest& request) {
-  Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(const SharedObject owner,
-                        workspace.objects().FindObject<render::Scene>(request.scene()));
-  KILN_ASSIGN_OR_RETURN(const render::WorldBufferKind kind, FindWorldBufferKind(request.name()));
-  render::Scene& scene = SceneOf(*owner);
-  for (auto part = owner->parts.lower_bound({ScenePart::kWorldBuffer, 0});
-       part != owner->parts.end() && part->first.first == ScenePart::kWorldBuffer; ++part) {
-    const SharedObject& buffer = part->second->uses.front();
-    if (buffer->label == kind.name) return ReplyWithWorldBuffer(call, kind, scene, buffer);
-  }
-
-  ScenePart part;
-  v1::Array& array = *part.mutable_world_buffer() =
-      DescribeArray(kind.name, kind.dtype, ShapeOf(kind, scene));
-  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, MakeArray(workspace, array));
-  runtime::CommandList list(workspace.device());
-  KILN_RETURN_IF_ERROR(render::FillWorldBuffer(
-      scene, kind, {buffer.span.buffer(), scene.ColumnsOf(kind.table)}, list));
-  // Nothing may be added to the scene between the filling and the attaching.
-  call.Alone().After(workspace.setup_stream(), std::move(list), [=](const Call& call) {
-    KILN_ASSIGN_OR_RETURN(const SharedObject made,
-                          MakePart(call.workspace(), *owner, part, {&buffer.object, 1}));
-    owner->Adopt(part, made);
-    return ReplyWithWorldBuffer(call, kind, SceneOf(*owner), buffer.object);
-  });
-  return absl::OkStatus();
+  Order order = {request.scene(), "assets", 1};
+  order.describe = [request](size_t /*index*/, ScenePart& part) {
+    if (request.has_mesh()) part.set_mesh(request.mesh());
+    if (request.has_material()) part.set_material(request.material());
+  };
+  order.report = [](const Object& part, v1::Reply& reply) {
+    reply.mutable_index_asset()->set_index(IndexOf(part));
+  };
+  return AddParts(call, std::move(order));
 }
 
 }  // namespace kiln::worker

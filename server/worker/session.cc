@@ -1,8 +1,12 @@
 #include "server/worker/session.h"
 
+#include <future>
 #include <utility>
 
+#include <google/protobuf/wire_format_lite.h>
+
 #include "base/log.h"
+#include "base/thread_pool.h"
 #include "proto/replies.h"
 #include "proto/wire_limits.h"
 #include "server/worker/calls.h"
@@ -16,6 +20,23 @@ constexpr uint64_t kMaxOpenCalls = 1024;
 
 // A large build takes all cores by itself. With two, a small one need not wait for it.
 constexpr uint64_t kBuildsAtOnce = 2;
+
+// Whether it adds so many things to a scene that parsing it would hold up other sessions.
+bool IsLongAddition(std::string_view request) {
+  using google::protobuf::internal::WireFormatLite;
+  constexpr size_t kLongBytes = 32 << 10;
+  if (request.size() < kLongBytes) return false;
+  google::protobuf::io::CodedInputStream fields(reinterpret_cast<const uint8_t*>(request.data()),
+                                                request.size());
+  // Only a few numbers come before the call.
+  uint32_t tag = fields.ReadTag();
+  for (int i = 0; i < 3 && WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_VARINT;
+       ++i) {
+    tag = WireFormatLite::SkipField(&fields, tag) ? fields.ReadTag() : 0;
+  }
+  const int call = WireFormatLite::GetTagFieldNumber(tag);
+  return call == v1::Request::kAddInstances || call == v1::Request::kAddLights;
+}
 
 }  // namespace
 
@@ -68,6 +89,10 @@ absl::StatusOr<bool> Session::Serve() {
     TakeRequest();
     active = true;
   }
+  if (!workspace_->chores().empty()) {
+    const FlightBoard::Posting handling = PostHandling();
+    active |= workspace_->chores().Advance();
+  }
   if (is_open() && (active || channel_->queued_bytes() != 0 || !verdicts_.empty())) {
     PostActivity();
     active |= SendReplies();
@@ -76,8 +101,9 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanTakeRequest() const {
-  return !restoring_ && !held_ && alone_ == 0 && !tickets_.has_unsent_resume() &&
-         channel_->queued_bytes() < kMaxUnsentReplyBytes && !IsQueueFull();
+  return !restoring_ && !held_ && alone_ == 0 && workspace_->chores().empty() &&
+         !tickets_.has_unsent_resume() && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
+         !IsQueueFull();
 }
 
 bool Session::IsQueueFull() const {
@@ -114,14 +140,38 @@ void Session::TakeRequest() {
   ++open_calls_;
   workspace_->counter().Add(&WorkMeters::requests);
   const FlightBoard::Posting handling = PostHandling();
-  const bool parsed = request_.ParseFromString((*message)->bytes);
+  const std::string& bytes = (*message)->bytes;
+  if (IsLongAddition(bytes)) return ParseElsewhere(bytes);
+  HandleRequest(request_.ParseFromString(bytes), bytes.size());
+}
+
+void Session::ParseElsewhere(std::string bytes) {
+  const size_t size = bytes.size();
+  std::packaged_task parse([bytes = std::move(bytes)] {
+    v1::Request request;
+    return request.ParseFromString(bytes) ? std::optional(std::move(request)) : std::nullopt;
+  });
+  workspace_->chores().Add([this, size, result = parse.get_future()] mutable {
+    if (!is_open()) return Chores::Progress::kDone;
+    if (result.wait_for(Clock::duration()) != std::future_status::ready) {
+      return Chores::Progress::kWaiting;
+    }
+    std::optional<v1::Request> request = result.get();
+    if (request) request_ = *std::move(request);
+    HandleRequest(request.has_value(), size);
+    return Chores::Progress::kDone;
+  });
+  services_.loaders.Post(std::move(parse));
+}
+
+void Session::HandleRequest(bool parsed, size_t request_bytes) {
   if (!parsed) request_.Clear();
   if (request_.report_success() && request_.one_way() && request_.has_submit()) {
     to_report_.insert(last_request_id_);
   }
   Call(*this, last_request_id_, request_).Run([&](const Call& call) {
     if (!parsed) return InvalidArgument("the request does not parse, or nests too deep");
-    KILN_RETURN_IF_ERROR(CheckSize((*message)->bytes.size()));
+    KILN_RETURN_IF_ERROR(CheckSize(request_bytes));
     return Handle(call, request_);
   });
   request_.Clear();  // Now, while the device works, and not when the next one is waiting.
@@ -214,6 +264,8 @@ absl::Status Call::Reply(const v1::Reply& reply) const {
     }
     session_->channel_->Queue(id_, reply);
   }
+  // The reply does not leave before the session's turn ends.
+  workspace().NoteReply(id_, one_way_ ? 0 : session_->channel_->queued_end());
   Close();
   return absl::OkStatus();
 }
@@ -258,6 +310,7 @@ void Call::Run(Step step) const {
   session_->services_.meters.adapter().refusals.at(std::to_underlying(status.code())).Add();
   kRequestLog.Debug("session {}: {} was refused with {}: {}", session_->number_, Name(),
                     absl::StatusCodeToString(status.code()), status.message());
+  workspace().NoteRefusal();
   Close();
   if (one_way_) {
     session_->Settle(id_, {.status = status});

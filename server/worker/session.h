@@ -85,6 +85,10 @@ class Session : public std::enable_shared_from_this<Session> {
   v1::SessionSummary::Activity Activity() const;
   void PostActivity();
   void TakeRequest();
+  // Has another thread parse the request that was last taken, and then handles it.
+  void ParseElsewhere(std::string bytes);
+  // `request_` is the one that was last taken, unless that did not parse.
+  void HandleRequest(bool parsed, size_t request_bytes);
   absl::Status CheckSize(size_t request_bytes) const;
   // Around the executor's work for a request, so that the front sees whose request crashed it, or
   // never returned from the driver. These do not nest.
@@ -145,6 +149,7 @@ class Call {
   Session& session() const { return *session_; }
   Workspace& workspace() const { return session_->workspace(); }
   uint64_t id() const { return id_; }
+  bool is_one_way() const { return one_way_; }
 
   // A stream that new work may go to: none, while the session waits to be resumed.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;

@@ -1,6 +1,7 @@
 #include "server/worker/stored_graph.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
@@ -39,7 +40,7 @@ absl::StatusOr<std::shared_ptr<StoredGraph>> StoredGraph::Create(std::vector<Ste
   KILN_ASSIGN_OR_RETURN(stored->layout_, GraphLayout::Of(std::move(steps)));
   for (const auto& [index, node] : std::views::enumerate(stored->layout_.nodes)) {
     if (const auto* frame = ActionOf<FrameStep>(node)) {
-      stored->plans_.try_emplace(frame->sensor.get());
+      stored->sensors_.insert(frame->sensor.get());
     } else if (std::holds_alternative<Tick>(node.content) ||
                ActionOf<RecordStep>(node) != nullptr || Prints(node)) {
       stored->reporting_.push_back(index);
@@ -58,14 +59,12 @@ absl::StatusOr<StoredGraph::Changeable> StoredGraph::FindDispatch(std::string_vi
 }
 
 absl::Status StoredGraph::Build(runtime::Device& device, bool timed) {
-  for (auto& [sensor, plan] : plans_) {
-    KILN_ASSIGN_OR_RETURN(const auto current, sensor->CurrentPlan());
-    if (std::exchange(plan, current) != current) plain_ = with_timers_ = {};
-  }
+  for (render::Sensor* sensor : sensors_) KILN_RETURN_IF_ERROR(sensor->CurrentPlan().status());
   Built& built = HasTimers(timed) ? with_timers_ : plain_;
-  if (built.graph == nullptr) {
-    KILN_ASSIGN_OR_RETURN(built, Lower(device, HasTimers(timed)));
-  }
+  if (built.graph != nullptr) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(built, Lower(device, HasTimers(timed)));
+  let_go_ = std::make_shared<const std::function<void()>>([this] { plain_ = with_timers_ = {}; });
+  for (render::Sensor* sensor : sensors_) sensor->WhenReplanned(let_go_);
   return absl::OkStatus();
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
-#include <ranges>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,8 +15,8 @@
 
 namespace kiln::worker {
 
-// Steps that one driver launch runs. The driver's graph is made when it is first needed, and again
-// when a scene has outgrown the plan of one of its sensors.
+// Steps that one driver launch runs. The driver's graph is made when it is first needed, and is
+// dropped as soon as one of its sensors has a new plan.
 class StoredGraph {
  public:
   struct Changeable {
@@ -27,7 +28,7 @@ class StoredGraph {
                                                              std::string_view label = "");
 
   const GraphLayout& layout() const { return layout_; }
-  auto sensors() const { return std::views::keys(plans_); }
+  const std::set<render::Sensor*>& sensors() const { return sensors_; }
   // How many of its nodes each launch must handle one by one.
   size_t NodesPerLaunch(runtime::Device& device) const {
     return device.launch_gate() ? layout_.nodes.size() : reporting_.size();
@@ -59,8 +60,9 @@ class StoredGraph {
   std::vector<uint32_t> reporting_;
   Built plain_;
   Built with_timers_;
-  // Each sensor of the steps, with the plan that the driver's graphs hold.
-  std::map<render::Sensor*, std::shared_ptr<const render::FramePlan>> plans_;
+  std::set<render::Sensor*> sensors_;
+  // Drops the driver's graphs, and with them the scratch memory of a plan that is outgrown.
+  std::shared_ptr<const std::function<void()>> let_go_;
 };
 
 }  // namespace kiln::worker

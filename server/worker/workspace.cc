@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "server/worker/render_objects.h"
+#include "server/worker/scene_parts.h"
 #include "server/worker/stored_graph.h"
 #include "server/worker/texture_objects.h"
 
@@ -167,6 +168,12 @@ absl::Status Workspace::RestoreEach(std::span<const KeptRecord> records) {
       SlabPool& kept = pool(description.keep_memory().heap());
       kept.set_keep_bytes(description.keep_memory().keep_bytes());
       settings_[&kept] = std::make_unique<Journal::Entry>(journal_, record.key());
+    } else if (description.has_scene_part()) {
+      KILN_RETURN_IF_ERROR(RestoreScenePart(record, description));
+    } else if (description.has_outgrown_buffer()) {
+      auto notice = std::make_unique<Journal::Entry>(journal_, record.key());
+      if (record.has_handle())
+        handles_.at(description.outgrown_buffer())->Retire(std::move(notice));
     } else {
       // Every object has a handle for now, so that later ones find it.
       KILN_ASSIGN_OR_RETURN(SharedObject object, Build(description, {}));
@@ -174,13 +181,8 @@ absl::Status Workspace::RestoreEach(std::span<const KeptRecord> records) {
       if (const auto* texture = std::get_if<std::shared_ptr<runtime::Texture>>(&object->value)) {
         (*texture)->RefreshAll(restoring_work_);
       }
-      if (!description.has_scene_part()) {
-        handles_.emplace(record.key(), std::move(object));
-        if (!record.has_handle()) unnamed_.push_back(record.key());
-      } else if (record.has_handle()) {
-        KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
-        scene->Adopt(description.scene_part(), object);
-      }
+      handles_.emplace(record.key(), std::move(object));
+      if (!record.has_handle()) unnamed_.push_back(record.key());
     }
   }
   return absl::OkStatus();
@@ -192,6 +194,17 @@ runtime::CommandList Workspace::FinishRestoring() {
     if (adopted.needs_zeros) Zero(std::move(adopted.slab));
   }
   return std::exchange(restoring_work_, runtime::CommandList(device_));
+}
+
+absl::Status Workspace::RestoreScenePart(const internal::Record& record, Description& description) {
+  auto entry = std::make_unique<Journal::Entry>(journal_, record.key());
+  // One that was on its way in or out is forgotten. Another may have its index by now.
+  const absl::StatusOr<SharedObject> scene = OwnerOf(description);
+  if (!record.has_handle() || !scene.ok()) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(const SharedObject part, Build(description, {}));
+  part->record = std::move(entry);
+  (*scene)->parts->Adopt(description.scene_part(), part);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<SharedObject> Workspace::Make(Description description,
@@ -206,6 +219,7 @@ absl::StatusOr<SharedObject> Workspace::Build(Description& description,
                                               std::span<const SharedObject> ingredients) {
   auto object = std::make_shared<Object>();
   object->label = LabelOf(description);
+  if (description.has_scene()) object->parts = std::make_unique<SceneParts>(chores_);
   KILN_ASSIGN_OR_RETURN(object->value,
                         BuildValue(description, Resolver(handles_, ingredients, &object->uses)));
   KILN_ASSIGN_OR_RETURN(object->claims, quotas_.Admit(description, object->value));
@@ -257,8 +271,7 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
     case Description::kScenePart: {
       // The scene owns the part, which therefore must not count it among its uses.
       KILN_ASSIGN_OR_RETURN(const SharedObject scene, OwnerOf(description));
-      return BuildScenePart(*description.mutable_scene_part(),
-                            *std::get<std::shared_ptr<render::Scene>>(scene->value), objects);
+      return BuildScenePart(*description.mutable_scene_part(), SceneOf(*scene), objects);
     }
     case Description::kSensor:
       return BuildSensor(description.sensor(), objects, programs_, *pool_);
@@ -290,9 +303,18 @@ absl::StatusOr<std::shared_ptr<runtime::Stream>> Workspace::AddStream(std::strin
 }
 
 uint64_t Workspace::Publish(const SharedObject& object) {
-  object->record->SetHasHandle(true);
-  handles_.emplace(object->key(), object);
+  if (handles_.emplace(object->key(), object).second) published_.push_back(object->key());
   return object->key();
+}
+
+void Workspace::NoteReply(uint64_t request, uint64_t reply_end) {
+  for (const uint64_t handle : published_) journal_.GiveHandle(request, handle);
+  published_.clear();
+  journal_.Commit(request, reply_end);
+}
+
+void Workspace::NoteRefusal() {
+  for (const uint64_t handle : std::exchange(published_, {})) handles_.erase(handle);
 }
 
 absl::Status Workspace::Release(uint64_t handle) {
@@ -313,9 +335,23 @@ void Workspace::KeepMemory(const v1::KeepMemoryRequest& setting) {
 }
 
 absl::StatusOr<runtime::Stream*> Workspace::FindStream(uint64_t handle) const {
-  if (handle == 0) return streams_.front().get();
+  if (handle == 0) return &default_stream();
   KILN_ASSIGN_OR_RETURN(const auto stream, objects().Find<runtime::Stream>(handle));
   return stream.get();
+}
+
+void Workspace::FollowAllWork(runtime::Stream& stream) {
+  const auto ignore = [](const runtime::Outcome&) {};
+  for (const auto& other : streams_) {
+    if (other.get() == &stream || other->idle()) continue;
+    const auto passed = std::make_shared<runtime::Event>();
+    runtime::CommandList mark(device_);
+    mark.Reach(passed, std::make_shared<runtime::Milestone>(std::nullopt));
+    other->Submit(std::move(mark), /*timed=*/false, ignore);
+    runtime::CommandList wait(device_);
+    wait.Await(passed);
+    stream.Submit(std::move(wait), /*timed=*/false, ignore);
+  }
 }
 
 absl::StatusOr<bool> Workspace::Poll() {
@@ -330,7 +366,9 @@ absl::StatusOr<bool> Workspace::Poll() {
   return finished_any;
 }
 
-bool Workspace::idle() const { return std::ranges::all_of(streams_, &runtime::Stream::idle); }
+bool Workspace::idle() const {
+  return chores_.empty() && std::ranges::all_of(streams_, &runtime::Stream::idle);
+}
 
 uint64_t Workspace::queued_submissions() const {
   uint64_t count = 0;
@@ -347,7 +385,9 @@ uint64_t Workspace::queued_weight_bytes() const {
 void Workspace::Close() {
   journal_.Close();
   for (const auto& stream : streams_) stream->Cancel();
-  handles_.clear();  // What running work does not hold can serve other sessions at once.
+  // What running work does not hold can serve other sessions at once, unless there is very much.
+  chores_.Dispose(std::exchange(handles_, {}));
+  chores_.Advance();
 }
 
 }  // namespace kiln::worker

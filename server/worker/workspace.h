@@ -14,6 +14,7 @@
 #include "server/runtime/device.h"
 #include "server/runtime/slab_pool.h"
 #include "server/runtime/stream.h"
+#include "server/worker/chores.h"
 #include "server/worker/journal.h"
 #include "server/worker/object.h"
 #include "server/worker/services.h"
@@ -52,6 +53,7 @@ class Workspace {
   SessionMeters& meters() const { return meters_; }
   const WorkCounter& counter() const { return owner_.counter; }
   Journal& journal() { return journal_; }
+  Chores& chores() { return chores_; }
   render::Programs& programs() { return programs_; }
   const HandleTable& handles() const { return handles_; }
   Resolver objects() const { return Resolver(handles_); }
@@ -61,8 +63,12 @@ class Workspace {
   absl::StatusOr<SharedObject> Make(internal::Description description,
                                     std::span<const SharedObject> ingredients = {},
                                     UniqueFd descriptor = {});
-  // Returns the object's handle.
+  // Returns the object's handle, for the reply with which the same step of a call ends.
   uint64_t Publish(const SharedObject& object);
+  // One of these follows each answer, so that no handle is left which the client never hears of.
+  // See Journal::Commit.
+  void NoteReply(uint64_t request, uint64_t reply_end);
+  void NoteRefusal();
   absl::Status Release(uint64_t handle);
 
   // The setting outlives this worker.
@@ -76,11 +82,15 @@ class Workspace {
 
   // 0 is the default stream.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
+  runtime::Stream& default_stream() const { return *streams_.front(); }
   // For setting up new objects, which should not wait for the client's work.
   runtime::Stream& setup_stream() const { return *streams_[1]; }
+  // Has what the stream is given from now on wait for what all the others hold.
+  void FollowAllWork(runtime::Stream& stream);
 
   // Moves every stream along, as Stream::Poll does.
   absl::StatusOr<bool> Poll();
+  // Whether it has no work on the device, and no chores.
   bool idle() const;
   uint64_t queued_submissions() const;
   uint64_t queued_weight_bytes() const;
@@ -117,6 +127,7 @@ class Workspace {
                                      std::span<const SharedObject> ingredients);
   absl::StatusOr<Object::Value> BuildValue(internal::Description& description,
                                            const Resolver& objects);
+  absl::Status RestoreScenePart(const internal::Record& record, internal::Description& description);
   absl::StatusOr<SharedObject> OwnerOf(const internal::Description& part) const;
   absl::StatusOr<std::shared_ptr<runtime::Stream>> AddStream(std::string_view label = "");
 
@@ -131,6 +142,8 @@ class Workspace {
   std::unique_ptr<Journal::Entry> addresses_record_;
   std::unique_ptr<runtime::SlabPool> pool_;
   std::unique_ptr<runtime::SlabPool> host_pool_;
+  // What follows may add some as it ends.
+  Chores chores_{journal_};
   // The default stream, the setup stream, then the client's, which stay until they are idle.
   std::vector<std::shared_ptr<runtime::Stream>> streams_;
   // Is recorded after each new slab's zeros.
@@ -141,6 +154,8 @@ class Workspace {
   HandleTable handles_;
   // The objects behind `programs_`.
   std::vector<SharedObject> renderer_kernels_;
+  // The handles that wait for their reply.
+  std::vector<uint64_t> published_;
   // Of each pool's last KeepMemory.
   std::map<const runtime::SlabPool*, std::unique_ptr<Journal::Entry>> settings_;
   runtime::CommandList restoring_work_;

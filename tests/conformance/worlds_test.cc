@@ -104,7 +104,7 @@ TEST_CASE("materials' and lights' parameters start as they were given, and can d
               {0.8 * Point(0.5, 0, 0), 0.8 * Point(0, 0.6 * 0.5 * 0.8, 0.2)});
 }
 
-TEST_CASE("the first per-world buffer fixes the room, and later instances fill their places") {
+TEST_CASE("a per-world buffer has room to spare, and later instances fill their places") {
   ON_EVERY_ADAPTER(session);
   const Scene scene = Ok(session.CreateScene({.worlds = 2}));
   const std::pair<Shape, InstanceOptions> box = {Box{{1, 1, 1}}, {.scale = {1, 2, 3}}};
@@ -118,7 +118,6 @@ TEST_CASE("the first per-world buffer fixes the room, and later instances fill t
   expected[0] = {4, 4, 4};
   expected[32] = {5, 5, 5};
   CHECK((Ok(scales.buffer.Read<Vec3>()) == expected));
-  CheckFails(scene.AddPlane(), kResourceExhausted, {"32", "max_instances"});
   CheckFails(scales.Write(Floats(4)), kInvalidArgument, {"16 bytes", "12-byte items"});
 }
 

@@ -1,0 +1,56 @@
+#include "proto/undo.h"
+
+#include <cstdint>
+
+#include "proto/replies.h"
+
+namespace kiln {
+namespace {
+
+// GetWorldBuffer's is left out, since the next call gives the same one.
+std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
+  std::vector<uint64_t> handles = {
+      reply.create_buffer().buffer(),      reply.create_kernel().kernel(),
+      reply.create_stream().stream(),      reply.create_graph().graph(),
+      reply.create_mesh().mesh(),          reply.create_scene().scene(),
+      reply.create_scene().poses(),        reply.create_camera().camera(),
+      reply.create_event().event(),        reply.create_texture().texture(),
+      reply.create_lidar().lidar(),        reply.create_material().material(),
+      reply.lend_buffer().loan().handle(),
+  };
+  const v1::SensorArrays& sensor =
+      reply.has_create_lidar() ? reply.create_lidar().arrays() : reply.create_camera().arrays();
+  for (const auto* arrays : {&sensor.outputs(), &sensor.facts(), &sensor.settings()}) {
+    for (const v1::Array& array : *arrays) handles.push_back(array.buffer());
+  }
+  std::erase(handles, 0);
+  return handles;
+}
+
+}  // namespace
+
+std::vector<v1::Request> RequestsToUndo(const v1::Reply& reply) {
+  std::vector<v1::Request> requests;
+  for (const uint64_t handle : HandlesIn(reply)) {
+    requests.emplace_back().mutable_release()->set_handle(handle);
+  }
+  if (reply.has_add_instances()) {
+    v1::RemoveInstancesRequest& removal = *requests.emplace_back().mutable_remove_instances();
+    removal.set_scene(reply.add_instances().scene());
+    for (const auto& added : reply.add_instances().instances()) {
+      removal.add_instances(added.instance());
+    }
+  }
+  if (reply.has_add_lights()) {
+    v1::RemoveLightsRequest& removal = *requests.emplace_back().mutable_remove_lights();
+    removal.set_scene(reply.add_lights().scene());
+    for (const auto& added : reply.add_lights().lights()) removal.add_lights(added.light());
+  }
+  return requests;
+}
+
+bool IsLostCall(const v1::Reply& reply) {
+  return reply.failed_through() != 0 && reply.failed_through() != kEveryRequest;
+}
+
+}  // namespace kiln
