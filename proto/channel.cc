@@ -16,6 +16,7 @@
 namespace kiln {
 
 constexpr uint64_t kVerdicts = 512;
+constexpr uint64_t kEventSlots = 1 << 18;
 
 // All zero is its first state. Access to the ends is sequentially consistent, which sleeping needs:
 // an end stores its wish and then looks at the ring, while the other does the reverse.
@@ -29,10 +30,13 @@ struct ChannelMemory {
   std::array<End, 2> ends;  // By Channel::Side.
   alignas(64) std::atomic<uint64_t> taken;
   std::atomic<uint64_t> finished;
+  std::atomic<uint32_t> holds_text;
   // On a line of its own, since every submission reads it.
   alignas(64) std::atomic<uint64_t> worker_deaths;
   // By ticket, round and round. See VerdictWord.
   alignas(64) std::array<std::atomic<uint64_t>, kVerdicts> verdicts;
+  // Only the pages that are used take memory.
+  std::array<Channel::EventSlot, kEventSlots> event_slots;
 
   End& own(Channel::Side side) { return ends[std::to_underlying(side)]; }
   End& peer(Channel::Side side) { return ends[1 - std::to_underlying(side)]; }
@@ -213,6 +217,14 @@ void Channel::SetFinished(uint64_t id) { memory().finished.store(id, std::memory
 void Channel::PostVerdict(uint64_t ticket, bool succeeded) {
   memory().verdicts[ticket % kVerdicts].store(VerdictWord(ticket, succeeded),
                                               std::memory_order_release);
+}
+
+std::span<Channel::EventSlot> Channel::event_slots() { return memory().event_slots; }
+
+bool Channel::holds_text() const { return memory().holds_text.load() != 0; }
+
+void Channel::SetHoldsText(bool holds) {
+  memory().holds_text.store(holds ? 1 : 0, std::memory_order_release);
 }
 
 absl::Status Channel::SendDescriptor(uint64_t id, const UniqueFd& descriptor) {

@@ -6,8 +6,10 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +25,7 @@
 namespace kiln {
 
 // Changes with the layout of the shared memory, or the meaning of what it holds.
-inline constexpr uint32_t kChannelVersion = 3;
+inline constexpr uint32_t kChannelVersion = 4;
 
 // How far the worker has come through the session's requests, by their ids.
 struct ChannelProgress {
@@ -57,6 +59,13 @@ class Channel {
     kSucceeded,
     // It failed, was timed, or is too old.
     kAskTheWorker,
+  };
+
+  // What a worker leaves for the next about an event. The client can falsify it, which harms only
+  // its own session.
+  struct EventSlot {
+    std::atomic<uint64_t> event;
+    std::atomic<uint64_t> ticket;
   };
 
   // What has come over the socket.
@@ -104,6 +113,10 @@ class Channel {
   uint64_t last_taken() const { return last_taken_; }
   void SetFinished(uint64_t id);
   void PostVerdict(uint64_t ticket, bool succeeded);
+  std::span<EventSlot> event_slots();
+  // Whether the worker has printed text that no reply has taken, for the next worker to know.
+  bool holds_text() const;
+  void SetHoldsText(bool holds);
   // Send it before the reply to `id`, so that it is there when that arrives.
   absl::Status SendDescriptor(uint64_t id, const UniqueFd& descriptor);
 

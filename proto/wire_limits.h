@@ -12,6 +12,9 @@ inline constexpr uint64_t kMaxMessageBytes = 4 << 20;
 // The most that one Download returns, which leaves room for the message around it.
 inline constexpr uint64_t kMaxDownloadBytes = kMaxMessageBytes - 1024;
 
+// Names the stream on which new objects get their first contents. No handle has this value.
+inline constexpr uint64_t kSetupStream = 1;
+
 inline constexpr uint64_t kMaxSessionsPerAdapter = 240;
 
 // Of labels, and sessions' names.

@@ -63,6 +63,8 @@ struct Event {
 
   std::string name;  // Such as "event 'uploaded'".
   bool timed = false;
+  // Unique in its session, and the same under every worker.
+  uint64_t id = 0;
   // The last record that was submitted; null if there is none.
   std::shared_ptr<Milestone> last;
 };

@@ -34,14 +34,22 @@ void SubmitWithTicket(const Call& call, runtime::Stream& stream, CommandList lis
 
 absl::Status Submit(const Call& call, const v1::SubmitRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, call.FindStream(request.stream()));
+  EventRecords& event_records = call.session().event_records();
   KILN_ASSIGN_OR_RETURN(
       auto steps, CheckCommands(request.commands(), workspace.objects(), workspace.programs()));
+  KILN_ASSIGN_OR_RETURN(const std::vector<uint64_t> recorded, event_records.Check(steps));
+  const absl::StatusOr<runtime::Stream*> found = call.FindStream(request.stream());
+  // A client that did not wait for this refusal counts the work among what was lost.
+  if (absl::IsAborted(found.status()) && call.is_one_way()) {
+    KILN_RETURN_IF_ERROR(event_records.Note(recorded, call.id()));
+  }
+  KILN_ASSIGN_OR_RETURN(runtime::Stream * stream, found);
   absl::StatusOr<CommandList> list =
       Record(workspace.device(), std::move(steps), *stream, request.timed());
   if (workspace.programs().has_missing())
     return CompileMissing(call, std::bind_back(Submit, request));
   KILN_RETURN_IF_ERROR(list.status());
+  KILN_RETURN_IF_ERROR(event_records.Note(recorded, call.id()));
   SubmitWithTicket(call, *stream, *std::move(list), request.timed());
   v1::Reply reply;
   reply.mutable_submit()->set_ticket(call.id());
@@ -156,6 +164,7 @@ absl::Status CreateEvent(const Call& call, const v1::CreateEventRequest& request
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
   internal::Description description;
   description.mutable_event()->set_timed(request.timed());
+  description.mutable_event()->set_id(call.id());
   description.set_label(request.label());
   KILN_ASSIGN_OR_RETURN(const SharedObject event, call.workspace().Make(std::move(description)));
   v1::Reply reply;

@@ -45,7 +45,9 @@ class Arranger {
  private:
   uint32_t Place(Node node) {
     const auto index = static_cast<uint32_t>(layout_.nodes.size());
-    if (const auto* record = ActionOf<RecordStep>(node)) records_[record->event.get()] = index;
+    if (const auto* record = ActionOf<RecordStep>(node)) {
+      layout_.records[record->event.get()] = index;
+    }
     if (const auto* frame = ActionOf<FrameStep>(node)) {
       // A sensor's frames share their scratch memory, so they never run side by side.
       const auto [last, is_first] = frames_.try_emplace(frame->sensor.get(), index);
@@ -58,7 +60,7 @@ class Arranger {
   }
 
   void Await(const std::shared_ptr<runtime::Event>& event, NodeSet& tail) {
-    if (const auto record = records_.find(event.get()); record != records_.end()) {
+    if (const auto record = layout_.records.find(event.get()); record != layout_.records.end()) {
       tail.insert(record->second);
     } else {
       layout_.awaited.insert(event);
@@ -105,8 +107,7 @@ class Arranger {
   size_t edges_ = 0;
   // What the next step of each branch must follow.
   std::map<uint64_t, NodeSet> tails_;
-  // The last node for each.
-  std::map<const runtime::Event*, uint32_t> records_;
+  // The last node of each sensor.
   std::map<const render::Sensor*, uint32_t> frames_;
 };
 

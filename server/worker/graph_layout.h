@@ -44,6 +44,8 @@ struct GraphLayout {
   std::vector<std::string> timers;
   // The nodes of its own dispatches, by label.
   std::multimap<std::string, uint32_t, std::less<>> dispatches;
+  // The last node that records each event.
+  std::map<const runtime::Event*, uint32_t> records;
   // The events that it waits for without having recorded them.
   std::set<std::shared_ptr<runtime::Event>> awaited;
   // Counts itself.

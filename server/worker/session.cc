@@ -50,6 +50,7 @@ Session::Session(const Services& services, const internal::ToWorker::Attach& att
       builds_(kBuildsAtOnce),
       channel_(std::move(channel)),
       last_request_id_(channel_->last_taken()) {
+  if (channel_->holds_text()) printout_.Add("[a fault lost some of what kernels had printed]\n");
   socket_watch_ = services.loop.WhileReadable(channel_->socket_fd(), [this] {
     if (!channel_->ReadSocket([](Channel::Packet /*packet*/) {})) End(absl::OkStatus());
   });
@@ -166,7 +167,8 @@ void Session::ParseElsewhere(std::string bytes) {
 
 void Session::HandleRequest(bool parsed, size_t request_bytes) {
   if (!parsed) request_.Clear();
-  if (request_.report_success() && request_.one_way() && request_.has_submit()) {
+  if (request_.report_success() && request_.one_way() &&
+      (request_.has_submit() || request_.has_upload())) {
     to_report_.insert(last_request_id_);
   }
   Call(*this, last_request_id_, request_).Run([&](const Call& call) {
@@ -204,6 +206,7 @@ bool Session::SendReplies() {
 }
 
 void Session::PostProgress() {
+  channel_->SetHoldsText(!printout_.empty());
   channel_->SetFinished(
       tickets_.FirstUnsettled().value_or(alone_ != 0 ? alone_ : last_request_id_ + 1) - 1);
 }
@@ -222,13 +225,14 @@ void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
   if (!outcome.printed.empty()) printout_.Add(std::exchange(outcome.printed, {}));
   const bool succeeded = outcome.status.ok() && !outcome.device_ns && printout_.empty() &&
                          !tickets_.HasUnraised(ticket);
+  const absl::Status refusal = absl::IsAborted(outcome.status) ? outcome.status : absl::OkStatus();
   tickets_.Finish(ticket, std::move(outcome));
   if (!is_open()) return;
   verdicts_.emplace_back(ticket, succeeded);
   if (to_report_.erase(ticket) == 0) return;
   v1::Reply report;
   report.mutable_wait()->set_done(succeeded);
-  channel_->Queue(ticket, report);
+  channel_->Queue(ticket, refusal.ok() ? report : ErrorReply(refusal));
 }
 
 bool Session::PrepareToSleep() {
@@ -252,6 +256,7 @@ void Session::End(const absl::Status& reason) {
 }
 
 absl::StatusOr<runtime::Stream*> Call::FindStream(uint64_t handle) const {
+  if (handle == kSetupStream) return &workspace().setup_stream();
   KILN_RETURN_IF_ERROR(session_->tickets_.CheckNotAborted());
   return workspace().FindStream(handle);
 }

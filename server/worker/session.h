@@ -18,6 +18,7 @@
 #include "kiln/v1/device.pb.h"
 #include "proto/channel.h"
 #include "server/worker/compilers.h"
+#include "server/worker/event_records.h"
 #include "server/worker/printout.h"
 #include "server/worker/services.h"
 #include "server/worker/tickets.h"
@@ -37,6 +38,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Workspace& workspace() const { return *workspace_; }
   uint64_t number() const { return number_; }
   Tickets& tickets() { return tickets_; }
+  EventRecords& event_records() { return event_records_; }
   Printout& printout() { return printout_; }
   TurnQueue& compiles() { return compiles_; }
   TurnQueue& builds() { return builds_; }
@@ -117,6 +119,7 @@ class Session : public std::enable_shared_from_this<Session> {
   // The id of the request that it serves alone, or 0.
   uint64_t alone_ = 0;
   std::optional<Channel> channel_;
+  EventRecords event_records_{channel_->event_slots(), tickets_};
   EventLoop::Watch socket_watch_;
   v1::Request request_;
   uint64_t last_request_id_;
@@ -151,7 +154,7 @@ class Call {
   uint64_t id() const { return id_; }
   bool is_one_way() const { return one_way_; }
 
-  // A stream that new work may go to: none, while the session waits to be resumed.
+  // A stream that new work may go to: only the setup stream, while the session waits to be resumed.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
 
   // Answers the call, or fails. A step ends by returning this.

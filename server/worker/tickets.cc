@@ -56,10 +56,7 @@ absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
   v1::WaitResponse response;
   response.set_done(true);
   if (!waiter.raises) return response;
-  for (const internal::LostWork& lost : losses_.work()) {
-    if (waiter.first < lost.first_ticket() || waiter.first > lost.last_ticket()) continue;
-    return Aborted("the work of ticket {} was lost: {}", waiter.first, lost.cause());
-  }
+  KILN_RETURN_IF_ERROR(CheckNotLost(waiter.first));
   KILN_RETURN_IF_ERROR(Raise(waiter.last));
   if (const auto found = outcomes_.find(waiter.first); found != outcomes_.end()) {
     const runtime::Outcome& outcome = found->second;
@@ -89,6 +86,14 @@ absl::Status Tickets::CheckNotAborted() const {
   if (!losses_.unacknowledged()) return absl::OkStatus();
   return Aborted("the session lost unfinished work, and must be resumed: {}",
                  losses_.work().rbegin()->cause());
+}
+
+absl::Status Tickets::CheckNotLost(uint64_t ticket) const {
+  for (const internal::LostWork& lost : losses_.work()) {
+    if (ticket < lost.first_ticket() || ticket > lost.last_ticket()) continue;
+    return Aborted("the work of ticket {} was lost: {}", ticket, lost.cause());
+  }
+  return absl::OkStatus();
 }
 
 v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {

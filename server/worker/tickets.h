@@ -37,6 +37,8 @@ class Tickets {
   bool is_aborted() const { return losses_.unacknowledged(); }
   // ABORTED from when work was lost until Resume.
   absl::Status CheckNotAborted() const;
+  // ABORTED if the ticket is among the work that one of the latest faults lost.
+  absl::Status CheckNotLost(uint64_t ticket) const;
   // The lost work stays unsettled until NoteResumeSent. So if this worker dies with the answer, the
   // next one gives it again.
   v1::ResumeSessionResponse Resume(uint64_t request_id);

@@ -23,6 +23,7 @@ absl::Status Answer(const Call& call, v1::WaitResponse response) {
 absl::Status WaitForEvent(const Call& call, const v1::WaitRequest& request) {
   if (request.ticket() != 0) return InvalidArgument("a wait takes a ticket or an event, not both");
   KILN_ASSIGN_OR_RETURN(const auto event, call.workspace().objects().Find<Event>(request.event()));
+  KILN_RETURN_IF_ERROR(call.session().event_records().CheckNotLost(*event));
   const auto conclude = [raises = !request.keep_failures()](const Call& call) {
     if (raises) KILN_RETURN_IF_ERROR(call.session().tickets().Raise(call.id()));
     v1::WaitResponse response;
@@ -38,6 +39,7 @@ absl::Status WaitForEvent(const Call& call, const v1::WaitRequest& request) {
 absl::StatusOr<std::shared_ptr<Milestone>> TimedRecordOf(const Call& call, uint64_t handle) {
   KILN_ASSIGN_OR_RETURN(const auto event, call.workspace().objects().Find<Event>(handle));
   if (!event->timed) return FailedPrecondition("{} was not made as a timed one", event->name);
+  KILN_RETURN_IF_ERROR(call.session().event_records().CheckNotLost(*event));
   if (event->last != nullptr) return event->last;
   return FailedPrecondition("{} has not been recorded since its worker started", event->name);
 }

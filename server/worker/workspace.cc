@@ -252,7 +252,8 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
       return AddStream(description.label());
     case Description::kEvent:
       return std::make_shared<runtime::Event>(ObjectName("event", description.label()),
-                                              description.event().timed());
+                                              description.event().timed(),
+                                              description.event().id());
     case Description::kLoan:
       KILN_RETURN_IF_ERROR(
           objects.Find<const runtime::Buffer>(description.loan().buffer()).status());
