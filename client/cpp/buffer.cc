@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <list>
 #include <mutex>
 #include <ranges>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/transfer.h"
+#include "proto/wire_limits.h"
 
 namespace kiln {
 namespace {
@@ -49,11 +51,17 @@ struct Buffer::State {
     // Checked here too, so that a write that is too long changes nothing.
     KILN_RETURN_IF_ERROR(
         ByteRange::Within({name, size_bytes}, options.offset, bytes, action).status());
-    KILN_RETURN_IF_ERROR(connection().view_fence().Wait());
+    KILN_RETURN_IF_ERROR(connection().AwaitViews());
     return TransferPlace{handle->value(), options.offset, options.stream.handle()};
   }
 
   absl::Status Map();
+  View ViewWith(std::function<void(void*)> drop) const {
+    const std::string& backend = connection().session().adapter().backend();
+    return {{memory.get(), std::move(drop)},
+            size_bytes,
+            gpu != nullptr ? std::optional(Gpu{backend, gpu->ordinal()}) : std::nullopt};
+  }
 
   SharedHandle handle;
   uint64_t size_bytes;
@@ -65,6 +73,9 @@ struct Buffer::State {
   std::mutex mutex;
   std::shared_ptr<std::byte> memory;
   const backends::ClientGpu* gpu = nullptr;
+
+  std::mutex views_mutex;
+  std::list<ViewOptions> views;
 };
 
 absl::Status Buffer::State::Map() {
@@ -103,6 +114,7 @@ absl::StatusOr<Buffer> Buffer::Holding(Connection& connection, std::span<const s
                         connection.CreateBuffer(data.size(), label, v1::HEAP_DEVICE));
   Buffer buffer(std::move(handle), data.size(), label);
   KILN_RETURN_IF_ERROR(buffer.WriteBytes(data, {.stream = stream}));
+  if (stream.handle() == kSetupStream) KILN_RETURN_IF_ERROR(connection.FinishSetup());
   return buffer;
 }
 
@@ -185,20 +197,46 @@ absl::StatusOr<Download> Buffer::StartDownload(const TransferOptions& options,
   return Download(std::move(destination), std::move(ticket));
 }
 
-absl::StatusOr<View> Buffer::Export() const {
+absl::StatusOr<View> Buffer::Export(const ViewOptions& options) const {
   Connection& connection = state_->connection();
   KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("an export"));
-  KILN_RETURN_IF_ERROR(state_->Map());
+  KILN_RETURN_IF_ERROR(Map());
   KILN_RETURN_IF_ERROR(connection.Wait(0, /*poll=*/false).status());
-  void* const data = state_->memory.get();
-  if (state_->gpu == nullptr) return View({state_, data}, size_bytes(), std::nullopt);
+  if (state_->gpu != nullptr) connection.view_fence().NoteViewMade(*state_->gpu);
 
-  connection.view_fence().NoteViewMade(*state_->gpu);
-  const auto drop = [state = state_](void* /*data*/) {
-    state->connection().view_fence().NoteViewDropped();
-  };
-  return View({data, drop}, size_bytes(),
-              Gpu{connection.session().adapter().backend(), state_->gpu->ordinal()});
+  using enum ViewOptions::Ordering;
+  const bool has_no_stream = state_->gpu == nullptr && options.ordering == kHoldStream;
+  const std::scoped_lock lock(state_->views_mutex);
+  state_->views.push_front(has_no_stream ? ViewOptions{kWait} : options);
+  return state_->ViewWith([state = state_, entry = state_->views.begin()](void* /*data*/) {
+    if (!state->connection().link().CheckNotForked().ok()) return;
+    if (state->gpu != nullptr) state->connection().view_fence().NoteViewDropped();
+    const std::scoped_lock lock(state->views_mutex);
+    state->views.erase(entry);
+  });
+}
+
+absl::StatusOr<Buffer> Buffer::MakeAlike(std::string_view label) const {
+  KILN_ASSIGN_OR_RETURN(SharedHandle handle,
+                        connection().CreateBuffer(size_bytes(), label, state_->heap));
+  return Buffer(std::move(handle), size_bytes(), label, state_->heap);
+}
+
+absl::Status Buffer::Map() const { return state_->Map(); }
+
+View Buffer::HandOver(std::function<void(const Buffer&)> take_back) const {
+  return state_->ViewWith([buffer = *this, take_back = std::move(take_back)](void* /*data*/) {
+    if (const backends::ClientGpu* gpu = buffer.state_->gpu) {
+      buffer.connection().view_fence().NoteViewMade(*gpu);
+      buffer.connection().view_fence().NoteViewDropped();
+    }
+    take_back(buffer);
+  });
+}
+
+std::vector<ViewOptions> Buffer::views() const {
+  const std::scoped_lock lock(state_->views_mutex);
+  return {state_->views.begin(), state_->views.end()};
 }
 
 absl::StatusOr<HostBuffer> HostBuffer::Create(const std::shared_ptr<Connection>& connection,

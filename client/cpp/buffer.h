@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -62,17 +63,16 @@ class Buffer {
  public:
   Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
          v1::Heap heap = v1::HEAP_DEVICE);
-  // A new one, with `data` written to it. Users call Session::CreateBufferFrom.
+  // A new one, with `data` written to it on `stream`. Users call Session::CreateBufferFrom.
   static absl::StatusOr<Buffer> Holding(Connection& connection, std::span<const std::byte> data,
                                         std::string_view label, const Stream& stream = {});
 
   uint64_t handle() const;
   uint64_t size_bytes() const { return bounds().size_bytes; }
   ByteRange::Bounds bounds() const;
-  // Not for users.
-  Connection& connection() const;
 
-  // Writes after what the stream already holds. Returns once it has taken the caller's bytes.
+  // Writes after what the stream already holds. Returns once it has taken the caller's bytes. If a
+  // fault loses the write, Session::Resume sends it again.
   absl::Status WriteBytes(std::span<const std::byte> data,
                           const TransferOptions& options = {}) const;
   template <PlainRange Range>
@@ -118,7 +118,7 @@ class Buffer {
 
   // Waits for the session's work, and gives the buffer's own memory. For device memory, that needs
   // a local session, and on a GPU loads its driver into this process.
-  absl::StatusOr<View> Export() const;
+  absl::StatusOr<View> Export(const ViewOptions& options = {}) const;
 
   // Arguments: a part, which the kernel sees as the whole; and one that is refused for any
   // parameter through which the kernel could write. Without a size, they take all the rest.
@@ -131,6 +131,18 @@ class Buffer {
 
   // NOLINTNEXTLINE(google-explicit-constructor): arguments are written as plain values.
   operator Argument() const { return BufferHandle{handle()}; }
+
+  // The rest are not for users.
+  Connection& connection() const;
+  // A new, zeroed one of the same size.
+  absl::StatusOr<Buffer> MakeAlike(std::string_view label) const;
+  // Maps it into this process, once.
+  absl::Status Map() const;
+  // A view of a mapped buffer that the session leaves alone, and so need not wait for, until
+  // `take_back` is called.
+  View HandOver(std::function<void(const Buffer&)> take_back) const;
+  // The options of each view from Export that lives. On the host, none holds a stream.
+  std::vector<ViewOptions> views() const;
 
  protected:
   struct State;

@@ -73,9 +73,7 @@ class ChannelTransport final : public Transport {
     }
   }
 
-  bool IsFinished(uint64_t ticket) const override {
-    return ticket <= channel_.finished() || AwaitSuccess(ticket, /*spin=*/false);
-  }
+  bool AreAllFinished(uint64_t last) const override { return last <= channel_.finished(); }
 
   uint64_t worker_deaths() const override { return channel_.worker_deaths(); }
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include <utf8_validity.h>
 
 #include "client/cpp/frame_claim.h"
+#include "proto/wire_limits.h"
 
 namespace kiln {
 
@@ -17,43 +19,34 @@ absl::StatusOr<SharedHandle> Connection::CreateBuffer(uint64_t size_bytes, std::
   return std::make_shared<Handle>(shared_from_this(), reply.create_buffer().buffer());
 }
 
-absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptions& options,
-                                          const Effects& effects) {
+absl::Status Connection::FinishSetup() { return link_.WaitForStream(kSetupStream); }
+
+absl::Status Connection::AwaitViews() {
+  KILN_RETURN_IF_ERROR(view_fence_.Wait());
+  absl::Status failure = stream_holds_.TakeFailure();
+  if (!failure.ok()) PassOnPrinted(failure);
+  return failure;
+}
+
+absl::StatusOr<Ticket> Connection::Submit(std::span<v1::Command> commands,
+                                          const SubmitOptions& options, const Effects& effects) {
   KILN_RETURN_IF_ERROR(link_.CheckNotForked());
-  const uint64_t stream = options.stream.handle();
   if (!options.label.empty()) {
     KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
-    command.set_label(options.label);
+    for (v1::Command& command : commands) command.set_label(options.label);
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = recordings_.find(std::this_thread::get_id());
-        found != recordings_.end()) {
-      if (options.timed) {
-        return InvalidArgument(
-            "a captured command has no timing of its own: give it a label, and time the graph's "
-            "launch");
-      }
-      command.set_branch(stream);
-      Recording& recording = found->second;
-      if (command.has_record_event())
-        recording.effects.events.push_back(command.record_event().event());
-      recording.effects.events.append_range(effects.events);
-      *recording.request.add_commands() = std::move(command);
-      recording.effects.claims.append_range(effects.claims);
-      for (const MirrorUse& use : effects.mirrored) {
-        recording.effects.mirrored.emplace_back(use).step = options.label;
-      }
-      return Ticket(shared_from_this(), 0);
-    }
-  }
-  KILN_RETURN_IF_ERROR(view_fence_.Wait());
+  KILN_ASSIGN_OR_RETURN(const bool recorded, Record(commands, options, effects));
+  if (recorded) return Ticket(shared_from_this(), 0);
+
+  KILN_RETURN_IF_ERROR(AwaitViews());
+  const uint64_t stream = options.stream.handle();
   for (const MirrorUse& use : effects.mirrored) {
     if (use.reads) KILN_RETURN_IF_ERROR(use.mirror->Push(use.part, stream));
   }
-  const uint64_t recorded = command.record_event().event();
-  KILN_ASSIGN_OR_RETURN(const uint64_t id, link_.Submit(std::move(command), stream, options.timed));
-  NoteRecords(recorded != 0 ? std::span(&recorded, 1) : std::span(effects.events), id);
+  KILN_ASSIGN_OR_RETURN(const uint64_t id,
+                        options.completes_write
+                            ? link_.SubmitWrite(std::move(commands.front()), stream)
+                            : link_.Submit(commands, stream, options.timed));
   Ticket ticket(shared_from_this(), id);
   for (const auto& claim : effects.claims) claim->MakeCurrent(ticket, options.stream);
   for (const MirrorUse& use : effects.mirrored) {
@@ -62,7 +55,59 @@ absl::StatusOr<Ticket> Connection::Submit(v1::Command command, const SubmitOptio
   if (!effects.mirrored.empty()) {
     for (const uint64_t event : effects.events) mirrors_.NoteRecord(event, id);
   }
+  if (!effects.claims.empty()) KILN_RETURN_IF_ERROR(OrderViewsAfter(ticket, effects));
   return ticket;
+}
+
+absl::StatusOr<bool> Connection::Record(std::span<v1::Command> commands,
+                                        const SubmitOptions& options, const Effects& effects) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = recordings_.find(std::this_thread::get_id());
+  if (found == recordings_.end()) return false;
+  if (options.timed) {
+    return InvalidArgument(
+        "a captured command has no timing of its own: give it a label, and time the graph's "
+        "launch");
+  }
+  Recording& recording = found->second;
+  for (v1::Command& command : commands) {
+    command.set_branch(options.stream.handle());
+    if (command.has_record_event()) {
+      recording.effects.events.push_back(command.record_event().event());
+    }
+    *recording.request.add_commands() = std::move(command);
+  }
+  recording.effects.events.append_range(effects.events);
+  for (const auto& claim : effects.claims) {
+    recording.effects.claims.emplace_back(claim)->NoteCaptured();
+  }
+  for (const MirrorUse& use : effects.mirrored) {
+    recording.effects.mirrored.emplace_back(use).step = options.label;
+  }
+  return true;
+}
+
+absl::Status Connection::OrderViewsAfter(const Ticket& ticket, const Effects& effects) {
+  std::set<void*> gpu_streams;
+  bool waits = false;
+  const auto note_views = [&](const Array& array) {
+    for (const ViewOptions& view : array.buffer.views()) {
+      stream_holds_.NoteDrawn({array.buffer.handle(), ticket.number()});
+      waits |= view.ordering == ViewOptions::Ordering::kWait;
+      if (view.ordering == ViewOptions::Ordering::kHoldStream) gpu_streams.insert(view.gpu_stream);
+    }
+  };
+  for (const auto& claim : effects.claims) {
+    std::ranges::for_each(claim->sensor().outputs, note_views);
+    std::ranges::for_each(claim->sensor().facts, note_views);
+  }
+  if (waits) return ticket.Wait().status();
+  const backends::ClientGpu* gpu = view_fence_.viewing_gpu();
+  for (void* gpu_stream : gpu_streams) {
+    // Null if another thread has just dropped the last view.
+    if (gpu != nullptr) KILN_RETURN_IF_ERROR(stream_holds_.Add(*gpu, gpu_stream));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Ticket> Connection::Copy(uint64_t source, uint64_t source_offset,
@@ -117,10 +162,15 @@ absl::StatusOr<v1::WaitResponse> Connection::Wait(uint64_t ticket, bool poll) {
 
 absl::StatusOr<v1::WaitResponse> Connection::Wait(const v1::WaitRequest& request) {
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
-  if (request.event() != 0) KILN_RETURN_IF_ERROR(CheckNotLost(request.event()));
+  return Await(request);
+}
+
+absl::StatusOr<v1::WaitResponse> Connection::Await(const v1::WaitRequest& request) {
+  const uint64_t last_ticket = link_.last_ticket();
   absl::StatusOr<v1::WaitResponse> response = link_.Wait(request);
   PassOnPrinted(response.status());
   if (!response.ok() || !response->done()) return response;
+  if (request.ticket() == 0 && request.event() == 0) stream_holds_.NoteSucceeded(last_ticket);
   for (const std::shared_ptr<Mirror>& mirror : mirrors_.All()) {
     mirror->LandArrived();
     // What was pulled before an event's record has arrived before the answer.
@@ -142,6 +192,7 @@ absl::Status Connection::HoldGpuStream(void* gpu_stream) {
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
   // A loop may have no other wait, and must still hear of failures.
   absl::Status status = link_.TakeKeptFailure();
+  status.Update(link_.CheckNotAborted());
   status.Update(stream_holds_.Add(*gpu, gpu_stream));
   PassOnPrinted(status);
   return status;
@@ -167,35 +218,8 @@ void Connection::Release(uint64_t handle) {
       for (auto& [thread, recording] : recordings_) recording.dropped_handles.push_back(held);
       return;
     }
-    event_tickets_.erase(handle);
-    lost_event_tickets_.erase(handle);
   }
   link_.Release(handle);
-}
-
-absl::StatusOr<v1::ResumeSessionResponse> Connection::Resume() {
-  KILN_ASSIGN_OR_RETURN(v1::ResumeSessionResponse lost, link_.Resume());
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [event, ticket] : event_tickets_) {
-    if (ticket < lost.first_lost_ticket() || ticket > lost.last_lost_ticket()) continue;
-    lost_event_tickets_[event] = ticket;
-  }
-  return lost;
-}
-
-void Connection::NoteRecords(std::span<const uint64_t> events, uint64_t ticket) {
-  for (const uint64_t event : events) {
-    const std::scoped_lock lock(mutex_);
-    event_tickets_[event] = ticket;
-    lost_event_tickets_.erase(event);
-  }
-}
-
-absl::Status Connection::CheckNotLost(uint64_t event) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = lost_event_tickets_.find(event);
-  if (found == lost_event_tickets_.end()) return absl::OkStatus();
-  return Aborted("the event's last record was lost with the work of ticket {}", found->second);
 }
 
 absl::Status Connection::BeginCapture() {
@@ -217,7 +241,14 @@ absl::Status Connection::CheckNotCapturing(std::string_view action) {
   return FailedPrecondition("{} cannot be part of a graph: end the capture first", action);
 }
 
-void Connection::Close() {
+absl::Status Connection::Close() {
+  if (!link_.CheckNotForked().ok()) return absl::OkStatus();
+  absl::Status status = link_.Conclude([this] { return Await({}).status(); });
+  Abort();
+  return status;
+}
+
+void Connection::Abort() {
   if (!link_.CheckNotForked().ok()) return;
   link_.Close();
   slabs_.DropKept();

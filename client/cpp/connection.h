@@ -77,9 +77,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<SharedHandle> CreateBuffer(uint64_t size_bytes, std::string_view label,
                                             v1::Heap heap);
 
-  // Submits a command, or records it if this thread is capturing.
-  absl::StatusOr<Ticket> Submit(v1::Command command, const SubmitOptions& options,
+  // Waits for what was written on Stream::ForSetup, which every stream then sees.
+  absl::Status FinishSetup();
+  // What every submission and transfer starts with. It waits for the client's own work on its
+  // views, and raises the failure that a held stream went on after.
+  absl::Status AwaitViews();
+
+  // Submit commands, or record them if this thread is capturing.
+  absl::StatusOr<Ticket> Submit(std::span<v1::Command> commands, const SubmitOptions& options,
                                 const Effects& effects = {});
+  absl::StatusOr<Ticket> Submit(v1::Command command, const SubmitOptions& options,
+                                const Effects& effects = {}) {
+    return Submit({&command, 1}, options, effects);
+  }
   // The ranges have been checked.
   absl::StatusOr<Ticket> Copy(uint64_t source, uint64_t source_offset, uint64_t destination,
                               uint64_t destination_offset, uint64_t size_bytes,
@@ -98,18 +108,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Every wait and read ends with this, and gives it its outcome.
   void PassOnPrinted(const absl::Status& outcome);
   void Release(uint64_t handle);
-  absl::StatusOr<v1::ResumeSessionResponse> Resume();
 
   absl::Status BeginCapture();
   Recording EndCapture(std::thread::id thread);
   // Refuses `action`, such as "a write", if this thread is capturing.
   absl::Status CheckNotCapturing(std::string_view action);
 
-  void Close();
+  // As in Session.
+  absl::Status Close();
+  void Abort();
 
  private:
-  void NoteRecords(std::span<const uint64_t> events, uint64_t ticket);
-  absl::Status CheckNotLost(uint64_t event);
+  // Returns false unless this thread is capturing.
+  absl::StatusOr<bool> Record(std::span<v1::Command> commands, const SubmitOptions& options,
+                              const Effects& effects);
+  // Puts the frames of `ticket` before what the client then does with views of their outputs.
+  absl::Status OrderViewsAfter(const Ticket& ticket, const Effects& effects);
+  // The same as Wait, during a capture too.
+  absl::StatusOr<v1::WaitResponse> Await(const v1::WaitRequest& request);
 
   PrintedText printed_;
   Link link_;
@@ -121,9 +137,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;
-  // The ticket of each event's last record, which a new worker does not know.
-  std::map<uint64_t, uint64_t> event_tickets_;
-  std::map<uint64_t, uint64_t> lost_event_tickets_;
 };
 
 // Protocol buffers carry only UTF-8 as text.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 
 #include <absl/debugging/leak_check.h>
 
@@ -17,6 +18,7 @@ constexpr std::chrono::milliseconds kFlushSlice(1);
 thread_local const InterruptCheck* overriding_check = nullptr;
 // The link whose sending this thread has interrupted, to run the client's check.
 thread_local const Link* interrupted_sender = nullptr;
+thread_local bool is_unattended = false;
 
 // The handles that a reply hands to the client.
 std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
@@ -38,12 +40,26 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
   return handles;
 }
 
+v1::Request SubmitRequestOf(std::span<v1::Command> commands, uint64_t stream) {
+  v1::Request request;
+  request.set_one_way(true);
+  request.mutable_submit()->set_stream(stream);
+  for (v1::Command& command : commands) {
+    *request.mutable_submit()->add_commands() = std::move(command);
+  }
+  return request;
+}
+
 }  // namespace
 
 Link::InterruptOverride::InterruptOverride(InterruptCheck check)
     : check_(std::move(check)), outer_(std::exchange(overriding_check, &check_)) {}
 
 Link::InterruptOverride::~InterruptOverride() { overriding_check = outer_; }
+
+Link::Unattended::Unattended() { is_unattended = true; }
+
+Link::Unattended::~Unattended() { is_unattended = false; }
 
 Link::~Link() {
   // Closing would wait for gRPC's threads, which a forked child does not have.
@@ -61,47 +77,75 @@ absl::Status Link::CheckInterrupt() const {
 }
 
 absl::StatusOr<uint64_t> Link::Send(v1::Request request) {
+  return Send(std::move(request), std::nullopt);
+}
+
+absl::StatusOr<uint64_t> Link::SendWrite(v1::Request request) {
+  // A channel shows what has finished, and gRPC has to be told.
+  request.set_report_success(!uses_shared_memory());
+  std::optional to_log = request;
+  return Send(std::move(request), std::move(to_log));
+}
+
+absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Request> to_log) {
   KILN_RETURN_IF_ERROR(CheckNotForked());
-  if (interrupted_sender == this) {
-    return FailedPrecondition(
-        "the session cannot be used by a handler that interrupted its sending");
-  }
   // The id takes a few bytes more.
   if (const size_t size = request.ByteSizeLong() + 16; size > kMaxMessageBytes) {
     return ResourceExhausted("a request of {} bytes exceeds the limit of {}", size,
                              kMaxMessageBytes);
   }
-  // Nobody would hear the worker refuse these, until the next wait.
-  if (request.one_way() && (request.has_submit() || request.has_upload())) {
-    KILN_RETURN_IF_ERROR(CheckNotAborted());
-  }
-  std::unique_lock sending(send_mutex_, std::try_to_lock);
-  while (!sending && !sending.try_lock_for(kInterruptInterval)) {
-    KILN_RETURN_IF_ERROR(CheckInterrupt());
-  }
-  do {
-    KILN_RETURN_IF_ERROR(Flush());  // A release, or an interrupted sender, may have left a request.
-  } while (SendNextRelease());
+  const bool one_way = request.one_way();
+  const bool is_work = one_way && (request.has_submit() || request.has_upload());
+  // Nobody would hear the worker refuse it, until the next wait.
+  if (is_work) KILN_RETURN_IF_ERROR(CheckNotAborted());
+  KILN_ASSIGN_OR_RETURN(const SendLock sending, CatchUp());
   const uint64_t id = ++last_id_;
   request.set_id(id);
   {
-    const std::scoped_lock lock(mutex_);
-    KILN_RETURN_IF_ERROR(ended_);
-    if (request.report_success()) {
+    std::unique_lock lock(mutex_);
+    // A client that only writes would otherwise never read the reports.
+    while (to_log && !uses_shared_memory() && ReadOrWait(lock, Clock::now())) {
+    }
+    if (!ended_.ok()) return NoteHeard(id, ended_);
+    if (to_log) {
+      to_log->set_id(id);
+      writes_.Add(*std::move(to_log));
+    } else if (request.report_success()) {
       // One report at a time, so that a burst of submissions is not answered one by one.
       const auto last = calls_.find(reporting_);
       request.set_report_success(last == calls_.end() || last->second.answer.has_value());
-      if (request.report_success()) calls_.erase(std::exchange(reporting_, id));
+      if (request.report_success()) {
+        calls_.erase(std::exchange(reporting_, id));
+        calls_[id] = {};
+      }
+    } else if (!one_way) {
+      calls_[id].raises = RaisesFailures(request);
     }
-    if (!request.one_way() || request.report_success()) calls_[id].raises = RaisesFailures(request);
+    if (is_work) last_ticket_ = id;
+    if (request.submit().stream() > kSetupStream) has_used_streams_ = true;
+    if (request.has_resume_session()) resuming_ = id;
   }
-  const bool one_way = request.one_way();
   opened_.transport->Send(std::move(request));
   // There is no taking it back: if this is interrupted, the rest leaves with the next request.
   absl::Status flushed = Flush();
   if (flushed.ok() || one_way) return id;
   Abandon(id);
   return flushed;
+}
+
+absl::StatusOr<Link::SendLock> Link::CatchUp() {
+  if (interrupted_sender == this) {
+    return FailedPrecondition(
+        "the session cannot be used by a handler that interrupted its sending");
+  }
+  SendLock sending(send_mutex_, std::try_to_lock);
+  while (!sending && !sending.try_lock_for(kInterruptInterval)) {
+    KILN_RETURN_IF_ERROR(CheckInterrupt());
+  }
+  do {
+    KILN_RETURN_IF_ERROR(Flush());  // A release, or an interrupted sender, may have left a request.
+  } while (SendNextLostWrite() || SendNextRelease());
+  return sending;
 }
 
 absl::Status Link::CheckNotAborted() {
@@ -121,13 +165,40 @@ absl::StatusOr<v1::ResumeSessionResponse> Link::Resume() {
   request.mutable_resume_session();
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, Call(std::move(request)));
   survived_deaths_ = deaths;
+  // The range is given only this once, so sending the lost writes must not take its place.
+  const Unattended unattended;
+  CatchUp().IgnoreError();
   return reply.resume_session();
 }
 
+void Link::NoteResumed(const v1::ResumeSessionResponse& lost) {
+  if (lost.last_lost_ticket() == 0) return;
+  const uint64_t first = lost.first_lost_ticket();
+  losses_[lost.last_lost_ticket()] = {first, Aborted("a fault lost its work")};
+  writes_.NoteLoss([&](uint64_t ticket) {
+    return ticket < first || opened_.transport->AwaitSuccess(ticket, /*spin=*/false);
+  });
+}
+
+absl::Status Link::CheckNotLost(uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  const auto loss = losses_.lower_bound(ticket);
+  if (loss == losses_.end() || ticket < loss->second.first_ticket) return absl::OkStatus();
+  return InContext(Format("ticket {}", ticket), loss->second.reason);
+}
+
+void Link::NoteSpoiled(uint64_t ticket, const absl::Status& reason) {
+  if (!CheckNotLost(ticket).ok()) return;
+  const std::scoped_lock lock(mutex_);
+  losses_[ticket] = {ticket, reason};
+}
+
 absl::Status Link::Flush() {
-  if (opened_.transport->Flush(Deadline())) return absl::OkStatus();
-  for (Deadline next_check = DeadlineIn(kInterruptInterval);
-       !opened_.transport->Flush(DeadlineIn(kFlushSlice));) {
+  const auto flush = [this](Deadline end) {
+    return opened_.transport->Flush(end) && resuming_ == 0;
+  };
+  if (flush(Deadline())) return absl::OkStatus();
+  for (Deadline next_check = DeadlineIn(kInterruptInterval); !flush(DeadlineIn(kFlushSlice));) {
     if (Clock::now() >= next_check) {
       const Link* const outer = std::exchange(interrupted_sender, this);
       const absl::Status checked = CheckInterrupt();
@@ -137,10 +208,42 @@ absl::Status Link::Flush() {
     }
     // The worker may be waiting for its replies to be read, or may be gone.
     std::unique_lock lock(mutex_);
-    ReadOrWait(lock, Clock::now());
-    KILN_RETURN_IF_ERROR(ended_);
+    ReadOrWait(lock, resuming_ != 0 ? DeadlineIn(kFlushSlice) : Clock::now());
+    if (!ended_.ok()) return NoteHeard(last_id_, ended_);
   }
   return absl::OkStatus();
+}
+
+absl::Status Link::NoteHeard(uint64_t id, absl::Status status) {
+  if (is_unattended) return status;
+  last_heard_ = std::max(last_heard_, id);
+  if (absl::IsAborted(status)) heard_deaths_ = opened_.transport->worker_deaths();
+  return status;
+}
+
+bool Link::IsSettled() {
+  const uint64_t last = last_ticket_;
+  if (last == 0) return true;
+  // Another stream's kernel may have printed after the last ticket's verdict.
+  if (has_used_streams_) return false;
+  return opened_.transport->AreAllFinished(last) &&
+         AwaitSuccess(last, /*poll=*/true).value_or(false);
+}
+
+absl::Status Link::Conclude(absl::FunctionRef<absl::Status()> wait) {
+  if (IsSettled()) return absl::OkStatus();
+  std::unique_lock lock(mutex_);
+  const bool heard_last = last_heard_ >= last_ticket_;
+  const uint64_t heard_deaths = heard_deaths_;
+  if (closed_) return absl::OkStatus();
+  lock.unlock();
+  absl::Status status = wait();
+  if (absl::IsAborted(status)) {
+    return heard_deaths == opened_.transport->worker_deaths() ? absl::OkStatus()
+                                                              : CheckNotAborted();
+  }
+  lock.lock();
+  return heard_last && status == ended_ ? absl::OkStatus() : status;
 }
 
 void Link::KeepFailure(const absl::Status& failure) {
@@ -158,15 +261,58 @@ void Link::Release(uint64_t handle) {
   {
     const std::scoped_lock lock(mutex_);
     if (!ended_.ok()) return;  // A session that has ended has released everything.
-    releases_.push_back(handle);
+    if (!writes_.PostponeRelease(handle)) releases_.push_back(handle);
   }
   const std::unique_lock sending(send_mutex_, std::try_to_lock);
   while (sending && opened_.transport->Flush(Deadline()) && SendNextRelease()) {
   }
 }
 
+void Link::ForgetFinishedWrites() {
+  // Once the worker has resumed the session, it shows the lost writes as finished too.
+  if (!writes_.empty() && resuming_ == 0) {
+    writes_.FinishWhile([this](uint64_t ticket) { return IsKnownFinished(ticket); });
+  }
+  releases_.append_range(writes_.TakeReleases());
+}
+
+bool Link::HasUnfinishedWrites(uint64_t handle) {
+  const std::scoped_lock lock(mutex_);
+  ForgetFinishedWrites();
+  return writes_.LastUse(handle) != 0;
+}
+
+absl::Status Link::AwaitWrites(uint64_t handle) {
+  return AwaitWritesUntilNone([&](const WriteLog& writes) { return writes.LastUse(handle); });
+}
+
+absl::Status Link::AwaitWritesUntilNone(absl::FunctionRef<uint64_t(const WriteLog&)> next_ticket) {
+  v1::WaitRequest request;
+  request.set_keep_failures(true);
+  // A write that another thread's Resume sends again has a new ticket.
+  for (std::unique_lock lock(mutex_); next_ticket(writes_) != 0;) {
+    request.set_ticket(next_ticket(writes_));
+    lock.unlock();
+    KILN_RETURN_IF_ERROR(Wait(request).status());
+    lock.lock();
+    writes_.Finish(request.ticket());
+  }
+  return absl::OkStatus();
+}
+
+bool Link::SendNextLostWrite() {
+  std::unique_lock lock(mutex_);
+  std::optional<v1::Request> write = writes_.RepeatNextLost(last_id_ + 1);
+  if (!write) return false;
+  last_ticket_ = ++last_id_;
+  lock.unlock();
+  opened_.transport->Send(*std::move(write));
+  return true;
+}
+
 bool Link::SendNextRelease() {
   std::unique_lock lock(mutex_);
+  ForgetFinishedWrites();
   if (releases_.empty()) return false;
   v1::Request request;
   request.set_id(++last_id_);
@@ -212,9 +358,10 @@ absl::StatusOr<v1::Reply> Link::Await(uint64_t id, UniqueFd* descriptor) {
         answer.reply.has_error() ? FromProto(answer.reply.error()) : absl::OkStatus();
     releases_.append_range(HandlesIn(answer.reply));
     const bool same = own.code() == unheard_.code() && unheard_.message().ends_with(own.message());
-    return std::exchange(unheard_, same ? absl::OkStatus() : own);
+    return NoteHeard(id, std::exchange(unheard_, same ? absl::OkStatus() : own));
   }
-  if (answer.reply.has_error()) return FromProto(answer.reply.error());
+  if (answer.reply.has_error()) return NoteHeard(id, FromProto(answer.reply.error()));
+  if (raises || answer.reply.wait().done()) NoteHeard(id, absl::OkStatus()).IgnoreError();
   if (descriptor != nullptr) *descriptor = std::move(answer.descriptor);
   return std::move(answer.reply);
 }
@@ -225,17 +372,19 @@ bool Link::HasReply(uint64_t id) {
   return call != calls_.end() && call->second.answer;
 }
 
-void Link::Abandon(uint64_t id) {
+void Link::Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome) {
   if (!owner_.is_this_one()) return;
   const std::scoped_lock lock(mutex_);
   const auto call = calls_.find(id);
   if (call == calls_.end()) return;
   call->second.abandoned = true;
+  call->second.outcome = std::move(outcome);
   if (call->second.answer) Discard(call);
 }
 
 void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
-  const auto& [answer, raises, abandoned] = call->second;
+  const auto& [answer, raises, abandoned, outcome] = call->second;
+  if (outcome != nullptr && answer->reply.has_error()) *outcome = FromProto(answer->reply.error());
   // A notice of the front speaks of the worker, and the next worker says the same.
   if (raises && answer->reply.has_error() && answer->reply.failed_through() == 0 &&
       answer->reply.error().code() != std::to_underlying(absl::StatusCode::kAborted)) {
@@ -246,26 +395,44 @@ void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
 }
 
 absl::StatusOr<v1::Reply> Link::Call(v1::Request request, UniqueFd* descriptor) {
-  KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(std::move(request)));
-  return Await(id, descriptor);
+  const auto call = [&](v1::Request asked) -> absl::StatusOr<v1::Reply> {
+    KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(std::move(asked)));
+    return Await(id, descriptor);
+  };
+  KILN_RETURN_IF_ERROR(CheckNotForked());
+  std::unique_lock lock(mutex_);
+  const bool owes_releases = !request.has_wait() && writes_.FirstAwaitedByRelease() != 0;
+  lock.unlock();
+  if (!owes_releases) return call(std::move(request));
+
+  // The worker has yet to hear of some releases, which may make the room that it lacks.
+  absl::StatusOr<v1::Reply> reply = call(request);
+  if (!absl::IsResourceExhausted(reply.status())) return reply;
+  KILN_RETURN_IF_ERROR(AwaitWritesUntilNone(std::mem_fn(&WriteLog::FirstAwaitedByRelease)));
+  return call(std::move(request));
 }
 
-void Link::ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline) {
+bool Link::ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline) {
   if (std::exchange(reading_, true)) {
     delivered_.wait_until(lock, deadline);
-    return;
+    return false;
   }
   lock.unlock();
   std::optional<Transport::Received> received = opened_.transport->Receive(deadline);
   lock.lock();
   reading_ = false;
-  if (received) Deliver(*std::move(received));
+  const bool any = received.has_value();
+  if (any) Deliver(*std::move(received));
   delivered_.notify_all();
+  return any;
 }
 
 void Link::Deliver(Transport::Received received) {
   const v1::Reply& reply = received.reply;
   if (reply.failed_through() == kEveryRequest) ended_.Update(FromProto(reply.error()));
+  if (reply.has_wait()) writes_.Finish(reply.id());
+  if (reply.has_resume_session()) NoteResumed(reply.resume_session());
+  if (resuming_ == reply.id() || resuming_ <= reply.failed_through()) resuming_ = 0;
   for (auto next = calls_.begin(); next != calls_.end() && next->first <= reply.failed_through();) {
     const auto call = next++;
     if (!call->second.answer) call->second.answer = {.reply = reply};
@@ -277,14 +444,16 @@ void Link::Deliver(Transport::Received received) {
   }
 }
 
-absl::StatusOr<uint64_t> Link::Submit(v1::Command command, uint64_t stream, bool timed) {
-  v1::Request request;
-  request.set_one_way(true);
+absl::StatusOr<uint64_t> Link::Submit(std::span<v1::Command> commands, uint64_t stream,
+                                      bool timed) {
+  v1::Request request = SubmitRequestOf(commands, stream);
   request.set_report_success(!timed && !uses_shared_memory());
-  request.mutable_submit()->set_stream(stream);
   request.mutable_submit()->set_timed(timed);
-  *request.mutable_submit()->add_commands() = std::move(command);
   return Send(std::move(request));
+}
+
+absl::StatusOr<uint64_t> Link::SubmitWrite(v1::Command command, uint64_t stream) {
+  return SendWrite(SubmitRequestOf({&command, 1}, stream));
 }
 
 absl::StatusOr<bool> Link::AwaitSuccess(uint64_t ticket, bool poll) {
@@ -318,14 +487,13 @@ absl::StatusOr<v1::WaitResponse> Link::Wait(const v1::WaitRequest& request) {
   v1::Request call;
   *call.mutable_wait() = request;
   KILN_ASSIGN_OR_RETURN(v1::Reply reply, Call(std::move(call)));
+  // The worker remembers only its latest faults.
+  if (!request.keep_failures()) KILN_RETURN_IF_ERROR(CheckNotLost(request.ticket()));
   return std::move(*reply.mutable_wait());
 }
 
 absl::Status Link::WaitForStream(uint64_t stream) {
-  v1::Request nothing;
-  nothing.set_one_way(true);
-  nothing.mutable_submit()->set_stream(stream);
-  KILN_ASSIGN_OR_RETURN(const uint64_t ticket, Send(std::move(nothing)));
+  KILN_ASSIGN_OR_RETURN(const uint64_t ticket, Submit({}, stream));
   v1::WaitRequest request;
   request.set_ticket(ticket);
   request.set_keep_failures(true);
@@ -336,6 +504,7 @@ void Link::Close() {
   if (!owner_.is_this_one()) return;
   {
     const std::scoped_lock lock(mutex_);
+    closed_ = true;
     Deliver({.reply = FailureThrough(kEveryRequest, FailedPrecondition("the session is closed"))});
   }
   delivered_.notify_all();

@@ -6,13 +6,18 @@
 #include <condition_variable>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "base/fork.h"
 #include "client/cpp/transport.h"
+#include "client/cpp/write_log.h"
 #include "kiln/v1/device.pb.h"
 
 namespace kiln {
@@ -35,6 +40,19 @@ class Link {
     const InterruptCheck* outer_;
   };
 
+  // While one lives, its thread works for no caller: its waits cannot be interrupted, and the
+  // client does not count as having heard their errors.
+  class Unattended {
+   public:
+    Unattended();
+    Unattended(const Unattended&) = delete;
+    Unattended& operator=(const Unattended&) = delete;
+    ~Unattended();
+
+   private:
+    InterruptOverride never_{absl::OkStatus};
+  };
+
   Link(OpenedTransport opened, InterruptCheck check_interrupt)
       : opened_(std::move(opened)), check_interrupt_(std::move(check_interrupt)) {}
   ~Link();
@@ -49,33 +67,54 @@ class Link {
   // Sends a request and returns its id. Unless it is one-way, pass that to Await or Abandon. A
   // one-way request runs if, and only if, this returns its id.
   absl::StatusOr<uint64_t> Send(v1::Request request);
+  // The same for a one-way request of a write, as WriteLog::Add takes it. If a fault loses it,
+  // Resume sends it again.
+  absl::StatusOr<uint64_t> SendWrite(v1::Request request);
   // An error reply becomes a status. A descriptor that came with the reply goes to `descriptor`.
   absl::StatusOr<v1::Reply> Await(uint64_t id, UniqueFd* descriptor = nullptr);
   // Returns once the reply has arrived, even if the call was abandoned or another thread awaited
   // it. If it is interrupted, the call stays open.
   absl::Status AwaitArrival(uint64_t id);
   bool HasReply(uint64_t id);
-  void Abandon(uint64_t id);
+  // `outcome` gets the call's status when that arrives.
+  void Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome = nullptr);
   absl::StatusOr<v1::Reply> Call(v1::Request request, UniqueFd* descriptor = nullptr);
 
-  // Sends a one-way submission, and returns its ticket.
-  absl::StatusOr<uint64_t> Submit(v1::Command command, uint64_t stream, bool timed = false);
+  // Send one-way submissions, and return their tickets. The second is as SendWrite.
+  absl::StatusOr<uint64_t> Submit(std::span<v1::Command> commands, uint64_t stream,
+                                  bool timed = false);
+  absl::StatusOr<uint64_t> SubmitWrite(v1::Command command, uint64_t stream);
+  // The ticket of the latest submission or upload, or 0.
+  uint64_t last_ticket() const { return last_ticket_; }
   // Asks the worker only if it has not already made the answer known.
   absl::StatusOr<v1::WaitResponse> Wait(const v1::WaitRequest& request);
   // For what a stream holds so far. Its failures stay for a later wait.
   absl::Status WaitForStream(uint64_t stream);
   // Asks nobody, and so may be false for work that is over.
-  bool IsKnownFinished(uint64_t ticket) const { return opened_.transport->IsFinished(ticket); }
+  bool IsKnownFinished(uint64_t ticket) const {
+    return opened_.transport->AreAllFinished(ticket) ||
+           opened_.transport->AwaitSuccess(ticket, /*spin=*/false);
+  }
+  // These two are about the writes that name a handle.
+  bool HasUnfinishedWrites(uint64_t handle);
+  absl::Status AwaitWrites(uint64_t handle);
 
   // ABORTED if the session must be resumed. It asks the worker only after one has died.
   absl::Status CheckNotAborted();
   absl::StatusOr<v1::ResumeSessionResponse> Resume();
+  // What became of work that Resume has reported lost, or that was given to NoteSpoiled.
+  absl::Status CheckNotLost(uint64_t ticket);
+  void NoteSpoiled(uint64_t ticket, const absl::Status& reason);
 
   // Has the next wait or read raise a failure that its own caller could not.
   void KeepFailure(const absl::Status& failure);
   // Gives what the next wait or read would have raised for an abandoned call, in their place.
   absl::Status TakeKeptFailure();
-  // Never waits, since destructors call it. If the link is busy, it goes before the next request.
+  // Waits for all work with `wait`. It leaves out what the client has heard already, and a fault or
+  // an end of the session that cost it no work.
+  absl::Status Conclude(absl::FunctionRef<absl::Status()> wait);
+  // Never waits, since destructors call it. If the link is busy, or an unfinished write names the
+  // handle, it goes before a later request.
   void Release(uint64_t handle);
   void Close();
 
@@ -85,13 +124,34 @@ class Link {
     // Whether its reply may be the only word of a failure.
     bool raises = false;
     bool abandoned = false;
+    std::shared_ptr<absl::Status> outcome;
   };
 
-  // These two are for the holder of `send_mutex_`. The second returns whether there was one.
+  struct Loss {
+    uint64_t first_ticket = 0;
+    absl::Status reason;
+  };
+
+  using SendLock = std::unique_lock<std::timed_mutex>;
+
+  absl::StatusOr<uint64_t> Send(v1::Request request, std::optional<v1::Request> to_log);
+  // Gives the right to send, once all that must go before a new request has left.
+  absl::StatusOr<SendLock> CatchUp();
+  // These three are for the holder of `send_mutex_`. The last two return whether there was one.
   absl::Status Flush();
+  bool SendNextLostWrite();
   bool SendNextRelease();
-  // Reads one reply, or waits for the thread that is reading. `lock` holds `mutex_`.
-  void ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
+  // Whether all work is known to be over, and to have nothing more to say.
+  bool IsSettled();
+  absl::Status AwaitWritesUntilNone(absl::FunctionRef<uint64_t(const WriteLog&)> next_ticket);
+
+  // The rest are for the holder of `mutex_`, but for the last.
+  void ForgetFinishedWrites();
+  void NoteResumed(const v1::ResumeSessionResponse& lost);
+  // Returns `status`, which the caller of the request `id` is about to hear.
+  absl::Status NoteHeard(uint64_t id, absl::Status status);
+  // Reads one reply, or waits for the thread that is reading. Returns whether it read one.
+  bool ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
   void Deliver(Transport::Received received);
   // Forgets an answer that nobody will take. It keeps the failure, or releases what was made.
   void Discard(std::map<uint64_t, OpenCall>::iterator call);
@@ -107,17 +167,29 @@ class Link {
   // Keeps ids in order. It is taken before `mutex_`.
   std::timed_mutex send_mutex_;
   uint64_t last_id_ = 1;  // 1 opened the session.
+  std::atomic<uint64_t> last_ticket_ = 0;
+  std::atomic<bool> has_used_streams_ = false;
+  // The unanswered request to resume, or 0. Nothing follows it until the lost writes have.
+  std::atomic<uint64_t> resuming_ = 0;
 
   std::mutex mutex_;
   std::condition_variable delivered_;
   bool reading_ = false;
   std::map<uint64_t, OpenCall> calls_;
   absl::Status ended_;
+  bool closed_ = false;
   std::vector<uint64_t> releases_;
   // The failure that an abandoned call raised, which the next wait or read raises in its place.
   absl::Status unheard_;
   // The submission whose Request.report_success is unclaimed, or 0.
   uint64_t reporting_ = 0;
+  WriteLog writes_;
+  // By last ticket.
+  std::map<uint64_t, Loss> losses_;
+  // The latest request or ticket whose outcome the client has heard.
+  uint64_t last_heard_ = 0;
+  // Transport::worker_deaths, when the client last heard ABORTED.
+  uint64_t heard_deaths_ = 0;
 };
 
 }  // namespace kiln

@@ -29,7 +29,7 @@ class PrintedText::Tapped final : public Transport {
   bool AwaitSuccess(uint64_t ticket, bool spin) const override {
     return inner_->AwaitSuccess(ticket, spin);
   }
-  bool IsFinished(uint64_t ticket) const override { return inner_->IsFinished(ticket); }
+  bool AreAllFinished(uint64_t last) const override { return inner_->AreAllFinished(last); }
   uint64_t worker_deaths() const override { return inner_->worker_deaths(); }
   void Close() override { inner_->Close(); }
 

@@ -77,7 +77,9 @@ absl::Status Buffer::WriteWorldBytes(std::span<const std::byte> rows,
                         .pitch_bytes = pitch_bytes,
                         .rows = static_cast<uint32_t>(count),
                         .indices = std::move(indices)};
-  return SubmitRowCopy(connection(), source, *this, copy, {.stream = options.stream}).status();
+  return SubmitRowCopy(connection(), source, *this, copy,
+                       {.stream = options.stream, .completes_write = true})
+      .status();
 }
 
 }  // namespace kiln

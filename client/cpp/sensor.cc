@@ -1,20 +1,10 @@
 #include "client/cpp/sensor.h"
 
-#include <algorithm>
-
-#include <absl/strings/str_join.h>
-
-#include "base/text.h"
 #include "client/cpp/frame_claim.h"
 #include "client/cpp/scene_messages.h"
 
 namespace kiln {
 namespace {
-
-const Array* FindArray(const std::vector<Array>& arrays, std::string_view name) {
-  const auto found = std::ranges::find(arrays, name, &Array::name);
-  return found != arrays.end() ? &*found : nullptr;
-}
 
 std::vector<Array> AdoptArrays(const Handle& sensor,
                                const google::protobuf::RepeatedPtrField<v1::Array>& arrays) {
@@ -26,41 +16,10 @@ std::vector<Array> AdoptArrays(const Handle& sensor,
 
 }  // namespace
 
-absl::StatusOr<Array> Frame::Find(std::string_view name) const {
-  KILN_RETURN_IF_ERROR(claim_->CheckCurrent());
-  const SensorState& sensor = claim_->sensor();
-  if (const Array* output = FindArray(sensor.outputs, name)) return *output;
-  if (const Array* fact = FindArray(sensor.facts, name)) return *fact;
-  const auto append_name = [](std::string* text, const Array& array) { text->append(array.name); };
-  return NotFound("the frame has no output {}; its sensor draws: {}", Quoted(name),
-                  absl::StrJoin(sensor.outputs, ", ", append_name));
-}
-
-absl::StatusOr<Stream> Frame::stream() const {
-  KILN_RETURN_IF_ERROR(claim_->CheckCurrent());
-  const std::scoped_lock lock(claim_->sensor().mutex);
-  return claim_->sensor().stream;
-}
-
-absl::StatusOr<View> Frame::Export(std::string_view name) const {
-  KILN_ASSIGN_OR_RETURN(const Array array, Find(name));
-  return array.buffer.Export();
-}
-
-absl::StatusOr<Completion> Frame::Wait() const {
-  KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
-  return ticket.Wait();
-}
-
-absl::StatusOr<bool> Frame::Done() const {
-  KILN_ASSIGN_OR_RETURN(const Ticket ticket, claim_->ticket());
-  return ticket.Done();
-}
-
 Sensor::Sensor(const SharedHandle& handle, const v1::SensorArrays& arrays)
-    : state_(std::make_shared<SensorState>(handle, AdoptArrays(*handle, arrays.outputs()),
-                                           AdoptArrays(*handle, arrays.facts()),
-                                           AdoptArrays(*handle, arrays.settings()))) {}
+    : state_(std::make_shared<SensorState>(
+          handle->connection(), handle, AdoptArrays(*handle, arrays.outputs()),
+          AdoptArrays(*handle, arrays.facts()), AdoptArrays(*handle, arrays.settings()))) {}
 
 uint64_t Sensor::handle() const { return state_->handle->value(); }
 
@@ -85,7 +44,7 @@ absl::StatusOr<Frame> Sensor::RenderWorlds(const Buffer& mask, const SubmitOptio
 
 absl::StatusOr<Frame> Sensor::RenderWorlds(std::span<const uint32_t> worlds,
                                            const SubmitOptions& options) const {
-  Connection& connection = *state_->handle->connection();
+  Connection& connection = *state_->connection;
   KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("a render of listed worlds, unlike a mask,"));
   std::vector<std::byte> bytes(mounts().size_bytes() / sizeof(Pose));
   for (const uint32_t world : worlds) {
@@ -100,17 +59,31 @@ absl::StatusOr<Frame> Sensor::RenderWorlds(std::span<const uint32_t> worlds,
 }
 
 absl::StatusOr<Frame> Sensor::Submit(const Buffer* mask, const SubmitOptions& options) const {
-  Connection& connection = *state_->handle->connection();
-  auto claim = std::make_shared<const FrameClaim>(state_);
-  Effects effects = {.claims = {claim}};
-  v1::Command command;
-  command.mutable_render()->set_sensor(handle());
-  if (mask != nullptr) {
-    command.mutable_render()->set_mask(mask->handle());
-    connection.NoteUse(effects, mask->handle(), {.reads = true});
+  KILN_ASSIGN_OR_RETURN(std::vector<Frame> frames, RenderTogether({this, 1}, mask, options));
+  return std::move(frames.front());
+}
+
+absl::StatusOr<std::vector<Frame>> Sensor::RenderTogether(std::span<const Sensor> sensors,
+                                                          const Buffer* mask,
+                                                          const SubmitOptions& options) {
+  std::vector<Frame> frames;
+  if (sensors.empty()) return frames;
+  Connection& connection = *sensors.front().state_->connection;
+  std::vector<v1::Command> commands;
+  Effects effects;
+  for (const Sensor& sensor : sensors) {
+    if (sensor.state_->connection.get() != &connection) {
+      return InvalidArgument("sensors[{}] belongs to another session than the first",
+                             frames.size());
+    }
+    v1::Command::Render& render = *commands.emplace_back().mutable_render();
+    render.set_sensor(sensor.handle());
+    if (mask != nullptr) render.set_mask(mask->handle());
+    frames.emplace_back(effects.claims.emplace_back(std::make_shared<FrameClaim>(sensor.state_)));
   }
-  KILN_RETURN_IF_ERROR(connection.Submit(std::move(command), options, effects).status());
-  return Frame(std::move(claim));
+  if (mask != nullptr) connection.NoteUse(effects, mask->handle(), {.reads = true});
+  KILN_RETURN_IF_ERROR(connection.Submit(commands, options, effects).status());
+  return frames;
 }
 
 }  // namespace kiln

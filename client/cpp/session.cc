@@ -1,5 +1,7 @@
 #include "client/cpp/session.h"
 
+#include <cstdio>
+#include <exception>
 #include <utility>
 
 #include "client/cpp/connection.h"
@@ -24,7 +26,12 @@ Session& Session::operator=(Session&& other) noexcept {
 }
 
 Session::~Session() {
-  if (connection_ != nullptr) Close();
+  if (connection_ == nullptr) return;
+  if (std::uncaught_exceptions() != 0) {
+    Abort();
+  } else if (const absl::Status status = Close(); !status.ok()) {
+    std::fputs(Format("kiln: session {} failed: {}\n", number(), status.message()).c_str(), stderr);
+  }
 }
 
 const v1::Adapter& Session::adapter() const { return connection_->session().adapter(); }
@@ -88,6 +95,16 @@ absl::StatusOr<HostBuffer> Session::CreateHostBuffer(uint64_t size_bytes,
 absl::StatusOr<Texture> Session::CreateTexture(const TextureOptions& options) const {
   return Texture::Create(connection_, options);
 }
+
+absl::StatusOr<Texture> Session::CreateTextureFrom(std::span<const std::byte> data,
+                                                   const TextureOptions& options) const {
+  KILN_ASSIGN_OR_RETURN(Texture texture, CreateTexture(options));
+  KILN_RETURN_IF_ERROR(texture.WriteBytes(data, {}, Stream::ForSetup()));
+  KILN_RETURN_IF_ERROR(FinishSetup());
+  return texture;
+}
+
+absl::Status Session::FinishSetup() const { return connection_->FinishSetup(); }
 
 absl::StatusOr<Event> Session::CreateEvent(const EventOptions& options) const {
   KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
@@ -192,7 +209,9 @@ absl::Status Session::HoldGpuStream(void* gpu_stream) const {
   return connection_->HoldGpuStream(gpu_stream);
 }
 
-absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const { return connection_->Resume(); }
+absl::StatusOr<v1::ResumeSessionResponse> Session::Resume() const {
+  return connection_->link().Resume();
+}
 
 absl::StatusOr<Scene> Session::CreateScene(const SceneOptions& options) const {
   return Scene::Create(connection_, options);
@@ -226,6 +245,8 @@ absl::StatusOr<v1::GetStatisticsResponse> Session::GetStatistics() const {
   return reply.get_statistics();
 }
 
-void Session::Close() { connection_->Close(); }
+absl::Status Session::Close() { return connection_->Close(); }
+
+void Session::Abort() { connection_->Abort(); }
 
 }  // namespace kiln

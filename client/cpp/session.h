@@ -37,8 +37,9 @@ struct TextureCopyRange {
   uint64_t offset = 0;
 };
 
-// A client's place on one adapter, which owns all that it creates. Destroying it closes it, after
-// which its handles only give errors.
+// A client's place on one adapter, which owns all that it creates. Once it is closed, its handles
+// only give errors. Destroying it closes it, and writes a failure to standard error; while an
+// exception unwinds the stack, it aborts instead.
 //
 // Calls that return a Ticket do not wait for the daemon. The failure of such work is raised by the
 // next wait or read.
@@ -71,15 +72,18 @@ class Session {
 
   // Zeroed. `label` is what errors call it.
   absl::StatusOr<Buffer> CreateBuffer(uint64_t size_bytes, std::string_view label = "") const;
-  // The same, with `data` written to it on the default stream.
+  // The same, holding `data`, which every stream then finds there.
   template <PlainRange Range>
   absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
-    return Buffer::Holding(*connection_, std::as_bytes(std::span(data)), label);
+    return Buffer::Holding(*connection_, std::as_bytes(std::span(data)), label, Stream::ForSetup());
   }
   // Zeroed too.
   absl::StatusOr<HostBuffer> CreateHostBuffer(uint64_t size_bytes,
                                               std::string_view label = "") const;
   absl::StatusOr<Texture> CreateTexture(const TextureOptions& options) const;
+  // The same, with `data` as its first level, which every stream then finds there.
+  absl::StatusOr<Texture> CreateTextureFrom(std::span<const std::byte> data,
+                                            const TextureOptions& options) const;
   absl::StatusOr<Stream> CreateStream(std::string_view label = "") const;
   absl::StatusOr<Event> CreateEvent(const EventOptions& options = {}) const;
 
@@ -114,12 +118,13 @@ class Session {
   // Has one of this process's GPU streams do that waiting, and returns at once: what is then queued
   // on it may use the session's views. A session with no view on a GPU waits here instead.
   //
-  // `gpu_stream` is a cudaStream_t or hipStream_t of the views' GPU, and goes to the driver
-  // unchecked. The stream also goes on if the work fails or the session closes, so Wait before you
-  // close. A failure is raised by a later wait, read or hold.
+  // `gpu_stream` is a cudaStream_t or hipStream_t of the views' GPU. If the work fails, the stream
+  // goes on with every bit set in the viewed outputs of its frames, and the session's next
+  // submission, transfer or wait returns the failure.
   absl::Status HoldGpuStream(void* gpu_stream) const;
   // If its worker dies while the session has unfinished work, the session keeps its objects, but
-  // its submissions, transfers and waits fail with ABORTED until this call.
+  // its submissions, transfers and waits fail with ABORTED until this call. It sends lost writes
+  // again, and gives the tickets of the rest.
   absl::StatusOr<v1::ResumeSessionResponse> Resume() const;
 
   absl::StatusOr<Mesh> CreateMesh(std::span<const Vec3> vertices,
@@ -145,8 +150,15 @@ class Session {
   absl::StatusOr<uint64_t> TrimMemory() const;
   absl::StatusOr<v1::GetStatisticsResponse> GetStatistics() const;
 
-  // Drops the work that has not started. Calls under way on other threads fail.
-  void Close();
+  // Waits for all work, passes on what it printed, and returns a failure that no other call has.
+  // The session is closed even then.
+  absl::Status Close();
+  // Closes it at once, and drops the work that has not started. Calls under way on other threads
+  // fail.
+  void Abort();
+
+  // Not for users: waits for what was written on Stream::ForSetup.
+  absl::Status FinishSetup() const;
 
  private:
   std::shared_ptr<Connection> connection_;

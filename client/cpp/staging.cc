@@ -1,6 +1,7 @@
 #include "client/cpp/staging.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <future>
@@ -74,9 +75,9 @@ absl::Status Staging::Write(TransferPlace place, std::span<const std::byte> data
       KILN_ASSIGN_OR_RETURN(Lease slot, Take(/*must=*/true));
       std::memcpy(slot->bytes.get(), chunk.data(), chunk.size());
       KILN_ASSIGN_OR_RETURN(slot->ticket,
-                            link_.Submit(CopyCommand(slot->buffer, 0, place.buffer,
-                                                     place.offset + *offset, chunk.size()),
-                                         place.stream));
+                            link_.SubmitWrite(CopyCommand(slot->buffer, 0, place.buffer,
+                                                          place.offset + *offset, chunk.size()),
+                                              place.stream));
     }
     return absl::OkStatus();
   });
@@ -93,10 +94,9 @@ absl::Status Staging::Read(TransferPlace place, std::span<std::byte> data) {
         if (!offset) break;
         auto& [slot, chunk] =
             coming.emplace_back(std::move(lease), ChunkOf(data, *offset, options_.buffer_bytes));
-        KILN_ASSIGN_OR_RETURN(slot->ticket,
-                              link_.Submit(CopyCommand(place.buffer, place.offset + *offset,
-                                                       slot->buffer, 0, chunk.size()),
-                                           place.stream));
+        std::array copy = {
+            CopyCommand(place.buffer, place.offset + *offset, slot->buffer, 0, chunk.size())};
+        KILN_ASSIGN_OR_RETURN(slot->ticket, link_.Submit(copy, place.stream));
       }
       if (coming.empty()) return absl::OkStatus();
       auto& [slot, chunk] = coming.front();
@@ -142,7 +142,9 @@ absl::StatusOr<Staging::Slot> Staging::MakeSlot() {
 }
 
 absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
-  const auto is_free = [&](const Slot& slot) { return link_.IsKnownFinished(slot.ticket); };
+  const auto is_free = [&](const Slot& slot) {
+    return link_.IsKnownFinished(slot.ticket) && !link_.HasUnfinishedWrites(slot.buffer);
+  };
   std::unique_lock lock(mutex_);
   // The last that came back is the likeliest to be in the processor's cache.
   auto found = std::ranges::find_last_if(slots_, is_free).begin();
@@ -160,7 +162,10 @@ absl::StatusOr<Staging::Lease> Staging::Take(bool must) {
   Lease lease(*this, std::move(*found));
   slots_.erase(found);
   lock.unlock();
-  if (busy) KILN_RETURN_IF_ERROR(WaitFor(link_, lease->ticket, /*keep_failures=*/true));
+  if (busy) {
+    KILN_RETURN_IF_ERROR(WaitFor(link_, lease->ticket, /*keep_failures=*/true));
+    KILN_RETURN_IF_ERROR(link_.AwaitWrites(lease->buffer));  // One that was lost and sent again.
+  }
   lease->ticket = 0;
   return lease;
 }

@@ -1,6 +1,7 @@
 #include "client/cpp/stream.h"
 
 #include "client/cpp/connection.h"
+#include "proto/wire_limits.h"
 
 namespace kiln {
 namespace {
@@ -12,6 +13,12 @@ absl::StatusOr<v1::WaitResponse> Ask(Connection& connection, uint64_t ticket, bo
 }
 
 }  // namespace
+
+Stream Stream::ForSetup() {
+  Stream stream;
+  stream.built_in_ = kSetupStream;
+  return stream;
+}
 
 absl::StatusOr<Completion> Ticket::Wait() const {
   KILN_ASSIGN_OR_RETURN(const v1::WaitResponse response, Ask(*connection_, number_, false));

@@ -21,10 +21,14 @@ class Stream {
   Stream() = default;
   explicit Stream(SharedHandle handle) : handle_(std::move(handle)) {}
 
-  uint64_t handle() const { return handle_ ? handle_->value() : 0; }
+  // Not for users: the one on which new objects get their first contents.
+  static Stream ForSetup();
+
+  uint64_t handle() const { return handle_ ? handle_->value() : built_in_; }
 
  private:
   SharedHandle handle_;
+  uint64_t built_in_ = 0;
 };
 
 struct SubmitOptions {
@@ -33,6 +37,8 @@ struct SubmitOptions {
   bool timed = false;
   // What errors, timings and a graph's changes call the command.
   std::string label;
+  // Not for users: the command is the last part of a write, which Session::Resume sends again.
+  bool completes_write = false;
 };
 
 struct StepTime {

@@ -60,7 +60,8 @@ absl::Status Texture::WriteBytes(std::span<const std::byte> data, const TextureP
                                  const Stream& stream) const {
   KILN_ASSIGN_OR_RETURN(const Buffer buffer, BufferFor("write", data.size(), part));
   KILN_RETURN_IF_ERROR(buffer.WriteBytes(data, {.stream = stream}));
-  return SubmitCopy(buffer.connection(), Direction::kToTexture, part, buffer, 0, {.stream = stream})
+  return SubmitCopy(buffer.connection(), Direction::kToTexture, part, buffer, 0,
+                    {.stream = stream, .completes_write = true})
       .status();
 }
 

@@ -26,7 +26,7 @@ absl::Status WriteInMessages(Link& link, TransferPlace place, std::span<const st
     upload.set_offset(place.offset + sent);
     upload.set_stream(place.stream);
     upload.set_data(std::string_view(reinterpret_cast<const char*>(chunk.data()), chunk.size()));
-    KILN_RETURN_IF_ERROR(link.Send(std::move(request)).status());
+    KILN_RETURN_IF_ERROR(link.SendWrite(std::move(request)).status());
   }
   return absl::OkStatus();
 }

@@ -70,12 +70,12 @@ class Uploader {
       return known->second;
     }
     KILN_ASSIGN_OR_RETURN(Texture texture,
-                          session_.CreateTexture({.width = image.width,
-                                                  .height = image.height,
-                                                  .levels = TextureOptions::kAllLevels,
-                                                  .channel_type = type,
-                                                  .label = LabelOf(image.name)}));
-    KILN_RETURN_IF_ERROR(texture.Write(image.pixels));
+                          session_.CreateTextureFrom(std::as_bytes(std::span(image.pixels)),
+                                                     {.width = image.width,
+                                                      .height = image.height,
+                                                      .levels = TextureOptions::kAllLevels,
+                                                      .channel_type = type,
+                                                      .label = LabelOf(image.name)}));
     textures_.emplace(std::pair(&image, type), texture);
     return texture;
   }

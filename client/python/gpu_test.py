@@ -160,7 +160,8 @@ def test_a_view_outlives_a_killed_worker(gpu_daemon, gpu, torch):
 def test_a_render_does_not_overwrite_what_a_queued_kernel_reads(gpu, torch, keep_view):
     scene = gpu.scene(worlds=4)
     camera = scene.add_camera(32, 32, position=(0, 0, 5), outputs=["label"])
-    view = torch.from_dlpack(camera.render()["label"])
+    camera.render()
+    view = torch.from_dlpack(camera.outputs["label"])
     scene.add_plane(label=8)
     seen = torch.zeros_like(view)
     torch.cuda.synchronize()
@@ -173,6 +174,96 @@ def test_a_render_does_not_overwrite_what_a_queued_kernel_reads(gpu, torch, keep
     assert (frame["label"].numpy() == 8).all()
     torch.cuda.synchronize()
     assert (seen == -1).all().item()
+
+
+def lift(session, worlds=64):
+    """A camera that looks down at a plane, and a function that draws it at some depth."""
+    scene = session.scene(worlds, bodies=1)
+    scene.add_plane(body=0)
+    camera = scene.add_camera(64, 64, outputs=["depth"])
+
+    def draw(depth):
+        scene.poses.write(np.tile(np.float32([0, 0, -depth, 1, 0, 0, 0]), (worlds, 1, 1)))
+        return camera.render()
+
+    draw(1).wait()
+    return camera, draw
+
+
+def delay(session):
+    """Has the session's next work start some tens of milliseconds late."""
+    kernel = session.compile("""
+      [shader("compute")] [numthreads(1, 1, 1)]
+      void spin(RWStructuredBuffer<uint> flag) {
+        uint stop = 0;
+        for (uint i = 0; i < 200000 && stop == 0; ++i) InterlockedOr(flag[0], 0, stop);
+      }""")
+    session.dispatch(kernel, 1, {"flag": session.buffer(shape=1, dtype="u4")})
+
+
+@pytest.mark.parametrize("keeper", ["torch", "jax", "cupy", "cupy.asarray"])
+def test_frames_that_are_kept_stay_as_they_were(gpu, keeper):
+    library = pytest.importorskip("jax.numpy" if keeper == "jax" else keeper.split(".")[0])
+    keep = library.asarray if keeper == "cupy.asarray" else library.from_dlpack
+    _, draw = lift(gpu)
+    replay = []
+    for step in range(1, 201):
+        replay.append(keep(draw(step)["depth"]))
+        keep(draw(1000)["depth"])  # Its memory goes to the next.
+    gpu.close()
+    for step, depth in enumerate(replay, 1):
+        assert float(abs(depth - step).max()) < 1e-3
+
+
+def test_an_export_is_not_used_again_while_a_queued_kernel_reads_it(gpu, torch):
+    _, draw = lift(gpu)
+    depth = torch.from_dlpack(draw(2)["depth"])
+    seen = depth.clone().zero_()
+    frame = draw(3)
+    torch.cuda._sleep(SLOW_CYCLES)
+    seen.copy_(depth)
+    address = depth.data_ptr()
+    del depth
+    assert torch.from_dlpack(frame["depth"]).data_ptr() == address
+    assert (seen - 2).abs().max().item() < 1e-3
+
+
+@pytest.mark.parametrize("consumer", ["default", "torch", "cupy", "unknown"])
+def test_a_view_of_the_outputs_follows_each_render_on_its_stream(gpu, torch, cupy, consumer):
+    camera, draw = lift(gpu)
+    if consumer == "cupy":
+        stream, library = cupy.cuda.Stream(non_blocking=True), cupy
+    else:
+        side = torch.cuda.default_stream() if consumer == "default" else torch.cuda.Stream()
+        stream, library = torch.cuda.stream(side), torch
+    if consumer == "unknown":
+        view = torch.from_dlpack(camera.outputs["depth"].__dlpack__(stream=side.cuda_stream))
+    with stream:
+        if consumer != "unknown":
+            view = library.from_dlpack(camera.outputs["depth"])
+        for depth in (2, 3, 4):
+            delay(gpu)
+            draw(depth)
+            assert float(abs(view - depth).max()) < 1e-3
+
+
+def test_a_stream_finds_no_picture_after_a_fault(gpu, torch):
+    camera, draw = lift(gpu)
+    view = torch.from_dlpack(camera.outputs["depth"])
+    assert not view.isnan().any().item()
+    stray = gpu.compile("""
+      [shader("compute")] [numthreads(1, 1, 1)]
+      void stray(uniform float* data, uniform uint64_t far) { data[far] = 1; }""")
+    data = gpu.buffer(shape=1)
+    delay(gpu)
+    gpu.dispatch(stray, 1, {"data": data, "far": 1 << 34})
+    draw(2)
+    assert view.isnan().all().item()
+    with pytest.raises(kiln.Error, match="stray"):
+        draw(3)
+    gpu.resume()
+    draw(3)
+    assert (view - 3).abs().max().item() < 1e-3
 
 
 @pytest.mark.parametrize("maker", ["default", "torch", "cupy", "warp"])

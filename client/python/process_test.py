@@ -49,10 +49,10 @@ def test_ctrl_c_ends_a_wait_and_leaves_the_session_usable(session, worker_stoppe
     assert small.numpy() == 7
 
 
-def test_closing_ends_the_wait_of_another_thread(kiln_session, worker_stopped):
+def test_aborting_ends_the_wait_of_another_thread(kiln_session, worker_stopped):
     with worker_stopped(), ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(kiln_session.wait)
-        kiln_session.close()
+        kiln_session.abort()
         with pytest.raises(kiln.Error, match="closed"):
             waiting.result()
 

@@ -123,16 +123,6 @@ def test_a_graph_renders_and_uses_the_picture(session, saxpy):
     assert centres(frame["depth"]) == centres(camera.outputs["depth"]) == pytest.approx([5])
 
 
-def test_a_view_of_a_frame_shows_the_next(kiln_session):
-    scene = kiln_session.scene()
-    camera = overhead_camera(scene)
-    view = np.from_dlpack(camera.render()["label"])
-    assert (view == -1).all()
-    scene.add_plane(label=8)
-    camera.render().wait()
-    assert (view == 8).all()
-
-
 def test_a_model_file_with_a_missing_material_warns_and_draws(session, tmp_path):
     path = tmp_path / "lid.obj"
     corners = "".join(f"v {x} {y} {z}\n" for x, y, z in SQUARE)

@@ -119,7 +119,7 @@ void MakeLargeScene(Session session, uint32_t instances) {
   // This one goes with its session.
   const Scene scene = Must(session.CreateScene({}));
   Must(scene.AddAll(balls));
-  session.Close();
+  Must(session.Close());
 }
 
 Samples GraphAndWait(const Session& session, int count, bool unchecked) {

@@ -86,6 +86,16 @@ void KillWorker(const Session& session) {
   }
 }
 
+std::vector<uint32_t> WordsIn(const View& view, const Session& reader) {
+  if (!view.gpu()) {
+    return {static_cast<uint32_t*>(view.data()),
+            static_cast<uint32_t*>(view.data()) + (view.size_bytes() / 4)};
+  }
+  const Buffer copy = Ok(reader.CreateBuffer(view.size_bytes()));
+  Ok(copy.WriteFromGpu({*view.gpu(), view.data(), view.size_bytes()}));
+  return Ok(copy.Read<uint32_t>());
+}
+
 std::map<std::string, uint64_t> DriverCallsOf(const Session& session,
                                               const std::function<void()>& work) {
   auto before = Ok(session.GetStatistics()).driver_calls();

@@ -49,6 +49,9 @@ v1::Adapter ListingOf(const Session& session);
 // Returns once the daemon has noticed.
 void KillWorker(const Session& session);
 
+// A view on a GPU is read by writing it to a buffer of `reader`, after the process's GPU streams.
+std::vector<uint32_t> WordsIn(const View& view, const Session& reader);
+
 // The calls that the worker's driver got while `work` ran, but for those that only look.
 std::map<std::string, uint64_t> DriverCallsOf(const Session& session,
                                               const std::function<void()>& work);

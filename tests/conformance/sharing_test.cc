@@ -164,17 +164,6 @@ TEST_CASE("a large write leaves an earlier failure for the next read") {
   CHECK(Same(Ok(buffer.Read<uint32_t>()), words));
 }
 
-// A view on a GPU is read by writing it to a buffer of `reader`.
-std::vector<uint32_t> WordsIn(const View& view, const Session& reader) {
-  if (!view.gpu()) {
-    return {static_cast<uint32_t*>(view.data()),
-            static_cast<uint32_t*>(view.data()) + (view.size_bytes() / 4)};
-  }
-  const Buffer copy = Ok(reader.CreateBuffer(view.size_bytes()));
-  Ok(copy.WriteFromGpu({*view.gpu(), view.data(), view.size_bytes()}));
-  return Ok(copy.Read<uint32_t>());
-}
-
 TEST_CASE("a view is the buffer's own memory, and outlives its buffer, worker and session") {
   const Target target = GENERATE(from_range(Targets(/*remote_too=*/false)));
   const bool read_remotely = GENERATE(false, true);
@@ -194,7 +183,7 @@ TEST_CASE("a view is the buffer's own memory, and outlives its buffer, worker an
   buffer.reset();
   const Buffer successor = Ok(session.CreateBufferFrom(std::array{8U, 9U}));
   Ok(session.Wait());
-  session.Close();
+  Ok(session.Close());
   CHECK(WordsIn(view, reader) == std::vector{3U, 3U});
 }
 
@@ -236,7 +225,7 @@ TEST_CASE("a GPU's stream waits in place of the caller, until the work ends in a
   std::jthread ender([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For a read that does not wait.
     ended = true;
-    if (ending == "closed") return session.Close();
+    if (ending == "closed") return session.Abort();
     kill(worker, ending == "done" ? SIGCONT : SIGKILL);
   });
   const std::vector<uint32_t> seen = WordsIn(view, reader);
@@ -265,7 +254,7 @@ TEST_CASE("a GPU's stream is let go when the work that it waits for is lost") {
 
 TEST_CASE("a failure that only a GPU's stream waited for is raised once") {
   ON_EVERY_ADAPTER(session);
-  const std::string_view raiser = GENERATE("hold", "session", "ticket");
+  const std::string_view raiser = GENERATE("fill", "write", "hold", "session", "ticket");
   CAPTURE(raiser);
   const Kernel saxpy = Ok(Compile(session, kSaxpy));
   const Buffer x = Ok(session.CreateBuffer(4));
@@ -274,7 +263,9 @@ TEST_CASE("a failure that only a GPU's stream waited for is raised once") {
   absl::Status status = session.HoldGpuStream(nullptr);
   CHECK(status.ok() == view.gpu().has_value());
   if (status.ok()) {
-    Ok(session.Fill(x, 0));  // Which follows the stream's wait.
+    WordsIn(view, Open({"cpu"}));  // Which follows the stream's wait.
+    if (raiser == "fill") status = session.Fill(x, 0).status();
+    if (raiser == "write") status = x.Write(std::array{0});
     if (raiser == "hold") status = session.HoldGpuStream(nullptr);
     if (raiser == "session") status = session.Wait();
     if (raiser == "ticket") status = ticket.Wait().status();

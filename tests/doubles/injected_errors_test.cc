@@ -48,7 +48,7 @@ TEST_CASE("a context that is lost while a session is taken on does not end the s
   for (int i = 0; i < 5; ++i) {
     Session earlier = Ok(Connect({.address = daemon.address()}));
     Ok(earlier.Wait());
-    earlier.Close();
+    Ok(earlier.Close());
   }
   while (Ok(ListSessions(daemon.address())).sessions_size() != 0) std::this_thread::yield();
 

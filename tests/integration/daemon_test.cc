@@ -67,7 +67,7 @@ TEST_CASE("memory that one session lets go of serves another") {
   Ok(second.Wait());
 
   const Buffer abandoned = Ok(first.CreateBuffer(48 << 20));
-  first.Close();
+  Ok(first.Close());
   CheckFails(abandoned.Read<int>(), kFailedPrecondition, {"closed"});
   Eventually([&] { return second.CreateBuffer(48 << 20).ok(); });
   CHECK(Ok(kept.Read<int>()) == std::vector{42});

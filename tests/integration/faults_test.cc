@@ -153,7 +153,7 @@ TEST_CASE("SIGTERM refuses new sessions, and lets the old ones finish") {
   }
   actor.LetGo();
   CHECK(actor.runs() == 1);
-  actor.session.Close();
+  Ok(actor.session.Close());
   CHECK(WaitForEvents(process.get(), POLLIN, kNoDeadline));
 }
 

@@ -244,6 +244,24 @@ def test_a_leased_session_outlives_its_worker(address):
     assert call(address, "Device/Wait", session=session) == {"done": True}
 
 
+def test_an_event_whose_record_was_lost_is_not_reached(address):
+    session, _ = start_slow_overrun(address)
+    event = call(address, "Device/CreateEvent", session=session, label="filled")["event"]
+    record = {"session": session, "commands": [{"record_event": {"event": event}}]}
+    call(address, "Device/Submit", **record)
+    os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)
+    assert "SIGKILL" in refusal(address, "Device/Wait", session=session)
+    call(address, "Device/ResumeSession", session=session)
+    for method, request in [
+        ("Wait", {"event": event}),
+        ("Submit", {"commands": [{"wait_event": {"event": event}}]}),
+    ]:
+        said = refusal(address, f"Device/{method}", session=session, **request)
+        assert re.search("Aborted.*'filled'.*lost", said)
+    call(address, "Device/Submit", **record)
+    assert call(address, "Device/Wait", session=session, event=event) == {"done": True}
+
+
 @pytest.fixture
 def replace_worker(socket_path):
     """A function that swaps a live session's worker for a script, and gives address and session."""

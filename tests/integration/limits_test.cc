@@ -119,7 +119,7 @@ TEST_CASE("sessions, objects, streams and descriptors are limited, and come back
   Ok(RestartAdapter("cpu:0", daemon.address()));
   Eventually([&] { return Ok(ListAdapters(daemon.address())).adapters(0).restarts() == 1; });
   CheckFails(first.CreateEvent(), kResourceExhausted, {"4 objects"});
-  first.Close();
+  Ok(first.Close());
   Eventually([&] { return second.CreateBuffer(1).ok(); });
   Eventually([&] { return Connect({.address = daemon.address()}).ok(); });
 }

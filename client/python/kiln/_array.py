@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kiln import _checks, _client_capture, _dlpack, _native
+from kiln import _checks, _client_capture, _dlpack, _gpu_streams, _native
 from kiln._errors import ExportError, InvalidArgumentError
+from kiln._gpu_streams import Consumer
 from kiln._layout import Layout
 from kiln._work import Stream, native_stream
 
@@ -18,8 +19,15 @@ if TYPE_CHECKING:
 class Download:
     """An array on its way to the client. See `Array.numpy_async`."""
 
-    def __init__(self, session: "Session", native: _native.Download, layout: Layout) -> None:
+    def __init__(
+        self,
+        session: "Session",
+        native: _native.Download,
+        layout: Layout,
+        producer: _native.Ticket | None,
+    ) -> None:
         self._native = native
+        self._producer = producer
         self._session = session
         self._layout = layout
         self._result: NDArray[Any] | None = None
@@ -33,6 +41,8 @@ class Download:
         if self._result is None:
             _client_capture.refuse("a wait")
             memory, address = self._native.wait()
+            if self._producer is not None:
+                self._producer.wait()
             self._result = self._layout.array_at(address, memory)
         return self._result
 
@@ -40,10 +50,11 @@ class Download:
 class Array(abc.ABC):
     """What a `Buffer` and a `FrameOutput` have in common.
 
-    `torch.from_dlpack`, `jax.numpy.from_dlpack`, `cupy.asarray` and the like give a view of its own
-    memory, once the session's work has finished. A view keeps that memory alive. The session's
-    later work waits for what this process has queued on its GPU; wait for that later work before
-    you use the view again, or call `Session.hold_gpu_stream`.
+    `torch.from_dlpack`, `jax.numpy.from_dlpack`, `cupy.asarray` and the like share memory on the
+    device, which they keep alive. For a frame's output, it holds that frame for good. For a buffer
+    it is the buffer's own, once the session's work has finished, and the session's later work waits
+    for what this process has queued on its GPU. A render comes before what then reads a view of
+    `sensor.outputs`; for other work, wait for its ticket or call `Session.hold_gpu_stream`.
 
     Prefer DLPack. `__cuda_array_interface__` names no owner, so once it has been read, this object
     holds a view until it is collected, even if it is released.
@@ -55,6 +66,7 @@ class Array(abc.ABC):
     _offset_bytes = 0  # In the native buffer.
     _is_whole = True  # Whether it is all of that buffer.
     _on_host = False
+    _exported: tuple[object, int] | None = None
 
     @abc.abstractmethod
     def _memory(self) -> _native.Buffer:
@@ -67,6 +79,14 @@ class Array(abc.ABC):
     def _stream(self, stream: Stream | None) -> _native.Stream | None:
         """The stream that reads it."""
         return native_stream(stream)
+
+    def _check_read(self) -> None:
+        """Raises if what has just been read is not what this stands for."""
+        self._memory()
+
+    def _producer(self) -> _native.Ticket | None:
+        """The work whose failure spoils it."""
+        return None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,7 +121,7 @@ class Array(abc.ABC):
             memory.read(out, self._offset_bytes, ordered_on)
         else:
             out[...] = self.numpy(stream=stream)
-        self._memory()  # Another thread may have rendered over it meanwhile.
+        self._check_read()
         return out
 
     def numpy_async(self, *, stream: Stream | None = None) -> Download:
@@ -109,8 +129,8 @@ class Array(abc.ABC):
         _client_capture.refuse("a read")
         memory, ordered_on = self._memory(), self._stream(stream)
         download = memory.start_download(self._offset_bytes, self.nbytes, ordered_on)
-        self._memory()  # As in numpy.
-        return Download(self._session, download, self._layout)
+        self._memory()  # Another thread may have rendered over it meanwhile.
+        return Download(self._session, download, self._layout, self._producer())
 
     @property
     def _is_shareable(self) -> bool:
@@ -122,13 +142,11 @@ class Array(abc.ABC):
         on_device = self._is_shareable and not self._on_host
         return on_device and self._session.adapter.backend in _dlpack.DEVICE_TYPES
 
-    def _export(self) -> tuple[_native.View, int]:
-        """A view of the native buffer, and this array's address in it."""
+    def _export(self, consumer: Consumer) -> tuple[object, int]:
+        """What keeps the shared memory alive, and this array's address in it."""
         _client_capture.refuse("an export")
-        view = self._memory().export()
-        if self._is_on_gpu:
-            self._session._gpu_ordinal = view.gpu_ordinal
-        return view, view.address + self._offset_bytes
+        view = self._memory().export(consumer.ordering, consumer.handle)
+        return (consumer, view), view.address + self._offset_bytes
 
     def _why_not_shared(self) -> str:
         if self._is_shareable:
@@ -142,8 +160,8 @@ class Array(abc.ABC):
         """A copy, the same on every adapter; but a view of a host buffer, or for `copy=False`."""
         addressable = self._is_shareable and not self._is_on_gpu
         if addressable and (copy is False or (self._on_host and not copy)):
-            view, address = self._export()
-            array = self._layout.array_at(address, view)
+            owner, address = self._export(Consumer())
+            array = self._layout.array_at(address, owner)
         elif copy is False:
             raise InvalidArgumentError(self._why_not_shared(), "FAILED_PRECONDITION")
         else:
@@ -158,11 +176,12 @@ class Array(abc.ABC):
     def __dlpack_device__(self) -> tuple[int, int]:
         if not self._is_on_gpu:
             return _dlpack.HOST
-        ordinal = self._session._gpu_ordinal
-        if ordinal is None:  # Only the driver knows this process's numbering.
-            view, _ = self._export()
-            ordinal = view.gpu_ordinal or 0
-        return _dlpack.DEVICE_TYPES[self._session.adapter.backend], ordinal
+        session = self._session
+        if session._gpu_ordinal is None:  # Only the driver knows this process's numbering.
+            _client_capture.refuse("an export")
+            view = self._memory().export(_native.Ordering.by_caller, 0)
+            session._gpu_ordinal = view.gpu_ordinal or 0
+        return _dlpack.DEVICE_TYPES[session.adapter.backend], session._gpu_ordinal
 
     def __dlpack__(
         self,
@@ -172,7 +191,7 @@ class Array(abc.ABC):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:  # noqa: ANN401 (Python 3.12 has no name for a capsule's type)
-        """A DLPack capsule. The memory is ready on return, and so on whatever `stream` is."""
+        """A DLPack capsule, whose memory is ready. Renders into it are ordered on `stream`."""
         _client_capture.refuse("an export")
         _dlpack.check_exportable(self._name, self._layout)
         device = self.__dlpack_device__() if dl_device is None else (dl_device[0], dl_device[1])
@@ -188,7 +207,9 @@ class Array(abc.ABC):
             owner = array = self._copy_to_host()
             address = array.ctypes.data
         else:
-            owner, address = (self._copy_on_device() if copied else self)._export()
+            on_gpu = device != _dlpack.HOST
+            consumer = _gpu_streams.consumer_on(stream, device[1]) if on_gpu else Consumer()
+            owner, address = (self._copy_on_device() if copied else self)._export(consumer)
         versioned = max_version is not None and max_version[0] >= 1
         tensor = _dlpack.describe(address, device, self._layout)
         return _native.make_capsule(tensor, owner, versioned, copied)
@@ -197,14 +218,20 @@ class Array(abc.ABC):
         self._session.wait()
         copy = self._session.buffer(shape=self.shape, dtype=self.dtype)
         self._session.copy(self, copy)
+        self._check_read()
         return copy
+
+    def _lasting_export(self) -> int:
+        """The address of an export that lives as long as this object."""
+        self._exported = self._export(Consumer())
+        return self._exported[1]
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if not self._is_on_gpu:
             raise AttributeError(f"{self._name} is not on a GPU that this process can share")
         # The protocol has no owner: a consumer holds this object, which so must hold the view.
-        self._view, address = self._export()
+        address = self._lasting_export()
         return {
             "version": 3,
             "shape": self.shape,

@@ -13,7 +13,7 @@ from kiln._errors import InvalidArgumentError
 from kiln._layout import Layout, ShapeLike, to_dtype
 from kiln._resource import Bindable, object_name
 from kiln._sources import Data, GpuTensor, Source
-from kiln._work import Stream, native_stream
+from kiln._work import Stream, Ticket, native_stream
 
 if TYPE_CHECKING:
     from kiln._session import Session
@@ -70,8 +70,10 @@ class Buffer(Array, Bindable[_native.Buffer]):
         indices: Data = None,
         worlds: Data = None,
         stream: Stream | None = None,
-    ) -> None:
+    ) -> Ticket | None:
         """Writes after what the stream already holds. It has taken the data when it returns.
+
+        If a fault loses the write, `Session.resume` sends it again.
 
         Args:
             data: an array or tensor of this buffer's dtype, or Python numbers and lists, which are
@@ -87,8 +89,13 @@ class Buffer(Array, Bindable[_native.Buffer]):
                 each of its elements, and an index that is out of range is ignored.
             worlds: a mask if it is bool or uint8, and else indices. Refused if it could be either.
             stream: by default the session's own.
+
+        Returns:
+            A ticket, if the data is the session's own array or the device chooses the rows. Such a
+            write is a command, which is for the caller to repeat.
         """
         _client_capture.refuse("a write")
+        ticket = None
         source = _worlds.to_operand(self._session, data, self.dtype)
         given = Layout(source.shape, source.dtype)
         chosen = _worlds.select(
@@ -101,18 +108,19 @@ class Buffer(Array, Bindable[_native.Buffer]):
                     f"a write to some worlds needs rows, and takes no offset: {self._name} is "
                     f"{self._layout}"
                 )
-            chosen.write(self, source, stream)
+            ticket = chosen.write(self, source, stream)
         else:
             start = offset or 0
             offset_bytes, _ = self._layout.check_rows(self._name, start, given.rows)
             if given.row_bytes != self._layout.row_bytes:
-                _worlds.copy_rows(self[start : start + given.rows], source, stream)
+                ticket = _worlds.copy_rows(self[start : start + given.rows], source, stream)
             elif isinstance(source, Array):
-                self._copy(source, offset_bytes, native_stream(stream))
+                ticket = self._copy(source, offset_bytes, native_stream(stream))
             else:
                 self._write(source, offset_bytes, native_stream(stream))
         if self._on_host and not self._session._is_capturing:
             self._settle(native_stream(stream))
+        return ticket
 
     def _check_takes(self, data: Layout, *, whole: bool) -> None:
         self._layout.check_takes(self._name, data, whole=whole)
@@ -121,8 +129,8 @@ class Buffer(Array, Bindable[_native.Buffer]):
         """Waits for the stream, so that host memory shows what was written."""
         self._native.read(bytearray(), 0, stream)
 
-    def _copy(self, source: Array, offset_bytes: int, stream: _native.Stream | None) -> None:
-        self._session._native.copy(
+    def _copy(self, source: Array, offset_bytes: int, stream: _native.Stream | None) -> Ticket:
+        ticket = self._session._native.copy(
             source._operand(),
             source._offset_bytes,
             self._native,
@@ -132,6 +140,7 @@ class Buffer(Array, Bindable[_native.Buffer]):
             timed=False,
             label="",
         )
+        return Ticket(self._session, ticket)
 
     def _write(self, source: Source, offset_bytes: int, stream: _native.Stream | None) -> None:
         if isinstance(source, GpuTensor):

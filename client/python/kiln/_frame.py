@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 from kiln import _client_capture, _native
 from kiln._array import Array
 from kiln._errors import Error, InvalidArgumentError
+from kiln._gpu_streams import Consumer
 from kiln._layout import Layout
 from kiln._resource import object_name
 from kiln._work import Completion, Stream, completion_from, native_stream
@@ -19,8 +20,9 @@ type NamedArrays = dict[str, tuple[_native.Buffer, Layout]]
 class Frame:
     """One render. `frame["depth"]` is an output, and its properties say what it was drawn from.
 
-    The sensor's next render overwrites it, and reading it is then an error: copy what you keep. A
-    frame that was captured is that of its graph's latest launch. Worlds that were left out show
+    Reading it is an error if its work failed or was lost, and once its sensor has rendered again.
+    What you took from it stays as it is: an array from `numpy`, a tensor from DLPack, or a `copy`.
+    A frame that was captured is that of its graph's latest launch. Worlds that were left out show
     what they did before.
     """
 
@@ -72,6 +74,16 @@ class Frame:
             raise Error(f"only a camera's frame has {name}", "NOT_FOUND")
         return FrameOutput(self, name, *self._facts[name])
 
+    def copy(self) -> "Frame":
+        """Waits for it, and gives it in buffers of its own, which no later render changes."""
+        _client_capture.refuse("a copy")
+        native = self._native.copy()
+        outputs, facts = (
+            {name: (native.buffer(name), layout) for name, (_, layout) in arrays.items()}
+            for arrays in (self._outputs, self._facts)
+        )
+        return Frame(self._session, native, outputs, facts)
+
     def wait(self) -> Completion:
         """Waits until it has been drawn."""
         _client_capture.refuse("a wait")
@@ -90,6 +102,7 @@ class FrameOutput(Array):
 
     def __init__(self, frame: Frame, name: str, buffer: _native.Buffer, layout: Layout) -> None:
         self._frame = frame._native
+        self._key = name
         self._buffer = buffer
         self._layout = layout
         self._session = frame._session
@@ -97,13 +110,28 @@ class FrameOutput(Array):
 
     def __getitem__(self, index: object) -> NoReturn:
         raise InvalidArgumentError(
-            f"{self._name} is in the daemon, and cannot be indexed: index its .numpy(), or a view "
-            "such as torch.from_dlpack gives"
+            f"{self._name} is in the daemon, and cannot be indexed: index its .numpy(), or the "
+            "tensor that torch.from_dlpack gives"
         )
 
     def _memory(self) -> _native.Buffer:
         self._frame.check_current()
         return self._buffer
+
+    def _check_read(self) -> None:
+        self._frame.check_drawn()
+
+    def _producer(self) -> _native.Ticket:
+        return self._frame.ticket()
+
+    def _export(self, consumer: Consumer) -> tuple[object, int]:
+        _client_capture.refuse("an export")
+        view = self._frame.export(self._key)
+        return view, view.address
+
+    def _lasting_export(self) -> int:
+        # Each export is a copy, which an earlier consumer may still be reading.
+        return super()._lasting_export() if self._exported is None else self._exported[1]
 
     def _operand(self) -> _native.Buffer:
         # A captured command reads whatever has been drawn when it runs.

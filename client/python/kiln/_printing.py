@@ -31,5 +31,6 @@ def _to_stdout(text: str) -> None:
 
 def deliver(listener: int, text: str) -> None:
     """The native module calls this, on the thread whose wait or read brought the text."""
-    if (found := _listeners.get(listener)) is not None:
-        found.on_print(text)
+    # The callback of a session that is being collected may have gone first.
+    found = _listeners.get(listener)
+    (_to_stdout if found is None else found.on_print)(text)

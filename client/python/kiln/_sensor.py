@@ -1,6 +1,6 @@
 """What cameras and lidars have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,7 +47,7 @@ class Sensor(Resource[_native.Sensor]):
     """
 
     outputs: dict[str, Buffer]
-    """The buffers that each frame overwrites, at fixed addresses."""
+    """The buffers that each frame overwrites, at fixed addresses. A view of one shows each."""
     mounts: Buffer
     """float32 `[worlds, 7]`: its pose on its body, which each frame reads."""
 
@@ -82,25 +82,32 @@ class Sensor(Resource[_native.Sensor]):
             timed: asks for `Completion.device_ns`.
             label: what errors and timings call the render.
         """
-        _client_capture.refuse("a render")
-        outputs, facts, native = self._outputs, self._facts, self._native
-        options = submission(stream, timed, label)
-        chosen = _worlds.select(
-            self._session,
-            self._name,
-            self.mounts.shape[0],
-            worlds=worlds,
-            mask=mask,
-            indices=indices,
-        )
-        flags = None if chosen is None else chosen.mask(stream)
-        return Frame(self._session, native.render(flags, *options), outputs, facts)
+        choice = {"mask": mask, "indices": indices, "worlds": worlds}
+        return render_together([self], choice, stream, timed, label)[0]
 
     def release(self) -> None:
         super().release()
         self._outputs, self._facts = {}, {}
         for buffer in (*self.outputs.values(), *self._settings.values()):
             buffer.release()
+
+
+def render_together(
+    sensors: Sequence[Sensor],
+    choice: Mapping[str, Data],
+    stream: Stream | None,
+    timed: bool,
+    label: str,
+) -> list[Frame]:
+    """`choice` has the keywords that choose worlds. There is at least one sensor."""
+    _client_capture.refuse("a render")
+    options = submission(stream, timed, label)
+    # Taken first, since another thread may release a sensor.
+    arrays = [(sensor._outputs, sensor._facts) for sensor in sensors]
+    natives, first = [sensor._native for sensor in sensors], sensors[0]
+    chosen = _worlds.select(first._session, first._name, first.mounts.shape[0], **choice)
+    frames = _native.render(natives, None if chosen is None else chosen.mask(stream), *options)
+    return [Frame(first._session, frame, *each) for frame, each in zip(frames, arrays, strict=True)]
 
 
 def _by_name(arrays: Iterable[_native.Array]) -> NamedArrays:

@@ -16,7 +16,7 @@ from kiln._layout import Layout
 from kiln._resource import Bindable, object_name
 from kiln._sources import Data, Source
 from kiln._texels import ChannelType, Kind, Texels
-from kiln._work import Stream, Ticket, native_stream, submission
+from kiln._work import Stream, Submission, Ticket, native_stream, submission
 
 if TYPE_CHECKING:
     from kiln._session import Session
@@ -114,7 +114,7 @@ class Texture(Bindable[_native.Texture]):
     def _write(self, source: Source, part: "_Part", stream: Stream | None) -> None:
         with self._session.buffer(shape=source.shape, dtype=self.dtype, label=self.label) as buffer:
             buffer._write(source, 0, native_stream(stream))
-            self.copy_from(buffer, level=part.level, layer=part.layer, stream=stream)
+            self._copy_in(buffer, part, submission(stream, False, ""), completes_write=True)
 
     def numpy(
         self, *, level: int = 0, layer: int | None = None, stream: Stream | None = None
@@ -140,6 +140,11 @@ class Texture(Bindable[_native.Texture]):
         _client_capture.refuse("a copy")
         part = self._part(level, layer)
         part.check_matches(checked_source(source))
+        return self._copy_in(source, part, submission(stream, timed, label), completes_write=False)
+
+    def _copy_in(
+        self, source: Array, part: "_Part", options: Submission, *, completes_write: bool
+    ) -> Ticket:
         ticket = _native.copy_to_texture(
             self._session._native,
             self._native,
@@ -147,7 +152,8 @@ class Texture(Bindable[_native.Texture]):
             part.layer,
             source._operand(),
             source._offset_bytes,
-            *submission(stream, timed, label),
+            *options,
+            completes_write,
         )
         return Ticket(self._session, ticket)
 

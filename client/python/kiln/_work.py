@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kiln import _checks, _client_capture, _native
 from kiln._errors import Error
+from kiln._gpu_streams import GpuStream as GpuStream  # noqa: PLC0414
+from kiln._gpu_streams import handle_of as gpu_stream_handle  # noqa: F401
 from kiln._resource import Resource, object_name
 
 if TYPE_CHECKING:
@@ -20,25 +22,11 @@ def native_stream(stream: Stream | None) -> _native.Stream | None:
     return None if stream is None else _checks.instance("stream", stream, Stream)._native
 
 
-# Another library's stream, or its handle. No type could list those.
-type GpuStream = Any
+# The last arguments of each native command.
+type Submission = tuple[_native.Stream | None, bool, str]
 
 
-def gpu_stream_handle(stream: GpuStream) -> int:
-    if hasattr(stream, "__cuda_stream__"):
-        _, handle = stream.__cuda_stream__()
-    else:
-        handle = getattr(stream, "cuda_stream", stream)
-    if type(handle) is int and handle in _checks.UINT64:
-        return handle
-    wanted = "a CUDA or HIP stream, such as torch.cuda.current_stream(), its handle or None"
-    raise _checks.refusal("gpu_stream", wanted, stream)
-
-
-def submission(
-    stream: Stream | None, timed: bool, label: str
-) -> tuple[_native.Stream | None, bool, str]:
-    """The last arguments of each native command."""
+def submission(stream: Stream | None, timed: bool, label: str) -> Submission:
     return native_stream(stream), bool(timed), _checks.text("label", label) if label else ""
 
 
@@ -97,7 +85,7 @@ class Ticket:
 class Event(Resource[_native.Event]):
     """The place in a stream where it was last recorded. See `Session.event`.
 
-    Until then, and after its worker's death, it counts as reached.
+    Until then it counts as reached. If a fault loses that record, waiting for it raises ABORTED.
     """
 
     def record(self, *, stream: Stream | None = None) -> Ticket:

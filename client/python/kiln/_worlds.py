@@ -12,7 +12,7 @@ from kiln._array import Array
 from kiln._errors import Error, InvalidArgumentError
 from kiln._layout import Layout
 from kiln._sources import Data, Source
-from kiln._work import Stream, native_stream, submission
+from kiln._work import Stream, Ticket, native_stream, submission
 from kiln._world_choice import Choice, given_keyword
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ class Selection:
         integers = _in_daemon(self._session, given, stream)
         return _converted(integers, "to_indices", np.uint32, stream, largest=largest)
 
-    def write(self, destination: "Buffer", data: Operand, stream: Stream | None) -> None:
+    def write(self, destination: "Buffer", data: Operand, stream: Stream | None) -> Ticket | None:
         """`data` has rows that `destination` takes: one for every world, or each that is chosen."""
         listed, rows = self.listed, data.shape[0]
         indices: Operand | None = None
@@ -143,10 +143,13 @@ class Selection:
             self._check_rows(rows, self._count, len(listed))
             if isinstance(data, np.ndarray):
                 data, indices = data[listed], listed
+        on_host = listed is not None
         if indices is None:
-            copy_rows(destination, data, stream, mask=self.mask(stream))
-        elif indices.shape[0]:
-            copy_rows(destination, data, stream, indices=self._indices(indices, stream))
+            return copy_rows(destination, data, stream, mask=self.mask(stream), chosen_here=on_host)
+        if indices.shape[0] == 0:
+            return None
+        chosen = self._indices(indices, stream)
+        return copy_rows(destination, data, stream, indices=chosen, chosen_here=on_host)
 
     def _check_rows(self, rows: int, *allowed: int) -> None:
         if rows not in allowed:
@@ -172,13 +175,19 @@ def copy_rows(
     *,
     mask: _native.Buffer | None = None,
     indices: _native.Buffer | None = None,
-) -> None:
-    """Rows that are shorter than the destination's go to the start of each."""
+    chosen_here: bool = True,
+) -> Ticket | None:
+    """Rows that are shorter than the destination's go to the start of each.
+
+    The client can repeat a lost copy only if it supplied the data and chose the rows. Otherwise the
+    caller gets the ticket.
+    """
     row_bytes = Layout(data.shape, data.dtype).row_bytes
     if row_bytes == 0 or destination.nbytes == 0:
-        return
+        return None
+    is_repeatable = chosen_here and not isinstance(data, Array)
     source = _in_daemon(destination._session, data, stream)
-    _native.copy_rows(
+    ticket = _native.copy_rows(
         destination._session._native,
         source._operand(),
         source._offset_bytes,
@@ -190,4 +199,6 @@ def copy_rows(
         mask,
         indices,
         native_stream(stream),
+        completes_write=is_repeatable,
     )
+    return None if is_repeatable else Ticket(destination._session, ticket)

@@ -43,6 +43,10 @@ void BindCreation(nb::module_& module) {
 }
 
 void BindResults(nb::module_& module) {
+  nb::enum_<ViewOptions::Ordering>(module, "Ordering")
+      .value("hold_stream", ViewOptions::Ordering::kHoldStream)
+      .value("wait", ViewOptions::Ordering::kWait)
+      .value("by_caller", ViewOptions::Ordering::kByCaller);
   nb::class_<Owned<View>>(module, "View")
       .def_prop_ro("address",
                    [](const Owned<View>& self) { return std::bit_cast<uintptr_t>(self->data()); })
@@ -80,17 +84,19 @@ void BindCopyRows(nb::module_& module) {
       [](const Owned<Session>& session, const Owned<Buffer>& source, uint64_t source_offset,
          uint64_t row_bytes, const Owned<Buffer>& destination, uint64_t destination_offset,
          uint64_t pitch_bytes, uint32_t rows, const Owned<Buffer>* mask,
-         const Owned<Buffer>* indices, const Owned<Stream>* stream) {
-        Call([&] {
+         const Owned<Buffer>* indices, const Owned<Stream>* stream, bool completes_write) {
+        return Call([&] {
           RowCopy copy = {source_offset, row_bytes, destination_offset, pitch_bytes, rows};
           if (mask != nullptr) copy.mask = **mask;
           if (indices != nullptr) copy.indices = **indices;
-          return session->CopyRows(*source, *destination, copy, {.stream = StreamOf(stream)});
+          return session->CopyRows(
+              *source, *destination, copy,
+              {.stream = StreamOf(stream), .completes_write = completes_write});
         });
       },
       "session"_a, "source"_a, "source_offset"_a, "row_bytes"_a, "destination"_a,
       "destination_offset"_a, "pitch_bytes"_a, "rows"_a, "mask"_a.none(), "indices"_a.none(),
-      "stream"_a.none());
+      "stream"_a.none(), "completes_write"_a);
 }
 
 }  // namespace
@@ -144,7 +150,13 @@ void BindBuffer(nb::module_& module) {
                 [&] { return self->StartDownload({offset, StreamOf(stream)}, size_bytes); });
           },
           "offset"_a, "size_bytes"_a, "stream"_a.none())
-      .def("export", [](Self self) { return Create([&] { return self->Export(); }); });
+      .def(
+          "export",
+          [](Self self, ViewOptions::Ordering ordering, uintptr_t gpu_stream) {
+            return Create(
+                [&] { return self->Export({ordering, std::bit_cast<void*>(gpu_stream)}); });
+          },
+          "ordering"_a, "gpu_stream"_a);
 }
 
 }  // namespace kiln::python

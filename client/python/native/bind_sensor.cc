@@ -72,7 +72,20 @@ void BindFrame(nb::module_& module) {
   using Self = const Owned<Frame>&;
   nb::class_<Owned<Frame>>(module, "Frame")
       .def("check_current", [](Self self) { Check(self->stream().status()); })
+      .def("check_drawn", [](Self self) { Call([&] { return self->CheckDrawn(); }); })
       .def("stream", [](Self self) { return Owned(Check(self->stream())); })
+      .def("ticket", [](Self self) { return Check(self->ticket()); })
+      .def(
+          "buffer",
+          [](Self self, const std::string& name) { return Owned(Check(self->Find(name)).buffer); },
+          "name"_a)
+      .def(
+          "export",
+          [](Self self, const std::string& name) {
+            return Create([&] { return self->Export(name); });
+          },
+          "name"_a)
+      .def("copy", [](Self self) { return Create([&] { return self->Copy(); }); })
       .def("wait", [](Self self) { return TimesOf(Call([&] { return self->Wait(); })); })
       .def("done", [](Self self) { return Call([&] { return self->Done(); }); });
 }
@@ -101,17 +114,21 @@ void BindSensor(nb::module_& module) {
   nb::class_<Owned<Sensor>>(module, "Sensor")
       .def("outputs", [](Self self) { return OwnedArrays(self->outputs()); })
       .def("facts", [](Self self) { return OwnedArrays(self->facts()); })
-      .def("settings", [](Self self) { return OwnedArrays(self->settings()); })
-      .def(
-          "render",
-          [](Self self, const Owned<Buffer>* mask, const Owned<Stream>* stream, bool timed,
-             const std::string& label) {
-            const SubmitOptions options = {StreamOf(stream), timed, label};
-            return Create([&] {
-              return mask != nullptr ? self->RenderWorlds(**mask, options) : self->Render(options);
-            });
-          },
-          "mask"_a.none(), "stream"_a.none(), "timed"_a, "label"_a);
+      .def("settings", [](Self self) { return OwnedArrays(self->settings()); });
+  module.def(
+      "render",
+      [](const std::vector<const Owned<Sensor>*>& given, const Owned<Buffer>* mask,
+         const Owned<Stream>* stream, bool timed, const std::string& label) {
+        std::vector<Sensor> sensors;
+        sensors.reserve(given.size());
+        for (const Owned<Sensor>* sensor : given) sensors.push_back(**sensor);
+        const std::vector<Frame> frames = Call([&] {
+          return Sensor::RenderTogether(sensors, mask != nullptr ? &**mask : nullptr,
+                                        {StreamOf(stream), timed, label});
+        });
+        return std::vector<Owned<Frame>>(frames.begin(), frames.end());
+      },
+      "sensors"_a, "mask"_a.none(), "stream"_a.none(), "timed"_a, "label"_a);
 }
 
 }  // namespace kiln::python

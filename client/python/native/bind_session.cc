@@ -227,10 +227,13 @@ void BindSession(nb::module_& module) {
       .def("resume", [](Self self) { return FieldsOf(Call([&] { return self->Resume(); })); })
       .def("statistics",
            [](Self self) { return FieldsOf(Call([&] { return self->GetStatistics(); })); })
-      .def("close", [](Self self) {
+      .def("finish_setup", [](Self self) { Call([&] { return self->FinishSetup(); }); })
+      .def("close", [](Self self) { Call([&] { return self->Close(); }); })
+      .def("abort", [](Self self) {
         const WithoutGil without_gil;
-        self->Close();
+        self->Abort();
       });
+  module.def("setup_stream", [] { return Owned(Stream::ForSetup()); });
 }
 
 }  // namespace kiln::python

@@ -52,14 +52,14 @@ void BindTextureCommands(nb::module_& module) {
       "copy_to_texture",
       [](InSession session, const Owned<Texture>& texture, uint32_t level,
          std::optional<uint32_t> layer, const Owned<Buffer>& buffer, uint64_t offset,
-         const Owned<Stream>* stream, bool timed, const std::string& label) {
+         const Owned<Stream>* stream, bool timed, const std::string& label, bool completes_write) {
         return Call([&] {
           return session->CopyToTexture(*buffer, *texture, {level, layer, offset},
-                                        {StreamOf(stream), timed, label});
+                                        {StreamOf(stream), timed, label, completes_write});
         });
       },
       "session"_a, "texture"_a, "level"_a, "layer"_a.none(), "buffer"_a, "offset"_a,
-      "stream"_a.none(), "timed"_a, "label"_a);
+      "stream"_a.none(), "timed"_a, "label"_a, "completes_write"_a);
   module.def(
       "copy_from_texture",
       [](InSession session, const Owned<Texture>& texture, uint32_t level,

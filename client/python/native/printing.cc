@@ -1,5 +1,6 @@
 #include "client/python/native/printing.h"
 
+#include <iostream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,7 +18,14 @@ thread_local std::vector<std::pair<uint64_t, std::string>> undelivered;
 }  // namespace
 
 std::function<void(std::string_view)> KeepPrintedFor(uint64_t listener) {
-  return [listener](std::string_view text) { undelivered.emplace_back(listener, text); };
+  return [listener](std::string_view text) {
+    // A session that lasts until the interpreter's end has no Python left to call.
+    if (Py_IsInitialized() == 0) {
+      std::cout << text << std::flush;
+    } else {
+      undelivered.emplace_back(listener, text);
+    }
+  };
 }
 
 void DeliverPrinted() {
