@@ -1,13 +1,14 @@
 """The checks that are too slow for every change."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tools import check_ray, workspace
+from tools import check_ray, run, workspace
 from tools.trials import archive_trial, source_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
@@ -50,7 +51,14 @@ def check_fuzzers() -> None:
 
 def check_soak() -> None:
     """Puts the CPU adapter through 1,000 faults."""
-    subprocess.check_call(["bazel", "run", "//tests/soak:kiln-soak", "--", "--adapter=cpu"])
+    soak = "//tests/soak:kiln-soak"
+    workspace.build(soak, "//:kilnd", run.SITE)
+    run.add_to_path(run.built(run.SITE))
+    painter = [sys.executable, str(workspace.ROOT / "tests" / "soak" / "painter.py")]
+    environment = os.environ | {"KILN_DAEMON": str(run.built("//:kilnd"))}
+    subprocess.check_call(
+        [run.built(soak), "--adapter=cpu", "--painter", *painter], env=environment
+    )
 
 
 def check_amd() -> None:

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   app.add_option("--faults", options.faults, "How many workers die")->capture_default_str();
   app.add_option("--clients", options.clients)->check(CLI::Range(1, 200))->capture_default_str();
   app.add_option("--seed", options.seed)->capture_default_str();
+  app.add_option("--painter", options.painter, "The command of painter.py, to check pictures too");
   app.add_flag("--pause", pause, "Instead, measure the pause that each fault gives idle clients");
   app.add_option("--memory", memory_bytes, "With --pause, what they hold in all; by default 1GiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));

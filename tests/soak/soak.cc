@@ -26,6 +26,8 @@ using namespace std::chrono_literals;
 // Whatever takes longer has hung.
 constexpr auto kPatience = 120s;
 constexpr uint64_t kFaultsBetweenRollCalls = 10;
+// Their seeds follow each other, which gives each transport one.
+constexpr size_t kPainters = 2;
 // Of tenants that come and go under one worker.
 constexpr uint64_t kLeastGenerations = 2;
 constexpr uint64_t kFaultsForEachGeneration = 50;
@@ -74,8 +76,8 @@ class Soaking {
     std::cout << Format("passed: {} faults (", options_.faults);
     for (const auto& [fault, count] : faults_)
       std::cout << Format("{}: {}; ", NameOf(fault), count);
-    std::cout << Format("clients killed: {}), {} aborts, {} rounds checked\n", killed_, aborts_,
-                        rounds_);
+    std::cout << Format("clients killed: {}), {} aborts, {} rounds checked, {} of them painted\n",
+                        killed_, aborts_, rounds_, painted_rounds_);
     return absl::OkStatus();
   }
 
@@ -116,6 +118,7 @@ class Soaking {
   }
 
   absl::Status Endure(uint64_t faults) {
+    KILN_RETURN_IF_ERROR(AddPainters());
     for (uint64_t done = 0; done < faults; ++done) {
       // A hang, which never returns to this loop, ends the soak by SIGALRM.
       alarm(2 * kPatience.count());
@@ -135,20 +138,38 @@ class Soaking {
     }
     KILN_RETURN_IF_ERROR(CallTheRoll());
     while (!tenants_.empty()) KILN_RETURN_IF_ERROR(KillTenant(0));
+    for (TenantProcess& painter : std::exchange(painters_, {})) {
+      KILN_RETURN_IF_ERROR(TakeTally(painter));
+      painted_rounds_ += painter.tally().rounds;
+    }
     return absl::OkStatus();
   }
 
   absl::Status AddTenant() {
+    const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    return Start({self, "--tenant", daemon_.address(), "--seed"}, tenants_);
+  }
+
+  // They are slow to start, so unlike tenants they last through all the faults.
+  absl::Status AddPainters() {
+    std::vector<std::string> command = options_.painter;
+    command.push_back(daemon_.address());
+    while (!options_.painter.empty() && painters_.size() < kPainters) {
+      KILN_RETURN_IF_ERROR(Start(command, painters_));
+    }
+    return absl::OkStatus();
+  }
+
+  // The command's last argument is a new seed.
+  absl::Status Start(std::vector<std::string> command, std::vector<TenantProcess>& started) {
     const uint64_t seed = (options_.seed << 32) + started_++;
+    command.push_back(std::to_string(seed));
     KILN_ASSIGN_OR_RETURN(const UniqueFd tally, CreateSharedMemory("kiln-tally", sizeof(Tally)));
     KILN_ASSIGN_OR_RETURN(Mapping memory, Mapping::Of(tally));
-    KILN_ASSIGN_OR_RETURN(
-        ChildProcess process,
-        ChildProcess::Start(
-            {.command = {std::filesystem::read_symlink("/proc/self/exe"), "--tenant",
-                         daemon_.address(), "--seed", std::to_string(seed)},
-             .descriptors = {{kParentSocketFd, tally.get()}}}));
-    tenants_.emplace_back(seed, std::move(memory), std::move(process));
+    KILN_ASSIGN_OR_RETURN(ChildProcess process,
+                          ChildProcess::Start({.command = std::move(command),
+                                               .descriptors = {{kParentSocketFd, tally.get()}}}));
+    started.emplace_back(seed, std::move(memory), std::move(process));
     return absl::OkStatus();
   }
 
@@ -157,10 +178,14 @@ class Soaking {
     return exit ? Internal("tenant {} {}", tenant.seed, exit->Describe()) : absl::OkStatus();
   }
 
+  absl::Status TakeTally(TenantProcess& tenant) {
+    rounds_ += tenant.tally().rounds;
+    aborts_ += tenant.tally().aborts;
+    return CheckAlive(tenant);
+  }
+
   absl::Status KillTenant(size_t index) {
-    KILN_RETURN_IF_ERROR(CheckAlive(tenants_[index]));
-    rounds_ += tenants_[index].tally().rounds;
-    aborts_ += tenants_[index].tally().aborts;
+    KILN_RETURN_IF_ERROR(TakeTally(tenants_[index]));
     std::swap(tenants_[index], tenants_.back());
     tenants_.pop_back();
     return absl::OkStatus();
@@ -168,14 +193,15 @@ class Soaking {
 
   // Waits until each tenant has checked all of its data since the last fault.
   absl::Status CallTheRoll() {
-    std::vector<uint64_t> enough;
-    enough.reserve(tenants_.size());
-    for (const TenantProcess& tenant : tenants_) enough.push_back(tenant.tally().rounds + 2);
+    std::vector<std::pair<TenantProcess*, uint64_t>> enough;
+    for (std::vector<TenantProcess>* group : {&tenants_, &painters_}) {
+      for (TenantProcess& tenant : *group) enough.emplace_back(&tenant, tenant.tally().rounds + 2);
+    }
     const Deadline deadline = DeadlineIn(kPatience);
-    for (auto&& [tenant, rounds] : std::views::zip(tenants_, enough)) {
-      while (tenant.tally().rounds < rounds) {
-        KILN_RETURN_IF_ERROR(CheckAlive(tenant));
-        if (Clock::now() > deadline) return Internal("tenant {} stands still", tenant.seed);
+    for (const auto& [tenant, rounds] : enough) {
+      while (tenant->tally().rounds < rounds) {
+        KILN_RETURN_IF_ERROR(CheckAlive(*tenant));
+        if (Clock::now() > deadline) return Internal("tenant {} stands still", tenant->seed);
         std::this_thread::sleep_for(5ms);
       }
     }
@@ -212,10 +238,12 @@ class Soaking {
   const Saboteur& saboteur_;
   std::mt19937_64 random_;
   std::vector<TenantProcess> tenants_;
+  std::vector<TenantProcess> painters_;
   std::map<Fault, uint64_t> faults_;
   uint64_t started_ = 0;
   uint64_t killed_ = 0;
   uint64_t rounds_ = 0;
+  uint64_t painted_rounds_ = 0;
   uint64_t aborts_ = 0;
 };
 

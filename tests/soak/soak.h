@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 
@@ -12,10 +13,12 @@ struct SoakOptions {
   uint64_t faults = 1000;
   uint64_t clients = 16;
   uint64_t seed = 1;
+  // The command of painter.py, of which one runs on each transport; or empty.
+  std::vector<std::string> painter;
 };
 
 // Starts a private daemon and its tenants, each as `kiln-soak --tenant`, and kills both at random.
-// Fails on a wrong byte, a tenant that stands still, or a daemon that has grown.
+// Fails on a wrong byte or picture, a tenant that stands still, or a daemon that has grown.
 absl::Status Soak(const SoakOptions& options);
 
 // The child's side. It finds its tally on the descriptor where children find their parent.

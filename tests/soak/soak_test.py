@@ -1,6 +1,8 @@
 """A short run of each of the command's parts. `./dev check soak` is the long one."""
 
+import re
 import subprocess
+import sys
 
 
 def run(*arguments):
@@ -8,7 +10,8 @@ def run(*arguments):
 
 
 def test_a_short_soak_passes():
-    assert "passed: 12 faults" in run("--faults=12", "--clients=4")
+    said = run("--faults=12", "--clients=4", "--painter", sys.executable, "tests/soak/painter.py")
+    assert re.search(r"passed: 12 faults .* [1-9]\d* of them painted", said)
 
 
 def test_the_pause_is_measured_for_each_kind_of_fault():

@@ -31,8 +31,6 @@ struct Ledger {
   Words words;
   // The ticket of each step since the last check.
   std::vector<uint64_t> tickets;
-  // Whether a write since the last check may have been lost.
-  bool written = false;
   std::optional<View> view;
 };
 
@@ -82,11 +80,12 @@ class Tenant {
     if (session_.uses_shared_memory() && session_.adapter().backend() == "cpu") {
       KILN_ASSIGN_OR_RETURN(view, buffer.Export());
     }
-    Ledger& ledger = ledgers_.emplace_back(std::move(buffer), std::move(step), std::move(words));
-    ledger.view = std::move(view);
-    std::ranges::generate(ledger.words, std::ref(random_));
-    ledger.written = true;
-    return ledger.buffer.Write(ledger.words);
+    // Once the write has returned, no fault may lose it.
+    std::ranges::generate(words, std::ref(random_));
+    KILN_RETURN_IF_ERROR(buffer.Write(words));
+    ledgers_.emplace_back(std::move(buffer), std::move(step), std::move(words)).view =
+        std::move(view);
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Ticket> Dispatch(const Buffer& buffer) const {
@@ -109,8 +108,7 @@ class Tenant {
             found, std::span(static_cast<const uint32_t*>(ledger.view->data()), found.size()))) {
       return Internal("a view differs from its buffer");
     }
-    const bool may_hold_anything = ledger.written && first_lost != UINT64_MAX;
-    for (size_t i = 0; i < found.size() && !may_hold_anything; ++i) {
+    for (size_t i = 0; i < found.size(); ++i) {
       uint32_t word = ledger.words[i];
       for (const uint64_t ticket : ledger.tickets) {
         if (ticket >= first_lost && word == found[i]) break;
@@ -123,7 +121,6 @@ class Tenant {
     }
     ledger.words = found;
     ledger.tickets.clear();
-    ledger.written = false;
     return absl::OkStatus();
   }
 

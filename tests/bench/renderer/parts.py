@@ -19,6 +19,7 @@ from tests.bench.renderer.run import Row, Run
 PARTS = {
     "frames": "frames.measure",
     "latency": "latency.measure",
+    "exports": "exports.measure",
     "worlds": "growth.measure_worlds",
     "instances": "growth.measure_instances",
     "robot": "loading.measure_robot",

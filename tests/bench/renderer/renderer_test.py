@@ -14,7 +14,7 @@ def rows_of(folder, *arguments):
 
 def test_every_part_is_measured(tmp_path):
     status, rows = rows_of(tmp_path, "--scenes=primitives")
-    assert [row["error"] for row in rows] == [None] * 14
+    assert [row["error"] for row in rows] == [None] * 17
     assert all(row["kiln"] > 0 for row in rows)
     assert len({row["details"]["checksum"] for row in rows[:4]}) == 4
     assert len((tmp_path / "renderer.md").read_text().splitlines()) == 2 + len(rows)
