@@ -5,8 +5,11 @@
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <ranges>
+#include <utility>
 
-#include <absl/functional/function_ref.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 #include <absl/strings/str_join.h>
 
 #include "base/overloaded.h"
@@ -63,6 +66,40 @@ uint32_t ContentOffset(const v1::Signature& signature, uint32_t offset) {
   return found == signature.content_offsets().end() ? signature.argument_bytes() : found->second;
 }
 
+// Finds fields by name, each in constant time.
+class FieldIndex {
+ public:
+  explicit FieldIndex(const Fields& fields) : fields_(fields) {
+    if (fields.size() <= kMostScanned) return;
+    by_name_.reserve(fields.size());
+    for (int i = 0; i < fields.size(); ++i) by_name_.emplace(fields[i].name(), i);
+  }
+
+  std::optional<size_t> Find(std::string_view name) const {
+    if (by_name_.empty()) {
+      const auto found = std::ranges::find(fields_, name, &v1::Field::name);
+      return found != fields_.end() ? std::optional(found - fields_.begin()) : std::nullopt;
+    }
+    const auto found = by_name_.find(name);
+    return found != by_name_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  // Among so few, looking at each is quicker than making a table.
+  static constexpr int kMostScanned = 16;
+
+ private:
+  const Fields& fields_;
+  absl::flat_hash_map<std::string_view, int> by_name_;
+};
+
+absl::Status NotAmong(const Fields& fields, std::string_view name, const Path* owner) {
+  const auto append = [](std::string* text, const v1::Field& field) { *text += field.name(); };
+  return InvalidArgument(
+      "{} is not among {} ({})", Quoted(name),
+      owner != nullptr ? Format("the fields of '{}'", owner->ToString()) : "its parameters",
+      absl::StrJoin(fields, ", ", append));
+}
+
 // Writes arguments into one block.
 class Packer {
  public:
@@ -77,29 +114,23 @@ class Packer {
   // `owner` is null for the kernel's own parameters.
   absl::Status PackFields(const Fields& fields, const Arguments& given, const Path* owner,
                           size_t offset) {
+    const FieldIndex index(fields);
+    absl::InlinedVector<const Argument*, FieldIndex::kMostScanned> by_field(fields.size());
     for (const auto& [name, argument] : given) {
-      if (std::ranges::find(fields, name, &v1::Field::name) != fields.end()) continue;
-      const auto names = absl::StrJoin(
-          fields, ", ", [](std::string* out, const v1::Field& field) { *out += field.name(); });
-      return InvalidArgument(
-          "{} is not among {} ({})", Quoted(name),
-          owner != nullptr ? Format("the fields of '{}'", owner->ToString()) : "its parameters",
-          names);
+      const std::optional<size_t> found = index.Find(name);
+      if (!found) return NotAmong(fields, name, owner);
+      if (std::exchange(by_field[*found], &argument) != nullptr) {
+        return InvalidArgument("argument '{}' is given twice", Path{owner, name}.ToString());
+      }
     }
-    for (const v1::Field& field : fields) {
+    for (const auto& [field, argument] : std::views::zip(fields, by_field)) {
       const Path path = {.parent = owner, .field = field.name()};
-      const auto found = std::ranges::find(given, field.name(), &Arguments::value_type::first);
-      if (found == given.end()) {
-        if (TakesNoArgument(field.type())) continue;
+      if (argument != nullptr) {
+        KILN_RETURN_IF_ERROR(Pack({field.type(), *argument, path, offset + field.offset_bytes()}));
+      } else if (!TakesNoArgument(field.type())) {
         return InvalidArgument("argument '{}' ({}) is missing", path.ToString(),
                                field.type().name());
       }
-      if (std::ranges::contains(found + 1, given.end(), field.name(),
-                                &Arguments::value_type::first)) {
-        return InvalidArgument("argument '{}' is given twice", path.ToString());
-      }
-      KILN_RETURN_IF_ERROR(
-          Pack({field.type(), found->second, path, offset + field.offset_bytes()}));
     }
     return absl::OkStatus();
   }
@@ -114,6 +145,21 @@ class Packer {
     absl::Status Mismatch(std::string_view wanted) const {
       return InvalidArgument("argument '{}' ({}) takes {}, not {}", path.ToString(), type.name(),
                              wanted, Describe(argument));
+    }
+
+    // `kind` is "buffer" or "texture". JSON that only resembles one has been read as a struct.
+    absl::Status IsNo(std::string_view kind) const {
+      const std::string form = Format(R"({{"{}": "HANDLE"}})", kind);
+      if (const auto* fields = std::get_if<Arguments>(&argument.value())) {
+        const auto handle = std::ranges::find(*fields, kind, &Arguments::value_type::first);
+        if (handle != fields->end() && std::holds_alternative<double>(handle->second.value())) {
+          return InvalidArgument(
+              "argument '{}' gives its handle as a number, which JSON may round: give it as a "
+              "string, {}",
+              path.ToString(), form);
+        }
+      }
+      return Mismatch(Format("a {} (in JSON, {})", kind, form));
     }
   };
 
@@ -133,13 +179,13 @@ class Packer {
       case v1::Type::kPointer:
         if (const auto* buffer = std::get_if<BufferHandle>(&value)) return Store(item, *buffer);
         if (const auto* part = std::get_if<BufferArgument>(&value)) return PackView(item, *part);
-        return item.Mismatch(R"(a buffer (in JSON, {"buffer": "HANDLE"}))");
+        return item.IsNo("buffer");
       case v1::Type::kBlock:
         return Pack({item.type.block().content(), item.argument, item.path,
                      ContentOffset(signature_, item.offset)});
       case v1::Type::kTexture:
         if (const auto* view = std::get_if<TextureArgument>(&value)) return PackView(item, *view);
-        return item.Mismatch(R"(a texture (in JSON, {"texture": "HANDLE"}))");
+        return item.IsNo("texture");
       case v1::Type::kSamplerState:
         return InvalidArgument("'{}' ({}) takes no argument; give the sampler with each texture",
                                item.path.ToString(), item.type.name());
@@ -150,6 +196,18 @@ class Packer {
   }
 
   absl::Status PackView(const Item& item, const BufferArgument& argument) {
+    if (argument.type != nullptr) {
+      const Dtype& element =
+          item.type.has_buffer() ? item.type.buffer().element() : item.type.pointer().element();
+      const absl::Status fit =
+          argument.type->CheckFits(element, argument.offset, argument.size_bytes);
+      if (!fit.ok()) {
+        return InContext(Format("argument '{}' ({})", item.path.ToString(), item.type.name()), fit);
+      }
+    }
+    if (argument.offset == 0 && !argument.size_bytes && !argument.read_only) {
+      return Store(item, argument.buffer);
+    }
     v1::ArgumentViews::Buffer& view = *views_.add_buffers();
     view.set_argument_offset(item.offset);
     view.set_offset(argument.offset);

@@ -12,10 +12,12 @@
 #include <variant>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include <google/protobuf/struct.pb.h>
 
 #include "base/status.h"
 #include "kiln/v1/kernel.pb.h"
+#include "proto/array_type.h"
 
 namespace kiln {
 
@@ -26,15 +28,16 @@ using List = std::vector<Argument>;
 // A kernel's arguments, or a struct's fields: Arguments{{"a", 2.0}, {"x", buffer}}.
 using Arguments = std::vector<std::pair<std::string, Argument>>;
 
-// The handle of a buffer that is passed to a kernel.
+// The handle of a buffer that is passed to a kernel, as bytes.
 enum class BufferHandle : uint64_t {};
 
-// A part of a buffer, which the kernel sees as the whole.
+// A buffer, or a part of one, which the kernel sees as the whole.
 struct BufferArgument {
   BufferHandle buffer = {};
   uint64_t offset = 0;
   std::optional<uint64_t> size_bytes;  // If absent, all the rest.
   bool read_only = false;              // Refused where the kernel could write.
+  SharedArrayType type;                // Of the whole buffer. It must fit the parameter's elements.
 };
 
 enum class TextureHandle : uint64_t {};
@@ -64,7 +67,7 @@ class Argument {
   template <std::floating_point Float>
   Argument(Float value) : value_(double{value}) {}
   Argument(BufferHandle buffer) : value_(buffer) {}
-  Argument(BufferArgument buffer) : value_(buffer) {}
+  Argument(BufferArgument buffer) : value_(std::move(buffer)) {}
   Argument(TextureArgument texture) : value_(std::move(texture)) {}
   Argument(List elements) : value_(std::move(elements)) {}
   Argument(Arguments fields) : value_(std::move(fields)) {}
@@ -79,8 +82,12 @@ class Argument {
   Value value_;
 };
 
-// Reads Command.Dispatch.args.
-absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& args);
+using FindArrayType = absl::FunctionRef<SharedArrayType(BufferHandle)>;
+
+// Reads Command.Dispatch.args. `type_of` says what each buffer holds: by default, bytes.
+absl::StatusOr<Arguments> ArgumentsFromProto(
+    const google::protobuf::Struct& args,
+    FindArrayType type_of = [](BufferHandle /*buffer*/) { return nullptr; });
 
 // Makes Command.Dispatch.packed_args. INVALID_ARGUMENT unless there is exactly one argument of the
 // right type for each parameter, apart from a SamplerState, which takes none.

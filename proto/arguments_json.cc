@@ -39,7 +39,7 @@ class ResourceObject {
     return match;
   }
 
-  absl::StatusOr<Argument> ToBuffer() const {
+  absl::StatusOr<Argument> ToBuffer(FindArrayType type_of) const {
     BufferArgument buffer = {.buffer = BufferHandle{handle_}};
     KILN_ASSIGN_OR_RETURN(const auto offset, Count<uint64_t>("offset"));
     buffer.offset = offset.value_or(0);
@@ -47,6 +47,12 @@ class ResourceObject {
     if (const auto* flag = Find("read_only")) {
       if (!flag->has_bool_value()) return InvalidArgument("read_only takes true or false");
       buffer.read_only = flag->bool_value();
+    }
+    if (const auto* name = Find("dtype")) {
+      KILN_ASSIGN_OR_RETURN(Dtype dtype, DtypeNamed(name->string_value()));
+      buffer.type = std::make_shared<const ArrayType>(std::move(dtype));
+    } else {
+      buffer.type = type_of(buffer.buffer);
     }
     return buffer;
   }
@@ -120,14 +126,14 @@ class ResourceObject {
 };
 
 // Protocol buffers bound the depth of this recursion when they parse.
-absl::StatusOr<Argument> FromValue(const google::protobuf::Value& value) {
+absl::StatusOr<Argument> FromValue(const google::protobuf::Value& value, FindArrayType type_of) {
   if (value.has_bool_value()) return value.bool_value();
   if (value.has_number_value()) return value.number_value();
   if (value.has_string_value()) return FromText(value.string_value());
   if (value.has_list_value()) {
     List elements;
     for (const google::protobuf::Value& element : value.list_value().values()) {
-      KILN_ASSIGN_OR_RETURN(Argument converted, FromValue(element));
+      KILN_ASSIGN_OR_RETURN(Argument converted, FromValue(element, type_of));
       elements.push_back(std::move(converted));
     }
     return elements;
@@ -136,22 +142,23 @@ absl::StatusOr<Argument> FromValue(const google::protobuf::Value& value) {
 
   const google::protobuf::Struct& object = value.struct_value();
   if (const auto buffer =
-          ResourceObject::Match(object, "buffer", {"offset", "size_bytes", "read_only"})) {
-    return buffer->ToBuffer();
+          ResourceObject::Match(object, "buffer", {"offset", "size_bytes", "read_only", "dtype"})) {
+    return buffer->ToBuffer(type_of);
   }
   if (const auto texture =
           ResourceObject::Match(object, "texture", {"level", "filter", "mip_filter", "address"})) {
     return texture->ToTexture();
   }
-  return ArgumentsFromProto(object);
+  return ArgumentsFromProto(object, type_of);
 }
 
 }  // namespace
 
-absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& args) {
+absl::StatusOr<Arguments> ArgumentsFromProto(const google::protobuf::Struct& args,
+                                             FindArrayType type_of) {
   Arguments arguments;
   for (const auto& [name, value] : args.fields()) {
-    absl::StatusOr<Argument> argument = FromValue(value);
+    absl::StatusOr<Argument> argument = FromValue(value, type_of);
     if (!argument.ok()) return InContext(Format("argument {}", Quoted(name)), argument.status());
     arguments.emplace_back(name, *std::move(argument));
   }

@@ -1,6 +1,7 @@
 #include "client/cpp/graph.h"
 
-#include <algorithm>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "base/text.h"
 #include "client/cpp/connection.h"
@@ -9,13 +10,14 @@
 namespace kiln {
 namespace {
 
-Arguments Merged(const Arguments& captured, Arguments changed) {
+Arguments Merged(const Arguments& captured, const Arguments& changed) {
+  absl::flat_hash_set<std::string_view> names;
+  for (const auto& [name, argument] : changed) names.insert(name);
+  Arguments merged = changed;
   for (const auto& argument : captured) {
-    if (!std::ranges::contains(changed, argument.first, &Arguments::value_type::first)) {
-      changed.push_back(argument);
-    }
+    if (!names.contains(argument.first)) merged.push_back(argument);
   }
-  return changed;
+  return merged;
 }
 
 }  // namespace
@@ -23,7 +25,7 @@ Arguments Merged(const Arguments& captured, Arguments changed) {
 struct Graph::Content {
   std::string name;
   Effects effects;
-  std::vector<LabelledDispatch> dispatches;
+  absl::flat_hash_map<std::string, LabelledDispatch> dispatches;
 };
 
 absl::StatusOr<Ticket> Graph::Launch(const SubmitOptions& options) const {
@@ -38,15 +40,21 @@ absl::StatusOr<Ticket> Graph::LaunchWith(const std::vector<StepChange>& changes,
   v1::Command command;
   command.mutable_launch_graph()->set_graph(handle());
   Effects effects = content_->effects;
+  if (!effects.mirrored.empty()) {
+    absl::flat_hash_set<std::string_view> changed;
+    for (const StepChange& change : changes) changed.insert(change.step);
+    std::erase_if(effects.mirrored,
+                  [&](const MirrorUse& use) { return changed.contains(use.step); });
+  }
   for (const auto& [step, args, threads] : changes) {
-    const auto captured = std::ranges::find(content_->dispatches, step, &LabelledDispatch::label);
-    if (captured == content_->dispatches.end()) {
+    const auto found = content_->dispatches.find(step);
+    if (found == content_->dispatches.end()) {
       return InvalidArgument("{} has no dispatch with the label {}", content_->name, Quoted(step));
     }
-    const v1::Signature& signature = captured->kernel.signature();
-    absl::StatusOr<std::string> packed = PackArguments(signature, Merged(captured->args, args));
+    const LabelledDispatch& captured = found->second;
+    const v1::Signature& signature = captured.kernel.signature();
+    absl::StatusOr<std::string> packed = PackArguments(signature, Merged(captured.args, args));
     if (!packed.ok()) return InContext(ObjectName("step", step), packed.status());
-    std::erase_if(effects.mirrored, [&](const MirrorUse& use) { return use.step == step; });
     connection.NoteUses(effects, signature, *packed);
 
     v1::Command::LaunchGraph::Change& change = *command.mutable_launch_graph()->add_changes();
@@ -81,10 +89,13 @@ absl::StatusOr<Graph> Capture::End(std::string_view label) {
   *request.mutable_create_graph() = std::move(recording.request);
   request.mutable_create_graph()->set_label(label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
+  auto content =
+      std::make_shared<Graph::Content>(ObjectName("graph", label), std::move(recording.effects));
+  for (LabelledDispatch& dispatch : recording.dispatches) {
+    content->dispatches.try_emplace(std::string(dispatch.label), std::move(dispatch));
+  }
   return Graph(std::make_shared<Handle>(connection, reply.create_graph().graph()),
-               std::make_shared<const Graph::Content>(ObjectName("graph", label),
-                                                      std::move(recording.effects),
-                                                      std::move(recording.dispatches)));
+               std::move(content));
 }
 
 }  // namespace kiln

@@ -9,6 +9,7 @@
 
 #include "base/byte_range.h"
 #include "base/text.h"
+#include "proto/array_type.h"
 #include "server/runtime/slab_pool.h"
 
 namespace kiln::runtime {
@@ -20,13 +21,15 @@ class Buffer {
   // Its content is undefined. A `place` puts back the buffer that an earlier process had there.
   static absl::StatusOr<std::shared_ptr<const Buffer>> Create(SlabPool& pool, uint64_t size_bytes,
                                                               std::string_view label,
-                                                              uint64_t place = 0) {
+                                                              uint64_t place = 0,
+                                                              SharedArrayType type = nullptr) {
     std::string name = ObjectName("buffer", label);
     const auto block = place == 0 ? pool.Allocate(size_bytes) : pool.Claim(place, size_bytes);
     if (!block.ok()) {
       return InContext(Format("cannot make {} of {} bytes", name, size_bytes), block.status());
     }
-    return std::shared_ptr<const Buffer>(new Buffer(pool, *block, size_bytes, std::move(name)));
+    return std::shared_ptr<const Buffer>(
+        new Buffer(pool, *block, size_bytes, std::move(name), std::move(type)));
   }
 
   Buffer(const Buffer&) = delete;
@@ -48,20 +51,30 @@ class Buffer {
   uint64_t offset_in_slab() const { return block_.address - slab_.range.address; }
   uint64_t size_bytes() const { return size_bytes_; }
   const std::string& name() const { return name_; }
+  const SharedArrayType& type() const { return type_; }
+
+  // See ArrayType::CheckFits.
+  absl::Status CheckHolds(const Dtype& elements) const {
+    const absl::Status status = type_ != nullptr ? type_->CheckFits(elements) : absl::OkStatus();
+    return status.ok() ? status : InContext(name_, status);
+  }
 
  private:
-  Buffer(SlabPool& pool, SlabPool::Range block, uint64_t size_bytes, std::string name)
+  Buffer(SlabPool& pool, SlabPool::Range block, uint64_t size_bytes, std::string name,
+         SharedArrayType type)
       : pool_(pool),
         slab_(pool.SlabOf(block)),
         block_(block),
         size_bytes_(size_bytes),
-        name_(std::move(name)) {}
+        name_(std::move(name)),
+        type_(std::move(type)) {}
 
   SlabPool& pool_;
   const SlabPool::Slab& slab_;
   SlabPool::Range block_;
   uint64_t size_bytes_;
   std::string name_;
+  SharedArrayType type_;
   mutable bool leaving_ = false;
 };
 

@@ -8,21 +8,20 @@
 #include <utility>
 
 #include "base/byte_range.h"
+#include "proto/argument_views.h"
 
 namespace kiln::runtime {
 namespace {
 
 // The least that any back end allows.
 constexpr std::array<uint64_t, 3> kMaxGroups = {(uint64_t{1} << 31) - 1, 65535, 65535};
-// Thread ids are 32 bits wide.
-constexpr uint64_t kMaxThreads = uint64_t{1} << 32;
 
 absl::StatusOr<std::array<uint32_t, 3>> GroupsFor(const Kernel& kernel,
                                                   std::array<uint64_t, 3> threads) {
   std::array<uint32_t, 3> groups = {};
   for (size_t axis = 0; axis < groups.size(); ++axis) {
     const uint64_t size = kernel.group_size[axis];
-    const uint64_t limit = std::min(kMaxGroups[axis], kMaxThreads / size) * size;
+    const uint64_t limit = std::min(kMaxGroups[axis], kernel.max_threads_per_axis / size) * size;
     if (threads[axis] > limit) {
       return InvalidArgument("{}: {} threads along {} exceed the limit of {}", kernel.name,
                              threads[axis], "xyz"[axis], limit);
@@ -66,17 +65,13 @@ class Binder {
  public:
   explicit Binder(Dispatch& dispatch) : dispatch_(dispatch) {}
 
-  bool ReadViews(std::string_view serialized) {
-    return serialized.empty() || views_.ParseFromString(serialized);
-  }
-  bool UsedEveryView() const {
-    return used_views_ == views_.buffers_size() + views_.textures_size();
-  }
+  bool ReadViews(std::string_view serialized) { return views_.Parse(serialized); }
+  bool UsedEveryView() const { return views_.FoundAll(); }
 
   absl::Status Bind(const BufferSlot& slot, Dispatch::FindBuffer find) {
     KILN_ASSIGN_OR_RETURN(SharedBuffer buffer, find(Load<BufferHandle>(slot.offset_bytes)));
     KILN_ASSIGN_OR_RETURN(const BufferSpan span,
-                          SpanFor(slot, buffer, ViewAt(views_.buffers(), slot.offset_bytes)));
+                          SpanFor(slot, buffer, views_.BufferAt(slot.offset_bytes)));
     Store(slot.offset_bytes, span.address());
     if (slot.element_bytes != 0) {
       Store(slot.offset_bytes + sizeof(backends::DeviceAddress),
@@ -88,9 +83,8 @@ class Binder {
 
   absl::Status Bind(const TextureSlot& slot, Dispatch::FindTexture find) {
     KILN_ASSIGN_OR_RETURN(auto texture, find(Load<TextureHandle>(slot.offset_bytes)));
-    KILN_ASSIGN_OR_RETURN(
-        const backends::TextureDescriptor descriptor,
-        BindTexture(slot.type, *texture, ViewAt(views_.textures(), slot.offset_bytes)));
+    KILN_ASSIGN_OR_RETURN(const backends::TextureDescriptor descriptor,
+                          BindTexture(slot.type, *texture, views_.TextureAt(slot.offset_bytes)));
     Store(slot.offset_bytes, uint64_t{slot.descriptor_offset_bytes});
     Store(slot.descriptor_offset_bytes, descriptor);
     dispatch_.textures.push_back(std::move(texture));
@@ -105,14 +99,6 @@ class Binder {
   }
 
  private:
-  template <typename View>
-  const View& ViewAt(const google::protobuf::RepeatedPtrField<View>& views, uint32_t offset) {
-    const auto found = std::ranges::find(views, offset, &View::argument_offset);
-    if (found == views.end()) return View::default_instance();
-    ++used_views_;
-    return *found;
-  }
-
   template <typename Value>
   Value Load(size_t offset) const {
     Value value = {};
@@ -126,8 +112,7 @@ class Binder {
   }
 
   Dispatch& dispatch_;
-  v1::ArgumentViews views_;
-  int used_views_ = 0;
+  ArgumentViews views_;
 };
 
 }  // namespace

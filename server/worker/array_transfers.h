@@ -41,6 +41,7 @@ class ArrayReader {
   template <typename Row>
   absl::StatusOr<uint64_t> Count(uint64_t handle, std::string_view what, uint64_t most) const {
     KILN_ASSIGN_OR_RETURN(const auto buffer, Find(handle));
+    KILN_RETURN_IF_ERROR(buffer->CheckHolds(DtypeOf<Row>()));
     const uint64_t size_bytes = buffer->size_bytes();
     if (size_bytes % sizeof(Row) == 0 && size_bytes / sizeof(Row) <= most)
       return size_bytes / sizeof(Row);
@@ -55,6 +56,7 @@ class ArrayReader {
                     HostRows<Row> Owner::* member, uint64_t count, uint64_t repeats = 1) {
     if (handle == 0) return absl::OkStatus();
     KILN_ASSIGN_OR_RETURN(const auto buffer, Find(handle));
+    KILN_RETURN_IF_ERROR(buffer->CheckHolds(DtypeOf<Row>()));
     if (buffer->size_bytes() != repeats * count * sizeof(Row)) {
       return InvalidArgument("{} has {} bytes, but must hold {} {} of {} bytes each",
                              buffer->name(), buffer->size_bytes(), repeats * count, what,
@@ -104,8 +106,13 @@ inline v1::Array DescribeArray(std::string_view name, std::string_view dtype,
 
 // Makes the array's buffer, which has no handle yet, and notes its key.
 inline absl::StatusOr<NewBuffer> MakeArray(Workspace& workspace, v1::Array& array) {
-  KILN_ASSIGN_OR_RETURN(NewBuffer buffer,
-                        NewBuffer::Make(workspace, array.size_bytes(), array.name()));
+  internal::Description::Buffer wanted;
+  wanted.set_size_bytes(array.size_bytes());
+  wanted.set_label(array.name());
+  wanted.set_heap(v1::HEAP_DEVICE);
+  wanted.set_dtype(array.dtype());
+  *wanted.mutable_shape() = array.shape();
+  KILN_ASSIGN_OR_RETURN(NewBuffer buffer, NewBuffer::Make(workspace, std::move(wanted)));
   array.set_buffer(buffer.object->key());
   return buffer;
 }

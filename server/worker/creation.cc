@@ -154,10 +154,17 @@ void MakeDescribedKernels(const Call& call, std::vector<v1::KernelSource> source
 
 absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_bytes,
                                           std::string_view label, v1::Heap heap) {
+  internal::Description::Buffer wanted;
+  wanted.set_heap(heap);
+  wanted.set_size_bytes(size_bytes);
+  wanted.set_label(label);
+  return Make(workspace, std::move(wanted));
+}
+
+absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace,
+                                          internal::Description::Buffer wanted) {
   internal::Description description;
-  description.mutable_buffer()->set_heap(heap);
-  description.mutable_buffer()->set_size_bytes(size_bytes);
-  description.mutable_buffer()->set_label(label);
+  *description.mutable_buffer() = std::move(wanted);
   KILN_ASSIGN_OR_RETURN(const SharedObject object, workspace.Make(std::move(description)));
   return NewBuffer{object,
                    runtime::BufferSpan::All(std::get<runtime::SharedBuffer>(object->value))};

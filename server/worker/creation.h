@@ -26,6 +26,8 @@ namespace kiln::worker {
 struct NewBuffer {
   static absl::StatusOr<NewBuffer> Make(Workspace& workspace, uint64_t size_bytes,
                                         std::string_view label, v1::Heap heap = v1::HEAP_DEVICE);
+  // One that may have a dtype.
+  static absl::StatusOr<NewBuffer> Make(Workspace& workspace, internal::Description::Buffer wanted);
 
   SharedObject object;
   runtime::BufferSpan span;

@@ -50,12 +50,19 @@ const Object* Object::FindRetired() {
   return nullptr;
 }
 
+const SharedObject* Resolver::FindIngredient(uint64_t key) const {
+  if (ingredients_by_key_.empty()) {
+    for (const SharedObject& each : ingredients_) ingredients_by_key_.emplace(each->key(), &each);
+  }
+  const auto found = ingredients_by_key_.find(key);
+  return found != ingredients_by_key_.end() ? found->second : nullptr;
+}
+
 absl::StatusOr<SharedObject> Resolver::FindOfKind(uint64_t handle, size_t kind) const {
   SharedObject object;
   if (const auto named = handles_.find(handle); named != handles_.end()) {
     object = named->second;
-  } else if (const auto ingredient = std::ranges::find(ingredients_, handle, &Object::key);
-             ingredient != ingredients_.end()) {
+  } else if (const SharedObject* ingredient = FindIngredient(handle)) {
     object = *ingredient;
   } else {
     return NotFound("this session has no {} with handle {}", Object::kKindNames[kind], handle);

@@ -116,10 +116,14 @@ class Resolver {
 
  private:
   absl::StatusOr<SharedObject> FindOfKind(uint64_t handle, size_t kind) const;
+  // Null if there is none.
+  const SharedObject* FindIngredient(uint64_t key) const;
 
   const HandleTable& handles_;
   std::span<const SharedObject> ingredients_;
   std::vector<SharedObject>* found_;
+  // Filled by the first search for one, since a graph may have thousands.
+  mutable std::unordered_map<uint64_t, const SharedObject*> ingredients_by_key_;
 };
 
 }  // namespace kiln::worker

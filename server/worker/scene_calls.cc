@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "server/render/rows.h"
 #include "server/render/world_buffers.h"
+#include "server/worker/array_transfers.h"
 #include "server/worker/asset_sweep.h"
 #include "server/worker/creation.h"
 #include "server/worker/job.h"
@@ -233,9 +234,8 @@ absl::Status CreateScene(const Call& call, const v1::CreateSceneRequest& request
   KILN_RETURN_IF_ERROR(CheckLabel(request.label()));
   KILN_ASSIGN_OR_RETURN(const render::Scene::Options options,
                         CheckScene(request, workspace.limits()));
-  KILN_ASSIGN_OR_RETURN(
-      const NewBuffer poses,
-      NewBuffer::Make(workspace, sizeof(render::Pose) * options.worlds * options.bodies, "poses"));
+  v1::Array array = DescribeArray("poses", "float32", {options.worlds, options.bodies, 7});
+  KILN_ASSIGN_OR_RETURN(const NewBuffer poses, MakeArray(workspace, array));
   internal::Description description;
   *description.mutable_scene()->mutable_request() = request;
   description.mutable_scene()->set_poses(poses.object->key());

@@ -1,4 +1,5 @@
 #include <memory>
+#include <random>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,6 +16,16 @@ namespace {
 
 using render::Feature;
 using SensorDescription = internal::Description::Sensor;
+
+// The seed goes into the sensor's description, and so outlives the worker.
+template <typename Request>
+Request WithSeed(Request request) {
+  if (request.has_noise() && !request.noise().has_seed()) {
+    std::random_device entropy;
+    request.mutable_noise()->set_seed(std::uniform_int_distribution<uint64_t>()(entropy));
+  }
+  return request;
+}
 
 // Makes a sensor's buffers, and the commands that fill them.
 class SensorMaker {
@@ -88,9 +99,15 @@ class SensorMaker {
                   if (made.has_camera()) {
                     reply.mutable_create_camera()->set_camera(handle);
                     *reply.mutable_create_camera()->mutable_arrays() = made.arrays();
+                    if (made.camera().has_noise()) {
+                      reply.mutable_create_camera()->set_noise_seed(made.camera().noise().seed());
+                    }
                   } else {
                     reply.mutable_create_lidar()->set_lidar(handle);
                     *reply.mutable_create_lidar()->mutable_arrays() = made.arrays();
+                    if (made.lidar().has_noise()) {
+                      reply.mutable_create_lidar()->set_noise_seed(made.lidar().noise().seed());
+                    }
                   }
                   return call.Reply(reply);
                 });
@@ -135,7 +152,7 @@ absl::Status StoreLidar(const Call& call, const v1::CreateLidarRequest& request,
   KILN_ASSIGN_OR_RETURN(const auto scene,
                         call.workspace().objects().Find<render::Scene>(request.scene()));
   SensorDescription description;
-  *description.mutable_lidar() = request;
+  *description.mutable_lidar() = WithSeed(request);
   description.set_rays(pattern.directions.size());
   description.set_longest_origin(pattern.longest_origin);
   KILN_ASSIGN_OR_RETURN(
@@ -166,7 +183,7 @@ absl::Status CreateCamera(const Call& call, const v1::CreateCameraRequest& reque
   KILN_ASSIGN_OR_RETURN(const render::SensorSettings settings,
                         CheckCamera(request, scene->options()));
   SensorDescription description;
-  *description.mutable_camera() = request;
+  *description.mutable_camera() = WithSeed(request);
   SensorMaker maker(call, std::move(description));
   KILN_RETURN_IF_ERROR(maker.AddArrays(settings, scene->options().worlds));
   return std::move(maker).Finish();

@@ -26,6 +26,7 @@ using runtime::BufferSpan;
 absl::StatusOr<Action> CheckCopy(const v1::Command::Copy& copy, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto source, objects.Find<const Buffer>(copy.source()));
   KILN_ASSIGN_OR_RETURN(auto destination, objects.Find<const Buffer>(copy.destination()));
+  KILN_RETURN_IF_ERROR(CheckSameNumbers(source->type(), destination->type()));
   const auto size = copy.has_size_bytes() ? std::optional(copy.size_bytes()) : std::nullopt;
   KILN_ASSIGN_OR_RETURN(BufferSpan from,
                         BufferSpan::Of(std::move(source), copy.source_offset(), size, "copy"));
@@ -78,7 +79,11 @@ absl::StatusOr<runtime::Dispatch> Bind(std::shared_ptr<const runtime::Kernel> ke
                                        const Resolver& objects) {
   std::string packed_here;
   if (!dispatch.has_packed_args()) {
-    KILN_ASSIGN_OR_RETURN(const Arguments arguments, ArgumentsFromProto(dispatch.args()));
+    const auto type_of = [&](BufferHandle handle) {
+      const auto buffer = objects.Find<const Buffer>(std::to_underlying(handle));
+      return buffer.ok() ? (*buffer)->type() : nullptr;  // Binding refuses it, by its argument.
+    };
+    KILN_ASSIGN_OR_RETURN(const Arguments arguments, ArgumentsFromProto(dispatch.args(), type_of));
     KILN_ASSIGN_OR_RETURN(packed_here, PackArguments(kernel->signature, arguments));
   }
   return runtime::Dispatch::Create(
@@ -121,9 +126,10 @@ absl::StatusOr<Action> CheckLaunch(const v1::Command::LaunchGraph& launch,
                                    const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(const SharedObject object, objects.FindObject<StoredGraph>(launch.graph()));
   LaunchStep step = {.graph = std::get<std::shared_ptr<StoredGraph>>(object->value)};
+  const Resolver with_uses = objects.With(object->uses);
   for (const v1::Command::LaunchGraph::Change& change : launch.changes()) {
     KILN_ASSIGN_OR_RETURN(const auto found, step.graph->FindDispatch(change.step()));
-    auto changed = CheckChange(change.dispatch(), *found.dispatch, objects.With(object->uses));
+    auto changed = CheckChange(change.dispatch(), *found.dispatch, with_uses);
     if (!changed.ok()) return InContext(ObjectName("step", change.step()), changed.status());
     if (!step.changes.try_emplace(found.node, *std::move(changed)).second) {
       return InvalidArgument("{} is changed twice", ObjectName("step", change.step()));
@@ -164,6 +170,7 @@ absl::StatusOr<Action> CheckCopyRows(const v1::Command::CopyRows& copy, const Re
                                      render::Programs& programs) {
   KILN_ASSIGN_OR_RETURN(auto source, objects.Find<const Buffer>(copy.source()));
   KILN_ASSIGN_OR_RETURN(auto destination, objects.Find<const Buffer>(copy.destination()));
+  KILN_RETURN_IF_ERROR(CheckSameNumbers(source->type(), destination->type()));
   if (source == destination)
     return InvalidArgument("rows cannot be copied within {}", source->name());
   const uint64_t pitch_bytes = copy.pitch_bytes() != 0 ? copy.pitch_bytes() : copy.row_bytes();
@@ -175,6 +182,7 @@ absl::StatusOr<Action> CheckCopyRows(const v1::Command::CopyRows& copy, const Re
   uint64_t source_rows = copy.rows();
   if (copy.has_indices()) {
     KILN_ASSIGN_OR_RETURN(indices, objects.Find<const Buffer>(copy.indices()));
+    KILN_RETURN_IF_ERROR(indices->CheckHolds(DtypeOf<uint32_t>()));
     source_rows = indices->size_bytes() / sizeof(uint32_t);
     if (indices->size_bytes() % sizeof(uint32_t) != 0 || source_rows > UINT32_MAX) {
       return InvalidArgument("{} has {} bytes, but must hold at most {} indices of 4 bytes each",

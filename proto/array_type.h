@@ -1,0 +1,121 @@
+// What a buffer holds, and whether that is what a kernel or a transfer takes it for. Clients and
+// the worker share this, so that both refuse the same things in the same words.
+
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "base/status.h"
+#include "kiln/v1/kernel.pb.h"
+
+namespace kiln {
+
+// Where the numbers lie in an item of an array, or in an element of a kernel's buffer.
+using Dtype = v1::Type::Element;
+
+// `size_bytes` of one kind of number; or if that is unspecified, of a struct with unknown fields.
+Dtype DenseDtype(v1::Type::Scalar scalar, uint32_t size_bytes);
+// One number, as NumPy names it, such as "float32".
+absl::StatusOr<Dtype> DtypeNamed(std::string_view name);
+
+// Whether it is made of uint8 alone.
+bool IsBytes(const Dtype& dtype);
+
+// The kind of number that `T` is made of: an array's, or that of a class's `value_type`.
+template <typename T>
+constexpr v1::Type::Scalar ScalarOf() {
+  using Type = v1::Type;
+  if constexpr (std::is_array_v<T>) {
+    return ScalarOf<std::remove_cv_t<std::remove_extent_t<T>>>();
+  } else if constexpr (requires { typename T::value_type; }) {
+    return ScalarOf<typename T::value_type>();
+  } else if constexpr (std::is_enum_v<T>) {
+    return ScalarOf<std::underlying_type_t<T>>();
+  } else if constexpr (std::same_as<T, bool>) {
+    return Type::SCALAR_BOOL;
+  } else if constexpr (std::integral<T>) {
+    constexpr bool kSigned = std::is_signed_v<T> && !std::same_as<T, char>;
+    if (sizeof(T) == 1) return kSigned ? Type::SCALAR_INT8 : Type::SCALAR_UINT8;
+    if (sizeof(T) == 2) return kSigned ? Type::SCALAR_INT16 : Type::SCALAR_UINT16;
+    if (sizeof(T) == 4) return kSigned ? Type::SCALAR_INT32 : Type::SCALAR_UINT32;
+    if (sizeof(T) == 8) return kSigned ? Type::SCALAR_INT64 : Type::SCALAR_UINT64;
+  } else if constexpr (!std::is_class_v<T> && std::is_convertible_v<T, long double>) {
+    if (sizeof(T) == 2) return Type::SCALAR_FLOAT16;
+    if (sizeof(T) == 4) return Type::SCALAR_FLOAT32;
+    if (sizeof(T) == 8) return Type::SCALAR_FLOAT64;
+  }
+  return Type::SCALAR_UNSPECIFIED;
+}
+
+template <typename T>
+const Dtype& DtypeOf() {
+  static const auto* const kDtype = new Dtype(DenseDtype(ScalarOf<T>(), sizeof(T)));
+  return *kDtype;
+}
+
+// Items of one dtype, in row-major order. It never changes.
+class ArrayType {
+ public:
+  // The dtype's runs rise, and lie within it.
+  ArrayType(Dtype dtype, std::vector<uint64_t> shape);
+  // Any number of them, along one axis.
+  explicit ArrayType(Dtype dtype);
+  // As kiln.v1.CreateBufferRequest gives it. Null if `dtype` is empty.
+  static absl::StatusOr<std::shared_ptr<const ArrayType>> Create(std::string_view dtype,
+                                                                 std::span<const uint64_t> axes,
+                                                                 uint64_t size_bytes);
+
+  // Refuses to take the array, or a part of it, for elements of `wanted`:
+  // - Each of their numbers must meet one of the same kind, though a sign makes no difference.
+  // - The last axes must make up one element, or the last alone several that have no padding.
+  // - uint8 along one axis is bytes, which fit anything. So does a last axis of one element's.
+  absl::Status CheckFits(const Dtype& wanted, uint64_t offset = 0,
+                         std::optional<uint64_t> size_bytes = {}) const;
+  // The kind of all its numbers. Absent if they are of several, or bytes.
+  std::optional<v1::Type::Scalar> scalar() const;
+
+  const Dtype& dtype() const { return dtype_; }
+  // Such as "float32 [64, 7]".
+  std::string ToString() const;
+
+ private:
+  // These say why not, or nothing.
+  std::optional<std::string> NumbersDiffer(const Dtype& wanted) const;
+  std::optional<std::string> RunDiffers(const Dtype::Run& wanted, uint32_t padding_start) const;
+  std::optional<std::string> SizesDiffer(const Dtype& wanted, bool is_flat) const;
+
+  Dtype dtype_;
+  std::vector<uint64_t> shape_;
+  uint64_t row_bytes_;
+  uint64_t size_bytes_;
+  // Those of a struct's item, or else of the last axis.
+  uint64_t last_bytes_;
+  bool is_flat_ = false;
+  // The kind of all its bytes, if they are of one.
+  std::optional<v1::Type::Scalar> scalar_;
+  std::map<std::string, uint32_t, std::less<>> field_offsets_;
+};
+
+// Null stands for bytes, which fit anything.
+using SharedArrayType = std::shared_ptr<const ArrayType>;
+
+// Refuses a copy between arrays whose numbers are of different kinds.
+absl::Status CheckSameNumbers(const SharedArrayType& source, const SharedArrayType& destination);
+
+// That of `size_bytes` of `T`.
+template <typename T>
+SharedArrayType ArrayTypeOf(uint64_t size_bytes) {
+  return std::make_shared<const ArrayType>(DtypeOf<T>(), std::vector{size_bytes / sizeof(T)});
+}
+
+}  // namespace kiln
