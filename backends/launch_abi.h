@@ -16,19 +16,20 @@ inline constexpr const char* kKernelSymbol = "kiln_main";
 // The most bytes of arguments, with the header, that every driver takes.
 inline constexpr uint32_t kMaxArgumentBytes = 4096;
 
-// Why a bounds check ended a thread.
+// Why a check ended a thread.
 enum class Overrun : uint8_t {
   kBuffer = 1,
   kArray = 2,
   kByteAddress = 3,  // Past the end, or misaligned.
   kVector = 4,
   kMatrix = 5,
+  kDivision = 6,  // Of integers, by zero.
 };
 
 // The start of every block of arguments. The global parameters follow, then the content of constant
 // blocks and textures and the log's address, then the entry point's parameters.
 struct LaunchHeader {
-  // A 64-bit word in host memory. A thread that fails a bounds check stores
+  // A 64-bit word in host memory. A thread that fails a check stores
   // `launch_number << 32 | Overrun` there, with one plain store, and ends.
   uint64_t overrun_address = 0;
   uint32_t launch_number = 0;

@@ -12,6 +12,7 @@
 #include <ucontext.h>
 
 #include "backends/cpu/group_scheduler.h"
+#include "backends/cpu/waiting_groups.h"
 #include "backends/launch_abi.h"
 #include "base/shared_memory.h"
 
@@ -30,8 +31,9 @@ int OperandBytes(const uint8_t* operand) {
   return (has_sib ? 2 : 1) + displacement;
 }
 
-// Where a GPU goes on with some value, x86 traps: on an integer divided by zero, and on the least
-// one divided by -1. This steps over the instruction, and costs other divisions nothing.
+// Where an unchecked kernel goes on with some value on a GPU, x86 traps: on an integer divided by
+// zero, and on the least one divided by -1. This steps over the instruction, and costs other
+// divisions nothing.
 void SkipDivision(int signal_number, siginfo_t* cause, void* context) {
   if (!in_kernel || cause->si_code != FPE_INTDIV) {
     std::signal(signal_number, SIG_DFL);
@@ -85,25 +87,28 @@ absl::StatusOr<std::unique_ptr<CpuKernel>> CpuKernel::Load(std::string_view shar
 
 void CpuKernel::Run(const Launch& launch) const {
   const auto [x, y, z] = launch.groups;
-  const auto run_groups = [&](const tbb::blocked_range<uint64_t>& range) {
-    cpu_abi::Threads threads = {
-        .arguments = launch.arguments.data(),
-        .group_count = {x, y, z},
-        .end = launch.group_size[0] * launch.group_size[1] * launch.group_size[2]};
-    in_kernel = true;
-    for (uint64_t i = range.begin(); i < range.end(); ++i) {
-      threads.group[0] = i % x;
-      threads.group[1] = i / x % y;
-      threads.group[2] = i / x / y;
-      if (threads_wait_) {
-        RunGroupOnFibers(*function_, threads);
-      } else {
-        function_(threads);
-      }
-    }
-    in_kernel = false;
+  const uint64_t group_count = uint64_t{x} * y * z;
+  const uint32_t group_threads = launch.group_size[0] * launch.group_size[1] * launch.group_size[2];
+  const auto group_at = [&](uint64_t i) -> cpu_abi::Threads {
+    return {.arguments = launch.arguments.data(),
+            .group_count = {x, y, z},
+            .group = {static_cast<uint32_t>(i % x), static_cast<uint32_t>(i / x % y),
+                      static_cast<uint32_t>(i / x / y)},
+            .end = group_threads};
   };
-  tbb::parallel_for(tbb::blocked_range<uint64_t>(0, uint64_t{x} * y * z), run_groups);
+  if (threads_wait_) {
+    RunWaitingGroups(group_count, group_threads, [&](uint64_t i, OnStall on_stall) {
+      in_kernel = true;
+      RunGroupOnFibers(*function_, group_at(i), on_stall);
+      in_kernel = false;
+    });
+    return;
+  }
+  tbb::parallel_for(tbb::blocked_range<uint64_t>(0, group_count), [&](const auto& range) {
+    in_kernel = true;
+    for (uint64_t i = range.begin(); i < range.end(); ++i) function_(group_at(i));
+    in_kernel = false;
+  });
 }
 
 void CpuKernel::Unload::operator()(void* library) const { dlclose(library); }

@@ -29,7 +29,7 @@ class CpuKernel {
   UniqueFd file_;
   std::unique_ptr<void, Unload> library_;
   cpu_abi::Kernel* function_ = nullptr;
-  bool threads_wait_ = false;  // It has barriers or wave operations.
+  bool threads_wait_ = false;  // At barriers, in wave operations, or by polling memory.
 };
 
 }  // namespace kiln::backends

@@ -20,6 +20,9 @@ using cpu_abi::kWaveSize;
 // A set of a wave's lanes, one bit each.
 using Lanes = uint32_t;
 
+// Fewer are usual where threads wait only for their own group.
+constexpr int kPausesInStall = 64;
+
 // A stack that one fiber after another borrows. Only the pages that they touch take memory.
 class Stack {
  public:
@@ -78,11 +81,20 @@ class Wave {
     }
   }
 
-  // Runs until every lane has ended or waits at a barrier, and returns whether any waits.
-  bool RunToBarrier() {
-    ready_ = live_;
+  // Runs until each lane has ended, has paused, or waits for others. Only if `passes_barrier` do
+  // those at a barrier go on.
+  void Run(bool passes_barrier) {
+    ready_ = passes_barrier ? live_ : paused_;
+    paused_ = 0;
     Suspend();
-    return live_ != 0;
+  }
+
+  bool is_live() const { return live_ != 0; }
+  bool has_paused() const { return paused_ != 0; }
+
+  void Pause() {
+    paused_ |= Lanes{1} << running_;
+    Suspend();
   }
 
   // Lets the others run, until the caller's turn comes again.
@@ -102,7 +114,7 @@ class Wave {
   }
 
  private:
-  // The caller of RunToBarrier, who takes turns like one more lane.
+  // The caller of Run, who takes turns like one more lane.
   static constexpr int kHost = kWaveSize;
 
   // Lanes switch straight to one another, and to the host only when none of them can run.
@@ -118,7 +130,7 @@ class Wave {
     return lanes & exchanging_;
   }
 
-  // Picks the lanes whose exchange comes next, when no lane can run.
+  // Picks the lanes whose exchange comes next, when no lane can run. There may be none.
   Lanes NextToExchange() const {
     for (Lanes left = exchanging_; left != 0;) {
       const Lanes partners = partners_[std::countr_zero(left)];
@@ -127,6 +139,7 @@ class Wave {
       left &= ~present;
     }
     if (const Lanes present = WaitingFor(cpu_abi::kAnyLanes)) return present;
+    if (has_paused()) return 0;
     // Their partners wait elsewhere and will never come. Going on without them avoids a hang.
     return WaitingFor(partners_[std::countr_zero(exchanging_)]);
   }
@@ -151,6 +164,7 @@ class Wave {
   int previous_ = kHost;
   Lanes ready_ = 0;
   Lanes live_ = 0;
+  Lanes paused_ = 0;
 
   Lanes exchanging_ = 0;
   std::array<Lanes, kWaveSize> partners_ = {};
@@ -162,7 +176,8 @@ thread_local Wave* running_wave = nullptr;
 
 }  // namespace
 
-void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group) {
+void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group,
+                      absl::FunctionRef<void()> on_stall) {
   // Kept from group to group, for their stacks.
   thread_local std::array<std::unique_ptr<Wave>, kMaxGroupThreads / kWaveSize> all_waves;
   ABSL_CHECK_LE(group.end, kMaxGroupThreads);
@@ -171,18 +186,21 @@ void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group) {
     if (waves[i] == nullptr) waves[i] = std::make_unique<Wave>();
     waves[i]->Start(kernel, group, i * kWaveSize);
   }
-  // Each round takes the whole group to its next barrier.
-  for (bool waiting = true; waiting;) {
-    waiting = false;
+  // A round takes the whole group to its next barrier, unless some threads pause on the way.
+  bool has_paused = false;
+  for (int pauses = 0; std::ranges::any_of(waves, &Wave::is_live);) {
     for (const std::unique_ptr<Wave>& wave : waves) {
       running_wave = wave.get();
-      waiting |= wave->RunToBarrier();
+      wave->Run(/*passes_barrier=*/!has_paused);
     }
+    has_paused = std::ranges::any_of(waves, &Wave::has_paused);
+    if (has_paused && ++pauses % kPausesInStall == 0) on_stall();
   }
 }
 
 cpu_abi::Scheduler FiberScheduler() {
   return {.barrier = [] { running_wave->Suspend(); },
+          .pause = [] { running_wave->Pause(); },
           .exchange = [](unsigned lanes, unsigned long long value) -> const cpu_abi::Exchange& {
             return running_wave->Exchange(lanes, value);
           }};

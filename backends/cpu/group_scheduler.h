@@ -1,9 +1,11 @@
 // Barriers and waves on the CPU. Each thread of a group is a fiber, and all of them take turns on
-// one thread of the host. A fiber runs until it waits for others, or ends.
+// one thread of the host. A fiber runs until it waits for others, pauses or ends.
 
 #pragma once
 
 #include <cstdint>
+
+#include <absl/functional/function_ref.h>
 
 #include "kernels/prelude/cpu_abi.h"
 
@@ -11,8 +13,10 @@ namespace kiln::backends {
 
 inline constexpr uint32_t kMaxGroupThreads = 1024;
 
-// Runs all the threads of one group on the calling thread.
-void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group);
+// Runs all the threads of one group on the calling thread. It calls `on_stall` now and then for as
+// long as they keep pausing, which they do when they wait for another group.
+void RunGroupOnFibers(cpu_abi::Kernel& kernel, const cpu_abi::Threads& group,
+                      absl::FunctionRef<void()> on_stall);
 
 // The calls by which a kernel waits, while RunGroupOnFibers runs it.
 cpu_abi::Scheduler FiberScheduler();

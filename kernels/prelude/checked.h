@@ -1,5 +1,5 @@
-// The first header of a kernel with bounds checks. An access out of bounds touches nothing: it is
-// reported, and its thread ends.
+// The first header of a checked kernel. An access out of bounds touches nothing: it is reported,
+// and its thread ends. So does a division of integers by zero.
 
 #ifndef KILN_CHECKED_H
 #define KILN_CHECKED_H
@@ -8,8 +8,8 @@
 
 namespace kiln {
 
-__device__ __forceinline__ void Require(bool in_bounds, Overrun kind) {
-  if (__builtin_expect(in_bounds, true)) return;
+__device__ __forceinline__ void Require(bool holds, Overrun kind) {
+  if (__builtin_expect(holds, true)) return;
   *launch->overrun = (unsigned long long)launch->number << 32 | unsigned(kind);
   EndThread();
   __builtin_unreachable();
@@ -83,5 +83,7 @@ KILN_CHECK_MATRICES_OF(ulonglong)
 KILN_CHECK_MATRICES_OF(__half)
 KILN_CHECK_MATRICES_OF(float)
 KILN_CHECK_MATRICES_OF(double)
+
+#include "checked_operators.h"
 
 #endif

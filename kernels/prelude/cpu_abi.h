@@ -33,6 +33,8 @@ inline constexpr unsigned kAnyLanes = 0;
 // The calls by which a thread waits for others. Threads that have ended are not waited for.
 struct Scheduler {
   void (*barrier)();
+  // Lets every other thread run, in case this one waits for what they will write.
+  void (*pause)();
   const Exchange& (*exchange)(unsigned lanes, unsigned long long value);
 };
 

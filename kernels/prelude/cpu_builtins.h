@@ -8,6 +8,10 @@
 // A thread of the host runs one group at a time.
 #define __shared__ thread_local
 
+namespace kiln {
+inline void Poll();  // See cpu_threads.h.
+}  // namespace kiln
+
 // clang-format off
 #include "shim_builtins.h"
 #include "shim_atomics.h"
@@ -21,6 +25,7 @@
       log10##f(T), log2##f(T), rint##f(T), round##f(T), sin##f(T), sinh##f(T), sqrt##f(T),   \
       tan##f(T), tanh##f(T), trunc##f(T), atan2##f(T, T), copysign##f(T, T), fmod##f(T, T),  \
       pow##f(T, T), remainder##f(T, T), fma##f(T, T, T), frexp##f(T, int*), modf##f(T, T*);  \
+  T ldexp##f(T, int);                                                                        \
   void sincos##f(T, T*, T*);                                                                 \
   }                                                                                          \
   inline T rsqrt##f(T x) { return 1 / sqrt##f(x); }                                          \
@@ -34,14 +39,19 @@ inline long long clock64() { return __builtin_ia32_rdtsc(); }
 inline unsigned clock() { return clock64(); }
 
 // Counters are the most contended, and the processor adds integers without a loop.
-inline int atomicAdd(int* address, int value) {
+__forceinline__ int atomicAdd(int* address, int value) {
+  kiln::PollIfIdle(value);
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
-inline unsigned atomicAdd(unsigned* address, unsigned value) {
+__forceinline__ unsigned atomicAdd(unsigned* address, unsigned value) {
+  kiln::PollIfIdle(value);
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence() {
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  kiln::Poll();
+}
 // A group never leaves its thread of the host.
 inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 

@@ -44,6 +44,24 @@ class Suspension {
   JumpBuffer* const exit_ = thread_exit;
 };
 
+inline void Barrier() {
+  const Suspension suspension;
+  kiln_scheduler.barrier();
+}
+
+inline void Pause() {
+  const Suspension suspension;
+  kiln_scheduler.pause();
+}
+
+static thread_local unsigned polls;
+
+// Called wherever a thread may be waiting for another's write. Most such threads are not.
+inline void Poll() {
+  constexpr unsigned kPollsBetweenPauses = 16;
+  if (++polls % kPollsBetweenPauses == 0) Pause();
+}
+
 inline unsigned IndexInGroup() {
   return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
@@ -83,16 +101,12 @@ void RunThreads(const cpu_abi::Threads& threads, const Arguments&... arguments) 
   blockIdx = {threads.group[0], threads.group[1], threads.group[2]};
   JumpBuffer exit;
   thread_exit = &exit;
+  polls = 0;
   // When EndThread comes back here, the loop goes on with the next thread.
   const unsigned begin = __builtin_setjmp(exit) == 0 ? threads.begin : IndexInGroup() + 1;
   Loop<kEntry, kX, kY, kZ>(begin, threads.end, arguments...);
 }
 
 }  // namespace kiln
-
-inline void __syncthreads() {
-  const kiln::Suspension suspension;
-  kiln_scheduler.barrier();
-}
 
 #endif

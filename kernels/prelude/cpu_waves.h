@@ -1,4 +1,5 @@
-// CUDA's warp functions. Each is one exchange of values among the lanes of its mask.
+// CUDA's barrier and warp functions. Each of those is one exchange of values among the lanes of its
+// mask.
 
 #ifndef KILN_CPU_WAVES_H
 #define KILN_CPU_WAVES_H
@@ -37,6 +38,8 @@ inline unsigned Matching(const cpu_abi::Exchange& exchange) {
 }
 
 }  // namespace kiln
+
+inline void __syncthreads() { kiln::Barrier(); }
 
 inline void __syncwarp(unsigned lanes = ~0u) { kiln::Exchange(lanes, 0); }
 

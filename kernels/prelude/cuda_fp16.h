@@ -25,7 +25,7 @@ KILN_PTX(Bits, Multiply, "=h", "mul.f16 %0, %1, %2;", (Bits x, Bits y), "h"(x), 
 // Slang writes a half literal as a double, and one in a `static const` must be a constant.
 __device__ constexpr Bits Narrow(double x) {
   if (!__builtin_is_constant_evaluated()) return NarrowAtRunTime(x);
-  const int sign = x < 0 ? 0x8000 : 0;
+  const int sign = __builtin_bit_cast(long long, x) < 0 ? 0x8000 : 0;
   if (x != x) return 0x7e00;
   if (x >= 65520 || x <= -65520) return sign | 0x7c00;
   double steps = (x < 0 ? -x : x) * (1 << 24);  // Of the least half, and then of ever larger ones.
@@ -95,7 +95,9 @@ KILN_HALF operator*(__half x, __half y) {
 KILN_HALF operator/(__half x, __half y) { return float(x) / float(y); }
 KILN_HALF __hmin(__half x, __half y) { return fminf(x, y); }
 KILN_HALF __hmax(__half x, __half y) { return fmaxf(x, y); }
-KILN_HALF __hfma(__half x, __half y, __half z) { return fmaf(x, y, z); }
+KILN_HALF __hfma(__half x, __half y, __half z) {
+  return double(x) * double(y) + double(z);  // A float would round twice.
+}
 
 #define KILN_HALF_OPERATOR(symbol, name_for_pairs)                                 \
   KILN_HALF& operator symbol## = (__half & x, __half y) { return x = x symbol y; } \

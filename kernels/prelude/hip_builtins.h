@@ -9,6 +9,11 @@
 #define __shared__ __attribute__((shared))
 #define __grid_constant__
 
+namespace kiln {
+// The hardware lets other waves run by itself.
+__device__ inline void Poll() {}
+}  // namespace kiln
+
 // clang-format off
 #include "shim_builtins.h"
 #include "shim_atomics.h"
@@ -45,6 +50,7 @@
   KILN_LIBRARY_2(T, f, bits, pow) KILN_LIBRARY_2(T, f, bits, remainder)                            \
   __device__ inline T fma##f(T x, T y, T z) { return __builtin_fma##f(x, y, z); }                  \
   __device__ inline T frexp##f(T x, int* exponent) { return __builtin_frexp##f(x, exponent); }     \
+  __device__ inline T ldexp##f(T x, int exponent) { return __builtin_ldexp##f(x, exponent); }      \
   __device__ inline void sincos##f(T x, T* s, T* c) { *s = sin##f(x), *c = cos##f(x); }            \
   __device__ inline T modf##f(T x, T* whole) {                                                     \
     *whole = trunc##f(x);                                                                          \

@@ -1,10 +1,11 @@
 // Threads and waves on AMD. Hardware with 64 lanes runs two of Kiln's waves at once. Lanes are in
 // lockstep, so those that a mask names have come to the same call without waiting.
+// It follows hip_builtins.h, or on the CPU emulated_amd.h.
 
 #ifndef KILN_HIP_THREADS_H
 #define KILN_HIP_THREADS_H
 
-#include "hip_builtins.h"
+#define KILN_LOCKSTEP 1
 
 extern "C" __device__ __attribute__((const)) size_t __ockl_get_num_groups(unsigned axis);
 

@@ -5,7 +5,7 @@
 
 namespace kiln {
 
-enum class Overrun { kBuffer = 1, kArray = 2, kByteAddress = 3, kVector = 4, kMatrix = 5 };
+enum class Overrun { kBuffer = 1, kArray, kByteAddress, kVector, kMatrix, kDivision };
 
 struct alignas(16) LaunchHeader {
   volatile unsigned long long* overrun;

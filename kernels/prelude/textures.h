@@ -27,23 +27,6 @@ struct Handle {
   int is_array;
 };
 
-// A scalar or a vector, as an array of scalars.
-template <typename T, typename = void>
-struct Parts {
-  using Scalar = T;
-  static constexpr int kCount = 1;
-};
-template <typename T>
-struct Parts<T, decltype(void(T::x))> {
-  using Scalar = decltype(T::x);
-  static constexpr int kCount = sizeof(T) / sizeof(Scalar);
-};
-template <>
-struct Parts<__half3> {  // It has padding.
-  using Scalar = __half;
-  static constexpr int kCount = 3;
-};
-
 template <typename T>
 __device__ __forceinline__ typename Parts<T>::Scalar Part(const T& value, int index,
                                                           int otherwise = 0) {

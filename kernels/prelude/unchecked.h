@@ -7,34 +7,11 @@
 // clang-format off
 #include "platform.h"
 #include "slang_prelude.h"
+#include "atomics.h"
+#include "operators.h"
+#include "waves.h"
+#include "intrinsics.h"
 // clang-format on
-
-#ifndef KILN_NVRTC
-#include "shim_reductions.h"
-#endif
-
-// The prelude builds WaveMatch on __match_all_sync, which gives no lanes unless all are equal.
-namespace kiln {
-
-template <typename T>
-__device__ __forceinline__ uint4 WaveMatch(WarpMask lanes, const T& value) {
-  return make_uint4(__match_any_sync(lanes, value), 0, 0, 0);
-}
-
-template <typename T>
-__device__ __forceinline__ uint4 WaveMatchElements(WarpMask lanes, const T& value) {
-  using Element = typename ElementTypeTrait<T>::Type;
-  unsigned matching = lanes;
-  for (size_t i = 0; i < sizeof(T) / sizeof(Element); ++i) {
-    matching &= __match_any_sync(lanes, reinterpret_cast<const Element*>(&value)[i]);
-  }
-  return make_uint4(matching, 0, 0, 0);
-}
-
-}  // namespace kiln
-
-#define _waveMatchScalar kiln::WaveMatch
-#define _waveMatchMultiple kiln::WaveMatchElements
 
 // The entry point becomes an ordinary function.
 #undef __global__

@@ -107,6 +107,7 @@ void refit(uint3 id: SV_DispatchThreadID, uniform Refit mesh, StructuredBuffer<V
          word += 2 * kThreads) {
       mesh.move_child(world, word);
     }
-    AllMemoryBarrierWithGroupSync();
+    // In Kiln it orders buffers too, within the group, and no other group reads this tree.
+    GroupMemoryBarrierWithGroupSync();
   }
 }

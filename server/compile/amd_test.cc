@@ -74,6 +74,18 @@ TEST_CASE("all that the prelude supplies compiles for AMD") {
           printf("%d %f\n", i, x);
         })"),
       SourceOf(R"(
+        static const int kTable[2][2] = {{1, 2}, {3, 4}};
+        static const float3 kAxes[2] = {float3(4), normalize(float3(1, 2, 3))};
+        globallycoherent RWStructuredBuffer<uint8_t> bytes;
+        [shader("compute")] [numthreads(64, 1, 1)]
+        void main(uint i : SV_GroupIndex, uniform Atomic<uint>* flag, uniform float3* p) {
+          while (flag->load(MemoryOrder.Acquire) + bytes[i] == 0) {}
+          bytes[i] = -bytes[0] * bytes[1] / uint8_t(p->x) >> kTable[i][i];
+          DeviceMemoryBarrierWithGroupSync();
+          *p = WavePrefixSum(ldexp(kAxes[i], round(*p)));
+          flag->store(firstbithigh(i));
+        })"),
+      SourceOf(R"(
         Texture2D<float4> plane;
         Texture3D<half> volume;
         SamplerState s;

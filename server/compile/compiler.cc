@@ -80,7 +80,8 @@ class Compiler::Impl {
     } else if (kernel = cache_.FindOnDisk(key); kernel) {
       Finish(key, Result{std::move(kernel), Origin::kDisk});
     } else {
-      compiles_.Post([this, key, source = std::move(source)] { Finish(key, CompileNow(source)); });
+      compiles_.Post(
+          [this, key, source = std::move(source)] { Finish(key, CompileOnAnyChild(source)); });
     }
   }
 
@@ -95,6 +96,15 @@ class Compiler::Impl {
       KILN_RETURN_IF_ERROR(child->Compile(source, stop_.get_token()).status());
     KeepChild(std::move(child));
     return absl::OkStatus();
+  }
+
+  // A cleaner of temporary files may have taken those of every child that is idle.
+  absl::StatusOr<Result> CompileOnAnyChild(const v1::KernelSource& source) {
+    absl::StatusOr<Result> result = CompileNow(source);
+    for (int i = 0; i <= options_.max_children && absl::IsAborted(result.status()); ++i) {
+      result = CompileNow(source);
+    }
+    return absl::IsAborted(result.status()) ? Internal("{}", result.status().message()) : result;
   }
 
   absl::StatusOr<Result> CompileNow(const v1::KernelSource& source) {

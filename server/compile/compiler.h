@@ -60,7 +60,7 @@ class Compiler {
   //   INVALID_ARGUMENT     the source is wrong, or is refused; see DiagnosticsOf
   //   FAILED_PRECONDITION  this machine lacks the target's toolchain
   //   DEADLINE_EXCEEDED    the compile passed the time limit
-  //   RESOURCE_EXHAUSTED   the compile passed the memory limit
+  //   RESOURCE_EXHAUSTED   the compile passed the memory limit, or $TMPDIR is full
   //   INTERNAL             the child crashed or was killed
   //   CANCELLED            this object is being destroyed
   void Compile(v1::KernelSource source, Callback done);

@@ -51,8 +51,7 @@ absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(const v1::Kernel
 }
 
 bool CompilerChild::IsUsable() const {
-  return !killed_ && compiles_left_ > 0 && Clock::now() < retirement_ &&
-         !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
+  return !killed_ && compiles_left_ > 0 && !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
 }
 
 absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,
@@ -66,6 +65,8 @@ absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSourc
   if (!status.ok()) return Abandon(status, stop);
   if (!reply.has_error()) return reply;
   const absl::Status error = FromProto(reply.error());
+  // It may lack some of its files from now on.
+  if (absl::IsAborted(error) || absl::IsResourceExhausted(error)) Kill();
   return absl::IsInternal(error) ? Abandon(error, stop) : error;
 }
 

@@ -23,7 +23,8 @@ class CompilerChild {
                                                               const std::stop_token& stop);
   ~CompilerChild();
 
-  // The result has no key yet.
+  // The result has no key yet. ABORTED means that the child's files were removed, and that another
+  // child may succeed.
   absl::StatusOr<internal::CompiledKernel> Compile(const v1::KernelSource& source,
                                                    const std::stop_token& stop);
 
@@ -47,8 +48,6 @@ class CompilerChild {
   const std::chrono::milliseconds time_limit_;
   const uint64_t memory_limit_bytes_;
   int compiles_left_;
-  // Cleaners of temporary files would in time take the headers from its folder.
-  Deadline retirement_ = DeadlineIn(std::chrono::hours(1));
   TemporaryFolder folder_;
   ChildProcess process_;
   MessageSocket socket_;

@@ -411,6 +411,31 @@ TEST_CASE("a child whose parent has gone cleans up, even in the middle of a comp
   scratch.CheckNothingIsLeft();
 }
 
+TEST_CASE("a compile succeeds whatever a cleaner of temporary files has removed") {
+  const Scratch scratch;
+  Compiler compiler(OptionsFor(GENERATE(kCpu, kCuda)));
+  Ok(Compile(compiler, Storing(1)));
+  const auto child_folder = [&] { return fs::directory_iterator(scratch.path())->path(); };
+  fs::remove(child_folder() / "checked.h");
+  Ok(Compile(compiler, Storing(2)));
+  fs::remove_all(scratch.path());
+  Ok(Compile(compiler, Storing(3)));
+}
+
+TEST_CASE("a folder for temporary files that is full is named, and not the toolchain") {
+  const Scratch scratch;
+  // It is g++ until it has a kernel to write.
+  const fs::path program = scratch.path() / "bin/c++";
+  fs::create_directory(program.parent_path());
+  Ok(WriteFile(program, R"(#!/bin/sh
+      case "$*" in *kernel.cc*) echo "can't write 8 bytes: 'No space left on device'"; exit 1; esac)"));
+  fs::permissions(program, fs::perms::owner_all);
+  const ScopedVariable cxx("CXX", program);
+  Compiler compiler(OptionsFor(kCpu));
+  CheckFails(Compile(compiler, Storing(1)), kResourceExhausted,
+             {scratch.path().native(), "no room", "TMPDIR"});
+}
+
 TEST_CASE("source cannot read the host's files") {
   const TemporaryFolder folder = Ok(TemporaryFolder::Create());
   const std::string secret = folder.path() / "secret.h";

@@ -11,6 +11,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <elf.h>
+#include <sys/mman.h>
 
 #include "base/child_process.h"
 #include "server/compile/diagnostics.h"
@@ -99,7 +100,7 @@ uint32_t StackBytes(std::string_view report) {
 // GCC exits with 1 for these too, though the source is not at fault.
 bool BlamesTheMachine(std::string_view log) {
   return log.contains("memory exhausted") || log.contains("out of memory allocating") ||
-         log.contains("No space left on device");
+         TellsOfFullDisk(log);
 }
 
 class HostCompiler final : public Toolchain {
@@ -131,19 +132,31 @@ class HostCompiler final : public Toolchain {
 
   absl::StatusOr<Binary> Compile(const Translation& translation,
                                  const v1::CompileOptions& options) override {
-    // Precompiling costs more than it saves one compile, so it waits for a second. GCC finds the
-    // result by itself, and does without if there is none.
-    const std::string header = folder_ / PreludeHeader(options);
-    if (++uses_by_header_[header] == 2) Run({"-xc++-header", header}).IgnoreError();
-
     const std::string source = folder_ / "kernel.cc";
     const std::string output = folder_ / "kernel.so";
+    std::vector<std::string> arguments = {source,
+                                          "-o",
+                                          output,
+                                          options.line_info() ? "-g1" : "-g0",
+                                          "-fstack-usage",
+                                          "-dumpdir",
+                                          folder_ / "",
+                                          "-dumpbase",
+                                          "kernel",
+                                          "-pipe",
+                                          "-shared",
+                                          "-nostdlib",
+                                          "-Wl,--no-undefined",
+                                          "-lm",
+                                          "-lc",
+                                          "-lgcc"};
+    if (translation.emulates_amd) {
+      arguments.insert(arguments.end(), {"-DKILN_EMULATE_AMD", "-O0"});
+    } else {
+      Precompile(folder_ / PreludeHeader(options));
+    }
     KILN_RETURN_IF_ERROR(WriteFile(source, WrapForCpu(translation, options)));
-    KILN_RETURN_IF_ERROR(
-        Run({source, "-o", output, options.line_info() ? "-g1" : "-g0", "-fstack-usage", "-dumpdir",
-             folder_ / "", "-dumpbase", "kernel", "-pipe", "-shared", "-nostdlib",
-             "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"})
-            .status());
+    KILN_RETURN_IF_ERROR(Run(arguments).status());
     Binary binary;
     KILN_ASSIGN_OR_RETURN(binary.code, ReadFile(output));
     KILN_ASSIGN_OR_RETURN(const std::string stack_report, ReadFile(folder_ / "kernel.su"));
@@ -153,11 +166,19 @@ class HostCompiler final : public Toolchain {
   }
 
  private:
+  // It costs more than it saves one compile, so it waits for a second. GCC finds the result by
+  // itself, and does without if there is none.
+  void Precompile(const std::string& header) {
+    if (++uses_by_header_[header] == 2 && !Run({"-xc++-header", header}).ok()) {
+      unlink((header + ".gch").c_str());
+    }
+  }
+
   // Returns what the compiler printed. This process's parent keeps the time limit.
   absl::StatusOr<std::string> Run(const std::vector<std::string>& arguments) const {
-    const std::filesystem::path log_path = folder_ / "log";
-    const UniqueFd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    if (!log) return SystemError("cannot create {}", log_path.string());
+    // In memory, since it must be able to tell of a full disk.
+    const UniqueFd log(memfd_create("log", MFD_CLOEXEC));
+    if (!log) return SystemError("cannot create the compiler's log");
     ChildProcess::Options options = {
         .command = command_,
         .descriptors = {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}}};
@@ -169,7 +190,7 @@ class HostCompiler final : public Toolchain {
     std::optional<ExitStatus> exit;
     while (!exit) exit = process.Wait(std::chrono::hours(1));
 
-    KILN_ASSIGN_OR_RETURN(std::string text, ReadFile(log_path));
+    KILN_ASSIGN_OR_RETURN(std::string text, ReadFile(log, "the compiler's log"));
     if (exit->succeeded()) return text;
     if (exit->code == 1 && !BlamesTheMachine(text)) return CompileError(ParseDownstreamLog(text));
     return Internal("{} {}: {}", command_.front(), exit->Describe(), text);

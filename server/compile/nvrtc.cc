@@ -191,6 +191,8 @@ class Nvrtc final : public Toolchain {
       flags.push_back(Format("-maxrregcount={}", std::min(options.max_registers(), fit)));
     }
     if (translation.is_precise()) flags.emplace_back("--fmad=false");
+    // Other multiprocessors' writes do not reach the L1 cache.
+    if (translation.is_coherent) flags.emplace_back("--ptxas-options=-dlcm=cg");
     if (version_ >= std::pair(12, 8)) {
       flags.insert(flags.end(), {"-pch", "--pch-dir=" + folder_.string(), "--pch-messages=false"});
     }

@@ -1,5 +1,7 @@
 #include "server/compile/pipeline.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include <absl/strings/ascii.h>
@@ -15,6 +17,9 @@ namespace {
 
 // CUDA's limit, which every target keeps, so that a kernel that works on one works on all.
 constexpr uint32_t kMaxSharedBytes = 48 << 10;
+constexpr std::string_view kSlangPrelude = "slang_prelude.h";
+// A folder that cannot take this is full.
+constexpr size_t kProbeBytes = 1 << 20;
 // What every GPU can keep to.
 constexpr uint32_t kFewestRegisters = 24;
 constexpr uint32_t kMostRegisters = 255;
@@ -25,6 +30,15 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
   if (target.backend == "hip") return OpenHiprtc(target.architecture, folder);
   if (target.backend == "cpu") return OpenHostCompiler(target.architecture, folder);
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
+}
+
+// The prelude's Slang.
+std::string Builtins() {
+  std::string text;
+  for (const auto& [name, file] : PreludeFiles()) {
+    if (name.ends_with(".slang")) text += file;
+  }
+  return text;
 }
 
 absl::Status CheckOptions(const v1::CompileOptions& options) {
@@ -57,10 +71,15 @@ absl::StatusOr<Pipeline> Pipeline::Create(const Target& wanted,
 absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSource& source) {
   KILN_RETURN_IF_ERROR(CheckOptions(source.options()));
   if (!translator_) {
-    KILN_ASSIGN_OR_RETURN(translator_, StartSlang());
+    KILN_ASSIGN_OR_RETURN(
+        translator_,
+        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend), Builtins()));
+    if (const absl::Status status = WriteHeaders(); !status.ok()) return BlameFolder(status);
   }
   KILN_ASSIGN_OR_RETURN(const Translation translation, translator_->Translate(source));
-  KILN_ASSIGN_OR_RETURN(Binary binary, toolchain_->Compile(translation, source.options()));
+  absl::StatusOr<Binary> compiled = toolchain_->Compile(translation, source.options());
+  if (!compiled.ok()) return BlameFolder(compiled.status());
+  Binary& binary = *compiled;
   if (binary.statistics.shared_bytes() > kMaxSharedBytes) {
     return Refusal("", Format("the kernel has {} bytes of groupshared memory; the limit is {}",
                               binary.statistics.shared_bytes(), kMaxSharedBytes));
@@ -75,15 +94,28 @@ absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSourc
   return kernel;
 }
 
-absl::StatusOr<Translator> Pipeline::StartSlang() const {
-  KILN_ASSIGN_OR_RETURN(Translator translator,
-                        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend),
-                                           std::string(PreludeFiles().at("textures.slang"))));
-  KILN_RETURN_IF_ERROR(WriteFile(folder_ / "slang_prelude.h", translator.prelude()));
+absl::Status Pipeline::WriteHeaders() const {
+  KILN_RETURN_IF_ERROR(WriteFile(folder_ / kSlangPrelude, translator_->prelude()));
   for (const auto& [name, text] : PreludeFiles()) {
     KILN_RETURN_IF_ERROR(WriteFile(folder_ / name, text));
   }
-  return translator;
+  return absl::OkStatus();
+}
+
+absl::Status Pipeline::BlameFolder(const absl::Status& error) const {
+  // Not every toolchain says why it could not write.
+  const absl::Status probe = WriteFile(folder_ / "probe", std::string(kProbeBytes, 0));
+  unlink((folder_ / "probe").c_str());
+  if (TellsOfFullDisk(probe.message()) ||
+      (!absl::IsInvalidArgument(error) && TellsOfFullDisk(error.message()))) {
+    return NoRoomIn(folder_.parent_path());
+  }
+  const auto is_there = [&](std::string_view name) { return ReadFile(folder_ / name).ok(); };
+  if (is_there(kSlangPrelude) && std::ranges::all_of(std::views::keys(PreludeFiles()), is_there)) {
+    return error;
+  }
+  return Aborted("the compiler's files in {} were removed, or cannot be written: {}",
+                 folder_.string(), error.message());
 }
 
 }  // namespace kiln::compile

@@ -23,12 +23,15 @@ class Pipeline {
   // See CompilerReply.
   const std::string& fingerprint() const { return fingerprint_; }
 
+  // ABORTED and RESOURCE_EXHAUSTED tell of the folder, after which this object is of no more use.
   absl::StatusOr<internal::CompiledKernel> Compile(const v1::KernelSource& source);
 
  private:
   Pipeline() = default;
 
-  absl::StatusOr<Translator> StartSlang() const;
+  absl::Status WriteHeaders() const;
+  // Returns `error`, unless the folder is full or has lost files, which then caused it.
+  absl::Status BlameFolder(const absl::Status& error) const;
 
   Target target_;
   std::filesystem::path folder_;

@@ -178,6 +178,38 @@ TEST_CASE("what the prelude's headers replace compiles on both targets") {
   Ok(Build(source, GENERATE(kCuda, kCpu)));
 }
 
+TEST_CASE("nested and computed tables compile for GPUs, and a literal one needs no stack") {
+  const Target target = GENERATE(kCuda, kHip);
+  const auto with = [&](std::string_view last) {
+    return Ok(Build(Kernel(Format("static const float3 k[2][2] = {{{{float3(1, 2, 3), float3(4, 5, "
+                                  "6)}}, {{float3(7, 8, 9), {}}}}};",
+                                  last),
+                           "uniform uint i, uniform uint j, uniform float3* p", "*p = k[i][j];"),
+                    target));
+  };
+  CHECK(with("float3(-1, 0.5, 1e-9)").statistics().stack_bytes() == 0);
+  with("normalize(float3(3))");
+}
+
+TEST_CASE("a keyword, and no comment, makes a CUDA kernel's loads bypass the L1 cache") {
+  const auto with = [](std::string_view before) {
+    return Ok(Build(Kernel(Format("{} RWStructuredBuffer<uint> b;", before), "",
+                           "bool coherent = b[0] == 0; b[1] = coherent;")));
+  };
+  CHECK(with("globallycoherent").code().contains("-dlcm cg"));
+  CHECK_FALSE(with("/* volatile */").code().contains("-dlcm cg"));
+}
+
+TEST_CASE("a coherent source keeps its lines, and a form that cannot be coherent is refused") {
+  CheckFails(Build(Kernel("volatile groupshared uint v;", "", "while (v == 0) missing();")),
+             kInvalidArgument, {"main.slang:4:", "missing"});
+  CheckFails(Build(Kernel("", "globallycoherent RWStructuredBuffer<uint> b")), kInvalidArgument,
+             {"'globallycoherent' is not allowed"});
+  CheckFails(Build(Kernel("", "uniform uint* p",
+                          "while (loadCoherent<4, MemoryScope.Device>(p) == 0) {}")),
+             kInvalidArgument, {"loadCoherent"});
+}
+
 TEST_CASE("options reach NVRTC") {
   v1::KernelSource source = Kernel("", "RWStructuredBuffer<float> x", "x[0] = sin(x[1]) / x[2];");
   const size_t plain = Ok(Build(source)).code().size();

@@ -9,6 +9,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 
+#include "server/compile/coherence.h"
 #include "server/compile/diagnostics.h"
 
 namespace kiln::compile {
@@ -48,6 +49,10 @@ absl::StatusOr<SourceFiles> SourceFiles::Of(const v1::KernelSource& source) {
     if (!is_new && entry->second != Prepare(text)) {
       return Refusal(entry->first, "two different files have this name");
     }
+  }
+  files.is_coherent_ = DeclaresCoherence(source);
+  if (files.is_coherent_) {
+    for (auto& [name, text] : files.texts_) text.insert(0, kCoherentLoops);
   }
   return files;
 }

@@ -20,6 +20,9 @@ class SourceFiles final : public ISlangFileSystem {
   // The file that holds the entry point.
   const std::string& main_path() const { return main_path_; }
 
+  // See coherence.h.
+  bool is_coherent() const { return is_coherent_; }
+
   SlangResult loadFile(const char* path, ISlangBlob** blob) noexcept override;
   SlangResult queryInterface(const SlangUUID& id, void** object) noexcept override;
   void* castAs(const SlangUUID& id) noexcept override;
@@ -29,6 +32,7 @@ class SourceFiles final : public ISlangFileSystem {
  private:
   std::string main_path_;
   std::map<std::string, std::string> texts_;
+  bool is_coherent_ = false;
 };
 
 }  // namespace kiln::compile

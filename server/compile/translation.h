@@ -46,6 +46,9 @@ struct Translation {
   std::string code;  // CUDA source, without the prelude.
   ArgumentLayout layout;
   std::vector<v1::Diagnostic> warnings;
+  bool is_coherent = false;  // See coherence.h.
+  // Tests define KILN_EMULATE_AMD, which gives the CPU the waves of kernels/prelude/emulated_amd.h.
+  bool emulates_amd = false;
 
   // Slang leaves out the globals of a kernel that uses none.
   bool uses_globals() const { return code.contains("SLANG_globalParams"); }

@@ -9,6 +9,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
+#include "server/compile/coherence.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/link_module.h"
 #include "server/compile/output_checks.h"
@@ -64,7 +65,9 @@ class Job {
     if (TextOf(code).contains(" printf(")) layout = Reflect(*reflection, /*prints=*/true);
     if (!layout.ok()) return Refuse(layout.status().message());
     diagnostics_.resize(std::min(diagnostics_.size(), kMaxWarnings));
-    Translation translation = {std::string(TextOf(code)), *std::move(layout), diagnostics_};
+    Translation translation = {std::string(TextOf(code)), *std::move(layout), diagnostics_,
+                               files_.is_coherent() || LoadsCopiedAtomic(TextOf(code)),
+                               source_.defines().contains("KILN_EMULATE_AMD")};
     if (const absl::Status status = CheckOutput(translation); !status.ok()) {
       return Refuse(status.message());
     }
@@ -75,7 +78,9 @@ class Job {
   using Component = SlangPointer<slang::IComponentType>;
 
   absl::Status OpenSession(slang::IGlobalSession& slang, const std::string& target_macro) {
-    std::vector<slang::PreprocessorMacroDesc> macros = {{target_macro.c_str(), "1"}};
+    // See kernels/prelude/atomics.slang for the second.
+    std::vector<slang::PreprocessorMacroDesc> macros = {{target_macro.c_str(), "1"},
+                                                        {"Atomic", "KilnAtomic"}};
     for (const auto& [name, value] : source_.defines()) {
       if (!IsIdentifier(name)) return Refuse(Format("the define '{}' is no identifier", name));
       macros.push_back({name.c_str(), value.c_str()});

@@ -2,6 +2,7 @@
 
 #include "backends/launch_abi.h"
 #include "base/format.h"
+#include "server/compile/amendments.h"
 
 namespace kiln::compile {
 namespace {
@@ -37,6 +38,7 @@ std::string OptionalHeaders(const Translation& translation) {
   const ArgumentLayout& layout = translation.layout;
   std::string text = translation.calls_samplers() ? "#include \"samplers.h\"\n" : "";
   if (layout.has_textures) text = "#include \"textures.h\"\n";
+  if (translation.is_coherent) text += "#include \"coherent.h\"\n";
   if (const uint32_t offset = layout.signature.log_offset_bytes(); offset != 0) {
     text += Format("#define KILN_LOG_OFFSET {}\n#include \"print.h\"\n", offset);
   }
@@ -74,14 +76,14 @@ std::string PublishArguments(const Translation& translation, const v1::CompileOp
 }
 
 // Slang's output, with what every target needs before and after it.
-std::string Body(const Translation& translation) {
+std::string Body(const Translation& translation, const v1::CompileOptions& options, bool for_gpu) {
   std::string text;
   if (translation.uses_globals() || !translation.layout.links.empty()) {
     // Slang also reads globals and constant blocks with __ldg, which is only for device memory:
     // https://github.com/shader-slang/slang/issues/13088
     text += "#define __ldg(...) (*(__VA_ARGS__))\n";
   }
-  text += translation.code;
+  text += Amend(translation.code, options, for_gpu);
   text += "\n#line 1 \"wrapper\"\n";
   if (translation.uses_globals()) {
     text += "KILN_DEFINE_GLOBALS\n";
@@ -115,11 +117,14 @@ extern "C" __attribute__((global)) void {}
 {}(const __grid_constant__ kiln::LaunchBlock<{}> block{}) {{
 {}
 {}({});
+{}
 }}
 )",
-                PreludeHeader(options), OptionalHeaders(translation), Body(translation), attributes,
-                backends::kKernelSymbol, layout.entry_offset_bytes - sizeof(backends::LaunchHeader),
-                parameters, PublishArguments(translation, options), kEntryFunction, arguments);
+                PreludeHeader(options), OptionalHeaders(translation),
+                Body(translation, options, /*for_gpu=*/true), attributes, backends::kKernelSymbol,
+                layout.entry_offset_bytes - sizeof(backends::LaunchHeader), parameters,
+                PublishArguments(translation, options), kEntryFunction, arguments,
+                translation.is_coherent ? "kiln::atomics::Cohere();" : "");
 }
 
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options) {
@@ -142,12 +147,13 @@ std::string WrapForCpu(const Translation& translation, const v1::CompileOptions&
 }}
 extern "C" KILN_EXPORT void {}(const kiln::cpu_abi::Threads& given) {{
   const kiln::cpu_abi::Threads& threads = {};
-  kiln::RunThreads<{}, {}, {}, {}>(threads{});
+  {}::RunThreads<{}, {}, {}, {}>(threads{});
 }}
 )",
-                PreludeHeader(options), OptionalHeaders(translation), Body(translation),
-                backends::kKernelSymbol, threads, kEntryFunction, size[0], size[1], size[2],
-                arguments);
+                PreludeHeader(options), OptionalHeaders(translation),
+                Body(translation, options, /*for_gpu=*/false), backends::kKernelSymbol, threads,
+                translation.emulates_amd ? "kiln::emulation" : "kiln", kEntryFunction, size[0],
+                size[1], size[2], arguments);
 }
 
 }  // namespace kiln::compile

@@ -1,4 +1,4 @@
-// The C++ that goes around Slang's output, which is never edited. It is the other side of
+// The C++ that goes around Slang's output. It is the other side of
 // backends/launch_abi.h, and is written in the terms of the headers in kernels/prelude.
 
 #pragma once

@@ -36,6 +36,8 @@ std::string_view Explain(backends::Overrun overrun) {
       return "indexed a vector out of bounds";
     case backends::Overrun::kMatrix:
       return "indexed a matrix out of bounds";
+    case backends::Overrun::kDivision:
+      return "divided an integer by zero, or took the remainder of that";
   }
   return "failed a bounds check";
 }

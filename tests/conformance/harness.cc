@@ -50,7 +50,11 @@ Session Open(const Target& target) {
 
 absl::StatusOr<Kernel> Compile(const Session& session, std::string_view source,
                                const CompileOptions& options) {
-  absl::StatusOr<Kernel> kernel = session.Compile(source, options);
+  CompileOptions own = options;
+  if (session.adapter().architecture() == "host" && source.contains("Wave")) {
+    own.defines["KILN_EMULATE_AMD"] = "1";
+  }
+  absl::StatusOr<Kernel> kernel = session.Compile(source, own);
   if (!kernel.ok() || std::getenv("KILN_TEST_AMD") == nullptr) return kernel;
   const auto start = [&](const char* architecture) {
     return std::async(std::launch::async, [&, architecture] {

@@ -65,23 +65,67 @@ TEST_CASE("globals, bools, lanes and inout members arrive (13088, 7441, 9090, 10
   CHECK(Ok(result.Read<uint32_t>()) == Words{42, 0, 1, 19, 7, 50});
 }
 
-TEST_CASE("an integer division that has no answer does not stop its thread") {
+TEST_CASE("an integer divided by zero fails a checked launch") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  constexpr std::string_view kSource = R"(
+      T divide<T : IArithmetic>(T x, T y) { return x / y; }
+      [shader("compute")] [numthreads(1, 1, 1)]
+      void share(uniform int form, uniform int by, RWStructuredBuffer<int> result) {
+        int x = 12;
+        switch (form) {
+          case 0: x /= by; break;
+          case 1: x = int(27u % uint(by)); break;
+          case 2: x = int(12ll / int64_t(by)); break;
+          case 3: x = uint8_t(12) / uint8_t(by); break;
+          case 4: x = (int3(27) % int3(1, 1, by)).z; break;
+          case 5: x = (int2x2(12) / int2x2(1, 1, by, 1))[1][0]; break;
+          case 6: x = divide(12, by); break;
+        }
+        result[0] = x;
+        result[1] = isinf(1.0 / by);
+      })";
+  const Kernel checked = Ok(Compile(session, kSource));
+  const Kernel unchecked = Ok(Compile(session, kSource, {.unchecked = true}));
+  for (int form = 0; form < 7; ++form) {
+    CAPTURE(form);
+    const Buffer result = Ok(session.CreateBuffer(8));
+    const auto run = [&](const Kernel& kernel, int by) {
+      return Ok(session.Dispatch(kernel, {1}, {{"form", form}, {"by", by}, {"result", result}}))
+          .Wait();
+    };
+    Ok(run(checked, 4));
+    CheckFails(run(checked, 0), kOutOfRange, {"kernel 'share'", "divided an integer by zero"});
+    CHECK(Ok(result.Read<uint32_t>()) == Words{3, 0});
+    Ok(run(unchecked, 0));
+    CHECK(Ok(result.Read<uint32_t>())[1] == 1);
+  }
+}
+
+TEST_CASE("constant tables may nest, and hold structs, matrices and what must be computed") {
   ON_EVERY_ADAPTER(session);
+  constexpr std::string_view kTables = R"(
+      struct Entry { int pair[2]; half weight; float3 at; };
+      static const float kGrid[2][3] = {{1, 2, 3}, {4, -5, 6}};
+      static const int kCube[2][2][2] = {1, 2, 3, 4, 5, 6, 7, -8};
+      static const uint8_t kBytes[2][2] = {{1, 2}, {3, 250}};
+      static const half2 kHalves[2][1] = {{half2(1, 2)}, {half2(3, 0.5)}};
+      static const float kOdd[2][2] = {{1, 1.0 / 0.0}, {0.0 / 0.0, -1.0 / 0.0}};
+      static const float2x2 kTurns[2][1] = {{float2x2(1, 0, 0, 1)}, {float2x2(0, -1, 1, 9)}};
+      static const Entry kEntries[2][1] = {{{{1, 2}, 1.h, float3(0)}}, {{{3, 4}, 2.h, float3(7)}}};
+      static const float3 kUp = normalize(float3(0, 2, 0));
+      static const float3 kAxes[2] = {float3(4), -3 * kUp};
+      static const int2 kSizes[2] = {int2(1), 3 * int2(8, 6) / 2 - 1};
+      static const float kRoots[2][2] = {{1, 2}, {3, sqrt(16.0) + kGrid[1][2]}};)";
   const Kernel kernel =
-      Ok(CompileMain(session, "",
-                     "uint i : SV_GroupIndex, StructuredBuffer<int> by, RWStructuredBuffer<uint> "
-                     "scratch, RWStructuredBuffer<uint> result",
-                     R"(
-      int least = by[2];
-      scratch[i] = uint(i / uint(by[0])) + uint(least % by[0]) + uint(least / by[1]) +
-          uint(int64_t(i) / int64_t(by[0])) +
-                   uint8_t(i) / uint8_t(by[0]) + uint16_t(i) % uint16_t(by[0]);
-      result[i] = 100 / by[1] + 101;)"));
-  const Buffer by = Ok(session.CreateBufferFrom(std::vector<int32_t>{0, -1, INT32_MIN}));
-  const Buffer scratch = Ok(session.CreateBuffer(256));
-  const Buffer result = Ok(session.CreateBuffer(256));
-  Ok(session.Dispatch(kernel, {1}, {{"by", by}, {"scratch", scratch}, {"result", result}}));
-  CHECK(Ok(result.Read<uint32_t>()) == Words(64, 1));
+      Ok(CompileMain(session, kTables, "uniform uint i, uniform float* result", R"(
+      float values[] = {kGrid[i][i], kCube[i][i][i], kBytes[i][i], kHalves[i][i - 1][i],
+          float(isnan(kOdd[i][i - 1]) && kOdd[i][i] < -1e38), kTurns[i][i - 1][i][i],
+          kEntries[i][i - 1].pair[i], kEntries[i][i - 1].at[i], kAxes[i][i], kRoots[i][i],
+          kSizes[i][i]};
+      for (int j = 0; j < 11; ++j) result[j] = values[j];)"));
+  const Buffer result = Ok(session.CreateBuffer(44));
+  Ok(session.Dispatch(kernel, {1}, {{"i", 1}, {"result", result}}));
+  CHECK(Ok(result.Read<float>()) == std::vector<float>{-5, -8, 250, 0.5, 1, 9, 4, 7, -3, 10, 8});
 }
 
 }  // namespace

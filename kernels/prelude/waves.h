@@ -1,0 +1,78 @@
+// The wave operations that Slang's prelude gets wrong. The macros follow the prelude, and so
+// replace only the calls.
+
+#ifndef KILN_WAVES_H
+#define KILN_WAVES_H
+
+#include "parts.h"
+
+namespace kiln::waves {
+
+// Slang finds the active lanes by ballots, and those on the two sides of a branch must meet. Lanes
+// in lockstep take one side after the other, so they cannot; but there the hardware knows.
+__device__ __forceinline__ unsigned ActiveLanes(unsigned by_ballots) {
+#ifdef KILN_LOCKSTEP
+  return __activemask();
+#else
+  return by_ballots;
+#endif
+}
+
+// The prelude builds WaveMatch on __match_all_sync, which gives no lanes unless all are equal.
+template <typename T>
+__device__ __forceinline__ uint4 Match(WarpMask lanes, T value) {
+  unsigned matching = lanes;
+  for (int i = 0; i < Parts<T>::kCount; ++i) matching &= __match_any_sync(lanes, PartOf(value, i));
+  return make_uint4(matching, 0, 0, 0);
+}
+
+// It compares the padding of a half3 too.
+template <typename T>
+__device__ __forceinline__ bool AllEqual(WarpMask lanes, T value) {
+  bool are_equal = true;
+  for (int i = 0; i < Parts<T>::kCount; ++i) are_equal &= _waveAllEqual(lanes, PartOf(value, i));
+  return are_equal;
+}
+
+// It takes a lane's own value out of a sum or a product again, which a large value or a zero does
+// not allow; and its helpers for vectors end without a result, which Clang takes as unreachable.
+template <template <typename> typename Operation, typename T>
+__device__ __forceinline__ T Prefix(WarpMask lanes, T value) {
+  using Scalar = ScalarOf<T>;
+  return MapParts<T>([=](Scalar x) { return _wavePrefixScalar<Operation<Scalar>>(lanes, x); },
+                     value);
+}
+
+}  // namespace kiln::waves
+
+#define _waveMatchScalar kiln::waves::Match
+#define _waveMatchMultiple kiln::waves::Match
+#define _waveAllEqualMultiple kiln::waves::AllEqual
+#define _wavePrefixSum kiln::waves::Prefix<WaveOpAdd>
+#define _wavePrefixSumMultiple kiln::waves::Prefix<WaveOpAdd>
+#define _wavePrefixProductMultiple kiln::waves::Prefix<WaveOpMul>
+#define _wavePrefixAndMultiple kiln::waves::Prefix<WaveOpAnd>
+#define _wavePrefixOrMultiple kiln::waves::Prefix<WaveOpOr>
+#define _wavePrefixXorMultiple kiln::waves::Prefix<WaveOpXor>
+#define _wavePrefixInclusiveMinMultiple kiln::waves::Prefix<WaveOpMin>
+#define _wavePrefixInclusiveMaxMultiple kiln::waves::Prefix<WaveOpMax>
+#define _wavePrefixExclusiveMinMultiple kiln::waves::Prefix<WaveOpExclusiveMin>
+#define _wavePrefixExclusiveMaxMultiple kiln::waves::Prefix<WaveOpExclusiveMax>
+
+// Slang misspells this in WaveMultiPrefixCountBits.
+#define _popc __popc
+
+// With the prelude's comparisons, a NaN would give each lane another extreme. These skip it.
+#define KILN_WAVE_EXTREME(Operation, T, function)    \
+  template <>                                        \
+  __device__ inline T Operation<T>::doOp(T a, T b) { \
+    return function(a, b);                           \
+  }
+KILN_WAVE_EXTREME(WaveOpMin, __half, F16_min)
+KILN_WAVE_EXTREME(WaveOpMax, __half, F16_max)
+KILN_WAVE_EXTREME(WaveOpMin, float, F32_min)
+KILN_WAVE_EXTREME(WaveOpMax, float, F32_max)
+KILN_WAVE_EXTREME(WaveOpMin, double, F64_min)
+KILN_WAVE_EXTREME(WaveOpMax, double, F64_max)
+
+#endif
