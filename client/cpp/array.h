@@ -18,11 +18,13 @@ struct Array {
   // second axis, and then goes to its start. Otherwise they are as in Buffer.
   template <PlainRange Range>
   absl::Status Write(const Range& rows, const Stream& stream = {}) const {
+    KILN_RETURN_IF_ERROR(buffer.CheckHoldsRows(rows, shape.front()));
     return WriteBytes(std::as_bytes(std::span(rows)), stream);
   }
   template <PlainRange Range>
   absl::Status WriteWorlds(const Range& rows, std::span<const uint32_t> worlds,
                            const Stream& stream = {}) const {
+    KILN_RETURN_IF_ERROR(buffer.CheckHoldsRows(rows, worlds.size()));
     return WriteWorldBytes(std::as_bytes(std::span(rows)), worlds, stream);
   }
   absl::Status WriteBytes(std::span<const std::byte> rows, const Stream& stream = {}) const;

@@ -124,6 +124,19 @@ Connection& Buffer::connection() const { return state_->connection(); }
 
 ByteRange::Bounds Buffer::bounds() const { return {state_->name, state_->size_bytes}; }
 
+Buffer Buffer::As(SharedArrayType type) const {
+  Buffer view = *this;
+  view.type_ = std::move(type);
+  return view;
+}
+
+absl::Status Buffer::CheckHolds(const Dtype& elements, uint64_t offset,
+                                std::optional<uint64_t> size_bytes) const {
+  if (type_ == nullptr || IsBytes(elements)) return absl::OkStatus();
+  const absl::Status status = type_->CheckFits(elements, offset, size_bytes);
+  return status.ok() ? status : InContext(state_->name, status);
+}
+
 absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
                                 const TransferOptions& options) const {
   KILN_ASSIGN_OR_RETURN(const TransferPlace place,
@@ -219,7 +232,7 @@ absl::StatusOr<View> Buffer::Export(const ViewOptions& options) const {
 absl::StatusOr<Buffer> Buffer::MakeAlike(std::string_view label) const {
   KILN_ASSIGN_OR_RETURN(SharedHandle handle,
                         connection().CreateBuffer(size_bytes(), label, state_->heap));
-  return Buffer(std::move(handle), size_bytes(), label, state_->heap);
+  return Buffer(std::move(handle), size_bytes(), label, state_->heap).As(type_);
 }
 
 absl::Status Buffer::Map() const { return state_->Map(); }

@@ -59,6 +59,9 @@ struct WorldWriteOptions {
 class Download;
 
 // Memory that kernels address: the device's, unless it is a HostBuffer.
+//
+// One that was made from elements, or by the renderer, has their type. Parameters, transfers and
+// copies of other elements refuse it, as ArrayType says. One that was made by its size holds bytes.
 class Buffer {
  public:
   Buffer(SharedHandle handle, uint64_t size_bytes, std::string_view label,
@@ -71,13 +74,34 @@ class Buffer {
   uint64_t size_bytes() const { return bounds().size_bytes; }
   ByteRange::Bounds bounds() const;
 
+  const SharedArrayType& type() const { return type_; }
+  // The same memory, taken for other elements. As<std::byte>() fits anything.
+  template <typename Element>
+  Buffer As() const {
+    return As(ArrayTypeOf<Element>(size_bytes()));
+  }
+  Buffer As(SharedArrayType type) const;
+  // Refuses to take it, or a part, for such elements. Any buffer may be taken for bytes.
+  absl::Status CheckHolds(const Dtype& elements, uint64_t offset = 0,
+                          std::optional<uint64_t> size_bytes = {}) const;
+
+  // The same for `count` rows, each of which goes to the start of one of its own.
+  template <PlainRange Range>
+  absl::Status CheckHoldsRows(const Range& rows, uint64_t count) const {
+    return CheckHolds(DtypeOf<std::ranges::range_value_t<Range>>(), 0,
+                      count != 0 ? std::span(rows).size_bytes() / count : 0);
+  }
+
   // Writes after what the stream already holds. Returns once it has taken the caller's bytes. If a
   // fault loses the write, Session::Resume sends it again.
   absl::Status WriteBytes(std::span<const std::byte> data,
                           const TransferOptions& options = {}) const;
   template <PlainRange Range>
   absl::Status Write(const Range& data, const TransferOptions& options = {}) const {
-    return WriteBytes(std::as_bytes(std::span(data)), options);
+    const auto bytes = std::as_bytes(std::span(data));
+    KILN_RETURN_IF_ERROR(
+        CheckHolds(DtypeOf<std::ranges::range_value_t<Range>>(), options.offset, bytes.size()));
+    return WriteBytes(bytes, options);
   }
   // The same from one of this process's GPUs, after the work that it has queued there. A local
   // session on that GPU copies on the device; any other goes through the host.
@@ -93,6 +117,7 @@ class Buffer {
   template <PlainRange Range>
   absl::Status WriteWorlds(const Range& rows, std::span<const uint32_t> worlds,
                            const WorldWriteOptions& options = {}) const {
+    KILN_RETURN_IF_ERROR(CheckHoldsRows(rows, worlds.size()));
     return WriteWorldBytes(std::as_bytes(std::span(rows)), worlds, options);
   }
 
@@ -101,6 +126,7 @@ class Buffer {
   // The same for all of the buffer.
   template <typename Element>
   absl::StatusOr<std::vector<Element>> Read(const Stream& stream = {}) const {
+    KILN_RETURN_IF_ERROR(CheckHolds(DtypeOf<Element>()));
     if (size_bytes() % sizeof(Element) != 0) {
       return absl::InvalidArgumentError(absl::StrCat(bounds().name, " (", size_bytes(),
                                                      " bytes) is no whole number of ",
@@ -123,14 +149,14 @@ class Buffer {
   // Arguments: a part, which the kernel sees as the whole; and one that is refused for any
   // parameter through which the kernel could write. Without a size, they take all the rest.
   BufferArgument Slice(uint64_t offset, std::optional<uint64_t> size_bytes = {}) const {
-    return {BufferHandle{handle()}, offset, size_bytes};
+    return {BufferHandle{handle()}, offset, size_bytes, /*read_only=*/false, type_};
   }
   BufferArgument ReadOnly(uint64_t offset = 0, std::optional<uint64_t> size_bytes = {}) const {
-    return {BufferHandle{handle()}, offset, size_bytes, /*read_only=*/true};
+    return {BufferHandle{handle()}, offset, size_bytes, /*read_only=*/true, type_};
   }
 
   // NOLINTNEXTLINE(google-explicit-constructor): arguments are written as plain values.
-  operator Argument() const { return BufferHandle{handle()}; }
+  operator Argument() const { return Slice(0); }
 
   // The rest are not for users.
   Connection& connection() const;
@@ -148,6 +174,7 @@ class Buffer {
   struct State;
 
   std::shared_ptr<State> state_;
+  SharedArrayType type_;
 };
 
 // Pinned host memory, which the client fills and reads in place, and which kernels and copies

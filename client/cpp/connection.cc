@@ -8,6 +8,7 @@
 #include <utf8_validity.h>
 
 #include "client/cpp/frame_claim.h"
+#include "proto/argument_views.h"
 #include "proto/wire_limits.h"
 
 namespace kiln {
@@ -133,15 +134,12 @@ void Connection::NoteUse(Effects& effects, uint64_t buffer, MirrorUse use, uint6
 void Connection::NoteUses(Effects& effects, const v1::Signature& signature,
                           std::string_view packed_args) {
   if (mirrors_.empty()) return;
-  v1::ArgumentViews views;
-  if (!views.ParseFromString(packed_args.substr(signature.argument_bytes()))) return;
+  ArgumentViews views;
+  if (!views.Parse(packed_args.substr(signature.argument_bytes()))) return;
   for (const BufferSlot& slot : BufferSlotsOf(signature)) {
     uint64_t buffer = 0;
     std::memcpy(&buffer, &packed_args[slot.offset_bytes], sizeof buffer);
-    const auto found = std::ranges::find(views.buffers(), slot.offset_bytes,
-                                         &v1::ArgumentViews::Buffer::argument_offset);
-    const auto& view =
-        found != views.buffers().end() ? *found : v1::ArgumentViews::Buffer::default_instance();
+    const v1::ArgumentViews::Buffer& view = views.BufferAt(slot.offset_bytes);
     NoteUse(effects, buffer, {.reads = true, .writes = slot.writable}, view.offset(),
             view.has_size_bytes() ? view.size_bytes() : std::dynamic_extent);
   }

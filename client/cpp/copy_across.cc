@@ -68,6 +68,7 @@ absl::StatusOr<CopyRoute> CopyAcross(const Buffer& source, const Buffer& destina
   for (const Buffer* buffer : {&source, &destination}) {
     KILN_RETURN_IF_ERROR(buffer->connection().CheckNotCapturing("a copy between sessions"));
   }
+  KILN_RETURN_IF_ERROR(CheckSameNumbers(source.type(), destination.type()));
   KILN_ASSIGN_OR_RETURN(
       const ByteRange read,
       ByteRange::Within(source.bounds(), range.source_offset, range.size_bytes, "copy"));

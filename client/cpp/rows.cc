@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "client/cpp/connection.h"
 #include "client/cpp/session.h"
 
@@ -14,6 +16,8 @@ absl::StatusOr<Ticket> SubmitRowCopy(Connection& connection, const Buffer& sourc
   if (rows.mask && rows.indices) {
     return InvalidArgument("a copy of rows takes a mask or indices, not both");
   }
+  KILN_RETURN_IF_ERROR(CheckSameNumbers(source.type(), destination.type()));
+  if (rows.indices) KILN_RETURN_IF_ERROR(rows.indices->CheckHolds(DtypeOf<uint32_t>()));
   v1::Command command;
   v1::Command::CopyRows& copy = *command.mutable_copy_rows();
   copy.set_source(source.handle());
@@ -65,9 +69,13 @@ absl::Status Buffer::WriteWorldBytes(std::span<const std::byte> rows,
     return InvalidArgument("rows of {} bytes, {} apart, do not fit {} ({} bytes)", row_bytes,
                            pitch_bytes, bounds().name, size_bytes());
   }
+  absl::flat_hash_set<uint32_t> listed;
   for (const uint32_t world : worlds) {
     if (world >= count) {
       return OutOfRange("{} has {} worlds, and so no world {}", bounds().name, count, world);
+    }
+    if (!listed.insert(world).second) {
+      return InvalidArgument("world {} of {} is listed more than once", world, bounds().name);
     }
   }
   KILN_ASSIGN_OR_RETURN(const Buffer source, Holding(connection(), rows, "rows", options.stream));

@@ -45,8 +45,11 @@ absl::StatusOr<Scene> Scene::Create(const std::shared_ptr<Connection>& connectio
   wanted.set_label(options.label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
   const v1::CreateSceneResponse& scene = reply.create_scene();
-  Buffer poses(std::make_shared<Handle>(connection, scene.poses()),
-               uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses");
+  Buffer poses = Buffer(std::make_shared<Handle>(connection, scene.poses()),
+                        uint64_t{options.worlds} * options.bodies * sizeof(Pose), "poses")
+                     .As(std::make_shared<ArrayType>(
+                         DtypeOf<float>(), std::vector<uint64_t>{options.worlds, options.bodies,
+                                                                 sizeof(Pose) / sizeof(float)}));
   return Scene(std::make_shared<Handle>(connection, scene.scene()), std::move(poses), options);
 }
 

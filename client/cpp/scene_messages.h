@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <string_view>
@@ -44,7 +45,7 @@ absl::Status SetSensorFields(auto& request, const auto& options) {
                                           options.ignore_bodies.end());
   if (options.noise) {
     v1::RangeNoise& noise = *request.mutable_noise();
-    noise.set_seed(options.noise->seed);
+    if (options.noise->seed) noise.set_seed(*options.noise->seed);
     noise.set_first_world(options.noise->first_world);
     AssignFloats(noise.mutable_stddev(), options.noise->stddev);
     noise.set_dropout(options.noise->dropout);
@@ -54,11 +55,19 @@ absl::Status SetSensorFields(auto& request, const auto& options) {
   return absl::OkStatus();
 }
 
+std::optional<uint64_t> NoiseSeedOf(const auto& response) {
+  return response.has_noise_seed() ? std::optional(response.noise_seed()) : std::nullopt;
+}
+
 // Takes over the buffer's handle.
 inline Array AdoptArray(const std::shared_ptr<Connection>& connection, const v1::Array& array) {
+  // A dtype that only a later release knows counts as bytes.
+  SharedArrayType type =
+      ArrayType::Create(array.dtype(), array.shape(), array.size_bytes()).value_or(nullptr);
   return {.name = array.name(),
           .buffer = Buffer(std::make_shared<Handle>(connection, array.buffer()), array.size_bytes(),
-                           array.name()),
+                           array.name())
+                        .As(std::move(type)),
           .shape = {array.shape().begin(), array.shape().end()},
           .dtype = array.dtype()};
 }

@@ -16,10 +16,12 @@ std::vector<Array> AdoptArrays(const Handle& sensor,
 
 }  // namespace
 
-Sensor::Sensor(const SharedHandle& handle, const v1::SensorArrays& arrays)
+Sensor::Sensor(const SharedHandle& handle, const v1::SensorArrays& arrays,
+               std::optional<uint64_t> noise_seed)
     : state_(std::make_shared<SensorState>(
           handle->connection(), handle, AdoptArrays(*handle, arrays.outputs()),
-          AdoptArrays(*handle, arrays.facts()), AdoptArrays(*handle, arrays.settings()))) {}
+          AdoptArrays(*handle, arrays.facts()), AdoptArrays(*handle, arrays.settings()))),
+      noise_seed_(noise_seed) {}
 
 uint64_t Sensor::handle() const { return state_->handle->value(); }
 
@@ -51,7 +53,9 @@ absl::StatusOr<Frame> Sensor::RenderWorlds(std::span<const uint32_t> worlds,
     if (world >= bytes.size()) {
       return OutOfRange("the sensor has no world {}; its last is {}", world, bytes.size() - 1);
     }
-    bytes[world] = std::byte{1};
+    if (std::exchange(bytes[world], std::byte{1}) != std::byte{0}) {
+      return InvalidArgument("world {} is listed more than once: give a mask as a buffer", world);
+    }
   }
   KILN_ASSIGN_OR_RETURN(const Buffer mask,
                         Buffer::Holding(connection, bytes, "worlds", options.stream));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,7 +27,8 @@ struct RangeNoise {
   Vec3 stddev = {0, 0, 0};
   // The chance that a ray gives 0 there, and in `intensity`, although it hit.
   float dropout = 0;
-  uint64_t seed = 0;
+  // If absent, each sensor gets a fresh one: see Sensor::noise_seed.
+  std::optional<uint64_t> seed;
   // What the noise takes the scene's first world to be, where one batch is split among scenes.
   uint32_t first_world = 0;
 };
@@ -38,7 +40,8 @@ struct SensorState;
 class Sensor {
  public:
   // Takes over the handles in `arrays`.
-  Sensor(const SharedHandle& handle, const v1::SensorArrays& arrays);
+  Sensor(const SharedHandle& handle, const v1::SensorArrays& arrays,
+         std::optional<uint64_t> noise_seed);
 
   uint64_t handle() const;
   // What each frame overwrites: at fixed addresses, so that kernels, graphs and views can read
@@ -49,6 +52,8 @@ class Sensor {
   const std::vector<Array>& settings() const;
   // Pose [worlds], on its body.
   const Buffer& mounts() const { return *FindSetting("mounts"); }
+  // The one that it was given, or else its fresh one. Absent if it has no noise.
+  std::optional<uint64_t> noise_seed() const { return noise_seed_; }
 
   // Draws every world as it stands after what the stream already holds.
   absl::StatusOr<Frame> Render(const SubmitOptions& options = {}) const;
@@ -71,6 +76,7 @@ class Sensor {
   absl::StatusOr<Frame> Submit(const Buffer* mask, const SubmitOptions& options) const;
 
   std::shared_ptr<SensorState> state_;
+  std::optional<uint64_t> noise_seed_;
 };
 
 }  // namespace kiln

@@ -142,6 +142,7 @@ absl::StatusOr<Ticket> Session::Dispatch(const Kernel& kernel, Threads threads,
 
 absl::StatusOr<Ticket> Session::Copy(const Buffer& source, const Buffer& destination,
                                      CopyRange range, const SubmitOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckSameNumbers(source.type(), destination.type()));
   KILN_ASSIGN_OR_RETURN(
       const ByteRange from,
       ByteRange::Within(source.bounds(), range.source_offset, range.size_bytes, "copy"));

@@ -75,7 +75,10 @@ class Session {
   // The same, holding `data`, which every stream then finds there.
   template <PlainRange Range>
   absl::StatusOr<Buffer> CreateBufferFrom(const Range& data, std::string_view label = "") const {
-    return Buffer::Holding(*connection_, std::as_bytes(std::span(data)), label, Stream::ForSetup());
+    KILN_ASSIGN_OR_RETURN(
+        const Buffer buffer,
+        Buffer::Holding(*connection_, std::as_bytes(std::span(data)), label, Stream::ForSetup()));
+    return buffer.As<std::ranges::range_value_t<Range>>();
   }
   // Zeroed too.
   absl::StatusOr<HostBuffer> CreateHostBuffer(uint64_t size_bytes,

@@ -15,6 +15,21 @@ struct Texture::State {
   v1::CreateTextureResponse made;
 };
 
+namespace {
+
+const Dtype& ChannelDtype(ChannelType type, const Dtype& elements) {
+  using enum ChannelType;
+  if (type == kFloat32) return DtypeOf<float>();
+  if (type == kUint32 || type == kInt32) return DtypeOf<uint32_t>();
+  if (type != kFloat16) return DtypeOf<uint8_t>();
+  // C++20 has no half, so programs keep its bits in 16-bit integers.
+  const bool as_bits =
+      elements.runs_size() == 1 && elements.runs(0).scalar() == v1::Type::SCALAR_UINT16;
+  return as_bits ? DtypeOf<uint16_t>() : DtypeOf<_Float16>();
+}
+
+}  // namespace
+
 absl::StatusOr<Texture> Texture::Create(const std::shared_ptr<Connection>& connection,
                                         const TextureOptions& options) {
   KILN_RETURN_IF_ERROR(CheckText("a label", options.label));
@@ -56,6 +71,14 @@ absl::StatusOr<uint64_t> Texture::SizeBytesOf(const TexturePart& part) const {
                     *part.layer, layers - 1);
 }
 
+absl::Status Texture::CheckHolds(const Dtype& elements) const {
+  if (IsBytes(elements)) return absl::OkStatus();
+  const ArrayType texels(ChannelDtype(options().channel_type, elements),
+                         {options().height, options().width, options().channels});
+  const absl::Status status = texels.CheckFits(elements);
+  return status.ok() ? status : InContext(state_->name, status);
+}
+
 absl::Status Texture::WriteBytes(std::span<const std::byte> data, const TexturePart& part,
                                  const Stream& stream) const {
   KILN_ASSIGN_OR_RETURN(const Buffer buffer, BufferFor("write", data.size(), part));
@@ -94,6 +117,7 @@ absl::StatusOr<Ticket> Texture::SubmitCopy(Connection& connection, Direction dir
                                            uint64_t offset, const SubmitOptions& options) const {
   KILN_ASSIGN_OR_RETURN(const uint64_t size_bytes, SizeBytesOf(part));
   KILN_RETURN_IF_ERROR(ByteRange::Within(buffer.bounds(), offset, size_bytes, "copy").status());
+  if (buffer.type() != nullptr) KILN_RETURN_IF_ERROR(CheckHolds(buffer.type()->dtype()));
   const bool to_texture = direction == Direction::kToTexture;
   v1::Command command;
   v1::Command::TextureCopy& copy =

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -93,6 +94,7 @@ class Texture {
   template <PlainRange Range>
   absl::Status Write(const Range& data, const TexturePart& part = {},
                      const Stream& stream = {}) const {
+    KILN_RETURN_IF_ERROR(CheckHolds(DtypeOf<std::ranges::range_value_t<Range>>()));
     return WriteBytes(std::as_bytes(std::span(data)), part, stream);
   }
   absl::Status ReadBytes(std::span<std::byte> data, const TexturePart& part = {},
@@ -100,6 +102,7 @@ class Texture {
   template <typename Element>
   absl::StatusOr<std::vector<Element>> Read(const TexturePart& part = {},
                                             const Stream& stream = {}) const {
+    KILN_RETURN_IF_ERROR(CheckHolds(DtypeOf<Element>()));
     KILN_ASSIGN_OR_RETURN(const uint64_t size_bytes, SizeBytesOf(part));
     std::vector<Element> elements(size_bytes / sizeof(Element));
     KILN_RETURN_IF_ERROR(ReadBytes(std::as_writable_bytes(std::span(elements)), part, stream));
@@ -119,6 +122,7 @@ class Texture {
 
   explicit Texture(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
+  absl::Status CheckHolds(const Dtype& elements) const;
   absl::StatusOr<Ticket> SubmitCopy(Connection& connection, Direction direction,
                                     const TexturePart& part, const Buffer& buffer, uint64_t offset,
                                     const SubmitOptions& options) const;

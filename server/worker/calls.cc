@@ -117,8 +117,13 @@ absl::Status ResumeSession(const Call& call) {
 
 absl::Status StoreBuffer(const Call& call, const v1::CreateBufferRequest& request) {
   Workspace& workspace = call.workspace();
-  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, NewBuffer::Make(workspace, request.size_bytes(),
-                                                                request.label(), request.heap()));
+  internal::Description::Buffer wanted;
+  wanted.set_size_bytes(request.size_bytes());
+  wanted.set_label(request.label());
+  wanted.set_heap(request.heap());
+  wanted.set_dtype(request.dtype());
+  *wanted.mutable_shape() = request.shape();
+  KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, NewBuffer::Make(workspace, std::move(wanted)));
   // The reply waits for the zeros, so that every stream sees them.
   CommandList list(workspace.device());
   list.Fill(buffer.span, 0);

@@ -236,9 +236,11 @@ absl::StatusOr<Object::Value> Workspace::BuildValue(Description& description,
   switch (description.kind_case()) {
     case Description::kBuffer: {
       Description::Buffer& wanted = *description.mutable_buffer();
-      KILN_ASSIGN_OR_RETURN(auto buffer,
-                            runtime::Buffer::Create(pool(wanted.heap()), wanted.size_bytes(),
-                                                    wanted.label(), wanted.address()));
+      KILN_ASSIGN_OR_RETURN(SharedArrayType type,
+                            ArrayType::Create(wanted.dtype(), wanted.shape(), wanted.size_bytes()));
+      KILN_ASSIGN_OR_RETURN(
+          auto buffer, runtime::Buffer::Create(pool(wanted.heap()), wanted.size_bytes(),
+                                               wanted.label(), wanted.address(), std::move(type)));
       wanted.set_address(buffer->place());
       return buffer;
     }

@@ -214,6 +214,18 @@ def test_a_step_takes_a_mask_or_indices(fleet, plain):
     np.testing.assert_equal(fleet.step(indices=[4, 0, 2])["noisy"]["depth"], expected)
 
 
+def test_shares_without_a_seed_draw_different_noise():
+    def build_floor(session, worlds):
+        scene = session.scene(worlds=len(worlds))
+        scene.add_plane()
+        noise = kiln.RangeNoise(stddev=0.01)
+        return {"camera": scene.add_camera(8, 8, position=(0, 0, 1), outputs="depth", noise=noise)}
+
+    with Fleet(build_floor, 2, backend="cpu") as fleet:
+        first, second = fleet.step()["camera"]["depth"]
+    assert (first != second).mean() > 0.9
+
+
 def test_errors_are_raised_and_change_nothing(fleet, plain, tmp_path):
     def fail(share):
         (tmp_path / str(share.worlds.start)).touch(exist_ok=False)

@@ -22,7 +22,7 @@ def simplify(value: object, parameter: str) -> object:
         case Bindable():  # Had it not been released, the native module would have taken it.
             raise value._absence()
         case Array():
-            return value._operand().argument()
+            return value._typed(value._operand().argument())
         case Mapping():
             return dict(value)
         case Sequence() if not isinstance(value, str | bytes):

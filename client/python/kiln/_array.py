@@ -1,12 +1,14 @@
 """Typed memory in the daemon: reading it, and sharing it with other libraries."""
 
 import abc
-from typing import TYPE_CHECKING, Any
+from copy import copy as shallow_copy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kiln import _checks, _client_capture, _dlpack, _gpu_streams, _native
+from kiln._array_type import array_type
 from kiln._errors import ExportError, InvalidArgumentError
 from kiln._gpu_streams import Consumer
 from kiln._layout import Layout
@@ -66,6 +68,7 @@ class Array(abc.ABC):
     _offset_bytes = 0  # In the native buffer.
     _is_whole = True  # Whether it is all of that buffer.
     _on_host = False
+    _is_bytes = False  # Whether it fits any parameter, whatever its axes.
     _exported: tuple[object, int] | None = None
 
     @abc.abstractmethod
@@ -99,6 +102,20 @@ class Array(abc.ABC):
     @property
     def nbytes(self) -> int:
         return self._layout.nbytes
+
+    def view(self, dtype: DTypeLike) -> Self:
+        """The same memory, taken for another dtype. As in NumPy, only the last axis changes.
+
+        A view as uint8 is bytes, which fit any parameter of a kernel.
+        """
+        view = shallow_copy(self)
+        view._layout = self._layout.viewed_as(self._name, dtype)
+        view._is_bytes = view.dtype == np.uint8
+        return view
+
+    def _typed(self, argument: _native.Argument) -> _native.Argument:
+        """Has a dispatch refuse `argument` for elements that this array does not hold."""
+        return _native.with_type(argument, None if self._is_bytes else array_type(self._layout))
 
     def numpy(
         self, *, out: NDArray[Any] | None = None, stream: Stream | None = None

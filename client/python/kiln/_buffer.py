@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, override
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -33,9 +33,10 @@ class Buffer(Array, Bindable[_native.Buffer]):
     def __init__(
         self, session: "Session", native: _native.Buffer, layout: Layout, label: str
     ) -> None:
-        super().__init__(session, native, object_name("buffer", label), native.argument())
         self.label = label
         self._layout = layout
+        argument = self._typed(native.argument())
+        super().__init__(session, native, object_name("buffer", label), argument)
 
     def _memory(self) -> _native.Buffer:
         return self._native
@@ -46,20 +47,27 @@ class Buffer(Array, Bindable[_native.Buffer]):
         A kernel sees the slice as the whole, and its bounds checks end where the slice does.
         """
         start, count = self._layout.rows_of(self._name, rows)
-        native = self._native
         part = copy.copy(self)
         part._name = f"{self._name}[{start}:{start + count}]"
         part._layout = Layout((count, *self.shape[1:]), self.dtype)
         part._offset_bytes += start * self._layout.row_bytes
         part._is_whole = self._is_whole and count == self._layout.rows
-        part._argument = native.range_argument(part._offset_bytes, part.nbytes, read_only=False)
+        part._argument = part._range_argument(read_only=False)
         return part
+
+    @override
+    def view(self, dtype: DTypeLike) -> Self:
+        view = super().view(dtype)
+        view._argument = view._range_argument(read_only=False)
+        return view
 
     def read_only(self) -> ReadOnlyBuffer:
         """An argument that fails the work if its parameter is a `RW` buffer or a pointer."""
-        native = self._native
-        argument = native.range_argument(self._offset_bytes, self.nbytes, read_only=True)
-        return ReadOnlyBuffer(self._session, native, f"a view of {self._name}", argument)
+        argument = self._range_argument(read_only=True)
+        return ReadOnlyBuffer(self._session, self._native, f"a view of {self._name}", argument)
+
+    def _range_argument(self, *, read_only: bool) -> _native.Argument:
+        return self._typed(self._native.range_argument(self._offset_bytes, self.nbytes, read_only))
 
     def write(
         self,
@@ -208,7 +216,9 @@ def plan(
         raise InvalidArgumentError(f"a buffer's first argument is its data: give shape={data}")
     _client_capture.refuse("a write")
     element = None if dtype is None else to_dtype(dtype).base
-    source = _sources.to_source(data, element)
+    source = (
+        _sources.to_kernel_source(data) if element is None else _sources.to_source(data, element)
+    )
     if element is not None and isinstance(source, np.ndarray):
         source = _sources.convert(source, element)
     given = Layout.checked(source.shape, source.dtype)

@@ -88,6 +88,19 @@ class Layout:
         refusal = _checks.refusal(name, "a slice of its first axis, with no step", rows)
         raise InvalidArgumentError(f"{refusal}: for its values, index its .numpy()")
 
+    def viewed_as(self, name: str, dtype: DTypeLike) -> "Layout":
+        """The same bytes of object `name` as `dtype`. As in NumPy, only the last axis changes."""
+        item = to_dtype(dtype)
+        if item.itemsize == self.dtype.itemsize:
+            return Layout.checked(self.shape, item)
+        last_bytes = self.shape[-1] * self.dtype.itemsize if self.shape else self.nbytes
+        if item.itemsize == 0 or last_bytes % item.itemsize:
+            raise InvalidArgumentError(
+                f"{name} is {self}, and the {last_bytes} bytes of its last axis are no whole "
+                f"number of {item}, which has {item.itemsize}"
+            )
+        return Layout.checked((*self.shape[:-1], last_bytes // item.itemsize), item)
+
     def check_takes(self, name: str, data: "Layout", *, whole: bool) -> None:
         """Refuses `data` for object `name`, unless it has this layout, or at least such rows."""
         if data.dtype != self.dtype:

@@ -29,14 +29,15 @@ class RangeNoise:
         stddev: of a normal error, in metres: a number, or a, b and c of `a + b r + c r**2` at range
             r.
         dropout: the chance that a ray gives 0 there, and in `intensity`, although it hit.
-        seed: sensors with the same one draw the same numbers.
+        seed: sensors with the same one draw the same numbers. By default each gets a fresh one,
+            which is its `noise_seed`.
         first_world: what it takes the scene's first world to be, where one batch of worlds is split
             among scenes.
     """
 
     stddev: ArrayLike = 0
     dropout: float = 0
-    seed: int = 0
+    seed: int | None = None
     first_world: int = 0
 
 
@@ -50,6 +51,8 @@ class Sensor(Resource[_native.Sensor]):
     """The buffers that each frame overwrites, at fixed addresses. A view of one shows each."""
     mounts: Buffer
     """float32 `[worlds, 7]`: its pose on its body, which each frame reads."""
+    noise_seed: int | None
+    """The one that its `RangeNoise` gave, or else its fresh one. None if it has no noise."""
 
     def __init__(self, session: "Session", native: _native.Sensor, label: str) -> None:
         super().__init__(session, native, object_name(type(self).__name__.lower(), label))
@@ -58,6 +61,7 @@ class Sensor(Resource[_native.Sensor]):
         self._settings = self._buffers_of(_by_name(native.settings()))
         self.outputs = self._buffers_of(self._outputs)
         self.mounts = self._settings["mounts"]
+        self.noise_seed = native.noise_seed
 
     def _buffers_of(self, arrays: NamedArrays) -> dict[str, Buffer]:
         return {name: Buffer(self._session, *array, name) for name, array in arrays.items()}
@@ -131,6 +135,6 @@ def native_noise(noise: RangeNoise | None) -> _native.RangeNoise | None:
     return _native.RangeNoise(
         stddev=[*terms, 0.0, 0.0][:3],
         dropout=_checks.number("dropout", noise.dropout),
-        seed=_checks.integer("seed", noise.seed, _checks.UINT64),
+        seed=_checks.optional_integer("seed", noise.seed, _checks.UINT64),
         first_world=_checks.integer("first_world", noise.first_world),
     )

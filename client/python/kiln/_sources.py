@@ -15,6 +15,10 @@ from kiln._layout import Layout
 # What NumPy, DLPack or the CUDA array interface can read. No type could list all of that.
 type Data = Any
 
+_VALUES = (bool, int, float, complex, list, tuple, range)
+# What Python's numbers become, by the kind that NumPy gives them.
+_KERNEL_DTYPES = {"i": np.int32, "u": np.int32, "f": np.float32, "c": np.complex64}
+
 
 @dataclass(frozen=True)
 class GpuTensor:
@@ -44,7 +48,7 @@ def to_source(data: Data, dtype: np.dtype[Any] | None) -> Source:
     if isinstance(data, np.ndarray | np.generic):
         return np.asarray(data, order="C")
     try:
-        if isinstance(data, bool | int | float | complex | list | tuple | range):
+        if isinstance(data, _VALUES):
             return _from_values(data, dtype)
         return _from_tensor(_made_plain(data))
     except Error:
@@ -56,10 +60,44 @@ def to_source(data: Data, dtype: np.dtype[Any] | None) -> Source:
         ) from error
 
 
+def to_kernel_source(data: Data) -> Source:
+    """The same where no dtype is asked for: Python's own numbers become 32 bits wide."""
+    source = to_source(data, None)
+    first = data
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    is_pythons = isinstance(first, _VALUES) and not isinstance(first, np.generic)
+    if not is_pythons or isinstance(source, GpuTensor) or source.dtype.kind not in _KERNEL_DTYPES:
+        return source
+    try:
+        return convert(source, np.dtype(_KERNEL_DTYPES[source.dtype.kind]))
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{error}: give a dtype") from None
+
+
 def _from_values(values: Data, dtype: np.dtype[Any] | None) -> NDArray[Any]:
-    if dtype is None or dtype.names:
-        return np.array(values, dtype)
-    return convert(np.array(values), dtype)
+    if dtype is None:
+        return np.array(values)
+    if not dtype.names:
+        return convert(np.array(values), dtype)
+    _check_fields(np.array(values, _widened(dtype)), dtype)
+    return np.array(values, dtype)
+
+
+def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The same fields, with room for any real number in those that hold one."""
+    item = dtype.base
+    if item.names:
+        return np.dtype(([(name, _widened(item[name])) for name in item.names], dtype.shape))
+    return np.dtype((np.longdouble, dtype.shape)) if item.kind in "biuf" else dtype
+
+
+def _check_fields(wide: NDArray[Any], dtype: np.dtype[Any]) -> None:
+    """NumPy would cut off a fraction in a record without a word."""
+    if not dtype.names:
+        convert(wide, dtype)
+    for name in dtype.names or ():
+        _check_fields(wide[name], dtype[name].base)
 
 
 def convert(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

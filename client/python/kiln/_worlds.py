@@ -62,9 +62,7 @@ def _converted(
     args |= {
         "count": count,
         "width_bytes": integers.dtype.itemsize,
-        "integers": integers._operand().range_argument(
-            integers._offset_bytes, integers.nbytes, read_only=True
-        ),
+        "integers": integers.view(np.uint8),
         "result": result,
     }
     session._native.dispatch(kernels[entry], count, args, *submission(stream, False, ""))

@@ -98,8 +98,8 @@ std::vector<Owned<Array>> OwnedArrays(const std::vector<Array>& arrays) {
 
 void BindSensor(nb::module_& module) {
   nb::class_<RangeNoise>(module, "RangeNoise")
-      .def(nb::init<Vec3, float, uint64_t, uint32_t>(), "stddev"_a, "dropout"_a, "seed"_a,
-           "first_world"_a);
+      .def(nb::init<Vec3, float, std::optional<uint64_t>, uint32_t>(), "stddev"_a, "dropout"_a,
+           "seed"_a.none(), "first_world"_a);
   BindCameraOptions(module);
   BindLidarOptions(module);
   BindFrame(module);
@@ -112,6 +112,7 @@ void BindSensor(nb::module_& module) {
 
   using Self = const Owned<Sensor>&;
   nb::class_<Owned<Sensor>>(module, "Sensor")
+      .def_prop_ro("noise_seed", [](Self self) { return self->noise_seed(); })
       .def("outputs", [](Self self) { return OwnedArrays(self->outputs()); })
       .def("facts", [](Self self) { return OwnedArrays(self->facts()); })
       .def("settings", [](Self self) { return OwnedArrays(self->settings()); });
