@@ -21,7 +21,7 @@ constexpr float kCameraHeight = 3;
 
 // A thread steps one world, whose balls stay within a metre of its middle.
 constexpr std::string_view kPhysics = R"(
-struct Pose { float3 position; float w; float3 xyz; }
+import kiln.pose;
 
 [shader("compute")] [numthreads(64, 1, 1)]
 void advance(uint3 id : SV_DispatchThreadID, uniform uint worlds, uniform uint balls,

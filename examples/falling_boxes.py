@@ -12,7 +12,7 @@ HALF_SIDE = 0.25
 CAMERA_HEIGHT = 4.0
 
 SOURCE = """
-struct Pose { float3 position; float w; float3 xyz; }
+import kiln.pose;
 
 [shader("compute")] [numthreads(64, 1, 1)]
 void fall(uint3 id : SV_DispatchThreadID, uniform float seconds, uniform float rest,

@@ -4,16 +4,12 @@
 #include <array>
 #include <utility>
 
-#include <absl/strings/str_replace.h>
-
 #include "backends/launch_abi.h"
-#include "server/compile/slang_pointer.h"
+#include "server/compile/element_layout.h"
+#include "server/compile/slang_types.h"
 
 namespace kiln::compile {
 namespace {
-
-using Kind = slang::TypeReflection::Kind;
-using TypeLayout = slang::TypeLayoutReflection;
 
 constexpr int kMaxNesting = 24;  // A deeper Type would pass the depth that protobuf parses.
 
@@ -30,12 +26,6 @@ struct Place {
   }
 };
 
-std::string NameOf(TypeLayout& type) {
-  SlangPointer<ISlangBlob> name;
-  type.getType()->getFullName(std::out_ptr(name));
-  return absl::StrReplaceAll(TextOf(name), {{", DefaultDataLayout", ""}});
-}
-
 absl::Status Unsupported(TypeLayout& type, const Place& place, std::string_view advice = "") {
   return InvalidArgument("parameter '{}' has type {}, which is not supported{}", place.path,
                          NameOf(type), advice);
@@ -48,30 +38,6 @@ absl::Status CheckNotEmpty(TypeLayout& type, const Place& place) {
   return InvalidArgument("parameter '{}' holds the empty struct {}, which Slang lays out wrongly",
                          place.path, NameOf(type));
 }
-
-struct Scalar {
-  slang::TypeReflection::ScalarType slang;
-  v1::Type::Scalar kiln;
-  const char* name;
-  uint32_t size_bytes;
-};
-
-constexpr auto kScalars = std::to_array<Scalar>({
-    {slang::TypeReflection::Bool, v1::Type::SCALAR_BOOL, "bool", 1},
-    {slang::TypeReflection::Int8, v1::Type::SCALAR_INT8, "int8_t", 1},
-    {slang::TypeReflection::UInt8, v1::Type::SCALAR_UINT8, "uint8_t", 1},
-    {slang::TypeReflection::Int16, v1::Type::SCALAR_INT16, "int16_t", 2},
-    {slang::TypeReflection::UInt16, v1::Type::SCALAR_UINT16, "uint16_t", 2},
-    {slang::TypeReflection::Int32, v1::Type::SCALAR_INT32, "int", 4},
-    {slang::TypeReflection::UInt32, v1::Type::SCALAR_UINT32, "uint", 4},
-    {slang::TypeReflection::Int64, v1::Type::SCALAR_INT64, "int64_t", 8},
-    {slang::TypeReflection::UInt64, v1::Type::SCALAR_UINT64, "uint64_t", 8},
-    {slang::TypeReflection::IntPtr, v1::Type::SCALAR_INT64, "intptr_t", 8},
-    {slang::TypeReflection::UIntPtr, v1::Type::SCALAR_UINT64, "uintptr_t", 8},
-    {slang::TypeReflection::Float16, v1::Type::SCALAR_FLOAT16, "half", 2},
-    {slang::TypeReflection::Float32, v1::Type::SCALAR_FLOAT32, "float", 4},
-    {slang::TypeReflection::Float64, v1::Type::SCALAR_FLOAT64, "double", 8},
-});
 
 v1::Type TypeOf(const Scalar& scalar) {
   v1::Type type;
@@ -175,7 +141,7 @@ absl::StatusOr<v1::Type::Struct> DescribeInterface(TypeLayout& type, const Place
   return result;
 }
 
-// Looks through what a buffer holds, which needs no description.
+// Looks for what no element of a buffer may hold.
 absl::Status CheckElement(TypeLayout& outer, const Place& place, TypeFacts& facts) {
   TypeLayout& type = *outer.unwrapArray();
   if (IsTexture(type) || type.getKind() == Kind::ConstantBuffer ||
@@ -211,6 +177,7 @@ absl::StatusOr<v1::Type::Buffer> DescribeBuffer(TypeLayout& type, const Place& p
         return Unsupported(type, place);
       }
       buffer.set_element_bytes(element.getStride());
+      *buffer.mutable_element() = DescribeElement(element);
       return buffer;
     }
     case SLANG_TEXTURE_BUFFER:  // https://github.com/shader-slang/slang/issues/12274
@@ -218,6 +185,17 @@ absl::StatusOr<v1::Type::Buffer> DescribeBuffer(TypeLayout& type, const Place& p
     default:
       return Unsupported(type, place);
   }
+}
+
+v1::Type::Pointer DescribePointer(TypeLayout& type, slang::ProgramLayout& program) {
+  v1::Type::Pointer pointer;
+  // A pointer's own reflection packs what it points to, but the generated code pads that as usual.
+  TypeLayout* const packed = type.getElementTypeLayout();
+  TypeLayout* const target = packed != nullptr ? program.getTypeLayout(packed->getType()) : nullptr;
+  if (target != nullptr && target->getStride() != 0 && target->getStride() <= UINT32_MAX) {
+    *pointer.mutable_element() = DescribeElement(*target);
+  }
+  return pointer;
 }
 
 absl::StatusOr<v1::Type> Describe(TypeLayout& type, const Place& place, TypeFacts& facts);
@@ -287,7 +265,7 @@ absl::StatusOr<v1::Type> Describe(TypeLayout& type, const Place& place, TypeFact
       result.mutable_sampler_state();
       return result;
     case Kind::Pointer:
-      result.mutable_pointer();
+      *result.mutable_pointer() = DescribePointer(type, *facts.program);
       return result;
     default:
       return Unsupported(type, place);

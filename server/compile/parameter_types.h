@@ -13,6 +13,7 @@ namespace kiln::compile {
 
 // What reflection says of types beyond their descriptions, by their names.
 struct TypeFacts {
+  slang::ProgramLayout* program = nullptr;          // Which they are of.
   std::map<std::string, uint64_t> content_bytes;    // Enough for each constant block's content.
   std::map<std::string, uint32_t> interface_bytes;  // See ArgumentLayout.
 };

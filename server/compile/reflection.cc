@@ -46,7 +46,8 @@ absl::Status CheckRoom(std::string_view name, uint64_t offset, uint64_t size) {
 // Lays out the arguments, in the order of its public calls.
 class Planner {
  public:
-  explicit Planner(ArgumentLayout& layout) : layout_(layout), signature_(layout.signature) {}
+  Planner(slang::ProgramLayout& program, ArgumentLayout& layout)
+      : layout_(layout), signature_(layout.signature), facts_{.program = &program} {}
 
   absl::Status AddGlobals(slang::ProgramLayout& program) {
     for (unsigned i = 0; i < program.getParameterCount(); ++i) {
@@ -183,7 +184,7 @@ absl::StatusOr<ArgumentLayout> Reflect(slang::ProgramLayout& program, bool print
   }
   KILN_RETURN_IF_ERROR(AddGroupSize(entry, layout.signature));
 
-  Planner planner(layout);
+  Planner planner(program, layout);
   KILN_RETURN_IF_ERROR(planner.AddGlobals(program));
   if (prints) KILN_RETURN_IF_ERROR(planner.ReserveLog());
   KILN_RETURN_IF_ERROR(planner.AddEntryParameters(entry));

@@ -9,6 +9,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 
+#include "kernels/library/files.h"
 #include "server/compile/coherence.h"
 #include "server/compile/diagnostics.h"
 
@@ -53,6 +54,9 @@ absl::StatusOr<SourceFiles> SourceFiles::Of(const v1::KernelSource& source) {
   files.is_coherent_ = DeclaresCoherence(source);
   if (files.is_coherent_) {
     for (auto& [name, text] : files.texts_) text.insert(0, kCoherentLoops);
+  }
+  for (const auto& [name, text] : LibraryFiles()) {
+    files.texts_.emplace(Format("kiln/{}", name), text);
   }
   return files;
 }

@@ -11,8 +11,8 @@
 
 namespace kiln::compile {
 
-// All the files that Slang can see: those of one request. Its owner keeps it alive for as long as
-// the Slang session, so references to it are not counted.
+// All the files that Slang can see: those of one request, and Kiln's library. Its owner keeps it
+// alive for as long as the Slang session, so references to it are not counted.
 class SourceFiles final : public ISlangFileSystem {
  public:
   static absl::StatusOr<SourceFiles> Of(const v1::KernelSource& source);

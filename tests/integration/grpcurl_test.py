@@ -114,6 +114,54 @@ def test_one_world_of_two_is_recoloured_and_drawn(address):
     assert list(base64.b64decode(picture)) == [0, 0, 0, 0, 255, 0]
 
 
+def test_a_dtype_must_fit_wherever_its_buffer_is_given(address):
+    session = call(address, "Device/OpenSession")["session"]
+
+    def make(method, **request):
+        return call(address, method, session=session, **request)
+
+    source = """[shader("compute")] [numthreads(1, 1, 1)]
+        void k(RWStructuredBuffer<float4> x) { x[0] = 1; }"""
+    kernel = make("Device/CreateKernel", kernel={"source": source})["kernel"]
+    doubles = make("Device/CreateBuffer", size_bytes=48, dtype="float64")["buffer"]
+    points = make("Device/CreateBuffer", size_bytes=48, dtype="float32", shape=[4, 3])["buffer"]
+    poses = make("Render/CreateScene", worlds=4, bodies=1)["poses"]
+
+    def dispatch(x):
+        return {"commands": [{"dispatch": {"kernel": kernel, "threads": [1], "args": {"x": x}}}]}
+
+    copy = {"source": doubles, "destination": poses}
+    rows = {"source": points, "destination": poses, "row_bytes": 4, "rows": 4, "indices": doubles}
+    for method, request, words in [
+        ("Device/Submit", dispatch({"buffer": doubles}), "float64 [6] does not fit elements of"),
+        ("Device/Submit", dispatch({"buffer": points}), "each has 16 bytes, not 12"),
+        ("Device/Submit", dispatch({"buffer": poses}), "float32 [4, 1, 7] does not fit"),
+        ("Device/Submit", dispatch({"buffer": points, "dtype": "int32"}), "finds int32"),
+        ("Device/Submit", dispatch({"buffer": int(points)}), "gives its handle as a number"),
+        ("Device/Submit", {"commands": [{"copy": copy}]}, "cannot be copied to float32"),
+        ("Device/Submit", {"commands": [{"copy_rows": rows}]}, "needs uint32"),
+        ("Render/CreateMesh", {"vertices": points, "triangles": points}, "needs uint32"),
+        ("Device/CreateBuffer", {"size_bytes": 6, "dtype": "float32"}, "does not make up 6 bytes"),
+        ("Device/CreateBuffer", {"size_bytes": 4, "dtype": "float"}, "float64, not 'float'"),
+    ]:
+        assert words in refusal(address, method, session=session, **request)
+    make("Device/Submit", **dispatch({"buffer": doubles, "dtype": "float32"}))
+    written = make("Device/Download", buffer=doubles, size_bytes=16)["data"]
+    assert struct.unpack("4f", base64.b64decode(written)) == (1, 1, 1, 1)
+
+
+def test_an_omitted_noise_seed_is_fresh_and_given_back(address):
+    session = call(address, "Device/OpenSession")["session"]
+    scene = call(address, "Render/CreateScene", session=session, worlds=1)["scene"]
+    camera = {"session": session, "scene": scene, "width": 1, "height": 1}
+    seeds = [
+        call(address, "Render/CreateCamera", **camera, noise={"dropout": 0.5} | seed)["noise_seed"]
+        for seed in ({}, {}, {"seed": 0})
+    ]
+    assert len(set(seeds)) == 3
+    assert seeds[2] == "0"
+
+
 def test_bad_requests_get_the_right_status_and_change_nothing(address):
     session = call(address, "Device/OpenSession")["session"]
     buffer = call(
