@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -15,6 +16,11 @@
 
 namespace kiln::compile {
 namespace {
+
+struct Waiter {
+  Compiler::Callback done;
+  std::stop_token given_up;
+};
 
 // More than one, so that a callback which blocks does not hold up every other cache hit.
 constexpr int kLookupThreads = 4;
@@ -37,9 +43,9 @@ class Compiler::Impl {
 
   ~Impl() { stop_.request_stop(); }
 
-  void Submit(v1::KernelSource source, Callback done) {
-    lookups_.Post([this, source = std::move(source), done = std::move(done)] mutable {
-      LookUp(std::move(source), std::move(done));
+  void Submit(v1::KernelSource source, Waiter waiter) {
+    lookups_.Post([this, source = std::move(source), waiter = std::move(waiter)] mutable {
+      LookUp(std::move(source), std::move(waiter));
     });
   }
 
@@ -54,25 +60,25 @@ class Compiler::Impl {
   }
 
  private:
-  void LookUp(v1::KernelSource source, Callback done) {
+  void LookUp(v1::KernelSource source, Waiter waiter) {
     if (auto kernel = bundle_.Find(source)) {
       {
         const std::scoped_lock lock(mutex_);
         ++statistics_.memory_hits;
       }
-      std::move(done)(Result{std::move(kernel), Origin::kMemory});
+      std::move(waiter.done)(Result{std::move(kernel), Origin::kMemory});
       return;
     }
     const absl::StatusOr<std::string> fingerprint = Fingerprint();
     if (!fingerprint.ok()) {
-      std::move(done)(fingerprint.status());
+      std::move(waiter.done)(fingerprint.status());
       return;
     }
     const std::string key = CacheKey(*fingerprint, source);
     {
       const std::scoped_lock lock(mutex_);
-      std::vector<Callback>& waiters = waiters_[key];
-      waiters.push_back(std::move(done));
+      std::vector<Waiter>& waiters = waiters_[key];
+      waiters.push_back(std::move(waiter));
       if (waiters.size() > 1) return;
     }
     if (auto kernel = cache_.FindInMemory(key)) {
@@ -80,8 +86,7 @@ class Compiler::Impl {
     } else if (kernel = cache_.FindOnDisk(key); kernel) {
       Finish(key, Result{std::move(kernel), Origin::kDisk});
     } else {
-      compiles_.Post(
-          [this, key, source = std::move(source)] { Finish(key, CompileOnAnyChild(source)); });
+      compiles_.Post([this, key, source = std::move(source)] { CompileWhileWanted(key, source); });
     }
   }
 
@@ -98,16 +103,45 @@ class Compiler::Impl {
     return absl::OkStatus();
   }
 
+  // It compiles for one waiter at a time, and starts again for the next if that one gives up.
+  void CompileWhileWanted(const std::string& key, const v1::KernelSource& source) {
+    while (const std::optional<std::stop_token> given_up = NextWaiterOrCancel(key)) {
+      std::stop_source stop;
+      const auto interrupt = [&stop] { stop.request_stop(); };
+      const std::stop_callback on_giving_up(*given_up, interrupt);
+      const std::stop_callback on_shutdown(stop_.get_token(), interrupt);
+      absl::StatusOr<Result> result = CompileOnAnyChild(source, stop.get_token());
+      if (absl::IsCancelled(result.status()) && given_up->stop_requested()) continue;
+      Finish(key, std::move(result));
+      return;
+    }
+  }
+
+  // The token of one who has not given up. If there is none, the compile is over.
+  std::optional<std::stop_token> NextWaiterOrCancel(const std::string& key) {
+    std::unique_lock lock(mutex_);
+    for (const Waiter& waiter : waiters_.at(key)) {
+      if (!waiter.given_up.stop_requested()) return waiter.given_up;
+    }
+    const auto entry = waiters_.extract(key);
+    lock.unlock();
+    for (Waiter& waiter : entry.mapped()) {
+      std::move(waiter.done)(absl::CancelledError("nobody waits for the kernel"));
+    }
+    return std::nullopt;
+  }
+
   // A cleaner of temporary files may have taken those of every child that is idle.
-  absl::StatusOr<Result> CompileOnAnyChild(const v1::KernelSource& source) {
-    absl::StatusOr<Result> result = CompileNow(source);
+  absl::StatusOr<Result> CompileOnAnyChild(const v1::KernelSource& source,
+                                           const std::stop_token& stop) {
+    absl::StatusOr<Result> result = CompileNow(source, stop);
     for (int i = 0; i <= options_.max_children && absl::IsAborted(result.status()); ++i) {
-      result = CompileNow(source);
+      result = CompileNow(source, stop);
     }
     return absl::IsAborted(result.status()) ? Internal("{}", result.status().message()) : result;
   }
 
-  absl::StatusOr<Result> CompileNow(const v1::KernelSource& source) {
+  absl::StatusOr<Result> CompileNow(const v1::KernelSource& source, const std::stop_token& stop) {
     {
       // A child that is warming up will be ready sooner than a new one.
       const std::scoped_lock wait(warming_mutex_);
@@ -117,11 +151,13 @@ class Compiler::Impl {
       const std::scoped_lock lock(mutex_);
       ++statistics_.compiles;
     }
-    absl::StatusOr<internal::CompiledKernel> compiled = child->Compile(source, stop_.get_token());
+    absl::StatusOr<internal::CompiledKernel> compiled = child->Compile(source, stop);
     // The key is this child's, in case the toolchain was upgraded since the lookup.
     if (compiled.ok()) compiled->set_key(CacheKey(child->fingerprint(), source));
-    const bool is_spent = !child->IsUsable();
-    KeepChild(std::move(child));
+    // A stop that came with the answer has still shut the child's socket.
+    const bool is_spent = !child->IsUsable() || stop.stop_requested();
+    if (!is_spent) KeepChild(std::move(child));
+    child.reset();
     if (is_spent && stay_warm_ && !stop_.stop_requested()) WarmUp();
     if (!compiled.ok()) return compiled.status();
 
@@ -131,7 +167,7 @@ class Compiler::Impl {
   }
 
   void Finish(const std::string& key, absl::StatusOr<Result> result) {
-    std::vector<Callback> waiters;
+    std::vector<Waiter> waiters;
     {
       const std::scoped_lock lock(mutex_);
       waiters = std::move(waiters_.extract(key).mapped());
@@ -140,8 +176,8 @@ class Compiler::Impl {
         statistics_.memory_hits += waiters.size() - (result->origin == Origin::kMemory ? 0 : 1);
       }
     }
-    for (Callback& done : waiters) {
-      std::move(done)(result);
+    for (Waiter& waiter : waiters) {
+      std::move(waiter.done)(result);
       if (result.ok()) result->origin = Origin::kMemory;
     }
   }
@@ -196,7 +232,7 @@ class Compiler::Impl {
 
   mutable std::mutex mutex_;  // Guards the next four.
   std::string fingerprint_;
-  std::map<std::string, std::vector<Callback>> waiters_;  // By the key that is in progress.
+  std::map<std::string, std::vector<Waiter>> waiters_;  // By the key that is in progress.
   std::vector<std::unique_ptr<CompilerChild>> idle_children_;
   Statistics statistics_;
 
@@ -209,8 +245,8 @@ Compiler::Compiler(Options options) : impl_(std::make_unique<Impl>(std::move(opt
 
 Compiler::~Compiler() = default;
 
-void Compiler::Compile(v1::KernelSource source, Callback done) {
-  impl_->Submit(std::move(source), std::move(done));
+void Compiler::Compile(v1::KernelSource source, Callback done, std::stop_token given_up) {
+  impl_->Submit(std::move(source), {std::move(done), std::move(given_up)});
 }
 
 void Compiler::WarmUp() { impl_->WarmUp(); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <stop_token>
 #include <string_view>
 
 #include <absl/functional/any_invocable.h>
@@ -62,8 +63,8 @@ class Compiler {
   //   DEADLINE_EXCEEDED    the compile passed the time limit
   //   RESOURCE_EXHAUSTED   the compile passed the memory limit, or $TMPDIR is full
   //   INTERNAL             the child crashed or was killed
-  //   CANCELLED            this object is being destroyed
-  void Compile(v1::KernelSource source, Callback done);
+  //   CANCELLED            this object is being destroyed, or all who asked have given up
+  void Compile(v1::KernelSource source, Callback done, std::stop_token given_up = {});
 
   // Returns at once, and readies a child in the background, so that the first kernel compiles as
   // fast as later ones. From then on, a child that has done its share is replaced at once. It costs

@@ -72,7 +72,7 @@ absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSourc
 
 absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_token& stop) {
   Kill();  // A process that is already exiting keeps its own status.
-  if (stop.stop_requested()) return absl::CancelledError("the compiler is shutting down");
+  if (stop.stop_requested()) return absl::CancelledError("the compile was stopped");
   if (absl::IsDeadlineExceeded(cause)) {
     return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
   }

@@ -194,9 +194,12 @@ void CompileInTurn(const Call& call, compile::Compiler& compiler, v1::KernelSour
       call.session().compiles().OnFinished();
       return std::move(step)(call, std::move(result));
     };
-    compiler.Compile(std::move(source), [call, finish = std::move(finish)](auto result) mutable {
-      call.Continue(std::bind_back(std::move(finish), std::move(result)));
-    });
+    compiler.Compile(
+        std::move(source),
+        [call, finish = std::move(finish)](auto result) mutable {
+          call.Continue(std::bind_back(std::move(finish), std::move(result)));
+        },
+        call.session().ended());
   });
 }
 
