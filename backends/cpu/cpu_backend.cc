@@ -12,6 +12,7 @@
 #include "backends/cpu/processor.h"
 #include "base/byte_range.h"
 #include "base/shared_memory.h"
+#include "base/shed_pages.h"
 
 namespace kiln::backends {
 namespace {
@@ -79,6 +80,7 @@ class CpuDriver final : public Driver {
   }
 
   void UnmapSlab(DeviceAddress address, uint64_t size_bytes) override {
+    ShedPages({static_cast<std::byte*>(HostPointer(address)), size_bytes});
     MapInaccessible(address, size_bytes, MAP_FIXED);
     mapped_bytes_ -= size_bytes;
   }

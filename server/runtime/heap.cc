@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/host_memory.h"
+#include "base/shed_pages.h"
 
 namespace kiln::runtime {
 
@@ -47,7 +48,10 @@ void HostHeap::UnmapSlab(backends::DeviceAddress address, uint64_t size_bytes) {
 }
 
 void HostHeap::UnpinRetired() {
-  for (const Mapping& slab : retired_) driver_.UnpinHostMemory({slab.data(), slab.size_bytes()});
+  for (const Mapping& slab : retired_) {
+    driver_.UnpinHostMemory({slab.data(), slab.size_bytes()});
+    ShedPages({slab.data(), slab.size_bytes()});
+  }
   retired_.clear();
   retired_bytes_ = 0;
 }

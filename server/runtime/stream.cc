@@ -203,8 +203,13 @@ absl::Status Stream::IssueNextBlock(const CommandList::Command& transfer) {
 
 absl::StatusOr<bool> Stream::Poll() {
   if (idle()) return false;
-  const uint64_t reached = timeline_->reached();
+  uint64_t reached = timeline_->reached();
   Land(reached);
+  // Copying a block into fresh pages takes most of a millisecond, during which nobody is served.
+  constexpr size_t kMostBlocksAtOnce = 2;
+  if (staged_.size() > kMostBlocksAtOnce && staged_[kMostBlocksAtOnce].end_point <= reached) {
+    reached = staged_[kMostBlocksAtOnce - 1].end_point;
+  }
   bool finished_any = false;
   for (; !staged_.empty() && staged_.front().end_point <= reached; staged_.pop_front()) {
     const Staged& staged = staged_.front();
