@@ -7,7 +7,7 @@
 #include <absl/debugging/leak_check.h>
 
 #include "proto/replies.h"
-#include "proto/wire_limits.h"
+#include "proto/request_size.h"
 
 namespace kiln {
 namespace {
@@ -89,11 +89,7 @@ absl::StatusOr<uint64_t> Link::SendWrite(v1::Request request) {
 
 absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Request> to_log) {
   KILN_RETURN_IF_ERROR(CheckNotForked());
-  // The id takes a few bytes more.
-  if (const size_t size = request.ByteSizeLong() + 16; size > kMaxMessageBytes) {
-    return ResourceExhausted("a request of {} bytes exceeds the limit of {}", size,
-                             kMaxMessageBytes);
-  }
+  KILN_RETURN_IF_ERROR(CheckRequestSize(request));
   const bool one_way = request.one_way();
   const bool is_work = one_way && (request.has_submit() || request.has_upload());
   // Nobody would hear the worker refuse it, until the next wait.

@@ -152,6 +152,18 @@ TEST_CASE("requests, sources and graphs are limited in size and depth") {
   CheckFails(RawSession(daemon.address()).Call(request), kInvalidArgument, {"too deep"});
 }
 
+TEST_CASE("a request that is too large says what it has too much of") {
+  const LocalDaemon daemon = StartOnCpu();
+  const Session session = Join(daemon);
+  const Buffer word = Ok(session.CreateBuffer(4));
+  const std::string label(200, 'x');
+  const auto fill = [&] { return session.Fill(word, 1, {}, {.label = label}); };
+  CheckFails(GraphOf(session, 30'000, fill), kResourceExhausted,
+             {"create_graph", "30000 commands", "4194304", "fewer"});
+  CheckFails(session.Compile(std::string(5 * kMiB, ' ')), kResourceExhausted,
+             {"create_kernel", "source"});
+}
+
 TEST_CASE("scenes and meshes are limited") {
   const LocalDaemon daemon =
       StartOnCpu({"--max-worlds=2", "--max-instances=1", "--max-triangles=1"});
@@ -210,6 +222,22 @@ TEST_CASE("sessions take turns to compile, and an ended session's compiles are d
   CheckFails(neighbour.Compile(quick(2)), kResourceExhausted, {"--max-compiles"});
   greedy.reset();
   Eventually([&] { return neighbour.Compile(quick(2)).ok(); });
+  Ok(neighbour.Compile(quick(5)));  // This is in no cache, and needs the compiler.
+}
+
+TEST_CASE("a compile that two sessions asked for goes on when the first has ended") {
+  const LocalDaemon daemon = StartOnCpu();
+  const v1::Request request =
+      CompileRequest(R"([shader("compute")] [numthreads(1, 1, 1)] void shared_by_two() {})");
+  Ok(Join(daemon).Compile(R"([shader("compute")] [numthreads(1, 1, 1)] void first_of_all() {})"));
+  std::optional<RawSession> first(daemon.address());
+  RawSession second(daemon.address());
+  for (RawSession* session : {&*first, &second}) {
+    session->Send(request);
+    session->CreateBuffer(1);
+  }
+  first.reset();
+  CHECK(second.Receive().has_create_kernel());
 }
 
 TEST_CASE("a full queue, or replies that go unread, hold back only their own session") {

@@ -34,7 +34,7 @@ def test_no_name_can_hide_or_reorder_text_in_a_log_a_table_or_an_error(start):
 @pytest.mark.parametrize("raw", [b"\x9b2J", b"\xc0\x9b", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"])
 def test_bytes_that_are_not_utf8_are_spelled_out(raw):
     result = subprocess.run(
-        ["./kiln", b"render", b"--size=" + raw], capture_output=True, check=False
+        ["./kiln", "render", "a.obj", b"--size=" + raw], capture_output=True, check=False
     )
     assert raw.decode(errors="backslashreplace").encode() in result.stderr
 
