@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self, Unpack
 
@@ -17,6 +18,7 @@ from kiln import (
     _material,
     _mesh,
     _native,
+    _recovery,
     _texels,
     _texture,
 )
@@ -71,6 +73,7 @@ class Session:
         self.number = native.number
         self.uses_shared_memory = native.uses_shared_memory
         self._capturing_threads: set[int] = set()
+        self._recoverers: weakref.WeakSet[_recovery.Recoverer] = weakref.WeakSet()
         # As this process numbers its devices. The first export finds that out.
         self._gpu_ordinal: int | None = None
 
@@ -367,9 +370,7 @@ class Session:
         Returns:
             The numbers of the tickets whose work may not have been done.
         """
-        lost = self._native.resume()
-        first, last = lost["first_lost_ticket"], lost["last_lost_ticket"]
-        return range(first, last + 1) if last else range(0)
+        return _recovery.resume(self._native, self._recoverers)
 
     def statistics(self) -> Statistics:
         """Asks the worker, without waiting for submitted work."""
