@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <list>
 #include <mutex>
@@ -73,6 +74,7 @@ struct Buffer::State {
   std::mutex mutex;
   std::shared_ptr<std::byte> memory;
   const backends::ClientGpu* gpu = nullptr;
+  std::atomic<bool> is_replaced = false;
 
   std::mutex views_mutex;
   std::list<ViewOptions> views;
@@ -80,6 +82,10 @@ struct Buffer::State {
 
 absl::Status Buffer::State::Map() {
   const std::scoped_lock lock(mutex);
+  if (is_replaced) {
+    return FailedPrecondition("{} has been replaced by a larger one: ask its scene for it again",
+                              name);
+  }
   if (memory != nullptr) return absl::OkStatus();
   Link& link = connection().link();
   const v1::Adapter& adapter = link.session().adapter();
@@ -251,6 +257,20 @@ std::vector<ViewOptions> Buffer::views() const {
   const std::scoped_lock lock(state_->views_mutex);
   return {state_->views.begin(), state_->views.end()};
 }
+
+absl::Status Buffer::StopSharing() const {
+  if (!views().empty()) {
+    return FailedPrecondition(
+        "{} must widen, but frames would then not read a view of it that lives: drop the view, or "
+        "give the scene a fixed room when you make it",
+        state_->name);
+  }
+  KILN_RETURN_IF_ERROR(connection().AwaitViews());
+  state_->is_replaced = true;
+  return absl::OkStatus();
+}
+
+void Buffer::ResumeSharing() const { state_->is_replaced = false; }
 
 absl::StatusOr<HostBuffer> HostBuffer::Create(const std::shared_ptr<Connection>& connection,
                                               uint64_t size_bytes, std::string_view label) {

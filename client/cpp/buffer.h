@@ -169,6 +169,10 @@ class Buffer {
   View HandOver(std::function<void(const Buffer&)> take_back) const;
   // The options of each view from Export that lives. On the host, none holds a stream.
   std::vector<ViewOptions> views() const;
+  // For one that the daemon is about to replace: Map, and so exports and writes from a GPU, fail
+  // until the second. The first fails while there are views, and waits for what was queued on any.
+  absl::Status StopSharing() const;
+  void ResumeSharing() const;
 
  protected:
   struct State;

@@ -1,11 +1,17 @@
 #include "client/cpp/instance.h"
 
+#include <ranges>
+
 #include "base/overloaded.h"
 #include "client/cpp/scene.h"
 #include "client/cpp/scene_messages.h"
 
 namespace kiln {
 namespace {
+
+// So many fit a message, whatever their options.
+constexpr size_t kAddedAtOnce = 16384;
+constexpr size_t kRemovedAtOnce = 65536;
 
 void SetShape(v1::Instance& instance, const Shape& shape) {
   const auto set_rod = [](v1::Instance::Rod* rod, const auto& sizes) {
@@ -67,18 +73,46 @@ absl::StatusOr<Instance> Scene::Add(const Shape& shape, const InstanceOptions& o
 
 absl::StatusOr<std::vector<Instance>> Scene::AddAll(
     std::span<const std::pair<Shape, InstanceOptions>> instances) const {
-  v1::Request request;
-  request.mutable_add_instances()->set_scene(handle());
-  for (const auto& [shape, options] : instances) {
-    *request.mutable_add_instances()->add_instances() = ToProto(shape, options);
-  }
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
   std::vector<Instance> added;
   added.reserve(instances.size());
-  for (const auto& instance : reply.add_instances().instances()) {
-    added.emplace_back(handle_, instance.instance(), instance.index());
+  for (const auto some : instances | std::views::chunk(kAddedAtOnce)) {
+    v1::Request request;
+    request.mutable_add_instances()->set_scene(handle());
+    for (const auto& [shape, options] : some) {
+      *request.mutable_add_instances()->add_instances() = ToProto(shape, options);
+    }
+    const absl::StatusOr<v1::Reply> reply = CallToAdd(std::move(request));
+    if (!reply.ok()) {
+      if (added.empty()) return reply.status();
+      Withdraw(added);
+      return InContext(Format("after the first {}", added.size()), reply.status());
+    }
+    for (const auto& instance : reply->add_instances().instances()) {
+      added.emplace_back(handle_, instance.instance(), instance.index());
+    }
   }
   return added;
+}
+
+v1::Request Scene::RemovalOf(std::span<const Instance> instances) const {
+  v1::Request request;
+  request.mutable_remove_instances()->set_scene(handle());
+  for (const Instance& each : instances)
+    request.mutable_remove_instances()->add_instances(each.id_);
+  return request;
+}
+
+absl::Status Scene::RemoveAll(std::span<const Instance> instances) const {
+  for (const auto some : instances | std::views::chunk(kRemovedAtOnce)) {
+    KILN_RETURN_IF_ERROR(connection()->Call(RemovalOf(some)).status());
+  }
+  return absl::OkStatus();
+}
+
+void Scene::Withdraw(std::span<const Instance> instances) const {
+  for (const auto some : instances | std::views::chunk(kRemovedAtOnce)) {
+    connection()->link().Undo(RemovalOf(some));
+  }
 }
 
 absl::Status Instance::Remove() const {

@@ -23,22 +23,30 @@ v1::Light ToProto(const LightOptions& options) {
   return light;
 }
 
+v1::Request LightRemoval(const Handle& scene, uint64_t light) {
+  v1::Request request;
+  request.mutable_remove_lights()->set_scene(scene.value());
+  request.mutable_remove_lights()->add_lights(light);
+  return request;
+}
+
 }  // namespace
 
 absl::StatusOr<Light> Scene::AddLight(const LightOptions& options) const {
   v1::Request request;
   request.mutable_add_lights()->set_scene(handle());
   *request.mutable_add_lights()->add_lights() = ToProto(options);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, CallToAdd(std::move(request)));
   const v1::AddLightsResponse::Added& added = reply.add_lights().lights(0);
   return Light(handle_, added.light(), added.index());
 }
 
+void Scene::Withdraw(const Light& light) const {
+  connection()->link().Undo(LightRemoval(*handle_, light.id_));
+}
+
 absl::Status Light::Remove() const {
-  v1::Request request;
-  request.mutable_remove_lights()->set_scene(scene_->value());
-  request.mutable_remove_lights()->add_lights(id_);
-  return scene_->connection()->Call(std::move(request)).status();
+  return scene_->connection()->Call(LightRemoval(*scene_, id_)).status();
 }
 
 }  // namespace kiln

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <ranges>
 
 #include <absl/debugging/leak_check.h>
 
 #include "proto/replies.h"
 #include "proto/request_size.h"
+#include "proto/undo.h"
+#include "proto/wire_limits.h"
 
 namespace kiln {
 namespace {
@@ -20,24 +23,16 @@ thread_local const InterruptCheck* overriding_check = nullptr;
 thread_local const Link* interrupted_sender = nullptr;
 thread_local bool is_unattended = false;
 
-// The handles that a reply hands to the client.
-std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
-  std::vector<uint64_t> handles = {
-      reply.create_buffer().buffer(), reply.create_kernel().kernel(),
-      reply.create_stream().stream(), reply.create_graph().graph(),
-      reply.create_mesh().mesh(),     reply.create_scene().scene(),
-      reply.create_scene().poses(),   reply.create_camera().camera(),
-      reply.create_event().event(),   reply.create_texture().texture(),
-      reply.create_lidar().lidar(),   reply.create_material().material(),
+bool AddsToScene(const v1::Request& request) {
+  return request.has_add_instances() || request.has_add_lights();
+}
+
+// Whether its result could show what a scene holds.
+bool DependsOnScenes(const v1::Request& request) {
+  const auto may_draw = [](const v1::Command& command) {
+    return command.has_render() || command.has_launch_graph();
   };
-  // GetWorldBuffer's is left out, since each call gives the same one.
-  const v1::SensorArrays& sensor =
-      reply.has_create_lidar() ? reply.create_lidar().arrays() : reply.create_camera().arrays();
-  for (const auto* arrays : {&sensor.outputs(), &sensor.facts(), &sensor.settings()}) {
-    for (const v1::Array& array : *arrays) handles.push_back(array.buffer());
-  }
-  std::erase(handles, 0);
-  return handles;
+  return AddsToScene(request) || std::ranges::any_of(request.submit().commands(), may_draw);
 }
 
 v1::Request SubmitRequestOf(std::span<v1::Command> commands, uint64_t stream) {
@@ -94,6 +89,7 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Reque
   const bool is_work = one_way && (request.has_submit() || request.has_upload());
   // Nobody would hear the worker refuse it, until the next wait.
   if (is_work) KILN_RETURN_IF_ERROR(CheckNotAborted());
+  if (is_undoing_ && DependsOnScenes(request)) KILN_RETURN_IF_ERROR(FinishUndoing());
   KILN_ASSIGN_OR_RETURN(const SendLock sending, CatchUp());
   const uint64_t id = ++last_id_;
   request.set_id(id);
@@ -115,7 +111,7 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Reque
         calls_[id] = {};
       }
     } else if (!one_way) {
-      calls_[id].raises = RaisesFailures(request);
+      calls_[id] = {.raises = RaisesFailures(request), .adds = AddsToScene(request)};
     }
     if (is_work) last_ticket_ = id;
     if (request.submit().stream() > kSetupStream) has_used_streams_ = true;
@@ -140,7 +136,7 @@ absl::StatusOr<Link::SendLock> Link::CatchUp() {
   }
   do {
     KILN_RETURN_IF_ERROR(Flush());  // A release, or an interrupted sender, may have left a request.
-  } while (SendNextLostWrite() || SendNextRelease());
+  } while (SendNextLostWrite() || SendNextUndo() || SendNextRelease());
   return sending;
 }
 
@@ -259,8 +255,58 @@ void Link::Release(uint64_t handle) {
     if (!ended_.ok()) return;  // A session that has ended has released everything.
     if (!writes_.PostponeRelease(handle)) releases_.push_back(handle);
   }
+  SendWithoutWaiting();
+}
+
+void Link::Undo(v1::Request request) {
+  if (!owner_.is_this_one()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    QueueUndos({std::move(request)});
+  }
+  SendWithoutWaiting();
+}
+
+void Link::SendWithoutWaiting() {
   const std::unique_lock sending(send_mutex_, std::try_to_lock);
-  while (sending && opened_.transport->Flush(Deadline()) && SendNextRelease()) {
+  while (sending && opened_.transport->Flush(Deadline()) && (SendNextUndo() || SendNextRelease())) {
+  }
+}
+
+void Link::QueueUndos(std::vector<v1::Request> requests) {
+  if (requests.empty() || !ended_.ok()) return;
+  undos_.append_range(std::views::as_rvalue(requests));
+  is_undoing_ = true;
+}
+
+bool Link::SendNextUndo() {
+  if (!is_undoing_) return false;
+  std::unique_lock lock(mutex_);
+  if (undos_.empty() || !ended_.ok()) return false;
+  v1::Request request = std::move(undos_.back());
+  undos_.pop_back();
+  request.set_id(++last_id_);
+  calls_[request.id()] = {.abandoned = true, .undo = std::make_unique<v1::Request>(request)};
+  lock.unlock();
+  opened_.transport->Send(std::move(request));
+  return true;
+}
+
+absl::Status Link::FinishUndoing() {
+  while (true) {
+    KILN_RETURN_IF_ERROR(CatchUp().status());
+    std::unique_lock lock(mutex_);
+    const auto open = std::ranges::find_if(calls_, [](const auto& entry) {
+      return entry.second.abandoned && (entry.second.adds || entry.second.undo != nullptr);
+    });
+    if (open != calls_.end()) {
+      const uint64_t id = open->first;
+      lock.unlock();
+      KILN_RETURN_IF_ERROR(AwaitArrival(id));
+    } else if (undos_.empty() || !ended_.ok()) {
+      is_undoing_ = false;
+      return absl::OkStatus();
+    }
   }
 }
 
@@ -352,7 +398,7 @@ absl::StatusOr<v1::Reply> Link::Await(uint64_t id, UniqueFd* descriptor) {
     // work puts the ticket's number before what that ticket's own wait says.
     const absl::Status own =
         answer.reply.has_error() ? FromProto(answer.reply.error()) : absl::OkStatus();
-    releases_.append_range(HandlesIn(answer.reply));
+    QueueUndos(RequestsToUndo(answer.reply));
     const bool same = own.code() == unheard_.code() && unheard_.message().ends_with(own.message());
     return NoteHeard(id, std::exchange(unheard_, same ? absl::OkStatus() : own));
   }
@@ -374,19 +420,21 @@ void Link::Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome) {
   const auto call = calls_.find(id);
   if (call == calls_.end()) return;
   call->second.abandoned = true;
+  if (call->second.adds) is_undoing_ = true;
   call->second.outcome = std::move(outcome);
   if (call->second.answer) Discard(call);
 }
 
 void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
-  const auto& [answer, raises, abandoned, outcome] = call->second;
+  const auto& [answer, raises, adds, abandoned, outcome, undo] = call->second;
   if (outcome != nullptr && answer->reply.has_error()) *outcome = FromProto(answer->reply.error());
   // A notice of the front speaks of the worker, and the next worker says the same.
   if (raises && answer->reply.has_error() && answer->reply.failed_through() == 0 &&
       answer->reply.error().code() != std::to_underlying(absl::StatusCode::kAborted)) {
     unheard_.Update(FromProto(answer->reply.error()));
   }
-  releases_.append_range(HandlesIn(answer->reply));
+  QueueUndos(RequestsToUndo(answer->reply));
+  if (undo != nullptr && IsLostCall(answer->reply)) QueueUndos({*undo});
   calls_.erase(call);
 }
 

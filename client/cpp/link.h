@@ -116,6 +116,8 @@ class Link {
   // Never waits, since destructors call it. If the link is busy, or an unfinished write names the
   // handle, it goes before a later request.
   void Release(uint64_t handle);
+  // The same for a request as from RequestsToUndo. It is done before the next frame or addition.
+  void Undo(v1::Request request);
   void Close();
 
  private:
@@ -123,8 +125,12 @@ class Link {
     std::optional<Transport::Received> answer;
     // Whether its reply may be the only word of a failure.
     bool raises = false;
+    // Whether it adds to a scene.
+    bool adds = false;
     bool abandoned = false;
     std::shared_ptr<absl::Status> outcome;
+    // Its request, if that undoes another.
+    std::unique_ptr<v1::Request> undo;
   };
 
   struct Loss {
@@ -137,9 +143,13 @@ class Link {
   absl::StatusOr<uint64_t> Send(v1::Request request, std::optional<v1::Request> to_log);
   // Gives the right to send, once all that must go before a new request has left.
   absl::StatusOr<SendLock> CatchUp();
-  // These three are for the holder of `send_mutex_`. The last two return whether there was one.
+  void SendWithoutWaiting();
+  // Returns once nothing is left of the additions that were abandoned or undone.
+  absl::Status FinishUndoing();
+  // These four are for the holder of `send_mutex_`. The last three return whether there was one.
   absl::Status Flush();
   bool SendNextLostWrite();
+  bool SendNextUndo();
   bool SendNextRelease();
   // Whether all work is known to be over, and to have nothing more to say.
   bool IsSettled();
@@ -147,13 +157,14 @@ class Link {
 
   // The rest are for the holder of `mutex_`, but for the last.
   void ForgetFinishedWrites();
+  void QueueUndos(std::vector<v1::Request> requests);
   void NoteResumed(const v1::ResumeSessionResponse& lost);
   // Returns `status`, which the caller of the request `id` is about to hear.
   absl::Status NoteHeard(uint64_t id, absl::Status status);
   // Reads one reply, or waits for the thread that is reading. Returns whether it read one.
   bool ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline);
   void Deliver(Transport::Received received);
-  // Forgets an answer that nobody will take. It keeps the failure, or releases what was made.
+  // Forgets an answer that nobody will take. It keeps the failure, or undoes what was made.
   void Discard(std::map<uint64_t, OpenCall>::iterator call);
   // Whether the work is known to have succeeded, with no more to say of it.
   absl::StatusOr<bool> AwaitSuccess(uint64_t ticket, bool poll);
@@ -179,6 +190,9 @@ class Link {
   absl::Status ended_;
   bool closed_ = false;
   std::vector<uint64_t> releases_;
+  std::vector<v1::Request> undos_;
+  // False only if FinishUndoing has nothing to do. It is read without the mutex.
+  std::atomic<bool> is_undoing_ = false;
   // The failure that an abandoned call raised, which the next wait or read raises in its place.
   absl::Status unheard_;
   // The submission whose Request.report_success is unclaimed, or 0.

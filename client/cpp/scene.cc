@@ -1,5 +1,6 @@
 #include "client/cpp/scene.h"
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -7,22 +8,18 @@
 #include "client/cpp/scene_messages.h"
 
 namespace kiln {
-namespace {
-
-absl::StatusOr<uint32_t> RequestIndex(const Handle& scene, v1::IndexAssetRequest asset) {
-  v1::Request request;
-  *request.mutable_index_asset() = std::move(asset);
-  request.mutable_index_asset()->set_scene(scene.value());
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, scene.connection()->Call(std::move(request)));
-  return reply.index_asset().index();
-}
-
-}  // namespace
 
 // The daemon gives the same handle each time, and only one Handle may own it.
 struct Scene::WorldArrays {
-  std::mutex mutex;
-  std::map<std::string, Array, std::less<>> by_name;
+  struct Known {
+    Array array;
+    // `additions`, when it was last found to be wide enough.
+    uint64_t checked = 0;
+  };
+
+  std::atomic<uint64_t> additions = 0;
+  std::timed_mutex mutex;
+  std::map<std::string, Known, std::less<>> by_name;
 };
 
 Scene::Scene(SharedHandle handle, Buffer poses, const SceneOptions& options)
@@ -53,35 +50,72 @@ absl::StatusOr<Scene> Scene::Create(const std::shared_ptr<Connection>& connectio
   return Scene(std::make_shared<Handle>(connection, scene.scene()), std::move(poses), options);
 }
 
+absl::StatusOr<v1::Reply> Scene::CallToAdd(v1::Request request) const {
+  absl::StatusOr<v1::Reply> reply = connection()->Call(std::move(request));
+  ++world_arrays_->additions;
+  return reply;
+}
+
+absl::StatusOr<uint32_t> Scene::RequestIndex(v1::IndexAssetRequest asset) const {
+  v1::Request request;
+  *request.mutable_index_asset() = std::move(asset);
+  request.mutable_index_asset()->set_scene(handle());
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, CallToAdd(std::move(request)));
+  return reply.index_asset().index();
+}
+
 absl::StatusOr<uint32_t> Scene::IndexOf(const Mesh& mesh) const {
   v1::IndexAssetRequest asset;
   asset.set_mesh(mesh.handle());
-  return RequestIndex(*handle_, std::move(asset));
+  return RequestIndex(std::move(asset));
 }
 
 absl::StatusOr<uint32_t> Scene::IndexOf(const Material& material) const {
   v1::IndexAssetRequest asset;
   asset.set_material(material.handle());
-  return RequestIndex(*handle_, std::move(asset));
+  return RequestIndex(std::move(asset));
 }
 
-absl::StatusOr<Array> Scene::WorldArray(std::string_view name) const {
-  KILN_RETURN_IF_ERROR(connection()->link().CheckNotForked());
-  auto& [mutex, by_name] = *world_arrays_;
-  {
-    const std::scoped_lock lock(mutex);
-    if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
-  }
+absl::StatusOr<v1::GetWorldBufferResponse> Scene::RequestArray(std::string_view name,
+                                                               bool keep_size) const {
   KILN_RETURN_IF_ERROR(CheckText("a buffer's name", name));
   v1::Request request;
   request.mutable_get_world_buffer()->set_scene(handle());
   request.mutable_get_world_buffer()->set_name(name);
+  request.mutable_get_world_buffer()->set_keep_size(keep_size);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection()->Call(std::move(request)));
+  return reply.get_world_buffer();
+}
 
-  const std::scoped_lock lock(mutex);
-  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
-  const v1::Array& made = reply.get_world_buffer().array();
-  return by_name.emplace(name, AdoptArray(connection(), made)).first->second;
+absl::StatusOr<Array> Scene::WorldArray(std::string_view name) const {
+  Link& link = connection()->link();
+  KILN_RETURN_IF_ERROR(link.CheckNotForked());
+  auto& [additions, mutex, by_name] = *world_arrays_;
+  std::unique_lock lock(mutex, std::try_to_lock);
+  while (!lock && !lock.try_lock_for(kInterruptInterval)) {
+    KILN_RETURN_IF_ERROR(link.CheckInterrupt());
+  }
+  const uint64_t checked = additions;
+  const auto found = by_name.find(name);
+  WorldArrays::Known* known = found != by_name.end() ? &found->second : nullptr;
+  if (known != nullptr && known->checked == checked) return known->array;
+
+  KILN_ASSIGN_OR_RETURN(auto response, RequestArray(name, /*keep_size=*/known != nullptr));
+  if (known != nullptr && response.outgrown()) {
+    // The daemon refuses the old handle, but cannot see this process use the old memory.
+    KILN_RETURN_IF_ERROR(known->array.buffer.StopSharing());
+    absl::StatusOr<v1::GetWorldBufferResponse> widened = RequestArray(name, /*keep_size=*/false);
+    // After any other error, it may have been replaced all the same.
+    if (absl::IsResourceExhausted(widened.status())) known->array.buffer.ResumeSharing();
+    KILN_ASSIGN_OR_RETURN(response, std::move(widened));
+  }
+  if (known != nullptr && known->array.buffer.handle() == response.array().buffer()) {
+    known->checked = checked;
+    return known->array;
+  }
+  const Array array = AdoptArray(connection(), response.array());
+  by_name.insert_or_assign(std::string(name), WorldArrays::Known{array, checked});
+  return array;
 }
 
 }  // namespace kiln

@@ -17,14 +17,15 @@
 #include "client/cpp/instance.h"
 #include "client/cpp/lidar.h"
 #include "client/cpp/light.h"
+#include "kiln/v1/device.pb.h"
 
 namespace kiln {
 
 struct SceneOptions {
   uint32_t worlds = 1;
   uint32_t bodies = 0;
-  // The room for each, which is the second axis of its per-world buffers. If absent, the room grows
-  // until the first such buffer is made, and is then twice what is in use, up to a multiple of 16.
+  // A fixed room for each, which is the second axis of its per-world buffers. If absent, the room
+  // grows: see Scene::WorldArray.
   std::optional<uint32_t> max_instances;
   std::optional<uint32_t> max_materials;
   std::optional<uint32_t> max_lights;
@@ -48,9 +49,15 @@ class Scene {
   absl::StatusOr<Instance> AddBox(Vec3 half_extents, const InstanceOptions& options = {}) const;
   absl::StatusOr<Instance> AddMesh(const Mesh& mesh, const InstanceOptions& options = {}) const;
   absl::StatusOr<Instance> Add(const Shape& shape, const InstanceOptions& options = {}) const;
-  // Adds all of them in one call, or none.
+  // Adds all of them, or none.
   absl::StatusOr<std::vector<Instance>> AddAll(
       std::span<const std::pair<Shape, InstanceOptions>> instances) const;
+  // Removes them in runs of 65,536, each wholly or not at all.
+  absl::Status RemoveAll(std::span<const Instance> instances) const;
+  // For a caller that cannot hand on what it has added: removes them before the session's next
+  // call. It does not wait, and ignores those that are gone.
+  void Withdraw(std::span<const Instance> instances) const;
+  void Withdraw(const Light& light) const;
 
   // A scene with no light but a sky has a sun, a headlight and some ambient light.
   absl::StatusOr<Light> AddLight(const LightOptions& options) const;
@@ -58,7 +65,8 @@ class Scene {
   absl::StatusOr<Camera> AddCamera(const CameraOptions& options) const;
   absl::StatusOr<Lidar> AddLidar(const LidarOptions& options) const;
 
-  // The number by which per-world buffers name it. The scene then keeps it for good.
+  // The number by which per-world buffers name it. That is its own until the next frame, and from
+  // then on while you hold it, an instance was added with it, or one of those buffers names it.
   absl::StatusOr<uint32_t> IndexOf(const Mesh& mesh) const;
   absl::StatusOr<uint32_t> IndexOf(const Material& material) const;
 
@@ -79,7 +87,12 @@ class Scene {
   // MaterialParameters [worlds, materials], and LightParameters [worlds, lights].
   absl::StatusOr<Array> material_parameters() const { return WorldArray("material_parameters"); }
   absl::StatusOr<Array> lights() const { return WorldArray("lights"); }
-  // One of those, by its name.
+  // One of those, by its name. Its second axis is the scene's room: twice what is in use, up to a
+  // multiple of 16. Things beyond that have the values that they were added with, until this gives
+  // a wider array with the same values. The old one, and graphs that use it, then fail with
+  // FAILED_PRECONDITION. So does this, while a view of the old one lives.
+  //
+  // A free place holds words that stand for "as added", which as floats are NaN.
   absl::StatusOr<Array> WorldArray(std::string_view name) const;
 
  private:
@@ -88,6 +101,12 @@ class Scene {
   Scene(SharedHandle handle, Buffer poses, const SceneOptions& options);
 
   const std::shared_ptr<Connection>& connection() const { return handle_->connection(); }
+  // Makes a call after which the scene may have outgrown its arrays.
+  absl::StatusOr<v1::Reply> CallToAdd(v1::Request request) const;
+  absl::StatusOr<uint32_t> RequestIndex(v1::IndexAssetRequest asset) const;
+  absl::StatusOr<v1::GetWorldBufferResponse> RequestArray(std::string_view name,
+                                                          bool keep_size) const;
+  v1::Request RemovalOf(std::span<const Instance> instances) const;
 
   SharedHandle handle_;
   Buffer poses_;

@@ -17,6 +17,8 @@ class ScenePart {
   uint32_t index() const { return index_; }
 
  protected:
+  friend class Scene;
+
   SharedHandle scene_;
   uint64_t id_;
   uint32_t index_;

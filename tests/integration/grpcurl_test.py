@@ -284,6 +284,27 @@ def test_a_wait_that_was_given_up_does_not_swallow_a_failure(address, ticket):
     assert call(address, "Device/Wait", session=session) == {"done": True}
 
 
+def test_calls_that_were_given_up_leave_nothing_behind(address):
+    session = call(address, "Device/OpenSession")["session"]
+    scene = call(address, "Render/CreateScene", session=session, worlds=1, max_instances=1)["scene"]
+    addition = {"session": session, "scene": scene, "instances": [{"plane": {}}]}
+    worker = adapter_of(address)["worker_process"]
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        for method, request in [
+            ("Device/CreateBuffer", {"session": session, "size_bytes": 1 << 20}),
+            ("Render/AddInstances", addition),
+        ]:
+            given_up = grpcurl(address, method, json.dumps(request), "-max-time", "1")
+            assert "DeadlineExceeded" in given_up.stderr
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    for _ in range(3):  # Each of these follows one more step of the undoing.
+        used = call(address, "Device/GetStatistics", session=session).get("used_bytes", 0)
+    assert int(used) < 1 << 20
+    assert call(address, "Render/AddInstances", **addition)["instances"][0].get("index", 0) == 0
+
+
 def test_a_leased_session_outlives_its_worker(address):
     session, _ = start_slow_overrun(address)
     os.kill(adapter_of(address)["worker_process"], signal.SIGKILL)

@@ -1,6 +1,6 @@
 """Worlds, and what is in them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -32,7 +32,7 @@ class Scene(Resource[_native.Scene]):
 
     See `Session.scene`. Its `WorldBuffer`s let all else differ too. Each is made when it is first
     used, and starts with the values that things were added with, as does the place of each that is
-    added later.
+    added later. If the scene has outgrown one, its next use here widens it.
     """
 
     worlds: int
@@ -105,11 +105,29 @@ class Scene(Resource[_native.Scene]):
         x, y = _checks.vector("half_extents", half_extents, 2)
         scale = _instance.checked_scale(placement.get("scale", 1))
         placement["scale"] = np.multiply(scale, (x, y, 1))
-        return self.add_mesh(self._session.height_field(heights), **placement)
+        return self._add(_native.Shape.mesh(self._session.height_field(heights)._native), placement)
 
     def _add(self, shape: _native.Shape, placement: Placement) -> Instance:
         options = _instance.native_options(**placement)
-        return Instance(self._session, self._native.add(shape, options))
+        return self._hand_over(
+            lambda addition: Instance(self._session, self._native.add(shape, options, addition))
+        )
+
+    def _hand_over[Added](self, add: Callable[[_native.Addition], Added]) -> Added:
+        """Gives what `add` gives. If a signal's handler raises first, nothing stays."""
+        addition = _native.Addition()
+        try:
+            added = add(addition)
+            self._note_addition()
+        except BaseException:
+            addition.withdraw()
+            raise
+        # Python runs no handler while it returns from one function to another.
+        return added
+
+    def _note_addition(self) -> None:
+        for buffer in list(self._world_buffers.values()):
+            buffer._note_addition()
 
     @takes(Placement)
     def add_model(
@@ -136,8 +154,13 @@ class Scene(Resource[_native.Scene]):
         ]
         parts = _checks.instance("model", model, Model)._native
         options = _instance.native_options(**placement)
-        added = _native.add_model(self._native, parts, options, moving, bool(label_per_part))
-        return [Instance(self._session, instance) for instance in added]
+
+        def add(addition: _native.Addition) -> list[Instance]:
+            each_part = bool(label_per_part)
+            added = _native.add_model(self._native, parts, options, moving, each_part, addition)
+            return [Instance(self._session, instance) for instance in added]
+
+        return self._hand_over(add)
 
     @takes(LightOptions)
     def add_directional_light(self, direction: ArrayLike, **options: Unpack[LightOptions]) -> Light:
@@ -222,7 +245,9 @@ class Scene(Resource[_native.Scene]):
         return self._add_light(_light.native_options(kind, color=color, sky_map=sky_map))
 
     def _add_light(self, options: _native.LightOptions) -> Light:
-        return Light(self._session, self._native.add_light(options))
+        return self._hand_over(
+            lambda addition: Light(self._session, self._native.add_light(options, addition))
+        )
 
     @takes(CameraOptions)
     def add_camera(self, width: int, height: int, **options: Unpack[CameraOptions]) -> Camera:
@@ -237,12 +262,18 @@ class Scene(Resource[_native.Scene]):
         return Lidar(self._session, native, options.get("label", ""))
 
     def index_of(self, asset: Mesh | Material) -> int:
-        """The number by which per-world buffers name it. The scene then keeps it for good."""
+        """The number by which per-world buffers name it.
+
+        That is its own until the next frame, and from then on while you hold it, an instance was
+        added with it, or one of those buffers names it. After that the scene may let go of it.
+        """
         if isinstance(asset, Mesh):
             return self._native.index_of_mesh(asset._native)
-        if isinstance(asset, Material):
-            return self._native.index_of_material(asset._native)
-        raise _checks.refusal("index_of", "a kiln.Mesh or a kiln.Material", asset)
+        if not isinstance(asset, Material):
+            raise _checks.refusal("index_of", "a kiln.Mesh or a kiln.Material", asset)
+        index = self._native.index_of_material(asset._native)
+        self._note_addition()
+        return index
 
     @property
     def local_poses(self) -> WorldBuffer:
@@ -296,10 +327,17 @@ class Scene(Resource[_native.Scene]):
         return self._world_buffer("lights", _light.FIELDS)
 
     def _world_buffer(self, name: str, fields: Mapping[str, slice] | None = None) -> WorldBuffer:
-        if name not in self._world_buffers:
+        buffer = self._world_buffers.get(name)
+        if buffer is not None and buffer._may_be_outgrown and buffer._exported is not None:
+            # It holds a view for as long as it lives, which only its consumers should decide.
+            self._world_buffers.pop(name, None)
+            buffer = None
+        if buffer is None:
             made = WorldBuffer(self._session, self._native.world_array(name), fields or {})
-            self._world_buffers.setdefault(name, made)
-        return self._world_buffers[name]
+            return self._world_buffers.setdefault(name, made)
+        if buffer._may_be_outgrown and buffer._held is not None:
+            buffer._follow(lambda: self._native.world_array(name))
+        return buffer
 
     def release(self) -> None:
         super().release()

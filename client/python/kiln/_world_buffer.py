@@ -1,14 +1,17 @@
 """The buffers through which a scene's worlds differ."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kiln import _native
 from kiln._buffer import Buffer
 from kiln._layout import Layout
+from kiln._sources import Data
+from kiln._work import Stream
 
 if TYPE_CHECKING:
     from kiln._session import Session
@@ -18,7 +21,12 @@ class WorldBuffer(Buffer):
     """A value for each instance, material or light of each world. See `Scene`.
 
     Its second axis is the scene's room for them, which is usually more than are in use. So `write`
-    also takes data with a shorter second axis, and leaves the rest as it is.
+    also takes data with a shorter second axis, and leaves the rest as it is. When the scene has
+    outgrown it and is asked for it again, it widens and keeps its values. Its slices, and graphs
+    that use it, then raise; and it cannot widen while a view of it lives.
+
+    A free place holds a value that means "as added", which as a float is NaN. So writing back an
+    older copy leaves alone what has been added there since.
     """
 
     fields: Mapping[str, slice]
@@ -30,6 +38,55 @@ class WorldBuffer(Buffer):
         layout = Layout.checked(array.shape, array.dtype)
         super().__init__(session, array.buffer(), layout, array.name)
         self.fields = MappingProxyType(fields)
+        self._may_be_outgrown = False
+        self._may_have_old_copies = False
+
+    def _note_addition(self) -> None:
+        self._may_be_outgrown = self._may_have_old_copies = True
+
+    def _follow(self, ask_scene: Callable[[], _native.Array]) -> None:
+        """Takes on the scene's present buffer, so that this object's holders go on with that."""
+        # First, since another thread may add meanwhile.
+        self._may_be_outgrown = False
+        try:
+            array = ask_scene()
+            if tuple(array.shape) != self.shape:
+                layout = Layout.checked(array.shape, array.dtype)
+                super().__init__(self._session, array.buffer(), layout, array.name)
+        except BaseException:
+            self._may_be_outgrown = True
+            raise
+
+    def numpy(
+        self, *, out: NDArray[Any] | None = None, stream: Stream | None = None
+    ) -> NDArray[Any]:
+        self._may_have_old_copies = False
+        return super().numpy(out=out, stream=stream)
+
+    def write(
+        self,
+        data: Data,
+        offset: int | None = None,
+        *,
+        mask: Data = None,
+        indices: Data = None,
+        worlds: Data = None,
+        stream: Stream | None = None,
+    ) -> None:
+        is_whole = all(choice is None for choice in (offset, mask, indices, worlds))
+        if self._may_have_old_copies and is_whole and isinstance(data, np.ndarray):
+            data = self._with_present_values(data, stream)
+        super().write(data, offset, mask=mask, indices=indices, worlds=worlds, stream=stream)
+
+    def _with_present_values(self, data: NDArray[Any], stream: Stream | None) -> NDArray[Any]:
+        """Frames know what "as added" means, but a later read should give the values themselves."""
+        if data.dtype != self.dtype or data.itemsize != np.dtype(np.uint32).itemsize:
+            return data
+        as_added = data.view(np.uint32) == _native.AS_ADDED
+        if not as_added.any():
+            return data
+        self._check_takes(Layout(data.shape, data.dtype), whole=True)
+        return np.where(as_added, super().numpy(stream=stream)[:, : data.shape[1]], data)
 
     def _check_takes(self, data: Layout, *, whole: bool) -> None:
         dtype = self.dtype if data.dtype == np.bool_ and self.dtype == np.uint8 else data.dtype

@@ -12,6 +12,7 @@
 
 #include "client/cpp/session.h"
 #include "client/import/model.h"
+#include "client/python/native/addition.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/messages.h"
 
@@ -26,7 +27,7 @@ nb::bytes ToBytes(const std::string& name) { return nb::bytes(name.data(), name.
 std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<Model>& model,
                                         const InstanceOptions& whole,
                                         const std::vector<std::pair<nb::bytes, uint32_t>>& bodies,
-                                        bool label_per_part) {
+                                        bool label_per_part, Addition& addition) {
   ModelOptions options = {.position = whole.position,
                           .quat_wxyz = whole.quat_wxyz,
                           .scale = whole.scale,
@@ -37,7 +38,8 @@ std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<M
                           .material = whole.material,
                           .casts_shadow = whole.casts_shadow};
   for (const auto& [name, body] : bodies) options.bodies[{name.c_str(), name.size()}] = body;
-  const std::vector<Instance> added = Call([&] { return AddModel(*scene, *model, options); });
+  const std::vector<Instance> added =
+      Call([&] { return addition.Note(*scene, AddModel(*scene, *model, options)); });
   return {added.begin(), added.end()};
 }
 
@@ -71,7 +73,7 @@ void BindModel(nb::module_& module) {
       },
       "session"_a, "path"_a);
   module.def("add_model", &AddModelTo, "scene"_a, "model"_a, "options"_a, "bodies"_a,
-             "label_per_part"_a);
+             "label_per_part"_a, "addition"_a);
 }
 
 }  // namespace kiln::python

@@ -6,8 +6,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "client/cpp/session.h"
+#include "client/python/native/addition.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/borrowed_bytes.h"
+#include "proto/world_values.h"
 
 namespace kiln::python {
 namespace {
@@ -112,22 +114,28 @@ void BindScene(nb::module_& module) {
   BindShapes(module);
   BindInstances(module);
   BindLights(module);
+  nb::class_<Addition>(module, "Addition")
+      .def(nb::init<>())
+      .def("withdraw", [](const Addition& self) { self.withdraw(); });
+  module.attr("AS_ADDED") = kAsAdded;
 
   using Self = const Owned<Scene>&;
   nb::class_<Owned<Scene>> scene(module, "Scene");
   scene.def("poses", [](Self self) { return Owned(self->poses()); })
       .def(
           "add",
-          [](Self self, const Owned<Shape>& shape, const InstanceOptions& options) {
-            return Create([&] { return self->Add(*shape, options); });
+          [](Self self, const Owned<Shape>& shape, const InstanceOptions& options,
+             Addition& addition) {
+            const auto add = [&] { return self->AddAll({{{*shape, options}}}); };
+            return Owned(Call([&] { return addition.Note(*self, add()); }).front());
           },
-          "shape"_a, "options"_a)
+          "shape"_a, "options"_a, "addition"_a)
       .def(
           "add_light",
-          [](Self self, const LightOptions& options) {
-            return Create([&] { return self->AddLight(options); });
+          [](Self self, const LightOptions& options, Addition& addition) {
+            return Create([&] { return addition.Note(*self, self->AddLight(options)); });
           },
-          "options"_a)
+          "options"_a, "addition"_a)
       .def(
           "index_of_mesh",
           [](Self self, const Owned<Mesh>& mesh) {
