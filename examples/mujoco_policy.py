@@ -72,6 +72,7 @@ def train(session: kiln.Session, worlds: int, episodes: int) -> None:
             for data, action in zip(states, actions.tolist(), strict=True):
                 data.ctrl = action
                 mujoco.mj_step(model, data, SUBSTEPS)
+                mujoco.mj_forward(model, data)  # A step leaves the poses from before its end.
 
         miss = np.abs([data.qpos[0] for data in states] - bearings).mean()
         print(f"episode {episode}: the arms miss by {np.degrees(miss):.1f} degrees")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import kiln
+from tests.bench.renderer import caster
 from tests.mujoco.models import (
     ABOVE,
     ASLANT,
@@ -167,16 +168,32 @@ def test_a_sheet_has_a_rim(kiln_session, side):
     assert picture_of(kiln_session, model)["depth"][CENTRE] == pytest.approx(0.55)
 
 
-def test_a_lidar_rides_on_a_geom(kiln_session):
-    model = model_of("""
-      <worldbody>
-        <geom type="box" size=".5 5 5" pos="3.5 0 0"/>
-        <body><joint type="slide" axis="1 0 0"/><geom name="mast" size=".1" group="4"/></body>
+def test_a_cable_is_where_mj_ray_flex_finds_it(kiln_session):
+    model = model_of(f"""
+      <worldbody>{ABOVE}
+        <flexcomp name="f" type="grid" dim="1" count="5 1 1" spacing=".4 .4 .4" radius=".15">
+          <edge equality="true"/>
+        </flexcomp>
       </worldbody>""")
-    renderer = renderer_of(kiln_session, model, worlds=2)
-    lidar = renderer.scene.add_lidar(directions=[(1, 0, 0)], body=renderer.geom_body("mast"))
-    renderer.update([data_of(model, 0), data_of(model, 1)])
-    assert lidar.render()["range"].numpy().ravel() == pytest.approx([3, 2])
+    data = data_of(model, np.random.default_rng(0).uniform(-0.3, 0.3, model.nq))
+    renderer = renderer_of(kiln_session, model)
+    renderer.update(data)
+    rays = caster.camera_directions(model, data, WIDTH, HEIGHT)
+    edges_only = 0, False, True, False, False
+    cast = [mujoco.mj_rayFlex(model, data, *edges_only, 0, data.cam_xpos[0], ray) for ray in rays]
+    assert np.mean(np.greater(cast, 0)) > 0.05
+    assert np.isclose(draw(renderer)["depth"].ravel(), np.clip(cast, 0, None), 1e-4).mean() > 0.999
+
+
+@pytest.mark.parametrize("grid", ['dim="1" count="4 1 1"', 'dim="2" count="4 4 1"'])
+def test_a_flex_with_no_alpha_is_hidden(kiln_session, grid):
+    model = model_of(f"""
+      <worldbody>{ABOVE}
+        <flexcomp name="f" type="grid" {grid} spacing=".3 .3 .3" radius=".05" rgba="0 1 0 0">
+          <edge equality="true"/>
+        </flexcomp>
+      </worldbody>""")
+    assert not picture_of(kiln_session, model)["depth"].any()
 
 
 @pytest.mark.parametrize(
@@ -200,17 +217,12 @@ def test_a_lidar_rides_on_a_geom(kiln_session):
             "tendons: #0",
         ),
         (
-            '<worldbody><flexcomp name="rope" type="grid" dim="1" count="3 1 1" spacing=".1 .1 .1">'
-            '<edge equality="true"/></flexcomp></worldbody>',
-            "one-dimensional flexes: 'rope'",
-        ),
-        (
             '<deformable><skin name="s" vertex="0 0 0 1 0 0 0 1 0" face="0 1 2">'
             '<bone body="world" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2" '
             'vertweight="1 1 1"/></skin></deformable>',
             "skins: 's'",
         ),
-        ('<worldbody><light name="dome" type="image"/></worldbody>', "image lights: 'dome'"),
+        ('<worldbody><light name="dome" type="image"/></worldbody>', "point lights: 'dome'"),
     ],
 )
 def test_what_is_not_drawn_is_named(kiln_session, mjcf, said):

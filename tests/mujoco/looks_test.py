@@ -12,8 +12,10 @@ from tests.mujoco.models import (
     NO_HEADLIGHT,
     WIDTH,
     data_of,
+    draw,
     model_of,
     picture_of,
+    renderer_of,
 )
 
 ALBEDO = np.array([0.8, 0.6, 0.4])
@@ -83,11 +85,18 @@ def test_highlights_and_emission(kiln_session):
 
 
 @pytest.mark.parametrize(
-    ("shadows", "casts", "left"), [(True, "true", 0.3), (True, "false", 1), (False, "true", 1)]
+    ("shadows", "light", "geom", "left"),
+    [
+        (True, "true", "true", 0.3),
+        (True, "false", "true", 1),
+        (True, "true", "false", 1),
+        (False, "true", "true", 1),
+    ],
 )
-def test_a_shadow_leaves_three_tenths(kiln_session, shadows, casts, left):
+def test_a_shadow_leaves_three_tenths(kiln_session, shadows, light, geom, left):
     model = floor(f"""<light type="directional" dir=".6 0 -.8" diffuse="1 1 1"
-                      castshadow="{casts}"/><geom size=".2" pos="-.6 0 .8"/>""")
+                             castshadow="{light}"/>
+                      <geom size=".2" pos="-.6 0 .8" castshadow="{geom}"/>""")
     color = picture_of(kiln_session, model, shadows=shadows)["color"]
     assert_color(color[CENTRE], ALBEDO * 0.8 * left)
 
@@ -96,6 +105,22 @@ def test_a_shadow_leaves_three_tenths(kiln_session, shadows, casts, left):
 def test_a_geoms_own_colour_wins_over_its_materials(kiln_session, rgba, seen):
     model = floor(f'<geom size=".3" material="m" {rgba}/>', EVEN_LIGHT)
     assert_color(picture_of(kiln_session, model)["color"][CENTRE], seen)
+
+
+@pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw translucency")
+def test_what_has_any_alpha_is_opaque(kiln_session):
+    model = floor('<geom size=".3" material="m" rgba="0 .5 1 .3"/>', EVEN_LIGHT)
+    renderer = renderer_of(kiln_session, model)
+    assert_color(draw(renderer)["color"][0][CENTRE], (0, 0.5, 1))
+    renderer.update(data_of(model), {"geom_rgba": model.geom_rgba * (1, 0, 1, 0.5)})
+    assert_color(draw(renderer)["color"][0][CENTRE], (0, 0, 1))
+
+
+def test_by_default_a_distant_texture_is_not_averaged(kiln_session):
+    model = ramped('type="plane" size="0 0 1"', "")
+    model.mat_texrepeat = 30
+    assert picture_of(kiln_session, model)["color"][..., 0].std() > 60
+    assert picture_of(kiln_session, model, mipmaps=True)["color"][..., 0].std() < 30
 
 
 def ramped(geom, material, assets=""):

@@ -29,12 +29,15 @@ WORKSHOP = f"""
   <material name="tiles" texture="chequer" texrepeat="2 3" texuniform="true" shininess=".1"/>
   <material name="paint" rgba=".2 .7 .3 1" texture="chequer"/>
   <mesh name="wedge" vertex="0 0 0  .5 0 0  0 .4 0  0 0 .6"/>
+  <mesh name="gem" vertex="-.3 -.3 0  .3 -.3 0  .3 .3 0  -.3 .3 0  0 0 .4"
+        texcoord="0 0  1 0  1 1  0 1  .5 .5" face="0 1 4  1 2 4  2 3 4  3 0 4  0 2 1  0 3 2"/>
   <hfield name="hill" nrow="2" ncol="3" size=".3 .2 .3 .1" elevation="0 1 0 .5 0 .2"/>
 </asset>
 <worldbody>
   {ASLANT}
   <camera name="lens" pos="0 0 2" sensorsize=".01 .008" focal=".008 .009" principal=".001 0"
           resolution="10 8"/>
+  <camera name="fish" pos="0 -.5 1.5" projection="fisheye" fovy="70" distortion=".1"/>
   <camera name="flat" pos="0 0 2" projection="orthographic" fovy="2"/>
   <light pos="0 0 2" cutoff="25" exponent="4" attenuation=".5 .1 .05" ambient=".1 .05 0"/>
   <light type="directional" dir="-.5 .4 -1" diffuse=".3 .3 .3" active="false"/>
@@ -50,6 +53,15 @@ WORKSHOP = f"""
     <joint axis="1 1 1"/>
     <geom name="crate" type="box" size=".3 .2 .1" pos=".1 0 0" rgba=".9 .8 .1 1"/>
   </body>
+</worldbody>"""
+
+# A sheet and a cable, to go with it.
+FLEXES = """
+<worldbody>
+  <flexcomp name="sheet" type="grid" dim="2" count="3 3 1" spacing=".2 .2 .2" radius=".02"
+            pos="-.4 -.2 .8" rgba="0 .6 1 1"><edge equality="true"/></flexcomp>
+  <flexcomp name="cable" type="grid" dim="1" count="4 1 1" spacing=".2 .2 .2" radius=".05"
+            pos=".4 -.3 .8" euler="0 20 30"><edge equality="true"/></flexcomp>
 </worldbody>"""
 
 
@@ -70,7 +82,6 @@ def renderer_of(session: kiln.Session, model: mujoco.MjModel, **options: Any) ->
     usual: dict[str, Any] = {
         "cameras": {model.cam(camera).name: (WIDTH, HEIGHT) for camera in range(model.ncam)},
         "outputs": ("color", "depth", "label"),
-        "mipmaps": False,
     }
     return Renderer(session, model, **(usual | options))
 
@@ -78,6 +89,17 @@ def renderer_of(session: kiln.Session, model: mujoco.MjModel, **options: Any) ->
 def draw(renderer: Renderer, camera: str = CAMERA) -> Pictures:
     frame = renderer.render()[camera]
     return {name: frame[name].numpy() for name in frame}
+
+
+def colors_of(renderer: Renderer) -> NDArray[Any]:
+    """`[worlds, cameras, ...]`."""
+    frames = renderer.render().values()
+    return np.stack([frame["color"].numpy() for frame in frames], axis=1).astype(int)
+
+
+def share_apart(a: NDArray[Any], b: NDArray[Any]) -> float:
+    """Of the pixels, those that differ by more than rounding."""
+    return float((np.abs(a - b) > 1).any(axis=-1).mean())
 
 
 def picture_of(session: kiln.Session, model: mujoco.MjModel, **options: Any) -> Pictures:  # noqa: ANN401

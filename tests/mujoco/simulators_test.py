@@ -10,7 +10,17 @@ import pytest
 import kiln
 from tests.bench.renderer import agreement, peer, scenes
 from tests.bench.renderer.rig import Rig
-from tests.mujoco.models import HEIGHT, WIDTH, WORKSHOP, data_of, draw, model_of, renderer_of
+from tests.mujoco.models import (
+    ASLANT,
+    FLEXES,
+    HEIGHT,
+    WIDTH,
+    WORKSHOP,
+    data_of,
+    draw,
+    model_of,
+    renderer_of,
+)
 
 ANGLES = np.float32([[0.4], [-2.8]])
 
@@ -29,22 +39,9 @@ def test_real_robots_look_as_in_mujoco_warp(kiln_session, scene, mode):
     assert found["levels_apart"] <= 5
 
 
-def test_mujoco_warps_batched_model_looks_as_in_its_own_renderer(kiln_session):
-    host = model_of(WORKSHOP)
-    random = np.random.default_rng(0)
-    scaled = """geom_size mat_texrepeat mat_specular mat_shininess cam_fovy cam_intrinsic light_pos
-                light_diffuse light_ambient light_cutoff light_attenuation""".split()  # noqa: SIM905
-    model = mjw.put_model(host, batch_sizes=dict.fromkeys([*scaled, "light_active"], 2))
-    for name in scaled:
-        values = getattr(model, name).numpy()
-        factors = random.uniform(0.8, 1.2, values.shape).astype(np.float32)
-        if name == "geom_size":
-            factors[:, host.geom_dataid >= 0] = 1  # Those of meshes and height fields are fixed.
-        getattr(model, name).assign(values * factors)
-    model.light_active.assign(np.array([[True, False, True], [False, True, True]]))
-    data = mjw.make_data(host, nworld=2)
-    data.qpos.assign(ANGLES)
-    for stage in (mjw.kinematics, mjw.com_pos, mjw.camlight):
+def assert_as_mujoco_warp(session, host, model, data):
+    """In two worlds, through all cameras, with the renderer's default look."""
+    for stage in (mjw.kinematics, mjw.com_pos, mjw.camlight, mjw.flex):
         stage(model, data)
     context = mjw.create_render_context(
         host, 2, (WIDTH, HEIGHT), True, True, use_shadows=True, use_precomputed_rays=False
@@ -54,12 +51,65 @@ def test_mujoco_warps_batched_model_looks_as_in_its_own_renderer(kiln_session):
     packed = context.rgb_data.numpy().view(np.uint8).reshape(2, host.ncam, HEIGHT, WIDTH, 4)
     depths = context.depth_data.numpy().reshape(2, host.ncam, HEIGHT, WIDTH)
 
-    renderer = renderer_of(kiln_session, host, worlds=2, shadows=True)
+    renderer = renderer_of(session, host, worlds=2, shadows=True)
     renderer.update(data, model)
     for camera, frame in enumerate(renderer.render().values()):
         ours = {name: frame[name].numpy() for name in ("color", "depth")}
         theirs = {"color": packed[:, camera, ..., 2::-1], "depth": depths[:, camera]}
         assert agreement.compare(ours, theirs)["levels_apart"] < 1
+
+
+def test_mujoco_warps_batched_model_looks_as_in_its_own_renderer(kiln_session):
+    host = model_of(WORKSHOP)
+    random = np.random.default_rng(0)
+    scaled = """geom_size mat_texrepeat mat_specular mat_shininess cam_fovy cam_intrinsic light_pos
+                light_diffuse light_ambient light_cutoff light_attenuation""".split()  # noqa: SIM905
+    chosen = {
+        "light_active": [[True, False, True], [True, True, True]],
+        "light_castshadow": [[True, False, True], [False, True, True]],
+        "light_type": [[0, 1, 2], [3, 1, 0]],
+        "geom_dataid": [host.geom_dataid, host.geom_dataid + (host.geom_type == mjw.GeomType.MESH)],
+        "cam_distortion": [host.cam_distortion, host.cam_distortion * -2],
+    }
+    model = mjw.put_model(host, batch_sizes=dict.fromkeys([*scaled, *chosen], 2))
+    for name in scaled:
+        values = getattr(model, name).numpy()
+        factors = random.uniform(0.8, 1.2, values.shape).astype(np.float32)
+        if name == "geom_size":
+            factors[:, host.geom_dataid >= 0] = 1  # Those of meshes and height fields are fixed.
+        getattr(model, name).assign(values * factors)
+    for name, values in chosen.items():
+        getattr(model, name).assign(np.array(values, getattr(host, name).dtype))
+    data = mjw.make_data(host, nworld=2)
+    data.qpos.assign(ANGLES)
+    assert_as_mujoco_warp(kiln_session, host, model, data)
+
+
+def test_a_cable_and_a_hidden_sheet_look_as_in_mujoco_warp(kiln_session):
+    host = model_of(
+        f'<worldbody>{ASLANT}<light/><geom type="plane" size="2 2 1"/></worldbody>{FLEXES}'
+    )
+    host.flex_rgba[0, 3] = 0
+    host.flex_radius *= 2
+    data = mjw.make_data(host, nworld=2)
+    data.qpos.assign(np.random.default_rng(0).uniform(-0.1, 0.1, (2, host.nq)).astype(np.float32))
+    assert_as_mujoco_warp(kiln_session, host, mjw.put_model(host), data)
+
+
+@pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw")
+@pytest.mark.parametrize("scene", scenes.NAMES)
+def test_mujoco_warps_own_copy_of_a_model_changes_nothing(kiln_session, scene):
+    host = scenes.build(scene)
+    renderer = renderer_of(kiln_session, host)
+    before, used_bytes = draw(renderer), kiln_session.memory().device.used_bytes
+    renderer.update(data_of(host), mjw.put_model(host))
+    assert (draw(renderer)["color"] == before["color"]).all()
+    assert kiln_session.memory().device.used_bytes == used_bytes
+
+
+def test_mujoco_warps_new_data_is_refused(kiln_session, model):
+    with pytest.raises(kiln.InvalidArgumentError, match="kinematics have not been worked out"):
+        renderer_of(kiln_session, model, worlds=2).update(mjw.make_data(model, nworld=2))
 
 
 def test_mjxs_arrays_draw_as_mjdata_does(kiln_session):

@@ -1,7 +1,6 @@
 """Poses and looks that differ between worlds."""
 
 import copy
-import ctypes
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -12,38 +11,26 @@ import pytest
 import torch
 
 import kiln
-from kiln import _dlpack
 from kiln.mujoco import Renderer
 from tests.mujoco.models import (
     ASLANT,
+    FLEXES,
     WORKSHOP,
     assert_as_cast,
+    colors_of,
     data_of,
     draw,
     model_of,
     renderer_of,
+    share_apart,
 )
 
 ANGLES = (0.4, 1.5, -2.8)
-
-
-@pytest.fixture
-def model():
-    return model_of(WORKSHOP)
+OF_POSES = ("geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir")
 
 
 def arrays_of(states, *names):
     return {name: np.array([getattr(data, name) for data in states], "f4") for name in names}
-
-
-def colors_of(renderer):
-    """`[worlds, cameras, ...]`."""
-    frames = renderer.render().values()
-    return np.stack([frame["color"].numpy() for frame in frames], axis=1).astype(int)
-
-
-def share_apart(a, b):
-    return (np.abs(a - b) > 1).any(axis=-1).mean()
 
 
 def test_each_world_follows_its_own_data(kiln_session, model):
@@ -81,26 +68,10 @@ def test_every_rotation_and_direction_survives(kiln_session):
         np.testing.assert_allclose(axis, matrix[0, 2::3], atol=1e-6)
 
 
-@pytest.fixture(params=["host", "gpu"])
-def tensors_place(request, monkeypatch):
-    """For "gpu", PyTorch's tensors take the way of a GPU's, up to the driver's copy."""
-    if request.param == "gpu":
-
-        def write_from_gpu(buffer, tensors, stream):
-            for tensor, offset in tensors:
-                data = np.frombuffer(ctypes.string_at(tensor.address, tensor.nbytes), np.uint8)
-                buffer._write(data, offset, stream)
-
-        monkeypatch.setitem(_dlpack.BACKENDS, _dlpack.HOST[0], "cuda")
-        monkeypatch.setattr(kiln.Buffer, "_write_from_gpu", write_from_gpu)
-    return request.param
-
-
 def test_tensors_draw_as_their_mjdata_does(kiln_session, model, tensors_place):
     states = [data_of(model, angle) for angle in ANGLES]
     renderer = renderer_of(kiln_session, model, worlds=3)
-    names = "geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir"
-    tensors = {name: torch.from_numpy(each) for name, each in arrays_of(states, *names).items()}
+    tensors = {name: torch.from_numpy(each) for name, each in arrays_of(states, *OF_POSES).items()}
     tensors["cam_xmat"] = tensors["cam_xmat"].view(3, model.ncam, 3, 3)
     looks = {"light_active": np.eye(3, dtype=bool), "mat_emission": np.float32([0.1, 0.3])}
     looks_as_tensors = {name: torch.from_numpy(each) for name, each in looks.items()}
@@ -141,64 +112,10 @@ def test_lights_are_placed_for_a_simulator_that_does_not(kiln_session, mode):
     assert moved.tolist() == [False, not mode.startswith("track")]
 
 
-CHANGES = {
-    # A mesh's size only follows from its vertices.
-    "geom_size": lambda old: old * [[0.7], [1], [1.3], [0.8], [1.2], [1], [0.5], [1.4]],
-    "geom_rgba": lambda old: old * [0.5, 1, 0.2, 1] * (np.arange(len(old)) != 3)[:, None],
-    "geom_matid": lambda old: np.where(old == 1, -1, old + 1),
-    "mat_rgba": lambda old: old * [[0.5, 1, 0.2, 1], [1, 1, 1, 0]],
-    "mat_texid": lambda old: np.where(old == 0, [[1], [-1]], old),
-    "mat_texrepeat": lambda old: old * (1.5, 0.7),
-    "mat_texuniform": np.logical_not,
-    "mat_emission": lambda old: old + 0.2,
-    "mat_specular": lambda old: old * 2,
-    "mat_shininess": lambda old: old * [0, 0.1],
-    "cam_fovy": lambda old: old * 1.2,
-    "cam_sensorsize": lambda old: old * (1.3, 0.8),
-    "cam_intrinsic": lambda old: old * (1.2, 0.9, -1, 1) + (0, 0, 0, 0.001),
-    "light_active": np.logical_not,
-    "light_castshadow": np.logical_not,
-    "light_ambient": lambda old: old + 0.1,
-    "light_diffuse": lambda old: old * (0.5, 1, 0.2),
-    "light_specular": lambda old: old * 3,
-    "light_attenuation": lambda old: old + 0.2,
-    "light_cutoff": lambda old: old + 10,
-    "light_exponent": lambda old: old * 5,
-}
-
-
-@pytest.mark.parametrize("field", CHANGES)
-def test_a_batched_field_draws_as_a_model_that_was_made_so(kiln_session, model, field):
-    changed = copy.copy(model)
-    getattr(changed, field)[:] = CHANGES[field](getattr(model, field))
-    expected = [colors_of(renderer_of(kiln_session, m, shadows=True))[0] for m in (model, changed)]
-    assert share_apart(*expected) > 0.002
-
-    renderer = renderer_of(kiln_session, model, worlds=2, shadows=True)
-    renderer.update(
-        data_of(model), {field: np.stack([getattr(m, field) for m in (model, changed)])}
-    )
-    for world, colors in enumerate(colors_of(renderer)):
-        assert share_apart(colors, expected[world]) < 0.0005
-
-
 def test_a_field_of_view_of_ones_own_wins_over_any_models(kiln_session, model):
     renderer = renderer_of(kiln_session, model, cameras={0: (40, 20)}, fov_y_degrees=90)
     renderer.update(data_of(model), model)
     assert renderer.render()[0].intrinsics.numpy()[0] == pytest.approx([10, 10, 19.5, 9.5])
-
-
-def test_looks_stay_until_the_next_model(kiln_session, model):
-    red = copy.copy(model)
-    red.geom_rgba[:] = (1, 0, 0, 1)
-    renderer = renderer_of(kiln_session, model, worlds=2)
-    plain = colors_of(renderer)
-    renderer.update(data_of(model), [model, red])
-    renderer.update(data_of(model))
-    assert share_apart(colors_of(renderer)[0], plain[0]) < 0.001
-    assert share_apart(colors_of(renderer)[1], plain[1]) > 0.5
-    renderer.update(data_of(model), model)
-    assert share_apart(colors_of(renderer), plain) < 0.001
 
 
 def test_ids_out_of_range_name_nothing(kiln_session, model):
@@ -210,17 +127,20 @@ def test_ids_out_of_range_name_nothing(kiln_session, model):
         assert (nothing == out_of_range).all()
 
 
-@pytest.mark.parametrize("worlds", [[1], np.array([False, True, False])])
-def test_a_mask_leaves_the_other_worlds(kiln_session, model, worlds):
+@pytest.mark.parametrize(
+    "chosen",
+    [{"worlds": [1]}, {"worlds": np.arange(3) == 1}, {"mask": [0, 1, 0]}, {"indices": [1]}],
+)
+def test_a_mask_leaves_the_other_worlds(kiln_session, model, chosen):
     renderer = renderer_of(kiln_session, model, worlds=3)
     before = colors_of(renderer)
-    changes = {name: CHANGES[name](getattr(model, name)) for name in CHANGES}
-    renderer.update(data_of(model, 1), changes, worlds=worlds)
+    changes = {name: getattr(model, name) / 2 for name in ("mat_rgba", "light_diffuse", "cam_fovy")}
+    renderer.update(data_of(model, 1), changes, **chosen)
     after = colors_of(renderer)
     assert [share_apart(a, b) > 0.001 for a, b in zip(before, after, strict=True)] == [0, 1, 0]
 
     renderer.update(data_of(model, 2))
-    drawn = renderer.render(worlds=worlds)["bench"]["color"].numpy()
+    drawn = renderer.render(**chosen)["bench"]["color"].numpy()
     assert (drawn != after[:, 0]).any(axis=(1, 2, 3)).tolist() == [False, True, False]
 
 
@@ -238,28 +158,52 @@ def test_a_list_may_hold_only_the_chosen_worlds(kiln_session, model):
         renderer.update(states, worlds=[2, 1, 0])
 
 
-def test_data_without_kinematics_is_refused_where_it_is_chosen(kiln_session, model):
-    renderer = renderer_of(kiln_session, model, worlds=2)
+@pytest.mark.parametrize(
+    ("stages", "zero"),
+    [
+        ((), "geom_xquat"),
+        ((mujoco.mj_kinematics, mujoco.mj_flex), "cam_xmat"),
+        ((mujoco.mj_kinematics, mujoco.mj_camlight), "flexvert_xpos"),
+    ],
+)
+def test_data_without_kinematics_is_refused_where_it_is_chosen(
+    kiln_session, tensors_place, stages, zero
+):
+    model = model_of(WORKSHOP + FLEXES)
     states = [data_of(model), mujoco.MjData(model)]
-    renderer.update(states, worlds=[0])
-    with pytest.raises(kiln.InvalidArgumentError, match=r"zero in world 1.* mj_forward"):
-        renderer.update(states)
-    mujoco.mj_kinematics(model, states[1])
-    with pytest.raises(kiln.InvalidArgumentError, match="cam_xmat is zero in world 1"):
-        renderer.update(states)
+    for stage in stages:
+        stage(model, states[1])
+    arrays = arrays_of(states, *OF_POSES, "flexvert_xpos")
+    tensors = {name: torch.from_numpy(each) for name, each in arrays.items()}
+    renderer = renderer_of(kiln_session, model, worlds=2)
+    said = f"{zero} is zero in world 1" if tensors_place == "host" else "on the GPU are zero"
+    for chosen in ({}, {"mask": kiln_session.buffer([False, True])}):
+        with pytest.raises(kiln.InvalidArgumentError, match=f"{said}.* mj_forward"):
+            renderer.update(tensors, **chosen)
+    renderer.update(tensors, indices=[0])
+
+    # Once data from a GPU has passed, an update does not wait, and the frame fails.
+    with pytest.raises(kiln.Error, match="kinematics have not been worked out"):  # noqa: PT012
+        renderer.update(tensors)
+        draw(renderer)
+    renderer.update(states[0])
+    assert share_apart(colors_of(renderer), colors_of(renderer_of(kiln_session, model))) == 0
+
+
+def test_only_what_the_scene_uses_must_have_been_placed(kiln_session, model):
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    renderer = Renderer(kiln_session, model)
+    renderer.update(data)
+    renderer.scene.add_camera(8, 8)
+    with pytest.raises(kiln.InvalidArgumentError, match="light_xdir is zero"):
+        renderer.update(data)
 
 
 def test_the_scene_has_the_room_that_was_asked_for(kiln_session, model):
     scene = Renderer(kiln_session, model, max_instances=70, max_materials=50, max_lights=30).scene
     rooms = [each.shape[1] for each in (scene.colors, scene.material_parameters, scene.lights)]
     assert rooms == [70, 50, 30]
-
-
-def test_a_batched_field_that_is_not_read_is_named(kiln_session, model):
-    renderer = Renderer(kiln_session, model, worlds=2)
-    batch = SimpleNamespace(geom_size=model.geom_size, light_type=np.zeros((2, model.nlight), "i4"))
-    with pytest.warns(kiln.KilnWarning, match="light_type"):
-        renderer.update(data_of(model), batch)
 
 
 def test_an_empty_model_is_no_trouble(kiln_session):
@@ -272,8 +216,11 @@ def test_an_empty_model_is_no_trouble(kiln_session):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"cameras": {"wrist": (8, 8)}}, r"no camera 'wrist'; it has \['bench', 'lens', 'flat'\]"),
-        ({"cameras": {3: (8, 8)}}, "no camera 3"),
+        (
+            {"cameras": {"wrist": (8, 8)}},
+            r"no camera 'wrist'; it has \['bench', 'lens', 'fish', 'flat'\]",
+        ),
+        ({"cameras": {4: (8, 8)}}, "no camera 4"),
         ({"cameras": {"bench": 8}}, "'bench' takes a width and a height, not 8"),
         ({"cameras": {"bench": (8, 0)}}, "a side of the camera 'bench' takes .* not 0"),
         ({"cameras": ["bench"]}, "cameras takes"),

@@ -67,9 +67,7 @@ def check_color(
     """Compares one world's colour with a new renderer's, and that one's depth with mj_ray."""
     height, width, _ = color.shape
     cameras = {CAMERA: (width, height)}
-    with Renderer(
-        session, model, cameras=cameras, outputs=("color", "depth"), mipmaps=False
-    ) as new:
+    with Renderer(session, model, cameras=cameras, outputs=("color", "depth")) as new:
         new.update(data)
         frame = new.render()[CAMERA]
         directions = caster.camera_directions(model, data, width, height)

@@ -20,7 +20,7 @@ def measure(run: Run) -> Iterator[Row]:
     states = [poses.data(frame) for frame in range(WARM_FRAMES + frames)]
     upcoming = iter(states)
     with run.connect() as session:
-        renderer = Renderer(session, model, cameras={CAMERA: (width, height)}, mipmaps=False)
+        renderer = Renderer(session, model, cameras={CAMERA: (width, height)})
         pixels = session.host_buffer(shape=(1, height, width, 3), dtype=np.uint8)
 
         def step() -> None:

@@ -36,7 +36,7 @@ def _load(run: Run, poses: Poses) -> float:
     def load() -> None:
         with run.connect() as session:
             cameras = {CAMERA: (_SIZE, _SIZE)}
-            renderer = Renderer(session, poses.model, cameras=cameras, mipmaps=False)
+            renderer = Renderer(session, poses.model, cameras=cameras)
             renderer.update(data)
             renderer.render()[CAMERA]["color"].numpy(out=color)
 

@@ -23,7 +23,7 @@ OUTPUTS = {
 
 
 class Rig:
-    """Draws as MuJoCo Warp does: with culling, linear colour and no mipmaps."""
+    """Draws with the renderer's default look, which is MuJoCo Warp's."""
 
     sensor: kiln.Camera | kiln.Lidar
 
@@ -47,9 +47,7 @@ class Rig:
         if mode == "lidar":
             self.sensor = self._add_lidar()
         else:
-            self.sensor = self.renderer.add_camera(
-                CAMERA, (size, size), outputs=OUTPUTS[mode], mipmaps=False
-            )
+            self.sensor = self.renderer.add_camera(CAMERA, (size, size), outputs=OUTPUTS[mode])
 
     def _add_lidar(self) -> kiln.Lidar:
         """It stands where the camera does, along the world's axes."""

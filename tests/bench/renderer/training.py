@@ -69,9 +69,7 @@ class _KilnEyes:
         self._session = session
         self._data = physics.data
         cameras = dict.fromkeys(_CAMERAS, (_SIZE, _SIZE))
-        self._renderer = Renderer(
-            session, model, worlds=physics.data.nworld, cameras=cameras, mipmaps=False
-        )
+        self._renderer = Renderer(session, model, worlds=physics.data.nworld, cameras=cameras)
         self._views = [
             torch.from_dlpack(camera.outputs["color"]) for camera in self._renderer.cameras.values()
         ]

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kiln
-from kiln.mujoco import Renderer, _poses
+from kiln.mujoco import Renderer, _bodies
 
 _PARENT_SOCKET = 3
 _SIZE = struct.Struct("=Q")
@@ -76,7 +76,7 @@ def _load(file: Path, fov_y_degrees: float) -> mujoco.MjModel:
 
 def _ball_around(model: mujoco.MjModel) -> tuple[NDArray[np.float64], float]:
     """The centre and radius of the box around what is drawn, but for planes."""
-    data = _poses.at_rest(model)
+    data = _bodies.at_rest(model)
     geoms = np.isin(model.geom_group, _GEOM_GROUPS)
     geoms &= model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE
     turns, boxes = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms]
@@ -114,6 +114,7 @@ def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) 
         geom_groups=_GEOM_GROUPS,
         shadows=options.shadows,
         skybox=True,
+        mipmaps=True,
         near=options.near * radius,
         far=None,
         outputs=options.outputs.split(","),

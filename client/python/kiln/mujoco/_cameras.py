@@ -1,97 +1,122 @@
 """A model's cameras."""
 
-import math
+from typing import NamedTuple
 
 import mujoco
+import numpy as np
+from numpy.typing import NDArray
 
-from kiln._camera import Camera, CameraOptions
-from kiln._kernel import Kernel
+from kiln._camera import Camera, CameraOptions, Lens
+from kiln._errors import InvalidArgumentError
 from kiln._scene import Scene
-from kiln._session import Session
-from kiln.mujoco import _fields, _poses
+from kiln.mujoco import _bodies
+from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
-from kiln.mujoco._fields import Holder, Staging
 
 _Projection = mujoco.mjtProjection
 
-FIELDS = ("cam_fovy", "cam_sensorsize", "cam_intrinsic")
+FIELDS = ("cam_fovy", "cam_sensorsize", "cam_intrinsic", "cam_distortion")
 
-_FISHEYE_COEFFICIENTS = 4
 _FIELDS_OF_VIEW = ("intrinsics", "fov_y_degrees", "height_metres")
+_COEFFICIENTS = {"radial_tangential": 8, "fisheye": 4}
 
 
-def _is_orthographic(model: mujoco.MjModel, camera: int) -> bool:
-    return bool(model.cam_projection[camera] == _Projection.mjPROJ_ORTHOGRAPHIC)
+class _Added(NamedTuple):
+    camera: Camera
+    id: int
+    size: tuple[int, int]
+    lens: Lens
+    # Whether these come from the model, and not from the camera's options.
+    follows_view: bool
+    follows_distortion: bool
 
 
-def _lens(model: mujoco.MjModel, camera: int) -> CameraOptions:
-    distortion = model.cam_distortion[camera]
-    if _is_orthographic(model, camera):
-        return {"lens": "orthographic"}
-    if model.cam_projection[camera] == _Projection.mjPROJ_FISHEYE:
-        return {"lens": "fisheye", "distortion": distortion[:_FISHEYE_COEFFICIENTS]}
-    return {"lens": "radial_tangential", "distortion": distortion} if distortion.any() else {}
+def _lens(batch: Batch, camera: int) -> Lens:
+    match _Projection(batch.first.cam_projection[camera]):
+        case _Projection.mjPROJ_ORTHOGRAPHIC:
+            return "orthographic"
+        case _Projection.mjPROJ_FISHEYE:
+            return "fisheye"
+    return "radial_tangential" if batch.on_host("cam_distortion")[:, camera].any() else "pinhole"
 
 
-def _intrinsics(model: mujoco.MjModel, camera: int, width: int, height: int) -> list[float]:
-    """cameras.slang has the same."""
-    fovy = model.cam_fovy[camera]
-    sensor_width, sensor_height = model.cam_sensorsize[camera]
-    cx, cy = (width - 1) / 2, (height - 1) / 2
-    if _is_orthographic(model, camera):
-        return [height / fovy, height / fovy, cx, cy]
-    if sensor_height == 0:
-        focal = height / 2 / math.tan(math.radians(fovy) / 2)
-        return [focal, focal, cx, cy]
-    # A sensor of another shape than the picture is cropped.
-    pixels_a_metre = max(width / sensor_width, height / sensor_height)
-    fx, fy, shift_x, shift_y = model.cam_intrinsic[camera] * pixels_a_metre
-    return [fx, fy, cx - shift_x, cy - shift_y]
+def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.float64]:
+    """`[worlds or 1, 4]`."""
+    fovy, sensor, lens = (batch.on_host(name)[:, camera].astype(float) for name in FIELDS[:3])
+    is_flat = batch.first.cam_projection[camera] == _Projection.mjPROJ_ORTHOGRAPHIC
+    with np.errstate(divide="ignore", invalid="ignore"):
+        focal = size[1] / (fovy if is_flat else 2 * np.tan(np.radians(fovy) / 2))
+        by_angle = focal[:, None] * (1, 1, 0, 0)
+        # A sensor of another shape than the picture is cropped.
+        by_sensor = lens * (1, 1, -1, -1) * (size / sensor).max(axis=1, keepdims=True)
+    pixels = np.where(is_flat | (sensor[:, 1:] == 0), by_angle, by_sensor)
+    is_sound = np.isfinite(pixels).all(axis=1) & (pixels[:, :2] > 0).all(axis=1)
+    if not is_sound.all():
+        raise InvalidArgumentError(
+            f"cam_fovy, cam_sensorsize and cam_intrinsic give camera {camera} focal lengths of "
+            f"{pixels[is_sound.argmin(), :2]} pixels in world {is_sound.argmin()}, not over 0"
+        )
+    return pixels + np.pad(np.subtract(size, 1) / 2, (2, 0))
 
 
 class Cameras:
-    """Adds cameras to a scene, and can then make their intrinsics differ between worlds."""
+    """Adds a model's cameras to a scene, and gives them each world's lens."""
 
-    def __init__(self, session: Session, model: mujoco.MjModel, scene: Scene) -> None:
-        self._session = session
+    def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
         self._model = model
         self._scene = scene
-        self._staging = Staging(session, scene.worlds, _fields.model_fields(model, FIELDS), model)
-        self._added: list[tuple[int, tuple[int, int], Camera]] = []
-        self._kernel: Kernel | None = None
+        self._added: list[_Added] = []
 
-    def add(self, camera: int, size: tuple[int, int], options: CameraOptions) -> Camera:
+    def add(
+        self, batch: Batch, camera: int, size: tuple[int, int], options: CameraOptions
+    ) -> Camera:
         """`size` is a width and a height. `options` win over what the model says."""
         model = self._model
         own: CameraOptions = {
-            "body": _poses.camera_body(model, camera),
-            "near": model.vis.map.znear * model.stat.extent,
-            "far": model.vis.map.zfar * model.stat.extent,
+            "body": _bodies.of_camera(model, camera),
             "label": model.camera(camera).name,
         }
-        follows_model = all(options.get(name) is None for name in _FIELDS_OF_VIEW)
-        chosen = own | _lens(model, camera) | options
-        if follows_model:
-            chosen["intrinsics"] = _intrinsics(model, camera, *size)
-        added = self._scene.add_camera(*size, **chosen)
-        if follows_model:
-            self._added.append((camera, size, added))
-        return added
+        chosen = own | options
+        has_distortion = options.get("distortion") is not None
+        lens = options.get("lens") or _lens(batch, camera)
+        if has_distortion and lens == "pinhole" and not options.get("lens"):
+            lens = "radial_tangential"
+        chosen["lens"] = lens
+        follows_distortion = not has_distortion and (
+            lens in _COEFFICIENTS or (lens == "pinhole" and not options.get("lens"))
+        )
+        if follows_view := all(options.get(name) is None for name in _FIELDS_OF_VIEW):
+            chosen["intrinsics"] = _intrinsics(batch, camera, size)[0]
+        if follows_distortion and lens in _COEFFICIENTS:
+            chosen["distortion"] = batch.on_host("cam_distortion")[0, camera, : _COEFFICIENTS[lens]]
 
-    def vary(self, model: Holder, worlds: Chosen) -> None:
-        """Takes each world's intrinsics from a batched model."""
-        if not self._added:
-            return
-        if self._kernel is None:
-            self._kernel = _fields.compile_kernel(self._session, "cameras.slang", "vary_camera")
-        arrays = self._staging.load(model)
-        for camera, size, added in self._added:
-            args = {
-                "worlds": worlds.argument,
-                "cameras": self._model.ncam,
-                "index": camera,
-                "size": size,
-                "is_orthographic": _is_orthographic(self._model, camera),
-                "intrinsics": added.intrinsics,
-            }
-            self._session.dispatch(self._kernel, self._scene.worlds, args | arrays)
+        made = self._scene.add_camera(*size, **chosen)
+        added = _Added(made, camera, size, lens, follows_view, follows_distortion)
+        if any(len(batch.on_host(name)) > 1 for name in FIELDS):
+            self._write(added, batch, None)
+            made.mounts._settle(None)
+        self._added.append(added)
+        return made
+
+    def differs(self, before: Batch, after: Batch) -> bool:
+        return before.differs(after, FIELDS)
+
+    def show(self, batch: Batch, worlds: Chosen) -> None:
+        for added in self._added:
+            self._write(added, batch, None if worlds.is_all else worlds.flags)
+
+    def _write(self, added: _Added, batch: Batch, mask: NDArray[np.bool_] | None) -> None:
+        camera = added.camera
+        distortion = batch.on_host("cam_distortion")[:, added.id]
+        rows = []
+        if added.follows_view:
+            rows.append((camera.intrinsics, _intrinsics(batch, added.id, added.size)))
+        if added.follows_distortion and added.lens != "pinhole":
+            rows.append((camera.distortion, distortion))
+        elif added.follows_distortion and distortion.any():
+            raise InvalidArgumentError(
+                f"cam_distortion[{added.id}] is not zero, but that camera was added as a pinhole, "
+                'which is quicker and cannot distort: add it with lens="radial_tangential"'
+            )
+        for buffer, values in rows:
+            buffer.write(np.broadcast_to(values, buffer.shape).astype(np.float32), mask=mask)

@@ -3,16 +3,18 @@
 import mujoco
 import numpy as np
 
-from kiln._light import LightOptions
+from kiln._errors import InvalidArgumentError
+from kiln._light import Light, LightOptions
 from kiln._scene import Scene
-from kiln._session import Session
-from kiln.mujoco import _fields, _poses
+from kiln.mujoco import _bodies, _device
+from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
-from kiln.mujoco._fields import Holder, Staging
+from kiln.mujoco._device import Kernels
 
 _Light = mujoco.mjtLightType
 
 FIELDS = (
+    "light_type",
     "light_active",
     "light_castshadow",
     "light_ambient",
@@ -21,6 +23,10 @@ FIELDS = (
     "light_attenuation",
     "light_cutoff",
     "light_exponent",
+    "vis.headlight.active",
+    "vis.headlight.ambient",
+    "vis.headlight.diffuse",
+    "vis.headlight.specular",
 )
 
 # As in MuJoCo Warp: the share of a light that shadows take away, and how bright a model is that has
@@ -34,44 +40,52 @@ _AHEAD = (0, 0, -1)
 
 
 class Lights:
-    """Adds the lights to a scene, and can then make them differ between worlds."""
+    """Adds a lamp for each type that a light has in any world, where the others are dark."""
 
-    def __init__(
-        self, session: Session, model: mujoco.MjModel, scene: Scene, shadows: bool
-    ) -> None:
-        self._session = session
+    def __init__(self, model: mujoco.MjModel, scene: Scene, batch: Batch) -> None:
+        self._kernels = Kernels(scene._session)
         self._model = model
         self._scene = scene
-        self._shadow = _SHADOW if shadows else 0.0
-        self._staging = Staging(session, scene.worlds, _fields.model_fields(model, FIELDS), model)
-        self._args: dict[str, object] = {}
+        self._headlight: Light | None = None
+        # By light and type.
+        self._lamps: dict[tuple[int, int], Light] = {}
 
-        headlight = model.vis.headlight
-        self._base_ambient = np.full(3, 0 if model.nlight else _UNLIT_AMBIENT)
-        if headlight.active:
-            self._base_ambient = headlight.ambient.copy()
-            scene.add_headlight(color=headlight.diffuse, specular_color=headlight.specular)
+        first = batch.first
+        self._unlit_ambient = 0.0 if model.nlight else _UNLIT_AMBIENT
+        ambient = first.headlight_ambient if first.headlight_active else self._unlit_ambient
         # One light for all that is ambient, since each costs time at every pixel.
-        ambient = self._base_ambient + model.light_ambient[model.light_active != 0].sum(axis=0)
-        self._ambient = scene.add_ambient_light(color=ambient).index
-        self._indices = [self._add(light) for light in range(model.nlight)]
+        ambient = ambient + first.light_ambient[first.light_active != 0].sum(axis=0)
+        self._ambient = scene.add_ambient_light(color=ambient)
+        self._add_missing(batch)
 
-    def _add(self, light: int) -> int:
-        """Its index in the scene, or -1 if it is of a kind that Kiln lacks."""
-        scene, model = self._scene, self._model
-        is_active = bool(model.light_active[light])
+    def _add_missing(self, batch: Batch) -> bool:
+        """Whether there were any."""
+        first, before = batch.first, (self._headlight, len(self._lamps))
+        if self._headlight is None and batch.on_host("vis.headlight.active").any():
+            self._headlight = self._scene.add_headlight(
+                color=first.headlight_diffuse, specular_color=first.headlight_specular
+            )
+        for light, types in enumerate(batch.on_host("light_type").T):
+            for kind in np.unique(types).tolist():
+                if (light, kind) not in self._lamps:
+                    self._lamps[light, kind] = self._add(batch, light, kind)
+        return before != (self._headlight, len(self._lamps))
+
+    def _add(self, batch: Batch, light: int, kind: int) -> Light:
+        scene, first = self._scene, batch.first
+        is_active = bool(first.light_active[light])
         common: LightOptions = {
-            "body": _poses.light_body(model, light),
-            "color": model.light_diffuse[light] * is_active,
-            "specular_color": model.light_specular[light] * is_active,
-            "shadow": self._shadow if model.light_castshadow[light] else 0,
+            "body": _bodies.of_light(self._model, light),
+            "color": first.light_diffuse[light] * is_active,
+            "specular_color": first.light_specular[light] * is_active,
+            "shadow": _SHADOW if first.light_castshadow[light] else 0,
         }
-        attenuation, cutoff = model.light_attenuation[light], model.light_cutoff[light]
-        match _Light(model.light_type[light]):
+        attenuation, cutoff = first.light_attenuation[light], first.light_cutoff[light]
+        match kind:
             case _Light.mjLIGHT_DIRECTIONAL:
-                return scene.add_directional_light(_AHEAD, **common).index
-            case _Light.mjLIGHT_POINT:
-                return scene.add_point_light(_HERE, attenuation=attenuation, **common).index
+                return scene.add_directional_light(_AHEAD, **common)
+            case _Light.mjLIGHT_POINT | _Light.mjLIGHT_IMAGE:  # As MuJoCo Warp draws the second.
+                return scene.add_point_light(_HERE, attenuation=attenuation, **common)
             case _Light.mjLIGHT_SPOT:
                 return scene.add_spot_light(
                     _HERE,
@@ -79,26 +93,28 @@ class Lights:
                     attenuation=attenuation,
                     inner_degrees=cutoff,
                     outer_degrees=cutoff,
-                    exponent=model.light_exponent[light],
+                    exponent=first.light_exponent[light],
                     **common,
-                ).index
-            case _:
-                return -1
+                )
+        raise InvalidArgumentError(f"light_type[{light}] holds {kind}, which is no mjtLightType")
 
-    def vary(self, model: Holder, worlds: Chosen) -> None:
-        """Takes each world's lights from a batched model."""
-        if not self._indices:
-            return
-        session, scene = self._session, self._scene
-        if not self._args:
-            self._kernel = _fields.compile_kernel(session, "lights.slang", "vary_lights")
-            self._args = {
-                "room": scene.lights.shape[1],
-                "shadow": self._shadow,
-                "base_ambient": self._base_ambient,
-                "ambient_index": self._ambient,
-                "indices": session.buffer(self._indices, dtype=np.int32, label="lights' indices"),
-                "lights": scene.lights,
-            }
-        args = self._args | self._staging.load(model) | {"worlds": worlds.argument}
-        session.dispatch(self._kernel, scene.worlds, args)
+    def differs(self, before: Batch, after: Batch) -> bool:
+        return before.differs(after, FIELDS)
+
+    def show(self, batch: Batch, worlds: Chosen) -> None:
+        scene, session = self._scene, self._scene._session
+        if self._add_missing(batch):
+            worlds = Chosen(session, scene.worlds)
+        lamps = [(light, kind, lamp.index) for (light, kind), lamp in self._lamps.items()]
+        args = {
+            "worlds": worlds.argument,
+            "count": self._model.nlight,
+            "shadow": _SHADOW,
+            "unlit_ambient": self._unlit_ambient,
+            "ambient_index": self._ambient.index,
+            "headlight_index": self._headlight.index if self._headlight else -1,
+            "lamps": _device.upload(session, np.array(lamps, np.int32), "lamps"),
+            "lights": scene.lights,
+        }
+        kernel = self._kernels.get("lights.slang", "show_lights")
+        session.dispatch(kernel, scene.worlds, args | batch.on_device(FIELDS))

@@ -4,27 +4,22 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from kiln._errors import InvalidArgumentError
 from kiln._mesh import Mesh
 from kiln._session import Session
+from kiln.mujoco._assets import Asset
 
 # MuJoCo shades a corner flat if the cosine between its normal and its face's is less.
 _LEAST_SMOOTH_COSINE = 0.8
 
 
-def make_mesh(session: Session, model: mujoco.MjModel, mesh: int) -> Mesh:
+def make_mesh(session: Session, model: mujoco.MjModel, mesh: Asset) -> Mesh:
     """MuJoCo indexes a corner's position, normal and UV apart, and Kiln all three together."""
-    faces = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
-    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-    corners = model.mesh_face[faces].ravel()
-    positions = points.take(corners, axis=0)
-    normals = model.mesh_normal[model.mesh_normaladr[mesh] :]
-    normals = normals.take(model.mesh_facenormal[faces].ravel(), axis=0)
+    points, corners = mesh.arrays["mesh_vert"], mesh.arrays["mesh_face"].ravel().clip(0)
+    positions = _at_corners(mesh, "mesh_vert", "mesh_face")
+    normals = _at_corners(mesh, "mesh_normal", "mesh_facenormal")
     _flatten_sharp_corners(positions.reshape(-1, 3, 3), normals.reshape(-1, 3, 3))
-
-    uvs = None
-    if model.mesh_texcoordadr[mesh] >= 0:
-        uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] :]
-        uvs = uvs.take(model.mesh_facetexcoord[faces].ravel().clip(0), axis=0)
+    uvs = _at_corners(mesh, "mesh_texcoord", "mesh_facetexcoord") if has_uvs(mesh) else None
 
     attributes = [normals] if uvs is None else [normals, uvs]
     kept, triangles = _share_corners(corners, len(points), attributes)
@@ -33,8 +28,22 @@ def make_mesh(session: Session, model: mujoco.MjModel, mesh: int) -> Mesh:
         triangles,
         normals=normals.take(kept, axis=0),
         uvs=None if uvs is None else uvs.take(kept, axis=0),
-        label=model.mesh(mesh).name,
+        label=model.mesh(mesh.index).name,
     )
+
+
+def has_uvs(shape: Asset) -> bool:
+    return "mesh_texcoord" in shape.arrays
+
+
+def _at_corners(mesh: Asset, name: str, indices_name: str) -> NDArray[np.float32]:
+    """A corner without a value has the index -1, and gets the first."""
+    values, indices = mesh.arrays[name], mesh.arrays[indices_name].ravel()
+    if (most := indices.max(initial=-1)) >= len(values):
+        raise InvalidArgumentError(
+            f"{indices_name} holds {most} for mesh {mesh.index}, whose {name} has {len(values)}"
+        )
+    return values.take(indices, axis=0, mode="clip")
 
 
 def _flatten_sharp_corners(positions: NDArray[np.float32], normals: NDArray[np.float32]) -> None:
@@ -59,7 +68,7 @@ def _share_corners(
     chosen = np.empty(points, np.intp)
     chosen[corners] = own
     stand_in = chosen[corners]
-    differs = np.zeros(len(corners), np.bool)
+    differs = np.zeros(len(corners), bool)
     for values in attributes:
         for unequal in (values != values.take(stand_in, axis=0)).T:
             differs |= unequal
@@ -69,11 +78,11 @@ def _share_corners(
     return np.flatnonzero(kept), vertex[stand_in].reshape(-1, 3)
 
 
-def make_height_field(session: Session, model: mujoco.MjModel, field: int) -> Mesh:
+def make_height_field(session: Session, model: mujoco.MjModel, field: Asset) -> Mesh:
     """With the walls and bottom that make it solid, and shaded flat, as in MuJoCo Warp."""
-    rows, columns = model.hfield_nrow[field], model.hfield_ncol[field]
-    half_x, half_y, top, base = model.hfield_size[field]
-    heights = model.hfield_data[model.hfield_adr[field] :][: rows * columns]
+    rows, columns = model.hfield_nrow[field.index], model.hfield_ncol[field.index]
+    half_x, half_y, top, base = field.arrays["hfield_size"][0].astype(float)
+    heights = field.arrays["hfield_data"]
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
     surface = np.stack([x.ravel(), y.ravel(), top * heights], axis=-1)
     grid = np.arange(rows * columns).reshape(rows, columns)
@@ -93,5 +102,5 @@ def make_height_field(session: Session, model: mujoco.MjModel, field: int) -> Me
         vertices,
         np.concatenate([np.stack(each, axis=-1).reshape(-1, 3) for each in corners]),
         uvs=(vertices[:, :2] / (half_x, -half_y) + 1) / 2,
-        label=model.hfield(field).name,
+        label=model.hfield(field.index).name,
     )

@@ -1,135 +1,209 @@
-"""The scene's bodies: one for each of the model's geoms, then each camera, then each light."""
+"""Moves a scene's bodies and flexes to where a simulator's data has them."""
 
 import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
+from kiln import _sources
 from kiln._buffer import Buffer
-from kiln._errors import InvalidArgumentError
-from kiln._scene import Scene
-from kiln._session import Session
-from kiln.mujoco import _fields
+from kiln._errors import Error, InvalidArgumentError
+from kiln._sources import GpuTensor, Source
+from kiln._work import Ticket
+from kiln.mujoco import _bodies, _fields
+from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
-from kiln.mujoco._fields import Field, Holder, Staging
+from kiln.mujoco._device import NEEDS_KINEMATICS, Kernels, Staging
+from kiln.mujoco._fields import Field, Holder
+from kiln.mujoco._flexes import Flexes
+from kiln.mujoco._scene import ModelScene
 
 # Where a model has its lights. Only a simulator that does not place them leaves these to be read.
-FIELDS = ("light_pos", "light_dir", "light_pos0", "light_poscom0", "light_dir0")
+FIELDS = (
+    *("light_mode", "light_bodyid", "light_targetbodyid"),
+    *("light_pos", "light_dir", "light_pos0", "light_poscom0", "light_dir0"),
+)
+
+_OF_LIGHTS = ("light_xpos", "light_xdir")
+_OF_POSES = ("geom_xpos", "geom_xquat", "geom_xmat", "cam_xpos", "cam_xmat", *_OF_LIGHTS)
+# What places the lights, if the data has not.
+_OF_BODIES = ("xpos", "xmat", "subtree_com")
+# Unequal, so that the numbers of a simple rotation do not cancel.
+_WEIGHTS = np.sqrt(np.arange(2, 11, dtype=np.float32))
+_REMEDY = "the data's kinematics have not been worked out: call mj_forward, or its like, first"
 
 
-def camera_body(model: mujoco.MjModel, camera: int) -> int:
-    return int(model.ngeom) + camera
+@dataclass
+class _Plan:
+    """The way to the device for data of one form."""
+
+    form: list[object]
+    rows: dict[str, int]
+    staging: Staging
+    args: dict[str, object]
 
 
-def light_body(model: mujoco.MjModel, light: int) -> int:
-    return camera_body(model, model.ncam) + light
+@dataclass
+class _Sent:
+    """An update that nobody has waited for."""
 
-
-def body_count(model: mujoco.MjModel) -> int:
-    return light_body(model, model.nlight)
-
-
-def at_rest(model: mujoco.MjModel) -> mujoco.MjData:
-    data = mujoco.MjData(model)
-    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex):
-        stage(model, data)
-    return data
+    plan: _Plan
+    batch: Batch
+    worlds: Chosen
+    # None once it is known to have been lost.
+    ticket: Ticket | None
 
 
 class Poses:
-    """Writes `scene.poses` from a simulator's data."""
+    """Writes `scene.poses` and the flexes' vertices. No update that returned is lost in a fault."""
 
-    def __init__(self, session: Session, model: mujoco.MjModel, scene: Scene) -> None:
-        self._session = session
+    def __init__(self, model: mujoco.MjModel, scene: ModelScene, flexes: Flexes) -> None:
+        self._kernels = Kernels(scene._session)
         self._model = model
         self._scene = scene
-        self._threads = scene.worlds * body_count(model)
-        self._kernel = _fields.compile_kernel(session, "poses.slang", "pose")
-        self._args = {
-            "geoms": model.ngeom,
-            "cameras": model.ncam,
-            "lights": model.nlight,
-            "poses": scene.poses,
-        }
-        self._staging = functools.cache(functools.partial(_staging, session, model, scene.worlds))
-        self._lights: _LightPlacer | None = None
+        self._session = scene._session
+        self._flexes = flexes
+        self._threads = scene.worlds * _bodies.count(model)
+        self._fields = functools.cache(functools.partial(_data_fields, model))
+        # By whether the update waits, so that one which does leaves the other's data to send again.
+        self._plans: dict[bool, _Plan] = {}
+        self._sent: _Sent | None = None
+        self._has_checked_gpu = False
 
-    def update(self, data: Holder, model: Holder, worlds: Chosen, *, has_cameras: bool) -> None:
-        """Unless the renderer `has_cameras`, the data need not have placed them."""
-        if not self._threads:
-            return
+    def update(self, data: Holder, batch: Batch, worlds: Chosen, *, waits: bool) -> None:
+        """One that `waits` does so for all that the session's own stream holds.
+
+        So does one for only some worlds, which the next could not make up for; and the first from a
+        GPU, so that it can raise at once what the kernel finds.
+        """
         has_lights = not self._model.nlight or _fields.has(data, "light_xpos")
-        staging = self._staging(_fields.has(data, "geom_xquat"), has_lights)
-        args = staging.load(data)
-        for name in ("geom_xquat", "geom_xmat", *(["cam_xmat"] if has_cameras else [])):
-            _check_worked_out(staging, name, worlds)
-        if not has_lights:
-            if self._lights is None:
-                self._lights = _LightPlacer(self._session, self._model, self._scene.worlds)
-            args = args | self._lights.place(data, model, worlds)
-        self._session.dispatch(
-            self._kernel, self._threads, self._args | args | {"worlds": worlds.argument}
-        )
+        fields = self._fields(_fields.has(data, "geom_xquat"), has_lights, bool(self._flexes))
+        sources = _sources_in(data, fields)
+        is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
+        waits = waits or is_unchecked or not worlds.is_all
+
+        form: list[object] = [(name, type(s), s.shape, s.dtype) for name, s in sources.items()]
+        plan = self._plans.get(waits)
+        if plan is None or plan.form != form:
+            plan = self._plans[waits] = self._plan(form, sources, fields)
+        self._check_worked_out(plan, sources, worlds)
+        plan.staging.load(sources)
+        ticket = self._dispatch(plan, batch, worlds)
+        if waits:
+            self._wait()
+            self._has_checked_gpu |= is_unchecked
+        self._sent = None if waits or ticket is None else _Sent(plan, batch, worlds, ticket)
+
+    def redo(self, lost: range) -> None:
+        """Sends the last update again, unless its work was done before the first that was lost."""
+        sent = self._sent
+        if sent is not None and (
+            sent.ticket is None or (lost and sent.ticket.number >= lost.start)
+        ):
+            sent.ticket = None
+            sent.plan.staging.send_from_host()
+            sent.ticket = self._dispatch(sent.plan, sent.batch, sent.worlds)
+
+    def _plan(
+        self, form: list[object], sources: Mapping[str, Source], fields: Mapping[str, Field]
+    ) -> _Plan:
+        session, model, worlds = self._session, self._model, self._scene.worlds
+        layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
+        staging = Staging(session, sources, layouts)
+        empty = session.buffer(shape=0, dtype=np.uint8)
+        args: dict[str, object] = {name: staging.parts.get(name, empty) for name in _OF_POSES}
+        if "xpos" in sources:
+            shape = (worlds, model.nlight, 3)
+            args |= {name: session.buffer(shape=shape, label=name) for name in _OF_LIGHTS}
+        counts = {"geoms": model.ngeom, "cameras": model.ncam, "lights": model.nlight}
+        rows = {name: layout.rows for name, layout in layouts.items()}
+        return _Plan(form, rows, staging, {**args, **counts, "poses": self._scene.poses})
+
+    def _check_worked_out(self, plan: _Plan, sources: Mapping[str, Source], worlds: Chosen) -> None:
+        """New data is all zeros. One stage fills each array, so its end stands for all of it."""
+        scene = self._scene
+        for name, is_used, size in (
+            ("geom_xquat", True, 4),
+            ("geom_xmat", True, 9),
+            ("cam_xmat", scene._uses_cameras, 9),
+            ("light_xdir", scene._uses_lights, 3),
+            ("flexvert_xpos", True, 6),
+        ):
+            if is_used and isinstance(array := sources.get(name), np.ndarray):
+                ends = array.reshape(plan.rows[name], -1)[:, -size:]
+                # Every step asks, and a product finds that no row is zero sooner than `any` does.
+                if np.count_nonzero(ends.dot(_WEIGHTS[:size])) == len(ends):
+                    continue
+                if fault := worlds.first_fault(~ends.any(axis=1)):
+                    raise InvalidArgumentError(f"{name} is zero in world {fault[0]}, so {_REMEDY}")
+
+    def _dispatch(self, plan: _Plan, batch: Batch, worlds: Chosen) -> Ticket | None:
+        """The last ticket, if there was anything to move."""
+        scene, parts, ticket = self._scene, plan.staging.parts, None
+        if "xpos" in parts:
+            self._place_lights(plan, batch, worlds)
+        if self._threads:
+            args = plan.args | {
+                "worlds": worlds.argument,
+                "uses_cameras": scene._uses_cameras,
+                "uses_lights": scene._uses_lights,
+            }
+            kernel = self._kernels.get("poses.slang", "pose", NEEDS_KINEMATICS)
+            ticket = self._session.dispatch(kernel, self._threads, args)
+        if "flexvert_xpos" in parts:
+            ticket = self._flexes.move(batch, parts["flexvert_xpos"], worlds)
+        return ticket
+
+    def _place_lights(self, plan: _Plan, batch: Batch, worlds: Chosen) -> None:
+        """Works out `light_xpos` and `light_xdir`, which MJX's own physics leaves out."""
+        model = self._model
+        arrays: dict[str, Buffer] = {name: plan.staging.parts[name] for name in _OF_BODIES}
+        args = {"worlds": worlds.argument, "bodies": model.nbody, "lights": model.nlight}
+        args |= arrays | batch.on_device(FIELDS) | {name: plan.args[name] for name in _OF_LIGHTS}
+        kernel = self._kernels.get("poses.slang", "place_lights")
+        self._session.dispatch(kernel, self._scene.worlds * model.nlight, args)
+
+    def _wait(self) -> None:
+        try:
+            self._scene.poses._settle(None)
+        except Error as error:
+            if error.code != "ABORTED" and NEEDS_KINEMATICS in str(error):
+                raise InvalidArgumentError(
+                    f"the arrays on the GPU are zero, so {_REMEDY}"
+                ) from None
+            raise
 
 
-def _check_worked_out(staging: Staging, name: str, worlds: Chosen) -> None:
-    """New data has zeros for rotations. One stage fills them all, so the last stands for all."""
-    rotations = staging.on_host(name)
-    if rotations is not None and (fault := worlds.first_fault(~rotations[:, -1].any(axis=1))):
+def _sources_in(data: Holder, fields: Mapping[str, Field]) -> dict[str, Source]:
+    arrays = _fields.find(data, fields)
+    if len(arrays) < len(fields):
+        missing = next(name for name in fields if name not in arrays)
         raise InvalidArgumentError(
-            f"{name} is zero in world {fault[0]}, so the data's kinematics have not been worked "
-            "out: call mj_forward or mj_step first"
+            f"the {type(data).__name__} has no {missing}: give an MjData, a list of them, or "
+            "MuJoCo Warp's or MJX's data"
         )
+    return {name: _sources.to_source(array, None) for name, array in arrays.items()}
 
 
-def _staging(
-    session: Session, model: mujoco.MjModel, worlds: int, has_quats: bool, has_lights: bool
-) -> Staging:
-    """The arrays that a simulator lacks are empty."""
-    fields = {
-        "geom_xpos": Field((model.ngeom, 3)),
-        "geom_xquat": Field((model.ngeom if has_quats else 0, 4)),
-        "geom_xmat": Field((0 if has_quats else model.ngeom, 9)),
-        "cam_xpos": Field((model.ncam, 3)),
-        "cam_xmat": Field((model.ncam, 9)),
-        "light_xpos": Field((model.nlight if has_lights else 0, 3)),
-        "light_xdir": Field((model.nlight if has_lights else 0, 3)),
+def _data_fields(
+    model: mujoco.MjModel, has_quats: bool, has_lights: bool, has_flexes: bool
+) -> dict[str, Field]:
+    """Every step looks these up, so the arrays that are always empty are left out."""
+    geoms, cameras = model.ngeom, model.ncam
+    lights, bodies = (model.nlight, 0) if has_lights else (0, model.nbody)
+    shapes = {
+        "geom_xpos": (geoms, 3),
+        "geom_xquat": (geoms if has_quats else 0, 4),
+        "geom_xmat": (0 if has_quats else geoms, 9),
+        "cam_xpos": (cameras, 3),
+        "cam_xmat": (cameras, 9),
+        "light_xpos": (lights, 3),
+        "light_xdir": (lights, 3),
+        "xpos": (bodies, 3),
+        "xmat": (bodies, 9),
+        "subtree_com": (bodies, 3),
+        "flexvert_xpos": (model.nflexvert if has_flexes else 0, 3),
     }
-    return Staging(session, worlds, fields)
-
-
-class _LightPlacer:
-    """Works out `light_xpos` and `light_xdir`, which MJX's own physics leaves out."""
-
-    def __init__(self, session: Session, model: mujoco.MjModel, worlds: int) -> None:
-        self._session = session
-        self._threads = worlds * model.nlight
-        self._kernel = _fields.compile_kernel(session, "poses.slang", "place_lights")
-        point, rotation = Field((model.nbody, 3)), Field((model.nbody, 9))
-        self._bodies = Staging(
-            session, worlds, {"xpos": point, "xmat": rotation, "subtree_com": point}
-        )
-        self._mounts = Staging(session, worlds, _fields.model_fields(model, FIELDS), model)
-        self._placed = {
-            name: session.buffer(shape=(worlds, model.nlight, 3), label=name)
-            for name in ("light_xpos", "light_xdir")
-        }
-        self._args: dict[str, object] = {"bodies": model.nbody, **self._placed}
-        for name in ("light_mode", "light_bodyid", "light_targetbodyid"):
-            self._args[name] = session.buffer(getattr(model, name), label=name)
-        # A masked update leaves the other worlds' mounts, so these outlive what is staged.
-        self._keep = _fields.compile_kernel(session, "poses.slang", "keep_mounts")
-        self._lights = model.nlight
-        for name in FIELDS:
-            mounts = np.broadcast_to(getattr(model, name), (worlds, model.nlight, 3))
-            self._args[name] = session.buffer(mounts, dtype=np.float32, label=name)
-
-    def place(self, data: Holder, model: Holder, worlds: Chosen) -> dict[str, Buffer]:
-        if model is not None:
-            common = {"worlds": worlds.argument, "lights": self._lights}
-            for name, given in self._mounts.load(model).items():
-                arrays = {"given": given, "kept": self._args[name]}
-                self._session.dispatch(self._keep, self._threads, common | arrays)
-        args = self._args | self._bodies.load(data) | {"worlds": worlds.argument}
-        self._session.dispatch(self._kernel, self._threads, args)
-        return self._placed
+    return {name: Field(shape) for name, shape in shapes.items() if shape[0]}

@@ -13,6 +13,11 @@ public struct Worlds {
   public StructuredBuffer<uint8_t> mask;
 
   public bool Has(uint world) { return world < count && (Length(mask) == 0 || mask[world] != 0); }
+
+  // Where a world has a column of one of the scene's per-world buffers.
+  public uint Place<T>(RWStructuredBuffer<T> buffer, uint world, uint column) {
+    return world * (buffer.getCount() / count) + column;
+  }
 }
 
 // One of a world's `count` geoms, lights or the like.
@@ -35,3 +40,20 @@ public struct Rotation {
 
   public float3 Turn(float3 v) { return float3(dot(rows[0], v), dot(rows[1], v), dot(rows[2], v)); }
 }
+
+// Turns -Z to `direction`. One that points up is first turned over, about X, to keep its digits.
+public float4 QuatAlong(float3 direction) {
+  let d = normalize(direction);
+  return normalize(d.z <= 0 ? float4(1 - d.z, d.y, -d.x, 0) : float4(d.y, 1 + d.z, 0, -d.x));
+}
+
+// A row of a scene's `poses` or `local_poses`.
+public struct Pose {
+  public float3 position;
+  public float w;
+  public float3 xyz;
+}
+
+// An index that is out of bounds unless the data's kinematics have been worked out. That fails the
+// work, so arrays on a GPU are checked at every step with no wait and no transfer.
+public uint IfWorkedOut(bool is_worked_out, uint index) { return is_worked_out ? index : ~0u; }

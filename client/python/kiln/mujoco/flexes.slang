@@ -1,10 +1,27 @@
-// Turns a simulator's flex points into a mesh's vertices.
+// Turns a simulator's flex points into a mesh's vertices or a cable's capsules, and colours them.
 import batch;
+import materials;
+
+// One of the model's `flexes`, which have `points` between them.
+struct Flex {
+  uint index;
+  uint flexes;
+  uint points;
+  StructuredBuffer<float> flex_radius;
+  StructuredBuffer<float3> flexvert_xpos;
+
+  float Radius(uint world) { return Item(world, index, flexes).In(flex_radius); }
+  float3 Point(uint world, uint point) { return Item(world, point, points).In(flexvert_xpos); }
+  // New data has all of its points at the origin.
+  bool IsWorkedOut(uint world) {
+    return any(Point(world, points - 1) != 0) || any(Point(world, points - 2) != 0);
+  }
+}
 
 struct Vertex {
   uint point;
-  // How far it lies from its point, along the normal there.
-  float lift;
+  // How many radii it lies from its point, along the normal there.
+  float side;
   // In `edges`, the far side of each face around its point.
   uint first_edge;
   uint end_edge;
@@ -13,18 +30,67 @@ struct Vertex {
 float3 UnitOrZero(float3 v) { return any(v != 0) ? normalize(v) : v; }
 
 [shader("compute")] [numthreads(128, 1, 1)]
-void deform(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint points,
+void deform(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform Flex flex,
             StructuredBuffer<Vertex> vertices, StructuredBuffer<uint2> edges,
-            StructuredBuffer<float3> flexvert_xpos, RWStructuredBuffer<float3> positions) {
+            RWStructuredBuffer<float3> positions) {
   let item = ItemOfThread(id.x, Length(vertices));
   if (!worlds.Has(item.world)) return;
   let vertex = item.In(vertices);
-  let position = Item(item.world, vertex.point, points).In(flexvert_xpos);
+  let position = flex.Point(item.world, vertex.point);
   var normal = float3(0);
   for (uint edge = vertex.first_edge; edge < vertex.end_edge; ++edge) {
-    let a = Item(item.world, edges[edge].x, points).In(flexvert_xpos);
-    let b = Item(item.world, edges[edge].y, points).In(flexvert_xpos);
+    let a = flex.Point(item.world, edges[edge].x);
+    let b = flex.Point(item.world, edges[edge].y);
     normal += UnitOrZero(cross(a - position, b - position));
   }
-  positions[id.x] = position + vertex.lift * UnitOrZero(normal);
+  positions[IfWorkedOut(flex.IsWorkedOut(item.world), id.x)] =
+      position + vertex.side * flex.Radius(item.world) * UnitOrZero(normal);
+}
+
+// The capsule between two of a cable's points.
+struct Link {
+  uint from;
+  uint to;
+  uint instance;
+}
+
+[shader("compute")] [numthreads(128, 1, 1)]
+void stretch(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform Flex flex,
+             StructuredBuffer<Link> links, RWStructuredBuffer<Pose> local_poses,
+             RWStructuredBuffer<float3> sizes) {
+  let item = ItemOfThread(id.x, Length(links));
+  if (!worlds.Has(item.world)) return;
+  let link = item.In(links);
+  let from = flex.Point(item.world, link.from);
+  let along = flex.Point(item.world, link.to) - from;
+  let quat = any(along != 0) ? QuatAlong(along) : float4(1, 0, 0, 0);
+  let place = worlds.Place(local_poses, item.world, link.instance);
+  local_poses[IfWorkedOut(flex.IsWorkedOut(item.world), place)] =
+      Pose(from + along / 2, quat.x, quat.yzw);
+  sizes[worlds.Place(sizes, item.world, link.instance)] =
+      float3(float2(flex.Radius(item.world)), length(along) / 2);
+}
+
+// One of a flex's instances.
+struct Drawn {
+  uint flex;
+  uint instance;
+  uint material;
+}
+
+[shader("compute")] [numthreads(128, 1, 1)]
+void show_flexes(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint flexes,
+                 uniform uint materials, StructuredBuffer<Drawn> all_drawn,
+                 StructuredBuffer<uint8_t> are_shown, StructuredBuffer<float4> flex_rgba,
+                 StructuredBuffer<int> flex_matid, StructuredBuffer<float4> mat_rgba,
+                 RWStructuredBuffer<uint8_t> visible, RWStructuredBuffer<Material> parameters) {
+  let item = ItemOfThread(id.x, Length(all_drawn));
+  if (!worlds.Has(item.world)) return;
+  let drawn = item.In(all_drawn);
+  let flex = Item(item.world, drawn.flex, flexes);
+  let rgba = ColorOf(flex.In(flex_rgba), Item(item.world, flex.In(flex_matid), materials), mat_rgba);
+  // A cable's capsules all write the same to their one material.
+  parameters[worlds.Place(parameters, item.world, drawn.material)].base_color = float4(rgba.rgb, 1);
+  visible[worlds.Place(visible, item.world, drawn.instance)] =
+      uint8_t(flex.In(are_shown) != 0 && rgba.a != 0);
 }

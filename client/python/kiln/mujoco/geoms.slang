@@ -1,15 +1,23 @@
 // Turns a batched model's geoms and materials into a scene's per-world buffers.
 import batch;
+import materials;
 
 // MuJoCo's mjtGeom.
 enum Shape { Plane, HeightField, Sphere, Capsule, Ellipsoid, Cylinder, Box, Mesh, Sdf }
 
+// One of a geom's instances.
 struct Drawn {
   uint geom;
   Shape shape;
-  uint has_uvs;
   uint instance;
   uint material;
+}
+
+// What the host knows of it in one world.
+struct Role {
+  uint is_shown;
+  uint has_uvs;
+  int mesh;
 }
 
 // By MuJoCo's mjtTextureRole.
@@ -19,19 +27,6 @@ struct TextureIds {
   int others[8];
 }
 
-// A row of `material_parameters`.
-struct Material {
-  float4 base_color;
-  float2 uv_scale;
-  float2 uv_offset;
-  float specular;
-  float shininess;
-  float glow;
-  float maps;
-  float others[8];
-}
-
-static const float4 kUnsetRgba = float4(0.5, 0.5, 0.5, 1);
 static const float kUnsetSpecular = 0.5;
 static const float kUnsetShininess = 0.5;
 static const float kExponentOfFullShininess = 128;
@@ -45,57 +40,63 @@ float3 SizeOf(Shape shape, float3 size) {
 }
 
 // The scale and offset that one repeat of a texture needs.
-float3 UvTransform(Drawn drawn, float2 size, bool is_uniform) {
-  if (drawn.has_uvs != 0) return float3(1, 1, 0);
+float3 UvTransform(Shape shape, bool has_uvs, float2 size, bool is_uniform) {
+  if (has_uvs) return float3(1, 1, 0);
   let known = select(size > 0, size, 1);
   let scale = is_uniform ? known : float2(1);
-  if (drawn.shape >= Shape.Mesh) return float3(scale / known / 2, -0.5);
+  if (shape >= Shape.Mesh) return float3(scale / known / 2, -0.5);
   if (any(isinf(size))) return float3(select(isinf(size), 0.5, scale), -0.5);
   return float3(scale, 0);
 }
 
-// `maps` has a material's index for no texture, and then for each.
+// A row of `maps` has a material's index for no texture, and then for each of `textures`. `meshes`
+// is empty while each instance has the mesh that it was added with.
 [shader("compute")] [numthreads(128, 1, 1)]
-void vary_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
-                uniform uint materials, uniform uint instance_room, uniform uint material_room,
-                StructuredBuffer<Drawn> all_drawn, StructuredBuffer<float> maps,
+void show_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
+                uniform uint materials, uniform uint textures, StructuredBuffer<Drawn> all_drawn,
+                StructuredBuffer<Role> roles, StructuredBuffer<float> maps,
                 StructuredBuffer<float3> geom_size, StructuredBuffer<float4> geom_rgba,
                 StructuredBuffer<int> geom_matid, StructuredBuffer<float4> mat_rgba,
                 StructuredBuffer<TextureIds> mat_texid, StructuredBuffer<float2> mat_texrepeat,
                 StructuredBuffer<uint8_t> mat_texuniform, StructuredBuffer<float> mat_emission,
                 StructuredBuffer<float> mat_specular, StructuredBuffer<float> mat_shininess,
                 RWStructuredBuffer<float3> sizes, RWStructuredBuffer<uint8_t> visible,
-                RWStructuredBuffer<Material> parameters) {
+                RWStructuredBuffer<int> meshes, RWStructuredBuffer<Material> parameters) {
   let item = ItemOfThread(id.x, Length(all_drawn));
   if (!worlds.Has(item.world)) return;
   let drawn = item.In(all_drawn);
+  let role = item.In(roles);
   let geom = Item(item.world, drawn.geom, geoms);
+  let material = Item(item.world, geom.In(geom_matid), materials);
+  let rgba = ColorOf(geom.In(geom_rgba), material, mat_rgba);
   let size = SizeOf(drawn.shape, geom.In(geom_size));
-  let row = item.world * material_room + drawn.material;
+  let row = worlds.Place(parameters, item.world, drawn.material);
 
-  var rgba = geom.In(geom_rgba);
   var made = parameters[row];
+  var map = 0u;
+  made.base_color = float4(rgba.rgb, 1);
   made.specular = kUnsetSpecular;
   made.shininess = kUnsetShininess * kExponentOfFullShininess;
   made.glow = 0;
-  made.maps = maps[0];
-  // An id of -1 names nothing, and here nor does one that is out of range.
-  let material = Item(item.world, geom.In(geom_matid), materials);
-  if (material.index < materials) {
-    if (all(rgba == kUnsetRgba)) rgba = material.In(mat_rgba);
+  if (Exists(material)) {
     made.shininess = material.In(mat_shininess) * kExponentOfFullShininess;
     made.specular = made.shininess > 0 ? material.In(mat_specular) : 0;
     made.glow = material.In(mat_emission);
-    let map = uint(material.In(mat_texid).rgb) + 1;
-    if (map < Length(maps)) made.maps = maps[map];
-    let transform = UvTransform(drawn, size.xy, material.In(mat_texuniform) != 0);
+    let texture = uint(material.In(mat_texid).rgb);
+    if (texture < textures) map = texture + 1;
+    let transform =
+        UvTransform(drawn.shape, role.has_uvs != 0, size.xy, material.In(mat_texuniform) != 0);
     made.uv_scale = material.In(mat_texrepeat) * transform.xy;
     made.uv_offset = transform.zz;
   }
-  made.base_color = float4(rgba.rgb, 1);
+  made.maps = Item(item.world, map, textures + 1).In(maps);
   parameters[row] = made;
 
-  let instance = item.world * instance_room + drawn.instance;
-  visible[instance] = uint8_t(rgba.a != 0);
-  if (drawn.shape != Shape.HeightField && drawn.shape < Shape.Mesh) sizes[instance] = size;
+  visible[worlds.Place(visible, item.world, drawn.instance)] =
+      uint8_t(role.is_shown != 0 && rgba.a != 0);
+  if (drawn.shape != Shape.HeightField && drawn.shape < Shape.Mesh) {
+    sizes[worlds.Place(sizes, item.world, drawn.instance)] = size;
+  } else if (meshes.getCount() != 0 && role.is_shown != 0) {
+    meshes[worlds.Place(meshes, item.world, drawn.instance)] = role.mesh;
+  }
 }

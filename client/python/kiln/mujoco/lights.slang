@@ -15,33 +15,52 @@ struct Light {
   float unused;
 }
 
-// `indices` has each of the model's lights' index in the scene, or -1.
+// A light of the scene, which shines where one of the model's has its type.
+struct Lamp {
+  uint light;
+  int type;
+  uint index;
+}
+
+// The model has `count` lights. `headlight_index` is -1 if no world has a headlight.
 [shader("compute")] [numthreads(128, 1, 1)]
-void vary_lights(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint room,
-                 uniform float shadow, uniform float3 base_ambient, uniform uint ambient_index,
-                 StructuredBuffer<int> indices, StructuredBuffer<uint8_t> light_active,
-                 StructuredBuffer<uint8_t> light_castshadow, StructuredBuffer<float3> light_ambient,
-                 StructuredBuffer<float3> light_diffuse, StructuredBuffer<float3> light_specular,
-                 StructuredBuffer<float3> light_attenuation, StructuredBuffer<float> light_cutoff,
-                 StructuredBuffer<float> light_exponent, RWStructuredBuffer<Light> lights) {
+void show_lights(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint count,
+                 uniform float shadow, uniform float unlit_ambient,
+                 uniform uint ambient_index, uniform int headlight_index,
+                 StructuredBuffer<Lamp> lamps, StructuredBuffer<int> light_type,
+                 StructuredBuffer<uint8_t> light_active, StructuredBuffer<uint8_t> light_castshadow,
+                 StructuredBuffer<float3> light_ambient, StructuredBuffer<float3> light_diffuse,
+                 StructuredBuffer<float3> light_specular, StructuredBuffer<float3> light_attenuation,
+                 StructuredBuffer<float> light_cutoff, StructuredBuffer<float> light_exponent,
+                 StructuredBuffer<int> headlight_active, StructuredBuffer<float3> headlight_ambient,
+                 StructuredBuffer<float3> headlight_diffuse,
+                 StructuredBuffer<float3> headlight_specular, RWStructuredBuffer<Light> lights) {
   let world = id.x;
   if (!worlds.Has(world)) return;
-  var ambient = base_ambient;
-  for (uint i = 0; i < Length(indices); ++i) {
-    let light = Item(world, i, Length(indices));
-    let is_active = light.In(light_active) != 0;
-    if (is_active) ambient += light.In(light_ambient);
-    if (indices[i] < 0) continue;
+  let headlight = Item(world, 0, 1);
+  let has_headlight = headlight.In(headlight_active) != 0;
+  if (headlight_index >= 0) {
+    let row = worlds.Place(lights, world, headlight_index);
+    lights[row].color = has_headlight ? headlight.In(headlight_diffuse) : float3(0);
+    lights[row].specular_color = has_headlight ? headlight.In(headlight_specular) : float3(0);
+  }
 
-    var made = lights[world * room + indices[i]];
-    made.color = is_active ? light.In(light_diffuse) : float3(0);
-    made.specular_color = is_active ? light.In(light_specular) : float3(0);
+  var ambient = has_headlight ? headlight.In(headlight_ambient) : float3(unlit_ambient);
+  for (uint i = 0; i < Length(lamps); ++i) {
+    let light = Item(world, lamps[i].light, count);
+    let shines = light.In(light_active) != 0 && light.In(light_type) == lamps[i].type;
+    if (shines) ambient += light.In(light_ambient);
+
+    let row = worlds.Place(lights, world, lamps[i].index);
+    var made = lights[row];
+    made.color = shines ? light.In(light_diffuse) : float3(0);
+    made.specular_color = shines ? light.In(light_specular) : float3(0);
     made.attenuation = light.In(light_attenuation);
     made.inner_degrees = light.In(light_cutoff);
     made.outer_degrees = made.inner_degrees;
     made.exponent = light.In(light_exponent);
-    made.shadow = is_active && light.In(light_castshadow) != 0 ? shadow : 0;
-    lights[world * room + indices[i]] = made;
+    made.shadow = shines && light.In(light_castshadow) != 0 ? shadow : 0;
+    lights[row] = made;
   }
-  lights[world * room + ambient_index].color = ambient;
+  lights[worlds.Place(lights, world, ambient_index)].color = ambient;
 }

@@ -1,15 +1,10 @@
 // Turns a simulator's frames into a scene's poses.
 import batch;
 
-struct Pose {
-  float3 position;
-  float w;
-  float3 xyz;
-}
-
 // Builds on a component of the quaternion that is far from 0, so that no angle loses digits.
 float4 QuatOf(Rotation rotation) {
   float3 a = rotation.rows[0], b = rotation.rows[1], c = rotation.rows[2];
+  if (all(a == 0)) return float4(0);
   if (c.z < 0) {
     if (a.x > b.y) return normalize(float4(c.y - b.z, 1 + a.x - b.y - c.z, a.y + b.x, a.z + c.x));
     return normalize(float4(a.z - c.x, a.y + b.x, 1 - a.x + b.y - c.z, b.z + c.y));
@@ -18,16 +13,12 @@ float4 QuatOf(Rotation rotation) {
   return normalize(float4(1 + a.x + b.y + c.z, c.y - b.z, a.z - c.x, b.x - a.y));
 }
 
-// Turns -Z to `direction`. One that points up is first turned over, about X, to keep its digits.
-float4 QuatAlong(float3 direction) {
-  let d = normalize(direction);
-  return normalize(d.z <= 0 ? float4(1 - d.z, d.y, -d.x, 0) : float4(d.y, 1 + d.z, 0, -d.x));
-}
-
-// The bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty.
+// The bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty. New
+// data has zeros for rotations and directions, which pass only for what the scene does not use.
 [shader("compute")] [numthreads(128, 1, 1)]
 void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
-          uniform uint cameras, uniform uint lights, StructuredBuffer<float3> geom_xpos,
+          uniform uint cameras, uniform uint lights, uniform bool uses_cameras,
+          uniform bool uses_lights, StructuredBuffer<float3> geom_xpos,
           StructuredBuffer<float4> geom_xquat, StructuredBuffer<Rotation> geom_xmat,
           StructuredBuffer<float3> cam_xpos, StructuredBuffer<Rotation> cam_xmat,
           StructuredBuffer<float3> light_xpos, StructuredBuffer<float3> light_xdir,
@@ -36,6 +27,7 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
   if (!worlds.Has(body.world)) return;
   float3 position;
   float4 quat;
+  var is_used = true;
   if (body.index < geoms) {
     let geom = Item(body.world, body.index, geoms);
     position = geom.In(geom_xpos);
@@ -44,20 +36,15 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
     let camera = Item(body.world, body.index - geoms, cameras);
     position = camera.In(cam_xpos);
     quat = QuatOf(camera.In(cam_xmat));
+    is_used = uses_cameras;
   } else {
     let light = Item(body.world, body.index - geoms - cameras, lights);
+    let direction = light.In(light_xdir);
     position = light.In(light_xpos);
-    quat = QuatAlong(light.In(light_xdir));
+    quat = any(direction != 0) ? QuatAlong(direction) : float4(0);
+    is_used = uses_lights;
   }
-  poses[id.x] = Pose(position, quat.x, quat.yzw);
-}
-
-// Copies the chosen worlds' rows of one of the arrays that say where a model has its lights.
-[shader("compute")] [numthreads(128, 1, 1)]
-void keep_mounts(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint lights,
-                 StructuredBuffer<float3> given, RWStructuredBuffer<float3> kept) {
-  let light = ItemOfThread(id.x, lights);
-  if (worlds.Has(light.world)) kept[id.x] = light.In(given);
+  poses[IfWorkedOut(any(quat != 0) || !is_used, id.x)] = Pose(position, quat.x, quat.yzw);
 }
 
 // MuJoCo's mjtCamLight.
@@ -66,6 +53,7 @@ enum Mode { Fixed, Track, TrackCom, TargetBody, TargetBodyCom }
 // Works out where the lights are, for a simulator that does not.
 [shader("compute")] [numthreads(128, 1, 1)]
 void place_lights(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint bodies,
+ uniform uint lights,
                   StructuredBuffer<Mode> light_mode, StructuredBuffer<int> light_bodyid,
                   StructuredBuffer<int> light_targetbodyid, StructuredBuffer<float3> light_pos,
                   StructuredBuffer<float3> light_dir, StructuredBuffer<float3> light_pos0,
@@ -73,7 +61,7 @@ void place_lights(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform
                   StructuredBuffer<float3> xpos, StructuredBuffer<Rotation> xmat,
                   StructuredBuffer<float3> subtree_com, RWStructuredBuffer<float3> light_xpos,
                   RWStructuredBuffer<float3> light_xdir) {
-  let light = ItemOfThread(id.x, Length(light_mode));
+  let light = ItemOfThread(id.x, lights);
   if (!worlds.Has(light.world)) return;
   let body = Item(light.world, light.In(light_bodyid), bodies);
   let target = Item(light.world, light.In(light_targetbodyid), bodies);

@@ -1,0 +1,129 @@
+"""The contents of a model's meshes, height fields and textures, as values that never change."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+type Arrays = Mapping[str, NDArray[Any]]
+
+FIELDS = (
+    "mesh_vert",
+    "mesh_normal",
+    "mesh_texcoord",
+    "mesh_face",
+    "mesh_facenormal",
+    "mesh_facetexcoord",
+    "hfield_size",
+    "hfield_data",
+    "tex_data",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """One version of one of them. What is made from it is cached under the object itself."""
+
+    index: int
+    spans: Mapping[str, slice]
+    """Where it lies in each of the model's arrays."""
+    arrays: Arrays
+
+    def changed(self, given: Arrays, versions: "_Versions") -> "Asset":
+        """Itself, if the model's arrays that are `given` agree with it."""
+        parts = {name: given[name][span] for name, span in self.spans.items() if name in given}
+        new = {name: p for name, p in parts.items() if not _same_bytes(p, self.arrays[name])}
+        if not new:
+            return self
+        key = (self, *((name, hashlib.sha256(part).digest()) for name, part in new.items()))
+        if key not in versions:
+            copies = {name: part.copy() for name, part in new.items()}
+            versions[key] = replace(self, arrays={**self.arrays, **copies})
+        return versions[key]
+
+
+# By the old version and the digests of what is new, so that worlds which change alike still share.
+type _Versions = dict[tuple[object, ...], Asset]
+
+
+class Assets(NamedTuple):
+    """All that one world has."""
+
+    meshes: tuple[Asset, ...]
+    height_fields: tuple[Asset, ...]
+    textures: tuple[Asset, ...]
+
+    @classmethod
+    def of(cls, model: mujoco.MjModel, arrays: Arrays) -> Self:
+        """They are views of `arrays`, which has a copy of each of the model's `FIELDS`."""
+
+        def assets(all_spans: Sequence[Mapping[str, slice]]) -> tuple[Asset, ...]:
+            return tuple(
+                Asset(index, spans, {name: arrays[name][span] for name, span in spans.items()})
+                for index, spans in enumerate(all_spans)
+            )
+
+        return cls(
+            assets([_mesh_spans(model, each) for each in range(model.nmesh)]),
+            assets([_height_field_spans(model, each) for each in range(model.nhfield)]),
+            assets([_texture_spans(model, each) for each in range(model.ntex)]),
+        )
+
+
+def changed(before: Sequence[Assets], given: Sequence[Arrays | None]) -> tuple[Assets, ...]:
+    """Both have an item for each world, or one for all, and so has the result.
+
+    A world that is given None stays as it is.
+    """
+    versions: _Versions = {}
+    results: dict[tuple[int, int], Assets] = {}
+    after = []
+    for world in range(max(len(before), len(given))):
+        old, arrays = before[world % len(before)], given[world % len(given)]
+        if (key := (id(old), id(arrays))) not in results:
+            new = Assets(*(tuple(a.changed(arrays or {}, versions) for a in kind) for kind in old))
+            results[key] = old if new == old else new
+        after.append(results[key])
+    return tuple(after[:1] if len(set(results.values())) == 1 else after)
+
+
+def _same_bytes(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Eight at a time, which for textures is several times as fast as NumPy's own comparison."""
+    a, b = a.reshape(-1).view(np.uint8), b.reshape(-1).view(np.uint8)
+    end = a.size - a.size % 8
+    words = a[:end].view(np.uint64), b[:end].view(np.uint64)
+    return a[end:].tobytes() == b[end:].tobytes() and not np.count_nonzero(words[0] != words[1])
+
+
+def _span(start: int, count: int) -> slice:
+    return slice(int(start), int(start) + int(count))
+
+
+def _mesh_spans(model: mujoco.MjModel, mesh: int) -> dict[str, slice]:
+    faces = _span(model.mesh_faceadr[mesh], model.mesh_facenum[mesh])
+    spans = {
+        "mesh_vert": _span(model.mesh_vertadr[mesh], model.mesh_vertnum[mesh]),
+        "mesh_normal": _span(model.mesh_normaladr[mesh], model.mesh_normalnum[mesh]),
+        "mesh_face": faces,
+        "mesh_facenormal": faces,
+    }
+    if model.mesh_texcoordadr[mesh] >= 0:
+        spans["mesh_texcoord"] = _span(model.mesh_texcoordadr[mesh], model.mesh_texcoordnum[mesh])
+        spans["mesh_facetexcoord"] = faces
+    return spans
+
+
+def _height_field_spans(model: mujoco.MjModel, field: int) -> dict[str, slice]:
+    count = model.hfield_nrow[field] * model.hfield_ncol[field]
+    return {"hfield_size": _span(field, 1), "hfield_data": _span(model.hfield_adr[field], count)}
+
+
+def _texture_spans(model: mujoco.MjModel, texture: int) -> dict[str, slice]:
+    if model.tex_adr[texture] < 0:  # The model only names its file.
+        return {}
+    sizes = model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture]
+    return {"tex_data": _span(model.tex_adr[texture], np.prod(sizes, dtype=int))}

@@ -1,0 +1,29 @@
+"""The scene's bodies: one for each of the model's geoms, then each camera, then each light."""
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+
+def of_camera(model: mujoco.MjModel, camera: int) -> int:
+    return int(model.ngeom) + camera
+
+
+def of_light(model: mujoco.MjModel, light: int) -> int:
+    return of_camera(model, model.ncam) + light
+
+
+def count(model: mujoco.MjModel) -> int:
+    return of_light(model, model.nlight)
+
+
+def carriers(model: mujoco.MjModel) -> NDArray[np.int32]:
+    """The MuJoCo body that each is on."""
+    return np.concatenate([model.geom_bodyid, model.cam_bodyid, model.light_bodyid])
+
+
+def at_rest(model: mujoco.MjModel) -> mujoco.MjData:
+    data = mujoco.MjData(model)
+    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex):
+        stage(model, data)
+    return data
