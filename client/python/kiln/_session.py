@@ -1,10 +1,12 @@
 """A client's place on one adapter."""
 
+import atexit
 import contextlib
 import os
+import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Self, Unpack
 
 import numpy as np
@@ -14,11 +16,13 @@ from kiln import (
     _buffer,
     _checks,
     _client_capture,
+    _gpu_streams,
     _kernel,
     _material,
     _mesh,
     _native,
     _recovery,
+    _sensor,
     _texels,
     _texture,
 )
@@ -26,6 +30,8 @@ from kiln._adapters import Adapter
 from kiln._array import Array, checked_source
 from kiln._buffer import Buffer, HostBuffer
 from kiln._errors import warn
+from kiln._frame import Frame
+from kiln._gpu_streams import GpuStream
 from kiln._kernel import CompileOptions, Kernel, KernelReport
 from kiln._keywords import takes
 from kiln._layout import ShapeLike
@@ -37,24 +43,35 @@ from kiln._printing import Listener
 from kiln._records import from_fields
 from kiln._resource import object_name
 from kiln._scene import Scene
+from kiln._sensor import Sensor
 from kiln._sources import Data
 from kiln._texture import Texture
 from kiln._work import (
     Event,
-    GpuStream,
     Graph,
     Stream,
     Ticket,
-    gpu_stream_handle,
     native_stream,
     submission,
 )
+
+_sessions: weakref.WeakSet["Session"] = weakref.WeakSet()
+
+
+@atexit.register
+def _abort_after_exception() -> None:
+    """Else a program that Ctrl-C has ended would wait for its kernels."""
+    if hasattr(sys, "last_value"):
+        for session in list(_sessions):
+            session.abort()
 
 
 class Session:
     """Owns all that it creates. See `connect`.
 
-    It ends on `close()`, at the end of a `with` block, or once it and its objects are collected.
+    It closes at the end of a `with` block, or once it and its objects are collected; but if an
+    exception ends the block or the program, it aborts.
+
     Calls that return a `Ticket` do not wait, and a failure of their work is raised by the next wait
     or read. They go to the session's own stream unless `stream=` names another. `timed=True`
     asks for `Completion.device_ns`, and `label=` is what errors, timings and launches call it.
@@ -76,6 +93,7 @@ class Session:
         self._recoverers: weakref.WeakSet[_recovery.Recoverer] = weakref.WeakSet()
         # As this process numbers its devices. The first export finds that out.
         self._gpu_ordinal: int | None = None
+        _sessions.add(self)
 
     @takes(CompileOptions)
     def compile(
@@ -145,7 +163,7 @@ class Session:
         """Makes a buffer in the device's memory.
 
         Args:
-            data: an array, list or tensor, which is written on the session's own stream.
+            data: an array, list or tensor, which every stream then finds there.
             shape: of a buffer without data, which is zeroed.
             dtype: by default the data's, or else float32. Data on the host is converted to it.
             label: what errors call the buffer.
@@ -155,8 +173,15 @@ class Session:
         native = _native.create_buffer(self._native, layout.nbytes, label)
         buffer = Buffer(self, native, layout, label)
         if source is not None:
-            buffer._write(source, 0, None)
+            with self._setting_up() as stream:
+                buffer._write(source, 0, stream._native)
         return buffer
+
+    @contextlib.contextmanager
+    def _setting_up(self) -> Iterator[Stream]:
+        """A stream for a new object's data. It waits for no other work, and is waited for."""
+        yield Stream(self, _native.setup_stream(), "the setup stream")
+        self._native.finish_setup()
 
     def host_buffer(
         self,
@@ -174,8 +199,9 @@ class Session:
         if isinstance(source, np.ndarray):
             buffer.array[...] = source
         elif source is not None:
-            buffer._write(source, 0, None)
-            buffer._settle(None)
+            with self._setting_up() as stream:
+                buffer._write(source, 0, stream._native)
+                buffer._settle(stream._native)
         return buffer
 
     def texture(
@@ -192,7 +218,7 @@ class Session:
         """Makes a texture, which is zero but for its data.
 
         Args:
-            data: an array, list or tensor for the first level, written on the session's own stream.
+            data: an array, list or tensor for the first level, which every stream then finds.
             shape: of a texture without data: `[height, width]`, after the layers of an array or the
                 depth of a 3D texture, and before an optional axis of 1, 2 or 4 channels.
             kind: "2d", "array" or "3d".
@@ -205,7 +231,8 @@ class Session:
         texels, source = _texels.plan(data, shape, kind, channel_type)
         texture = _texture.create(self, texels, levels, software_sampling, label)
         if source is not None:
-            texture._write(source, texture._part(0, None), None)
+            with self._setting_up() as stream:
+                texture._write(source, texture._part(0, None), stream)
         return texture
 
     def stream(self, *, label: str = "") -> Stream:
@@ -311,6 +338,27 @@ class Session:
         start += buffer._offset_bytes
         return Ticket(self, self._native.fill(buffer._native, pattern, start, size_bytes, *options))
 
+    def render(
+        self,
+        sensors: Iterable[Sensor],
+        *,
+        mask: Data = None,
+        indices: Data = None,
+        worlds: Data = None,
+        stream: Stream | None = None,
+        timed: bool = False,
+        label: str = "",
+    ) -> list[Frame]:
+        """As each sensor's `render`, in one submission.
+
+        Where their outputs have views, this process's GPU is then waited for and held only once.
+        """
+        if not isinstance(sensors, Iterable):
+            raise _checks.refusal("sensors", "a list of cameras and lidars", sensors)
+        listed = [_checks.instance("a sensor", sensor, Sensor) for sensor in sensors]
+        choice = {"mask": mask, "indices": indices, "worlds": worlds}
+        return _sensor.render_together(listed, choice, stream, timed, label) if listed else []
+
     def wait_event(self, event: Event, *, stream: Stream | None = None) -> Ticket:
         """Holds back the stream's later work, but not the caller, until the event's last record."""
         _client_capture.refuse("a wait")
@@ -350,22 +398,23 @@ class Session:
         """Has one of this process's GPU streams wait as `wait` does, and returns at once.
 
         What is then queued on that stream may use the session's views. A session with no view on a
-        GPU waits here instead. The stream also goes on if the work fails or the session closes, so
-        `wait` before you close. A failure is raised by a later wait, read or hold. For work that
-        takes the GPU more than about 2 ms, `wait` is quicker.
+        GPU waits here instead. If the work fails, the stream goes on with every bit set in the
+        viewed outputs of its frames, and the session's next submission, transfer or wait raises.
 
         Args:
-            gpu_stream: PyTorch's, Warp's or CuPy's, on the views' GPU; or a CUDA or HIP handle,
-                which goes to the driver unchecked. With None, the caller waits.
+            gpu_stream: PyTorch's, Warp's or CuPy's, on the views' GPU; or its CUDA or HIP handle.
+                With None, the caller waits.
         """
         _client_capture.refuse("a wait")
         if gpu_stream is None:
             self._native.wait()
         else:
-            self._native.hold_gpu_stream(gpu_stream_handle(gpu_stream))
+            self._native.hold_gpu_stream(_gpu_streams.handle_of(gpu_stream))
 
     def resume(self) -> range:
         """Goes on after the worker died with unfinished work, which ABORTED tells of.
+
+        Writes that were lost are sent again.
 
         Returns:
             The numbers of the tickets whose work may not have been done.
@@ -461,17 +510,28 @@ class Session:
         return Scene(self, native, worlds, bodies, label)
 
     def close(self) -> None:
-        """Drops the work that has not started. Calls under way on other threads fail.
+        """Waits for all work, passes on what it printed, and raises a failure that no call has.
 
-        Exported views and the arrays of host buffers stay valid.
+        The session is closed even then. Exported views and the arrays of host buffers stay valid.
         """
         self._native.close()
+
+    def abort(self) -> None:
+        """Closes it at once, and drops the work that has not started. Other threads' calls fail."""
+        self._native.abort()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abort()
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():  # The native session then closes itself.
+            self.close()
 
     def __repr__(self) -> str:
         return f"<kiln.Session {self.number} on {self.adapter.name}>"

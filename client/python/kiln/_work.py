@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kiln import _checks, _client_capture, _native
 from kiln._errors import Error
-from kiln._gpu_streams import GpuStream as GpuStream  # noqa: PLC0414
-from kiln._gpu_streams import handle_of as gpu_stream_handle  # noqa: F401
 from kiln._resource import Resource, object_name
 
 if TYPE_CHECKING:
