@@ -174,7 +174,7 @@ def test_what_fits_is_taken(kiln_session, read, name, dtype, shape):
         ("padded", struct(32, quat=("4f4", 0), position=("4f4", 16)), 2, "'position' at 16"),
         ("pointer", "f4", (8, 7), "not 28"),
         ("items", "f4", (2, 4), "field 'tag' needs uint8"),
-        ("items", "u1,f4,2i4", 16, "each has 16 bytes, not 13"),
+        ("items", "u1,f4,2i4", 16, r"each has 16 bytes \(3 of them padding\), not 13"),
         ("items", struct(16, a=("u1", 0), b=("f4", 4), c=("i4", 8)), 2, "12, and finds padding"),
         ("items", struct(16, a=("u1", 0), b=("3f4", 4)), 2, "'cell' needs int32 at byte 8"),
         ("pairs", [("a", ITEM), ("b", "f4", 4)], 2, r"'items\[1\]\.tag' needs uint8 at byte 16"),
