@@ -100,6 +100,13 @@ inline const Wave& Meet(int value = 0) {
   return wave;
 }
 
+// The condition that the wrapper gives each of Slang's endless loops. Lanes meet before each turn,
+// and GCC keeps what follows the loop after it, where it would move that up to a single `break`.
+inline bool MeetForTurn() {
+  Meet();
+  return true;
+}
+
 // Takes the place of kiln::RunThreads. The first thread of a group is always the first to run.
 template <auto kEntry, unsigned kX, unsigned kY, unsigned kZ, typename... Arguments>
 void RunThreads(const cpu_abi::Threads& thread, const Arguments&... arguments) {

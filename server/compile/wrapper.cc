@@ -83,6 +83,9 @@ std::string Body(const Translation& translation, const v1::CompileOptions& optio
     // https://github.com/shader-slang/slang/issues/13088
     text += "#define __ldg(...) (*(__VA_ARGS__))\n";
   }
+  if (translation.emulates_amd && !for_gpu) {
+    text += "#define for(...) while (kiln::emulation::MeetForTurn())\n";
+  }
   text += Amend(translation.code, options, for_gpu);
   text += "\n#line 1 \"wrapper\"\n";
   if (translation.uses_globals()) {
