@@ -14,7 +14,7 @@ def examine(monkeypatch, start):
     monkeypatch.setenv("KILN_HIP_LIBRARY", str(Path("tests/doubles/libfake_hip.so").absolute()))
 
     def start_one(*flags, **environment):
-        daemon = start("--backends=hip", *flags, **environment)
+        daemon = start("--backends=hip", "--adapters=hip", *flags, **environment)
 
         def findings(status):
             report = json.loads(daemon.run("doctor", "--json", status=status).stdout)
