@@ -7,6 +7,9 @@ import pytest
 
 import kiln
 
+# Spares a test the compiling of the renderer, which the doctor then reports as a problem.
+NO_COMPILER = {"CXX": "/nonexistent"}
+
 
 @pytest.fixture
 def examine(monkeypatch, start):
@@ -16,8 +19,8 @@ def examine(monkeypatch, start):
     def start_one(*flags, **environment):
         daemon = start("--backends=hip", "--adapters=hip", *flags, **environment)
 
-        def findings(status):
-            report = json.loads(daemon.run("doctor", "--json", status=status).stdout)
+        def findings():
+            report = json.loads(daemon.run("doctor", "--json", status=1).stdout)
             return {each["subject"]: each for each in report["findings"]}
 
         return daemon, findings
@@ -26,22 +29,22 @@ def examine(monkeypatch, start):
 
 
 def test_memory_that_comes_back_is_ok(examine):
-    _, findings = examine()
-    found = findings(status=0)
+    _, findings = examine(**NO_COMPILER)
+    found = findings()
     assert (found["hip:0 views"]["state"], found["hip:0 memory"]["state"]) == ("ok", "ok")
 
 
 def test_a_driver_that_keeps_freed_memory_is_found_out(examine):
-    _, findings = examine(KILN_FAKE_HIP_FAIL="hipMemRelease:999")
-    memory = findings(status=1)["hip:0 memory"]
+    _, findings = examine(KILN_FAKE_HIP_FAIL="hipMemRelease:999", **NO_COMPILER)
+    memory = findings()["hip:0 memory"]
     assert memory["state"] == "problem"
     assert "32 MiB did not come back" in memory["detail"]
 
 
 def test_a_client_whose_own_rocm_leaks_is_told(examine, monkeypatch):
-    _, findings = examine()
+    _, findings = examine(**NO_COMPILER)
     monkeypatch.setenv("KILN_FAKE_HIP_VERSION", "70051831")
-    found = findings(status=0)
+    found = findings()
     assert "ROCm 7.0 never frees" in found["hip:0 views"]["detail"]
     assert found["hip:0 memory"]["state"] == "ok"
 
@@ -50,7 +53,7 @@ def test_full_memory_is_not_blamed_on_the_compiler(examine):
     daemon, findings = examine("--memory-limit=16MiB")
     with kiln.connect(daemon.address) as hog:
         held = hog.buffer(shape=(16 << 20,), dtype="u1")
-        found = findings(status=1)
+        found = findings()
         del held
     for job in ("renderer", "kernels"):
         finding = found[f"hip:0 {job}"]
