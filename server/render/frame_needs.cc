@@ -1,6 +1,7 @@
 #include "server/render/frame_needs.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/byte_range.h"
 
@@ -21,10 +22,7 @@ constexpr uint32_t kMostSpareShadowLists = 8;
 // The host never sees what a per-world buffer holds, so these two allow for any values.
 Features WrittenMaterialFeatures(Scene& scene) {
   if (!scene.world_buffers().contains("material_parameters")) return {};
-  const bool are_opaque = std::ranges::all_of(
-      scene.snapshot()->materials(),
-      [](const DeviceMaterial& material) { return material.alpha_mode == AlphaMode::kOpaque; });
-  if (are_opaque) return {kMaterialsByWorld};
+  if (scene.snapshot()->tables().are_materials_opaque()) return {kMaterialsByWorld};
   return {kMaterialsByWorld, kCutOuts, kBlending};
 }
 
@@ -65,14 +63,11 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   }
 
   MakeRoom(needs.instances, snapshot.instances().size(), 32);
-  MakeRoom(needs.meshes, snapshot.meshes().size(), 16);
-  MakeRoom(needs.materials, snapshot.materials().size(), 16);
+  MakeRoom(needs.meshes, snapshot.tables().meshes().size(), 16);
+  MakeRoom(needs.materials, snapshot.tables().materials().size(), 16);
   MakeRoom(needs.lights, snapshot.lights().size(), 4);
   MakeRoom(needs.textures, snapshot.textures().size(), 64);
-  needs.deformable_meshes.clear();
-  for (const auto& mesh : snapshot.meshes()) {
-    if (mesh != nullptr && mesh->positions != nullptr) needs.deformable_meshes.push_back(mesh);
-  }
+  needs.deformable_meshes.assign_range(std::views::values(snapshot.tables().deformable_meshes()));
   needs.world_buffers = scene.world_buffers();
   return needs;
 }

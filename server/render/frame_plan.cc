@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/byte_range.h"
-#include "server/render/clusters.h"
 #include "server/render/world_buffers.h"
 
 namespace kiln::render {
@@ -40,21 +39,17 @@ void UploadTable(std::vector<Slot> slots, const SharedBuffer& table, runtime::Co
 }
 
 // The stream takes the pages a few at a time, so that no size of scene holds up the executor.
-void UploadInstances(const PagedArray<DeviceInstance>& instances, const SharedBuffer& table,
-                     runtime::CommandList& list) {
-  static_assert(Shape::kNone == Shape{}, "zeros are free slots");
+template <typename Slot>
+void UploadPages(const PagedArray<Slot>& slots, const SharedBuffer& table,
+                 runtime::CommandList& list) {
+  static_assert(Shape::kNone == Shape{} && Shading::kNone == Shading{}, "zeros are free slots");
   uint64_t offset = 0;
-  for (const auto& page : instances.pages()) {
+  for (const auto& page : slots.pages()) {
     const uint64_t size_bytes = std::span(*page).size_bytes();
     list.Upload(runtime::BufferSpan::Of(table, offset, size_bytes, "write").value(), page);
     offset += size_bytes;
   }
   list.Fill(runtime::BufferSpan::Of(table, offset, std::nullopt, "fill").value(), 0);
-}
-
-template <typename Element>
-DeviceSpan SpanOf(const runtime::BufferSpan& span) {
-  return {span.address(), span.size_bytes() / sizeof(Element)};
 }
 
 }  // namespace
@@ -333,36 +328,22 @@ absl::StatusOr<std::shared_ptr<FramePlan>> FramePlan::Create(const Inputs& input
   return plan;
 }
 
-DeviceMesh FramePlan::ForDevice(const Mesh& mesh) const {
-  DeviceMesh slot = {.corners = SpanOf<glm::uvec4>(mesh.corners),
-                     .vertices = SpanOf<DeviceVertex>(mesh.vertices),
-                     .tree = SpanOf<glm::uvec4>(mesh.tree),
-                     .clusters = SpanOf<ClusterBounds>(mesh.clusters),
-                     .cluster_lanes = SpanOf<ClusterLane>(mesh.cluster_lanes),
-                     .centre = mesh.bounds.centre,
-                     .half_extents = mesh.bounds.half_extents,
-                     .has_normals = mesh.has_normals ? 1U : 0U,
-                     .has_uvs = mesh.has_uvs ? 1U : 0U};
-  if (const auto deformed = deformed_.find(&mesh); deformed != deformed_.end()) {
+void FramePlan::Upload(const Snapshot& snapshot, runtime::CommandList& list) const {
+  PagedArray<DeviceMesh> meshes = snapshot.tables().meshes();
+  for (const auto& [index, mesh] : snapshot.tables().deformable_meshes()) {
+    const Deformed& deformed = deformed_.at(mesh.get());
+    DeviceMesh slot = meshes[index];
     slot.words_per_world = slot.tree.count;
     slot.vertices_per_world = slot.vertices.count;
-    slot.tree = SpanOf<glm::uvec4>(runtime::BufferSpan::All(deformed->second.tree));
-    slot.vertices = SpanOf<DeviceVertex>(runtime::BufferSpan::All(deformed->second.vertices));
+    slot.tree = SpanOf<glm::uvec4>(runtime::BufferSpan::All(deformed.tree));
+    slot.vertices = SpanOf<DeviceVertex>(runtime::BufferSpan::All(deformed.vertices));
+    meshes.Set(index, slot);
   }
-  return slot;
-}
-
-void FramePlan::Upload(const Snapshot& snapshot, runtime::CommandList& list) const {
-  std::vector<DeviceMesh> meshes;
-  meshes.reserve(needs_.meshes);
-  for (const auto& mesh : snapshot.meshes()) {
-    meshes.push_back(mesh != nullptr ? ForDevice(*mesh) : DeviceMesh());
-  }
-  UploadTable(std::move(meshes), meshes_, list);
-  UploadInstances(snapshot.instances(), instances_, list);
-  UploadTable(snapshot.materials(), materials_, list);
+  UploadPages(meshes, meshes_, list);
+  UploadPages(snapshot.instances(), instances_, list);
+  UploadPages(snapshot.tables().materials(), materials_, list);
   UploadTable(snapshot.lights(), lights_, list);
-  UploadTable(snapshot.textures(), textures_, list);
+  UploadPages(snapshot.textures(), textures_, list);
   if (!ignored_bodies_.empty()) UploadTable(ignored_bodies_, ignored_bodies_table_, list);
 }
 

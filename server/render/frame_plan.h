@@ -46,8 +46,6 @@ class FramePlan {
   explicit FramePlan(FrameNeeds needs, runtime::SharedBuffer any)
       : needs_(std::move(needs)), binder_(std::move(any)) {}
 
-  DeviceMesh ForDevice(const Mesh& mesh) const;
-
   FrameNeeds needs_;
   runtime::SharedBuffer instances_;
   runtime::SharedBuffer meshes_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <concepts>
-#include <ranges>
 #include <utility>
 
 namespace kiln::render {
@@ -15,23 +14,26 @@ Scene::Scene(Options options)
       lights_("lights", options_.max_lights, kMaxLights) {}
 
 template <typename Value>
+void Scene::NoteInTables(const Value& value, bool filled, uint32_t index, uint32_t size) {
+  // Lights are so few that each snapshot goes through them.
+  if constexpr (!std::same_as<Value, Light>) tables_.Note(value, filled, index, size);
+}
+
+template <typename Value>
 absl::StatusOr<SharedPlacement> Scene::Place(SlotTable<Value>& table, Value value,
                                              std::optional<uint32_t> index,
                                              std::vector<SharedPlacement> needs) {
   const absl::StatusOr<uint32_t> slot = table.Fill(std::move(value), index);
   if (!slot.ok()) return InContext(options_.name, slot.status());
-  if constexpr (std::same_as<Value, DeviceInstance>) ++shape_counts_[table.values()[*slot].shape];
   NoteChange();
+  NoteInTables(table.values()[*slot], /*filled=*/true, *slot, table.size());
   return std::make_shared<Placement>(
       *slot, [scene = shared_from_this(), &table, slot = *slot, needs = std::move(needs)] {
-        const Value& leaving = table.values()[slot];
-        if constexpr (std::same_as<Value, DeviceInstance>) {
-          if (--scene->shape_counts_[leaving.shape] == 0) scene->shape_counts_.erase(leaving.shape);
-        } else if constexpr (requires { leaving.get(); }) {
-          scene->asset_placements_.erase(leaving.get());
-        }
         scene->NoteChange();  // First, so that the snapshot does not make the table copy a page.
+        const Value leaving = table.values()[slot];
         table.Free(slot);
+        scene->NoteInTables(leaving, /*filled=*/false, slot, table.size());
+        if constexpr (requires { leaving.get(); }) scene->asset_placements_.erase(leaving.get());
       });
 }
 
@@ -110,9 +112,9 @@ void Scene::NoteChange() {
 
 const std::shared_ptr<const Snapshot>& Scene::snapshot() {
   if (snapshot_ == nullptr) {
-    snapshot_ = std::make_shared<const Snapshot>(
-        instances_.values(), std::views::keys(shape_counts_) | std::ranges::to<std::vector>(),
-        meshes_.values().ToVector(), materials_.values().ToVector(), lights_.values().ToVector());
+    snapshot_ =
+        std::make_shared<const Snapshot>(instances_.values(), meshes_.values(), materials_.values(),
+                                         tables_, lights_.values().ToVector());
   }
   return snapshot_;
 }

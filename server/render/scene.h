@@ -120,6 +120,8 @@ class Scene : public std::enable_shared_from_this<Scene> {
   absl::StatusOr<SharedPlacement> PlaceOnce(SlotTable<std::shared_ptr<const Asset>>& table,
                                             std::shared_ptr<const Asset> asset,
                                             std::optional<uint32_t> index);
+  template <typename Value>
+  void NoteInTables(const Value& value, bool filled, uint32_t index, uint32_t size);
   void ListWorldBuffers();
   void NoteChange();
 
@@ -130,8 +132,7 @@ class Scene : public std::enable_shared_from_this<Scene> {
   SlotTable<Light> lights_;
   // By the address of the mesh or material.
   std::map<const void*, std::weak_ptr<Placement>> asset_placements_;
-  // How many instances have each.
-  std::map<Shape, uint32_t> shape_counts_;
+  DeviceTables tables_;
   // The oldest comes first.
   std::list<std::pair<std::string, WorldBuffer>> attached_;
   WorldBuffers world_buffers_;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "backends/launch_abi.h"
 #include "server/render/assets.h"
+#include "server/render/device_tables.h"
 #include "server/render/features.h"
 #include "server/render/layout.h"
 #include "server/render/paged_array.h"
@@ -23,34 +23,31 @@ struct Light {
 // it names alive.
 class Snapshot {
  public:
-  // The tables are by index, with a default value in a free slot. `shapes` are the instances'.
-  Snapshot(PagedArray<DeviceInstance> instances, const std::vector<Shape>& shapes,
-           std::vector<std::shared_ptr<const Mesh>> meshes,
-           const std::vector<std::shared_ptr<const Material>>& materials,
-           const std::vector<Light>& lights);
+  // All are by index, with a default value in a free slot. `tables` are those of the first three.
+  Snapshot(PagedArray<DeviceInstance> instances, PagedArray<std::shared_ptr<const Mesh>> meshes,
+           PagedArray<std::shared_ptr<const Material>> materials, DeviceTables tables,
+           std::vector<Light> lights);
 
   const PagedArray<DeviceInstance>& instances() const { return instances_; }
-  const std::vector<std::shared_ptr<const Mesh>>& meshes() const { return meshes_; }
-  const std::vector<DeviceMaterial>& materials() const { return materials_; }
+  const DeviceTables& tables() const { return tables_; }
   // If the scene's own light nothing, built-in ones follow them.
   const std::vector<DeviceLight>& lights() const { return lights_; }
   // Those of each material, and then those of skies.
-  const std::vector<backends::TextureDescriptor>& textures() const { return textures_; }
+  const PagedArray<backends::TextureDescriptor>& textures() const { return textures_; }
 
   Features features() const { return features_; }
   uint32_t shadow_casters() const { return shadow_casters_; }
 
  private:
-  void AddMaterial(const Material& material);
   void AddLight(const Light& light);
-  void AddTexture(const TextureMap& map);
 
   PagedArray<DeviceInstance> instances_;
-  std::vector<std::shared_ptr<const Mesh>> meshes_;
-  std::vector<DeviceMaterial> materials_;
+  PagedArray<std::shared_ptr<const Mesh>> kept_meshes_;
+  PagedArray<std::shared_ptr<const Material>> kept_materials_;
+  std::vector<Light> kept_lights_;
+  DeviceTables tables_;
   std::vector<DeviceLight> lights_;
-  std::vector<backends::TextureDescriptor> textures_;
-  std::vector<std::shared_ptr<const void>> texture_keepers_;
+  PagedArray<backends::TextureDescriptor> textures_;
   Features features_;
   uint32_t shadow_casters_ = 0;
 };

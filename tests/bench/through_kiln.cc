@@ -112,8 +112,12 @@ void MakeLargeScene(Session session, uint32_t instances) {
   }
   {
     const Scene scene = Must(session.CreateScene({}));
-    Must(scene.AddAll(balls));
-    Expect(PixelOf<uint32_t>(scene, "instance") == instances - 1, "a pixel's instance");
+    const std::vector<Instance> added = Must(scene.AddAll(balls));
+    Expect(PixelOf<int32_t>(scene, "instance") == static_cast<int32_t>(instances - 1),
+           "a pixel's instance");
+    Must(scene.colors());
+    Must(scene.RemoveAll(std::span(added).subspan(instances / 2)));
+    Expect(PixelOf<int32_t>(scene, "instance") == -1, "a pixel without its instance");
   }
   Must(session.GetStatistics());
   // This one goes with its session.

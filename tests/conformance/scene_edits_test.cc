@@ -88,7 +88,7 @@ TEST_CASE("a per-world buffer does not widen under a view, and takes in other st
   const Stream side = Ok(session.CreateStream());
   Ok(session.Fill(Ok(session.CreateBuffer(64 << 20)), 1, {}, {.stream = side}));
   Ok(session.Fill(narrow.buffer, 7, {}, {.stream = side}));
-  const std::vector<uint32_t> words = Ok(Ok(scene.lights()).buffer.Read<uint32_t>());
+  const std::vector<uint32_t> words = Ok(Ok(scene.lights()).buffer.As<uint32_t>().Read<uint32_t>());
   CHECK(words.size() == 2 * 48 * 20);
   CHECK(std::ranges::count(words, 7U) == 2 * 16 * 20);
 }

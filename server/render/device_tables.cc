@@ -1,0 +1,113 @@
+#include "server/render/device_tables.h"
+
+#include <cstddef>
+
+#include "server/render/clusters.h"
+
+namespace kiln::render {
+namespace {
+
+// With the parameters that it was made with. kernels/render/finish.slang has the same rules.
+Features AlphaFeatures(const Material& material) {
+  const float cutoff = material.parameters.alpha_cutoff;
+  const float least_alpha = material.has_map_alpha ? 0 : material.parameters.base_color.a;
+  const bool blends = material.alpha_mode == AlphaMode::kBlend ||
+                      (material.alpha_mode == AlphaMode::kAuto && cutoff == 0);
+  Features features;
+  features.Add(Feature::kCutOuts, least_alpha < cutoff);
+  features.Add(Feature::kBlending, blends && least_alpha < 1);
+  return features;
+}
+
+Features FeaturesOf(const Material& material) {
+  Features features = AlphaFeatures(material);
+  features.Add(Feature::kMaterials, material.shading != Shading::kNone);
+  features.Add(Feature::kMetallicRoughness, material.shading == Shading::kMetallicRoughness);
+  features.Add(Feature::kBlinnPhong, material.shading == Shading::kBlinnPhong);
+  features.Add(Feature::kUnlit, material.shading == Shading::kUnlit);
+  for (uint32_t i = 0; i < kMapsPerMaterial; ++i) {
+    features.Add(i == 0 ? Feature::kColorMaps : Feature::kDetailMaps,
+                 material.maps[i].texture != nullptr);
+  }
+  return features;
+}
+
+DeviceMaterial ForDevice(const Material& material, uint32_t index) {
+  DeviceMaterial slot = {.parameters = material.ParametersAt(index),
+                         .shading = material.shading,
+                         .maps = material.has_map_alpha ? kMapAlphaBit : 0,
+                         .alpha_mode = material.alpha_mode};
+  for (uint32_t i = 0; i < kMapsPerMaterial; ++i) {
+    if (material.maps[i].texture != nullptr) slot.maps |= 1U << i;
+  }
+  return slot;
+}
+
+DeviceMesh ForDevice(const Mesh& mesh) {
+  return {.corners = SpanOf<glm::uvec4>(mesh.corners),
+          .vertices = SpanOf<DeviceVertex>(mesh.vertices),
+          .tree = SpanOf<glm::uvec4>(mesh.tree),
+          .clusters = SpanOf<ClusterBounds>(mesh.clusters),
+          .cluster_lanes = SpanOf<ClusterLane>(mesh.cluster_lanes),
+          .centre = mesh.bounds.centre,
+          .half_extents = mesh.bounds.half_extents,
+          .has_normals = mesh.has_normals ? 1U : 0U,
+          .has_uvs = mesh.has_uvs ? 1U : 0U};
+}
+
+// A slot that was freed may lie past the table's new end.
+template <typename Slot>
+void Store(PagedArray<Slot>& table, size_t index, size_t size, const Slot& slot) {
+  table.Resize(size);
+  if (index < size) table.Set(index, slot);
+}
+
+}  // namespace
+
+void DeviceTables::Note(const DeviceInstance& instance, bool filled, uint32_t /*index*/,
+                        uint32_t /*size*/) {
+  Features features;
+  features.Add(Feature::kPlanes, instance.shape == Shape::kPlane);
+  features.Add(Feature::kBoxes, instance.shape == Shape::kBox);
+  features.Add(Feature::kEllipsoids, instance.shape == Shape::kEllipsoid);
+  features.Add(Feature::kCapsules, instance.shape == Shape::kCapsule);
+  features.Add(Feature::kCylinders, instance.shape == Shape::kCylinder);
+  features.Add(Feature::kMeshes, instance.shape == Shape::kMesh);
+  Count(features, filled);
+}
+
+void DeviceTables::Note(const std::shared_ptr<const Mesh>& mesh, bool filled, uint32_t index,
+                        uint32_t size) {
+  Features features;
+  features.Add(Feature::kVertexNormals, mesh->has_normals);
+  features.Add(Feature::kVertexColors, mesh->has_colors);
+  Count(features, filled);
+  Store(meshes_, index, size, filled ? ForDevice(*mesh) : DeviceMesh());
+  if (!filled) deformable_meshes_.erase(index);
+  if (filled && mesh->positions != nullptr) deformable_meshes_.emplace(index, mesh);
+}
+
+void DeviceTables::Note(const std::shared_ptr<const Material>& material, bool filled,
+                        uint32_t index, uint32_t size) {
+  Count(FeaturesOf(*material), filled);
+  if (material->alpha_mode != AlphaMode::kOpaque) materials_with_alpha_ += filled ? 1 : -1;
+  Store(materials_, index, size, filled ? ForDevice(*material, index) : DeviceMaterial());
+  for (uint32_t i = 0; i < kMapsPerMaterial; ++i) {
+    Store(maps_, (index * kMapsPerMaterial) + i, size * kMapsPerMaterial,
+          filled ? material->maps[i].descriptor : backends::TextureDescriptor());
+  }
+}
+
+Features DeviceTables::features() const {
+  Features all;
+  for (const auto& [bits, use] : uses_) all.Add(use.features);
+  return all;
+}
+
+void DeviceTables::Count(Features features, bool filled) {
+  const auto use = uses_.try_emplace(features.bits(), features).first;
+  use->second.count += filled ? 1 : -1;
+  if (use->second.count == 0) uses_.erase(use);
+}
+
+}  // namespace kiln::render
