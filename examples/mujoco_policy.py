@@ -49,7 +49,6 @@ def train(session: kiln.Session, worlds: int, episodes: int) -> None:
     renderer = kiln.mujoco.Renderer(session, model, worlds=worlds, cameras={"above": (SIZE, SIZE)})
     # A view, made once: every frame lands in it.
     pixels = torch.from_dlpack(renderer.cameras["above"].outputs["color"])
-    stream = torch.cuda.current_stream(pixels.device) if pixels.is_cuda else None
 
     policy = make_policy().to(pixels.device)
     optimizer = torch.optim.Adam(policy.parameters(), lr=3e-3)
@@ -63,8 +62,7 @@ def train(session: kiln.Session, worlds: int, episodes: int) -> None:
 
         for _ in range(EPISODE_STEPS):
             renderer.update(states)
-            renderer.render()
-            session.hold_gpu_stream(stream)  # It waits for the frame, and Python goes on.
+            renderer.render()  # On a GPU, PyTorch's stream waits for it, and Python goes on.
             actions = policy(pixels.permute(0, 3, 1, 2) / 255 - 0.5)[:, 0]
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(actions, teacher).backward()

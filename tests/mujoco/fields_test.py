@@ -45,7 +45,6 @@ CHANGES = {
     "flex_group": lambda old: np.add(old, (3, 0)),
     "flex_radius": lambda old: old * 3,
     "flex_rgba": lambda old: old * [[1, 1, 1, 0], [1, 0, 0, 1]],
-    "flex_matid": lambda old: old + 2,
     "mat_rgba": lambda old: old * [[0.5, 1, 0.2, 1], [1, 1, 1, 0]],
     "mat_texid": lambda old: np.where(old == 0, [[1], [-1]], old),
     "mat_texrepeat": lambda old: old * (1.5, 0.7),

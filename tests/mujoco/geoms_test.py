@@ -10,6 +10,7 @@ from tests.mujoco.models import (
     ABOVE,
     ASLANT,
     CENTRE,
+    FLEXES,
     HEIGHT,
     WIDTH,
     WORKSHOP,
@@ -221,6 +222,11 @@ def test_a_flex_with_no_alpha_is_hidden(kiln_session, grid):
             '<bone body="world" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2" '
             'vertweight="1 1 1"/></skin></deformable>',
             "skins: 's'",
+        ),
+        (
+            '<asset><material name="m"/></asset>'
+            + FLEXES.replace('name="cable"', 'name="c" material="m"'),
+            "materials of flexes: 'c'$",
         ),
         ('<worldbody><light name="dome" type="image"/></worldbody>', "point lights: 'dome'"),
     ],

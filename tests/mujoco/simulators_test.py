@@ -85,11 +85,13 @@ def test_mujoco_warps_batched_model_looks_as_in_its_own_renderer(kiln_session):
     assert_as_mujoco_warp(kiln_session, host, model, data)
 
 
+@pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw")
 def test_a_cable_and_a_hidden_sheet_look_as_in_mujoco_warp(kiln_session):
     host = model_of(
         f'<worldbody>{ASLANT}<light/><geom type="plane" size="2 2 1"/></worldbody>{FLEXES}'
+        '<asset><material name="red" rgba="1 0 0 1"/></asset>'
     )
-    host.flex_rgba[0, 3] = 0
+    host.flex_rgba[0, 3] = host.flex_matid = 0
     host.flex_radius *= 2
     data = mjw.make_data(host, nworld=2)
     data.qpos.assign(np.random.default_rng(0).uniform(-0.1, 0.1, (2, host.nq)).astype(np.float32))

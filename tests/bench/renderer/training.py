@@ -66,19 +66,16 @@ class _Eyes(Protocol):
 
 class _KilnEyes:
     def __init__(self, session: kiln.Session, model: mujoco.MjModel, physics: _Physics) -> None:
-        self._session = session
         self._data = physics.data
         cameras = dict.fromkeys(_CAMERAS, (_SIZE, _SIZE))
         self._renderer = Renderer(session, model, worlds=physics.data.nworld, cameras=cameras)
         self._views = [
             torch.from_dlpack(camera.outputs["color"]) for camera in self._renderer.cameras.values()
         ]
-        self._stream = torch.cuda.current_stream() if self._views[0].is_cuda else None
 
     def look(self) -> Sequence[torch.Tensor]:
         self._renderer.update(self._data)
         self._renderer.render()
-        self._session.hold_gpu_stream(self._stream)
         return self._views
 
 

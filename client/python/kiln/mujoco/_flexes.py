@@ -16,10 +16,9 @@ from kiln.mujoco import _bodies, _device, _materials
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._device import NEEDS_KINEMATICS, Kernels
-from kiln.mujoco._materials import Materials, color_of
+from kiln.mujoco._materials import Materials
 
-_OF_COLORS = ("flex_rgba", "flex_matid", "mat_rgba")
-FIELDS = (*_OF_COLORS, "flex_group", "flex_radius")
+FIELDS = ("flex_rgba", "flex_group", "flex_radius")
 
 _CABLE = 1
 _VOLUME = 3
@@ -67,7 +66,10 @@ class _Drawn(NamedTuple):
 
 
 class Flexes:
-    """Adds each flex to a scene once some world draws it, and moves its vertices."""
+    """Adds each flex to a scene once some world draws it, and moves its vertices.
+
+    As in MuJoCo Warp, a flex has its own colour, whatever the materials of its elements are.
+    """
 
     def __init__(
         self,
@@ -84,7 +86,8 @@ class Flexes:
         self._materials = materials
         self._drawn: dict[int, _Drawn] = {}
         self._add_missing(batch)
-        clear = [drawn for flex, drawn in self._drawn.items() if not _color(batch, flex)[3]]
+        rgba = batch.first.flex_rgba
+        clear = [drawn for flex, drawn in self._drawn.items() if not rgba[flex, 3]]
         _materials.hide(scene, [each.index for drawn in clear for each in drawn.instances])
 
     def __bool__(self) -> bool:
@@ -98,7 +101,7 @@ class Flexes:
         needed = np.flatnonzero(self._are_shown(batch).any(axis=0)).tolist()
         missing = [flex for flex in needed if flex not in self._drawn]
         for flex in missing:
-            material = self._materials.make_plain(_color(batch, flex))
+            material = self._materials.make_plain(batch.first.flex_rgba[flex])
             add = self._add_cable if self._model.flex_dim[flex] == _CABLE else self._add_mesh
             self._drawn[flex] = add(flex, material)
         return bool(missing)
@@ -133,7 +136,7 @@ class Flexes:
         return _Drawn(added, material, len(added), buffers)
 
     def differs(self, before: Batch, after: Batch) -> bool:
-        return bool(self._model.nflex) and before.differs(after, (*_OF_COLORS, "flex_group"))
+        return before.differs(after, ("flex_rgba", "flex_group"))
 
     def show(self, batch: Batch, worlds: Chosen) -> None:
         scene, session, model = self._scene, self._scene._session, self._model
@@ -150,14 +153,15 @@ class Flexes:
         args = {
             "worlds": worlds.argument,
             "flexes": model.nflex,
-            "materials": model.nmat,
             "all_drawn": _device.upload(session, np.array(all_drawn, np.int32), "drawn flexes"),
             "are_shown": _device.upload(session, self._are_shown(batch), "shown flexes"),
             "visible": scene.visible,
             "parameters": scene.material_parameters,
         }
         kernel = self._kernels.get("flexes.slang", "show_flexes")
-        session.dispatch(kernel, scene.worlds * len(all_drawn), args | batch.on_device(_OF_COLORS))
+        session.dispatch(
+            kernel, scene.worlds * len(all_drawn), args | batch.on_device(["flex_rgba"])
+        )
 
     def move(self, batch: Batch, points: Buffer, worlds: Chosen) -> Ticket:
         """`points` holds the data's `flexvert_xpos`. There must be a flex to draw."""
@@ -172,8 +176,3 @@ class Flexes:
             kernel = self._kernels.get("flexes.slang", entry, NEEDS_KINEMATICS)
             ticket = scene._session.dispatch(kernel, scene.worlds * drawn.threads, args)
         return ticket
-
-
-def _color(batch: Batch, flex: int) -> NDArray[np.float32]:
-    first = batch.first
-    return color_of(first.mat_rgba, first.flex_rgba[flex], first.flex_matid[flex])

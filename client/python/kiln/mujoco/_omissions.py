@@ -51,9 +51,8 @@ def of_color(model: mujoco.MjModel, groups: Sequence[int]) -> Iterator[str]:
     rgb = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
     layered = np.flatnonzero(is_used & (np.delete(model.mat_texid, rgb, axis=1) >= 0).any(axis=1))
     yield from _say(model, "the layers but rgb of materials", _Object.mjOBJ_MATERIAL, layered)
-    textured = [
-        f for f in flexes if (m := model.flex_matid[f]) >= 0 and model.mat_texid[m, rgb] >= 0
-    ]
-    yield from _say(model, "the textures of flexes", _Object.mjOBJ_FLEX, textured)
+    with_materials = np.repeat(np.arange(model.nflex), model.flex_elemnum)[model.flex_matid >= 0]
+    coated = np.intersect1d(flexes, with_materials).astype(int)
+    yield from _say(model, "the materials of flexes", _Object.mjOBJ_FLEX, coated)
     images = np.flatnonzero(model.light_type == mujoco.mjtLightType.mjLIGHT_IMAGE)
     yield from _say(model, "image lights, so these are point lights", _Object.mjOBJ_LIGHT, images)

@@ -202,12 +202,12 @@ class Renderer:
     def render(
         self, *, mask: Data = None, indices: Data = None, worlds: Data = None
     ) -> dict[Name, Frame]:
-        """Draws each camera, in all worlds or as in `Camera.render`. Does not wait."""
+        """Draws each camera, in all worlds or some, as `Session.render` does."""
         self._looks.restore()
-        return {
-            name: camera.render(mask=mask, indices=indices, worlds=worlds)
-            for name, camera in self.cameras.items()
-        }
+        frames = self._session.render(
+            self.cameras.values(), mask=mask, indices=indices, worlds=worlds
+        )
+        return dict(zip(self.cameras, frames, strict=True))
 
     def _recover(self, lost: range) -> None:
         self._looks.restore()

@@ -47,13 +47,6 @@ public float4 QuatAlong(float3 direction) {
   return normalize(d.z <= 0 ? float4(1 - d.z, d.y, -d.x, 0) : float4(d.y, 1 + d.z, 0, -d.x));
 }
 
-// A row of a scene's `poses` or `local_poses`.
-public struct Pose {
-  public float3 position;
-  public float w;
-  public float3 xyz;
-}
-
 // An index that is out of bounds unless the data's kinematics have been worked out. That fails the
 // work, so arrays on a GPU are checked at every step with no wait and no transfer.
 public uint IfWorkedOut(bool is_worked_out, uint index) { return is_worked_out ? index : ~0u; }

@@ -1,5 +1,6 @@
 // Turns a simulator's flex points into a mesh's vertices or a cable's capsules, and colours them.
 import batch;
+import kiln.pose;
 import materials;
 
 // One of the model's `flexes`, which have `points` between them.
@@ -66,7 +67,7 @@ void stretch(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform Flex
   let quat = any(along != 0) ? QuatAlong(along) : float4(1, 0, 0, 0);
   let place = worlds.Place(local_poses, item.world, link.instance);
   local_poses[IfWorkedOut(flex.IsWorkedOut(item.world), place)] =
-      Pose(from + along / 2, quat.x, quat.yzw);
+      Pose(from + along / 2, quat);
   sizes[worlds.Place(sizes, item.world, link.instance)] =
       float3(float2(flex.Radius(item.world)), length(along) / 2);
 }
@@ -80,15 +81,14 @@ struct Drawn {
 
 [shader("compute")] [numthreads(128, 1, 1)]
 void show_flexes(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint flexes,
-                 uniform uint materials, StructuredBuffer<Drawn> all_drawn,
+                 StructuredBuffer<Drawn> all_drawn,
                  StructuredBuffer<uint8_t> are_shown, StructuredBuffer<float4> flex_rgba,
-                 StructuredBuffer<int> flex_matid, StructuredBuffer<float4> mat_rgba,
                  RWStructuredBuffer<uint8_t> visible, RWStructuredBuffer<Material> parameters) {
   let item = ItemOfThread(id.x, Length(all_drawn));
   if (!worlds.Has(item.world)) return;
   let drawn = item.In(all_drawn);
   let flex = Item(item.world, drawn.flex, flexes);
-  let rgba = ColorOf(flex.In(flex_rgba), Item(item.world, flex.In(flex_matid), materials), mat_rgba);
+  let rgba = flex.In(flex_rgba);
   // A cable's capsules all write the same to their one material.
   parameters[worlds.Place(parameters, item.world, drawn.material)].base_color = float4(rgba.rgb, 1);
   visible[worlds.Place(visible, item.world, drawn.instance)] =

@@ -27,10 +27,19 @@ struct TextureIds {
   int others[8];
 }
 
+static const float4 kUnsetRgba = float4(0.5, 0.5, 0.5, 1);
 static const float kUnsetSpecular = 0.5;
 static const float kUnsetShininess = 0.5;
 static const float kExponentOfFullShininess = 128;
 static const float kInfinity = asfloat(0x7f800000);
+
+// An id of -1 names nothing, and here nor does one that is out of range.
+bool Exists(Item material) { return material.index < material.count; }
+
+// A colour that was set wins over the material's.
+float4 ColorOf(float4 own, Item material, StructuredBuffer<float4> mat_rgba) {
+  return Exists(material) && all(own == kUnsetRgba) ? material.In(mat_rgba) : own;
+}
 
 // As `sizes` has it.
 float3 SizeOf(Shape shape, float3 size) {

@@ -1,5 +1,6 @@
 // Turns a simulator's frames into a scene's poses.
 import batch;
+import kiln.pose;
 
 // Builds on a component of the quaternion that is far from 0, so that no angle loses digits.
 float4 QuatOf(Rotation rotation) {
@@ -44,7 +45,7 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
     quat = any(direction != 0) ? QuatAlong(direction) : float4(0);
     is_used = uses_lights;
   }
-  poses[IfWorkedOut(any(quat != 0) || !is_used, id.x)] = Pose(position, quat.x, quat.yzw);
+  poses[IfWorkedOut(any(quat != 0) || !is_used, id.x)] = Pose(position, quat);
 }
 
 // MuJoCo's mjtCamLight.
