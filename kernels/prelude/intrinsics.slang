@@ -53,6 +53,6 @@ OUTRANK vector<uint, N> countbits<let N : int>(vector<int8_t, N> value) {
 
 // These two have derivatives, as in the core module.
 #undef OUTRANK
-#define OUTRANK [OverloadRank(1)] [ForceInline] [Differentiable]
+#define OUTRANK [OverloadRank(1)] [ForceInline] [__readNone] [Differentiable]
 DEFINE(REAL, degrees, ONE, return x * __realCast<T>(180 / PI);)
 DEFINE(REAL, radians, ONE, return x * __realCast<T>(PI / 180);)

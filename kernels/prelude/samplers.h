@@ -51,6 +51,20 @@ __device__ inline Taps TapsAt(float coordinate, int size, AddressMode mode, Filt
           is_linear ? position - whole : 0};
 }
 
+template <typename Read>
+__device__ __forceinline__ float4 Blend(Taps x, Taps y, Taps z, Read read) {
+  float4 sum = {0, 0, 0, 0};
+#pragma nounroll
+  for (int corner = 0; corner < 8; ++corner) {
+    const float weight = x.Weight(corner & 1) * y.Weight(corner & 2) * z.Weight(corner & 4);
+    if (weight == 0) continue;  // An infinite texel must not spoil its neighbours.
+    const float4 texel = read({x.Index(corner & 1), y.Index(corner & 2), z.Index(corner & 4)});
+    if (weight == 1) return texel;  // The bits of an integer must meet no arithmetic.
+    sum = sum + texel * make_float4(weight);
+  }
+  return sum;
+}
+
 __device__ inline float4 SampleLevelInSoftware(const Descriptor& texture, int number, float3 at) {
   const Level level(texture, number);
   const Taps x = TapsAt(at.x, level.size().x, texture.address_modes[0], texture.filter);
@@ -58,27 +72,18 @@ __device__ inline float4 SampleLevelInSoftware(const Descriptor& texture, int nu
   const Taps z = texture.shape == Shape::k3d
                      ? TapsAt(at.z, level.size().z, texture.address_modes[2], texture.filter)
                      : Taps{int(at.z), 0, 0};
-  float4 sum = {0, 0, 0, 0};
-#pragma nounroll
-  for (int corner = 0; corner < 8; ++corner) {
-    const float weight = x.Weight(corner & 1) * y.Weight(corner & 2) * z.Weight(corner & 4);
-    if (weight == 0) continue;  // An infinite texel must not spoil its neighbours.
-    const float4 texel =
-        level.Read({x.Index(corner & 1), y.Index(corner & 2), z.Index(corner & 4)});
-    if (weight == 1) return texel;  // The bits of an integer must meet no arithmetic.
-    sum = sum + texel * make_float4(weight);
-  }
-  return sum;
+  return Blend(x, y, z, [&](int3 texel) { return level.Read(texel); });
 }
 
+template <auto kSampleLevel = SampleLevelInSoftware>
 __device__ __noinline__ inline float4 SampleInSoftware(const Descriptor& texture, float3 at,
                                                        float level) {
   if (texture.mip_filter == Filter::kPoint) level = floorf(level + 0.5f);
   const int finer = int(level);
-  const float4 texel = SampleLevelInSoftware(texture, finer, at);
+  const float4 texel = kSampleLevel(texture, finer, at);
   if (level == finer) return texel;
   const float4 share = make_float4(level - finer);
-  return texel * (make_float4(1) - share) + SampleLevelInSoftware(texture, finer + 1, at) * share;
+  return texel * (make_float4(1) - share) + kSampleLevel(texture, finer + 1, at) * share;
 }
 
 // `shape` is the texture's, but known to the compiler. The layer is one that the texture has.
@@ -126,16 +131,22 @@ __device__ inline float3 OnCube(float x, float y, float z, float cube) {
 }
 
 // One channel of the four texels that a linear filter would blend, in Direct3D's order.
+template <typename Read>
+__device__ __forceinline__ float4 GatherTaps(Taps x, Taps y, int channel, Read read) {
+  const auto pick = [&](int column, int row) {
+    const float4 texel = read(column, row);
+    return (&texel.x)[channel];
+  };
+  return {pick(x.low, y.high), pick(x.high, y.high), pick(x.high, y.low), pick(x.low, y.low)};
+}
+
 __device__ __noinline__ inline float4 GatherAt(const Descriptor& texture, float3 at, int2 offset,
                                                int channel) {
   const Level level(texture, 0);
   const Taps x = TapsAt(at.x, level.size().x, texture.address_modes[0], Filter::kLinear, offset.x);
   const Taps y = TapsAt(at.y, level.size().y, texture.address_modes[1], Filter::kLinear, offset.y);
-  const auto read = [&](int column, int row) {
-    const float4 texel = level.Read({column, row, int(at.z)});
-    return (&texel.x)[channel];
-  };
-  return {read(x.low, y.high), read(x.high, y.high), read(x.high, y.low), read(x.low, y.low)};
+  return GatherTaps(x, y, channel,
+                    [&](int column, int row) { return level.Read({column, row, int(at.z)}); });
 }
 
 }  // namespace kiln::texture

@@ -4,7 +4,7 @@
 #ifndef KILN_TEXTURES_H
 #define KILN_TEXTURES_H
 
-#include "samplers.h"
+#include "cubes.h"
 
 namespace kiln::texture {
 
@@ -82,12 +82,18 @@ __device__ __forceinline__ int4 Dimensions(Handle handle, int level) {
 
 template <typename T, typename Location>
 __device__ __forceinline__ T Sample(Handle handle, Location at, float level) {
-  return FromTexel<T>(SampleAt(handle.descriptor(), handle.shape(), PlaceAt(handle, at), level));
+  const float3 place = PlaceAt(handle, at);
+  return FromTexel<T>(handle.flavor == Handle::kCube
+                          ? SampleCube(handle.descriptor(), place, level)
+                          : SampleAt(handle.descriptor(), handle.shape(), place, level));
 }
 
 template <typename T, typename Location>
 __device__ __forceinline__ T Gather(Handle handle, Location at, int2 offset, int channel) {
-  return FromTexel<T>(GatherAt(handle.descriptor(), PlaceAt(handle, at), offset, channel));
+  const float3 place = PlaceAt(handle, at);
+  return FromTexel<T>(handle.flavor == Handle::kCube
+                          ? GatherOnCube(handle.descriptor(), place, channel)
+                          : GatherAt(handle.descriptor(), place, offset, channel));
 }
 
 template <typename T>

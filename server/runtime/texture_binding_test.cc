@@ -301,6 +301,32 @@ TEST_CASE("a direction picks a cube's face and its texel as in Vulkan") {
                  {{"cubes", cubes}}) == Floats{26, 30, 34, 38, 42, 46});
 }
 
+TEST_CASE("a cube is filtered across its edges and corners") {
+  WITH_EVERY_BACKEND(launcher);
+  const TextureArgument cubes =
+      AddTexture(launcher, Scalars(ImageShape::k2dArray, {2, 2, 12}), Counting(48));
+  // The right of +X's top row meets the left of -Z's. Their corner has the top right of +Y too.
+  // Last comes the greatest step over any edge, from a place on one face to its mirror image.
+  const Floats values = Evaluate(launcher, "TextureCubeArray<float> cubes", R"(
+      put(cubes.SampleLevel(s, float4(2, 1, -2, 1), 0));
+      put(cubes.SampleLevel(s, float4(1, 1, -1, 1), 0));
+      put(dot(cubes.Gather(s, float4(2, 0, -2, 1)), 1));
+      float step = 0;
+      for (int i = 0; i < 12; ++i) {
+        float3 a = 0.3, b = 0.3, sign = float3(i % 2 * 2 - 1, i / 2 % 2 * 2 - 1, 0);
+        a[i / 4] = sign.x; a[(i / 4 + 1) % 3] = sign.y * 0.999;
+        b[i / 4] = sign.x * 0.999; b[(i / 4 + 1) % 3] = sign.y;
+        step = max(step, abs(cubes.SampleLevel(s, float4(a, 1), 0) -
+                             cubes.SampleLevel(s, float4(b, 1), 0)));
+      }
+      put(step);)",
+                                 {{"cubes", cubes}});
+  CHECK(values[0] == (26 + 45) / 2.0F);
+  CHECK(std::abs(values[1] - ((26 + 45 + 34) / 3.0F)) < 1e-4);
+  CHECK(values[2] == 26 + 28 + 45 + 47);
+  CHECK(values[3] < 0.1);
+}
+
 TEST_CASE("a writable texture encodes into linear memory, and ignores the outside") {
   WITH_EVERY_BACKEND(launcher);
   const BufferHandle bytes = launcher.AddBuffer(std::vector<uint8_t>(8));
