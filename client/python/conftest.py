@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kiln
@@ -16,6 +17,15 @@ void saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n,
            StructuredBuffer<float> x, RWStructuredBuffer<float> y) {
   if (id.x < n) y[id.x] += a * x[id.x];
 }"""
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "new_numpy: it uses what the least NumPy lacks")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("new_numpy") and np.lib.NumpyVersion(np.__version__) < "2.3.0":
+        pytest.skip("this NumPy's conversions may take no copy=, and give read-only views")
 
 
 @pytest.fixture(scope="session")

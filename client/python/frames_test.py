@@ -41,7 +41,12 @@ class Lift:
 
 
 @pytest.mark.parametrize(
-    "keep", [torch.from_dlpack, np.from_dlpack, lambda output: np.asarray(output, copy=False)]
+    "keep",
+    [
+        torch.from_dlpack,
+        np.from_dlpack,
+        pytest.param(lambda output: np.asarray(output, copy=False), marks=pytest.mark.new_numpy),
+    ],
 )
 def test_a_replay_buffer_holds_each_frame(kiln_session, keep):
     lift, random = Lift(kiln_session), np.random.default_rng(0)
@@ -85,7 +90,7 @@ def test_a_captured_frame_is_kept_by_its_copy(kiln_session):
         torch.from_dlpack(frame["depth"])
     assert [torch.from_dlpack(each["depth"]).item() for each in copies] == [2, 3]
     assert [each.numbers.numpy().item() for each in copies] == [2, 3]
-    assert np.from_dlpack(frame["depth"], copy=True).item() == 3
+    assert torch.from_dlpack(frame["depth"].__dlpack__(copy=True)).item() == 3
 
 
 def test_several_sensors_are_drawn_in_one_call(session):

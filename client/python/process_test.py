@@ -66,7 +66,7 @@ void endless(RWStructuredBuffer<uint> started) {
 
 def test_a_session_resumes_after_its_worker_is_killed(kiln_daemon, kiln_session):
     kept, started = kiln_session.buffer([1, 2]), kiln_session.host_buffer(shape=1, dtype="u4")
-    view = np.from_dlpack(kept)
+    view = kept.__array__(copy=False)
     ticket = kiln_session.dispatch(kiln_session.compile(ENDLESS), 1, {"started": started})
     while not started.array[0]:
         assert not ticket.done()

@@ -101,7 +101,7 @@ def test_a_stale_frame_cannot_be_read_in_any_way(session):
         depth.numpy,
         depth.numpy_async,
         lambda: np.asarray(depth),
-        lambda: np.from_dlpack(depth, copy=True),
+        lambda: depth.__dlpack__(copy=True),
         lambda: session.copy(depth, kept),
         lambda: kept.write(depth),
         frame.poses.numpy,

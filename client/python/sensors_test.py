@@ -163,7 +163,7 @@ def test_a_scene_with_some_of_the_worlds_draws_their_noise(kiln_session):
     def ranges(worlds, first_world):
         scene = kiln_session.scene(worlds=worlds)
         scene.add_sphere(1)
-        noise = kiln.RangeNoise(stddev=0.01, first_world=first_world)
+        noise = kiln.RangeNoise(stddev=0.01, seed=0, first_world=first_world)
         return scene.add_lidar(elevations_degrees=[0], columns=8, noise=noise).render()["range"]
 
     whole = ranges(3, first_world=0).numpy()

@@ -29,7 +29,7 @@ class LegacyProducer:
     "share",
     [
         np.from_dlpack,
-        lambda x: np.asarray(x, copy=False),
+        pytest.param(lambda x: np.asarray(x, copy=False), marks=pytest.mark.new_numpy),
         lambda x: np.from_dlpack(LegacyProducer(x.__dlpack__())),
     ],
     ids=["dlpack", "asarray", "legacy"],
@@ -46,6 +46,7 @@ def test_a_view_is_the_memory_and_outlives_the_session(kiln_session, share):
     assert view.tolist() == [[4] * 3, [5] * 3]
 
 
+@pytest.mark.new_numpy
 def test_the_daemon_sees_what_is_written_to_a_view(kiln_session):
     buffer = kiln_session.buffer(shape=2)
     np.from_dlpack(buffer)[1] = 3
@@ -66,6 +67,7 @@ def test_capsules_hold_the_memory_until_they_go(kiln_session):
     assert kiln_session.statistics().used_bytes < 1 << 20
 
 
+@pytest.mark.new_numpy
 def test_over_grpc_only_a_copy_is_possible(remote):
     buffer = remote.buffer([1, 2])
     with pytest.raises(kiln.ExportError, match="gRPC"):
@@ -84,6 +86,7 @@ def test_what_cannot_be_exported(kiln_session):
         kiln_session.buffer(shape=1, dtype="f4,i4").__dlpack__()
 
 
+@pytest.mark.new_numpy
 def test_how_memory_on_a_gpu_is_described(kiln_session):
     # The CPU's memory stands in, so that NumPy can follow the addresses.
     kiln_session.adapter = dataclasses.replace(kiln_session.adapter, backend="cuda")

@@ -8,7 +8,7 @@ from kiln import _sources
 
 
 def test_no_field_of_a_record_overflows_or_loses_its_fraction(kiln_session):
-    dtype = np.dtype([("id", "i8"), ("parts", [("cell", "i2", 2), ("mass", "f4")], 1)])
+    dtype = np.dtype([("id", "i8"), ("parts", [("cell", "i2", 2), ("mass", "f4")], (1,))])
     right = [(2**63 - 1, [((1, 2.0), 0.1)])]
     assert kiln_session.buffer(right, dtype=dtype).numpy() == np.array(right, dtype)
     for wrong in ((0, [((1, 2.5), 0)]), (0, [((1, 2), 1e39)])):

@@ -34,7 +34,12 @@ def model():
 @pytest.fixture
 def fault(kiln_daemon, kiln_session):
     """`with fault():` loses the work that is submitted within it."""
+    if kiln_session.adapter.backend != "cpu":
+        pytest.skip("on a GPU, the kernel that holds up the work could run for many minutes")
     busy = kiln_session.compile(BUSY)
+    (adapter,) = (
+        i for i, each in enumerate(kiln.list_adapters(kiln_daemon.address)) if each.backend == "cpu"
+    )
 
     @contextlib.contextmanager
     def losing():
@@ -46,7 +51,7 @@ def fault(kiln_daemon, kiln_session):
             yield
         finally:
             kiln_session.statistics()  # The worker has now taken all that came before.
-            os.kill(kiln.list_adapters(kiln_daemon.address)[0].worker_process, signal.SIGKILL)
+            os.kill(kiln.list_adapters(kiln_daemon.address)[adapter].worker_process, signal.SIGKILL)
             with pytest.raises(kiln.Error, match="SIGKILL"):
                 ticket.wait()
 
