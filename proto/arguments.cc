@@ -107,7 +107,7 @@ class Packer {
       : signature_(signature), block_(signature.argument_bytes(), '\0') {}
 
   std::string Finish() && {
-    views_.AppendToString(&block_);
+    if (!views_.buffers().empty() || !views_.textures().empty()) views_.AppendToString(&block_);
     return std::move(block_);
   }
 

@@ -158,6 +158,11 @@ absl::StatusOr<SharedArrayType> ArrayType::Create(std::string_view dtype,
 
 absl::Status ArrayType::CheckFits(const Dtype& wanted, uint64_t offset,
                                   std::optional<uint64_t> size_bytes) const {
+  // Most dispatches have numbers for the very same numbers, and need nothing below.
+  if (wanted.size_bytes() == dtype_.size_bytes() && wanted.runs_size() == 1 &&
+      wanted.runs(0).scalar() == scalar_) {
+    return absl::OkStatus();
+  }
   const uint64_t part_bytes = size_bytes.value_or(size_bytes_ - std::min(offset, size_bytes_));
   if (wanted.size_bytes() == 0 || part_bytes == 0 || row_bytes_ == 0) return absl::OkStatus();
   // A part that cuts through rows no longer has the array's axes.

@@ -44,11 +44,18 @@ absl::StatusOr<Action> CheckFill(const v1::Command::Fill& fill, const Resolver& 
   return FillStep{std::move(span), fill.pattern()};
 }
 
+const Dtype& DtypeOfChannel(backends::ChannelType type) {
+  if (type == backends::ChannelType::kFloat) return DtypeOf<float>();
+  if (type == backends::ChannelType::kHalf) return DtypeOf<_Float16>();
+  return backends::ChannelBytes(type) == 1 ? DtypeOf<uint8_t>() : DtypeOf<uint32_t>();
+}
+
 // The copy from the buffer to the texture.
 absl::StatusOr<TextureWriteStep> CheckTextureCopy(const v1::Command::TextureCopy& copy,
                                                   const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<runtime::Texture>(copy.texture()));
   KILN_ASSIGN_OR_RETURN(auto buffer, objects.Find<const Buffer>(copy.buffer()));
+  KILN_RETURN_IF_ERROR(buffer->CheckHolds(DtypeOfChannel(texture->image().type)));
   const auto layer = copy.has_layer() ? std::optional(copy.layer()) : std::nullopt;
   KILN_ASSIGN_OR_RETURN(BufferSpan texels, texture->TexelsOf(copy.level(), layer));
   absl::StatusOr<BufferSpan> bytes =

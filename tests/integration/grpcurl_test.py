@@ -130,6 +130,8 @@ def test_a_dtype_must_fit_wherever_its_buffer_is_given(address):
     def dispatch(x):
         return {"commands": [{"dispatch": {"kernel": kernel, "threads": [1], "args": {"x": x}}}]}
 
+    texels = {"width": 1, "height": 1, "channels": 4, "channel_type": "CHANNEL_TYPE_FLOAT32"}
+    upload = {"texture": make("Device/CreateTexture", **texels)["texture"], "buffer": doubles}
     copy = {"source": doubles, "destination": poses}
     rows = {"source": points, "destination": poses, "row_bytes": 4, "rows": 4, "indices": doubles}
     for method, request, words in [
@@ -140,6 +142,7 @@ def test_a_dtype_must_fit_wherever_its_buffer_is_given(address):
         ("Device/Submit", dispatch({"buffer": int(points)}), "gives its handle as a number"),
         ("Device/Submit", {"commands": [{"copy": copy}]}, "cannot be copied to float32"),
         ("Device/Submit", {"commands": [{"copy_rows": rows}]}, "needs uint32"),
+        ("Device/Submit", {"commands": [{"copy_to_texture": upload}]}, "needs float32"),
         ("Render/CreateMesh", {"vertices": points, "triangles": points}, "needs uint32"),
         ("Device/CreateBuffer", {"size_bytes": 6, "dtype": "float32"}, "does not make up 6 bytes"),
         ("Device/CreateBuffer", {"size_bytes": 4, "dtype": "float"}, "float64, not 'float'"),

@@ -165,7 +165,8 @@ class Session:
         Args:
             data: an array, list or tensor, which every stream then finds there.
             shape: of a buffer without data, which is zeroed.
-            dtype: by default the data's, or else float32. Data on the host is converted to it.
+            dtype: by default the data's, which for Python's numbers is int32 or float32; without
+                data, float32. Data on the host is converted to it.
             label: what errors call the buffer.
         """
         layout, source = _buffer.plan(data, shape, dtype)
