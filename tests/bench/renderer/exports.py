@@ -14,6 +14,7 @@ from tests.bench.renderer.scenes import Poses
 
 _GOAL_PERCENT = 5
 _SIZE = 64
+_MOST_DIFFERING = 1e-4
 
 
 def _step_ms(rig: Rig, frames: int, output: str | None, most_kept: int) -> float:
@@ -32,7 +33,9 @@ def _step_ms(rig: Rig, frames: int, output: str | None, most_kept: int) -> float
     if output is not None:
         number, tensor = kept[0]
         rig.pose(number)
-        np.testing.assert_array_equal(tensor.cpu(), rig.sensor.render()[output].numpy())
+        again = rig.sensor.render()[output].numpy()
+        # Where triangles coincide, a GPU may round either one's value into a pixel.
+        np.testing.assert_array_less(np.mean(tensor.cpu().numpy() != again), _MOST_DIFFERING)
         rig.check()
     return 1e3 * statistics.median(seconds[WARM_FRAMES:])
 
