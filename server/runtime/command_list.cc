@@ -194,7 +194,8 @@ void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
       return graph->kernels().empty() ? "graph" : "graph with " + graph->kernels();
     });
   }
-  graphs_.push_back(std::move(graph));
+  const uint64_t number = graph->BeginLaunch();
+  graphs_.emplace_back(std::move(graph), number);
 }
 
 void CommandList::AddNodes(const Graph& graph, const GraphChanges& changes) {
@@ -232,7 +233,7 @@ absl::StatusOr<const Timer*> CommandList::AddTimer(std::string label) {
 
 std::string CommandList::NameKernels() const {
   if (launches_.size() == 1 && graphs_.empty()) return launches_.front().Name();
-  if (launches_.empty() && graphs_.size() == 1) return graphs_.front()->kernels();
+  if (launches_.empty() && graphs_.size() == 1) return graphs_.front().first->kernels();
   std::vector<std::string_view> names;
   const auto note = [&](std::string_view name) {
     if (name.empty() || names.size() > kMostKernelsNamed || std::ranges::contains(names, name)) {
@@ -240,7 +241,7 @@ std::string CommandList::NameKernels() const {
     }
     names.push_back(names.size() < kMostKernelsNamed ? name : "others");
   };
-  for (const auto& graph : graphs_) note(graph->kernels());
+  for (const auto& [graph, launch] : graphs_) note(graph->kernels());
   for (const Launched& launch : launches_) note(launch.kernel->name);
   return absl::StrJoin(names, " or ");
 }
@@ -281,10 +282,7 @@ absl::Status CommandList::TakeOverrun() const {
     status = OutOfRange("{} {}; the threads that did so were ended there", launch.Name(),
                         Explain(static_cast<backends::Overrun>(report)));
   }
-  for (const auto& graph : graphs_) {
-    const absl::Status inner = graph->list().TakeOverrun();
-    status.Update(inner.ok() || graph->name().empty() ? inner : InContext(graph->name(), inner));
-  }
+  for (const auto& [graph, launch] : graphs_) status.Update(graph->TakeOverrun(launch));
   return status;
 }
 

@@ -144,6 +144,8 @@ class CommandList {
   // For its stream. Conclude is for when the commands are over; `status` says whether all started.
   void NoteSubmitted() const;
   Outcome Conclude(absl::Status status);
+  // OUT_OF_RANGE if a kernel failed a check since the last call.
+  absl::Status TakeOverrun() const;
 
  private:
   // What a launch's number stands for.
@@ -170,8 +172,6 @@ class CommandList {
   void AddTransfer(Command command, const BufferSpan& span, std::string_view action);
   void AddNodes(const Graph& graph, const GraphChanges& changes);
   absl::Status AttachLog(Dispatch& dispatch);
-  // OUT_OF_RANGE if a kernel failed a bounds check since the last call.
-  absl::Status TakeOverrun() const;
   absl::Status ReadTimers(std::vector<StepTime>& times) const;
 
   Device* device_;
@@ -182,7 +182,8 @@ class CommandList {
   std::vector<std::shared_ptr<const void>> retained_;
   // By launch number, which is what a kernel leaves in `overrun_word_`.
   std::vector<Launched> launches_;
-  std::vector<std::shared_ptr<const Graph>> graphs_;
+  // Each with the number of its launch.
+  std::vector<std::pair<std::shared_ptr<Graph>, uint64_t>> graphs_;
   PinnedPool::Block overrun_word_;
   std::unique_ptr<Extras> extras_;
   uint64_t weight_bytes_ = 1024;

@@ -45,4 +45,13 @@ absl::StatusOr<backends::LaunchGraph> Graph::PrepareLaunch(const GraphChanges& c
   return backends::LaunchGraph{id};
 }
 
+absl::Status Graph::TakeOverrun(uint64_t launch) {
+  if (absl::Status seen = list_.TakeOverrun(); !seen.ok()) {
+    if (launch + 1 < launches_) seen = InContext("in this launch or another in flight", seen);
+    overrun_ = name_.empty() ? seen : InContext(name_, seen);
+    first_clear_launch_ = launches_;
+  }
+  return launch < first_clear_launch_ ? overrun_ : absl::OkStatus();
+}
+
 }  // namespace kiln::runtime

@@ -34,6 +34,11 @@ class Graph {
   // Makes these changes, undoes any others, and gives the operation to issue at once.
   absl::StatusOr<backends::LaunchGraph> PrepareLaunch(const GraphChanges& changes);
 
+  // Numbers a launch, for TakeOverrun once it is over.
+  uint64_t BeginLaunch() { return launches_++; }
+  // Launches report through one word, so an overrun fails each that was in flight when it was seen.
+  absl::Status TakeOverrun(uint64_t launch);
+
  private:
   Graph(CommandList list, std::string name);
 
@@ -44,6 +49,10 @@ class Graph {
   std::optional<backends::GraphId> id_;
   // The nodes that may differ from `list_`.
   std::set<uint32_t> changed_;
+  uint64_t launches_ = 0;
+  // The last overrun, and the first launch that cannot have caused it.
+  absl::Status overrun_;
+  uint64_t first_clear_launch_ = 0;
 };
 
 }  // namespace kiln::runtime

@@ -117,6 +117,24 @@ TEST_CASE("no stream or graph goes on from an event whose record was lost") {
   Ok(Ok(waits.Launch()).Wait());
 }
 
+TEST_CASE("a launch that overran fails, whichever launch of its graph is waited for first") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel saxpy = Ok(Compile(session, kSaxpy));
+  const Buffer x = Ok(session.CreateBuffer(4));
+  Capture capture = Ok(session.BeginCapture());
+  Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 1}, {"x", x}, {"y", x}}, {.label = "add"}));
+  const Graph graph = Ok(capture.End());
+  const Blocker blocker(session);
+
+  blocker.Start();
+  const Ticket sound = Ok(graph.Launch());
+  const Ticket overrunning = Ok(graph.LaunchWith({{"add", {{"n", 2}}}}));
+  blocker.LetGo();
+  sound.Wait().IgnoreError();
+  CheckFails(overrunning.Wait(), kOutOfRange, {"'add'"});
+  Ok(Ok(graph.Launch()).Wait());
+}
+
 TEST_CASE("closing waits, passes on what was printed, and returns a failure that nobody heard") {
   const Target target = GENERATE(from_range(Targets(/*remote_too=*/true)));
   const std::string_view ending = GENERATE("close", "heard", "abort");
