@@ -121,12 +121,13 @@ bool Workspace::NeedsZeros(v1::Heap heap) const {
 void Workspace::Zero(std::shared_ptr<const SlabPool::Slab> slab) {
   runtime::CommandList list(device_);
   list.Append(backends::Fill{slab->address, slab->range.size / 4, /*element_bytes=*/4});
-  // The front hears of it before any work that waits for the zeros can start.
-  list.OnceRun([slab = std::move(slab)] {
-    static_cast<const SlabKeeper*>(slab->token.keeper.get())->record->SetHasHandle(true);
-  });
   list.Reach(zeroed_, std::make_shared<runtime::Milestone>(std::nullopt));
-  setup_stream().Submit(std::move(list), /*timed=*/false, [](const runtime::Outcome&) {});
+  // The front hears of it before any work that waits for the zeros can start. That work starts even
+  // if the driver refused the fill, and the next worker must not wipe what it writes.
+  auto note_in_use = [slab = std::move(slab)](const runtime::Outcome& /*outcome*/) {
+    static_cast<const SlabKeeper*>(slab->token.keeper.get())->record->SetHasHandle(true);
+  };
+  setup_stream().Submit(std::move(list), /*timed=*/false, std::move(note_in_use));
   for (const auto& stream : streams_) AwaitZeros(*stream);
 }
 

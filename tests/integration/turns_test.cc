@@ -216,5 +216,17 @@ TEST_CASE("a slab is zeroed by the next worker if the last died first, and only 
   CHECK(LoadOf(daemon).device_bytes() == old_slab.size_bytes() + slab.size_bytes());
 }
 
+TEST_CASE("a slab that is in use is not zeroed after a restart, even if its zeroing had failed") {
+  const ScopedVariable fail("KILN_FAKE_HIP_FAIL", "hipMemsetD32Async:1:3");
+  const LocalDaemon daemon = Ok(LocalDaemon::Start({.flags = {"--backends", "hip"}}));
+  RawSession session(daemon.address());
+  session.CreateBuffer(4);
+  const Mapping slab = Ok(Mapping::Of(session.SlabOf(session.CreateBuffer(3 * kMiB))));
+  slab.data()[0] = std::byte{42};
+  KillWorker(daemon);
+  session.CreateBuffer(4);
+  CHECK(slab.data()[0] == std::byte{42});
+}
+
 }  // namespace
 }  // namespace kiln::testing
