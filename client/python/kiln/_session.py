@@ -493,8 +493,8 @@ class Session:
     ) -> Scene:
         """Makes empty worlds.
 
-        Each `max_` is the room for those, and the second axis of their per-world buffers. By
-        default it grows until the first such buffer is made, and is then twice what is in use.
+        Each `max_` is a fixed room for those, and the second axis of their per-world buffers. By
+        default the room grows: see `WorldBuffer`.
         """
         worlds = _checks.integer("worlds", worlds)
         bodies = _checks.integer("bodies", bodies)
