@@ -23,16 +23,20 @@ thread_local const InterruptCheck* overriding_check = nullptr;
 thread_local const Link* interrupted_sender = nullptr;
 thread_local bool is_unattended = false;
 
-bool AddsToScene(const v1::Request& request) {
-  return request.has_add_instances() || request.has_add_lights();
+// Whether it makes something that is drawn or takes memory. Compiles and builds are left out, since
+// they are too slow to wait for once they have been abandoned.
+bool MakesSomething(const v1::Request& request) {
+  return request.has_add_instances() || request.has_add_lights() || request.has_create_buffer() ||
+         request.has_create_texture() || request.has_create_scene() || request.has_create_camera();
 }
 
-// Whether its result could show what a scene holds.
-bool DependsOnScenes(const v1::Request& request) {
+// Whether its result could show what such a request has made.
+bool ShowsWhatWasMade(const v1::Request& request) {
   const auto may_draw = [](const v1::Command& command) {
     return command.has_render() || command.has_launch_graph();
   };
-  return AddsToScene(request) || std::ranges::any_of(request.submit().commands(), may_draw);
+  return MakesSomething(request) || request.has_get_memory() || request.has_get_statistics() ||
+         std::ranges::any_of(request.submit().commands(), may_draw);
 }
 
 v1::Request SubmitRequestOf(std::span<v1::Command> commands, uint64_t stream) {
@@ -89,7 +93,7 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Reque
   const bool is_work = one_way && (request.has_submit() || request.has_upload());
   // Nobody would hear the worker refuse it, until the next wait.
   if (is_work) KILN_RETURN_IF_ERROR(CheckNotAborted());
-  if (is_undoing_ && DependsOnScenes(request)) KILN_RETURN_IF_ERROR(FinishUndoing());
+  if (is_undoing_ && ShowsWhatWasMade(request)) KILN_RETURN_IF_ERROR(FinishUndoing());
   KILN_ASSIGN_OR_RETURN(const SendLock sending, CatchUp());
   const uint64_t id = ++last_id_;
   request.set_id(id);
@@ -111,7 +115,7 @@ absl::StatusOr<uint64_t> Link::Send(v1::Request request, std::optional<v1::Reque
         calls_[id] = {};
       }
     } else if (!one_way) {
-      calls_[id] = {.raises = RaisesFailures(request), .adds = AddsToScene(request)};
+      calls_[id] = {.raises = RaisesFailures(request), .makes = MakesSomething(request)};
     }
     if (is_work) last_ticket_ = id;
     if (request.submit().stream() > kSetupStream) has_used_streams_ = true;
@@ -297,7 +301,7 @@ absl::Status Link::FinishUndoing() {
     KILN_RETURN_IF_ERROR(CatchUp().status());
     std::unique_lock lock(mutex_);
     const auto open = std::ranges::find_if(calls_, [](const auto& entry) {
-      return entry.second.abandoned && (entry.second.adds || entry.second.undo != nullptr);
+      return entry.second.abandoned && (entry.second.makes || entry.second.undo != nullptr);
     });
     if (open != calls_.end()) {
       const uint64_t id = open->first;
@@ -420,13 +424,13 @@ void Link::Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome) {
   const auto call = calls_.find(id);
   if (call == calls_.end()) return;
   call->second.abandoned = true;
-  if (call->second.adds) is_undoing_ = true;
+  if (call->second.makes) is_undoing_ = true;
   call->second.outcome = std::move(outcome);
   if (call->second.answer) Discard(call);
 }
 
 void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
-  const auto& [answer, raises, adds, abandoned, outcome, undo] = call->second;
+  const auto& [answer, raises, makes, abandoned, outcome, undo] = call->second;
   if (outcome != nullptr && answer->reply.has_error()) *outcome = FromProto(answer->reply.error());
   // A notice of the front speaks of the worker, and the next worker says the same.
   if (raises && answer->reply.has_error() && answer->reply.failed_through() == 0 &&

@@ -125,8 +125,8 @@ class Link {
     std::optional<Transport::Received> answer;
     // Whether its reply may be the only word of a failure.
     bool raises = false;
-    // Whether it adds to a scene.
-    bool adds = false;
+    // Whether, if it is abandoned, FinishUndoing waits for it.
+    bool makes = false;
     bool abandoned = false;
     std::shared_ptr<absl::Status> outcome;
     // Its request, if that undoes another.
@@ -144,7 +144,7 @@ class Link {
   // Gives the right to send, once all that must go before a new request has left.
   absl::StatusOr<SendLock> CatchUp();
   void SendWithoutWaiting();
-  // Returns once nothing is left of the additions that were abandoned or undone.
+  // Returns once nothing is left of what abandoned calls have made, or Undo has named.
   absl::Status FinishUndoing();
   // These four are for the holder of `send_mutex_`. The last three return whether there was one.
   absl::Status Flush();

@@ -102,7 +102,7 @@ TEST_CASE(
         (reply.has_error() ? 0 : kCount));
 }
 
-TEST_CASE("an interrupted addition is not drawn, and takes no room") {
+TEST_CASE("what an interrupted call makes is not drawn, and takes no room") {
   const LocalDaemon daemon = StartOnCpu();
   std::atomic<bool> interrupts = false;
   const Session session = Ok(Connect(
@@ -129,6 +129,9 @@ TEST_CASE("an interrupted addition is not drawn, and takes no room") {
   interrupt([&] { return scene.AddLight({}); });
   CHECK(Ok(scene.AddLight({})).index() == 0);
   CHECK(Ok(scene.AddPlane()).index() == 1);
+  const uint64_t used_bytes = Ok(session.GetStatistics()).used_bytes();
+  interrupt([&] { return session.CreateBuffer(1 << 20); });
+  CHECK(Ok(session.GetStatistics()).used_bytes() == used_bytes);
 }
 
 TEST_CASE("a large scene's parts no longer count once it is released") {
