@@ -20,7 +20,7 @@ WORLDS = 5
 PATIENCE_SECONDS = 60
 STRAY = """
 [shader("compute")] [numthreads(1, 1, 1)]
-void stray(uniform int* data, uniform uint64_t far) { data[far] = 1; }"""
+void stray(uniform float* data, uniform uint64_t far) { data[far] = 1; }"""
 
 pytestmark = pytest.mark.usefixtures("kill_second_node")
 
