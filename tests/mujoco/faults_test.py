@@ -98,6 +98,15 @@ def test_an_update_that_returned_is_drawn_after_resume(kiln_session, model, faul
     assert (colors_of(renderer) == expected(kiln_session, model, moved(model))).all()
 
 
+def test_resume_passes_over_a_renderer_that_was_released(kiln_session, model, fault):
+    renderer = renderer_of(kiln_session, model)
+    renderer.update(data_of(model))
+    with fault():
+        renderer.update(moved(model))
+    renderer.release()
+    assert kiln_session.resume()
+
+
 def test_resume_leaves_poses_that_were_written_since(kiln_session, model, fault):
     renderer = renderer_of(kiln_session, model)
     renderer.update(data_of(model))

@@ -7,7 +7,7 @@ import mujoco
 
 from kiln import _checks, _errors, _worlds
 from kiln._camera import Camera, CameraOptions
-from kiln._errors import InvalidArgumentError
+from kiln._errors import Error, InvalidArgumentError
 from kiln._frame import Frame
 from kiln._keywords import takes
 from kiln._scene import Scene
@@ -210,12 +210,18 @@ class Renderer:
         return dict(zip(self.cameras, frames, strict=True))
 
     def _recover(self, lost: range) -> None:
-        self._looks.restore()
+        if self.scene._held is None:
+            return
         self._poses.redo(lost)
+        try:
+            self._looks.restore()
+        except Error as error:
+            # Any other failure is left for the next `update` or `render`, which try again.
+            if error.code == "ABORTED":
+                raise
 
     def release(self) -> None:
         """Lets go of the scene and the cameras."""
-        self._session._recoverers.discard(self)
         for camera in self.cameras.values():
             camera.release()
         self.scene.release()
