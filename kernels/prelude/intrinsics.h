@@ -132,7 +132,7 @@ KILN_INTEGER_FUNCTIONS(U64, uint64_t)
 
 #define KILN_NARROW_FUNCTIONS(prefix, T)                                                          \
   KILN_INTEGER_FUNCTIONS(prefix, T)                                                               \
-  __device__ inline T prefix##_abs(T x) { return x < 0 ? -x : x; }                                \
+  __device__ inline T prefix##_abs(T x) { return kiln::intrinsics::Abs(x); }                      \
   __device__ inline T prefix##_min(T x, T y) { return x < y ? x : y; }                            \
   __device__ inline T prefix##_max(T x, T y) { return x > y ? x : y; }                            \
   __device__ inline uint prefix##_firstbitlow(T x) { return U32_firstbitlow(x); }                 \

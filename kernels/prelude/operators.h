@@ -44,11 +44,19 @@ struct Left {
   T value;
 };
 
+// Keeps NVRTC from computing `x` with 16 bits: ptxas widens the result of neg.s16 without wrapping.
+__device__ __forceinline__ int Opaque(int x) {
+#ifdef KILN_NVRTC
+  asm("" : "+r"(x));
+#endif
+  return x;
+}
+
 // C++ computes with 8 and 16 bits as with an int, where Slang wraps each result.
 template <typename Operand, typename Result>
 __device__ __forceinline__ constexpr auto Wrap(Result result) {
   if constexpr (kIntegerBits<Operand> == 8 || kIntegerBits<Operand> == 16) {
-    return Operand(result);
+    return Operand(kIsSigned<Operand> ? Opaque(result) : result);
   } else {
     return result;
   }
@@ -57,6 +65,8 @@ __device__ __forceinline__ constexpr auto Wrap(Result result) {
 // In C++ these must not overflow, and NVRTC has no flag that makes them wrap.
 template <typename T>
 constexpr bool kMayOverflow = false;
+template <>
+constexpr bool kMayOverflow<short> = true;  // In ptxas: see Opaque.
 template <>
 constexpr bool kMayOverflow<int> = kDefinesAll;
 template <>
@@ -68,7 +78,7 @@ __device__ __forceinline__ unsigned long long Unsigned(long long x) { return x; 
 template <typename T>
 __device__ __forceinline__ constexpr auto Negate(T value) {
   if constexpr (kMayOverflow<ScalarOf<T>>) {
-    return MapParts<T>([](ScalarOf<T> x) { return -Unsigned(x); }, value);
+    return MapParts<T>([](ScalarOf<T> x) { return Wrap<ScalarOf<T>>(-Unsigned(x)); }, value);
   } else {
     return Wrap<T>(-value);
   }
@@ -84,18 +94,20 @@ __device__ __forceinline__ constexpr auto Complement(T value) {
     return {value};                                                             \
   }
 
-#define KILN_WRAPPING(symbol)                                                               \
-  KILN_LEFT_OPERAND(symbol)                                                                 \
-  template <typename T, typename U>                                                         \
-  __device__ __forceinline__ constexpr auto operator symbol(Left<T> left, U right) {        \
-    if constexpr (kMayOverflow<ScalarOf<T>> && kMayOverflow<ScalarOf<U>>) {                 \
-      using Result = decltype(left.value symbol right);                                     \
-      using Scalar = ScalarOf<Result>;                                                      \
-      const auto apply = [](Scalar x, Scalar y) { return Unsigned(x) symbol Unsigned(y); }; \
-      return MapParts<Result>(apply, left.value, right);                                    \
-    } else {                                                                                \
-      return Wrap<T>(left.value symbol right);                                              \
-    }                                                                                       \
+#define KILN_WRAPPING(symbol)                                                        \
+  KILN_LEFT_OPERAND(symbol)                                                          \
+  template <typename T, typename U>                                                  \
+  __device__ __forceinline__ constexpr auto operator symbol(Left<T> left, U right) { \
+    if constexpr (kMayOverflow<ScalarOf<T>> && kMayOverflow<ScalarOf<U>>) {          \
+      using Result = decltype(Wrap<T>(left.value symbol right));                     \
+      using Scalar = ScalarOf<Result>;                                               \
+      const auto apply = [](Scalar x, Scalar y) {                                    \
+        return Wrap<Scalar>(Unsigned(x) symbol Unsigned(y));                         \
+      };                                                                             \
+      return MapParts<Result>(apply, left.value, right);                             \
+    } else {                                                                         \
+      return Wrap<T>(left.value symbol right);                                       \
+    }                                                                                \
   }
 KILN_WRAPPING(+)
 KILN_WRAPPING(-)

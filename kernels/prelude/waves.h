@@ -8,14 +8,69 @@
 
 namespace kiln::waves {
 
-// Slang finds the active lanes by ballots, and those on the two sides of a branch must meet. Lanes
-// in lockstep take one side after the other, so they cannot; but there the hardware knows.
-__device__ __forceinline__ unsigned ActiveLanes(unsigned by_ballots) {
+// Lanes and Region follow which lanes are active: see active_lanes.h in server/compile.
+
 #ifdef KILN_LOCKSTEP
-  return __activemask();
+
+// Ballots on the two sides of a branch could not meet, but here the hardware knows.
+struct Lanes {
+  __device__ __forceinline__ unsigned mask() const { return __activemask(); }
+};
+
+struct Region {
+  __device__ explicit Region(Lanes&) {}
+  __device__ bool Branch(bool condition) { return condition; }
+  template <typename T>
+  __device__ T Switch(T value) {
+    return value;
+  }
+  __device__ void Finish() {}
+};
+
 #else
-  return by_ballots;
+
+class Lanes {
+ public:
+  __device__ __forceinline__ unsigned mask() const { return mask_; }
+
+ private:
+  friend class Region;
+
+  unsigned mask_ = __ballot_sync(~0u, true);
+};
+
+// A branch, a switch, a loop or one turn of it. Every lane that enters takes part in one ballot as
+// it leaves, by whatever way, and those that came to the end go on together.
+class Region {
+ public:
+  __device__ __forceinline__ explicit Region(Lanes& lanes)
+      : active_(lanes.mask_), entered_(lanes.mask_) {}
+  __device__ __forceinline__ ~Region() { active_ = __ballot_sync(entered_, is_finished_); }
+
+  __device__ __forceinline__ bool Branch(bool condition) {
+    const unsigned taken = __ballot_sync(entered_, condition);
+    active_ = condition ? taken : entered_ & ~taken;
+    return condition;
+  }
+  template <typename T>
+  __device__ __forceinline__ T Switch(T value) {
+    active_ = __match_any_sync(entered_, +value);
+    return value;
+  }
+  __device__ __forceinline__ void Finish() { is_finished_ = true; }
+
+ private:
+  unsigned& active_;
+  const unsigned entered_;
+  bool is_finished_ = false;
+};
+
 #endif
+
+// Takes the place of Slang's own ballots.
+template <typename T>
+__device__ __forceinline__ unsigned Ignore(unsigned, T) {
+  return 0;
 }
 
 // The prelude builds WaveMatch on __match_all_sync, which gives no lanes unless all are equal.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <utility>
 #include <vector>
 
 #include <absl/strings/str_cat.h>
 
+#include "server/compile/active_lanes.h"
 #include "server/compile/constants.h"
 #include "server/compile/tokens.h"
 
@@ -85,16 +85,14 @@ class Amender {
       i += 2;
       return CallOnOperand(absl::StrCat("kiln::operators::To<", At(i - 1).text, ">"), i + 1);
     }
-    if (text.starts_with("WaveGetActiveMask_") && At(i - 1).text == "uint") in_active_mask_ = true;
-    if (text == "return" && std::exchange(in_active_mask_, false)) {
-      return CallOnOperand("return kiln::waves::ActiveLanes", i + 1);
-    }
     return std::string(text);
   }
 
   bool IsMarkedOperator(size_t i) const {
     const std::string_view text = At(i).text;
     if (At(i).kind != kSign || At(i).gap.empty() || At(i + 1).gap.empty()) return false;
+    // In a checked matrix this stands in for an array, and must not be copied.
+    if (At(i - 1).text == "rows") return false;
     if (IsOneOf(text, {"/", "%"})) return is_checked_ && !IsFloatLiteral(i + 1) && EndsValue(i - 1);
     if (IsOneOf(text, {"<<", ">>"})) return (is_checked_ || marks_statement_) && EndsValue(i - 1);
     return marks_statement_ && IsOneOf(text, {"+", "-", "*", "&", "|", "^"}) && EndsValue(i - 1);
@@ -158,7 +156,6 @@ class Amender {
   const bool is_checked_;
   const bool marks_all_;
   bool marks_statement_ = false;  // All the operators of the one at hand.
-  bool in_active_mask_ = false;
   std::set<std::string_view> structs_;
   std::set<std::string_view> narrow_names_ = {"__half_as_short", "__half_as_ushort"};
 };
@@ -166,9 +163,9 @@ class Amender {
 }  // namespace
 
 std::string Amend(std::string_view code, const v1::CompileOptions& options, bool for_gpu) {
-  const std::string with_constants = AmendConstants(code);
+  const std::string amended = AmendActiveLanes(AmendConstants(code));
   const bool is_checked = !options.unchecked();
-  return Amender(with_constants, is_checked, is_checked && for_gpu).Run();
+  return Amender(amended, is_checked, is_checked && for_gpu).Run();
 }
 
 }  // namespace kiln::compile

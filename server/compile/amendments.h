@@ -14,7 +14,7 @@ namespace kiln::compile {
 // - Operators go through the prelude's operators.h in statements with integers of 8 or 16 bits, and
 //   throughout a checked kernel for a GPU, whose signed integers would not wrap.
 // - In any checked kernel, shifts do; and divisions and casts go through checked_operators.h.
-// - The active lanes go through waves.h.
+// - The active lanes are found anew: see active_lanes.h.
 std::string Amend(std::string_view code, const v1::CompileOptions& options, bool for_gpu);
 
 }  // namespace kiln::compile

@@ -313,6 +313,7 @@ def test_vectors_and_matrices(kiln_session):
         "mul(float2x3(m), u)": np.einsum("nij,nj->ni", m[:, :2, :3], u),
         "mul(u, float3x2(m))": np.einsum("ni,nij->nj", u, m[:, :3, :2]),
         "mul(float2x4(m), float4x2(m))": m[:, :2] @ m[:, :, :2],
+        "narrowly_indexed": np.broadcast_to([[0, 0], [0, 5]], (len(m), 2, 2)),
         "float2x2(m) * float2x2(m)": m[:, :2, :2] ** 2,
         "int2x2(float2x2(m) * 2147483648.0)": np.trunc(m[:, :2, :2] * 2**31).clip(
             -(2**31), 2**31 - 1
@@ -322,6 +323,8 @@ def test_vectors_and_matrices(kiln_session):
     setup = f"""
         let m = float4x4({", ".join(f"e{i}s[i]" for i in range(16))});
         let u = m[0].xyz; let v = m[1].xyz; let w = m[2].xyz; let s = m[3].w;
+        float2x2 narrowly_indexed = float2x2(0);
+        narrowly_indexed[uint8_t(i) / uint8_t(64) + uint8_t(1)][i / 64 + 1] = 5;
         float3 sines, cosines;
         sincos(u, sines, cosines);"""
     check_scalars(kiln_session, inputs, cases, setup, lambda a, b: np.isclose(a, b, 2e-5, 2e-5))

@@ -46,6 +46,13 @@ TEST_CASE("a wave is whole again after a branch, a loop, a switch or a call") {
       [noinline] uint count_large(uint x) {
         if (x > 2) return WaveActiveCountBits(true);
         return 0;
+      }
+      uint count_small(uint x) {
+        if (x > 2) return 0;
+        [unroll] for (uint i = 0; i < 3; ++i) {
+          if (i == x) return WaveActiveCountBits(true);
+        }
+        return 0;
       })",
                              R"(
       if (t % 32 == 0) values[0] = 1;
@@ -65,7 +72,7 @@ TEST_CASE("a wave is whole again after a branch, a loop, a switch or a call") {
         case 0: values[6] = WaveActiveCountBits(true); break;
         case 1: values[6] = 1; break;
       }
-      values[7] = count_large(t % 5);
+      values[7] = count_large(t % 5) + 100 * count_small(t % 5);
       GroupMemoryBarrierWithGroupSync();
       values[8] = WaveReadLaneAt(t, 9);
       if (t % 5 == 0) return;
@@ -91,9 +98,22 @@ TEST_CASE("a wave is whole again after a branch, a loop, a switch or a call") {
               lanes([&](uint32_t t) { return t % 2 == self % 2; }), in_loop,
               sum([&](uint32_t t) { return t < self ? t : 0; }),
               self % 3 == 0 ? sum([](uint32_t t) { return t % 3 == 0; }) : self % 3 % 2,
-              sum([&](uint32_t t) { return self % 5 > 2 && t % 5 > 2; }), first + 9,
+              sum([&](uint32_t t) { return self % 5 > 2 ? t % 5 > 2 : 100 * (t % 5 == self % 5); }),
+              first + 9,
               lanes([&](uint32_t t) { return stays && t % 5 != 0 && t % 3 == self % 3; }),
               stays ? first + (first % 5 == 0 ? 1 : 0) : 0});
+  }
+}
+
+TEST_CASE("a barrier may follow the last wave operation, which only some lanes came to") {
+  ON_EVERY_ADAPTER(session);
+  const auto rows = RunLanes(session, 1, "", R"(
+      uint count = 0;
+      if (t % 3 == 0) count = WaveActiveCountBits(true);
+      GroupMemoryBarrierWithGroupSync();
+      values[0] = count;)");
+  for (uint32_t self = 0; self < kWaveTestThreads; ++self) {
+    CHECK(rows[self][0] == SumOverWave(self, [&](uint32_t t) { return self % 3 + t % 3 == 0; }));
   }
 }
 
