@@ -60,7 +60,9 @@ ChannelMemory& MemoryIn(const Mapping& mapping) {
   return *reinterpret_cast<ChannelMemory*>(mapping.data());
 }
 
-uint64_t VerdictWord(uint64_t ticket, bool succeeded) { return (ticket * 2) + (succeeded ? 1 : 0); }
+uint64_t VerdictWord(uint64_t ticket, Channel::Ending ending) {
+  return (ticket * 4) + std::to_underlying(ending);
+}
 
 // A full socket already wakes its reader, and a closed one has none, so failure does not matter.
 void SendPacket(const UniqueFd& socket, std::string_view packet) {
@@ -203,9 +205,15 @@ bool Channel::ReadSocket(absl::FunctionRef<void(Packet)> on_packet) {
 
 Channel::Verdict Channel::VerdictOn(uint64_t ticket) const {
   const uint64_t posted = memory().verdicts[ticket % kVerdicts].load(std::memory_order_acquire);
-  if (posted == VerdictWord(ticket, /*succeeded=*/true)) return Verdict::kSucceeded;
-  return posted < VerdictWord(ticket, /*succeeded=*/false) ? Verdict::kPending
-                                                           : Verdict::kAskTheWorker;
+  if (posted == VerdictWord(ticket, Ending::kSucceeded)) return Verdict::kSucceeded;
+  return posted < VerdictWord(ticket, Ending::kRefused) ? Verdict::kPending
+                                                        : Verdict::kAskTheWorker;
+}
+
+bool Channel::IsOver(uint64_t ticket) const {
+  const uint64_t posted = memory().verdicts[ticket % kVerdicts].load(std::memory_order_acquire);
+  return posted == VerdictWord(ticket, Ending::kOver) ||
+         posted == VerdictWord(ticket, Ending::kSucceeded);
 }
 
 uint64_t Channel::finished() const { return memory().finished.load(); }
@@ -214,8 +222,8 @@ uint64_t Channel::worker_deaths() const { return memory().worker_deaths.load(); 
 
 void Channel::SetFinished(uint64_t id) { memory().finished.store(id, std::memory_order_release); }
 
-void Channel::PostVerdict(uint64_t ticket, bool succeeded) {
-  memory().verdicts[ticket % kVerdicts].store(VerdictWord(ticket, succeeded),
+void Channel::PostVerdict(uint64_t ticket, Ending ending) {
+  memory().verdicts[ticket % kVerdicts].store(VerdictWord(ticket, ending),
                                               std::memory_order_release);
 }
 

@@ -68,6 +68,15 @@ class Channel {
     std::atomic<uint64_t> ticket;
   };
 
+  // How a ticket ended.
+  enum class Ending : uint8_t {
+    // ABORTED refused it, so it counts as lost.
+    kRefused,
+    // It is over, but a wait has more to say.
+    kOver,
+    kSucceeded,
+  };
+
   // What has come over the socket.
   struct Packet {
     // What ChannelAnchor::Notify sent; or with a descriptor, nothing.
@@ -105,6 +114,8 @@ class Channel {
 
   // For the client, on any thread.
   Verdict VerdictOn(uint64_t ticket) const;
+  // Whether the ticket is known to have ended, other than by a refusal.
+  bool IsOver(uint64_t ticket) const;
   uint64_t finished() const;
   // How many workers have died under the session.
   uint64_t worker_deaths() const;
@@ -112,7 +123,7 @@ class Channel {
   // For the worker.
   uint64_t last_taken() const { return last_taken_; }
   void SetFinished(uint64_t id);
-  void PostVerdict(uint64_t ticket, bool succeeded);
+  void PostVerdict(uint64_t ticket, Ending ending);
   std::span<EventSlot> event_slots();
   // Whether the worker has printed text that no reply has taken, for the next worker to know.
   bool holds_text() const;

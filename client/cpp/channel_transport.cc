@@ -73,6 +73,7 @@ class ChannelTransport final : public Transport {
     }
   }
 
+  bool IsOver(uint64_t ticket) const override { return channel_.IsOver(ticket); }
   bool AreAllFinished(uint64_t last) const override { return last <= channel_.finished(); }
 
   uint64_t worker_deaths() const override { return channel_.worker_deaths(); }

@@ -13,6 +13,36 @@
 
 namespace kiln {
 
+absl::StatusOr<v1::Reply> Connection::Call(v1::Request request) {
+  KILN_RETURN_IF_ERROR(link_.CheckNotForked());
+  if (!link_.OwesReleases() && PoolsWithSpare().empty()) return link_.Call(std::move(request));
+  absl::StatusOr<v1::Reply> reply = link_.Call(request);
+  if (!absl::IsResourceExhausted(reply.status())) return reply;
+  DropSpareExports();
+  KILN_RETURN_IF_ERROR(link_.AwaitOwedReleases());
+  return link_.Call(std::move(request));
+}
+
+void Connection::NoteExportPool(std::weak_ptr<ExportPool> pool) {
+  const std::scoped_lock lock(mutex_);
+  export_pools_.insert(std::move(pool));
+}
+
+std::vector<std::shared_ptr<ExportPool>> Connection::PoolsWithSpare() {
+  std::vector<std::shared_ptr<ExportPool>> pools;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(export_pools_, [](const auto& pool) { return pool.expired(); });
+    for (const auto& pool : export_pools_) pools.push_back(pool.lock());
+  }
+  std::erase_if(pools, [](const auto& pool) { return pool == nullptr || !pool->has_spare(); });
+  return pools;
+}
+
+void Connection::DropSpareExports() {
+  for (const std::shared_ptr<ExportPool>& pool : PoolsWithSpare()) pool->DropSpare();
+}
+
 absl::StatusOr<SharedHandle> Connection::CreateBuffer(uint64_t size_bytes, std::string_view label,
                                                       v1::Heap heap) {
   KILN_RETURN_IF_ERROR(CheckText("a label", label));
@@ -204,6 +234,7 @@ void Connection::PassOnPrinted(const absl::Status& outcome) {
     request.set_keep_failures(true);
     link_.Wait(request).IgnoreError();
   }
+  link_.SendWithoutWaiting();
   printed_.PassOn();
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,7 @@
 
 namespace kiln {
 
+class ExportPool;
 class FrameClaim;
 
 // A dispatch with a label, as it was captured, so that a launch need give only what changes.
@@ -72,7 +74,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Mirrors& mirrors() { return mirrors_; }
   ViewFence& view_fence() { return view_fence_; }
 
-  absl::StatusOr<v1::Reply> Call(v1::Request request) { return link_.Call(std::move(request)); }
+  // If the call lacks room that only the client itself holds, that is freed and it is made again.
+  absl::StatusOr<v1::Reply> Call(v1::Request request);
+  void NoteExportPool(std::weak_ptr<ExportPool> pool);
+  void DropSpareExports();
 
   absl::StatusOr<SharedHandle> CreateBuffer(uint64_t size_bytes, std::string_view label,
                                             v1::Heap heap);
@@ -124,6 +129,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                               const Effects& effects);
   // Puts the frames of `ticket` before what the client then does with views of their outputs.
   absl::Status OrderViewsAfter(const Ticket& ticket, const Effects& effects);
+  std::vector<std::shared_ptr<ExportPool>> PoolsWithSpare();
   // The same as Wait, during a capture too.
   absl::StatusOr<v1::WaitResponse> Await(const v1::WaitRequest& request);
 
@@ -137,6 +143,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;
+  std::set<std::weak_ptr<ExportPool>, std::owner_less<>> export_pools_;
 };
 
 // Protocol buffers carry only UTF-8 as text.

@@ -22,6 +22,7 @@ absl::StatusOr<View> ExportPool::Export(const Array& array, const Stream& stream
   const uint64_t size_bytes = array.buffer.size_bytes();
   std::optional<Buffer> copy = TakeSpare(size_bytes);
   if (!copy) {
+    connection.NoteExportPool(weak_from_this());
     KILN_ASSIGN_OR_RETURN(copy, array.buffer.MakeAlike(array.name));
   }
   KILN_ASSIGN_OR_RETURN(
@@ -38,6 +39,17 @@ std::optional<Buffer> ExportPool::TakeSpare(uint64_t size_bytes) {
   const std::scoped_lock lock(mutex_);
   const auto spare = spare_.extract(size_bytes);
   return spare ? std::optional(std::move(spare.mapped())) : std::nullopt;
+}
+
+bool ExportPool::has_spare() const {
+  const std::scoped_lock lock(mutex_);
+  return !spare_.empty();
+}
+
+void ExportPool::DropSpare() {
+  std::multimap<uint64_t, Buffer> dropped;  // Their release may wait, and so follows the lock.
+  const std::scoped_lock lock(mutex_);
+  dropped.swap(spare_);
 }
 
 void ExportPool::GiveBack(const Buffer& buffer) {

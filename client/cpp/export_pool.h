@@ -21,12 +21,14 @@ class ExportPool : public std::enable_shared_from_this<ExportPool> {
  public:
   // Copies `array` after what `stream` already holds, and waits for that.
   absl::StatusOr<View> Export(const Array& array, const Stream& stream);
+  bool has_spare() const;
+  void DropSpare();
 
  private:
   std::optional<Buffer> TakeSpare(uint64_t size_bytes);
   void GiveBack(const Buffer& buffer);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   // By size.
   std::multimap<uint64_t, Buffer> spare_;
 };

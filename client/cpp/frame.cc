@@ -51,6 +51,8 @@ absl::StatusOr<Frame> Frame::Copy() const {
   const auto claim = std::make_shared<const FrameClaim>(copy);
   KILN_RETURN_IF_ERROR(
       connection.Submit(commands, {.stream = drawn_on}, {.claims = {claim}}).status());
+  // A render on another stream must not overtake the copy.
+  KILN_RETURN_IF_ERROR(Frame(claim).Wait().status());
   KILN_RETURN_IF_ERROR(CheckDrawn());
   return Frame(claim);
 }

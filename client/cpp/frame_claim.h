@@ -66,7 +66,8 @@ class FrameClaim {
 
   absl::Status CheckCurrent() const {
     KILN_ASSIGN_OR_RETURN(const Ticket drawing, ticket());
-    if (absl::Status loss = sensor_->connection->link().CheckNotLost(drawing.number());
+    if (absl::Status loss =
+            sensor_->connection->link().lost_tickets().CheckNotAmong(drawing.number());
         !loss.ok()) {
       return InContext("the frame was not finished", loss);
     }

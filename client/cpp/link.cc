@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
-#include <ranges>
 
 #include <absl/debugging/leak_check.h>
 
@@ -144,51 +142,6 @@ absl::StatusOr<Link::SendLock> Link::CatchUp() {
   return sending;
 }
 
-absl::Status Link::CheckNotAborted() {
-  const uint64_t deaths = opened_.transport->worker_deaths();
-  if (deaths == survived_deaths_) return absl::OkStatus();
-  v1::Request request;
-  request.mutable_wait()->set_poll(true);
-  request.mutable_wait()->set_keep_failures(true);
-  KILN_RETURN_IF_ERROR(Call(std::move(request)).status());
-  survived_deaths_ = deaths;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<v1::ResumeSessionResponse> Link::Resume() {
-  const uint64_t deaths = opened_.transport->worker_deaths();
-  v1::Request request;
-  request.mutable_resume_session();
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, Call(std::move(request)));
-  survived_deaths_ = deaths;
-  // The range is given only this once, so sending the lost writes must not take its place.
-  const Unattended unattended;
-  CatchUp().IgnoreError();
-  return reply.resume_session();
-}
-
-void Link::NoteResumed(const v1::ResumeSessionResponse& lost) {
-  if (lost.last_lost_ticket() == 0) return;
-  const uint64_t first = lost.first_lost_ticket();
-  losses_[lost.last_lost_ticket()] = {first, Aborted("a fault lost its work")};
-  writes_.NoteLoss([&](uint64_t ticket) {
-    return ticket < first || opened_.transport->AwaitSuccess(ticket, /*spin=*/false);
-  });
-}
-
-absl::Status Link::CheckNotLost(uint64_t ticket) {
-  const std::scoped_lock lock(mutex_);
-  const auto loss = losses_.lower_bound(ticket);
-  if (loss == losses_.end() || ticket < loss->second.first_ticket) return absl::OkStatus();
-  return InContext(Format("ticket {}", ticket), loss->second.reason);
-}
-
-void Link::NoteSpoiled(uint64_t ticket, const absl::Status& reason) {
-  if (!CheckNotLost(ticket).ok()) return;
-  const std::scoped_lock lock(mutex_);
-  losses_[ticket] = {ticket, reason};
-}
-
 absl::Status Link::Flush() {
   const auto flush = [this](Deadline end) {
     return opened_.transport->Flush(end) && resuming_ == 0;
@@ -217,31 +170,6 @@ absl::Status Link::NoteHeard(uint64_t id, absl::Status status) {
   return status;
 }
 
-bool Link::IsSettled() {
-  const uint64_t last = last_ticket_;
-  if (last == 0) return true;
-  // Another stream's kernel may have printed after the last ticket's verdict.
-  if (has_used_streams_) return false;
-  return opened_.transport->AreAllFinished(last) &&
-         AwaitSuccess(last, /*poll=*/true).value_or(false);
-}
-
-absl::Status Link::Conclude(absl::FunctionRef<absl::Status()> wait) {
-  if (IsSettled()) return absl::OkStatus();
-  std::unique_lock lock(mutex_);
-  const bool heard_last = last_heard_ >= last_ticket_;
-  const uint64_t heard_deaths = heard_deaths_;
-  if (closed_) return absl::OkStatus();
-  lock.unlock();
-  absl::Status status = wait();
-  if (absl::IsAborted(status)) {
-    return heard_deaths == opened_.transport->worker_deaths() ? absl::OkStatus()
-                                                              : CheckNotAborted();
-  }
-  lock.lock();
-  return heard_last && status == ended_ ? absl::OkStatus() : status;
-}
-
 void Link::KeepFailure(const absl::Status& failure) {
   const std::scoped_lock lock(mutex_);
   unheard_.Update(failure);
@@ -262,98 +190,11 @@ void Link::Release(uint64_t handle) {
   SendWithoutWaiting();
 }
 
-void Link::Undo(v1::Request request) {
-  if (!owner_.is_this_one()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    QueueUndos({std::move(request)});
-  }
-  SendWithoutWaiting();
-}
-
 void Link::SendWithoutWaiting() {
+  if (!owner_.is_this_one() || interrupted_sender == this) return;
   const std::unique_lock sending(send_mutex_, std::try_to_lock);
   while (sending && opened_.transport->Flush(Deadline()) && (SendNextUndo() || SendNextRelease())) {
   }
-}
-
-void Link::QueueUndos(std::vector<v1::Request> requests) {
-  if (requests.empty() || !ended_.ok()) return;
-  undos_.append_range(std::views::as_rvalue(requests));
-  is_undoing_ = true;
-}
-
-bool Link::SendNextUndo() {
-  if (!is_undoing_) return false;
-  std::unique_lock lock(mutex_);
-  if (undos_.empty() || !ended_.ok()) return false;
-  v1::Request request = std::move(undos_.back());
-  undos_.pop_back();
-  request.set_id(++last_id_);
-  calls_[request.id()] = {.abandoned = true, .undo = std::make_unique<v1::Request>(request)};
-  lock.unlock();
-  opened_.transport->Send(std::move(request));
-  return true;
-}
-
-absl::Status Link::FinishUndoing() {
-  while (true) {
-    KILN_RETURN_IF_ERROR(CatchUp().status());
-    std::unique_lock lock(mutex_);
-    const auto open = std::ranges::find_if(calls_, [](const auto& entry) {
-      return entry.second.abandoned && (entry.second.makes || entry.second.undo != nullptr);
-    });
-    if (open != calls_.end()) {
-      const uint64_t id = open->first;
-      lock.unlock();
-      KILN_RETURN_IF_ERROR(AwaitArrival(id));
-    } else if (undos_.empty() || !ended_.ok()) {
-      is_undoing_ = false;
-      return absl::OkStatus();
-    }
-  }
-}
-
-void Link::ForgetFinishedWrites() {
-  // Once the worker has resumed the session, it shows the lost writes as finished too.
-  if (!writes_.empty() && resuming_ == 0) {
-    writes_.FinishWhile([this](uint64_t ticket) { return IsKnownFinished(ticket); });
-  }
-  releases_.append_range(writes_.TakeReleases());
-}
-
-bool Link::HasUnfinishedWrites(uint64_t handle) {
-  const std::scoped_lock lock(mutex_);
-  ForgetFinishedWrites();
-  return writes_.LastUse(handle) != 0;
-}
-
-absl::Status Link::AwaitWrites(uint64_t handle) {
-  return AwaitWritesUntilNone([&](const WriteLog& writes) { return writes.LastUse(handle); });
-}
-
-absl::Status Link::AwaitWritesUntilNone(absl::FunctionRef<uint64_t(const WriteLog&)> next_ticket) {
-  v1::WaitRequest request;
-  request.set_keep_failures(true);
-  // A write that another thread's Resume sends again has a new ticket.
-  for (std::unique_lock lock(mutex_); next_ticket(writes_) != 0;) {
-    request.set_ticket(next_ticket(writes_));
-    lock.unlock();
-    KILN_RETURN_IF_ERROR(Wait(request).status());
-    lock.lock();
-    writes_.Finish(request.ticket());
-  }
-  return absl::OkStatus();
-}
-
-bool Link::SendNextLostWrite() {
-  std::unique_lock lock(mutex_);
-  std::optional<v1::Request> write = writes_.RepeatNextLost(last_id_ + 1);
-  if (!write) return false;
-  last_ticket_ = ++last_id_;
-  lock.unlock();
-  opened_.transport->Send(*std::move(write));
-  return true;
 }
 
 bool Link::SendNextRelease() {
@@ -418,24 +259,24 @@ bool Link::HasReply(uint64_t id) {
   return call != calls_.end() && call->second.answer;
 }
 
-void Link::Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome) {
+void Link::Abandon(uint64_t id, std::shared_ptr<v1::Reply> reply) {
   if (!owner_.is_this_one()) return;
   const std::scoped_lock lock(mutex_);
   const auto call = calls_.find(id);
   if (call == calls_.end()) return;
   call->second.abandoned = true;
   if (call->second.makes) is_undoing_ = true;
-  call->second.outcome = std::move(outcome);
+  call->second.copy = std::move(reply);
   if (call->second.answer) Discard(call);
 }
 
 void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
-  const auto& [answer, raises, makes, abandoned, outcome, undo] = call->second;
-  if (outcome != nullptr && answer->reply.has_error()) *outcome = FromProto(answer->reply.error());
+  const auto& [answer, raises, makes, abandoned, copy, undo] = call->second;
+  if (copy != nullptr) *copy = answer->reply;
   // A notice of the front speaks of the worker, and the next worker says the same.
-  if (raises && answer->reply.has_error() && answer->reply.failed_through() == 0 &&
-      answer->reply.error().code() != std::to_underlying(absl::StatusCode::kAborted)) {
-    unheard_.Update(FromProto(answer->reply.error()));
+  if (raises && answer->reply.has_error() && answer->reply.failed_through() == 0) {
+    const absl::Status failure = FromProto(answer->reply.error());
+    if (!IsAboutDeath(failure)) unheard_.Update(failure);
   }
   QueueUndos(RequestsToUndo(answer->reply));
   if (undo != nullptr && IsLostCall(answer->reply)) QueueUndos({*undo});
@@ -443,21 +284,8 @@ void Link::Discard(std::map<uint64_t, OpenCall>::iterator call) {
 }
 
 absl::StatusOr<v1::Reply> Link::Call(v1::Request request, UniqueFd* descriptor) {
-  const auto call = [&](v1::Request asked) -> absl::StatusOr<v1::Reply> {
-    KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(std::move(asked)));
-    return Await(id, descriptor);
-  };
-  KILN_RETURN_IF_ERROR(CheckNotForked());
-  std::unique_lock lock(mutex_);
-  const bool owes_releases = !request.has_wait() && writes_.FirstAwaitedByRelease() != 0;
-  lock.unlock();
-  if (!owes_releases) return call(std::move(request));
-
-  // The worker has yet to hear of some releases, which may make the room that it lacks.
-  absl::StatusOr<v1::Reply> reply = call(request);
-  if (!absl::IsResourceExhausted(reply.status())) return reply;
-  KILN_RETURN_IF_ERROR(AwaitWritesUntilNone(std::mem_fn(&WriteLog::FirstAwaitedByRelease)));
-  return call(std::move(request));
+  KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(std::move(request)));
+  return Await(id, descriptor);
 }
 
 bool Link::ReadOrWait(std::unique_lock<std::mutex>& lock, Deadline deadline) {
@@ -535,8 +363,9 @@ absl::StatusOr<v1::WaitResponse> Link::Wait(const v1::WaitRequest& request) {
   v1::Request call;
   *call.mutable_wait() = request;
   KILN_ASSIGN_OR_RETURN(v1::Reply reply, Call(std::move(call)));
-  // The worker remembers only its latest faults.
-  if (!request.keep_failures()) KILN_RETURN_IF_ERROR(CheckNotLost(request.ticket()));
+  if (!request.keep_failures()) {
+    KILN_RETURN_IF_ERROR(lost_tickets_.CheckNotAmong(request.ticket()));
+  }
   return std::move(*reply.mutable_wait());
 }
 

@@ -16,6 +16,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "base/fork.h"
+#include "client/cpp/lost_tickets.h"
 #include "client/cpp/transport.h"
 #include "client/cpp/write_log.h"
 #include "kiln/v1/device.pb.h"
@@ -24,7 +25,7 @@ namespace kiln {
 
 // Numbers a session's requests, and matches replies to them. It has no thread: whichever caller is
 // waiting reads for all. Thread-safe. In a forked child, every call fails, and nothing touches the
-// parent's session.
+// parent's session. What it does about faults and abandoned calls is in link_recovery.cc.
 class Link {
  public:
   // While one lives, its thread's waits call `check` in place of the client's own.
@@ -76,8 +77,8 @@ class Link {
   // it. If it is interrupted, the call stays open.
   absl::Status AwaitArrival(uint64_t id);
   bool HasReply(uint64_t id);
-  // `outcome` gets the call's status when that arrives.
-  void Abandon(uint64_t id, std::shared_ptr<absl::Status> outcome = nullptr);
+  // The reply goes to `reply` when it arrives.
+  void Abandon(uint64_t id, std::shared_ptr<v1::Reply> reply = nullptr);
   absl::StatusOr<v1::Reply> Call(v1::Request request, UniqueFd* descriptor = nullptr);
 
   // Send one-way submissions, and return their tickets. The second is as SendWrite.
@@ -92,19 +93,20 @@ class Link {
   absl::Status WaitForStream(uint64_t stream);
   // Asks nobody, and so may be false for work that is over.
   bool IsKnownFinished(uint64_t ticket) const {
-    return opened_.transport->AreAllFinished(ticket) ||
-           opened_.transport->AwaitSuccess(ticket, /*spin=*/false);
+    return opened_.transport->AreAllFinished(ticket) || opened_.transport->IsOver(ticket);
   }
   // These two are about the writes that name a handle.
   bool HasUnfinishedWrites(uint64_t handle);
   absl::Status AwaitWrites(uint64_t handle);
+  // These two are about the writes for which Release has put a handle off.
+  bool OwesReleases();
+  absl::Status AwaitOwedReleases();
 
   // ABORTED if the session must be resumed. It asks the worker only after one has died.
   absl::Status CheckNotAborted();
   absl::StatusOr<v1::ResumeSessionResponse> Resume();
-  // What became of work that Resume has reported lost, or that was given to NoteSpoiled.
-  absl::Status CheckNotLost(uint64_t ticket);
-  void NoteSpoiled(uint64_t ticket, const absl::Status& reason);
+  // Resume adds to these.
+  LostTickets& lost_tickets() { return lost_tickets_; }
 
   // Has the next wait or read raise a failure that its own caller could not.
   void KeepFailure(const absl::Status& failure);
@@ -118,6 +120,8 @@ class Link {
   void Release(uint64_t handle);
   // The same for a request as from RequestsToUndo. It is done before the next frame or addition.
   void Undo(v1::Request request);
+  // Sends what those two have put off, if nothing holds it back any more. It never waits.
+  void SendWithoutWaiting();
   void Close();
 
  private:
@@ -128,14 +132,9 @@ class Link {
     // Whether, if it is abandoned, FinishUndoing waits for it.
     bool makes = false;
     bool abandoned = false;
-    std::shared_ptr<absl::Status> outcome;
+    std::shared_ptr<v1::Reply> copy;
     // Its request, if that undoes another.
     std::unique_ptr<v1::Request> undo;
-  };
-
-  struct Loss {
-    uint64_t first_ticket = 0;
-    absl::Status reason;
   };
 
   using SendLock = std::unique_lock<std::timed_mutex>;
@@ -143,7 +142,6 @@ class Link {
   absl::StatusOr<uint64_t> Send(v1::Request request, std::optional<v1::Request> to_log);
   // Gives the right to send, once all that must go before a new request has left.
   absl::StatusOr<SendLock> CatchUp();
-  void SendWithoutWaiting();
   // Returns once nothing is left of what abandoned calls have made, or Undo has named.
   absl::Status FinishUndoing();
   // These four are for the holder of `send_mutex_`. The last three return whether there was one.
@@ -159,6 +157,9 @@ class Link {
   void ForgetFinishedWrites();
   void QueueUndos(std::vector<v1::Request> requests);
   void NoteResumed(const v1::ResumeSessionResponse& lost);
+  // Whether `status` may speak of a worker's death that the session has not got over. The work's
+  // own failure may be ABORTED too, as when it waits for a lost event.
+  bool IsAboutDeath(const absl::Status& status) const;
   // Returns `status`, which the caller of the request `id` is about to hear.
   absl::Status NoteHeard(uint64_t id, absl::Status status);
   // Reads one reply, or waits for the thread that is reading. Returns whether it read one.
@@ -172,6 +173,7 @@ class Link {
   OpenedTransport opened_;
   InterruptCheck check_interrupt_;
   OwningProcess owner_;
+  LostTickets lost_tickets_;
   // Transport::worker_deaths, when the session was last found to be in order.
   std::atomic<uint64_t> survived_deaths_ = 0;
 
@@ -180,7 +182,8 @@ class Link {
   uint64_t last_id_ = 1;  // 1 opened the session.
   std::atomic<uint64_t> last_ticket_ = 0;
   std::atomic<bool> has_used_streams_ = false;
-  // The unanswered request to resume, or 0. Nothing follows it until the lost writes have.
+  // An unanswered request that nothing may follow, or 0: one to resume, which the lost writes
+  // follow first, or the wait for those.
   std::atomic<uint64_t> resuming_ = 0;
 
   std::mutex mutex_;
@@ -198,8 +201,8 @@ class Link {
   // The submission whose Request.report_success is unclaimed, or 0.
   uint64_t reporting_ = 0;
   WriteLog writes_;
-  // By last ticket.
-  std::map<uint64_t, Loss> losses_;
+  // Whether lost writes have been sent since the last request that waits for them.
+  bool is_repeating_ = false;
   // The latest request or ticket whose outcome the client has heard.
   uint64_t last_heard_ = 0;
   // Transport::worker_deaths, when the client last heard ABORTED.

@@ -29,6 +29,7 @@ class PrintedText::Tapped final : public Transport {
   bool AwaitSuccess(uint64_t ticket, bool spin) const override {
     return inner_->AwaitSuccess(ticket, spin);
   }
+  bool IsOver(uint64_t ticket) const override { return inner_->IsOver(ticket); }
   bool AreAllFinished(uint64_t last) const override { return inner_->AreAllFinished(last); }
   uint64_t worker_deaths() const override { return inner_->worker_deaths(); }
   void Close() override { inner_->Close(); }

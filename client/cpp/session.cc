@@ -233,6 +233,8 @@ absl::Status Session::KeepMemory(uint64_t keep_bytes, v1::Heap heap) const {
 }
 
 absl::StatusOr<uint64_t> Session::TrimMemory() const {
+  KILN_RETURN_IF_ERROR(connection_->link().CheckNotForked());
+  connection_->DropSpareExports();
   v1::Request request;
   request.mutable_trim_memory();
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));

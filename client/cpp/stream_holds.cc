@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "client/cpp/transfer.h"
+#include "proto/replies.h"
+#include "proto/undo.h"
 #include "proto/wire_limits.h"
 
 namespace kiln {
@@ -47,10 +49,10 @@ class StreamHolds::Shared {
     v1::Request request;
     request.mutable_wait();
     KILN_ASSIGN_OR_RETURN(const uint64_t id, link.Send(std::move(request)));
-    const auto outcome = std::make_shared<absl::Status>();
-    link.Abandon(id, outcome);
+    const auto reply = std::make_shared<v1::Reply>();
+    link.Abandon(id, reply);
     const std::scoped_lock lock(mutex_);
-    waits_[id] = {outcome, std::exchange(drawn_, {})};
+    waits_[id] = {reply, std::exchange(drawn_, {})};
     return id;
   }
 
@@ -65,7 +67,7 @@ class StreamHolds::Shared {
       const auto wait = waits_.extract(waits_.begin());
       lock.unlock();
       link_->AwaitArrival(wait.key()).IgnoreError();
-      if (!wait.mapped().outcome->ok()) Spoil(wait.mapped().outputs, *wait.mapped().outcome);
+      if (wait.mapped().reply->has_error()) Spoil(wait.mapped().outputs, *wait.mapped().reply);
     }
   }
 
@@ -76,18 +78,18 @@ class StreamHolds::Shared {
 
  private:
   struct Wait {
-    std::shared_ptr<const absl::Status> outcome;
+    std::shared_ptr<const v1::Reply> reply;
     DrawnOutputs outputs;
   };
 
-  void Spoil(const DrawnOutputs& outputs, const absl::Status& failure) {
+  void Spoil(const DrawnOutputs& outputs, const v1::Reply& reply) {
     for (const auto& [buffer, ticket] : outputs) {
       // A worker may die with the wait open, and no work left to lose.
-      if (absl::IsAborted(failure) && link_->CheckNotAborted().ok() &&
-          link_->CheckNotLost(ticket).ok()) {
+      if (IsLostCall(reply) && link_->CheckNotAborted().ok() &&
+          link_->lost_tickets().CheckNotAmong(ticket).ok()) {
         continue;
       }
-      link_->NoteSpoiled(ticket, failure);
+      link_->lost_tickets().Add(ticket, ticket, FromProto(reply.error()));
       while (absl::IsAborted(SetEveryBit(*link_, buffer))) {
       }
     }

@@ -39,6 +39,7 @@ class Transport {
   // What can be seen of a ticket without a request; false where nothing can. Any thread may ask.
   // The first waits for a moment if it may `spin`.
   virtual bool AwaitSuccess(uint64_t /*ticket*/, bool /*spin*/) const { return false; }
+  virtual bool IsOver(uint64_t /*ticket*/) const { return false; }
   virtual bool AreAllFinished(uint64_t /*last_ticket*/) const { return false; }
 
   // Grows when the session's worker dies. Any thread may ask.

@@ -10,7 +10,7 @@ uint64_t StreamOfWrite(const v1::Request& write) {
 }
 
 std::vector<uint64_t> HandlesOfWrite(const v1::Request& write) {
-  std::vector<uint64_t> handles = {StreamOfWrite(write), write.upload().buffer()};
+  std::vector<uint64_t> handles = {write.upload().buffer()};
   for (const v1::Command& command : write.submit().commands()) {
     const auto& rows = command.copy_rows();
     handles.insert(handles.end(),
@@ -74,10 +74,16 @@ void WriteLog::NoteLoss(TicketTest is_finished) {
 
 std::optional<v1::Request> WriteLog::RepeatNextLost(uint64_t ticket) {
   if (lost_.empty()) return std::nullopt;
-  v1::Request write = std::move(lost_.extract(lost_.begin()).mapped());
+  const auto lost = lost_.extract(lost_.begin());
+  v1::Request write = lost.mapped();
   write.set_id(ticket);
+  if (write.has_upload()) {
+    write.mutable_upload()->clear_stream();
+  } else {
+    write.mutable_submit()->clear_stream();
+  }
   Add(write);
-  ForgetUses(write);  // Those of its first ticket.
+  ForgetUses(lost.mapped());
   return write;
 }
 

@@ -33,7 +33,8 @@ class WriteLog {
   // The session was resumed. All writes are lost, but for those that pass the test or come before
   // one that does on their stream.
   void NoteLoss(TicketTest is_finished);
-  // The earliest lost write, which is kept from now on under a new ticket.
+  // The earliest lost write, which is kept from now on under a new ticket. It is for the default
+  // stream, since the waits and events that ordered its own are not repeated.
   std::optional<v1::Request> RepeatNextLost(uint64_t ticket);
 
   // The ticket of the last write that names a handle, or 0.

@@ -195,7 +195,7 @@ bool Session::SendReplies() {
   // This goes first: a client that has heard that its work is done must not then be told, should
   // this process die, that the work was lost.
   PostProgress();
-  for (const auto& [ticket, succeeded] : verdicts_) channel_->PostVerdict(ticket, succeeded);
+  for (const auto& [ticket, ending] : verdicts_) channel_->PostVerdict(ticket, ending);
   verdicts_.clear();
   const bool sent_any = channel_->Flush();
   if (tickets_.has_unsent_resume() && channel_->queued_bytes() == 0) {
@@ -228,7 +228,8 @@ void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
   const absl::Status refusal = absl::IsAborted(outcome.status) ? outcome.status : absl::OkStatus();
   tickets_.Finish(ticket, std::move(outcome));
   if (!is_open()) return;
-  verdicts_.emplace_back(ticket, succeeded);
+  using enum Channel::Ending;
+  verdicts_.emplace_back(ticket, succeeded ? kSucceeded : refusal.ok() ? kOver : kRefused);
   if (to_report_.erase(ticket) == 0) return;
   v1::Reply report;
   report.mutable_wait()->set_done(succeeded);

@@ -125,8 +125,8 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t last_request_id_;
   // Tickets that have asked for Request.report_success.
   std::set<uint64_t> to_report_;
-  // Tickets that were settled in this turn, and whether each plainly succeeded.
-  std::vector<std::pair<uint64_t, bool>> verdicts_;
+  // Tickets that were settled in this turn.
+  std::vector<std::pair<uint64_t, Channel::Ending>> verdicts_;
   uint64_t open_calls_ = 0;
   uint64_t open_call_bytes_ = 0;
 };

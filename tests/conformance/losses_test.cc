@@ -76,6 +76,23 @@ TEST_CASE("a write that had finished is not sent again over later work") {
   CHECK(Ok(buffer.Read<uint32_t>()) == std::vector{2U});
 }
 
+TEST_CASE("lost writes keep the order that an event gave their streams") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  const Blocker blocker(session);
+  const Stream side = Ok(session.CreateStream());
+  const Event written = Ok(session.CreateEvent());
+  const std::vector<uint32_t> words = Counting(700'000, 5);
+  const Buffer buffer = Ok(session.CreateBufferFrom(words));
+  blocker.Start();
+  Ok(buffer.Write(words));
+  Ok(session.RecordEvent(written));
+  Ok(session.WaitEvent(written, {.stream = side}));
+  Ok(buffer.Write(std::array{1U}, {.offset = buffer.size_bytes() - 4, .stream = side}));
+  KillWorker(session);
+  Ok(session.Resume());
+  CHECK(Ok(buffer.Read<uint32_t>(side)).back() == 1);
+}
+
 TEST_CASE("a new object's data is there on every stream, whatever the default one is doing") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const std::vector<uint32_t> words = Counting(GENERATE(4, 100'000), 1);
@@ -115,6 +132,19 @@ TEST_CASE("no stream or graph goes on from an event whose record was lost") {
   CheckFails(Ok(waits.Launch()).Wait(), kAborted, {"'filled'", "lost"});
   Ok(records.Launch());
   Ok(Ok(waits.Launch()).Wait());
+}
+
+TEST_CASE("closing tells of a stream that went on from a lost event") {
+  Session session = Open({"cpu"});
+  const Blocker blocker(session);
+  const Event event = Ok(session.CreateEvent({.label = "filled"}));
+  const Ticket lost = blocker.Start();
+  Ok(session.RecordEvent(event));
+  KillWorker(session);
+  CheckFails(lost.Wait(), kAborted);
+  Ok(session.Resume());
+  Ok(session.WaitEvent(event));
+  CheckFails(session.Close(), kAborted, {"'filled'"});
 }
 
 TEST_CASE("a launch that overran fails, whichever launch of its graph is waited for first") {

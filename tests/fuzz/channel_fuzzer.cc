@@ -72,7 +72,7 @@ class ChannelTrial {
       ABSL_CHECK_LT(std::exchange(last_taken_, id), id);
       ABSL_CHECK_LE(bytes.size(), kMaxMessageBytes + 1024);
       ABSL_CHECK(scribbled_ || bytes == requests_.at(id));
-      worker_->PostVerdict(id, /*succeeded=*/true);
+      worker_->PostVerdict(id, Channel::Ending::kSucceeded);
       worker_->SetFinished(id);
     }
   }

@@ -240,7 +240,8 @@ class Array(abc.ABC):
 
     def _lasting_export(self) -> int:
         """The address of an export that lives as long as this object."""
-        self._exported = self._export(Consumer())
+        # Nothing says which stream will read it.
+        self._exported = self._export(Consumer(_native.Ordering.wait))
         return self._exported[1]
 
     @property
