@@ -110,6 +110,7 @@ absl::StatusOr<Array> Scene::WorldArray(std::string_view name) const {
     KILN_ASSIGN_OR_RETURN(response, std::move(widened));
   }
   if (known != nullptr && known->array.buffer.handle() == response.array().buffer()) {
+    known->array.buffer.ResumeSharing();
     known->checked = checked;
     return known->array;
   }

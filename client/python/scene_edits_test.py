@@ -1,6 +1,7 @@
 """Scenes that go on changing: room that grows, indices that are freed, and Ctrl-C."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -35,6 +36,22 @@ def test_a_new_textured_material_in_each_episode_takes_no_more_memory(kiln_sessi
         used.append(kiln_session.memory().device.used_bytes)
     assert scene.material_parameters.shape[1] == 16
     assert max(used[30:]) <= max(used[:30])
+
+
+def test_a_list_of_indices_keeps_its_materials_until_they_are_released(kiln_session):
+    scene, seen = floor_scene(kiln_session)
+    seen()
+    colors = [(0, 0, 1), (0, 1, 0), (0, 1, 1), (1, 0, 0), (1, 0, 1), (1, 1, 0)]
+    palette = [scene.index_of(kiln_session.material(base_color=color)) for color in colors]
+    released = []
+    for episode in range(30):
+        with kiln_session.material(base_color=(0, 0, 0)) as black:
+            released.append(scene.index_of(black))
+        chosen = palette[episode % 6]
+        scene.materials.write(np.where([[True], [False]], chosen, np.int32(released[-1])))
+        assert seen() == [[255 * part for part in colors[episode % 6]], [0, 0, 0]]
+    assert max(released) < 16
+    assert pickle.loads(pickle.dumps(palette)) == list(range(6))
 
 
 def test_a_buffer_that_is_held_widens_with_its_scene_and_its_slices_and_graphs_raise(session):
@@ -79,6 +96,7 @@ def test_writing_back_a_copy_spares_an_instance_that_was_added_since(session, ot
     copy = scene.colors.numpy()
     lid = scene.add_plane(position=(0, 0, 1), color=(1, 0, 1))
     add_aside(scene, others)
+    assert scene.colors.numpy()[0, lid.index].tolist() == [1, 0, 1]
     copy[:, 0] = 0, 1, 0
     copy[1, lid.index, 0] = 0
     scene.colors.write(session.buffer(copy) if on_device else copy)

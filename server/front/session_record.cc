@@ -1,6 +1,7 @@
 #include "server/front/session_record.h"
 
 #include <algorithm>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -25,7 +26,11 @@ SessionRecord::~SessionRecord() {
   if (objects_.size() < kManyRecords) return;
   // The slabs' memory must be free for others at once.
   for (const uint64_t key : first_keys_) objects_.erase(key);
-  std::thread([objects = std::move(objects_)] {}).detach();
+  try {
+    std::thread([objects = std::move(objects_)] {}).detach();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // No thread is to be had, so they have been freed here.
+  }
 }
 
 void SessionRecord::EndWithProcess(EventLoop& loop, UniqueFd process) {

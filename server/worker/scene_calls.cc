@@ -46,19 +46,27 @@ bool LacksRowCopies(Workspace& workspace, const render::Scene& scene) {
 // Adds a stage that starts the changed columns afresh. `finish` takes the last of that work.
 void RestartColumns(Job& job, render::ChangedColumns& columns,
                     absl::AnyInvocable<absl::Status(const Call&, runtime::CommandList)> finish) {
-  job.Repeat([&columns, finish = std::move(finish)](Job& job) mutable -> absl::StatusOr<bool> {
-    Workspace& workspace = job.call().workspace();
-    runtime::CommandList list(workspace.device());
-    KILN_ASSIGN_OR_RETURN(const bool is_last, columns.RestartSome(workspace.programs(), list));
-    // Frames on any stream may still show what had the columns before.
-    if (!list.commands().empty()) workspace.FollowAllWork(workspace.default_stream());
-    if (is_last) {
-      KILN_RETURN_IF_ERROR(finish(job.call(), std::move(list)));
-    } else {
-      job.Await(workspace.default_stream(), std::move(list));
-    }
-    return is_last;
-  });
+  constexpr size_t kCommandsAtOnce = 256;
+  constexpr uint64_t kBytesAtOnce = 1 << 20;
+  Workspace& workspace = job.call().workspace();
+  job.Repeat(
+      [&columns, &workspace, finish = std::move(finish),
+       list = runtime::CommandList(workspace.device())](Job& job) mutable -> absl::StatusOr<bool> {
+        KILN_ASSIGN_OR_RETURN(const bool is_last, columns.RestartSome(workspace.programs(), list));
+        if (!is_last && list.commands().size() < kCommandsAtOnce &&
+            list.weight_bytes() < kBytesAtOnce) {
+          return false;
+        }
+        // Frames on any stream may still show what had the columns before.
+        if (!list.commands().empty()) workspace.FollowAllWork(workspace.default_stream());
+        auto full = std::exchange(list, runtime::CommandList(workspace.device()));
+        if (is_last) {
+          KILN_RETURN_IF_ERROR(finish(job.call(), std::move(full)));
+        } else {
+          job.Await(workspace.default_stream(), std::move(full));
+        }
+        return is_last;
+      });
 }
 
 // The parts of one call. Until the scene has adopted them, they end with this.

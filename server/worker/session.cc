@@ -21,21 +21,26 @@ constexpr uint64_t kMaxOpenCalls = 1024;
 // A large build takes all cores by itself. With two, a small one need not wait for it.
 constexpr uint64_t kBuildsAtOnce = 2;
 
-// Whether it adds so many things to a scene that parsing it would hold up other sessions.
-bool IsLongAddition(std::string_view request) {
+// For a request that adds so many things to a scene that parsing it would hold up other sessions:
+// the fields that come before its call.
+std::optional<v1::Request> HeadOfLongAddition(std::string_view request) {
   using google::protobuf::internal::WireFormatLite;
   constexpr size_t kLongBytes = 32 << 10;
-  if (request.size() < kLongBytes) return false;
+  constexpr int kLongestHeadBytes = 32;
+  if (request.size() < kLongBytes) return std::nullopt;
   google::protobuf::io::CodedInputStream fields(reinterpret_cast<const uint8_t*>(request.data()),
-                                                request.size());
-  // Only a few numbers come before the call.
+                                                kLongestHeadBytes);
+  size_t head_bytes = 0;
   uint32_t tag = fields.ReadTag();
-  for (int i = 0; i < 3 && WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_VARINT;
-       ++i) {
-    tag = WireFormatLite::SkipField(&fields, tag) ? fields.ReadTag() : 0;
+  while (WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_VARINT &&
+         WireFormatLite::SkipField(&fields, tag)) {
+    head_bytes = fields.CurrentPosition();
+    tag = fields.ReadTag();
   }
   const int call = WireFormatLite::GetTagFieldNumber(tag);
-  return call == v1::Request::kAddInstances || call == v1::Request::kAddLights;
+  if (call != v1::Request::kAddInstances && call != v1::Request::kAddLights) return std::nullopt;
+  v1::Request head;
+  return head.ParseFromString(request.substr(0, head_bytes)) ? std::optional(head) : std::nullopt;
 }
 
 }  // namespace
@@ -142,7 +147,11 @@ void Session::TakeRequest() {
   workspace_->counter().Add(&WorkMeters::requests);
   const FlightBoard::Posting handling = PostHandling();
   const std::string& bytes = (*message)->bytes;
-  if (IsLongAddition(bytes)) return ParseElsewhere(bytes);
+  if (const std::optional<v1::Request> head = HeadOfLongAddition(bytes)) {
+    // Nobody would hear of its loss, unless it counts as unfinished work.
+    if (head->one_way()) alone_ = last_request_id_;
+    return ParseElsewhere(bytes);
+  }
   HandleRequest(request_.ParseFromString(bytes), bytes.size());
 }
 
@@ -159,6 +168,7 @@ void Session::ParseElsewhere(std::string bytes) {
     }
     std::optional<v1::Request> request = result.get();
     if (request) request_ = *std::move(request);
+    alone_ = 0;
     HandleRequest(request.has_value(), size);
     return Chores::Progress::kDone;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -190,6 +191,19 @@ TEST_CASE("a graph that is not launched lets go of the scratch that its scene ha
     return used_bytes;
   };
   CHECK(used_after_growing(true) == used_after_growing(false));
+}
+
+TEST_CASE("scattered instances go and come, and only their places start afresh") {
+  ON_EVERY_ADAPTER(session);
+  const Scene scene = LitScene(session, {.max_instances = 600});
+  const std::vector<Instance> added = Ok(scene.AddAll(std::vector(600, kAside)));
+  const Array scales = Ok(scene.scales());
+  std::vector expected(2 * 600, Vec3{5, 5, 5});
+  Ok(scales.Write(expected));
+  Ok(scene.RemoveAll(added | std::views::stride(2) | std::ranges::to<std::vector>()));
+  Ok(scene.AddAll(std::vector(300, kAside)));
+  std::ranges::fill(expected | std::views::stride(2), Vec3{1, 1, 1});
+  CHECK((Ok(scales.buffer.Read<Vec3>()) == expected));
 }
 
 TEST_CASE("more instances than fit a message come and go, all or none") {

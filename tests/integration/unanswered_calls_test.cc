@@ -102,6 +102,17 @@ TEST_CASE(
         (reply.has_error() ? 0 : kCount));
 }
 
+TEST_CASE("a long one-way addition is done before the next request") {
+  const LocalDaemon daemon = StartOnCpu();
+  RawSession raw(daemon.address());
+  const uint64_t scene =
+      Ok(raw.Call(RequestFrom("create_scene { worlds: 1 }"))).create_scene().scene();
+  v1::Request many = AddSpheres(scene, 5000);
+  many.set_one_way(true);
+  raw.Send(many);
+  CHECK(Ok(raw.Call(AddSpheres(scene, 1))).add_instances().instances(0).index() == 5000);
+}
+
 TEST_CASE("what an interrupted call makes is not drawn, and takes no room") {
   const LocalDaemon daemon = StartOnCpu();
   std::atomic<bool> interrupts = false;

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kiln import _camera, _checks, _instance, _lidar, _light, _material, _native
+from kiln._asset_index import AssetIndex
 from kiln._buffer import Buffer
 from kiln._camera import Camera, CameraOptions
 from kiln._instance import Instance, Placement
@@ -264,16 +265,17 @@ class Scene(Resource[_native.Scene]):
     def index_of(self, asset: Mesh | Material) -> int:
         """The number by which per-world buffers name it.
 
-        That is its own until the next frame, and from then on while you hold it, an instance was
-        added with it, or one of those buffers names it. After that the scene may let go of it.
+        That is its own until the next frame, and from then on while you hold it or this very int,
+        an instance was added with it, or one of those buffers names it. After that the scene may
+        let go of it: a copy of the number, as in an array, holds nothing.
         """
         if isinstance(asset, Mesh):
-            return self._native.index_of_mesh(asset._native)
+            return AssetIndex(self._native.index_of_mesh(asset._native), asset)
         if not isinstance(asset, Material):
             raise _checks.refusal("index_of", "a kiln.Mesh or a kiln.Material", asset)
         index = self._native.index_of_material(asset._native)
         self._note_addition()
-        return index
+        return AssetIndex(index, asset)
 
     @property
     def local_poses(self) -> WorldBuffer:

@@ -11,10 +11,14 @@ from kiln import _native
 from kiln._buffer import Buffer
 from kiln._layout import Layout
 from kiln._sources import Data
-from kiln._work import Stream
+from kiln._work import Stream, Ticket
 
 if TYPE_CHECKING:
     from kiln._session import Session
+
+
+def _is_as_added(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.equal(values.view(np.uint32), _native.AS_ADDED)
 
 
 class WorldBuffer(Buffer):
@@ -39,10 +43,12 @@ class WorldBuffer(Buffer):
         super().__init__(session, array.buffer(), layout, array.name)
         self.fields = MappingProxyType(fields)
         self._may_be_outgrown = False
-        self._may_have_old_copies = False
+        # The columns that an older copy may show as free although they are not; None if unknown.
+        self._taken: NDArray[np.bool_] | None = np.zeros(0, np.bool_)
 
     def _note_addition(self) -> None:
-        self._may_be_outgrown = self._may_have_old_copies = True
+        self._may_be_outgrown = True
+        self._taken = None
 
     def _follow(self, ask_scene: Callable[[], _native.Array]) -> None:
         """Takes on the scene's present buffer, so that this object's holders go on with that."""
@@ -57,12 +63,6 @@ class WorldBuffer(Buffer):
             self._may_be_outgrown = True
             raise
 
-    def numpy(
-        self, *, out: NDArray[Any] | None = None, stream: Stream | None = None
-    ) -> NDArray[Any]:
-        self._may_have_old_copies = False
-        return super().numpy(out=out, stream=stream)
-
     def write(
         self,
         data: Data,
@@ -72,21 +72,33 @@ class WorldBuffer(Buffer):
         indices: Data = None,
         worlds: Data = None,
         stream: Stream | None = None,
-    ) -> None:
-        is_whole = all(choice is None for choice in (offset, mask, indices, worlds))
-        if self._may_have_old_copies and is_whole and isinstance(data, np.ndarray):
-            data = self._with_present_values(data, stream)
-        super().write(data, offset, mask=mask, indices=indices, worlds=worlds, stream=stream)
+    ) -> Ticket | None:
+        if isinstance(data, np.ndarray):
+            data = self._narrowed(data)
+            if all(choice is None for choice in (offset, mask, indices, worlds)):
+                data = self._with_present_values(data, stream)
+        return super().write(data, offset, mask=mask, indices=indices, worlds=worlds, stream=stream)
+
+    def _narrowed(self, data: NDArray[Any]) -> NDArray[Any]:
+        """NumPy makes int64 of whatever it combines with a number from `index_of`."""
+        if self.dtype != np.int32 or data.dtype != np.int64:
+            return data
+        narrow = data.astype(np.int32)
+        return narrow if np.array_equal(narrow, data) else data
 
     def _with_present_values(self, data: NDArray[Any], stream: Stream | None) -> NDArray[Any]:
         """Frames know what "as added" means, but a later read should give the values themselves."""
-        if data.dtype != self.dtype or data.itemsize != np.dtype(np.uint32).itemsize:
+        taken = self._taken
+        if data.dtype != self.dtype or self.dtype == np.uint8:
             return data
-        as_added = data.view(np.uint32) == _native.AS_ADDED
-        if not as_added.any():
+        if (taken is not None and not taken.any()) or not (as_added := _is_as_added(data)).any():
             return data
         self._check_takes(Layout(data.shape, data.dtype), whole=True)
-        return np.where(as_added, super().numpy(stream=stream)[:, : data.shape[1]], data)
+        if taken is not None and not as_added[:, np.flatnonzero(taken[: data.shape[1]])].any():
+            return data
+        present = self.numpy(stream=stream)
+        self._taken = ~_is_as_added(present).swapaxes(0, 1).reshape(self.shape[1], -1).all(axis=1)
+        return np.where(as_added, present[:, : data.shape[1]], data)
 
     def _check_takes(self, data: Layout, *, whole: bool) -> None:
         dtype = self.dtype if data.dtype == np.bool_ and self.dtype == np.uint8 else data.dtype
