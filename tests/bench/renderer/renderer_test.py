@@ -15,7 +15,8 @@ def rows_of(folder, *arguments):
 def test_every_part_is_measured(tmp_path):
     status, rows = rows_of(tmp_path, "--scenes=primitives")
     assert [row["error"] for row in rows] == [None] * 17
-    assert all(row["kiln"] > 0 for row in rows)
+    # The cost of an export is a difference of two times, which noise can make negative.
+    assert all(row["kiln"] > 0 or row["work"].startswith("an export") for row in rows)
     assert len({row["details"]["checksum"] for row in rows[:4]}) == 4
     assert len((tmp_path / "renderer.md").read_text().splitlines()) == 2 + len(rows)
     assert status == 0
