@@ -10,14 +10,16 @@
 #define KILN_AS_SLANG kiln::operators::Mark()
 
 // Slang makes a vector of the scalar in `2 * v`, except in the value of a `static const`.
-#define KILN_WITH_SCALAR(symbol)                                                       \
-  template <typename V, typename kiln::OnlyIf<(kiln::Parts<V>::kCount > 1)>::Type = 0> \
-  __device__ V operator symbol(kiln::ScalarOf<V> x, V y) {                             \
-    return kiln::MapParts<V>([](auto a, auto b) { return a symbol b; }, x, y);         \
-  }                                                                                    \
-  template <typename V, typename kiln::OnlyIf<(kiln::Parts<V>::kCount > 1)>::Type = 0> \
-  __device__ V operator symbol(V x, kiln::ScalarOf<V> y) {                             \
-    return kiln::MapParts<V>([](auto a, auto b) { return a symbol b; }, x, y);         \
+#define KILN_WITH_SCALAR(symbol)                                                                  \
+  template <typename V, typename kiln::OnlyIf<(kiln::Parts<V>::kCount > 1)>::Type = 0>            \
+  __device__ V operator symbol(kiln::ScalarOf<V> x, V y) {                                        \
+    return kiln::MapParts<V>([](kiln::ScalarOf<V> a, kiln::ScalarOf<V> b) { return a symbol b; }, \
+                             x, y);                                                               \
+  }                                                                                               \
+  template <typename V, typename kiln::OnlyIf<(kiln::Parts<V>::kCount > 1)>::Type = 0>            \
+  __device__ V operator symbol(V x, kiln::ScalarOf<V> y) {                                        \
+    return kiln::MapParts<V>([](kiln::ScalarOf<V> a, kiln::ScalarOf<V> b) { return a symbol b; }, \
+                             x, y);                                                               \
   }
 KILN_WITH_SCALAR(+)
 KILN_WITH_SCALAR(-)

@@ -188,7 +188,7 @@ TEST_CASE("nested and computed tables compile for GPUs, and a literal one needs 
                     target));
   };
   CHECK(with("float3(-1, 0.5, 1e-9)").statistics().stack_bytes() == 0);
-  with("normalize(float3(3))");
+  with("2 * normalize(float3(3))");
 }
 
 TEST_CASE("a keyword, and no comment, makes a CUDA kernel's loads bypass the L1 cache") {
