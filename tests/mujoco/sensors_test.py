@@ -91,3 +91,41 @@ def test_the_first_camera_with_color_says_what_color_lacks(kiln_session, add):
     with pytest.warns(kiln.KilnWarning, match="reflections of materials: 'm'"):
         add(renderer)
     renderer.scene.add_camera(8, 8)
+
+
+@pytest.mark.parametrize("take", [dict.pop, dict.get])
+def test_a_camera_that_was_released_is_dropped(kiln_session, model, take):
+    renderer = renderer_of(kiln_session, model)
+    released = take(renderer.cameras, "flat")
+    released.release()
+    model.cam_fovy /= 2
+    renderer.update(data_of(model), {"cam_fovy": model.cam_fovy})
+    assert list(renderer.render()) == ["bench", "lens", "fish"]
+    assert (draw(renderer)["depth"] == draw(renderer_of(kiln_session, model))["depth"]).all()
+
+    renderer.release()
+    with pytest.raises(kiln.Error, match="has been released"):
+        renderer.render()
+
+
+def test_each_camera_has_noise_of_its_own(kiln_session):
+    model = model_of("""
+      <worldbody>
+        <camera name="left" pos="0 0 2"/><camera name="right" pos="0 0 2"/>
+        <geom type="plane" size="0 0 1"/>
+      </worldbody>""")
+
+    def errors(seed, names, **own):
+        noise = kiln.RangeNoise(stddev=0.1, seed=seed)
+        renderer = Renderer(kiln_session, model, outputs="depth", noise=noise)
+        for name in names:
+            renderer.add_camera(name, (WIDTH, HEIGHT), **own)
+        return [frame["depth"].numpy().ravel() - 2 for frame in renderer.render().values()]
+
+    left, right = errors(1, ["left", "right"])
+    others = [each for seed in (0, 2) for each in errors(seed, ["left", "right"])]
+    assert np.abs(np.corrcoef([left, right, *others]) - np.eye(6)).max() < 0.1
+    assert np.array_equal(errors(1, [1, 0]), [right, left])
+    assert np.array_equal(*errors(1, [0, 1], noise=kiln.RangeNoise(stddev=0.1, seed=1)))
+    with pytest.raises(kiln.InvalidArgumentError, match=r"seed takes .* not -1"):
+        errors(-1, [0])

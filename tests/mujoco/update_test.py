@@ -15,6 +15,8 @@ from kiln.mujoco import Renderer
 from tests.mujoco.models import (
     ASLANT,
     FLEXES,
+    HEIGHT,
+    WIDTH,
     WORKSHOP,
     assert_as_cast,
     colors_of,
@@ -195,9 +197,50 @@ def test_only_what_the_scene_uses_must_have_been_placed(kiln_session, model):
     mujoco.mj_kinematics(model, data)
     renderer = Renderer(kiln_session, model)
     renderer.update(data)
+    renderer.update(data_of(model))
     renderer.scene.add_camera(8, 8)
     with pytest.raises(kiln.InvalidArgumentError, match="light_xdir is zero"):
         renderer.update(data)
+
+
+@pytest.mark.parametrize(
+    ("use", "needed"),
+    [
+        (lambda renderer: renderer.scene.add_camera(8, 8), "lights"),
+        (lambda renderer: renderer.add_camera(0, (8, 8), outputs="depth"), "cameras"),
+        (lambda renderer: renderer.camera_body(0), "cameras"),
+    ],
+)
+def test_what_was_not_placed_cannot_come_into_use(kiln_session, model, tensors_place, use, needed):
+    states = [data_of(model), mujoco.MjData(model)]
+    mujoco.mj_kinematics(model, states[1])
+    tensors = {name: torch.from_numpy(each) for name, each in arrays_of(states, *OF_POSES).items()}
+    renderer = renderer_of(kiln_session, model, worlds=2, cameras={})
+    renderer.update(tensors)
+    with pytest.raises(kiln.InvalidArgumentError, match=f"{needed}, .* world 1 .* mj_forward"):
+        use(renderer)
+    renderer.update(tensors)
+
+    renderer.update(states[0], indices=[1])
+    use(renderer)
+    renderer.add_camera("bench", (WIDTH, HEIGHT))
+    assert (draw(renderer)["color"] == draw(renderer_of(kiln_session, model))["color"]).all()
+
+
+def test_an_update_that_is_interrupted_is_undone(kiln_session, model, monkeypatch):
+    renderer = renderer_of(kiln_session, model)
+    before = draw(renderer)["color"]
+
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(kiln.Session, "dispatch", interrupt)
+    changes = {name: getattr(model, name) / 2 for name in ("cam_fovy", "light_diffuse")}
+    with pytest.raises(KeyboardInterrupt):
+        renderer.update(data_of(model), changes)
+    # The camera's own render, unlike the renderer's, puts nothing right first.
+    assert share_apart(renderer.cameras["bench"].render()["color"].numpy(), before.astype(int)) == 0
 
 
 def test_the_scene_has_the_room_that_was_asked_for(kiln_session, model):

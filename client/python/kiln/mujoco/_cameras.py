@@ -1,14 +1,18 @@
 """A model's cameras."""
 
+from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from kiln import _checks
 from kiln._camera import Camera, CameraOptions, Lens
 from kiln._errors import InvalidArgumentError
 from kiln._scene import Scene
+from kiln._sensor import RangeNoise
 from kiln.mujoco import _bodies
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
@@ -22,7 +26,6 @@ _COEFFICIENTS = {"radial_tangential": 8, "fisheye": 4}
 
 
 class _Added(NamedTuple):
-    camera: Camera
     id: int
     size: tuple[int, int]
     lens: Lens
@@ -59,13 +62,23 @@ def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.
     return pixels + np.pad(np.subtract(size, 1) / 2, (2, 0))
 
 
+def own_noise(shared: RangeNoise, camera: int) -> RangeNoise:
+    """With a seed for this camera alone, so that neither cameras nor nearby seeds draw alike."""
+    _checks.instance("noise", shared, RangeNoise)
+    if shared.seed is None:
+        return shared
+    seed = _checks.integer("seed", shared.seed, _checks.UINT64)
+    (own,) = np.random.SeedSequence(seed, spawn_key=(camera,)).generate_state(1, np.uint64)
+    return replace(shared, seed=int(own))
+
+
 class Cameras:
     """Adds a model's cameras to a scene, and gives them each world's lens."""
 
     def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
         self._model = model
         self._scene = scene
-        self._added: list[_Added] = []
+        self._added: WeakKeyDictionary[Camera, _Added] = WeakKeyDictionary()
 
     def add(
         self, batch: Batch, camera: int, size: tuple[int, int], options: CameraOptions
@@ -91,22 +104,26 @@ class Cameras:
             chosen["distortion"] = batch.on_host("cam_distortion")[0, camera, : _COEFFICIENTS[lens]]
 
         made = self._scene.add_camera(*size, **chosen)
-        added = _Added(made, camera, size, lens, follows_view, follows_distortion)
+        added = _Added(camera, size, lens, follows_view, follows_distortion)
         if any(len(batch.on_host(name)) > 1 for name in FIELDS):
-            self._write(added, batch, None)
+            self._write(made, added, batch, None)
             made.mounts._settle(None)
-        self._added.append(added)
+        self._added[made] = added
         return made
 
     def differs(self, before: Batch, after: Batch) -> bool:
         return before.differs(after, FIELDS)
 
     def show(self, batch: Batch, worlds: Chosen) -> None:
-        for added in self._added:
-            self._write(added, batch, None if worlds.is_all else worlds.flags)
+        for camera, added in list(self._added.items()):
+            if camera._held is None:
+                del self._added[camera]
+            else:
+                self._write(camera, added, batch, None if worlds.is_all else worlds.flags)
 
-    def _write(self, added: _Added, batch: Batch, mask: NDArray[np.bool_] | None) -> None:
-        camera = added.camera
+    def _write(
+        self, camera: Camera, added: _Added, batch: Batch, mask: NDArray[np.bool_] | None
+    ) -> None:
         distortion = batch.on_host("cam_distortion")[:, added.id]
         rows = []
         if added.follows_view:

@@ -43,7 +43,7 @@ class Looks:
             for part in self._stale:
                 part.show(changed, worlds)
             yield changed
-        except Exception:
+        except BaseException:
             # After a fault this fails too, and is left to `resume`.
             with contextlib.suppress(Error):
                 self.restore()

@@ -41,6 +41,7 @@ class Renderer:
     Its cameras have the renderer's look, and `ignore_body` leaves out a whole MuJoCo body.
     """
     cameras: dict[Name, Camera]
+    """What `render` draws. One that has been released is dropped."""
 
     @takes(CameraOptions)
     def __init__(
@@ -74,7 +75,8 @@ class Renderer:
             **options: for all cameras, as for `Scene.add_camera`: such as `outputs`, `shadows`,
                 `supersampling` and `noise`. But as in MuJoCo Warp, by default `encoding` is
                 "linear", `cull_backfaces` is true, `shadows` and `mipmaps` are false, and `near`
-                and `far` are the model's.
+                and `far` are the model's. Each camera's noise has a seed of its own, which follows
+                from this one and the camera's id.
         """
         _checks.instance("session", session, Session)
         if not isinstance(model, mujoco.MjModel):
@@ -96,7 +98,7 @@ class Renderer:
             max_lights=max_lights,
             label="kiln.mujoco",
         )
-        self.scene = scene = ModelScene(empty, model, options)
+        self.scene = self._scene = scene = ModelScene(empty, model, options)
         self._all_worlds = Chosen(session, scene.worlds)
         batch = Batch(session, model, _MODEL_FIELDS)
         self._cameras = _cameras.Cameras(model, scene)
@@ -124,23 +126,34 @@ class Renderer:
     ) -> Camera:
         """Adds one of the model's cameras to `cameras`, with options of its own."""
         camera = self._id_of(mujoco.mjtObj.mjOBJ_CAMERA, "camera", name, self._model.ncam)
+        self._drop_released_cameras()
         if name in self.cameras:
             raise InvalidArgumentError(f"the renderer already draws the camera {name!r}")
         if not isinstance(size, Sequence) or len(size) != 2:  # noqa: PLR2004
             raise _checks.refusal(f"the camera {name!r}", "a width and a height", size)
         width, height = (_checks.integer(f"a side of the camera {name!r}", s, _SIDES) for s in size)
         chosen = self._options | options
+        if "noise" not in options and (shared := chosen.get("noise")) is not None:
+            chosen["noise"] = _cameras.own_noise(shared, camera)
         self.cameras[name] = self._cameras.add(self._looks.batch, camera, (width, height), chosen)
         return self.cameras[name]
+
+    def _drop_released_cameras(self) -> None:
+        if self.scene._held is None:  # A released renderer must raise, and not draw nothing.
+            return
+        for name in [name for name, camera in self.cameras.items() if camera._held is None]:
+            del self.cameras[name]
 
     def geom_body(self, name: Name) -> int:
         """The body of `scene` that has a geom's pose, whether or not the geom is drawn."""
         return self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
 
     def camera_body(self, name: Name) -> int:
-        """The same for a camera."""
+        """The same for a camera. From now on, data must have placed the cameras."""
         camera = self._id_of(mujoco.mjtObj.mjOBJ_CAMERA, "camera", name, self._model.ncam)
-        return _bodies.of_camera(self._model, camera)
+        body = _bodies.of_camera(self._model, camera)
+        self._scene._use(body)
+        return body
 
     def _id_of(self, kind: mujoco.mjtObj, noun: str, name: Name, count: int) -> int:
         if isinstance(name, str):
@@ -204,6 +217,7 @@ class Renderer:
     ) -> dict[Name, Frame]:
         """Draws each camera, in all worlds or some, as `Session.render` does."""
         self._looks.restore()
+        self._drop_released_cameras()
         frames = self._session.render(
             self.cameras.values(), mask=mask, indices=indices, worlds=worlds
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from kiln import _errors
 from kiln._camera import Camera, CameraOptions
+from kiln._errors import InvalidArgumentError
 from kiln._keywords import takes
 from kiln._lidar import Lidar, LidarOptions
 from kiln._scene import Scene
@@ -37,6 +38,7 @@ class ModelScene(Scene):
         } | {name: value for name, value in options.items() if name in _OF_THE_LOOK}
         self._carriers = _bodies.carriers(model)
         self._camera_bodies = range(_bodies.of_camera(model, 0), _bodies.of_light(model, 0))
+        self._light_bodies = range(_bodies.of_light(model, 0), _bodies.count(model))
         # What the first camera that draws colour warns of.
         self._color_omissions: list[str] = []
         # Whether the data must have placed the model's cameras, and its lights.
@@ -48,9 +50,9 @@ class ModelScene(Scene):
         """As `Scene.add_camera`, but the defaults are those of the renderer's own cameras."""
         chosen = cast("CameraOptions", self._look | options | self._ignoring(options))
         camera = super().add_camera(width, height, **chosen)
-        self._uses_cameras |= options.get("body") in self._camera_bodies
-        if "color" in camera.outputs:
-            self._uses_lights = True
+        has_color = "color" in camera.outputs
+        self._use(options.get("body"), lights=has_color)
+        if has_color:
             _errors.warn(self._color_omissions)
             self._color_omissions = []
         return camera
@@ -59,8 +61,29 @@ class ModelScene(Scene):
     def add_lidar(self, **options: Unpack[LidarOptions]) -> Lidar:
         """As `Scene.add_lidar`."""
         lidar = super().add_lidar(**cast("LidarOptions", options | self._ignoring(options)))
-        self._uses_cameras |= options.get("body") in self._camera_bodies
+        self._use(options.get("body"))
         return lidar
+
+    def _use(self, body: int | None, *, lights: bool = False) -> None:
+        """Notes what data must place from now on. Raises if the data so far has not."""
+        cameras = body in self._camera_bodies
+        lights |= body in self._light_bodies
+        if cameras and not self._uses_cameras:
+            self._check_placed("cameras", self._camera_bodies)
+        if lights and not self._uses_lights:
+            self._check_placed("lights", self._light_bodies)
+        self._uses_cameras |= cameras
+        self._uses_lights |= lights
+
+    def _check_placed(self, noun: str, bodies: range) -> None:
+        """poses.slang gives a quaternion of zero to what the data did not place."""
+        quats = self.poses.numpy()[:, bodies, 3:]
+        if (unplaced := ~quats.any(axis=2)).any():
+            raise InvalidArgumentError(
+                f"this needs the model's {noun}, which the last data for world "
+                f"{np.argwhere(unplaced)[0, 0]} had not placed: call mj_forward, or its like, and "
+                "update first"
+            )
 
     def _ignoring(self, options: CameraOptions | LidarOptions) -> dict[str, Any]:
         """The `ignore_bodies` that `ignore_body` stands for. The scene refuses wrong values."""
