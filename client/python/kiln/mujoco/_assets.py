@@ -1,5 +1,6 @@
 """The contents of a model's meshes, height fields and textures, as values that never change."""
 
+import ctypes
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,10 @@ FIELDS = (
     "hfield_data",
     "tex_data",
 )
+
+# NumPy has no comparison that makes no array and stops at the first difference.
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,23 +85,31 @@ def changed(before: Sequence[Assets], given: Sequence[Arrays | None]) -> tuple[A
     A world that is given None stays as it is.
     """
     versions: _Versions = {}
+    compared: dict[tuple[object, ...], Asset] = {}
+
+    def follow(asset: Asset, arrays: Arrays) -> Asset:
+        """Worlds that differ in one asset share the others, each of which is compared once."""
+        key = (asset, *(id(arrays.get(name)) for name in asset.spans))
+        if key not in compared:
+            compared[key] = asset.changed(arrays, versions)
+        return compared[key]
+
     results: dict[tuple[int, int], Assets] = {}
     after = []
     for world in range(max(len(before), len(given))):
         old, arrays = before[world % len(before)], given[world % len(given)]
         if (key := (id(old), id(arrays))) not in results:
-            new = Assets(*(tuple(a.changed(arrays or {}, versions) for a in kind) for kind in old))
+            new = (
+                Assets(*(tuple(follow(a, arrays) for a in kind) for kind in old)) if arrays else old
+            )
             results[key] = old if new == old else new
         after.append(results[key])
     return tuple(after[:1] if len(set(results.values())) == 1 else after)
 
 
 def _same_bytes(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    """Eight at a time, which for textures is several times as fast as NumPy's own comparison."""
-    a, b = a.reshape(-1).view(np.uint8), b.reshape(-1).view(np.uint8)
-    end = a.size - a.size % 8
-    words = a[:end].view(np.uint64), b[:end].view(np.uint64)
-    return a[end:].tobytes() == b[end:].tobytes() and not np.count_nonzero(words[0] != words[1])
+    a, b = np.ascontiguousarray(a), np.ascontiguousarray(b)
+    return a.nbytes == b.nbytes and not _memcmp(a.ctypes.data, b.ctypes.data, a.nbytes)
 
 
 def _span(start: int, count: int) -> slice:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import mujoco
 import numpy as np
@@ -20,6 +20,7 @@ from kiln.mujoco._assets import Arrays, Assets
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._device import Kernels, Staging
 from kiln.mujoco._fields import Field, Holder
+from kiln.mujoco._readback import Readback
 
 # These size what the renderer has made, or cannot differ between a camera's worlds.
 _FIXED = (
@@ -58,6 +59,15 @@ class _Value:
         return self._buffer
 
 
+class _Given(NamedTuple):
+    """A model's arrays, as `[worlds or 1, ...]`."""
+
+    on_host: dict[str, NDArray[Any]]
+    on_device: dict[str, Buffer]
+    versions: dict[str, int]
+    """Of those on the host that were read back."""
+
+
 class Batch:
     """The fields that are in force. The caller's arrays may change afterwards."""
 
@@ -70,11 +80,14 @@ class Batch:
         """`names` are those that may vary, besides the assets' contents."""
         self._session = session
         self._kernels = Kernels(session)
+        self._readback = Readback(session, self._kernels)
         found = _fields.find(model, [*names, *_assets.FIELDS, *_FIXED])
         self._first = {name: _narrowed_copy(array) for name, array in found.items()}
         self.first = SimpleNamespace(**{identifier(n): a for n, a in self._first.items()})
         self.assets = (Assets.of(model, self._first),)
         self._values = {name: _Value(self._first[name][None]) for name in names}
+        # The readback's version of a field that each world has, or that all have. 0 is for none.
+        self._versions: dict[str, int | NDArray[np.int64]] = {}
 
     def on_host(self, name: str) -> NDArray[Any]:
         """`[worlds or 1, ...]`, of a field that decides what the scene holds."""
@@ -98,9 +111,17 @@ class Batch:
         self._check_holder(model)
         is_list = isinstance(model, list | tuple)
         names = [name for name in self._first if not (is_list and name in _assets.FIELDS)]
-        on_host, on_device = self._read(_fields.find(model, names), worlds)
+        found = _fields.find(model, names)
+        on_host, on_device, versions = self._read(found, worlds, self._readback)
+        for name, version in versions.items():
+            if self._has_version(name, version, worlds):
+                del on_host[name]
 
         result = copy.copy(self)
+        result._versions = self._versions | {
+            name: self._versions_after(name, versions.get(name, 0), worlds)
+            for name in (*on_host, *on_device, *(_assets.FIELDS if is_list else ()))
+        }
         result._values = dict(self._values)
         for name, array in on_host.items():
             if name not in _assets.FIELDS:
@@ -119,6 +140,18 @@ class Batch:
                 result.assets = assets
         return result
 
+    def _has_version(self, name: str, version: int, worlds: Chosen) -> bool:
+        held = self._versions.get(name, 0)
+        if isinstance(held, int):
+            return held == version
+        return bool((held[worlds.flags] == version).all())
+
+    def _versions_after(self, name: str, version: int, worlds: Chosen) -> int | NDArray[np.int64]:
+        held = self._versions.get(name, 0)
+        if worlds.is_all or (isinstance(held, int) and held == version):
+            return version
+        return np.where(worlds.flags, version, held)
+
     def _check_holder(self, model: Holder) -> None:
         if isinstance(model, Mapping):
             if unknown := [name for name in model if name not in self._first]:
@@ -129,13 +162,11 @@ class Batch:
         elif not any(_fields.has(model, name) for name in self._first):
             raise _checks.refusal("model", "a model, a list of them, or arrays by name", model)
 
-    def _read(
-        self, arrays: Mapping[str, Data], worlds: Chosen
-    ) -> tuple[dict[str, NDArray[Any]], dict[str, Buffer]]:
+    def _read(self, arrays: Mapping[str, Data], worlds: Chosen, readback: Readback) -> _Given:
         """Only a GPU's arrays that have a row for each world, and that only kernels read, stay."""
         on_host: dict[str, NDArray[Any]] = {}
         layouts: dict[str, Layout] = {}
-        fetched: dict[str, Source] = {}
+        leaving: dict[str, GpuTensor] = {}
         staying: dict[str, Source] = {}
         for name, array in arrays.items():
             first = self._first[name]
@@ -147,12 +178,15 @@ class Batch:
             if not isinstance(source, GpuTensor):
                 on_host[name] = _converted(name, source, layout)
             elif name in _ON_HOST or layout.rows == 1:
-                fetched[name] = source
+                leaving[name] = source
             else:
                 staying[name] = source
-        if fetched:
-            on_host |= self._staged(fetched, layouts).download()
-        return on_host, self._staged(staying, layouts).parts if staying else {}
+        fetched = readback.fetch(leaving, layouts) if leaving else {}
+        return _Given(
+            on_host | {name: each.array for name, each in fetched.items()},
+            self._staged(staying, layouts).parts if staying else {},
+            {name: each.version for name, each in fetched.items()},
+        )
 
     def _staged(self, sources: Mapping[str, Source], layouts: Mapping[str, Layout]) -> Staging:
         staging = Staging(self._session, sources, layouts)
@@ -161,16 +195,19 @@ class Batch:
 
     def _contents_of_list(self, models: Sequence[Holder], worlds: Chosen) -> list[Arrays | None]:
         """The assets' arrays are too large to stack, and a list often repeats its models."""
-        read = {
-            identity: _contents_in(self._read(_fields.find(model, _assets.FIELDS), worlds)[0])[0]
-            for identity, model in {id(model): model for model in models}.items()
-        }
+        read: dict[int, Arrays | None] = {}
+        for identity, model in {id(model): model for model in models}.items():
+            readback = Readback(self._session, self._kernels)  # A shared one would overwrite them.
+            given = self._read(_fields.find(model, _assets.FIELDS), worlds, readback)
+            read[identity] = _contents_in(given.on_host)[0]
         return [read[id(model)] for model in models]
 
     def _check(self, name: str, array: NDArray[Any], worlds: Chosen) -> None:
         # The first model's values pass, since what is not drawn may have any.
         first = self._first[name]
         faulty = array != first
+        if not np.count_nonzero(faulty):
+            return
         if name in _FIXED:
             problem = "cannot vary: make a new Renderer"
         elif name.endswith("rgba"):
@@ -224,4 +261,6 @@ def _contents_in(arrays: Arrays) -> list[Arrays | None]:
     """The assets' arrays among some `[worlds or 1, ...]`: for each world, or once for all."""
     contents = {name: arrays[name] for name in _assets.FIELDS if name in arrays}
     rows = max(map(len, contents.values()), default=1)
-    return [{name: each[row % len(each)] for name, each in contents.items()} for row in range(rows)]
+    shared = {name: each[0] for name, each in contents.items() if len(each) == 1}
+    apart = {name: each for name, each in contents.items() if len(each) > 1}
+    return [shared | {name: each[row] for name, each in apart.items()} for row in range(rows)]

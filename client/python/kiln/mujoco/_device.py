@@ -87,7 +87,3 @@ class Staging:
         """Only this half of `load` can be lost in a fault after it has returned."""
         if self._host_bytes.size:
             self._buffer._write(self._host_bytes, 0, None)
-
-    def download(self) -> dict[str, NDArray[Any]]:
-        whole = self._buffer.numpy()
-        return {name: self._part_of(whole, name) for name in self._spans}
