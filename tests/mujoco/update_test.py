@@ -114,17 +114,39 @@ def test_lights_are_placed_for_a_simulator_that_does_not(kiln_session, mode):
     assert moved.tolist() == [False, not mode.startswith("track")]
 
 
-def test_a_field_of_view_of_ones_own_wins_over_any_models(kiln_session, model):
+def test_a_field_of_view_of_ones_own_wins_over_the_models(kiln_session, model):
     renderer = renderer_of(kiln_session, model, cameras={0: (40, 20)}, fov_y_degrees=90)
     renderer.update(data_of(model), model)
     assert renderer.render()[0].intrinsics.numpy()[0] == pytest.approx([10, 10, 19.5, 9.5])
 
 
-def test_ids_out_of_range_name_nothing(kiln_session, model):
+@pytest.mark.parametrize(
+    ("field", "option", "value"),
+    [
+        ("cam_fovy", "fov_y_degrees", 90),
+        ("cam_intrinsic", "intrinsics", (10, 10, 20, 10)),
+        ("cam_distortion", "distortion", (0.1, 0, 0, 0)),
+        ("cam_distortion", "lens", "pinhole"),
+    ],
+)
+def test_a_change_that_an_option_would_hide_is_refused(kiln_session, model, field, option, value):
+    renderer = Renderer(kiln_session, model, worlds=2, cameras={1: (40, 20)}, **{option: value})
+    values = np.stack([getattr(model, field)] * 2)
+    values[1, 0] += 0.01  # Of another camera.
+    renderer.update(data_of(model), {field: values})
+    values[1, 1] += 0.01
+    with pytest.raises(kiln.InvalidArgumentError, match=rf"{field}\[1\] .* given {option}="):
+        renderer.update(data_of(model), {field: values})
+    renderer.update(data_of(model), model)
+
+
+@pytest.mark.parametrize("tensors_place", ["gpu"], indirect=True)
+@pytest.mark.usefixtures("tensors_place")
+def test_ids_out_of_range_on_a_gpu_name_nothing(kiln_session, model):
     renderer = renderer_of(kiln_session, model, worlds=2)
     for field in ("geom_matid", "mat_texid"):
         ids = np.multiply.outer([-1, 1_000_000], np.ones_like(getattr(model, field)))
-        renderer.update(data_of(model), {field: ids})
+        renderer.update(data_of(model), {field: torch.from_numpy(ids.astype(np.int32))})
         nothing, out_of_range = colors_of(renderer)
         assert (nothing == out_of_range).all()
 
@@ -136,7 +158,8 @@ def test_ids_out_of_range_name_nothing(kiln_session, model):
 def test_a_mask_leaves_the_other_worlds(kiln_session, model, chosen):
     renderer = renderer_of(kiln_session, model, worlds=3)
     before = colors_of(renderer)
-    changes = {name: getattr(model, name) / 2 for name in ("mat_rgba", "light_diffuse", "cam_fovy")}
+    changes = {name: getattr(model, name) / 2 for name in ("light_diffuse", "cam_fovy")}
+    changes["mat_rgba"] = model.mat_rgba * (0.5, 0.5, 0.5, 1)
     renderer.update(data_of(model, 1), changes, **chosen)
     after = colors_of(renderer)
     assert [share_apart(a, b) > 0.001 for a, b in zip(before, after, strict=True)] == [0, 1, 0]
@@ -158,6 +181,19 @@ def test_a_list_may_hold_only_the_chosen_worlds(kiln_session, model):
     assert (found == expected).all()
     with pytest.raises(kiln.InvalidArgumentError, match="either order"):
         renderer.update(states, worlds=[2, 1, 0])
+
+
+def test_arrays_follow_the_worlds_whatever_the_order_of_the_indices(kiln_session, model):
+    states = [data_of(model, angle) for angle in ANGLES]
+    changes = {
+        name: np.multiply.outer([0.6, 0.8, 1], getattr(model, name))
+        for name in ("cam_fovy", "geom_size")
+    }
+    shuffled, plain = (renderer_of(kiln_session, model, worlds=3) for _ in range(2))
+    shuffled.update(arrays_of(states, *OF_POSES), changes, indices=[2, 0, 1])
+    plain.update(states, changes)
+    shuffled.render(indices=[1, 2, 0])
+    assert (colors_of(shuffled) == colors_of(plain)).all()
 
 
 @pytest.mark.parametrize(
@@ -279,7 +315,19 @@ def test_bad_options_are_named(kiln_session, model, options, said):
 def test_bad_updates_are_named(kiln_session, model):
     renderer, data = Renderer(kiln_session, model, worlds=3), data_of(model)
     for arguments, said in [
-        (([data] * 2,), r"geom_xpos has the shape \(2, 8, 3\), .* need \(3, 8, 3\)"),
+        (([data] * 2,), "the data list has 2 entries and needs 3"),
+        ((data, [model] * 2), "the model list has 2 entries and needs 3"),
+        ((arrays_of([data] * 2, *OF_POSES),), r"the shape \(2, 8, 3\), .* need \(3, 8, 3\)"),
+        (
+            (arrays_of([data], *OF_POSES) | {"geom_rgba": 0},),
+            r"\['geom_rgba'\], .* second argument",
+        ),
+        (
+            (data, {"geom_pos": model.geom_pos}),
+            "^to change .*geom_pos.* the model and call mj_forward",
+        ),
+        ((data, {"light_pos": model.light_pos}), "light_pos.* mj_forward"),
+        (([data] * 3, {"light_dir": model.light_dir}), "light_dir.* mj_forward"),
         ((data_of(model_of("")),), r"geom_xpos has the shape \(0, 3\)"),
         ((model,), "MjModel has no geom_xpos"),
         ((data, {"geom_rgba": np.full((8, 4), 255)}), r"geom_rgba\[0\] holds 255 .* 0 to 1"),

@@ -15,11 +15,12 @@ from kiln._errors import InvalidArgumentError
 from kiln._layout import Layout
 from kiln._session import Session
 from kiln._sources import Data, GpuTensor, Source
-from kiln.mujoco import _assets, _device, _fields
+from kiln.mujoco import _assets, _device, _fields, _ranges
 from kiln.mujoco._assets import Arrays, Assets
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._device import Kernels, Staging
 from kiln.mujoco._fields import Field, Holder
+from kiln.mujoco._ranges import Range
 from kiln.mujoco._readback import Readback
 
 # These size what the renderer has made, or cannot differ between a camera's worlds.
@@ -81,6 +82,7 @@ class Batch:
         self._session = session
         self._kernels = Kernels(session)
         self._readback = Readback(session, self._kernels)
+        self._ranges = _ranges.of(model)
         found = _fields.find(model, [*names, *_assets.FIELDS, *_FIXED])
         self._first = {name: _narrowed_copy(array) for name, array in found.items()}
         self.first = SimpleNamespace(**{identifier(n): a for n, a in self._first.items()})
@@ -94,6 +96,11 @@ class Batch:
         array = self._values[name].host
         assert array is not None
         return array
+
+    def known(self, name: str) -> NDArray[Any]:
+        """`[worlds or 1, ...]`; or the first model's, while only the device has the field."""
+        array = self._values[name].host
+        return self._first[name][None] if array is None else array
 
     def on_device(self, names: Iterable[str]) -> dict[str, Buffer]:
         """A kernel's arguments."""
@@ -208,14 +215,16 @@ class Batch:
         faulty = array != first
         if not np.count_nonzero(faulty):
             return
-        if name in _FIXED:
-            problem = "cannot vary: make a new Renderer"
-        elif name.endswith("rgba"):
-            problem, faulty = "takes 0 to 1", faulty & ~((array >= 0) & (array <= 1))
-        else:
-            problem, faulty = "must be finite", faulty & ~np.isfinite(array)
+        allowed = self._ranges.get(name, Range())
+        if name not in _FIXED:
+            faulty &= allowed.excludes(array)
         if fault := worlds.first_fault(faulty):
             item = f"[{fault[1]}]" if first.shape else ""
+            problem = (
+                "cannot vary: make a new Renderer"
+                if name in _FIXED
+                else allowed.demand(array[fault])
+            )
             raise InvalidArgumentError(
                 f"{name}{item} holds {array[fault]:g} in world {fault[0]}, but {problem}"
             )

@@ -21,7 +21,9 @@ _Projection = mujoco.mjtProjection
 
 FIELDS = ("cam_fovy", "cam_sensorsize", "cam_intrinsic", "cam_distortion")
 
-_FIELDS_OF_VIEW = ("intrinsics", "fov_y_degrees", "height_metres")
+_OF_VIEW = FIELDS[:3]
+_VIEW_OPTIONS: tuple[str, ...] = ("intrinsics", "fov_y_degrees", "height_metres")
+_HALF_TURN_DEGREES = 180
 _COEFFICIENTS = {"radial_tangential": 8, "fisheye": 4}
 
 
@@ -32,6 +34,8 @@ class _Added(NamedTuple):
     # Whether these come from the model, and not from the camera's options.
     follows_view: bool
     follows_distortion: bool
+    # By each field that an option replaces: that option, and the values that the field had then.
+    replaced: dict[str, tuple[str, NDArray[np.float32]]]
 
 
 def _lens(batch: Batch, camera: int) -> Lens:
@@ -45,7 +49,7 @@ def _lens(batch: Batch, camera: int) -> Lens:
 
 def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.float64]:
     """`[worlds or 1, 4]`."""
-    fovy, sensor, lens = (batch.on_host(name)[:, camera].astype(float) for name in FIELDS[:3])
+    fovy, sensor, lens = (batch.on_host(name)[:, camera].astype(float) for name in _OF_VIEW)
     is_flat = batch.first.cam_projection[camera] == _Projection.mjPROJ_ORTHOGRAPHIC
     with np.errstate(divide="ignore", invalid="ignore"):
         focal = size[1] / (fovy if is_flat else 2 * np.tan(np.radians(fovy) / 2))
@@ -58,6 +62,13 @@ def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.
         raise InvalidArgumentError(
             f"cam_fovy, cam_sensorsize and cam_intrinsic give camera {camera} focal lengths of "
             f"{pixels[is_sound.argmin(), :2]} pixels in world {is_sound.argmin()}, not over 0"
+        )
+    is_beyond = (sensor[:, 1] == 0) & (np.abs(fovy) >= _HALF_TURN_DEGREES)
+    if not is_flat and is_beyond.any():
+        world = is_beyond.argmax()
+        raise InvalidArgumentError(
+            f"cam_fovy[{camera}] holds {fovy[world % len(fovy)]:g} in world {world}, but takes "
+            f"over 0 and under {_HALF_TURN_DEGREES}"
         )
     return pixels + np.pad(np.subtract(size, 1) / 2, (2, 0))
 
@@ -98,13 +109,22 @@ class Cameras:
         follows_distortion = not has_distortion and (
             lens in _COEFFICIENTS or (lens == "pinhole" and not options.get("lens"))
         )
-        if follows_view := all(options.get(name) is None for name in _FIELDS_OF_VIEW):
+        if follows_view := all(options.get(name) is None for name in _VIEW_OPTIONS):
             chosen["intrinsics"] = _intrinsics(batch, camera, size)[0]
         if follows_distortion and lens in _COEFFICIENTS:
             chosen["distortion"] = batch.on_host("cam_distortion")[0, camera, : _COEFFICIENTS[lens]]
 
         made = self._scene.add_camera(*size, **chosen)
-        added = _Added(camera, size, lens, follows_view, follows_distortion)
+        replacing = dict.fromkeys(_OF_VIEW, _VIEW_OPTIONS)
+        if not follows_distortion:
+            replacing["cam_distortion"] = ("lens", "distortion")
+        replaced = {
+            field: (option, batch.on_host(field)[:, camera])
+            for field, names in replacing.items()
+            for option in names
+            if options.get(option) is not None
+        }
+        added = _Added(camera, size, lens, follows_view, follows_distortion, replaced)
         if any(len(batch.on_host(name)) > 1 for name in FIELDS):
             self._write(made, added, batch, None)
             made.mounts._settle(None)
@@ -124,6 +144,12 @@ class Cameras:
     def _write(
         self, camera: Camera, added: _Added, batch: Batch, mask: NDArray[np.bool_] | None
     ) -> None:
+        for field, (option, then) in added.replaced.items():
+            if (batch.on_host(field)[:, added.id] != then).any():
+                raise InvalidArgumentError(
+                    f"{field}[{added.id}] has changed, but that camera was given {option}=, which "
+                    "takes its place: leave out that option, or this change"
+                )
         distortion = batch.on_host("cam_distortion")[:, added.id]
         rows = []
         if added.follows_view:

@@ -47,19 +47,21 @@ class Chosen:
             return self._mask.numpy().astype(bool)
         return np.isin(np.arange(self.count), self._selection.listed)
 
-    def spread(self, holder: Holder) -> Holder:
+    def spread(self, name: str, holder: Holder) -> Holder:
         """A list with an item for each chosen world becomes one with an item for every world."""
-        selection = self._selection
-        if selection is None or selection.listed is None or not isinstance(holder, list | tuple):
+        if not isinstance(holder, list | tuple):
             return holder
-        if len(holder) == len(selection.listed) > 1:
-            selection.check_one_order()
-            by_world = dict(zip(selection.listed.tolist(), holder, strict=True))
-            return [by_world.get(world, holder[0]) for world in range(self.count)]
-        if len(holder) not in (1, len(selection.listed), self.count):
+        selection, chosen = self._selection, ""
+        if selection is not None and (listed := selection.listed) is not None:
+            if len(holder) == len(listed) > 1:
+                selection.check_one_order()
+                by_world = dict(zip(listed.tolist(), holder, strict=True))
+                return [by_world.get(world, holder[0]) for world in range(self.count)]
+            chosen = f", or {len(listed)} for those chosen"
+        if len(holder) not in (1, self.count):
             raise InvalidArgumentError(
-                f"with these worlds, the renderer takes a list of {self.count} or "
-                f"{len(selection.listed)}, not {len(holder)}"
+                f"the {name} list has {len(holder)} entries and needs {self.count}, one for each "
+                f"world{chosen}, or 1 for all"
             )
         return holder
 

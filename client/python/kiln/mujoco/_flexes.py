@@ -12,10 +12,11 @@ from kiln._instance import Instance, Placement
 from kiln._material import Material
 from kiln._scene import Scene
 from kiln._work import Ticket
-from kiln.mujoco import _bodies, _device, _materials
+from kiln.mujoco import _bodies, _device
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._device import NEEDS_KINEMATICS, Kernels
+from kiln.mujoco._hiding import Hiding
 from kiln.mujoco._materials import Materials
 
 FIELDS = ("flex_rgba", "flex_group", "flex_radius")
@@ -84,11 +85,12 @@ class Flexes:
         self._scene = scene
         self._groups = groups
         self._materials = materials
+        self._hiding = Hiding(scene)
         self._drawn: dict[int, _Drawn] = {}
         self._add_missing(batch)
         rgba = batch.first.flex_rgba
         clear = [drawn for flex, drawn in self._drawn.items() if not rgba[flex, 3]]
-        _materials.hide(scene, [each.index for drawn in clear for each in drawn.instances])
+        self._hiding.hide([each.index for drawn in clear for each in drawn.instances])
 
     def __bool__(self) -> bool:
         return bool(self._drawn)
@@ -155,7 +157,7 @@ class Flexes:
             "flexes": model.nflex,
             "all_drawn": _device.upload(session, np.array(all_drawn, np.int32), "drawn flexes"),
             "are_shown": _device.upload(session, self._are_shown(batch), "shown flexes"),
-            "visible": scene.visible,
+            "hiding": self._hiding.argument(),
             "parameters": scene.material_parameters,
         }
         kernel = self._kernels.get("flexes.slang", "show_flexes")

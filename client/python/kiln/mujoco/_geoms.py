@@ -15,11 +15,12 @@ from kiln._instance import Instance, Placement
 from kiln._material import Material
 from kiln._mesh import Mesh
 from kiln._scene import Scene
-from kiln.mujoco import _device, _materials, _meshes
+from kiln.mujoco import _device, _meshes
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._device import Kernels
+from kiln.mujoco._hiding import Hiding
 from kiln.mujoco._materials import Materials, color_of
 
 _Geom = mujoco.mjtGeom
@@ -119,6 +120,7 @@ class Geoms:
         self._scene = scene
         self._groups = groups
         self._materials = materials
+        self._hiding = Hiding(scene)
         # These go with the last batch that has their asset.
         self._meshes: WeakKeyDictionary[Asset, Mesh] = WeakKeyDictionary()
         self._drawn: dict[int, _Drawn] = {}
@@ -131,7 +133,7 @@ class Geoms:
         # Until the scene is first changed, what it shows.
         self._untouched: Batch | None = batch
         clear = [each for each in self._drawn.values() if not _color(batch, each.geom)[3]]
-        _materials.hide(scene, [each.instance.index for each in clear])
+        self._hiding.hide([each.instance.index for each in clear])
 
     def _add_missing(self, batch: Batch, forms: _Forms) -> bool:
         """Whether any instance was."""
@@ -220,7 +222,7 @@ class Geoms:
             "materials": model.nmat,
             "textures": model.ntex,
             "sizes": scene.sizes,
-            "visible": scene.visible,
+            "hiding": self._hiding.argument(),
             "meshes": scene.meshes if self._swaps_meshes else self._tables["roles"][:0],
             "parameters": scene.material_parameters,
         }

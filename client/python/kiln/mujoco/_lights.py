@@ -39,6 +39,16 @@ _HERE = (0, 0, 0)
 _AHEAD = (0, 0, -1)
 
 
+def _check_attenuation(batch: Batch) -> None:
+    fades = batch.on_host("light_type") != int(_Light.mjLIGHT_DIRECTIONAL)
+    if (faulty := fades & ~batch.known("light_attenuation").any(axis=-1)).any():
+        world, light = np.argwhere(faulty)[0]
+        raise InvalidArgumentError(
+            f"light_attenuation[{light}] is all zeros in world {world}; for a light that does not "
+            "fade, give 1, 0, 0"
+        )
+
+
 class Lights:
     """Adds a lamp for each type that a light has in any world, where the others are dark."""
 
@@ -103,6 +113,7 @@ class Lights:
 
     def show(self, batch: Batch, worlds: Chosen) -> None:
         scene, session = self._scene, self._scene._session
+        _check_attenuation(batch)
         if self._add_missing(batch):
             worlds = Chosen(session, scene.worlds)
         lamps = [(light, kind, lamp.index) for (light, kind), lamp in self._lamps.items()]

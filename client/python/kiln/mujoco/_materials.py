@@ -1,6 +1,5 @@
 """MuJoCo's materials, as Kiln's Blinn-Phong ones. geoms.slang has the same rules."""
 
-from collections.abc import Sequence
 from typing import Unpack
 from weakref import WeakKeyDictionary
 
@@ -15,7 +14,7 @@ from kiln.mujoco import _textures
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 
-_UNSET_RGBA = (0.5, 0.5, 0.5, 1.0)
+UNSET_RGBA = (0.5, 0.5, 0.5, 1.0)
 _UNSET_SPECULAR = 0.5
 _UNSET_SHININESS = 0.5
 _EXPONENT_OF_FULL_SHININESS = 128
@@ -25,15 +24,7 @@ def color_of(
     mat_rgba: NDArray[np.float32], own: NDArray[np.float32], material: int
 ) -> NDArray[np.float32]:
     """A colour that was set wins over the material's."""
-    return mat_rgba[material] if material >= 0 and tuple(own) == _UNSET_RGBA else own
-
-
-def hide(scene: Scene, instances: Sequence[int]) -> None:
-    """In all worlds. MuJoCo Warp hides what has an alpha of 0, and all else is opaque."""
-    if instances:
-        visible = scene.visible.numpy()
-        visible[:, instances] = 0
-        scene.visible.write(visible)
+    return mat_rgba[material] if material >= 0 and tuple(own) == UNSET_RGBA else own
 
 
 class Materials:

@@ -15,7 +15,7 @@ _LEAST_SMOOTH_COSINE = 0.8
 
 def make_mesh(session: Session, model: mujoco.MjModel, mesh: Asset) -> Mesh:
     """MuJoCo indexes a corner's position, normal and UV apart, and Kiln all three together."""
-    points, corners = mesh.arrays["mesh_vert"], mesh.arrays["mesh_face"].ravel().clip(0)
+    points, corners = mesh.arrays["mesh_vert"], mesh.arrays["mesh_face"].ravel()
     positions = _at_corners(mesh, "mesh_vert", "mesh_face")
     normals = _at_corners(mesh, "mesh_normal", "mesh_facenormal")
     _flatten_sharp_corners(positions.reshape(-1, 3, 3), normals.reshape(-1, 3, 3))
@@ -37,12 +37,15 @@ def has_uvs(shape: Asset) -> bool:
 
 
 def _at_corners(mesh: Asset, name: str, indices_name: str) -> NDArray[np.float32]:
-    """A corner without a value has the index -1, and gets the first."""
+    """A corner without a normal or a UV has the index -1, and gets the first."""
     values, indices = mesh.arrays[name], mesh.arrays[indices_name].ravel()
-    if (most := indices.max(initial=-1)) >= len(values):
-        raise InvalidArgumentError(
-            f"{indices_name} holds {most} for mesh {mesh.index}, whose {name} has {len(values)}"
-        )
+    least = 0 if indices_name == "mesh_face" else -1
+    for index in (indices.min(initial=least), indices.max(initial=least)):
+        if index < least or index >= len(values):
+            raise InvalidArgumentError(
+                f"{indices_name} holds {index} for mesh {mesh.index}, "
+                f"whose {name} has {len(values)}"
+            )
     return values.take(indices, axis=0, mode="clip")
 
 
@@ -81,7 +84,12 @@ def _share_corners(
 def make_height_field(session: Session, model: mujoco.MjModel, field: Asset) -> Mesh:
     """With the walls and bottom that make it solid, and shaded flat, as in MuJoCo Warp."""
     rows, columns = model.hfield_nrow[field.index], model.hfield_ncol[field.index]
-    half_x, half_y, top, base = field.arrays["hfield_size"][0].astype(float)
+    half_x, half_y, top, base = size = field.arrays["hfield_size"][0].astype(float)
+    if not (half_x > 0 and half_y > 0 and top >= 0 and base >= 0):
+        raise InvalidArgumentError(
+            f"hfield_size[{field.index}] holds {size}, but takes half extents over 0 and heights "
+            "of 0 or more"
+        )
     heights = field.arrays["hfield_data"]
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
     surface = np.stack([x.ravel(), y.ravel(), top * heights], axis=-1)

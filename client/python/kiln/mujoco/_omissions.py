@@ -4,12 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
-from kiln.mujoco._materials import color_of
+from kiln import _errors
+from kiln.mujoco._batch import Batch
+from kiln.mujoco._materials import UNSET_RGBA
 
 _Object = mujoco.mjtObj
 
 _MOST_NAMES = 5
+# The fields that decide what colour lacks.
+_OF_COLOR = (
+    *("geom_group", "geom_rgba", "geom_matid", "mat_rgba", "mat_texid"),
+    *("flex_group", "flex_rgba", "light_type"),
+)
 
 
 def _say(
@@ -33,26 +41,60 @@ def of_shape(model: mujoco.MjModel, groups: Sequence[int]) -> Iterator[str]:
     yield from _say(model, "tendons", _Object.mjOBJ_TENDON, np.flatnonzero(is_shown))
 
 
-def of_color(model: mujoco.MjModel, groups: Sequence[int]) -> Iterator[str]:
-    """What only colour lacks."""
-    geoms = np.flatnonzero(np.isin(model.geom_group, groups)).tolist()
-    flexes = np.flatnonzero(np.isin(model.flex_group, groups)).tolist()
-    translucent = [
-        geom
-        for geom in geoms
-        if 0 < color_of(model.mat_rgba, model.geom_rgba[geom], model.geom_matid[geom])[3] < 1
-    ]
-    yield from _say(
-        model, "translucency, so these geoms are opaque", _Object.mjOBJ_GEOM, translucent
-    )
-    is_used = np.isin(np.arange(model.nmat), model.geom_matid[geoms])
-    reflecting = np.flatnonzero(is_used & (model.mat_reflectance > 0))
-    yield from _say(model, "the reflections of materials", _Object.mjOBJ_MATERIAL, reflecting)
+class OfColor:
+    """Warns once of each thing that only colour lacks, from when a camera first draws colour."""
+
+    def __init__(self, model: mujoco.MjModel, groups: Sequence[int], batch: Batch) -> None:
+        self._model = model
+        self._groups = groups
+        self._batch = batch
+        self._has_begun = False
+        self._named: dict[str, set[int]] = {}
+
+    def begin(self) -> None:
+        if not self._has_begun:
+            self._warn(self._batch)
+            self._has_begun = True
+
+    def follow(self, batch: Batch) -> None:
+        if self._has_begun and batch.differs(self._batch, _OF_COLOR):
+            self._warn(batch)
+        self._batch = batch
+
+    def _warn(self, batch: Batch) -> None:
+        for what, kind, flags in _lacking(self._model, self._groups, batch):
+            named = self._named.setdefault(what, set())
+            new = set(np.flatnonzero(np.atleast_2d(flags).any(axis=0)).tolist()) - named
+            _errors.warn(_say(self._model, what, kind, sorted(new)))
+            named |= new
+
+
+def _is_translucent(rgba: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return (rgba[..., 3] > 0) & (rgba[..., 3] < 1)
+
+
+def _lacking(
+    model: mujoco.MjModel, groups: Sequence[int], batch: Batch
+) -> Iterator[tuple[str, mujoco.mjtObj, NDArray[np.bool_]]]:
+    """Each omission, with a flag for each object of its kind, and perhaps for each world."""
+    geoms, flexes = (np.isin(batch.known(name), groups) for name in ("geom_group", "flex_group"))
+    rgba, materials = batch.known("geom_rgba"), batch.known("geom_matid")
+    translucent = _is_translucent(rgba)
+    if (of_materials := _is_translucent(batch.known("mat_rgba"))).any():
+        inherits = (materials >= 0) & (rgba == UNSET_RGBA).all(axis=-1)
+        translucent = translucent | (inherits & np.take_along_axis(of_materials, materials, axis=1))
+    yield "translucency, so these geoms are opaque", _Object.mjOBJ_GEOM, geoms & translucent
+    translucent = _is_translucent(batch.known("flex_rgba"))
+    yield "translucency, so these flexes are opaque", _Object.mjOBJ_FLEX, flexes & translucent
+
+    is_used = np.isin(np.arange(model.nmat), np.where(geoms, materials, -1))
+    reflects = model.mat_reflectance > 0
+    yield "the reflections of materials", _Object.mjOBJ_MATERIAL, is_used & reflects
     rgb = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
-    layered = np.flatnonzero(is_used & (np.delete(model.mat_texid, rgb, axis=1) >= 0).any(axis=1))
-    yield from _say(model, "the layers but rgb of materials", _Object.mjOBJ_MATERIAL, layered)
-    with_materials = np.repeat(np.arange(model.nflex), model.flex_elemnum)[model.flex_matid >= 0]
-    coated = np.intersect1d(flexes, with_materials).astype(int)
-    yield from _say(model, "the materials of flexes", _Object.mjOBJ_FLEX, coated)
-    images = np.flatnonzero(model.light_type == mujoco.mjtLightType.mjLIGHT_IMAGE)
-    yield from _say(model, "image lights, so these are point lights", _Object.mjOBJ_LIGHT, images)
+    is_layered = (np.delete(batch.known("mat_texid"), rgb, axis=-1) >= 0).any(axis=-1)
+    yield "the layers but rgb of materials", _Object.mjOBJ_MATERIAL, is_used & is_layered
+    coated = np.repeat(np.arange(model.nflex), model.flex_elemnum)[model.flex_matid >= 0]
+    is_coated = np.isin(np.arange(model.nflex), coated)
+    yield "the materials of flexes", _Object.mjOBJ_FLEX, flexes & is_coated
+    is_image = batch.known("light_type") == int(mujoco.mjtLightType.mjLIGHT_IMAGE)
+    yield "image lights, so these are point lights", _Object.mjOBJ_LIGHT, is_image

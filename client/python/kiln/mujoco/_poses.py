@@ -78,7 +78,7 @@ class Poses:
         So does one for only some worlds, which the next could not make up for; and the first from a
         GPU, so that it can raise at once what the kernel finds.
         """
-        has_lights = not self._model.nlight or _fields.has(data, "light_xpos")
+        has_lights = not self._model.nlight or places_lights(data)
         fields = self._fields(_fields.has(data, "geom_xquat"), has_lights, bool(self._flexes))
         sources = _sources_in(data, fields)
         is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
@@ -174,6 +174,11 @@ class Poses:
                     f"the arrays on the GPU are zero, so {_REMEDY}"
                 ) from None
             raise
+
+
+def places_lights(data: Holder) -> bool:
+    """Whether it has the lights' poses, so that the model's `FIELDS` are not read."""
+    return _fields.has(data, "light_xpos")
 
 
 def _sources_in(data: Holder, fields: Mapping[str, Field]) -> dict[str, Source]:

@@ -13,7 +13,17 @@ from kiln._keywords import takes
 from kiln._scene import Scene
 from kiln._session import Session
 from kiln._sources import Data
-from kiln.mujoco import _bodies, _cameras, _flexes, _geoms, _lights, _omissions, _poses, _textures
+from kiln.mujoco import (
+    _bodies,
+    _cameras,
+    _flexes,
+    _geoms,
+    _lights,
+    _misplaced,
+    _omissions,
+    _poses,
+    _textures,
+)
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._chosen import Chosen
 from kiln.mujoco._fields import Holder
@@ -38,7 +48,8 @@ class Renderer:
     scene: Scene
     """To which more can be added, such as a lidar on the body that `geom_body` gives.
 
-    Its cameras have the renderer's look, and `ignore_body` leaves out a whole MuJoCo body.
+    Its cameras have the renderer's look, and `ignore_body` leaves out a whole MuJoCo body. A shape
+    that is added without a `label` gets `model.ngeom + model.nflex`.
     """
     cameras: dict[Name, Camera]
     """What `render` draws. One that has been released is dropped."""
@@ -98,14 +109,14 @@ class Renderer:
             max_lights=max_lights,
             label="kiln.mujoco",
         )
-        self.scene = self._scene = scene = ModelScene(empty, model, options)
-        self._all_worlds = Chosen(session, scene.worlds)
         batch = Batch(session, model, _MODEL_FIELDS)
+        self._omissions = _omissions.OfColor(model, groups, batch)
+        self.scene = self._scene = scene = ModelScene(empty, model, options, self._omissions)
+        self._all_worlds = Chosen(session, scene.worlds)
         self._cameras = _cameras.Cameras(model, scene)
         parts: list[Part] = [self._cameras]
         self._looks = Looks(scene, batch, parts, self._all_worlds)
         self.cameras = {}
-        scene._color_omissions = list(_omissions.of_color(model, groups))
         for name, size in (cameras or {}).items():
             self.add_camera(name, size)
 
@@ -185,10 +196,13 @@ class Renderer:
             data: an `MjData` for each world, or one for all; or MuJoCo Warp's or MJX's data; or a
                 mapping of such arrays by name. Its kinematics must have been worked out.
             model: the same for models. Each field that it has stays in force until it is given
-                again, and the others keep their values. One that cannot vary is an error.
+                again, and the others keep their values. One that cannot vary is an error, as is
+                naming one whose effect comes through the data, such as `geom_pos`.
             mask: changes only these worlds, as in `Camera.render`. If they are on the host, a list
                 of `MjData` or `MjModel` may have one for each that is chosen.
-            indices: the same.
+            indices: the same, in any order. But with a list, indices that name every world must be
+                sorted, since the list could follow either their order or the worlds'. So for
+                resets, give a list of all worlds with sorted indices, or with a mask.
             worlds: either of those.
         """
         chosen = self._all_worlds
@@ -204,13 +218,15 @@ class Renderer:
             chosen = Chosen(self._session, chosen.count, selection)
             if chosen.is_empty:
                 return
-            data, model = chosen.spread(data), chosen.spread(model)
+        data, model = chosen.spread("data", data), chosen.spread("model", model)
+        _misplaced.check(data, model)
         self._looks.restore()
         if model is None:
             self._poses.update(data, self._looks.batch, chosen, waits=False)
         else:
             with self._looks.changing(model, chosen) as batch:
                 self._poses.update(data, batch, chosen, waits=True)
+                self._omissions.follow(batch)
 
     def render(
         self, *, mask: Data = None, indices: Data = None, worlds: Data = None

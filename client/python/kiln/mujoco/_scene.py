@@ -1,18 +1,20 @@
 """A renderer's scene, whose sensors follow MuJoCo's rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack, cast
 
 import mujoco
 import numpy as np
 
-from kiln import _errors
+from kiln import _native
 from kiln._camera import Camera, CameraOptions
 from kiln._errors import InvalidArgumentError
+from kiln._instance import Instance, Placement
 from kiln._keywords import takes
 from kiln._lidar import Lidar, LidarOptions
+from kiln._model import Model
 from kiln._scene import Scene
-from kiln.mujoco import _bodies
+from kiln.mujoco import _bodies, _omissions
 
 # The renderer's options that every camera of its scene takes.
 _OF_THE_LOOK = ("encoding", "cull_backfaces", "shadows", "mipmaps", "supersampling", "near", "far")
@@ -22,10 +24,17 @@ class ModelScene(Scene):
     """A `Scene` with a body for each of a model's geoms, cameras and lights.
 
     Its cameras have the renderer's look, and a sensor's `ignore_body` leaves out all of the MuJoCo
-    body that the sensor is on, as `mj_ray`'s `bodyexclude` does.
+    body that the sensor is on, as `mj_ray`'s `bodyexclude` does. A shape's default `label` is the
+    first that no geom or flex has.
     """
 
-    def __init__(self, empty: Scene, model: mujoco.MjModel, options: CameraOptions) -> None:
+    def __init__(
+        self,
+        empty: Scene,
+        model: mujoco.MjModel,
+        options: CameraOptions,
+        omissions: _omissions.OfColor,
+    ) -> None:
         """Takes the place of `empty`. `options` are the renderer's."""
         super().__init__(empty._session, empty._native, empty.worlds, empty.bodies, "kiln.mujoco")
         self._look: dict[str, Any] = {
@@ -39,11 +48,27 @@ class ModelScene(Scene):
         self._carriers = _bodies.carriers(model)
         self._camera_bodies = range(_bodies.of_camera(model, 0), _bodies.of_light(model, 0))
         self._light_bodies = range(_bodies.of_light(model, 0), _bodies.count(model))
-        # What the first camera that draws colour warns of.
-        self._color_omissions: list[str] = []
+        self._omissions = omissions
+        self._spare_label = Placement(label=model.ngeom + model.nflex)
         # Whether the data must have placed the model's cameras, and its lights.
         self._uses_cameras = False
         self._uses_lights = False
+
+    def _add(self, shape: _native.Shape, placement: Placement) -> Instance:
+        return super()._add(shape, self._spare_label | placement)
+
+    @takes(Placement)
+    def add_model(
+        self,
+        model: Model,
+        *,
+        bodies: Mapping[str, int] | None = None,
+        label_per_part: bool = False,
+        **placement: Unpack[Placement],
+    ) -> list[Instance]:
+        """As `Scene.add_model`."""
+        placement = self._spare_label | placement
+        return super().add_model(model, bodies=bodies, label_per_part=label_per_part, **placement)
 
     @takes(CameraOptions)
     def add_camera(self, width: int, height: int, **options: Unpack[CameraOptions]) -> Camera:
@@ -53,8 +78,7 @@ class ModelScene(Scene):
         has_color = "color" in camera.outputs
         self._use(options.get("body"), lights=has_color)
         if has_color:
-            _errors.warn(self._color_omissions)
-            self._color_omissions = []
+            self._omissions.begin()
         return camera
 
     @takes(LidarOptions)

@@ -1,5 +1,6 @@
 // Turns a simulator's flex points into a mesh's vertices or a cable's capsules, and colours them.
 import batch;
+import hiding;
 import kiln.pose;
 import materials;
 
@@ -83,7 +84,7 @@ struct Drawn {
 void show_flexes(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint flexes,
                  StructuredBuffer<Drawn> all_drawn,
                  StructuredBuffer<uint8_t> are_shown, StructuredBuffer<float4> flex_rgba,
-                 RWStructuredBuffer<uint8_t> visible, RWStructuredBuffer<Material> parameters) {
+                 uniform Hiding hiding, RWStructuredBuffer<Material> parameters) {
   let item = ItemOfThread(id.x, Length(all_drawn));
   if (!worlds.Has(item.world)) return;
   let drawn = item.In(all_drawn);
@@ -91,6 +92,5 @@ void show_flexes(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   let rgba = flex.In(flex_rgba);
   // A cable's capsules all write the same to their one material.
   parameters[worlds.Place(parameters, item.world, drawn.material)].base_color = float4(rgba.rgb, 1);
-  visible[worlds.Place(visible, item.world, drawn.instance)] =
-      uint8_t(flex.In(are_shown) != 0 && rgba.a != 0);
+  hiding.Show(worlds, item.world, drawn.instance, flex.In(are_shown) != 0 && rgba.a != 0);
 }

@@ -1,5 +1,6 @@
 // Turns a batched model's geoms and materials into a scene's per-world buffers.
 import batch;
+import hiding;
 import materials;
 
 // MuJoCo's mjtGeom.
@@ -69,7 +70,7 @@ void show_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform u
                 StructuredBuffer<TextureIds> mat_texid, StructuredBuffer<float2> mat_texrepeat,
                 StructuredBuffer<uint8_t> mat_texuniform, StructuredBuffer<float> mat_emission,
                 StructuredBuffer<float> mat_specular, StructuredBuffer<float> mat_shininess,
-                RWStructuredBuffer<float3> sizes, RWStructuredBuffer<uint8_t> visible,
+                RWStructuredBuffer<float3> sizes, uniform Hiding hiding,
                 RWStructuredBuffer<int> meshes, RWStructuredBuffer<Material> parameters) {
   let item = ItemOfThread(id.x, Length(all_drawn));
   if (!worlds.Has(item.world)) return;
@@ -101,8 +102,7 @@ void show_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform u
   made.maps = Item(item.world, map, textures + 1).In(maps);
   parameters[row] = made;
 
-  visible[worlds.Place(visible, item.world, drawn.instance)] =
-      uint8_t(role.is_shown != 0 && rgba.a != 0);
+  hiding.Show(worlds, item.world, drawn.instance, role.is_shown != 0 && rgba.a != 0);
   if (drawn.shape != Shape.HeightField && drawn.shape < Shape.Mesh) {
     sizes[worlds.Place(sizes, item.world, drawn.instance)] = size;
   } else if (meshes.getCount() != 0 && role.is_shown != 0) {
