@@ -270,11 +270,9 @@ absl::Status Connection::CheckNotCapturing(std::string_view action) {
   return FailedPrecondition("{} cannot be part of a graph: end the capture first", action);
 }
 
-absl::Status Connection::Close() {
+absl::Status Connection::Conclude() {
   if (!link_.CheckNotForked().ok()) return absl::OkStatus();
-  absl::Status status = link_.Conclude([this] { return Await({}).status(); });
-  Abort();
-  return status;
+  return link_.Conclude([this] { return Await({}).status(); });
 }
 
 void Connection::Abort() {

@@ -120,7 +120,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::Status CheckNotCapturing(std::string_view action);
 
   // As in Session.
-  absl::Status Close();
+  absl::Status Conclude();
   void Abort();
 
  private:

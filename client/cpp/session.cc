@@ -248,7 +248,13 @@ absl::StatusOr<v1::GetStatisticsResponse> Session::GetStatistics() const {
   return reply.get_statistics();
 }
 
-absl::Status Session::Close() { return connection_->Close(); }
+absl::Status Session::Conclude() const { return connection_->Conclude(); }
+
+absl::Status Session::Close() {
+  absl::Status status = Conclude();
+  Abort();
+  return status;
+}
 
 void Session::Abort() { connection_->Abort(); }
 

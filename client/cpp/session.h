@@ -160,7 +160,9 @@ class Session {
   // fail.
   void Abort();
 
-  // Not for users: waits for what was written on Stream::ForSetup.
+  // The rest are not for users. This is Close, but for closing.
+  absl::Status Conclude() const;
+  // Waits for what was written on Stream::ForSetup.
   absl::Status FinishSetup() const;
 
  private:

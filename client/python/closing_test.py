@@ -37,10 +37,11 @@ def test_an_exception_aborts_a_with_block(session, worker_stopped):
 
 
 @pytest.mark.parametrize("ending", ["", "del session"])
-def test_a_session_that_is_never_closed_reports_too(kiln_daemon, ending):
+def test_a_session_that_is_never_closed_reports_too(ending):
     program = f"""
 import kiln
-session = kiln.connect({kiln_daemon.address!r}, "cpu")
+daemon = kiln.LocalDaemon(["--backends", "cpu"])
+session = kiln.connect(daemon.address, "cpu")
 session.dispatch(session.compile({LAST!r}), 1, dict(x=session.buffer(shape=1)))
 {ending}"""
     command = [sys.executable, "-c", program]

@@ -59,11 +59,14 @@ _sessions: weakref.WeakSet["Session"] = weakref.WeakSet()
 
 
 @atexit.register
-def _abort_after_exception() -> None:
-    """Else a program that Ctrl-C has ended would wait for its kernels."""
-    if hasattr(sys, "last_value"):
+def _conclude_all() -> None:
+    """Python ends objects in no order, so a private daemon may go before its sessions' work has.
+
+    A program that Ctrl-C or another exception has ended does not wait.
+    """
+    with contextlib.ExitStack() as each:  # One's failure stops no other.
         for session in list(_sessions):
-            session.abort()
+            each.callback(session.abort if hasattr(sys, "last_value") else session._native.conclude)
 
 
 class Session:

@@ -228,6 +228,7 @@ void BindSession(nb::module_& module) {
       .def("statistics",
            [](Self self) { return FieldsOf(Call([&] { return self->GetStatistics(); })); })
       .def("finish_setup", [](Self self) { Call([&] { return self->FinishSetup(); }); })
+      .def("conclude", [](Self self) { Call([&] { return self->Conclude(); }); })
       .def("close", [](Self self) { Call([&] { return self->Close(); }); })
       .def("abort", [](Self self) {
         const WithoutGil without_gil;

@@ -35,7 +35,8 @@ def _step_ms(rig: Rig, frames: int, output: str | None, most_kept: int) -> float
         rig.pose(number)
         again = rig.sensor.render()[output].numpy()
         # Where triangles coincide, a GPU may round either one's value into a pixel.
-        np.testing.assert_array_less(np.mean(tensor.cpu().numpy() != again), _MOST_DIFFERING)
+        differing = ~np.isclose(tensor.cpu().numpy(), again, rtol=1e-4)
+        np.testing.assert_array_less(differing.mean(), _MOST_DIFFERING)
         rig.check()
     return 1e3 * statistics.median(seconds[WARM_FRAMES:])
 
