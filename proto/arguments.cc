@@ -1,6 +1,7 @@
 #include "proto/arguments.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -58,6 +59,13 @@ std::optional<long double> NumberOf(const Argument& argument) {
 
 bool TakesNoArgument(const v1::Type& type) {
   return type.has_list() ? TakesNoArgument(type.list().element()) : type.has_sampler_state();
+}
+
+// Whether it is the Pose of kernels/library/pose.slang.
+bool IsPose(const v1::Type& type) {
+  constexpr std::array<std::string_view, 3> kFields = {"position", "w", "xyz"};
+  return type.name() == "Pose" &&
+         std::ranges::equal(type.structure().fields(), kFields, {}, &v1::Field::name);
 }
 
 // Past the end of any block, if the signature does not say.
@@ -159,6 +167,10 @@ class Packer {
               path.ToString(), form);
         }
       }
+      if (std::holds_alternative<List>(argument.value())) {
+        return InvalidArgument("{}. Make a {} of the data first, in Python with session.{}(data)",
+                               Mismatch(Format("a {}", kind)).message(), kind, kind);
+      }
       return Mismatch(Format("a {} (in JSON, {})", kind, form));
     }
   };
@@ -174,7 +186,7 @@ class Packer {
         if (const auto* fields = std::get_if<Arguments>(&value)) {
           return PackFields(item.type.structure().fields(), *fields, &item.path, item.offset);
         }
-        return item.Mismatch("a struct");
+        return IsPose(item.type) ? PackPose(item) : item.Mismatch("a struct");
       case v1::Type::kBuffer:
       case v1::Type::kPointer:
         if (const auto* buffer = std::get_if<BufferHandle>(&value)) return Store(item, *buffer);
@@ -222,6 +234,19 @@ class Packer {
     *view.mutable_sampler() = argument.sampler;
     view.set_level(argument.level);
     return Store(item, argument.texture);
+  }
+
+  absl::Status PackPose(const Item& item) {
+    constexpr size_t kNumbers = 7;
+    const auto* numbers = std::get_if<List>(&item.argument.value());
+    if (numbers == nullptr || numbers->size() != kNumbers) {
+      return item.Mismatch("7 numbers (x, y, z, then a quaternion w, x, y, z)");
+    }
+    const List& pose = *numbers;
+    const Arguments fields = {{"position", List{pose[0], pose[1], pose[2]}},
+                              {"w", pose[3]},
+                              {"xyz", List{pose[4], pose[5], pose[6]}}};
+    return PackFields(item.type.structure().fields(), fields, &item.path, item.offset);
   }
 
   absl::Status PackList(const Item& item) {

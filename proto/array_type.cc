@@ -37,9 +37,12 @@ constexpr auto kScalarFacts = std::to_array<ScalarFacts>({
     {v1::Type::SCALAR_FLOAT64, "float64", 8, true},
 });
 
-constexpr std::string_view kAdvice =
-    "Convert the data, or reinterpret it with view(dtype), in C++ As<T>() and in JSON \"dtype\"; "
-    "uint8 fits anything";
+// Reinterpreting numbers of another kind or order would give garbage, so only bytes are told of it.
+constexpr std::string_view kAdviceForNumbers =
+    "Convert the data first, to the element's dtype and with an element along the last axis";
+constexpr std::string_view kAdviceForBytes =
+    "Convert the data first; or if these are the elements' bytes, reinterpret them with "
+    "view(dtype), in C++ As<T>() and in JSON \"dtype\"";
 
 // A kind that a later daemon has added counts as unspecified.
 const ScalarFacts& FactsOf(Scalar scalar) {
@@ -179,7 +182,8 @@ absl::Status ArrayType::CheckFits(const Dtype& wanted, uint64_t offset,
   }
   if (!reason) return absl::OkStatus();
   return InvalidArgument("{} does not fit elements of {}: {}. {}", ToString(),
-                         Shortened(wanted.name(), 256), *reason, kAdvice);
+                         Shortened(wanted.name(), 256), *reason,
+                         scalar_ == v1::Type::SCALAR_UINT8 ? kAdviceForBytes : kAdviceForNumbers);
 }
 
 std::optional<std::string> ArrayType::SizesDiffer(const Dtype& wanted, bool is_flat) const {

@@ -263,3 +263,10 @@ def test_many_arguments_go_by_name_in_any_order(kiln_session):
     assert result.numpy().tolist() == [-1 if index % 2 else index for index in range(40)]
     with pytest.raises(kiln.InvalidArgumentError, match="'a40' is not among"):
         kiln_session.dispatch(kernel, 1, args | {"a40": 0})
+
+
+@pytest.mark.parametrize("data", [np.zeros((4, 3)), np.zeros((3, 4), np.float32)])
+def test_numbers_that_do_not_fit_are_to_be_converted_and_not_reinterpreted(kiln_session, data):
+    with pytest.raises(kiln.InvalidArgumentError, match="Convert the data first") as refusal:
+        Reader(kiln_session)(points=kiln_session.buffer(data))
+    assert "view" not in str(refusal.value)

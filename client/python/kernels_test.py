@@ -58,7 +58,7 @@ def test_wrong_arguments_are_refused_at_once(session, saxpy):
         ({"a": "two"}, "'a' holds a str"),
         ({"a": None}, "'a' holds a NoneType"),
         ({"a": endless}, "'a' is nested more than 32 deep"),
-        ({"x": np.zeros(4)}, "'x' .* takes a buffer"),
+        ({"x": np.zeros(4)}, "'x' .* takes a buffer.*session.buffer"),
         ({"x": released}, "'gone' has been released"),
         ({1: 1}, "is a str, not 1"),
     ]:
@@ -113,3 +113,16 @@ def test_an_exception_ends_a_capture(session):
     with pytest.raises(kiln.Error, match="cannot be part of a graph"), session.capture():
         x.numpy()
     assert x.numpy() == 1
+
+
+def test_a_pose_is_given_as_seven_numbers(session):
+    kernel = session.compile("""import kiln.pose;
+        [shader("compute")] [numthreads(1, 1, 1)]
+        void echo(uniform Pose one, uniform Pose two[2], RWStructuredBuffer<Pose> seen) {
+          seen[0] = one; seen[1] = two[0]; seen[2] = two[1];
+        }""")
+    poses, seen = np.arange(21.0).reshape(3, 7), session.buffer(shape=(3, 7))
+    session.dispatch(kernel, 1, {"one": poses[0].tolist(), "two": poses[1:], "seen": seen})
+    np.testing.assert_array_equal(seen.numpy(), poses)
+    with pytest.raises(kiln.InvalidArgumentError, match=r"'one' .* 7 numbers .* not a list of 6"):
+        session.dispatch(kernel, 1, {"one": [0] * 6, "two": poses[1:], "seen": seen})

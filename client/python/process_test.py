@@ -170,3 +170,8 @@ def test_a_missing_daemon_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(kiln.Error, match="there is no kilnd"):
         kiln.LocalDaemon()
+
+
+def test_connecting_to_a_daemon_object_points_to_its_address(kiln_daemon):
+    with pytest.raises(kiln.InvalidArgumentError, match=r"give daemon\.address"):
+        kiln.connect(kiln_daemon)

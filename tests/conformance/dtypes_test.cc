@@ -33,6 +33,19 @@ TEST_CASE("dtypes: a buffer of other elements is refused for a parameter, unless
   CHECK(Ok(y.Read<float>()) == std::vector<float>{12, 24});
 }
 
+TEST_CASE("dtypes: a pose is given as seven numbers") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel move = Ok(Compile(session, R"(
+      import kiln.pose;
+      [shader("compute")] [numthreads(1, 1, 1)]
+      void move(uniform Pose pose, RWStructuredBuffer<float3> points) {
+        points[0] = pose.transform(points[0]);
+      })"));
+  const Buffer points = Ok(session.CreateBufferFrom(std::vector<Vec3>{{1, 0, 0}}));
+  Ok(session.Dispatch(move, {1}, {{"pose", List{1, 2, 3, 1, 0, 0, 1}}, {"points", points}}));
+  CHECK(Ok(points.Read<float>()) == std::vector<float>{1, 3, 3});
+}
+
 TEST_CASE("dtypes: a scene's poses fit the pose module, and no padded struct") {
   ON_EVERY_ADAPTER(session);
   const Kernel lift = Ok(Compile(session, R"(

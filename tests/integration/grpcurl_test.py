@@ -114,6 +114,23 @@ def test_one_world_of_two_is_recoloured_and_drawn(address):
     assert list(base64.b64decode(picture)) == [0, 0, 0, 0, 255, 0]
 
 
+def test_a_pose_is_given_as_seven_numbers(address):
+    session = call(address, "Device/OpenSession")["session"]
+
+    def make(method, **request):
+        return call(address, method, session=session, **request)
+
+    source = """import kiln.pose;
+        [shader("compute")] [numthreads(1, 1, 1)]
+        void k(uniform Pose p, RWStructuredBuffer<Pose> seen) { seen[0] = p; }"""
+    kernel = make("Device/CreateKernel", kernel={"source": source})["kernel"]
+    seen = make("Device/CreateBuffer", size_bytes=28)["buffer"]
+    args = {"p": [1, 2, 3, 4, 5, 6, 7], "seen": {"buffer": seen}}
+    make("Device/Submit", commands=[{"dispatch": {"kernel": kernel, "threads": [1], "args": args}}])
+    data = base64.b64decode(make("Device/Download", buffer=seen)["data"])
+    assert list(struct.unpack("7f", data)) == args["p"]
+
+
 def test_a_dtype_must_fit_wherever_its_buffer_is_given(address):
     session = call(address, "Device/OpenSession")["session"]
 

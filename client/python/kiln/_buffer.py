@@ -93,8 +93,10 @@ class Buffer(Array, Bindable[_native.Buffer]):
             mask: writes only the rows for which it is not 0. It has a bool or an integer for each.
             indices: writes only these rows. If they, or the mask, are on the host, no index may
                 repeat, the data has a row for every world or for each that is chosen, and only the
-                chosen rows travel. If they are a buffer or a GPU tensor, the data has a row for
-                each of its elements, and an index that is out of range is ignored.
+                chosen rows travel. So indices on the host that list every world out of order are
+                refused: the data's rows could be in the worlds' order or in theirs. If they are a
+                buffer or a GPU tensor, the data has a row for each of its elements, and an index
+                that is out of range is ignored.
             worlds: a mask if it is bool or uint8, and else indices. Refused if it could be either.
             stream: by default the session's own.
 

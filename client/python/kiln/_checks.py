@@ -77,7 +77,9 @@ def text(name: str, value: object) -> str:
     """None is empty."""
     if value is None:
         return ""
-    if isinstance(value, str) and value.encode(errors="replace").decode() == value:
+    if not isinstance(value, str):
+        raise refusal(name, "text", value)
+    if value.encode(errors="replace").decode() == value:
         return value
     raise refusal(name, "text that UTF-8 can encode", value)
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from kiln import _checks, _native
 from kiln._credentials import Credentials, to_native
-from kiln._errors import warn
+from kiln._daemon import LocalDaemon
+from kiln._errors import InvalidArgumentError, warn
 from kiln._printing import Listener
 from kiln._session import Session
 
@@ -34,6 +35,8 @@ def connect(
         on_print: is given what kernels print, by the thread whose wait or read brings it, and that
             call raises what it raises. By default the text goes to `sys.stdout`.
     """
+    if isinstance(address, LocalDaemon):
+        raise InvalidArgumentError("address takes text, not the daemon itself: give daemon.address")
     listener = Listener(on_print)
     native, messages = _native.connect(
         _checks.text("address", address),
