@@ -209,3 +209,16 @@ def test_likely_slips_are_told_the_way(kiln_session):
         depth[0]
     with pytest.raises(kiln.InvalidArgumentError, match=r"in session\.buffer"):
         kiln_session.mesh(np.zeros((2, 3, 3), "f4"), [(0, 1, 2)])
+
+
+def test_a_world_that_was_never_drawn_shows_that_nothing_is_hit(kiln_session):
+    scene = kiln_session.scene(worlds=2)
+    outputs = ("color", "depth", "normal", "instance", "label")
+    camera = scene.add_camera(3, 1, outputs=outputs, channels=4)
+    lidar = scene.add_lidar(elevations_degrees=[0], columns=3, outputs=("range", "label"))
+    for sensor in (camera, lidar):
+        frame = sensor.render(indices=[1])
+        assert (frame["label"].numpy() == -1).all()
+        for name in sensor.outputs:
+            never_drawn, empty = frame[name].numpy()
+            np.testing.assert_array_equal(never_drawn, empty, name)

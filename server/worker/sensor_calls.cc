@@ -27,6 +27,15 @@ Request WithSeed(Request request) {
   return request;
 }
 
+// The four bytes that an output repeats where nothing is hit.
+uint32_t MissPattern(const render::OutputKind& kind, bool has_alpha) {
+  constexpr uint32_t kOpaqueBlack = 0xFF000000;
+  if (kind.feature == Feature::kInstance || kind.feature == Feature::kLabel) {
+    return static_cast<uint32_t>(-1);
+  }
+  return has_alpha ? kOpaqueBlack : 0;
+}
+
 // Makes a sensor's buffers, and the commands that fill them.
 class SensorMaker {
  public:
@@ -56,8 +65,8 @@ class SensorMaker {
       if (is_one_row) shape.erase(shape.begin() + 1);
       const bool has_alpha = kind.dtype == "uint8" && sensor.features.Has(Feature::kFourChannels);
       if (kind.channels > 1) shape.push_back(has_alpha ? 4 : kind.channels);
-      KILN_RETURN_IF_ERROR(
-          Add(*arrays.add_outputs() = DescribeArray(kind.name, kind.dtype, shape)));
+      KILN_RETURN_IF_ERROR(Add(*arrays.add_outputs() = DescribeArray(kind.name, kind.dtype, shape),
+                               MissPattern(kind, has_alpha)));
     }
     const auto floats = [&](std::string_view name, uint64_t count) {
       return DescribeArray(name, "float32", {worlds, count});
@@ -115,13 +124,19 @@ class SensorMaker {
   }
 
  private:
-  // Each world starts as `row`, or as zeros if that is empty.
-  absl::Status Add(v1::Array& array, std::span<const std::byte> row = {}) {
+  // It starts as copies of `pattern`.
+  absl::Status Add(v1::Array& array, uint32_t pattern = 0) {
     KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, MakeArray(call_.workspace(), array));
     arrays_.push_back(buffer.object);
-    if (!row.empty()) return render::FillWithRow(buffer.span.buffer(), row, list_);
-    list_.Fill(buffer.span, 0);
+    list_.Fill(buffer.span, pattern);
     return absl::OkStatus();
+  }
+
+  // Each world starts as `row`.
+  absl::Status Add(v1::Array& array, std::span<const std::byte> row) {
+    KILN_ASSIGN_OR_RETURN(const NewBuffer buffer, MakeArray(call_.workspace(), array));
+    arrays_.push_back(buffer.object);
+    return render::FillWithRow(buffer.span.buffer(), row, list_);
   }
 
   // Gives the key of a buffer that holds them, or 0 if there are none.
