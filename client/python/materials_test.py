@@ -151,3 +151,14 @@ def test_wrong_materials_and_lights_are_refused_by_name(kiln_session):
     ]:
         with pytest.raises(kiln.Error, match=words):
             call()
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_colour_map_with_too_few_channels_is_refused(kiln_session, channels):
+    texture = kiln_session.texture(np.zeros((2, 2, channels), np.uint8), label="grey")
+    words = f"'grey' has {channels} of the 3 channels.*make it with 4"
+    for name in ("base_color_map", "emissive_map", "normal_map"):
+        with pytest.raises(kiln.InvalidArgumentError, match=f"{name}.*{words}"):
+            kiln_session.material(**{name: texture})
+    with pytest.raises(kiln.InvalidArgumentError, match=words):
+        kiln_session.scene(worlds=1).add_sky(map=texture)

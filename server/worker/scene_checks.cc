@@ -59,8 +59,12 @@ std::pair<Shape, glm::vec3> CheckShape(const v1::Instance& message, ValueChecker
   return {};
 }
 
-absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, bool may_be_cube,
-                                           const Resolver& objects) {
+// How many of a map's channels mean something. Metallic, in blue, may be left out and so be 0.
+constexpr uint32_t kColorChannels = 3;
+constexpr uint32_t kRoughnessChannels = 2;
+
+absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, uint32_t least_channels,
+                                           bool may_be_cube, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<runtime::Texture>(map.texture()));
   v1::Type type;
   type.set_name("it");
@@ -73,13 +77,20 @@ absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, bool may_b
   // A panorama's poles are not each other's neighbours.
   if (may_be_cube) view.mutable_sampler()->set_address_v(v1::Sampler::ADDRESS_CLAMP);
   KILN_ASSIGN_OR_RETURN(const auto descriptor, runtime::BindTexture(type, *texture, view));
+  if (const uint32_t channels = texture->image().channels; channels < least_channels) {
+    return InvalidArgument(
+        "{} has {} of the {} channels that this map reads, and the rest would be 0: make it with "
+        "4 channels, repeating a grey value in the first three, or in Python give the image itself",
+        texture->name(), channels, least_channels);
+  }
   return render::TextureMap{descriptor, std::move(texture)};
 }
 
-render::TextureMap CheckMap(std::string_view name, const v1::TextureMap& map, bool may_be_cube,
-                            const Resolver& objects, ValueChecker& check) {
+render::TextureMap CheckMap(std::string_view name, const v1::TextureMap& map,
+                            uint32_t least_channels, bool may_be_cube, const Resolver& objects,
+                            ValueChecker& check) {
   if (map.texture() == 0) return {};
-  absl::StatusOr<render::TextureMap> bound = BindMap(map, may_be_cube, objects);
+  absl::StatusOr<render::TextureMap> bound = BindMap(map, least_channels, may_be_cube, objects);
   if (bound.ok()) return *std::move(bound);
   check.Fail(InContext(name, bound.status()));
   return {};
@@ -179,13 +190,14 @@ absl::StatusOr<render::Material> CheckMaterial(const v1::CreateMaterialRequest& 
   if (message.has_normal_scale()) {
     values.normal_scale = check.Number("normal_scale", message.normal_scale(), kCoordinates);
   }
-  const auto map = [&](std::string_view name, const v1::TextureMap& given) {
-    return CheckMap(name, given, /*may_be_cube=*/false, objects, check);
+  const auto map = [&](std::string_view name, const v1::TextureMap& given,
+                       uint32_t least_channels = kColorChannels) {
+    return CheckMap(name, given, least_channels, /*may_be_cube=*/false, objects, check);
   };
-  material.maps = {map("base_color_map", message.base_color_map()),
-                   map("metallic_roughness_map", message.metallic_roughness_map()),
-                   map("normal_map", message.normal_map()),
-                   map("emissive_map", message.emissive_map())};
+  material.maps = {
+      map("base_color_map", message.base_color_map()),
+      map("metallic_roughness_map", message.metallic_roughness_map(), kRoughnessChannels),
+      map("normal_map", message.normal_map()), map("emissive_map", message.emissive_map())};
   CheckAlpha(message, material, check);
   return check.Finish(ObjectName("material", request.label()), std::move(material));
 }
@@ -232,7 +244,7 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
   if (message.map().texture() != 0 && kind != LightKind::kSky) {
     check.Fail(InvalidArgument("it has a map, which only a sky takes"));
   }
-  light.map = CheckMap("map", message.map(), /*may_be_cube=*/true, objects, check);
+  light.map = CheckMap("map", message.map(), kColorChannels, /*may_be_cube=*/true, objects, check);
   return check.Finish("", std::move(light));
 }
 
