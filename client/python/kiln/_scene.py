@@ -1,6 +1,9 @@
 """Worlds, and what is in them."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -18,6 +21,7 @@ from kiln._light import Light, LightOptions
 from kiln._material import Map, Material
 from kiln._mesh import Mesh
 from kiln._model import Model
+from kiln._read_log import ReadLog, bits
 from kiln._resource import Resource, object_name
 from kiln._sources import Data
 from kiln._world_buffer import WorldBuffer
@@ -51,6 +55,9 @@ class Scene(Resource[_native.Scene]):
             session, native.poses(), Layout.checked((worlds, bodies), _POSE), "poses"
         )
         self._world_buffers: dict[str, WorldBuffer] = {}
+        self._reads: defaultdict[str, ReadLog] = defaultdict(ReadLog)
+        # Those that it has been given, and whether `index_of` has fixed the column of each.
+        self._has_index: weakref.WeakKeyDictionary[Material, bool] = weakref.WeakKeyDictionary()
 
     @takes(Placement)
     def add_plane(
@@ -110,9 +117,46 @@ class Scene(Resource[_native.Scene]):
 
     def _add(self, shape: _native.Shape, placement: Placement) -> Instance:
         options = _instance.native_options(**placement)
-        return self._hand_over(
-            lambda addition: Instance(self._session, self._native.add(shape, options, addition))
+        material = placement.get("material")
+
+        def add(addition: _native.Addition) -> Instance:
+            with contextlib.nullcontext() if material is None else self._placing(material):
+                instance = Instance(self._session, self._native.add(shape, options, addition))
+            self._note_new_instances([instance])
+            return instance
+
+        return self._hand_over(add)
+
+    def _note_new_instances(self, instances: list[Instance]) -> None:
+        for name, reads in list(self._reads.items()):
+            if name not in ("material_parameters", "lights"):
+                reads.note_new_things(instance.index for instance in instances)
+
+    @contextlib.contextmanager
+    def _placing(self, material: Material | None) -> Iterator[None]:
+        """Around a call that may give a column to `material`, or if that is None, to a model's.
+
+        The daemon does not say which columns it gave, but they start afresh in every world.
+        """
+        table, reads = (
+            self._world_buffers.get("material_parameters"),
+            self._reads["material_parameters"],
         )
+        has_column = material is not None and self._has_index.setdefault(material, False)
+        if (
+            has_column
+            or not reads
+            or table is None
+            or table._held is None
+            or self._session._is_capturing
+        ):
+            yield
+            return
+        self._session.wait()  # A write on another stream must not pass for a new material.
+        before = table[:1]._peek()
+        yield
+        changed = (bits(table[:1]._peek()) != bits(before)).any(axis=(0, 2))
+        reads.note_new_things(np.flatnonzero(changed).tolist())
 
     def _hand_over[Added](self, add: Callable[[_native.Addition], Added]) -> Added:
         """Gives what `add` gives. If a signal's handler raises first, nothing stays."""
@@ -158,8 +202,11 @@ class Scene(Resource[_native.Scene]):
 
         def add(addition: _native.Addition) -> list[Instance]:
             each_part = bool(label_per_part)
-            added = _native.add_model(self._native, parts, options, moving, each_part, addition)
-            return [Instance(self._session, instance) for instance in added]
+            with self._placing(placement.get("material")):
+                added = _native.add_model(self._native, parts, options, moving, each_part, addition)
+            instances = [Instance(self._session, instance) for instance in added]
+            self._note_new_instances(instances)
+            return instances
 
         return self._hand_over(add)
 
@@ -246,9 +293,12 @@ class Scene(Resource[_native.Scene]):
         return self._add_light(_light.native_options(kind, color=color, sky_map=sky_map))
 
     def _add_light(self, options: _native.LightOptions) -> Light:
-        return self._hand_over(
-            lambda addition: Light(self._session, self._native.add_light(options, addition))
-        )
+        def add(addition: _native.Addition) -> Light:
+            light = Light(self._session, self._native.add_light(options, addition))
+            self._reads["lights"].note_new_things([light.index])
+            return light
+
+        return self._hand_over(add)
 
     @takes(CameraOptions)
     def add_camera(self, width: int, height: int, **options: Unpack[CameraOptions]) -> Camera:
@@ -273,7 +323,13 @@ class Scene(Resource[_native.Scene]):
             return AssetIndex(self._native.index_of_mesh(asset._native), asset)
         if not isinstance(asset, Material):
             raise _checks.refusal("index_of", "a kiln.Mesh or a kiln.Material", asset)
-        index = self._native.index_of_material(asset._native)
+        if asset in self._has_index:
+            with self._placing(asset):
+                index = self._native.index_of_material(asset._native)
+        else:
+            index = self._native.index_of_material(asset._native)
+            self._reads["material_parameters"].note_new_things([index])
+        self._has_index[asset] = True
         self._note_addition()
         return AssetIndex(index, asset)
 
@@ -335,7 +391,8 @@ class Scene(Resource[_native.Scene]):
             self._world_buffers.pop(name, None)
             buffer = None
         if buffer is None:
-            made = WorldBuffer(self._session, self._native.world_array(name), fields or {})
+            array = self._native.world_array(name)
+            made = WorldBuffer(self._session, array, fields or {}, self._reads[name])
             return self._world_buffers.setdefault(name, made)
         if buffer._may_be_outgrown and buffer._held is not None:
             buffer._follow(lambda: self._native.world_array(name))

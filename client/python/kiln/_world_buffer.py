@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln import _native
+from kiln import _native, _worlds
 from kiln._buffer import Buffer
 from kiln._layout import Layout
+from kiln._read_log import ReadLog, is_as_added
 from kiln._sources import Data
 from kiln._work import Stream, Ticket
 
 if TYPE_CHECKING:
     from kiln._session import Session
-
-
-def _is_as_added(values: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.equal(values.view(np.uint32), _native.AS_ADDED)
 
 
 class WorldBuffer(Buffer):
@@ -30,18 +27,21 @@ class WorldBuffer(Buffer):
     that use it, then raise; and it cannot widen while a view of it lives.
 
     A free place holds a value that means "as added", which as a float is NaN. So writing back an
-    older copy leaves alone what has been added there since.
+    older copy leaves alone what has been added there since. So does writing back a copy from
+    `numpy` whose column has gone to a new thing, if that column is exactly as it was read.
     """
 
     fields: Mapping[str, slice]
     """Where each parameter lies along the last axis, if it holds several."""
 
     def __init__(
-        self, session: "Session", array: _native.Array, fields: Mapping[str, slice]
+        self, session: "Session", array: _native.Array, fields: Mapping[str, slice], reads: ReadLog
     ) -> None:
         layout = Layout.checked(array.shape, array.dtype)
         super().__init__(session, array.buffer(), layout, array.name)
         self.fields = MappingProxyType(fields)
+        self._reads = reads
+        self._scene_dtype = layout.dtype
         self._may_be_outgrown = False
         # The columns that an older copy may show as free although they are not; None if unknown.
         self._taken: NDArray[np.bool_] | None = np.zeros(0, np.bool_)
@@ -63,6 +63,23 @@ class WorldBuffer(Buffer):
             self._may_be_outgrown = True
             raise
 
+    @override
+    def numpy(
+        self, *, out: NDArray[Any] | None = None, stream: Stream | None = None
+    ) -> NDArray[Any]:
+        values = super().numpy(out=out, stream=stream)
+        if self.dtype == self._scene_dtype and values.size:
+            self._reads.note_read(values, self._first_world)
+        return values
+
+    @property
+    def _first_world(self) -> int:
+        return self._offset_bytes // self._layout.row_bytes
+
+    def _peek(self, stream: Stream | None = None) -> NDArray[Any]:
+        """A read that the program never sees, and so cannot write back."""
+        return super().numpy(stream=stream)
+
     def write(
         self,
         data: Data,
@@ -75,8 +92,22 @@ class WorldBuffer(Buffer):
     ) -> Ticket | None:
         if isinstance(data, np.ndarray):
             data = self._narrowed(data)
-            if all(choice is None for choice in (offset, mask, indices, worlds)):
-                data = self._with_present_values(data, stream)
+        if self._reads.has_stale_reads and self.dtype == self._scene_dtype:
+            # Converting may copy an array, which would hide the read that it came from.
+            if not isinstance(data, np.ndarray) or data.dtype != self.dtype:
+                data = _worlds.to_operand(self._session, data, self.dtype)
+            if isinstance(data, np.ndarray):
+                chosen = _worlds.select(
+                    self._session,
+                    self._name,
+                    self.shape[0],
+                    worlds=worlds,
+                    mask=mask,
+                    indices=indices,
+                )
+                data = self._without_stale_columns(data, offset, chosen, stream)
+        if isinstance(data, np.ndarray) and all(c is None for c in (offset, mask, indices, worlds)):
+            data = self._with_present_values(data, stream)
         return super().write(data, offset, mask=mask, indices=indices, worlds=worlds, stream=stream)
 
     def _narrowed(self, data: NDArray[Any]) -> NDArray[Any]:
@@ -86,18 +117,40 @@ class WorldBuffer(Buffer):
         narrow = data.astype(np.int32)
         return narrow if np.array_equal(narrow, data) else data
 
+    def _without_stale_columns(
+        self,
+        data: NDArray[Any],
+        offset: int | None,
+        chosen: _worlds.Selection | None,
+        stream: Stream | None,
+    ) -> NDArray[Any]:
+        """Puts the new things' values where `data` still has those of the things before them."""
+        self._check_takes(Layout(data.shape, data.dtype), whole=offset is None and chosen is None)
+        if data.ndim != len(self.shape):
+            return data
+        worlds: NDArray[np.intp] | None
+        if chosen is None:
+            self._layout.check_rows(self._name, offset or 0, len(data))
+            worlds = np.arange(len(data)) + (offset or 0)
+        elif (worlds := chosen.worlds_of_rows(len(data))) is None:
+            return data
+        if stale := self._reads.stale_columns(data, worlds + self._first_world):
+            data = data.copy()
+            data[:, stale] = self._peek(stream)[np.ix_(worlds, stale)]
+        return data
+
     def _with_present_values(self, data: NDArray[Any], stream: Stream | None) -> NDArray[Any]:
         """Frames know what "as added" means, but a later read should give the values themselves."""
         taken = self._taken
         if data.dtype != self.dtype or self.dtype == np.uint8:
             return data
-        if (taken is not None and not taken.any()) or not (as_added := _is_as_added(data)).any():
+        if (taken is not None and not taken.any()) or not (as_added := is_as_added(data)).any():
             return data
         self._check_takes(Layout(data.shape, data.dtype), whole=True)
         if taken is not None and not as_added[:, np.flatnonzero(taken[: data.shape[1]])].any():
             return data
-        present = self.numpy(stream=stream)
-        self._taken = ~_is_as_added(present).swapaxes(0, 1).reshape(self.shape[1], -1).all(axis=1)
+        present = self._peek(stream)
+        self._taken = ~is_as_added(present).swapaxes(0, 1).reshape(self.shape[1], -1).all(axis=1)
         return np.where(as_added, present[:, : data.shape[1]], data)
 
     def _check_takes(self, data: Layout, *, whole: bool) -> None:

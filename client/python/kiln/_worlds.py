@@ -149,6 +149,13 @@ class Selection:
         chosen = self._indices(indices, stream)
         return copy_rows(destination, data, stream, indices=chosen, chosen_here=on_host)
 
+    def worlds_of_rows(self, rows: int) -> NDArray[np.intp] | None:
+        """Whose each row of a write's data is. None if the host cannot tell."""
+        if self.listed is not None and rows == len(self.listed):
+            return self.listed.astype(np.intp)
+        has_every_world = rows == self._count and (self._is_mask or self.listed is not None)
+        return np.arange(rows) if has_every_world else None
+
     def _check_rows(self, rows: int, *allowed: int) -> None:
         if rows not in allowed:
             raise InvalidArgumentError(
