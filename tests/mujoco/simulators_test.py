@@ -82,7 +82,8 @@ def test_mujoco_warps_batched_model_looks_as_in_its_own_renderer(kiln_session):
         getattr(model, name).assign(np.array(values, getattr(host, name).dtype))
     data = mjw.make_data(host, nworld=2)
     data.qpos.assign(ANGLES)
-    assert_as_mujoco_warp(kiln_session, host, model, data)
+    with pytest.warns(kiln.KilnWarning, match="image lights"):
+        assert_as_mujoco_warp(kiln_session, host, model, data)
 
 
 @pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw")
