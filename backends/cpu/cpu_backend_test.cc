@@ -423,5 +423,49 @@ TEST_CASE_METHOD(Cpu, "an overrun is reported, touches nothing and ends only its
   }
 }
 
+TEST_CASE_METHOD(Cpu, "lanes that paused on the way are among the converged ones") {
+  CHECK(Compute("64, 1, 1", {1, 1, 1}, 64, "groupshared Atomic<uint> ready;", R"(
+      ready.store(1);
+      GroupMemoryBarrierWithGroupSync();
+      for (uint i = 0; i < 100 && ready.load() == 0; ++i) {}
+      data[index] = WaveGetConvergedMask();)") == Words(64, ~0U));
+}
+
+TEST_CASE_METHOD(Cpu, "a lane may wait for one that asks which have converged") {
+  CHECK(Compute("2, 1, 1", {1, 1, 1}, 2, "", R"(
+      uint seen = 0;
+      if (index == 1) data[1] = WaveGetConvergedMask();
+      for (uint i = 0; i < 1000000 && seen == 0; ++i) InterlockedOr(data[1], 0, seen);
+      if (index == 0) data[0] = seen;)") == Words{2, 2});
+}
+
+// The first thread runs first, and gives up unless it lets the second run.
+TEST_CASE_METHOD(Cpu, "a loop gives way whichever atomic steers it, and by whatever route") {
+  const std::string attempt =
+      GENERATE("int seen; InterlockedAdd(flag, zero, seen); if (seen != 0) break;",
+               "int seen; InterlockedMin(flag, int.maxValue, seen); if (seen != 0) break;",
+               "InterlockedCompareStore(flag, 1, 2); if (flag == 2) break;",
+               "if (count.sub(1) > 0) break; count.add(1);",
+               "if (done) break; if (peek() != 0) done = true;",
+               "if (done) break; peek_into(done);", "if (data[1] != 0) break; data[1] = peek();");
+  CAPTURE(attempt);
+  const Words data = Compute("2, 1, 1", {1, 1, 1}, 2, R"(
+      uniform int zero;
+      groupshared int flag;
+      groupshared Atomic<int> count;
+      int peek() { int seen; InterlockedXor(flag, zero, seen); return seen; }
+      void peek_into(out bool done) { done = peek() != 0; })",
+                             Format(R"(
+      if (index == 1) {{ InterlockedAdd(flag, 1); count.add(2); return; }}
+      flag = 0;
+      count.store(0);
+      bool done = false;
+      uint turns = 0;
+      for (; turns < 1000; ++turns) {{ {} }}
+      data[0] = turns < 1000;)",
+                                    attempt));
+  CHECK(data[0] == 1);
+}
+
 }  // namespace
 }  // namespace kiln::backends

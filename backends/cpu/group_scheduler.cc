@@ -23,6 +23,10 @@ using Lanes = uint32_t;
 // Fewer are usual where threads wait only for their own group.
 constexpr int kPausesInStall = 64;
 
+// How long an exchange among any lanes waits for those that have paused, which may be waiting for
+// it.
+constexpr int kMostRoundsPutOff = 256;
+
 // A stack that one fiber after another borrows. Only the pages that they touch take memory.
 class Stack {
  public:
@@ -86,6 +90,8 @@ class Wave {
   void Run(bool passes_barrier) {
     ready_ = passes_barrier ? live_ : paused_;
     paused_ = 0;
+    rounds_put_off_ =
+        exchanging_ != 0 && WaitingFor(cpu_abi::kAnyLanes) != 0 ? rounds_put_off_ + 1 : 0;
     Suspend();
   }
 
@@ -138,6 +144,7 @@ class Wave {
       if (partners != cpu_abi::kAnyLanes && (partners & live_ & ~present) == 0) return present;
       left &= ~present;
     }
+    if (has_paused() && rounds_put_off_ < kMostRoundsPutOff) return 0;
     if (const Lanes present = WaitingFor(cpu_abi::kAnyLanes)) return present;
     if (has_paused()) return 0;
     // Their partners wait elsewhere and will never come. Going on without them avoids a hang.
@@ -148,6 +155,8 @@ class Wave {
   Lanes CompleteExchange() {
     if (exchanging_ == 0) return 0;
     exchange_.lanes = NextToExchange();
+    if (exchange_.lanes == 0) return 0;
+    if (partners_[std::countr_zero(exchange_.lanes)] == cpu_abi::kAnyLanes) rounds_put_off_ = 0;
     exchange_.nonzero = 0;
     for (Lanes left = exchange_.lanes; left != 0; left &= left - 1) {
       const int lane = std::countr_zero(left);
@@ -167,6 +176,7 @@ class Wave {
   Lanes paused_ = 0;
 
   Lanes exchanging_ = 0;
+  int rounds_put_off_ = 0;
   std::array<Lanes, kWaveSize> partners_ = {};
   std::array<uint64_t, kWaveSize> offers_ = {};
   cpu_abi::Exchange exchange_ = {};

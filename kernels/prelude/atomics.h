@@ -46,7 +46,6 @@ __device__ __forceinline__ void Store(__half* address, __half value) {
 
 template <typename T>
 __device__ __forceinline__ T Load(const T* address) {
-  Poll();
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   T value;
   __atomic_load(const_cast<T*>(address), &value, __ATOMIC_RELAXED);

@@ -40,11 +40,9 @@ inline unsigned clock() { return clock64(); }
 
 // Counters are the most contended, and the processor adds integers without a loop.
 __forceinline__ int atomicAdd(int* address, int value) {
-  kiln::PollIfIdle(value);
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 __forceinline__ unsigned atomicAdd(unsigned* address, unsigned value) {
-  kiln::PollIfIdle(value);
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 

@@ -9,11 +9,6 @@
 #define __shared__ __attribute__((shared))
 #define __grid_constant__
 
-namespace kiln {
-// The hardware lets other waves run by itself.
-__device__ inline void Poll() {}
-}  // namespace kiln
-
 // clang-format off
 #include "shim_builtins.h"
 #include "shim_atomics.h"

@@ -20,9 +20,9 @@ struct Lanes {
 struct Region {
   __device__ explicit Region(Lanes&) {}
   __device__ bool Branch(bool condition) { return condition; }
-  template <typename T>
-  __device__ T Switch(T value) {
-    return value;
+  template <typename T, typename CaseOf>
+  __device__ T Switch(T selector, CaseOf) {
+    return selector;
   }
   __device__ void Finish() {}
 };
@@ -52,10 +52,11 @@ class Region {
     active_ = condition ? taken : entered_ & ~taken;
     return condition;
   }
-  template <typename T>
-  __device__ __forceinline__ T Switch(T value) {
-    active_ = __match_any_sync(entered_, +value);
-    return value;
+  // Lanes that enter the same block are together, whatever their selectors.
+  template <typename T, typename CaseOf>
+  __device__ __forceinline__ T Switch(T selector, CaseOf case_of) {
+    active_ = __match_any_sync(entered_, case_of(selector));
+    return selector;
   }
   __device__ __forceinline__ void Finish() { is_finished_ = true; }
 

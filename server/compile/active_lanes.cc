@@ -1,8 +1,6 @@
 #include "server/compile/active_lanes.h"
 
-#include <algorithm>
 #include <set>
-#include <vector>
 
 #include <absl/strings/str_cat.h>
 
@@ -17,51 +15,21 @@ constexpr std::string_view kMaskFunction = "WaveGetActiveMask_";
 
 // It relies on Slang's habits: a function comes before its callers, each branch and loop has
 // braces, and a loop is `for(;;)`.
-class LaneAmender {
+class LaneAmender : Code {
  public:
-  explicit LaneAmender(std::string_view code) : all_(Tokenize(code)) {
-    texts_.reserve(all_.size());
-    for (const Token& token : all_) {
-      if (!token.in_directive) places_.push_back(texts_.size());
-      texts_.emplace_back(token.text);
-    }
-  }
+  using Code::Code;
 
   std::string Run() {
-    for (size_t i = 0; i < places_.size(); ++i) {
-      if (Text(i) == "{") i = Closing(i);
-      if (Text(i) != "(") continue;
-      const size_t name = i - 1;
-      i = Closing(i);
-      if (Text(i + 1) == "{") AmendFunction(name, i + 1);
-    }
-    std::string result;
-    for (size_t i = 0; i < all_.size(); ++i) absl::StrAppend(&result, all_[i].gap, texts_[i]);
-    return result;
+    for (const Function& function : Functions()) AmendFunction(function);
+    return Amended();
   }
 
  private:
-  // Indices leave out the preprocessor's lines. Beyond the end is the empty token.
-  size_t Place(size_t i) const { return places_[std::min(i, places_.size() - 1)]; }
-  std::string_view Text(size_t i) const { return all_[Place(i)].text; }
-  void Append(size_t i, std::string_view text) { texts_[Place(i)] += text; }
-  void Replace(size_t i, std::string_view text) { texts_[Place(i)] = text; }
-
-  size_t Closing(size_t i) const {
-    const std::string_view opening = Text(i);
-    const std::string_view closing = opening == "(" ? ")" : "}";
-    for (int depth = 0; i < places_.size(); ++i) {
-      depth += static_cast<int>(Text(i) == opening) - static_cast<int>(Text(i) == closing);
-      if (depth == 0) break;
-    }
-    return i;
-  }
-
   bool CallsForLanes(size_t i) const { return takers_.contains(Text(i)) && Text(i + 1) == "("; }
 
   // A function that needs the lanes takes them as a new first parameter.
-  void AmendFunction(size_t name, size_t body) {
-    const size_t end = Closing(body);
+  void AmendFunction(const Function& function) {
+    const auto [name, body, end] = function;
     size_t last_call = 0;
     for (size_t i = body; i < end; ++i) {
       if (!CallsForLanes(i)) continue;
@@ -118,18 +86,43 @@ class LaneAmender {
     // Not on the keyword itself, which may follow a pragma.
     Append(first - 1, " { kiln::waves::Region kiln_region(kiln_lanes);");
     if (Text(first) == "for") {
-      texts_[Place(body)].insert(1, " kiln::waves::Region kiln_turn(kiln_lanes);");
+      Replace(body, "{ kiln::waves::Region kiln_turn(kiln_lanes);");
       Replace(last, "kiln_turn.Finish(); }");
-    } else {
-      Append(first + 1, Text(first) == "if" ? "kiln_region.Branch(" : "kiln_region.Switch(");
+    } else if (Text(first) == "if") {
+      Append(first + 1, "kiln_region.Branch(");
       Append(body - 1, ")");
+    } else {
+      Append(first + 1, "kiln_region.Switch(");
+      Replace(body - 1, absl::StrCat(", ", CaseFinder(body, last), "))"));
     }
     Append(last, " kiln_region.Finish(); }");
   }
 
-  const std::vector<Token> all_;
-  std::vector<std::string> texts_;  // What takes the place of each token.
-  std::vector<size_t> places_;
+  // A lambda that numbers the block which a selector enters, in the switch with these braces. The
+  // block of `default` is 0.
+  std::string CaseFinder(size_t body, size_t last) const {
+    std::string choices;
+    std::string condition = "false";
+    bool is_default = false;
+    int number = 0;
+    for (size_t i = body + 1; i < last; ++i) {
+      if (Text(i) == "default") {
+        is_default = true;
+      } else if (Text(i) == "case") {
+        condition += " || selector ==";
+        while (++i < last && Text(i) != ":") {
+          absl::StrAppend(&condition, At(i).gap.empty() ? "" : " ", Text(i));
+        }
+      } else if (Text(i) == "{") {
+        if (!is_default) absl::StrAppend(&choices, condition, " ? ", ++number, " : ");
+        condition = "false";
+        is_default = false;
+        i = Closing(i);
+      }
+    }
+    return absl::StrCat("[](auto selector) { return ", choices, "0; }");
+  }
+
   std::set<std::string_view> takers_;
 };
 

@@ -11,6 +11,7 @@
 namespace kiln::compile {
 
 // - Constants are made fit for a GPU: see constants.h.
+// - On the CPU, loops that may wait let other threads run: see polls.h.
 // - Operators go through the prelude's operators.h in statements with integers of 8 or 16 bits, and
 //   throughout a checked kernel for a GPU, whose signed integers would not wrap.
 // - In any checked kernel, shifts do; and divisions and casts go through checked_operators.h.

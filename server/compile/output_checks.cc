@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "server/compile/copied_atomics.h"
+
 namespace kiln::compile {
 namespace {
 
@@ -67,6 +69,12 @@ absl::Status CheckByteBuffers(const Translation& translation) {
 absl::Status CheckOutput(const Translation& translation) {
   KILN_RETURN_IF_ERROR(CheckFeatures(translation));
   KILN_RETURN_IF_ERROR(CheckInterfaces(translation));
+  if (WaitsOnCopiedAtomic(translation.code)) {
+    return InvalidArgument(
+        "a loop waits on an Atomic in a copy of its struct, which never changes; make the "
+        "parameter "
+        "inout or the method [mutating], or index the buffer inside the loop");
+  }
   return CheckByteBuffers(translation);
 }
 

@@ -57,6 +57,7 @@ absl::StatusOr<Pipeline> Pipeline::Create(const Target& wanted,
   const Target target = stands_in ? Target{"cpu", "x86_64"} : wanted;
   Pipeline pipeline;
   pipeline.target_ = target;
+  pipeline.stands_in_ = stands_in;
   pipeline.folder_ = folder;
   KILN_ASSIGN_OR_RETURN(pipeline.toolchain_, OpenToolchain(target, folder));
   // This program's bytes stand for the prelude, the wrapper's generator and the flags.
@@ -76,7 +77,8 @@ absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSourc
         Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend), Builtins()));
     if (const absl::Status status = WriteHeaders(); !status.ok()) return BlameFolder(status);
   }
-  KILN_ASSIGN_OR_RETURN(const Translation translation, translator_->Translate(source));
+  KILN_ASSIGN_OR_RETURN(Translation translation, translator_->Translate(source));
+  translation.emulates_amd = stands_in_ && source.defines().contains("KILN_EMULATE_AMD");
   absl::StatusOr<Binary> compiled = toolchain_->Compile(translation, source.options());
   if (!compiled.ok()) return BlameFolder(compiled.status());
   Binary& binary = *compiled;

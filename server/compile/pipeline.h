@@ -34,6 +34,7 @@ class Pipeline {
   absl::Status BlameFolder(const absl::Status& error) const;
 
   Target target_;
+  bool stands_in_ = false;  // For HIP, in tests.
   std::filesystem::path folder_;
   std::unique_ptr<Toolchain> toolchain_;
   std::string fingerprint_;

@@ -187,8 +187,87 @@ TEST_CASE("nested and computed tables compile for GPUs, and a literal one needs 
                            "uniform uint i, uniform uint j, uniform float3* p", "*p = k[i][j];"),
                     target));
   };
-  CHECK(with("float3(-1, 0.5, 1e-9)").statistics().stack_bytes() == 0);
+  for (const char* last :
+       {"float3(-1, 0.5, 1e-9)", "float3(4)", "float3(0.5)", "float3(-1.0 / 0.0)"}) {
+    CAPTURE(last);
+    CHECK(with(last).statistics().stack_bytes() == 0);
+  }
   with("2 * normalize(float3(3))");
+}
+
+TEST_CASE("the CPU computes a table once, as it loads the kernel") {
+  const auto kernel = Ok(Build(
+      Kernel("static const float3 k[2] = {normalize(float3(1, 2, 3)), normalize(float3(3, 2, 1))};",
+             "uniform uint i, uniform float3* p", "*p = k[i];"),
+      kCpu));
+  CHECK(kernel.code().contains(".init_array"));
+}
+
+TEST_CASE("a CPU kernel needs fibers for a loop that an atomic steers, and not for an append") {
+  const auto needs_fibers = [](std::string_view use) {
+    return Ok(Build(
+                  Kernel(
+                      "RWStructuredBuffer<uint> b; RWStructuredBuffer<uint> list; uniform uint n;",
+                      "",
+                      Format("for (uint i = 1; i < n; ++i) {{ if (b[i] == 0) continue; uint at; "
+                             "InterlockedAdd(list[0], 1, at); {} }}",
+                             use)),
+                  kCpu))
+        .code()
+        .contains("kiln_scheduler");
+  };
+  CHECK_FALSE(needs_fibers("if (at < n) list[at] = i;"));
+  CHECK(needs_fibers("if (at > n) break;"));
+}
+
+TEST_CASE("a wait on a copy of an Atomic is refused, and other loads of it are not") {
+  const auto with = [](std::string_view body) {
+    return Build(Kernel(R"(
+        struct Flag {
+          Atomic<uint> value;
+          Atomic<uint> parts[4];
+          bool is_up() { return value.load() != 0; }
+          void wait() { while (!is_up()) {} }
+          [mutating] void wait_in_place() { while (value.load() == 0) {} }
+          uint first() { for (uint i = 0; i < 4; ++i) if (parts[i].load() != 0) return i; return 4; }
+        };
+        struct Outer { Flag flag; void wait() { while (flag.value.load() == 0) {} } };
+        struct Holder { RWStructuredBuffer<Flag> all; bool is_up() { return all[0].is_up(); } };
+        RWStructuredBuffer<Flag> flags;
+        RWStructuredBuffer<Outer> outers;
+        groupshared Flag near;
+        void by_value(Flag f) { while (f.value.load() == 0) {} }
+        void by_reference(inout Flag f) { while (f.value.load() == 0) {} })",
+                        "uniform uint* p, uniform Flag* far", body));
+  };
+  for (const char* body : {"by_value(flags[0]);", "by_value(*far);", "flags[0].wait();",
+                           "outers[0].wait();", "let f = flags[0]; while (!f.is_up()) {}"}) {
+    CAPTURE(body);
+    CheckFails(with(body), kInvalidArgument, {"a copy of its struct", "inout"});
+  }
+  CheckFails(with("let f = flags[0]; while (f.value.load() == 0) {}"), kInvalidArgument,
+             {"atomic"});
+  Ok(with(R"(by_reference(flags[0]);
+             flags[1].wait_in_place();
+             while (!flags[2].is_up()) {}
+             while (!far.is_up()) {}
+             while (near.value.load() == 0) {}
+             Holder holder = {flags};
+             while (!holder.is_up()) {}
+             var f = flags[3];
+             while (!f.is_up()) f = flags[3];
+             let g = flags[4];
+             for (uint i = 0; i < p[0]; ++i) p[i + 2] = g.is_up();
+             p[1] = flags[5].first();)"));
+}
+
+TEST_CASE("only the stand-in for HIP can be made to emulate AMD's waves") {
+  v1::KernelSource source = Kernel("", "uniform uint* p", "*p = WaveActiveSum(*p);");
+  const std::string plain = Ok(Build(source, kCpu)).code();
+  (*source.mutable_defines())["KILN_EMULATE_AMD"] = "1";
+  CHECK(Ok(Build(source, kCpu)).code().size() == plain.size());
+  Compiler stand_in(OptionsFor({"hip", "host"}));
+  CHECK(Ok(Compile(stand_in, source)).kernel->code().contains("emulation"));
 }
 
 TEST_CASE("a keyword, and no comment, makes a CUDA kernel's loads bypass the L1 cache") {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
 
 namespace kiln::compile {
 namespace {
@@ -92,6 +93,53 @@ std::vector<Token> Tokenize(std::string_view code) {
     tokens.push_back({kind, gap, code.substr(0, size), in_directive});
     code.remove_prefix(size);
   }
+}
+
+Code::Code(std::string_view text) : tokens_(Tokenize(text)), endings_(tokens_.size()) {
+  texts_.reserve(tokens_.size());
+  for (const Token& token : tokens_) {
+    if (!token.in_directive) places_.push_back(texts_.size());
+    texts_.emplace_back(token.text);
+  }
+}
+
+size_t Code::Closing(size_t i) const {
+  constexpr std::string_view kPairs = "()[]{}<>";
+  const std::string_view opening = Text(i);
+  const std::string_view closing = kPairs.substr(kPairs.find(opening) + 1, 1);
+  for (int depth = 0; i < size(); ++i) {
+    depth += static_cast<int>(Text(i) == opening) - static_cast<int>(Text(i) == closing);
+    if (depth == 0) break;
+  }
+  return i;
+}
+
+std::vector<Code::Function> Code::Functions() const {
+  std::vector<Function> functions;
+  for (size_t i = 0; i < size(); ++i) {
+    if (Text(i) == "{") i = Closing(i);
+    if (Text(i) != "(") continue;
+    const size_t name = i - 1;
+    i = Closing(i);
+    if (Text(i + 1) == "{") functions.push_back({name, i + 1, Closing(i + 1)});
+  }
+  return functions;
+}
+
+std::string_view Code::ResultName(size_t i) const {
+  while (!IsOneOf(Text(i), {"=", ";", "{", "}", ""})) --i;
+  const bool declares =
+      Text(i) == "=" && (At(i - 2).kind == Token::Kind::kName ||
+                         (IsOneOf(Text(i - 2), {"*", ">"}) && !At(i - 1).gap.empty()));
+  return declares ? Text(i - 1) : "";
+}
+
+std::string Code::Amended() const {
+  std::string text;
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    absl::StrAppend(&text, tokens_[i].gap, texts_[i], endings_[i]);
+  }
+  return text;
 }
 
 bool IsIntegerType(std::string_view name) {

@@ -47,7 +47,8 @@ struct Translation {
   ArgumentLayout layout;
   std::vector<v1::Diagnostic> warnings;
   bool is_coherent = false;  // See coherence.h.
-  // Tests define KILN_EMULATE_AMD, which gives the CPU the waves of kernels/prelude/emulated_amd.h.
+  // The CPU gets the waves of kernels/prelude/emulated_amd.h. Only the stand-in for HIP does this,
+  // for a source that defines KILN_EMULATE_AMD.
   bool emulates_amd = false;
 
   // Slang leaves out the globals of a kernel that uses none.

@@ -66,8 +66,7 @@ class Job {
     if (!layout.ok()) return Refuse(layout.status().message());
     diagnostics_.resize(std::min(diagnostics_.size(), kMaxWarnings));
     Translation translation = {std::string(TextOf(code)), *std::move(layout), diagnostics_,
-                               files_.is_coherent() || LoadsCopiedAtomic(TextOf(code)),
-                               source_.defines().contains("KILN_EMULATE_AMD")};
+                               files_.is_coherent() || LoadsCopiedAtomic(TextOf(code))};
     if (const absl::Status status = CheckOutput(translation); !status.ok()) {
       return Refuse(status.message());
     }

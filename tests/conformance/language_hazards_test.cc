@@ -115,6 +115,8 @@ TEST_CASE("constant tables may nest, and hold structs, matrices and what must be
       static const float3 kUp = normalize(float3(0, 2, 0));
       static const float3 kAxes[2] = {float3(4), -3 * kUp};
       static const int2 kSizes[2] = {int2(1), 3 * int2(8, 6) / 2 - 1};
+      static const float3 kSplats[2][2] = {{float3(1, 2, 3), float3(0.5)},
+                                           {float3(0), float3(-6)}};
       static const float kHalfTurn = radians(180.0);
       static const float kRoots[2][2] = {{1, 2}, {3, sqrt(16.0) + kGrid[1][2]}};)";
   const Kernel kernel =
@@ -122,11 +124,12 @@ TEST_CASE("constant tables may nest, and hold structs, matrices and what must be
       float values[] = {kGrid[i][i], kCube[i][i][i], kBytes[i][i], kHalves[i][i - 1][i],
           float(isnan(kOdd[i][i - 1]) && kOdd[i][i] < -1e38), kTurns[i][i - 1][i][i],
           kEntries[i][i - 1].pair[i], kEntries[i][i - 1].at[i], kAxes[i][i], kRoots[i][i],
-          kSizes[i][i] + round(kHalfTurn)};
-      for (int j = 0; j < 11; ++j) result[j] = values[j];)"));
-  const Buffer result = Ok(session.CreateBuffer(44));
+          kSizes[i][i] + round(kHalfTurn), kSplats[i][i].z + kSplats[i - 1][i].y};
+      for (int j = 0; j < 12; ++j) result[j] = values[j];)"));
+  const Buffer result = Ok(session.CreateBuffer(48));
   Ok(session.Dispatch(kernel, {1}, {{"i", 1}, {"result", result}}));
-  CHECK(Ok(result.Read<float>()) == std::vector<float>{-5, -8, 250, 0.5, 1, 9, 4, 7, -3, 10, 11});
+  CHECK(Ok(result.Read<float>()) ==
+        std::vector<float>{-5, -8, 250, 0.5, 1, 9, 4, 7, -3, 10, 11, -5.5});
 }
 
 }  // namespace

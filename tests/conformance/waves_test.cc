@@ -2,6 +2,7 @@
 // kernels/prelude/hip_threads.h, as do those of the other files.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <vector>
 
@@ -133,6 +134,31 @@ TEST_CASE("a lane's large value, zero or NaN spoils no other's scan or extreme")
     const uint32_t lane = self % 32;
     CHECK(rows[self] == std::vector<uint32_t>{lane <= 5, lane <= 3 ? 1U << lane : 0, 3 * lane, 11,
                                               1, lane % 4 / 2});
+  }
+}
+
+TEST_CASE("lanes that enter the same block of a switch are together, whatever their selectors") {
+  ON_EVERY_ADAPTER(session);
+  const auto rows = RunLanes(session, 2, "", R"(
+      switch (t % 3) {
+        case 0: break;
+        default: values[0] = WaveActiveCountBits(true);
+      }
+      switch (int(t % 7) - 1) {
+        case -1: case 2: values[1] = WaveActiveCountBits(true); break;
+        case 3: values[1] = 100 + WaveActiveCountBits(true); break;
+        case 4: default: values[1] = 200 + WaveActiveCountBits(true); break;
+      })");
+  const auto block = [](uint32_t t) {
+    return std::array{0U, 200U, 200U, 0U, 100U, 200U, 200U}[t % 7];
+  };
+  for (uint32_t self = 0; self < kWaveTestThreads; ++self) {
+    CAPTURE(self);
+    CHECK(
+        rows[self] ==
+        std::vector<uint32_t>{
+            SumOverWave(self, [&](uint32_t t) { return self % 3 != 0 && t % 3 != 0; }),
+            block(self) + SumOverWave(self, [&](uint32_t t) { return block(t) == block(self); })});
   }
 }
 
