@@ -190,7 +190,8 @@ std::optional<std::string> ArrayType::SizesDiffer(const Dtype& wanted, bool is_f
   uint64_t bytes = dtype_.size_bytes();
   if (bytes == wanted.size_bytes()) return std::nullopt;
   for (const uint64_t size : shape_ | std::views::drop(1) | std::views::reverse) {
-    if ((bytes *= size) == wanted.size_bytes()) return std::nullopt;
+    bytes *= size;
+    if (bytes == wanted.size_bytes()) return std::nullopt;
   }
   const uint32_t padding = PaddingBytes(wanted);
   if (padding == 0 && scalar_ && (is_flat || last_bytes_ % wanted.size_bytes() == 0)) {

@@ -114,7 +114,7 @@ absl::StatusOr<Array> Scene::WorldArray(std::string_view name) const {
     known->checked = checked;
     return known->array;
   }
-  const Array array = AdoptArray(connection(), response.array());
+  Array array = AdoptArray(connection(), response.array());
   by_name.insert_or_assign(std::string(name), WorldArrays::Known{array, checked});
   return array;
 }

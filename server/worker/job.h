@@ -19,7 +19,7 @@ class Job {
   // Does a piece, and returns whether that was the stage's last.
   using Stage = absl::AnyInvocable<absl::StatusOr<bool>(Job&)>;
 
-  explicit Job(const Call& call) : call_(call) {}
+  explicit Job(Call call) : call_(std::move(call)) {}
 
   const Call& call() const { return call_; }
 

@@ -110,7 +110,7 @@ void Journal::SendNow(const internal::ToFront& message, UniqueFd descriptor) {
   std::vector<UniqueFd> descriptors;
   if (descriptor) descriptors.push_back(std::move(descriptor));
   // If the front has gone, the executor sees that too, and exits.
-  front_->Send(std::move(message), std::move(descriptors)).IgnoreError();
+  front_->Send(message, std::move(descriptors)).IgnoreError();
 }
 
 }  // namespace kiln::worker

@@ -167,9 +167,10 @@ void Session::ParseElsewhere(std::string bytes) {
       return Chores::Progress::kWaiting;
     }
     std::optional<v1::Request> request = result.get();
-    if (request) request_ = *std::move(request);
+    const bool parsed = request.has_value();
+    if (parsed) request_ = *std::move(request);
     alone_ = 0;
-    HandleRequest(request.has_value(), size);
+    HandleRequest(parsed, size);
     return Chores::Progress::kDone;
   });
   services_.loaders.Post(std::move(parse));

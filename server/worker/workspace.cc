@@ -139,7 +139,7 @@ void Workspace::AwaitZeros(runtime::Stream& stream) {
 }
 
 absl::Status Workspace::Restore(std::span<const KeptRecord> records) {
-  const absl::Status status = RestoreEach(records);
+  absl::Status status = RestoreEach(records);
   if (status.ok()) return status;
   return FailedPrecondition("the session could not be restored after its worker died: {}",
                             status.message());

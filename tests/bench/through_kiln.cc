@@ -91,7 +91,8 @@ void MakeLargeMesh(const Session& session, uint32_t triangles) {
   std::vector<Vec3> vertices;
   std::vector<Triangle> faces;
   for (uint32_t at = 0; at < side * side; ++at) {
-    vertices.push_back({static_cast<float>(at % side), static_cast<float>(at / side), 0});
+    const uint32_t row = at / side;
+    vertices.push_back({static_cast<float>(at % side), static_cast<float>(row), 0});
     if (at % side == 0 || at < side) continue;
     faces.push_back({at - side - 1, at - side, at});
     faces.push_back({at - side - 1, at, at - 1});

@@ -125,16 +125,16 @@ std::shared_ptr<T> Withdraw(const void* handle) {
 // Device memory that counts as taken while this lives.
 class Charge {
  public:
-  explicit Charge(uint64_t size_bytes) : size_bytes_(size_bytes) { total_bytes_ += size_bytes; }
+  explicit Charge(uint64_t size_bytes) : size_bytes_(size_bytes) { all_bytes += size_bytes; }
   Charge(const Charge&) = delete;
   Charge& operator=(const Charge&) = delete;
-  ~Charge() { total_bytes_ -= size_bytes_; }
+  ~Charge() { all_bytes -= size_bytes_; }
 
   uint64_t size_bytes() const { return size_bytes_; }
-  static uint64_t total_bytes() { return total_bytes_; }
+  static uint64_t total_bytes() { return all_bytes; }
 
  private:
-  static inline std::atomic<uint64_t> total_bytes_ = 0;
+  static inline std::atomic<uint64_t> all_bytes = 0;
   uint64_t size_bytes_;
 };
 

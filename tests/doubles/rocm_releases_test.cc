@@ -221,7 +221,8 @@ TEST_CASE("a texture is sampled whatever the release and the chip can make of it
                                                           .channels = 1}));
     CHECK(texture.uses_sampler_hardware() == (levels == 1 || rocm.name == "7.14"));
     Ok(texture.Write(std::array<float, 4>{0, 0, 2, 4}));
-    const Sampler sampler = {.address = {Sampler::Address::kClamp, Sampler::Address::kMirror}};
+    const Sampler sampler = {.address = {Sampler::Address::kClamp, Sampler::Address::kMirror,
+                                         Sampler::Address::kRepeat}};
     Ok(hip.session.Dispatch(sample, {1}, {{"layers", texture.Sampled(sampler)}, {"value", value}}));
     CHECK(Ok(value.Read<float>()) == std::vector<float>{3});
   }
