@@ -25,7 +25,7 @@ KILN_PTX(Bits, Multiply, "=h", "mul.f16 %0, %1, %2;", (Bits x, Bits y), "h"(x), 
 // Slang writes a half literal as a double, and one in a `static const` must be a constant.
 __device__ constexpr Bits Narrow(double x) {
   if (!__builtin_is_constant_evaluated()) return NarrowAtRunTime(x);
-  const int sign = __builtin_bit_cast(long long, x) < 0 ? 0x8000 : 0;
+  const int sign = x < 0 || 1 / x < 0 ? 0x8000 : 0;  // NVRTC 12.0 has no other way to find -0.
   if (x != x) return 0x7e00;
   if (x >= 65520 || x <= -65520) return sign | 0x7c00;
   double steps = (x < 0 ? -x : x) * (1 << 24);  // Of the least half, and then of ever larger ones.

@@ -99,7 +99,7 @@ class LaneAmender : Code {
   }
 
   // A lambda that numbers the block which a selector enters, in the switch with these braces. The
-  // block of `default` is 0.
+  // block of `default` is 0. NVRTC would take a generic lambda for a host function.
   std::string CaseFinder(size_t body, size_t last) const {
     std::string choices;
     std::string condition = "false";
@@ -120,7 +120,7 @@ class LaneAmender : Code {
         i = Closing(i);
       }
     }
-    return absl::StrCat("[](auto selector) { return ", choices, "0; }");
+    return absl::StrCat("[](long long selector) { return ", choices, "0; }");
   }
 
   std::set<std::string_view> takers_;

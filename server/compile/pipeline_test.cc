@@ -106,6 +106,15 @@ TEST_CASE("CUDA kernels are cubins whose parameters lie where the signature says
   CHECK(kernel.code().contains(".text.kiln_main"));
 }
 
+TEST_CASE("a wave operation within a switch compiles for NVIDIA") {
+  const internal::CompiledKernel kernel = Ok(Build(Kernel("", "RWStructuredBuffer<uint> words", R"(
+    switch (words[0]) {
+      case 1: case 0xffffffff: words[1] = WaveActiveSum(words[2]); break;
+      default: words[1] = WaveActiveCountBits(true);
+    })")));
+  CHECK(kernel.code().contains(".text.kiln_main"));
+}
+
 TEST_CASE("the signature describes every kind of parameter, alike on both targets") {
   const v1::KernelSource source = Kernel(
       R"(enum Mode : uint16_t { A, B };
