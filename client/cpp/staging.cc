@@ -132,6 +132,9 @@ absl::Status Staging::AddSlot(std::unique_lock<std::mutex>& lock) {
 }
 
 absl::StatusOr<Staging::Slot> Staging::MakeSlot() {
+  // Calls that came together would each have the worker prepare a slab, and stall its other
+  // sessions.
+  const std::scoped_lock one_at_a_time(making_mutex_);
   // The slots last as long as the session, so their handles are never released.
   KILN_ASSIGN_OR_RETURN(
       const v1::Reply reply,

@@ -56,6 +56,7 @@ class Staging {
   SharedSlabs& slabs_;
   StagingOptions options_;
 
+  std::mutex making_mutex_;
   std::mutex mutex_;
   std::condition_variable returned_;
   // In the order in which they came back.
