@@ -15,7 +15,7 @@ namespace {
 // The ticket of each buffer's last frame.
 using DrawnOutputs = std::map<uint64_t, uint64_t>;
 
-// The setup stream works even while the session waits to be resumed.
+// The setup stream takes calls that are answered, even while the session waits to be resumed.
 absl::Status SetEveryBit(Link& link, uint64_t buffer) {
   v1::Request request;
   request.mutable_submit()->set_stream(kSetupStream);

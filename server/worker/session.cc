@@ -268,9 +268,10 @@ void Session::End(const absl::Status& reason) {
 }
 
 absl::StatusOr<runtime::Stream*> Call::FindStream(uint64_t handle) const {
-  if (handle == kSetupStream) return &workspace().setup_stream();
-  KILN_RETURN_IF_ERROR(session_->tickets_.CheckNotAborted());
-  return workspace().FindStream(handle);
+  // One-way work may be the rest of a write whose start was lost, and must not seem to succeed.
+  if (handle != kSetupStream || one_way_)
+    KILN_RETURN_IF_ERROR(session_->tickets_.CheckNotAborted());
+  return handle == kSetupStream ? &workspace().setup_stream() : workspace().FindStream(handle);
 }
 
 absl::Status Call::Reply(const v1::Reply& reply) const {

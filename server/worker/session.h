@@ -154,7 +154,8 @@ class Call {
   uint64_t id() const { return id_; }
   bool is_one_way() const { return one_way_; }
 
-  // A stream that new work may go to: only the setup stream, while the session waits to be resumed.
+  // A stream that new work may go to. While the session waits to be resumed, that is only the setup
+  // stream, for a call that is answered.
   absl::StatusOr<runtime::Stream*> FindStream(uint64_t handle) const;
 
   // Answers the call, or fails. A step ends by returning this.

@@ -102,6 +102,22 @@ TEST_CASE(
         (reply.has_error() ? 0 : kCount));
 }
 
+TEST_CASE("the rest of a new object's data does not seem to arrive after a fault") {
+  const LocalDaemon daemon = StartOnCpu();
+  RawSession raw(daemon.address());
+  const uint64_t buffer = raw.CreateBuffer(4);
+  const auto upload = [&](std::string_view how, int offset) {
+    return RequestFrom(
+        Format("{} upload {{ buffer: {} offset: {} data: 'a' stream: 1 }}", how, buffer, offset));
+  };
+  raw.Send(upload("one_way: true", 9));  // A failure that nobody has heard is lost too.
+  Ok(raw.Call(RequestFrom("get_statistics {}")));
+  ReplaceWorker(daemon);
+
+  CheckFails(raw.Call(upload("one_way: true report_success: true", 0)), absl::StatusCode::kAborted);
+  Ok(raw.Call(upload("", 0)));
+}
+
 TEST_CASE("a long one-way addition is done before the next request") {
   const LocalDaemon daemon = StartOnCpu();
   RawSession raw(daemon.address());
