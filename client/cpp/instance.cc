@@ -104,7 +104,7 @@ v1::Request Scene::RemovalOf(std::span<const Instance> instances) const {
 
 absl::Status Scene::RemoveAll(std::span<const Instance> instances) const {
   for (const auto some : instances | std::views::chunk(kRemovedAtOnce)) {
-    KILN_RETURN_IF_ERROR(connection()->Call(RemovalOf(some)).status());
+    KILN_RETURN_IF_ERROR(connection()->link().Remove(RemovalOf(some)));
   }
   return absl::OkStatus();
 }
@@ -119,7 +119,7 @@ absl::Status Instance::Remove() const {
   v1::Request request;
   request.mutable_remove_instances()->set_scene(scene_->value());
   request.mutable_remove_instances()->add_instances(id_);
-  return scene_->connection()->Call(std::move(request)).status();
+  return scene_->connection()->link().Remove(request);
 }
 
 }  // namespace kiln

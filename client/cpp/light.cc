@@ -46,7 +46,7 @@ void Scene::Withdraw(const Light& light) const {
 }
 
 absl::Status Light::Remove() const {
-  return scene_->connection()->Call(LightRemoval(*scene_, id_)).status();
+  return scene_->connection()->link().Remove(LightRemoval(*scene_, id_));
 }
 
 }  // namespace kiln

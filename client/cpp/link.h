@@ -80,6 +80,9 @@ class Link {
   // The reply goes to `reply` when it arrives.
   void Abandon(uint64_t id, std::shared_ptr<v1::Reply> reply = nullptr);
   absl::StatusOr<v1::Reply> Call(v1::Request request, UniqueFd* descriptor = nullptr);
+  // Calls for a removal until a worker lives to answer, so its caller need not wonder if it was
+  // made.
+  absl::Status Remove(const v1::Request& request);
 
   // Send one-way submissions, and return their tickets. The second is as SendWrite.
   absl::StatusOr<uint64_t> Submit(std::span<v1::Command> commands, uint64_t stream,

@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "client/cpp/link.h"
+#include "proto/errors.h"
+#include "proto/undo.h"
 
 namespace kiln {
 
@@ -125,6 +127,18 @@ bool Link::SendNextLostWrite() {
   lock.unlock();
   opened_.transport->Send(*std::move(request));
   return true;
+}
+
+absl::Status Link::Remove(const v1::Request& request) {
+  for (bool is_repeat = false;; is_repeat = true) {
+    KILN_ASSIGN_OR_RETURN(const uint64_t id, Send(request));
+    const auto reply = std::make_shared<v1::Reply>();
+    Abandon(id, reply);
+    KILN_RETURN_IF_ERROR(AwaitArrival(id));
+    if (IsLostCall(*reply)) continue;
+    const absl::Status status = reply->has_error() ? FromProto(reply->error()) : absl::OkStatus();
+    return is_repeat && absl::IsNotFound(status) ? absl::OkStatus() : status;
+  }
 }
 
 void Link::Undo(v1::Request request) {

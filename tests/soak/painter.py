@@ -92,7 +92,7 @@ class Painter:
     def replace_tile(self) -> None:
         place = int(self.random.integers(TILES))
         if place in self.tiles:
-            self.persist(self.tiles.pop(place).instance.remove)
+            self.tiles.pop(place).instance.remove()
         color, image = self.pick_image()
         texture = self.persist(lambda: self.session.texture(image, levels="all"))
         material = self.persist(
