@@ -14,13 +14,13 @@ import socket
 import subprocess
 import tempfile
 import time
-import tomllib
 import urllib.request
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomllib
 
 import kiln
 

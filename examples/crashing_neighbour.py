@@ -6,6 +6,7 @@ the buffer that it started from, so the simulation resumes and runs that leg aga
 
 import threading
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,8 +28,10 @@ STRAY = """
 [shader("compute")] [numthreads(1, 1, 1)]
 void stray(uniform int* data, uniform uint64_t far) { data[far] = 1; }"""
 
+Result = TypeVar("Result")
 
-def persistently[Result](session: kiln.Session, work: Callable[[], Result]) -> Result:
+
+def persistently(session: kiln.Session, work: Callable[[], Result]) -> Result:
     """Does `work`, which must be safe to repeat, until no fault cuts it short."""
     aborted = False
     while True:

@@ -6,7 +6,7 @@ By default it replaces the pictures of docs/sensors.md.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,7 +15,7 @@ from PIL import Image
 
 import kiln
 
-type Picture = NDArray[np.uint8]
+Picture: TypeAlias = NDArray[np.uint8]
 
 CAMERA_OUTPUTS = ("color", "albedo", "depth", "range", "normal", "instance", "label")
 LIDAR_OUTPUTS = ("range", "intensity", "normal", "instance", "label", "points")

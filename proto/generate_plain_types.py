@@ -15,9 +15,9 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-type Descriptor = dict[str, Any]
+Descriptor: TypeAlias = dict[str, Any]
 
 # These become enum classes, in which LENS_FISHEYE is kFisheye and LENS_UNSPECIFIED is kDefault.
 _ENUMS = {
@@ -168,7 +168,8 @@ def _results_in_order() -> list[Descriptor]:
 
 
 def _block(head: str, lines: list[str], end: str = "};") -> str:
-    return f"{head} {{\n{textwrap.indent('\n'.join(lines), '  ')}\n{end}\n"
+    body = textwrap.indent("\n".join(lines), "  ")
+    return f"{head} {{\n{body}\n{end}\n"
 
 
 def _enum_class(enum: Descriptor, name: str) -> str:

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeAlias
 
 from tools import compile_commands, run, workspace
 
-type Command = list[str]
+Command: TypeAlias = list[str]
 
 _CPP = ("*.h", "*.cc")
 _BAZEL = ("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")

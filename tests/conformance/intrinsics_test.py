@@ -263,7 +263,7 @@ def check_scalars(session, inputs, cases, setup, are_close):
     for text, values in cases.items():
         right = np.asarray(values, "f8")
         for index in np.ndindex(right.shape[1:]):
-            flat[f"({text})" + "".join(f"[{i}]" for i in index)] = right[:, *index]
+            flat[f"({text})" + "".join(f"[{i}]" for i in index)] = right[(slice(None), *index)]
     body = setup + "".join(f"put(results, at++, R({text}));\n" for text in flat)
     check(inputs, flat, [run(session, inputs, body, len(flat), "f8")], flat.values(), are_close)
 

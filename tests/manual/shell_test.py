@@ -9,13 +9,13 @@ import signal
 import struct
 import subprocess
 import tempfile
-import tomllib
 from pathlib import Path
 
 import models
 import numpy as np
 import pages
 import pytest
+import tomllib
 
 import kiln
 

@@ -152,9 +152,9 @@ def test_a_flex_follows_its_points(kiln_session, grid, top):
     renderer = renderer_of(kiln_session, model, worlds=2)
     renderer.update(states)
     pictures = draw(renderer)
-    assert pictures["depth"][:, *CENTRE] == pytest.approx([2 - top, 1.5 - top])
-    assert pictures["label"][:, *CENTRE].tolist() == [model.ngeom] * 2
-    assert (pictures["color"][:, *CENTRE].argmax(axis=1) == 1).all()
+    assert pictures["depth"][:, CENTRE[0], CENTRE[1]] == pytest.approx([2 - top, 1.5 - top])
+    assert pictures["label"][:, CENTRE[0], CENTRE[1]].tolist() == [model.ngeom] * 2
+    assert (pictures["color"][:, CENTRE[0], CENTRE[1]].argmax(axis=1) == 1).all()
 
 
 @pytest.mark.parametrize("side", ["1 0 0", "-1 0 0", "0 1 0", "0 -1 0"])

@@ -1,6 +1,6 @@
 """Small models, and pictures of them."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
@@ -11,7 +11,7 @@ from kiln.mujoco import Renderer
 from tests.bench.renderer import caster
 from tests.bench.renderer.scenes import CAMERA
 
-type Pictures = dict[str, NDArray[Any]]
+Pictures: TypeAlias = dict[str, NDArray[Any]]
 
 # Odd, so that one ray is on the camera's axis.
 WIDTH, HEIGHT = 65, 49

@@ -4,9 +4,9 @@ import json
 import os
 import signal
 import subprocess
-import tomllib
 
 import pytest
+import tomllib
 
 import kiln
 

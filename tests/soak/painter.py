@@ -9,7 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import mujoco
 import numpy as np
@@ -38,7 +38,9 @@ MODEL = """
   </worldbody>
 </mujoco>"""
 
-type Values = NDArray[Any]
+Values: TypeAlias = NDArray[Any]
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Painter:
         self.kept: deque[tuple[Values, Values]] = deque(maxlen=8)
         self.make_renderer()
 
-    def persist[Result](self, call: Callable[[], Result]) -> Result:
+    def persist(self, call: Callable[[], Result]) -> Result:
         while True:
             try:
                 return call()

@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from tools import workspace
 
-type Record = dict[str, Any]
+Record: TypeAlias = dict[str, Any]
 
 # These are compiled in, so no file in the package shows them.
 _HEADERS = {

@@ -8,11 +8,11 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from tools import workspace
 
-type Word = str | Path
+Word: TypeAlias = str | Path
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import SupportsIndex
+from typing import SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,10 @@ from kiln._errors import InvalidArgumentError
 UINT32 = range(2**32)
 UINT64 = range(2**64)
 SIZE = range(2**63)
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+Kind = TypeVar("Kind")
 
 
 def refusal(name: str, wanted: str, value: object) -> InvalidArgumentError:
@@ -64,14 +68,14 @@ def text(name: str, value: object) -> str:
     raise refusal(name, "text that UTF-8 can encode", value)
 
 
-def choice[Key, Value](name: str, key: Key, choices: Mapping[Key, Value]) -> Value:
+def choice(name: str, key: Key, choices: Mapping[Key, Value]) -> Value:
     """What the mapping `choices` has for `key`, which must be one of its names."""
     if isinstance(key, str) and key in choices:
         return choices[key]
     raise refusal(name, f"one of {', '.join(map(repr, choices))}", key)
 
 
-def by_name[Value](name: str, values: Mapping[str, Value] | None) -> dict[str, Value]:
+def by_name(name: str, values: Mapping[str, Value] | None) -> dict[str, Value]:
     """None is empty."""
     if values is None:
         return {}
@@ -80,7 +84,7 @@ def by_name[Value](name: str, values: Mapping[str, Value] | None) -> dict[str, V
     return {text(f"a name in {name}", key): value for key, value in values.items()}
 
 
-def sequence[Value](name: str, values: Sequence[Value] | None) -> Sequence[Value]:
+def sequence(name: str, values: Sequence[Value] | None) -> Sequence[Value]:
     """None is empty."""
     if values is None:
         return ()
@@ -89,7 +93,7 @@ def sequence[Value](name: str, values: Sequence[Value] | None) -> Sequence[Value
     return values
 
 
-def instance[Kind](name: str, value: object, kind: type[Kind]) -> Kind:
+def instance(name: str, value: object, kind: type[Kind]) -> Kind:
     """`value`, if it is of `kind`, which is one of Kiln's classes."""
     if isinstance(value, kind):
         return value

@@ -1,5 +1,6 @@
 """Errors and warnings. All of them pickle, and so can cross from one process to another."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -69,7 +70,10 @@ def warn(*messages: str) -> None:
     """Gives a `KilnWarning` for each, and blames the nearest caller outside of this package."""
     package = f"{Path(__file__).parent}{os.sep}"
     for message in messages:
-        warnings.warn(message, KilnWarning, skip_file_prefixes=(package,))
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_code.co_filename.startswith(package):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, KilnWarning, stacklevel=level)
 
 
 def from_status(code: str, message: str, diagnostics: Sequence[Mapping[str, Any]]) -> Error:

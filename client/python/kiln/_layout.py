@@ -4,15 +4,16 @@ import contextlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self, SupportsIndex
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kiln import _checks
 from kiln._errors import InvalidArgumentError
+from kiln._typing import Self
 
-type ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 
 def to_dtype(dtype: DTypeLike) -> np.dtype[Any]:

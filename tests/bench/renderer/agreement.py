@@ -1,7 +1,7 @@
 """Whether pictures are right. A row whose pictures are not does not count."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
@@ -13,7 +13,7 @@ from tests.bench.renderer import caster
 from tests.bench.renderer.scenes import CAMERA
 
 # By the names of Kiln's outputs.
-type Pictures = Mapping[str, NDArray[Any]]
+Pictures: TypeAlias = Mapping[str, NDArray[Any]]
 
 RELATIVE_DEPTH = 1e-3
 LEAST_SHARE = 0.995

@@ -5,7 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import mujoco
@@ -18,8 +18,8 @@ from tests.bench.renderer import agreement
 from tests.bench.renderer.run import Row, Run
 from tests.bench.renderer.scenes import CAMERA
 
-type Picture = NDArray[np.uint8]
-type Painter = Callable[[Run, mujoco.MjModel, mujoco.MjData], Callable[[], Picture]]
+Picture: TypeAlias = NDArray[np.uint8]
+Painter: TypeAlias = Callable[[Run, mujoco.MjModel, mujoco.MjData], Callable[[], Picture]]
 
 _SIZE = 64
 _GOAL = 5

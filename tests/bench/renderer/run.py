@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import mujoco
 
 import kiln
 from tests.bench.renderer import scenes
+
+Size = TypeVar("Size")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Run:
     def model(self, scene: str) -> mujoco.MjModel:
         return scenes.load(scene, self.models)
 
-    def scale[Size](self, full: Size, *, quick: Size) -> Size:
+    def scale(self, full: Size, *, quick: Size) -> Size:
         return quick if self.is_quick else full
 
 

@@ -7,14 +7,14 @@ import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
 # A simulator's arrays by their names, each with a row for every world.
-type States = dict[str, NDArray[Any]]
+States: TypeAlias = dict[str, NDArray[Any]]
 
 CAMERA = "bench"
 WRIST_CAMERA = "wrist"

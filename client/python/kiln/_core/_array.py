@@ -4,7 +4,7 @@ import abc
 import functools
 from collections.abc import Iterable
 from copy import copy as shallow_copy
-from typing import Any, Self, override
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,6 +19,7 @@ from kiln._interop import _client_capture, _dlpack, _gpu_streams
 from kiln._interop._gpu_streams import Consumer
 from kiln._interop._sources import GpuTensor, Source
 from kiln._layout import Layout
+from kiln._typing import Self, override
 
 
 class Download:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Self, override
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,6 +18,7 @@ from kiln._errors import InvalidArgumentError
 from kiln._interop import _client_capture, _sources
 from kiln._interop._sources import Data, GpuTensor, Source
 from kiln._layout import Layout, ShapeLike, to_dtype
+from kiln._typing import Self, override
 
 
 class ReadOnlyBuffer(Bindable[_native.Buffer]):

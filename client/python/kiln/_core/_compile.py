@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kiln import _checks
 from kiln._core._kernel import Conformance, Kernel, KernelReport
 from kiln._core._session_base import SessionBase
 
-type Expression = str | bool | int | float
+Expression: TypeAlias = str | bool | int | float
 
 
 def compile(  # noqa: A001 (it is a method)

@@ -1,6 +1,6 @@
 """Copies and fills, within a session and from one to another."""
 
-from typing import Literal, cast
+from typing import Literal, TypeAlias, cast
 
 from kiln import _checks, _native
 from kiln._core._array import Array, checked_source
@@ -11,7 +11,7 @@ from kiln._errors import InvalidArgumentError
 from kiln._interop import _client_capture, _sources
 from kiln._interop._sources import Data, GpuTensor
 
-type Route = Literal["device_to_device", "through_host"]
+Route: TypeAlias = Literal["device_to_device", "through_host"]
 
 _PATTERN_BYTES = 4
 

@@ -4,11 +4,11 @@ import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
 
 from kiln import _checks, _native
 from kiln._core import _nvrtc
 from kiln._errors import Error
+from kiln._typing import Self
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 

@@ -1,10 +1,13 @@
 """What all of a session's objects have in common."""
 
-from typing import Self, override
+from typing import Generic, TypeVar
 
 from kiln._core._session_base import SessionBase
 from kiln._errors import Error
 from kiln._native import Argument
+from kiln._typing import Self, override
+
+Native = TypeVar("Native")
 
 
 def object_name(kind: str, label: str) -> str:
@@ -12,7 +15,7 @@ def object_name(kind: str, label: str) -> str:
     return f"{kind} {label!r}" if label else f"the {kind}"
 
 
-class Resource[Native]:
+class Resource(Generic[Native]):
     """An object in the daemon. It keeps its session open.
 
     It is released by `release()`, at the end of a `with` block, or when it is collected. Work that
@@ -54,7 +57,7 @@ class Resource[Native]:
         return f"<kiln.{type(self).__name__}: {self._name}>"
 
 
-class Bindable[Native](Resource[Native]):
+class Bindable(Resource[Native]):
     """A resource that kernels take as an argument."""
 
     def __init__(self, session: SessionBase, native: Native, name: str, argument: Argument) -> None:

@@ -1,7 +1,7 @@
 """Work on only some worlds, which are the rows of a buffer."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from kiln._interop import _sources
 from kiln._interop._sources import Data, Source
 from kiln._layout import Layout
 
-type Operand = Array | Source
+Operand: TypeAlias = Array | Source
 
 _BYTE = np.dtype(np.uint8)
 

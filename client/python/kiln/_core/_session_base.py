@@ -7,7 +7,6 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Self
 
 from kiln import _checks, _native
 from kiln._core._adapters import Adapter
@@ -16,6 +15,7 @@ from kiln._errors import Error
 from kiln._interop import _client_capture, _gpu_streams
 from kiln._interop._gpu_streams import GpuStream
 from kiln._records import from_fields
+from kiln._typing import Self
 
 _sessions: weakref.WeakSet["SessionBase"] = weakref.WeakSet()
 

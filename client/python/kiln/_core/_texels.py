@@ -1,7 +1,7 @@
 """How a texture's texels appear as NumPy arrays."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from kiln._errors import InvalidArgumentError
 from kiln._interop import _client_capture, _sources
 from kiln._interop._sources import Data, Source
 from kiln._layout import Layout, ShapeLike
+from kiln._typing import Self
 
-type Kind = Literal["2d", "array", "3d"]
-type ChannelType = Literal[
+Kind: TypeAlias = Literal["2d", "array", "3d"]
+ChannelType: TypeAlias = Literal[
     "unorm8", "srgb8", "float16", "float32", "uint8", "int8", "uint32", "int32"
 ]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,8 @@ from kiln._interop import _client_capture, _sources
 from kiln._interop._sources import Data, Source
 from kiln._layout import Layout, ShapeLike
 
-type Filter = Literal["linear", "nearest"]
-type Address = Literal["repeat", "clamp", "mirror", "border"]
+Filter: TypeAlias = Literal["linear", "nearest"]
+Address: TypeAlias = Literal["repeat", "clamp", "mirror", "border"]
 
 _ALL_LEVELS = 0
 _MOST_AXES = 3

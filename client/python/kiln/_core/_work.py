@@ -4,13 +4,14 @@ import contextlib
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, override
+from typing import NamedTuple, TypeAlias
 
 from kiln import _checks, _native
 from kiln._core._resource import Resource, object_name
 from kiln._core._session_base import SessionBase
 from kiln._errors import Error
 from kiln._interop import _client_capture
+from kiln._typing import override
 
 
 class Stream(Resource[_native.Stream]):
@@ -29,7 +30,7 @@ def setup_stream(session: SessionBase) -> Iterator[Stream]:
 
 
 # The last argument of each native command: the C++ client's `SubmitOptions`.
-type Submission = tuple[_native.Stream | None, bool, str, bool]
+Submission: TypeAlias = tuple[_native.Stream | None, bool, str, bool]
 
 
 def submission(

@@ -1,6 +1,6 @@
 """DLPack's names for devices and types."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from kiln import _native
 from kiln._errors import ExportError, InvalidArgumentError
 from kiln._layout import Layout
 
-type Device = tuple[int, int]
+Device: TypeAlias = tuple[int, int]
 
 HOST: Device = (1, 0)
 CUDA_DEVICE_TYPE = 2

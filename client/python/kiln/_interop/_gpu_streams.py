@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from sys import modules
-from typing import Any
+from typing import Any, TypeAlias
 
 from kiln import _checks, _native
 
 # Another library's stream, or its handle. No type could list those.
-type GpuStream = Any
+GpuStream: TypeAlias = Any
 
 # What DLPack's consumers give in place of a handle.
 _UNORDERED, _DEFAULT_STREAMS = -1, (None, 0, 1)

@@ -1,10 +1,9 @@
 """Data that is given to Kiln: arrays, lists and other libraries' tensors."""
 
 import math
-from collections.abc import Buffer as BytesLike
 from dataclasses import dataclass
 from sys import modules
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,7 +14,7 @@ from kiln._interop import _dlpack
 from kiln._layout import Layout
 
 # What NumPy, DLPack or the CUDA array interface can read. No type could list all of that.
-type Data = Any
+Data: TypeAlias = Any
 
 _VALUES = (bool, int, float, complex, list, tuple, range)
 # What Python's numbers become, by the kind that NumPy gives them.
@@ -38,7 +37,7 @@ class GpuTensor:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
-type Source = NDArray[Any] | GpuTensor
+Source: TypeAlias = NDArray[Any] | GpuTensor
 
 
 def layout_of(source: Source) -> Layout:
@@ -180,10 +179,12 @@ def _from_tensor(data: Data) -> Source:
             if not hasattr(data, "__cuda_array_interface__"):
                 raise
             return _from_cuda_array(data)
-    if isinstance(data, BytesLike) and not hasattr(data, "__array__"):
-        data = memoryview(data)  # NumPy would take bytes for one string.
-    elif has_dlpack and not hasattr(data, "__array__"):
-        data = np.from_dlpack(data)
+    if not hasattr(data, "__array__"):
+        try:
+            data = memoryview(data)  # NumPy would take bytes for one string.
+        except TypeError:
+            if has_dlpack:
+                data = np.from_dlpack(data)
     return np.asarray(data, order="C")
 
 

@@ -1,9 +1,8 @@
 """The numbers by which per-world buffers name meshes and materials."""
 
-from typing import Self
-
 from kiln._scene._material import Material
 from kiln._scene._mesh import Mesh
+from kiln._typing import Self
 
 
 class AssetIndex(int):

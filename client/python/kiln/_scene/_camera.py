@@ -1,7 +1,7 @@
 """Cameras."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -11,8 +11,8 @@ from kiln._scene import _sensor
 from kiln._scene._scene_base import SceneBase
 from kiln._scene._sensor import RangeNoise, Sensor
 
-type Lens = Literal["pinhole", "radial_tangential", "fisheye", "orthographic"]
-type Encoding = Literal["srgb", "linear"]
+Lens: TypeAlias = Literal["pinhole", "radial_tangential", "fisheye", "orthographic"]
+Encoding: TypeAlias = Literal["srgb", "linear"]
 CameraOptions = dict[str, Any]  # Some of `add_camera`'s keywords.
 
 

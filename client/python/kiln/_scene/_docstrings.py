@@ -2,9 +2,12 @@
 
 import inspect
 from collections.abc import Callable
+from typing import TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def documented_with[Function: Callable[..., object]](text: str) -> Callable[[Function], Function]:
+def documented_with(text: str) -> Callable[[Function], Function]:
     """Appends `text` to a function's docstring, and changes nothing else."""
 
     def decorate(function: Function) -> Function:

@@ -1,7 +1,7 @@
 """What sensors draw."""
 
 from collections.abc import Iterator, KeysView
-from typing import NoReturn, override
+from typing import NoReturn, TypeAlias
 
 from kiln import _native
 from kiln._core._array import Array
@@ -12,8 +12,9 @@ from kiln._errors import Error, InvalidArgumentError
 from kiln._interop import _client_capture
 from kiln._interop._gpu_streams import Consumer
 from kiln._layout import Layout
+from kiln._typing import override
 
-type NamedArrays = dict[str, tuple[_native.Buffer, Layout]]
+NamedArrays: TypeAlias = dict[str, tuple[_native.Buffer, Layout]]
 
 
 class Frame:

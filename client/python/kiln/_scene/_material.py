@@ -1,7 +1,7 @@
 """How surfaces look."""
 
 import os
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,9 @@ from kiln._errors import InvalidArgumentError
 from kiln._interop import _sources
 from kiln.layouts import DEFAULT_MATERIAL
 
-type Shading = Literal["metallic_roughness", "blinn_phong", "unlit"]
-type AlphaMode = Literal["auto", "opaque", "mask", "blend"]
-type Map = Texture | TextureView | ArrayLike
+Shading: TypeAlias = Literal["metallic_roughness", "blinn_phong", "unlit"]
+AlphaMode: TypeAlias = Literal["auto", "opaque", "mask", "blend"]
+Map: TypeAlias = Texture | TextureView | ArrayLike
 
 _FULL = 255
 

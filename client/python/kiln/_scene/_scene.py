@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from typing import Any, override
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ from kiln._scene._model import Model
 from kiln._scene._scene_base import SceneBase
 from kiln._scene._scene_part import Instance
 from kiln._scene._world_buffer import WorldBuffer
+from kiln._typing import override
 
 _POSE = np.dtype((np.float32, 7))
 _MATERIAL_FIELDS = layouts.fields(layouts.MATERIAL_PARAMETERS)

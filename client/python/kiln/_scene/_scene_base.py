@@ -4,6 +4,7 @@ import contextlib
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from kiln._scene._material import Material
 from kiln._scene._read_log import ReadLog, bits
 from kiln._scene._scene_part import Instance
 from kiln._scene._world_buffer import WorldBuffer
+
+Added = TypeVar("Added")
 
 
 class SceneBase(Resource[_native.Scene]):
@@ -65,7 +68,7 @@ class SceneBase(Resource[_native.Scene]):
         changed = (bits(table[:1]._peek()) != bits(before)).any(axis=(0, 2))
         reads.note_new_things(np.flatnonzero(changed).tolist())
 
-    def _add_atomically[Added](self, add: Callable[[_native.Addition], Added]) -> Added:
+    def _add_atomically(self, add: Callable[[_native.Addition], Added]) -> Added:
         """Gives what `add` gives. If a signal's handler raises first, nothing stays."""
         addition = _native.Addition()
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, override
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from kiln._interop import _client_capture
 from kiln._interop._sources import Data
 from kiln._layout import Layout
 from kiln._scene._frame import Frame, NamedArrays
+from kiln._typing import override
 
 
 @dataclass(frozen=True, kw_only=True)

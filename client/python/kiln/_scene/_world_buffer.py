@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import Any, override
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from kiln._core._work import Stream, Ticket
 from kiln._interop._sources import Data
 from kiln._layout import Layout
 from kiln._scene._read_log import ReadLog, is_as_added
+from kiln._typing import override
 
 
 class WorldBuffer(Buffer):

@@ -11,7 +11,6 @@ import socket
 import struct
 import sys
 import warnings
-from collections.abc import Buffer
 from pathlib import Path
 
 import mujoco
@@ -34,7 +33,7 @@ class _Parent:
         self._socket = socket.socket(fileno=_PARENT_SOCKET)
         self._input = self._socket.makefile("rb")
 
-    def send(self, message: Buffer) -> None:
+    def send(self, message: bytes | memoryview) -> None:
         self._socket.sendall(_SIZE.pack(memoryview(message).nbytes))
         self._socket.sendall(message)
 

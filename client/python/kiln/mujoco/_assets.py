@@ -5,11 +5,14 @@ import hashlib
 import itertools
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -64,7 +67,7 @@ class Assets(NamedTuple):
     textures: tuple[Asset, ...]
 
     @classmethod
-    def of(cls, model: mujoco.MjModel, arrays: Arrays, textures: Container[int]) -> Self:
+    def of(cls, model: mujoco.MjModel, arrays: Arrays, textures: Container[int]) -> "Self":
         """They are views of `arrays`, which has the model's `FIELDS`, until `detach`.
 
         Only `textures` can ever be drawn, so the others have no contents to compare.

@@ -1,8 +1,10 @@
 """A model's fields in every world, as a value that never changes."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 import numpy as np
@@ -18,6 +20,9 @@ from kiln.mujoco._fields import Layout, Struct
 from kiln.mujoco._ranges import Range
 from kiln.mujoco._readback import Readback
 from kiln.mujoco._world_mask import WorldMask
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 # These size what the renderer has made, or cannot differ between a camera's worlds.
 _FIXED = (

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 
@@ -24,6 +24,9 @@ from kiln.mujoco._scene import ModelScene
 from kiln.mujoco._updater import Updater
 from kiln.mujoco._visibility import Visibility
 from kiln.mujoco._world_mask import WorldMask
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Name = str | int
 
@@ -266,7 +269,7 @@ class Renderer:
             camera.release()
         self.scene.release()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -3,7 +3,7 @@
 import copy
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import ray
@@ -18,6 +18,9 @@ from kiln.ray._checkpoint import Arrays, Checkpoint
 from kiln.ray._share import Build, ShareActor
 from kiln.ray._sites import Site
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 _ATTEMPTS = 3
 _LOSS_CODES = ("ABORTED", "UNAVAILABLE")
 _LOSS_TYPES = (
@@ -26,6 +29,8 @@ _LOSS_TYPES = (
     exceptions.ObjectLostError,
     exceptions.OutOfMemoryError,
 )
+
+Result = TypeVar("Result")
 
 
 class Fleet:
@@ -150,7 +155,7 @@ class Fleet:
             for name, outputs in drawn[0].items()
         }
 
-    def run[Result](
+    def run(
         self, function: Callable[..., Result], /, *per_world: ArrayLike, **common: object
     ) -> list[Result]:
         """Calls `function(share, *rows, **common)` on each share, and lists the results in order.
@@ -197,7 +202,7 @@ class Fleet:
             self._nodes.release(closing=True)
         self._closed = True
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from kiln.ray._checkpoint import Arrays, Checkpoint
 from kiln.ray._sites import Site
 
 Build = Callable[[kiln.Session, range], Mapping[str, Any]]
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class ShareActor:
         # A lost render may have counted its frame, which would change the noise of the next.
         return self._despite_a_fault(draw, undo=lambda: _write(self._frame_numbers, numbers_before))
 
-    def run[Result](
+    def run(
         self, function: Callable[..., Result], rows: Sequence[object], common: Mapping[str, object]
     ) -> Result:
         """Calls `function` once, since it may not be safe to repeat."""
@@ -98,7 +100,7 @@ class ShareActor:
         finally:
             self._share.session.wait()
 
-    def _despite_a_fault[Result](
+    def _despite_a_fault(
         self, work: Callable[[], Result], undo: Callable[[], None] = lambda: None
     ) -> Result:
         """Does `work` once more if the daemon's worker dies under it."""
