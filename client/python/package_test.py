@@ -22,6 +22,10 @@ def test_pickles_and_tracebacks_name_no_private_module():
     assert b"kiln._" not in pickle.dumps([error, kiln.RangeNoise(), kiln.Bounds((), ())])
 
 
+def test_a_public_alias_does_not_rename_what_it_stands_for():
+    assert kiln.Data.__module__ == "typing"
+
+
 def run_examples(page, daemon, monkeypatch):
     """Gives the names that they define."""
     manual = Path(__file__).parents[2] / "docs" / page

@@ -100,5 +100,5 @@ __all__ = [
 
 # So that pickles, tracebacks and help name what users import, wherever it is written.
 for _public in map(globals().get, __all__):
-    if isinstance(_public, type):
+    if isinstance(_public, type) and _public.__module__.startswith(f"{__name__}."):
         _public.__module__ = __name__
