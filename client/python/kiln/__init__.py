@@ -11,6 +11,7 @@ from kiln._core._buffer import Buffer, HostBuffer, ReadOnlyBuffer
 from kiln._core._copies import copy_across
 from kiln._core._credentials import Credentials
 from kiln._core._daemon import LocalDaemon
+from kiln._core._digest import digest
 from kiln._core._kernel import Conformance, Kernel, KernelReport, KernelStatistics
 from kiln._core._memory import Allocation, HeapUsage, Memory, Statistics
 from kiln._core._operator import SessionSummary, end_session, list_sessions, restart_adapter
@@ -91,6 +92,7 @@ __all__ = [
     "WorldBuffer",
     "connect",
     "copy_across",
+    "digest",
     "end_session",
     "layouts",
     "list_adapters",

@@ -2,7 +2,7 @@
 
 from kiln._core import _buffer, _compile, _copies, _kernel, _memory, _texture, _work
 from kiln._core._session_base import SessionBase
-from kiln._scene import _material, _mesh, _model, _scene, _sensor
+from kiln._scene import _material, _mesh, _model, _scene, _sensor, _shared
 
 
 class Session(SessionBase):
@@ -40,6 +40,8 @@ class Session(SessionBase):
 
     mesh = _mesh.mesh
     height_field = _mesh.height_field
+    shared_mesh = _shared.shared_mesh
+    shared_texture = _shared.shared_texture
     material = _material.material
     load = _model.load
     scene = _scene.scene
