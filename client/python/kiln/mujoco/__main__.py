@@ -22,7 +22,6 @@ from kiln.mujoco import Renderer, _bodies
 
 _PARENT_SOCKET = 3
 _SIZE = struct.Struct("=Q")
-_CAMERA = "kiln render"
 _GEOM_GROUPS = (0, 1, 2)
 
 
@@ -64,13 +63,10 @@ def _one_line(message: object) -> str:
     return " ".join(str(message).split())
 
 
-def _load(file: Path, fov_y_degrees: float) -> mujoco.MjModel:
-    """The file's model, with a camera at the origin."""
+def _load(file: Path) -> mujoco.MjModel:
     # MuJoCo knows only extensions in lower case.
     name = str(file.with_suffix(file.suffix.lower()))
-    spec = mujoco.MjSpec.from_file(name, include={name: file.read_bytes()})
-    spec.worldbody.add_camera(name=_CAMERA, fovy=fov_y_degrees)
-    return spec.compile()
+    return mujoco.MjModel.from_xml_path(name, {name: file.read_bytes()})
 
 
 def _ball_around(model: mujoco.MjModel) -> tuple[NDArray[np.float64], float]:
@@ -99,7 +95,7 @@ def _part_names(model: mujoco.MjModel) -> list[str]:
 
 def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) -> None:
     try:
-        model = _load(Path(options.file), options.fov_y_degrees)
+        model = _load(Path(options.file))
         centre, radius = _ball_around(model)
     except OSError as error:
         sys.exit(f"{options.file}: cannot read the file: {error.strerror}")
@@ -109,17 +105,21 @@ def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) 
         session,
         model,
         worlds=options.worlds,
-        cameras={_CAMERA: (options.width, options.height)},
         geom_groups=_GEOM_GROUPS,
         shadows=options.shadows,
         skybox=True,
         mipmaps=True,
         near=options.near * radius,
         far=None,
-        outputs=options.outputs.split(","),
         supersampling=options.supersampling,
     )
-    camera, adapter = renderer.cameras[_CAMERA], session.adapter
+    camera = renderer.scene.add_camera(
+        options.width,
+        options.height,
+        fov_y_degrees=options.fov_y_degrees,
+        outputs=options.outputs.split(","),
+    )
+    adapter = session.adapter
     parent.send_words(f"{adapter.backend}:{adapter.ordinal}", f"({adapter.name})")
     parent.send("\0".join(_part_names(model)).encode())
 

@@ -11,6 +11,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from kiln.mujoco import _versions
+
 if TYPE_CHECKING:
     from typing_extensions import Self
 
@@ -150,5 +152,6 @@ def _height_field_spans(model: mujoco.MjModel, field: int) -> dict[str, slice]:
 def _texture_spans(model: mujoco.MjModel, texture: int) -> dict[str, slice]:
     if model.tex_adr[texture] < 0:  # The model only names its file.
         return {}
-    sizes = model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture]
+    channels = _versions.field(model, "tex_nchannel")[texture]
+    sizes = model.tex_height[texture], model.tex_width[texture], channels
     return {"tex_data": _span(model.tex_adr[texture], np.prod(sizes, dtype=int))}

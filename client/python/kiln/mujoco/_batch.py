@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import kiln
 from kiln import extend
 from kiln.extend import GpuTensor, Source
-from kiln.mujoco import _assets, _fields, _ranges
+from kiln.mujoco import _assets, _fields, _ranges, _versions
 from kiln.mujoco._assets import Arrays, Assets
 from kiln.mujoco._device import Checks, Device, Staging
 from kiln.mujoco._fields import Layout, Struct
@@ -73,10 +73,12 @@ class Batch:
         self._device = device
         self._readback = Readback(device)
         self._ranges = _ranges.of(model)
-        found = _fields.find(model, [*names, *_assets.FIELDS, *_FIXED])
         self.first = {
-            n: _narrowed(array, copy=n not in _assets.FIELDS) for n, array in found.items()
+            name: _narrowed(_versions.field(model, name), copy=name not in _assets.FIELDS)
+            for name in (*names, *_assets.FIELDS, *_FIXED)
         }
+        # What a simulator or a user calls each of them.
+        self._names = {_versions.installed_name(name): name for name in self.first}
         self.assets = (Assets.of(model, self.first, textures),)
         self.checks = Checks(device)
         self._values = self._first_values = {n: _Value(self.first[n][None]) for n in names}
@@ -110,8 +112,7 @@ class Batch:
         """
         self._check_struct(model)
         is_list = isinstance(model, list | tuple)
-        names = [name for name in self.first if not (is_list and name in _assets.FIELDS)]
-        found = _fields.find(model, names)
+        found = self._find(model, self.first.keys() - _assets.FIELDS if is_list else self.first)
         on_host, on_device, versions = self._read(found, worlds, self._readback)
         for name, version in versions.items():
             if self._has_version(name, version, worlds):
@@ -156,14 +157,18 @@ class Batch:
             return version
         return np.where(worlds.flags, version, held)
 
+    def _find(self, model: Struct, names: Container[str]) -> dict[str, kiln.Data]:
+        found = _fields.find(model, [own for own, name in self._names.items() if name in names])
+        return {self._names[own]: array for own, array in found.items()}
+
     def _check_struct(self, model: Struct) -> None:
         if isinstance(model, Mapping):
-            if unknown := [name for name in model if name not in self.first]:
+            if unknown := [name for name in model if name not in self._names]:
                 raise kiln.InvalidArgumentError(
                     f"the renderer does not read {unknown} of a model, only "
-                    f"{[name for name in self.first if name not in _FIXED]}"
+                    f"{[own for own, name in self._names.items() if name not in _FIXED]}"
                 )
-        elif not any(_fields.present(model, [name]) for name in self.first):
+        elif not any(_fields.present(model, [name]) for name in self._names):
             raise extend.refusal("model", "a model, a list of them, or arrays by name", model)
 
     def _read(
@@ -182,8 +187,10 @@ class Batch:
             if not first.size:  # Simulators differ in the shapes of what a model has none of.
                 continue
             source = extend.to_source(array, None)
-            row = Layout(first.shape, source.dtype if name in _FIXED else first.dtype)
-            layouts[name] = layout = _fields.checked_layout(name, source, row, worlds.count)
+            keeps_dtype = name in _FIXED or _are_flags_on_gpu(name, source)
+            row = Layout(first.shape, source.dtype if keeps_dtype else first.dtype)
+            own_name = _versions.installed_name(name)
+            layouts[name] = layout = _fields.checked_layout(own_name, source, row, worlds.count)
             if not isinstance(source, GpuTensor):
                 on_host[name] = _converted(name, source, layout)
             elif name in _ON_HOST or layout.shape[0] == 1:
@@ -191,7 +198,9 @@ class Batch:
             else:
                 staying[name] = source
         fetched = readback.fetch(leaving, layouts) if leaving else {}
-        on_host |= {name: each.array for name, each in fetched.items()}
+        for name, each in fetched.items():
+            dtype = self.first[name].dtype if name in _versions.FLAGS else each.array.dtype
+            on_host[name] = each.array.astype(dtype, copy=False)
         on_device = {}
         if staying:
             staging = Staging(self._device, staying, layouts)
@@ -204,7 +213,7 @@ class Batch:
         read: dict[int, Arrays | None] = {}
         for identity, model in {id(model): model for model in models}.items():
             readback = Readback(self._device)  # A shared one would overwrite them.
-            on_host, _, _ = self._read(_fields.find(model, _assets.FIELDS), worlds, readback)
+            on_host, _, _ = self._read(self._find(model, _assets.FIELDS), worlds, readback)
             read[identity] = _contents_in(on_host)[0]
         return [read[id(model)] for model in models]
 
@@ -268,7 +277,14 @@ def _refusal(name: str, index: Sequence[Any], value: float, allowed: Range | Non
     """`index` starts with the world."""
     item = f"[{index[1]}]" if index[1:] else ""
     problem = allowed.demand(value) if allowed else "cannot vary: make a new Renderer"
-    return f"{name}{item} holds {value:g} in world {index[0]}, but {problem}"
+    own_name = _versions.installed_name(name)
+    return f"{own_name}{item} holds {value:g} in world {index[0]}, but {problem}"
+
+
+def _are_flags_on_gpu(name: str, source: Source) -> bool:
+    """A kernel reads bool and uint8 alike. It reads `light_type` only once the host has."""
+    is_flag = name in _versions.FLAGS and source.dtype in (np.bool_, np.uint8)
+    return is_flag and isinstance(source, GpuTensor)
 
 
 def _narrowed(values: kiln.Data, *, copy: bool) -> NDArray[Any]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +12,8 @@ from kiln import extend
 from kiln.mujoco import _bodies
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import Context, Part
+from kiln.mujoco._versions import Projection
 from kiln.mujoco._world_mask import WorldMask
-
-_Projection = mujoco.mjtProjection
 
 _OF_VIEW = ("cam_fovy", "cam_sensorsize", "cam_intrinsic")
 _VIEW_OPTIONS: tuple[str, ...] = ("intrinsics", "fov_y_degrees", "height_metres")
@@ -35,10 +33,10 @@ class _Added(NamedTuple):
 
 
 def _lens(batch: Batch, camera: int) -> kiln.Lens:
-    match _Projection(batch.first["cam_projection"][camera]):
-        case _Projection.mjPROJ_ORTHOGRAPHIC:
+    match Projection(batch.first["cam_projection"][camera]):
+        case Projection.ORTHOGRAPHIC:
             return "orthographic"
-        case _Projection.mjPROJ_FISHEYE:
+        case Projection.FISHEYE:
             return "fisheye"
     return "radial_tangential" if batch.on_host("cam_distortion")[:, camera].any() else "pinhole"
 
@@ -46,7 +44,7 @@ def _lens(batch: Batch, camera: int) -> kiln.Lens:
 def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.float64]:
     """`[worlds or 1, 4]`."""
     fovy, sensor, lens = (batch.on_host(name)[:, camera].astype(float) for name in _OF_VIEW)
-    is_flat = batch.first["cam_projection"][camera] == _Projection.mjPROJ_ORTHOGRAPHIC
+    is_flat = batch.first["cam_projection"][camera] == Projection.ORTHOGRAPHIC
     with np.errstate(divide="ignore", invalid="ignore"):
         focal = size[1] / (fovy if is_flat else 2 * np.tan(np.radians(fovy) / 2))
         by_angle = focal[:, None] * (1, 1, 0, 0)

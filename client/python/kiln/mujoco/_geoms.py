@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kiln
-from kiln.mujoco import _meshes
+from kiln.mujoco import _meshes, _versions
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import SPECK, Context, Part, Preview
@@ -203,6 +203,7 @@ class Geoms(Part):
     def _dispatch(self, batch: Batch, threads: int, args: Mapping[str, object]) -> None:
         model = self._context.model
         counts = {"geoms": model.ngeom, "materials": model.nmat, "textures": model.ntex}
+        counts |= {"roles": _versions.TEXTURE_ROLES, "rgb_role": _versions.RGB_ROLE}
         args = {**args, **counts, **batch.on_device(_OF_KERNEL)}
         self._context.device.dispatch("geoms.slang", "apply_geoms", threads, args)
 

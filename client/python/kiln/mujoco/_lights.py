@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +12,8 @@ from kiln.mujoco import _bodies, _textures
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import Context, Part
+from kiln.mujoco._versions import LightType
 from kiln.mujoco._world_mask import WorldMask
-
-_Light = mujoco.mjtLightType
 
 # A light's id and type. The ambient light and the headlight are lights of the scene too.
 _Key = tuple[int, int]
@@ -70,11 +68,11 @@ class Lights(Part):
         options = values("specular_color", "shadow")
         options["body"] = _bodies.of_light(self._context.model, light)
         match kind:
-            case _Light.mjLIGHT_DIRECTIONAL:
+            case LightType.DIRECTIONAL:
                 return scene.add_directional_light(_AHEAD, **options)
-            case _Light.mjLIGHT_POINT | _Light.mjLIGHT_IMAGE:  # As MuJoCo Warp draws the second.
+            case LightType.POINT | LightType.IMAGE:  # As MuJoCo Warp draws the second.
                 return scene.add_point_light(_HERE, **options | values("attenuation"))
-            case _Light.mjLIGHT_SPOT:
+            case LightType.SPOT:
                 cone = values("attenuation", "inner_degrees", "outer_degrees", "exponent")
                 return scene.add_spot_light(_HERE, _AHEAD, **options | cone)
         raise kiln.InvalidArgumentError(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import kiln
 from kiln import extend
+from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
 
 _Object = mujoco.mjtObj
@@ -81,11 +82,10 @@ class ColorWarnings:
         is_used = np.isin(np.arange(model.nmat), np.where(geoms, batch.known("geom_matid"), -1))
         reflects = model.mat_reflectance > 0
         yield "the reflections of materials", _Object.mjOBJ_MATERIAL, is_used & reflects
-        rgb = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
-        is_layered = (np.delete(batch.known("mat_texid"), rgb, axis=-1) >= 0).any(axis=-1)
+        layers = np.delete(np.atleast_3d(batch.known("mat_texid")), _versions.RGB_ROLE, axis=-1)
+        is_layered = (layers >= 0).any(axis=-1)
         yield "the layers but rgb of materials", _Object.mjOBJ_MATERIAL, is_used & is_layered
-        coated = np.repeat(np.arange(model.nflex), model.flex_elemnum)[model.flex_matid >= 0]
-        is_coated = np.isin(np.arange(model.nflex), coated)
+        is_coated = np.isin(np.arange(model.nflex), _versions.flexes_with_materials(model))
         yield "the materials of flexes", _Object.mjOBJ_FLEX, flexes & is_coated
-        is_image = batch.known("light_type") == int(mujoco.mjtLightType.mjLIGHT_IMAGE)
+        is_image = batch.known("light_type") == _versions.LightType.IMAGE
         yield "image lights, so these are point lights", _Object.mjOBJ_LIGHT, is_image

@@ -22,13 +22,6 @@ struct State {
   int mesh;
 }
 
-// By MuJoCo's mjtTextureRole.
-struct TextureIds {
-  int user;
-  int rgb;
-  int others[8];
-}
-
 static const float4 kUnsetRgba = float4(0.5, 0.5, 0.5, 1);
 static const float kInfinity = asfloat(0x7f800000);
 
@@ -58,14 +51,16 @@ float3 UvTransform(Shape shape, bool has_uvs, float2 size, bool is_uniform) {
 }
 
 // A row of `maps` has a material's index for no texture, and then for each of `textures`. `meshes`
-// is empty while each instance has the mesh that it was added with.
+// is empty while each instance has the mesh that it was added with. A material has `roles` ids in
+// `mat_texid`.
 [shader("compute")] [numthreads(128, 1, 1)]
 void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
-                 uniform uint materials, uniform uint textures,
+                 uniform uint materials, uniform uint textures, uniform uint roles,
+                 uniform uint rgb_role,
                  StructuredBuffer<Instance> instances, StructuredBuffer<State> states,
                  StructuredBuffer<float> maps, StructuredBuffer<float3> geom_size,
                  StructuredBuffer<float4> geom_rgba, StructuredBuffer<int> geom_matid,
-                 StructuredBuffer<float4> mat_rgba, StructuredBuffer<TextureIds> mat_texid,
+                 StructuredBuffer<float4> mat_rgba, StructuredBuffer<int> mat_texid,
                  StructuredBuffer<float2> mat_texrepeat, StructuredBuffer<uint8_t> mat_texuniform,
                  StructuredBuffer<float> mat_emission, StructuredBuffer<float> mat_specular,
                  StructuredBuffer<float> mat_shininess, RWStructuredBuffer<float3> sizes,
@@ -86,7 +81,8 @@ void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   if (Exists(material)) {
     SetSurface(made, rgba, material.In(mat_specular), material.In(mat_shininess),
                material.In(mat_emission));
-    let texture = uint(material.In(mat_texid).rgb);
+    let layer = Item(item.world, material.index * roles + rgb_role, materials * roles);
+    let texture = uint(layer.In(mat_texid));
     if (texture < textures) map = texture + 1;
     let transform =
         UvTransform(instance.shape, state.has_uvs != 0, size.xy, material.In(mat_texuniform) != 0);
