@@ -1,5 +1,6 @@
 workspace(name = "kiln")
 
+load("//bazel:python.bzl", "python_headers")
 load("//bazel:repositories.bzl", "conda_environment", "slang_wheel", "stub_repository")
 
 # Bazel's built-in Java toolchains load these three even in a build without Java.
@@ -25,6 +26,8 @@ conda_environment(
     name = "conda",
     build_file = "//bazel:conda.BUILD",
 )
+
+python_headers(name = "python")
 
 slang_wheel(
     name = "slang",

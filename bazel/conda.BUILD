@@ -1,4 +1,5 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load("@kiln//bazel:python.bzl", "BEFORE_STABLE_ABI")
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//visibility:public"])
@@ -117,26 +118,30 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "nanobind",
-    srcs = ["nanobind/src/nb_combined.cpp"],
-    hdrs = glob([
-        "nanobind/ext/robin_map/include/**",
-        "nanobind/include/**",
-    ]),
-    copts = [
-        "-fno-strict-aliasing",
-        "-fvisibility=hidden",
-        "-w",
-    ],
-    # The stable ABI, so that one wheel serves Python 3.12 and every later one.
-    defines = ["Py_LIMITED_API=0x030C0000"],
-    includes = [
-        "nanobind/ext/robin_map/include",
-        "nanobind/include",
-    ],
-    textual_hdrs = glob(["nanobind/src/*"]),
-)
+# Without digits it has the stable ABI, so that one wheel serves Python 3.12 and every later one.
+[
+    cc_library(
+        name = "nanobind" + digits,
+        srcs = ["nanobind/src/nb_combined.cpp"],
+        hdrs = glob([
+            "nanobind/ext/robin_map/include/**",
+            "nanobind/include/**",
+        ]),
+        copts = [
+            "-fno-strict-aliasing",
+            "-fvisibility=hidden",
+            "-w",
+        ],
+        defines = [] if digits else ["Py_LIMITED_API=0x030C0000"],
+        includes = [
+            "nanobind/ext/robin_map/include",
+            "nanobind/include",
+        ],
+        textual_hdrs = glob(["nanobind/src/*"]),
+        deps = ["@python{}//:headers".format(digits)] if digits else [],
+    )
+    for digits in [""] + BEFORE_STABLE_ABI.keys()
+]
 
 # Libraries that need only their link flags. Those of headers alone (CLI11, glm) need no target.
 [

@@ -62,7 +62,7 @@ absl::StatusOr<std::unique_ptr<Renderer>> CreateMujocoRenderer(const RendererCon
   absl::StatusOr<PythonChild> child = PythonChild::Start("kiln.mujoco", ArgumentsOf(options));
   if (!child.ok()) {
     return InContext(
-        Format("{} needs Python 3.12 or later, as python3 or $KILN_PYTHON, with numpy and mujoco",
+        Format("{} needs Python 3.10 or later, as python3 or $KILN_PYTHON, with numpy and mujoco",
                options.file.native()),
         child.status());
   }

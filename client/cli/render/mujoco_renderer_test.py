@@ -103,7 +103,7 @@ def test_what_is_not_installed_is_named(tmp_path, monkeypatch):
     Path("mujoco.py").write_text("raise ModuleNotFoundError(\"No module named 'mujoco'\")")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     said = render("robot.urdf", status=1).stderr
-    assert re.search("robot.urdf needs Python 3.12.*No module named 'mujoco'\n$", said)
+    assert re.search("robot.urdf needs Python 3.10.*No module named 'mujoco'\n$", said)
     assert "Traceback" not in said
 
     monkeypatch.setenv("PATH", str(tmp_path))

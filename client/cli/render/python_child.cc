@@ -19,6 +19,11 @@ namespace {
 
 constexpr std::chrono::seconds kExitTimeout(10);
 
+// As `python -P -m`, which imports nothing from the folder that it is run in, but needs 3.11.
+constexpr std::string_view kRunModule =
+    "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+    "runpy.run_module('{}', run_name='__main__', alter_sys=True)";
+
 // The wheel's `kiln` command names the Python that it is installed for.
 std::string Interpreter() {
   const std::string named = EnvironmentValue("KILN_PYTHON");
@@ -39,13 +44,12 @@ absl::StatusOr<PythonChild> PythonChild::Start(std::string_view module,
   KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
   UniqueFd printed(memfd_create("printed", MFD_CLOEXEC));
   if (!printed) return SystemError("cannot make a file for what Python prints");
-  std::vector<std::string> command = {Interpreter(), "-m", std::string(module)};
+  std::vector<std::string> command = {Interpreter(), "-c", Format(kRunModule, module)};
   command.append_range(arguments);
   KILN_ASSIGN_OR_RETURN(
       ChildProcess process,
       ChildProcess::Start({.command = std::move(command),
-                           // Or else it would import from the folder that it is run in.
-                           .environment = {{"PYTHONSAFEPATH", "1"}, {"PYTHONPATH", PythonPath()}},
+                           .environment = {{"PYTHONPATH", PythonPath()}},
                            .descriptors = {{STDOUT_FILENO, printed.get()},
                                            {STDERR_FILENO, printed.get()},
                                            {kParentSocketFd, sockets.second.get()}}}));

@@ -20,12 +20,12 @@ bool IsCapturing() {
   const nb::error_scope exception_in_flight;
   const nb::object answer = nb::steal(PyObject_CallNoArgs(hooks.is_capturing.ptr()));
   // A signal's handler may have raised within the probe. A destructor cannot, so Python does later.
-  if (PyObject* const raised = PyErr_GetRaisedException()) {
-    const auto raise = [](void* exception) {
-      PyErr_SetRaisedException(static_cast<PyObject*>(exception));
+  if (PyErr_Occurred() != nullptr) {
+    const auto raise = [](void* error) {
+      std::unique_ptr<nb::python_error>(static_cast<nb::python_error*>(error))->restore();
       return -1;
     };
-    Py_AddPendingCall(raise, raised);
+    Py_AddPendingCall(raise, std::make_unique<nb::python_error>().release());
   }
   return !answer.is(Py_False);
 }
