@@ -57,7 +57,7 @@ def _built_stubs() -> Path:
     return run.built(f"{_NATIVE}:stubs")
 
 
-def _linters(files: Sequence[Path]) -> Iterator[Command]:
+def _linters(files: Sequence[Path], *, builds_stubs: bool) -> Iterator[Command]:
     yield from _on(files, _CPP, "clang-format --dry-run --Werror")
     yield from _on(files, _SLANG, "python -m tools.format_slang --check")
     yield from _on(files, _BAZEL, "buildifier --mode=check --lint=warn")
@@ -70,7 +70,7 @@ def _linters(files: Sequence[Path]) -> Iterator[Command]:
     ):
         yield ["python", "-m", "tools.check_imports"]
     for mypy in _on([file for file in files if not file.match("*_test.py")], _PYTHON, "mypy"):
-        if "MYPYPATH" not in os.environ:
+        if builds_stubs:
             os.environ["MYPYPATH"] = str(_built_stubs())
         yield mypy
     # A header is checked with the sources that include it, and a source with its target's others.
@@ -94,6 +94,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev", description=__doc__)
     parser.add_argument("task", choices=["format", "lint"])
     parser.add_argument("files", nargs="*", help="files or folders")
+    parser.add_argument(
+        "--no-build",
+        action="store_true",
+        help="have mypy find the native module's stub in MYPYPATH, and do not build it",
+    )
     arguments = parser.parse_args()
     files = _list_files(arguments.files)
 
@@ -101,7 +106,8 @@ def main() -> None:
         results = [_passes(command) for command in _formatters(files)]
     else:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            results = list(pool.map(_passes, _linters(files)))
+            linters = _linters(files, builds_stubs=not arguments.no_build)
+            results = list(pool.map(_passes, linters))
     print(f"{arguments.task}: {len(files)} files, {results.count(False)} failures")
     sys.exit(not all(results))
 
