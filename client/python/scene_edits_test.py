@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import kiln
+from kiln._scene._scene_part import ScenePart
 
 
 def floor_scene(session, **room):
@@ -137,7 +138,7 @@ def test_ctrl_c_once_the_daemon_has_answered_leaves_nothing(kiln_session, add):
     scene, seen = floor_scene(kiln_session)
 
     def interrupt(frame, event, _argument):
-        if event == "call" and frame.f_code.co_qualname == "ScenePart.__init__":
+        if event == "call" and frame.f_code is ScenePart.__init__.__code__:
             raise KeyboardInterrupt
 
     sys.setprofile(interrupt)  # Python unsets it when it raises.

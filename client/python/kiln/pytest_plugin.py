@@ -31,7 +31,8 @@ def kiln_session(
     It first waits, so that a failure of work that the test never waited for is not lost.
     """
     adapter = request.config.getoption("kiln_adapter")
-    with warnings.catch_warnings(action="ignore", category=kiln.KilnWarning):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", kiln.KilnWarning)
         session = kiln.connect(kiln_daemon.address, adapter, name="pytest")
     with session:
         yield session

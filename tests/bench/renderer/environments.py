@@ -29,7 +29,8 @@ _MOST_LEVELS_FROM_OPENGL = 25
 
 
 def _with_kiln(run: Run, model: mujoco.MjModel, data: mujoco.MjData) -> Callable[[], Picture]:
-    with warnings.catch_warnings(action="ignore", category=kiln.KilnWarning):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", kiln.KilnWarning)
         renderer = Renderer(run.connect(), model, cameras={CAMERA: (_SIZE, _SIZE)})
 
     def paint() -> Picture:
