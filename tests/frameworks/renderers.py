@@ -1,0 +1,72 @@
+"""Plays cases in an environment's Python, under OSMesa or under Kiln."""
+
+import ast
+import hashlib
+import inspect
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tests.frameworks import play, scenes, view
+from tests.frameworks.environments import CACHE, Environment
+from tests.frameworks.scenes import variant
+from tests.frameworks.view import Pictures
+
+_HERE = Path(__file__).resolve().parent
+_OPENGL_LIBRARIES = ("OSMesa.so.8", "EGL.so.1", "GL.so.1", "GLX.so.0", "OpenGL.so.0")
+
+
+def _play(command: Sequence[str], variables: Mapping[str, str]) -> None:
+    """A case that fails leaves no file. The packages' chatter is shown only then."""
+    result = subprocess.run(
+        command,
+        cwd=_HERE.parent.parent,
+        env={**os.environ, **variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    if result.returncode:
+        print(f"{result.stdout}{command[0]} ended with status {result.returncode}", flush=True)
+
+
+def _fingerprint(environment: Environment, case: str) -> str:
+    """Changes with the pins, and with the code that plays the case, but not with its layout."""
+    package, name = case.split(":")
+    if package == "scene":
+        files = [Path(inspect.getfile(each)) for each in (scenes.SCENES[name], variant)]
+    else:
+        files = [_HERE / "tasks.py"]
+    code = [ast.dump(ast.parse(file.read_text())) for file in files]
+    return hashlib.sha256(repr((environment.pins, code)).encode()).hexdigest()[:12]
+
+
+def references(environment: Environment, python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
+    """MuJoCo's own pictures under OSMesa, which is slow, so they are kept in the cache."""
+    folder = CACHE / "references" / environment.name
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = {case: folder / f"{case}.{_fingerprint(environment, case)}.npz" for case in cases}
+    if lacking := [case for case, path in kept.items() if not path.exists()]:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            command = [str(python), "-m", play.__name__, "--reference", scratch, *lacking]
+            _play(command, {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": "osmesa"})
+            for made in Path(scratch).glob("*.npz"):
+                for stale in folder.glob(f"{made.stem}.*.npz"):
+                    stale.unlink()
+                made.replace(kept[made.stem])
+    return {case: view.load(path) for case, path in kept.items() if path.exists()}
+
+
+def through_kiln(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
+    """Under `kiln run`, with MUJOCO_GL asking for EGL and no OpenGL library that will load."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for library in _OPENGL_LIBRARIES:
+            for name in (library, library.rsplit(".", 1)[0]):
+                Path(scratch, f"lib{name}").touch()
+        libraries = os.pathsep.join(filter(None, [scratch, os.environ.get("LD_LIBRARY_PATH")]))
+        command = ["kiln", "run", str(python), "-m", play.__name__, scratch, *cases]
+        _play(command, {"MUJOCO_GL": "egl", "LD_LIBRARY_PATH": libraries})
+        return {path.stem: view.load(path) for path in Path(scratch).glob("*.npz")}
