@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/session.h"
+#include "client/cpp/transport/unavailable.h"
 #include "wire/address.h"
 
 namespace kiln {
@@ -68,6 +69,7 @@ absl::StatusOr<Session> Connect(const ConnectOptions& options) {
   std::optional<OpenedTransport> opened;
   if (options.shared_memory) {
     KILN_ASSIGN_OR_RETURN(opened, OpenChannelTransport(address, request, check_interrupt));
+    if (!opened) KILN_RETURN_IF_ERROR(CheckNotAbsent(address));
   }
   if (!opened) {
     KILN_ASSIGN_OR_RETURN(

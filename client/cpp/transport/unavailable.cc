@@ -9,10 +9,12 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/unique_fd.h"
 #include "wire/address.h"
 
 namespace kiln {
@@ -42,7 +44,23 @@ std::optional<std::string> WhatBars(std::filesystem::path socket) {
                 Quoted(socket.native()), GroupName(closed.st_gid));
 }
 
+std::string NoDaemonAt(const std::string& address) {
+  return Format("no kilnd serves {}", Quoted(address));
+}
+
 }  // namespace
+
+absl::Status CheckNotAbsent(const std::string& address) {
+  const std::optional<std::filesystem::path> path = UnixSocketPath(address);
+  if (!path) return absl::OkStatus();
+  const absl::StatusOr<sockaddr_un> target = SocketAddress(*path);
+  const UniqueFd probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const bool absent =
+      target.ok() &&
+      connect(probe.get(), reinterpret_cast<const sockaddr*>(&*target), sizeof *target) != 0 &&
+      (errno == ENOENT || errno == ECONNREFUSED);
+  return absent ? absl::UnavailableError(NoDaemonAt(address)) : absl::OkStatus();
+}
 
 // gRPC gives every failure to connect one code, and tells them apart only in its words.
 absl::Status ExplainUnavailable(const Route& route, std::string_view message) {
@@ -63,7 +81,7 @@ absl::Status ExplainUnavailable(const Route& route, std::string_view message) {
   if (const auto bar = socket.and_then(WhatBars)) {
     return Unavailable("permission to use {} is denied: {}", address, *bar);
   }
-  if (socket || says({"refused"})) return because(Format("no kilnd serves {}", address));
+  if (socket || says({"refused"})) return because(NoDaemonAt(route.address));
   if (says({"verification", "VERIFY_FAILED", "WRONG_VERSION"}) ||
       (route.has_tls && says({"andshake failed"}))) {
     return because(Format(
