@@ -40,8 +40,10 @@ def become(program: Path, arguments: Sequence[str]) -> NoReturn:
 def main() -> None:
     target, *arguments = sys.argv[1:]
     targets = ["//:programs", target]
-    # `kiln render` draws MuJoCo's files through the Python package, which is slow to build.
-    if any(argument.lower().endswith((".xml", ".urdf")) for argument in arguments):
+    # The Python package is slow to build. `kiln run` needs it, as `kiln render` does for MuJoCo.
+    if arguments[:1] == ["run"] or any(
+        argument.lower().endswith((".xml", ".urdf")) for argument in arguments
+    ):
         targets.append(SITE)
         add_to_path(built(SITE))
     workspace.build(*targets)

@@ -1,5 +1,6 @@
 // The `kiln` command. It exits with 1 if its work fails, and with 2 if its arguments are wrong.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -7,7 +8,9 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -126,11 +129,26 @@ CLI::Option* AddSeconds(CLI::App& command, const std::string& flag, auto& time, 
   return command.add_option_function<double>(flag, set, help)->check(check)->type_name("SECONDS");
 }
 
+// The words that `kiln run` passes on. They are kept from the parser, which would take some for its
+// own options and commands.
+std::span<char* const> CommandToRun(std::span<char* const> words) {
+  if (words.size() < 2 || std::string_view(words[1]) != "run") return {};
+  size_t first = 2;
+  while (first < words.size() && words[first][0] == '-') {
+    const std::string_view option = words[first++];
+    if (option == "--") break;
+    if (option == "--address" || option == "--adapter") ++first;
+  }
+  return words.subspan(std::min(first, words.size()));
+}
+
 // The command line, which says what to run.
 class Commands {
  public:
-  explicit Commands(CLI::App& app) : app_(app) {
+  Commands(CLI::App& app, std::span<char* const> command_to_run)
+      : app_(app), run_{.command = command_to_run} {
     AddClientCommands();
+    AddRunCommand();
     AddOperatorCommands();
   }
 
@@ -174,6 +192,17 @@ class Commands {
                      render_);
   }
 
+  void AddRunCommand() {
+    CLI::App& run = Add(app_, "run", "Run a command, and do its MuJoCo rendering in OpenGL's place",
+                        [this] { return BecomeJob(address(), run_); });
+    run.usage("kiln run [OPTIONS] COMMAND [ARGUMENT...]");
+    run.remove_option(run.get_option("--json"));
+    run.add_option("--adapter", run_.adapter, "A UUID, a back end, or one such as cuda:1");
+    run.callback([this] {
+      if (run_.command.empty()) throw CLI::RequiredError("COMMAND");
+    });
+  }
+
   void AddOperatorCommands() {
     constexpr double kLongTime = 1e7;
     CLI::App& top = Add(app_, "top", "Show adapters and sessions live",
@@ -209,6 +238,7 @@ class Commands {
   bool as_json_ = false;
   CompileCommand compile_;
   RenderOptions render_;
+  RunOptions run_;
   TopOptions top_;
   uint64_t session_ = 0;
   TraceOptions trace_;
@@ -216,15 +246,17 @@ class Commands {
 };
 
 int Main(int argc, char** argv) {
-  CLI::App app("Watches a Kiln daemon, checks kernels, and renders model files.", "kiln");
+  CLI::App app("Watches a Kiln daemon, checks kernels, and renders for files and programs.",
+               "kiln");
   app.set_version_flag("--version", Format("kiln {}", kVersion));
   app.require_subcommand(1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return Format("kiln: {}\nRun with --help for more.\n", Printable(error.what()));
   });
-  Commands commands(app);  // NOLINT(misc-const-correctness): parsing writes to it.
+  const std::span<char* const> command_to_run = CommandToRun({argv, argv + argc});
+  Commands commands(app, command_to_run);  // NOLINT(misc-const-correctness): parsing writes to it.
   try {
-    app.parse(argc, argv);
+    app.parse(argc - static_cast<int>(command_to_run.size()), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

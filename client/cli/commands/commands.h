@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/status.h"
@@ -36,6 +37,16 @@ absl::Status Examine(const std::string& address, bool as_json);
 // `kiln drain`: calls Drain, and says what follows.
 absl::Status DrainDaemon(const std::string& address,
                          std::optional<std::chrono::milliseconds> timeout, bool as_json);
+
+struct RunOptions {
+  std::string adapter;
+  // A program and its arguments.
+  std::span<char* const> command;
+};
+
+// `kiln run`: becomes the command, with an environment in which its Python processes render MuJoCo
+// through Kiln. If the command cannot be run, it exits as a shell would.
+absl::Status BecomeJob(const std::string& address, const RunOptions& options);
 
 // `kiln sessions`, and `kiln sessions end`.
 absl::Status PrintSessions(const std::string& address, bool as_json);
