@@ -12,7 +12,7 @@ from kiln import extend
 from kiln.mujoco import _bodies
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import Context, Part
-from kiln.mujoco._versions import Projection
+from kiln.mujoco._versions import INTRINSIC_SIGNS, Projection
 from kiln.mujoco._world_mask import WorldMask
 
 _OF_VIEW = ("cam_fovy", "cam_sensorsize", "cam_intrinsic")
@@ -49,7 +49,7 @@ def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.
         focal = size[1] / (fovy if is_flat else 2 * np.tan(np.radians(fovy) / 2))
         by_angle = focal[:, None] * (1, 1, 0, 0)
         # A sensor of another shape than the picture is cropped.
-        by_sensor = lens * (1, 1, -1, -1) * (size / sensor).max(axis=1, keepdims=True)
+        by_sensor = lens * INTRINSIC_SIGNS * (size / sensor).max(axis=1, keepdims=True)
     pixels = np.where(is_flat | (sensor[:, 1:] == 0), by_angle, by_sensor)
     is_sound = np.isfinite(pixels).all(axis=1) & (pixels[:, :2] > 0).all(axis=1)
     if not is_sound.all():

@@ -40,6 +40,9 @@ if VERSION >= (3, 2, 1):
 else:
     TEXTURE_ROLES, RGB_ROLE = 6 if VERSION >= (3, 2) else 1, 0
 
+INTRINSIC_SIGNS = (1, 1, -1, -1 if VERSION >= (3, 6) else 1)
+"""They turn `cam_intrinsic` into a picture's axes: right and down."""
+
 # The model's fields that had other names. A former flag's 0 and 1 mean the same in today's enum.
 _FORMER_NAMES = {
     name: former
