@@ -1,6 +1,6 @@
-"""Builds and runs a benchmark: `./dev bench [boundary | renderer] [ARGUMENT...]`.
+"""Builds and runs a benchmark: `./dev bench [boundary | renderer | opengl] [ARGUMENT...]`.
 
-With no name it runs both, and gives each the arguments.
+With no name it runs the first two, and gives each the arguments.
 """
 
 import os
@@ -14,18 +14,22 @@ _EMBREE_CASTER = "//tests/bench/renderer:embree_caster.so"
 
 
 def main() -> None:
-    targets = {"boundary": _BOUNDARY, "renderer": _EMBREE_CASTER}
+    targets = {"boundary": _BOUNDARY, "renderer": _EMBREE_CASTER, "opengl": "//:kiln"}
     arguments = sys.argv[1:]
-    names = [arguments.pop(0)] if arguments and arguments[0] in targets else list(targets)
+    names = (
+        [arguments.pop(0)] if arguments and arguments[0] in targets else ["boundary", "renderer"]
+    )
     workspace.build("//:kilnd", run.SITE, *(targets[name] for name in names))
 
     run.add_to_path(workspace.ROOT)
     run.add_to_path(run.built(run.SITE))
     os.environ.setdefault("KILN_DAEMON", str(run.built("//:kilnd")))
     os.environ["KILN_EMBREE_CASTER"] = str(run.built(_EMBREE_CASTER))
+    os.environ["PATH"] = f"{run.built('//:kiln').parent}{os.pathsep}{os.environ['PATH']}"
     commands = {
         "boundary": [str(run.built(_BOUNDARY))],
         "renderer": [sys.executable, "-m", "tests.bench.renderer"],
+        "opengl": [sys.executable, "-m", "tests.bench.opengl"],
     }
     folder = workspace.callers_folder()
     statuses = [subprocess.call(commands[name] + arguments, cwd=folder) for name in names]

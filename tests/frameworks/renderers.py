@@ -23,7 +23,7 @@ def _play(command: Sequence[str], variables: Mapping[str, str]) -> None:
     result = subprocess.run(
         command,
         cwd=_HERE.parent.parent,
-        env={**os.environ, **variables},
+        env={**os.environ, "PYTHONFAULTHANDLER": "1", **variables},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

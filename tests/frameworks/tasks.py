@@ -2,7 +2,6 @@
 
 # An environment has only some of these packages, and they have no types.
 # ruff: noqa: ANN401, PLC0415
-# mypy: disable-error-code=import-not-found
 
 import functools
 import importlib

@@ -72,13 +72,14 @@ def user_geoms() -> Iterator[Variant]:
         "LINE": (3, 3, 0.4),
         "LINEBOX": (0.2, 0.15, 0.1),
         "TRIANGLE": (0.5, 0.4, 0),
+        "DISC": (0.3, 0, 0),
         "PLANE": (0.25, 0.2, 0.1),
         "SPHERE": (0.3, 0.1, 0.2),
         "CAPSULE": (0.15, 0.07, 0.2),
         "CYLINDER": (0.2, 0.07, 0.2),
     }.items():
-        yield Variant(kind.lower(), empty, edit=_adding(kind, size))
-    yield Variant("disc", empty, edit=_adding("DISC", (0.3, 0, 0)), since=(4, 1))
+        if hasattr(mujoco.mjtGeom, f"mjGEOM_{kind}"):
+            yield Variant(kind.lower(), empty, edit=_adding(kind, size))
     yield Variant("annulus", empty, edit=_adding("DISC", (0.3, 0.15, 0)), since=(4, 1))
     yield Variant("translucent arrow", empty, edit=_adding("ARROW", (0.08, 0.08, 0.9), 0.4))
 

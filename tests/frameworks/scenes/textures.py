@@ -53,8 +53,9 @@ def flat_textures() -> Iterator[Variant]:
     mapped = """<mesh name="mapped" vertex="-.7 -.5 0  .7 -.5 0  0 .7 0  0 0 .9"
                       texcoord="0 0  1 0  .2 1.5  .6 .7" face="0 2 1  0 1 3  1 2 3  2 0 3"/>"""
     tent = LAMP + FLOOR + '<geom type="mesh" mesh="mapped" material="it" pos="0 0 .05"/>'
-    yield _painted("coordinates", flat, world=tent, more=mapped)
-    yield _painted("coordinates repeated", flat, 'texrepeat="3 2"', tent, mapped)
+    # MuJoCo 3.1 crashes on this mesh.
+    yield _painted("coordinates", flat, "", tent, mapped, since=(3, 3))
+    yield _painted("coordinates repeated", flat, 'texrepeat="3 2"', tent, mapped, since=(3, 3))
 
 
 def cube_textures() -> Iterator[Variant]:

@@ -117,6 +117,8 @@ class Variant:
                 self.name, renderer.render, lambda: render("depth"), lambda: render("segmentation")
             )
         finally:
+            # MuJoCo 3.1 leaves this to its destructor, which frees the next renderer's objects.
+            renderer._mjr_context.free()
             renderer.close()
 
     def _camera(self) -> "str | mujoco.MjvCamera":

@@ -1,0 +1,1 @@
+"""The stand-in beside MuJoCo's OpenGL renderer, in unchanged programs."""
