@@ -19,6 +19,19 @@ struct Intrinsics {
   float cy = 0;
 };
 
+// Has a camera draw as MuJoCo's OpenGL renderer does. Each frame reads these buffers, which have a
+// row for each world, or one for all. See docs/classic.md.
+struct ClassicLook {
+  // ClassicSettings [worlds or 1].
+  Buffer settings;
+  // ClassicLight [worlds or 1, light_count], beside the scene's own.
+  std::optional<Buffer> lights;
+  uint32_t light_count = 0;
+  // ClassicGeom [worlds or 1, geom_count], which are drawn after the scene's instances.
+  std::optional<Buffer> geoms;
+  uint32_t geom_count = 0;
+};
+
 // A camera looks along its -Z with +Y up, and row 0 is the top.
 struct CameraOptions {
   uint32_t width = 0;
@@ -48,7 +61,8 @@ struct CameraOptions {
   std::vector<std::string> outputs = {"color"};
   // 3; or 4, with an alpha of 255.
   uint32_t channels = 3;
-  Encoding encoding = Encoding::kSrgb;
+  // If absent, sRGB; or for a classic camera, linear.
+  std::optional<Encoding> encoding;
   // `color` is the mean of this many rays squared. The other outputs come from the pixel's centre.
   uint32_t supersampling = 1;
   // Whether a texture's level follows the ray's footprint, or is its first.
@@ -62,6 +76,7 @@ struct CameraOptions {
   std::vector<uint32_t> ignore_bodies;
   std::optional<RangeNoise> noise;
   std::string label;
+  std::optional<ClassicLook> classic;
 };
 
 class Camera : public Sensor {

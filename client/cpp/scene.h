@@ -83,6 +83,8 @@ class Scene {
   // MaterialParameters [worlds, materials], and LightParameters [worlds, lights].
   absl::StatusOr<Array> material_parameters() const { return WorldArray("material_parameters"); }
   absl::StatusOr<Array> lights() const { return WorldArray("lights"); }
+  // ClassicSurface [worlds, instances], which only classic cameras read.
+  absl::StatusOr<Array> classic_surfaces() const { return WorldArray("classic_surfaces"); }
   // One of those, by its name. Its second axis is the scene's capacity: twice what is in use, up to
   // a multiple of 16. Things beyond that have the values that they were added with, until this
   // gives a wider array with the same values. The old one, and graphs that use it, then fail with

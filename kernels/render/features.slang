@@ -17,6 +17,7 @@ enum Feature : uint {
 
   // Of the sensor.
   Lidar,
+  Classic,  // It has the passes in classic/.
   Orthographic,
   RadialTangential,
   Fisheye,
@@ -42,6 +43,7 @@ enum Feature : uint {
   BlinnPhong,
   Unlit,
   ColorMaps,
+  CubeMaps,    // Some of those are cubes.
   DetailMaps,  // All but those of the base colour.
   CutOuts,
   Blending,

@@ -8,6 +8,8 @@ import scene;
 static const uint kLastCell = 0x7fff;
 // Covers the rounding of distances, as a fraction of them.
 static const float kDistanceSlack = 1.0 / (1 << 12);
+// Covers the rounding of a projected corner.
+static const float kMarginPixels = 0.05;
 
 // From one cell to another, inclusive. Each is two numbers of 15 bits, in the halves of a word.
 struct CellRange {
@@ -191,4 +193,30 @@ struct FootprintLists {
   uint start(uint world, uint list) { return (world * per_world + list) * capacity; }
   uint count_index(uint world, uint list) { return world * (per_world + 1) + 1 + list; }
   uint rasterized_count_index(uint world) { return world * (per_world + 1); }
+}
+
+struct FootprintWriter {
+  FootprintLists lists;
+  RWStructuredBuffer<uint> counts;
+  RWStructuredBuffer<Footprint> footprints;
+
+  void append(uint world, uint list, Footprint footprint) {
+    uint start = lists.start(world, list), counter = lists.count_index(world, list);
+    if (footprint.crosses_seam()) {
+      footprints[start + increment(counter)] = footprint.after_seam();
+      footprint = footprint.before_seam();
+    }
+    footprints[start + increment(counter)] = footprint;
+  }
+
+  void append_rasterized(uint world, Footprint footprint) {
+    uint last = lists.start(world, kSensorList) + lists.capacity - 1;
+    footprints[last - increment(lists.rasterized_count_index(world))] = footprint;
+  }
+
+  uint increment(uint counter) {
+    uint before;
+    InterlockedAdd(counts[counter], 1, before);
+    return before;
+  }
 }

@@ -87,6 +87,18 @@ struct Transform {
   float4 y;
   float4 z;
 
+  static Transform of(float3x3 linear, float3 translation) {
+    return { float4(linear[0], translation.x), float4(linear[1], translation.y),
+             float4(linear[2], translation.z) };
+  }
+  // It is not finite if there is none.
+  Transform inverse() {
+    float3x3 cofactors = { cross(y.xyz, z.xyz), cross(z.xyz, x.xyz), cross(x.xyz, y.xyz) };
+    float3x3 linear = transpose(cofactors) / dot(x.xyz, cofactors[0]);
+    return of(linear, -mul(linear, translation()));
+  }
+
+  float3x3 linear() { return { x.xyz, y.xyz, z.xyz }; }
   float3 translation() { return { x.w, y.w, z.w }; }
   float3 apply_point(float3 p) {
     return { plane_distance(x, p), plane_distance(y, p), plane_distance(z, p) };
@@ -98,7 +110,8 @@ struct Transform {
   float3 apply_inverse_normal(float3 n) { return n.x * x.xyz + n.y * y.xyz + n.z * z.xyz; }
 }
 
-// The points centre + [-half_extents, half_extents] * axes, whose rows are orthonormal.
+// The points centre + [-half_extents, half_extents] * axes, whose rows are orthonormal, unless it
+// is only to be projected.
 struct OrientedBox {
   float3 centre;
   float3x3 axes;

@@ -106,13 +106,14 @@ struct Mesh {
   uint2 unused;
 }
 
-static const uint kMapAlphaBit = 1 << uint(Map.Count);
+static const uint kMapAlphaBit = 1 << uint(Map.Count), kCubeMapBit = 2 * kMapAlphaBit;
 
 [HostName("DeviceMaterial")]
 struct Material {
   MaterialParameters parameters;
   Shading shading;
-  // A bit for each Map that it has, and kMapAlphaBit if its base colour's alpha counts.
+  // A bit for each Map that it has; kMapAlphaBit if its base colour's alpha counts; and kCubeMapBit
+  // if that map is a cube.
   uint maps;
   [Default("Opaque")]
   AlphaMode alpha_mode;

@@ -19,6 +19,7 @@ struct ResolvedMaterial {
   bool has(Map map) { return (maps >> uint(map) & 1) != 0; }
   bool has_maps() { return maps != 0; }
   bool has_map_alpha() { return (maps & kMapAlphaBit) != 0; }
+  bool has_cube_map() { return (maps & kCubeMapBit) != 0; }
   uint texture(Map map) { return first_texture + uint(map); }
   TexCoord tex_coord(float2 uv) { return { uv * parameters.uv_scale + parameters.uv_offset }; }
 
@@ -43,6 +44,17 @@ struct MaterialTable {
 
   bool contains(uint index) {
     return index < table.getCount() && table[index].shading != Shading.None;
+  }
+
+  // A material with nothing but the base colour's map of the one at `index`, which may be any
+  // number.
+  ResolvedMaterial color_map(float index) {
+    ResolvedMaterial material = {};
+    if (!(index >= 0 && index < table.getCount())) return material;
+    material.maps =
+        table[uint(index)].maps & (1 << uint(Map.BaseColor) | kMapAlphaBit | kCubeMapBit);
+    material.first_texture = uint(index) * uint(Map.Count);
+    return material;
   }
 
   // `index` is a material's, or kNoMaterial.
@@ -156,7 +168,11 @@ struct Assets {
         at.duvdx = hit.duv(object_from_view.apply_vector(dpdx)) * parameters.uv_scale;
         at.duvdy = hit.duv(object_from_view.apply_vector(dpdy)) * parameters.uv_scale;
       }
-      if (material.has(Map.BaseColor)) {
+      if (features.has(Feature.CubeMaps) && material.has_cube_map()) {
+        CubeCoord toward = { hit.point.p, object_from_view.apply_vector(dpdx),
+                             object_from_view.apply_vector(dpdy) };
+        surface.albedo *= textures.sample(material.texture(Map.BaseColor), toward, mipmaps).rgb;
+      } else if (material.has(Map.BaseColor)) {
         float4 texel = textures.sample(material.texture(Map.BaseColor), at, mipmaps);
         surface.albedo *= texel.rgb;
         if (material.has_map_alpha()) alpha *= texel.a;

@@ -1,16 +1,14 @@
 // Takes each instance in each world to view space, culls it, and lists its footprints.
 
 import footprint;
+import instances;
 import lights;
 import materials;
-import mesh;
 import scene;
 import sensor;
 import shapes;
 import view;
 
-// Covers the rounding of a projected corner.
-static const float kMarginPixels = 0.05;
 // Of a bounding sphere, so that a ray's test stays finite.
 static const float kMaxRadius = 1e15;
 
@@ -18,39 +16,6 @@ static const float kMaxRadius = 1e15;
 static const float kTrianglesPerPixel = 120;
 // Each region of the picture that a mesh covers looks at all of its clusters again.
 static const float kPixelsPerRepeat = 65536;
-
-struct Overrides {
-  PerWorld<Pose> local_poses;
-  PerWorld<float3> scales;
-  PerWorld<float3> sizes;
-  PerWorld<float3> colors;
-  PerWorld<uint8_t> visible;
-  PerWorld<uint> meshes;
-  PerWorld<uint> materials;
-}
-
-// A shape's or a mesh's.
-struct ObjectBounds {
-  float3 centre;
-  float3 half_extents;
-  float3 scale;  // From object space to the instance's.
-  uint2 data;    // See Primitive.set.
-
-  static ObjectBounds of_shape(Shape shape, float3 size) {
-    ObjectSpace space = shape_object_space(shape, abs(size));
-    return { float3(0), space.half_extents, space.scale, asuint(space.parameters) };
-  }
-
-  static ObjectBounds of_mesh(Mesh mesh, uint index, uint world) {
-    uint root = world * mesh.words_per_world;
-    if (mesh.words_per_world == 0)
-      return { mesh.centre, mesh.half_extents, float3(1), uint2(root, index) };
-    BvhChild left = BvhChild.load(mesh.bvh, root),
-             right = BvhChild.load(mesh.bvh, root + kChildWords);
-    float3 lower = min(left.lower(), right.lower()), upper = max(left.upper(), right.upper());
-    return { (lower + upper) / 2, (upper - lower) / 2, float3(1), uint2(root, index) };
-  }
-}
 
 [ForceInline]
 Optional<Footprint> sensor_footprint(Sensor sensor, View view, OrientedBox box) {
@@ -70,37 +35,6 @@ bool is_worth_rasterizing(Footprint footprint, uint triangles) {
   float2 size = float2(footprint.last() - footprint.first() + 1);
   float pixels = size.x * size.y;
   return triangles * (1 + pixels / kPixelsPerRepeat) < (pixels + 8) * kTrianglesPerPixel;
-}
-
-// Those past the bit set's end are not.
-bool is_set(StructuredBuffer<uint> bits, int index) {
-  return uint(index) / 32 < bits.getCount() && (bits[index / 32] >> index % 32 & 1) != 0;
-}
-
-struct FootprintWriter {
-  FootprintLists lists;
-  RWStructuredBuffer<uint> counts;
-  RWStructuredBuffer<Footprint> footprints;
-
-  void append(uint world, uint list, Footprint footprint) {
-    uint start = lists.start(world, list), counter = lists.count_index(world, list);
-    if (footprint.crosses_seam()) {
-      footprints[start + increment(counter)] = footprint.after_seam();
-      footprint = footprint.before_seam();
-    }
-    footprints[start + increment(counter)] = footprint;
-  }
-
-  void append_rasterized(uint world, Footprint footprint) {
-    uint last = lists.start(world, kSensorList) + lists.capacity - 1;
-    footprints[last - increment(lists.rasterized_count_index(world))] = footprint;
-  }
-
-  uint increment(uint counter) {
-    uint before;
-    InterlockedAdd(counts[counter], 1, before);
-    return before;
-  }
 }
 
 // Threads are a world, and every `stride`th slot of the instance table.

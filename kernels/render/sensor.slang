@@ -109,17 +109,26 @@ struct Lens {
   float2 principal_point;
   float2 inverse_focal_length;
   float4 distortion[2];
+
+  // From the principal point, in units of the focal length.
+  float2 normalized(float2 pixel) { return (pixel - principal_point) * inverse_focal_length; }
 }
 
-// In the camera's space. Without distortion t is the depth, and with it the range.
+// In the camera's space, as if it had no distortion. Its t is the depth.
+[ForceInline]
+Ray linear_ray(Sensor sensor, Lens lens, float2 pixel) {
+  float2 at = lens.normalized(pixel) * float2(1, -1);
+  if (sensor.has(Feature.Orthographic))
+    return { float3(at, 0), float3(0, 0, -1), sensor.near, sensor.far };
+  return { float3(0), float3(at, -1), sensor.near, sensor.far };
+}
+
+// With distortion, t is the range.
 [ForceInline]
 Ray camera_ray(Sensor sensor, Lens lens, float2 pixel) {
-  float2 at = (pixel - lens.principal_point) * lens.inverse_focal_length;
-  Ray ray = { float3(0), float3(at.x, -at.y, -1), sensor.near, sensor.far };
-  if (sensor.has(Feature.Orthographic)) {
-    ray.origin = float3(at.x, -at.y, 0);
-    ray.direction = float3(0, 0, -1);
-  } else if (sensor.has(Feature.Fisheye)) {
+  float2 at = lens.normalized(pixel);
+  Ray ray = linear_ray(sensor, lens, pixel);
+  if (sensor.has(Feature.Fisheye)) {
     ray.direction = undistort_fisheye(at, lens.distortion[0]) * float3(1, -1, -1);
   } else if (sensor.has(Feature.RadialTangential)) {
     ray.direction =

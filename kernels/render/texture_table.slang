@@ -11,6 +11,23 @@ struct TexCoord {
   float2 duvdy = float2(0);
 }
 
+// The same for a cube: a direction from its centre, of any length.
+struct CubeCoord {
+  float3 w;
+  float3 dwdx;
+  float3 dwdy;
+
+  // How far a step of `dw` goes on the face, squared, if that is 1 wide.
+  float squared_step(float3 dw) {
+    float3 size = abs(w);
+    float3 major = size.z >= max(size.x, size.y) ? float3(0, 0, 1)
+                   : size.y >= size.x            ? float3(0, 1, 0)
+                                                 : float3(1, 0, 0);
+    float3 step = (dw - w * (dot(dw, major) / dot(w, major))) / (2 * dot(w, major));
+    return dot(step, step);
+  }
+}
+
 [__readNone]
 float4 sample_2d(StructuredBuffer<TextureDescriptor> table, uint index, float3 at, float level) {
   __intrinsic_asm
@@ -19,9 +36,10 @@ float4 sample_2d(StructuredBuffer<TextureDescriptor> table, uint index, float3 a
 
 // It filters across the edges of the faces.
 [__readNone]
-float4 sample_cube(StructuredBuffer<TextureDescriptor> table, uint index, float3 direction) {
+float4 sample_cube(StructuredBuffer<TextureDescriptor> table, uint index, float3 direction,
+                   float level) {
   __intrinsic_asm
-      "kiln::texture::SampleCube(reinterpret_cast<const kiln::texture::TextureDescriptor&>($0[$1]), kiln::texture::OnCube($2.x, $2.y, $2.z, 0), 0)";
+      "kiln::texture::SampleCube(reinterpret_cast<const kiln::texture::TextureDescriptor&>($0[$1]), kiln::texture::OnCube($2.x, $2.y, $2.z, 0), $3)";
 }
 
 struct TextureTable {
@@ -40,11 +58,18 @@ struct TextureTable {
     return sample_2d(table, index, float3(at.uv, 0), level);
   }
 
+  [ForceInline]
+  float4 sample(uint index, CubeCoord at, bool mipmaps) {
+    float step2 = max(at.squared_step(at.dwdx), at.squared_step(at.dwdy));
+    float level = mipmaps ? log2(step2 * sqr(table[index].image.size[0])) / 2 : 0;
+    return sample_cube(table, index, at.w, level);
+  }
+
   // Of a cube map with Y up, or an equirectangular one. `w` is in the world, and has length 1.
   [ForceInline]
   float3 sample_environment(uint index, float3 w) {
     if (table[index].image.size[2] > 1)
-      return sample_cube(table, index, float3(w.x, w.z, -w.y)).rgb;
+      return sample_cube(table, index, float3(w.x, w.z, -w.y), 0).rgb;
     float phi = atan2(w.y, w.x), theta = acos(clamp(w.z, -1, 1));
     return sample_2d(table, index, float3(0.5 - phi / (2 * kPi), theta / kPi, 0), 0).rgb;
   }

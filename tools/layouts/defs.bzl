@@ -1,7 +1,7 @@
 """The host's side of the layouts that are written in Slang."""
 
-# What a scene's buffers hold.
-SHARED_WITH_CLIENTS = ["kiln/per_world", "kiln/pose", "kiln/material", "kiln/light"]
+# What the buffers of scenes and sensors hold.
+SHARED_WITH_CLIENTS = ["kiln/per_world", "kiln/pose", "kiln/material", "kiln/light", "kiln/classic"]
 
 def slang_layouts(name, out, dialect, modules, namespace = "kiln", srcs = [], without = [], **kwargs):
     """Generates a C++ header, or JSON, from the constants, enums and structs of Slang modules.

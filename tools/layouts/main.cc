@@ -139,6 +139,13 @@ void PrintJson(const Layouts& layouts) {
   for (const Constant& constant : layouts.constants) {
     members.push_back(std::format("\"{}\": {}", constant.name, constant.value));
   }
+  for (const Enum& type : layouts.enums) {
+    std::vector<std::string> cases;
+    cases.reserve(type.cases.size());
+    for (const std::string& name : type.cases) cases.push_back(std::format("\"{}\"", name));
+    members.push_back(std::format(R"("{}": {{"type": "{}", "cases": [{}]}})", type.name, type.type,
+                                  Joined(cases)));
+  }
   for (const Struct& type : layouts.structs) {
     std::vector<std::string> fields;
     fields.reserve(type.fields.size());

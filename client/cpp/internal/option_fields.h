@@ -14,6 +14,7 @@
 #include <google/protobuf/message.h>
 
 #include "base/text.h"
+#include "client/cpp/buffer.h"
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/material.h"
 
@@ -40,6 +41,8 @@ absl::Status SetOption(google::protobuf::Message& message,
     KILN_PUT(UInt32, value);
   } else if constexpr (std::same_as<Value, uint64_t>) {
     KILN_PUT(UInt64, value);
+  } else if constexpr (std::same_as<Value, Buffer>) {
+    KILN_PUT(UInt64, value.handle());
   } else if constexpr (std::same_as<Value, float>) {
     KILN_PUT(Float, value);
   } else if constexpr (std::is_enum_v<Value>) {

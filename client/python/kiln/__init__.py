@@ -27,6 +27,7 @@ from kiln._errors import (
 )
 from kiln._interop._sources import Data
 from kiln._scene._camera import Camera, CameraOptions, Lens
+from kiln._scene._classic_look import ClassicLook
 from kiln._scene._frame import Frame, FrameOutput
 from kiln._scene._lidar import Lidar
 from kiln._scene._material import Material
@@ -47,6 +48,7 @@ __all__ = [
     "Buffer",
     "Camera",
     "CameraOptions",
+    "ClassicLook",
     "CompileError",
     "Completion",
     "Conformance",

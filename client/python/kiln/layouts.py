@@ -1,17 +1,21 @@
 """The structs that a scene's buffers hold, as NumPy dtypes.
 
-The build makes `layouts.json` from the Slang modules `kiln.pose`, `kiln.material`, `kiln.light` and
-`kiln.per_world`, which kernels import.
+The build makes `layouts.json` from the Slang modules `kiln.pose`, `kiln.material`, `kiln.light`,
+`kiln.classic` and `kiln.per_world`, which kernels import.
 """
 
+import enum
 import json
 from importlib import resources
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _LAYOUTS = json.loads(resources.files("kiln").joinpath("layouts.json").read_bytes())
-_SCALARS = {"float": np.float32}
+_DEFAULT_RECORDS: dict[np.dtype[np.void], NDArray[np.void]] = {}
+_SCALARS = {"float": np.float32, "int32_t": np.int32, "uint32_t": np.uint32, "uint16_t": np.uint16}
 
 
 def _defaults(struct: str) -> SimpleNamespace:
@@ -21,11 +25,34 @@ def _defaults(struct: str) -> SimpleNamespace:
     )
 
 
-def _dtype(struct: str) -> np.dtype[np.void]:
+def _record(name: str) -> NDArray[Any]:
+    """A scalar, enum or struct with its default value, as an array of no axes."""
+    if name in _SCALARS:
+        return np.zeros((), _SCALARS[name])
+    if "cases" in _LAYOUTS[name]:
+        return _record(_LAYOUTS[name]["type"])
+    values = {}
+    for field in _LAYOUTS[name]["fields"]:
+        value, given = _record(field["type"]), field["default"]
+        values[field["name"]] = np.array(given, value.dtype).squeeze() if given else value
     # The C++ header that is made of the same structs checks that they have no gaps.
-    scalars = {field["name"]: _SCALARS[field["type"]] for field in _LAYOUTS[struct]["fields"]}
-    defaults = vars(_defaults(struct))
-    return np.dtype([(name, scalars[name], np.shape(value)) for name, value in defaults.items()])
+    return np.array(tuple(values.values()), [(k, v.dtype, v.shape) for k, v in values.items()])
+
+
+def _dtype(struct: str) -> np.dtype[np.void]:
+    record = _record(struct)
+    _DEFAULT_RECORDS[record.dtype] = record
+    return record.dtype
+
+
+def _enum(name: str) -> Any:  # noqa: ANN401
+    cases = [case.removeprefix("k").upper() for case in _LAYOUTS[name]["cases"]]
+    return enum.IntEnum(name, cases, start=0)
+
+
+def full(shape: int | tuple[int, ...], dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    """An array of one of these structs, with each field at its default."""
+    return np.full(shape, _DEFAULT_RECORDS[dtype])
 
 
 def fields(dtype: np.dtype[np.void]) -> dict[str, slice]:
@@ -44,6 +71,18 @@ MATERIAL_PARAMETERS = _dtype("MaterialParameters")
 """An element of `Scene.material_parameters`."""
 LIGHT_PARAMETERS = _dtype("LightParameters")
 """An element of `Scene.lights`."""
+CLASSIC_SURFACE = _dtype("ClassicSurface")
+"""An element of `Scene.classic_surfaces`."""
+CLASSIC_SETTINGS = _dtype("ClassicSettings")
+"""An element of `ClassicLook.settings`."""
+CLASSIC_LIGHT = _dtype("ClassicLight")
+"""An element of `ClassicLook.lights`."""
+CLASSIC_GEOM = _dtype("ClassicGeom")
+"""An element of `ClassicLook.geoms`."""
+
+ClassicShape = _enum("ClassicShape")
+ClassicLightKind = _enum("ClassicLightKind")
+ClassicBlending = _enum("ClassicBlending")
 
 DEFAULT_MATERIAL = _defaults("MaterialParameters")
 """Each field's value, unless a material is given another."""

@@ -17,7 +17,7 @@ using enum Feature;
 
 constexpr Features kOfColor = {kLocalLights, kShadows, kSkyMap,  kMetallicRoughness,
                                kBlinnPhong,  kUnlit,   kBlending};
-constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kMipmaps};
+constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kCubeMaps, kMipmaps};
 constexpr Features kOfAlpha = {kMaterials, kMaterialsByWorld, kColorMaps};
 
 // For lights that were added without a shadow, and may be given one in some worlds. Each list takes
@@ -122,14 +122,14 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   if (sensor.shows_shadows) needs.shadow_lists = std::max(shadow_lists, ShadowListsFor(scene));
   all.Add(kShadows, needs.shadow_lists != 0);
   all.Add(kFlatTiles, sensor.size.y < 4);
-  all.Add(kRasterizing,
-          can_rasterize && all.Has(Shape::kMesh) && sensor.projection == Projection::kPerspective);
+  all.Add(kRasterizing, can_rasterize && !all.Has(kClassic) && all.Has(Shape::kMesh) &&
+                            sensor.projection == Projection::kPerspective);
   // What no output shows would only make one more variant to compile.
   if (!all.Has(kColor)) all.Remove(kOfColor);
   if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
   if (!all.HasAny({kColor, kAlbedo, kNormal, kIntensity})) {
     all.Remove(kOfSurfaces);
-    if (!all.Has(kCutOuts)) all.Remove(kOfAlpha);
+    if (!all.HasAny({kCutOuts, kClassic})) all.Remove(kOfAlpha);
   }
 
   Reserve(needs.instances, snapshot.instances.size(), 32);

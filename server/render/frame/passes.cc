@@ -14,16 +14,28 @@ uint64_t EvenPiece(uint64_t length, uint64_t longest) {
   return DivideRoundingUp(length, DivideRoundingUp(length, longest));
 }
 
-// The sensor's list of footprints, and those of the lights.
-uint64_t ListsPerWorld(const PlanBuilder& builder) { return 1 + builder.needs.shadow_lists; }
+bool IsClassic(const FrameNeeds& needs) { return needs.features.Has(Feature::kClassic); }
+bool IsStandard(const FrameNeeds& needs) { return !IsClassic(needs); }
+
+// The sensor's list of footprints, a classic camera's for its mirror, and those of the lights.
+uint64_t ListsPerWorld(const PlanBuilder& builder) {
+  const SensorSettings& sensor = builder.sensor;
+  return (IsClassic(builder.needs) ? 2 : 1) + builder.needs.shadow_lists +
+         (sensor.shows_shadows ? sensor.classic_lights : 0);
+}
+
+// The instances, and then a classic camera's geoms. It is a whole number of words of bits.
+uint64_t Slots(const PlanBuilder& builder) {
+  return builder.needs.instances + RoundUp(builder.sensor.classic_geoms, 32);
+}
 
 // On a spherical grid of rays, an instance may have two footprints.
 uint64_t ListCapacity(const PlanBuilder& builder) {
   const Features& features = builder.needs.features;
-  const bool is_spherical =
-      builder.sensor.projection == Projection::kSpherical ||
-      (features.Has(Feature::kShadows) && features.Has(Feature::kLocalLights));
-  return uint64_t{builder.needs.instances} * (is_spherical ? 2 : 1);
+  const bool is_spherical = builder.sensor.projection == Projection::kSpherical ||
+                            (features.Has(Feature::kShadows) &&
+                             features.Has(Feature::kLocalLights) && IsStandard(builder.needs));
+  return Slots(builder) * (is_spherical ? 2 : 1);
 }
 
 absl::Status AddPrepare(PlanBuilder& builder) {
@@ -75,17 +87,23 @@ absl::Status AddRefit(PlanBuilder& builder) {
   return absl::OkStatus();
 }
 
-absl::Status LaunchOverInstances(PlanBuilder& builder) {
+absl::Status LaunchOverSlots(PlanBuilder& builder) {
   // Enough to fill a GPU, and no more: an idle thread costs nearly as much as a busy one.
   constexpr uint64_t kEnoughThreads = 1U << 19;
-  const uint64_t stride = RoundUp(
-      std::clamp<uint64_t>(kEnoughThreads / builder.scene.worlds, 1, builder.needs.instances),
-      builder.kernel->group_size[1]);
+  const uint64_t stride =
+      RoundUp(std::clamp<uint64_t>(kEnoughThreads / builder.scene.worlds, 1, Slots(builder)),
+              builder.kernel->group_size[1]);
   builder.Set("stride", stride);
   return builder.Launch(stride);
 }
 
 bool Rasterizes(const FrameNeeds& needs) { return needs.features.Has(Feature::kRasterizing); }
+
+void SetOverrides(PlanBuilder& builder) {
+  for (const WorldBufferKind& kind : kWorldBufferKinds) {
+    builder.Set(Format("overrides.{}", kind.name), builder.PerWorld(kind.name));
+  }
+}
 
 absl::Status AddProject(PlanBuilder& builder) {
   const uint64_t instances = builder.needs.instances;
@@ -95,15 +113,13 @@ absl::Status AddProject(PlanBuilder& builder) {
   if (Rasterizes(builder.needs)) {
     KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("raster_meshes", instances).status());
   }
-  for (const WorldBufferKind& kind : kWorldBufferKinds) {
-    builder.Set(Format("overrides.{}", kind.name), builder.PerWorld(kind.name));
-  }
-  return LaunchOverInstances(builder);
+  SetOverrides(builder);
+  return LaunchOverSlots(builder);
 }
 
 absl::Status AddSort(PlanBuilder& builder) {
   KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("sorted", ListCapacity(builder)).status());
-  return LaunchOverInstances(builder);
+  return LaunchOverSlots(builder);
 }
 
 absl::Status AddRasterize(PlanBuilder& builder) {
@@ -142,13 +158,52 @@ absl::Status AddDraw(PlanBuilder& builder) {
   return builder.Launch(DivideRoundingUp(across, tiles) * builder.kernel->group_size[1], down);
 }
 
+absl::Status AddSetStage(PlanBuilder& builder) {
+  const uint32_t lights = builder.sensor.classic_lights;
+  builder.Set("given_lights.columns", lights);
+  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("stages", 1).status());
+  KILN_RETURN_IF_ERROR(
+      builder.AllocatePerWorld("stage_lights", lights + builder.needs.lights).status());
+  return builder.Launch();
+}
+
+absl::Status AddPlace(PlanBuilder& builder) {
+  SetOverrides(builder);
+  builder.Set("classic_surfaces", builder.PerWorld("classic_surfaces"));
+  builder.Set("geoms.columns", builder.sensor.classic_geoms);
+  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("items", Slots(builder)).status());
+  return LaunchOverSlots(builder);
+}
+
+absl::Status AddCover(PlanBuilder& builder) {
+  const uint64_t footprints = ListsPerWorld(builder) * Slots(builder);
+  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("footprints", footprints).status());
+  return LaunchOverSlots(builder);
+}
+
+absl::Status AddBin(PlanBuilder& builder) {
+  const uint64_t strips = builder.kernel->group_size[1];
+  const uint64_t words = ListsPerWorld(builder) * strips * Slots(builder) / 32;
+  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("strips", words).status());
+  return builder.Launch(strips, ListsPerWorld(builder));
+}
+
+absl::Status AddCompose(PlanBuilder& builder) {
+  return builder.Launch(builder.sensor.size.x, builder.sensor.size.y);
+}
+
 constexpr auto kPasses = std::to_array<Pass>({
     {"prepare", AddPrepare},
     {"refit", AddRefit, [](const FrameNeeds& needs) { return !needs.deformable_meshes.empty(); }},
-    {"project", AddProject},
+    {"project", AddProject, IsStandard},
+    {"classic/set_stage", AddSetStage, IsClassic},
+    {"classic/place", AddPlace, IsClassic},
+    {"classic/cover", AddCover, IsClassic},
     {"sort", AddSort},
     {"rasterize", AddRasterize, Rasterizes},
-    {.name = "draw", .add = AddDraw, .is_specialized = true},
+    {.name = "draw", .add = AddDraw, .is_needed = IsStandard, .is_specialized = true},
+    {"classic/bin", AddBin, IsClassic},
+    {"classic/compose", AddCompose, IsClassic},
 });
 
 }  // namespace

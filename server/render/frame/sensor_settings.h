@@ -61,6 +61,9 @@ struct SensorSettings {
   float sweep_seconds = 0;
   // How far from the sensor a ray may start.
   float longest_origin = 0;
+  // Of a classic camera: the columns of its buffers.
+  uint32_t classic_lights = 0;
+  uint32_t classic_geoms = 0;
   // By their names in the kernels, such as "outputs.depth".
   std::map<std::string, runtime::SharedBuffer> buffers;
 };

@@ -22,7 +22,9 @@ Features FeaturesOf(const DeviceMaterial& material) {
   features.Add(Feature::kUnlit, material.shading == Shading::kUnlit);
   constexpr uint32_t kColorMapBit = 1U << std::to_underlying(Map::kBaseColor);
   features.Add(Feature::kColorMaps, (material.maps & kColorMapBit) != 0);
-  features.Add(Feature::kDetailMaps, (material.maps & ~(kColorMapBit | kMapAlphaBit)) != 0);
+  features.Add(Feature::kDetailMaps,
+               (material.maps & ~(kColorMapBit | kMapAlphaBit | kCubeMapBit)) != 0);
+  features.Add(Feature::kCubeMaps, (material.maps & kCubeMapBit) != 0);
   return features;
 }
 

@@ -20,7 +20,7 @@ using runtime::BufferSpan;
 std::vector<std::byte> FirstValues(const Scene& scene, const WorldBufferKind& kind,
                                    IndexSet::Run columns) {
   const size_t size_bytes = size_t{columns.end - columns.first} * kind.column_bytes;
-  if (!kind.offset) return std::vector(size_bytes, std::byte{1});
+  if (kind.column_bytes == 1) return std::vector(size_bytes, std::byte{1});
   std::vector<std::byte> row;
   row.reserve(size_bytes);
   const auto append = [&](const auto& slot) {
@@ -28,7 +28,7 @@ std::vector<std::byte> FirstValues(const Scene& scene, const WorldBufferKind& ki
   };
   const std::vector free_column(kind.column_bytes / sizeof kAsAdded, kAsAdded);
   for (uint32_t index = columns.first; index < columns.end; ++index) {
-    if (!scene.slots(kind.table).IsInUse(index)) {
+    if (!kind.offset || !scene.slots(kind.table).IsInUse(index)) {
       row.append_range(std::as_bytes(std::span(free_column)));
     } else if (kind.table == Table::kInstances) {
       append(scene.InstanceAt(index));

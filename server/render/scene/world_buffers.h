@@ -21,11 +21,12 @@ struct WorldBufferKind {
   std::string_view dtype;
   uint32_t column_bytes = 0;
   Table table = Table::kInstances;
-  // Where a column's first value is in the table's slot. Without this, it is one byte of 1.
+  // Where a column's first value is in the table's slot. Without this, a byte starts as 1, and a
+  // word as kAsAdded.
   std::optional<size_t> offset;
 };
 
-inline constexpr std::array<WorldBufferKind, 9> kWorldBufferKinds = {{
+inline constexpr std::array<WorldBufferKind, 10> kWorldBufferKinds = {{
     {"local_poses", "float32", sizeof(Pose), Table::kInstances, offsetof(DeviceInstance, on_body)},
     {"scales", "float32", sizeof(glm::vec3), Table::kInstances, offsetof(DeviceInstance, scale)},
     {"sizes", "float32", sizeof(glm::vec3), Table::kInstances, offsetof(DeviceInstance, size)},
@@ -35,6 +36,7 @@ inline constexpr std::array<WorldBufferKind, 9> kWorldBufferKinds = {{
     {"materials", "int32", sizeof(int32_t), Table::kInstances, offsetof(DeviceInstance, material)},
     {"material_parameters", "float32", sizeof(MaterialParameters), Table::kMaterials, 0},
     {"lights", "float32", sizeof(LightParameters), Table::kLights, 0},
+    {"classic_surfaces", "float32", sizeof(ClassicSurface), Table::kInstances, std::nullopt},
 }};
 
 absl::StatusOr<WorldBufferKind> FindWorldBufferKind(std::string_view name);

@@ -8,6 +8,7 @@
 #include <glm/gtc/quaternion.hpp>
 
 #include "base/text.h"
+#include "server/worker/render_api/classic_look.h"
 #include "server/worker/render_api/sensor_kinds.h"
 
 namespace kiln::worker {
@@ -103,7 +104,9 @@ void CheckColor(const CameraRequest& request, SensorSettings& camera, ValueCheck
   camera.supersampling =
       check.Count("supersampling", std::max(request.supersampling(), 1U), 1, kMaxSupersampling);
   camera.features.Add(Feature::kFourChannels, request.channels() == 4);
-  camera.features.Add(Feature::kSrgb, request.encoding() != CameraRequest::ENCODING_LINEAR);
+  camera.features.Add(Feature::kSrgb, request.encoding() == CameraRequest::ENCODING_UNSPECIFIED
+                                          ? !request.has_classic()
+                                          : request.encoding() == CameraRequest::ENCODING_SRGB);
   camera.features.Add(Feature::kSupersampling, camera.supersampling > 1);
   // The feature stays, since it widens footprints, and depth must not depend on whether colour is
   // drawn.
@@ -130,6 +133,7 @@ absl::StatusOr<SensorSpec> CheckCamera(const SensorDescription& description,
   CheckOutputs(request.outputs(), {kColor, kAlbedo, kDepth, kRange, kNormal, kInstance, kLabel},
                spec, check);
   CheckColor(request, camera, check);
+  if (request.has_classic()) CheckClassicLook(request, camera, check);
 
   spec.shape = {camera.size.y, camera.size.x};
   spec.facts.insert(spec.facts.end(), {{"extrinsics", {4, 4}}, {"intrinsics", {4}}});
@@ -140,7 +144,8 @@ absl::StatusOr<SensorSpec> CheckCamera(const SensorDescription& description,
 
 Task<v1::CreateCameraResponse> CreateCamera(Call& call, const v1::CreateCameraRequest& request) {
   co_await CheckLabel(request.label());
-  const SensorDescription description = DescribeSensor(kCamera, request);
+  SensorDescription description = DescribeSensor(kCamera, request);
+  if (request.has_classic()) co_await NameClassicBuffers(request, call.objects(), description);
   v1::CreateCameraResponse response;
   response.set_camera(co_await CreateSensor(call, description, *response.mutable_arrays()));
   if (description.has_noise_seed()) response.set_noise_seed(description.noise_seed());

@@ -73,19 +73,23 @@ void CheckIsRead(const Parameter& parameter, render::Shading shading, ValueCheck
                              ShadingName(static_cast<int>(shading))));
 }
 
+// What a map may be.
+enum class MapShapes : uint8_t { kFlat, kFlatOrCube, kPanoramaOrCube };
+
 absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, uint32_t least_channels,
-                                           bool may_be_cube, const Resolver& objects) {
+                                           MapShapes shapes, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<runtime::Texture>(map.texture()));
   v1::Type type;
   type.set_name("it");
   type.mutable_texture()->set_dimensions(2);
   type.mutable_texture()->set_scalar(v1::Type::SCALAR_FLOAT32);
-  type.mutable_texture()->set_cube(may_be_cube &&
+  type.mutable_texture()->set_cube(shapes != MapShapes::kFlat &&
                                    texture->image().shape != backends::ImageShape::k2d);
   v1::ArgumentViews::Texture view;
   *view.mutable_sampler() = map.sampler();
   // A panorama's poles are not each other's neighbours.
-  if (may_be_cube) view.mutable_sampler()->set_address_v(v1::Sampler::ADDRESS_CLAMP);
+  if (shapes == MapShapes::kPanoramaOrCube)
+    view.mutable_sampler()->set_address_v(v1::Sampler::ADDRESS_CLAMP);
   KILN_ASSIGN_OR_RETURN(const auto descriptor, runtime::BindTexture(type, *texture, view));
   if (const uint32_t channels = texture->image().channels; channels < least_channels) {
     return InvalidArgument(
@@ -97,10 +101,10 @@ absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, uint32_t l
 }
 
 render::TextureMap CheckMap(std::string_view name, const v1::TextureMap& map,
-                            uint32_t least_channels, bool may_be_cube, const Resolver& objects,
+                            uint32_t least_channels, MapShapes shapes, const Resolver& objects,
                             ValueChecker& check) {
   if (map.texture() == 0) return {};
-  absl::StatusOr<render::TextureMap> bound = BindMap(map, least_channels, may_be_cube, objects);
+  absl::StatusOr<render::TextureMap> bound = BindMap(map, least_channels, shapes, objects);
   if (bound.ok()) return *std::move(bound);
   check.Fail(InContext(name, bound.status()));
   return {};
@@ -117,9 +121,14 @@ void CheckMaps(const v1::Material& message, const Resolver& objects, render::Mat
       CheckIsRead(map, material.values.shading, check);
       material.values.maps |= 1U << index;
     }
-    material.maps[index++] = CheckMap(map.name, given, static_cast<uint32_t>(map.least),
-                                      /*may_be_cube=*/false, objects, check);
+    const bool is_color = index == std::to_underlying(render::Map::kBaseColor);
+    material.maps[index++] =
+        CheckMap(map.name, given, static_cast<uint32_t>(map.least),
+                 is_color ? MapShapes::kFlatOrCube : MapShapes::kFlat, objects, check);
   });
+  if (material.maps.front().descriptor.image.shape != backends::ImageShape::k2d) {
+    material.values.maps |= render::kCubeMapBit;
+  }
 }
 
 // The material has its parameters and its maps.
@@ -133,7 +142,8 @@ void CheckAlpha(const v1::Material& message, render::Material& material, ValueCh
     check.Fail(InvalidArgument("alpha_cutoff is {}, but its alpha_mode is opaque", cutoff));
   }
   const render::TextureMap& map = material.maps.front();
-  if (map.texture != nullptr && map.descriptor.image.channels == 4 && !message.ignore_map_alpha()) {
+  if (map.texture != nullptr && map.descriptor.image.channels == 4 &&
+      (material.values.maps & render::kCubeMapBit) == 0 && !message.ignore_map_alpha()) {
     material.values.maps |= render::kMapAlphaBit;
   }
 }
@@ -191,8 +201,8 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
   if (message.map().texture() != 0 && kind != render::LightKind::kSky) {
     check.Fail(InvalidArgument("it has a map, which only a sky takes"));
   }
-  light.map =
-      CheckMap("map", message.map(), /*least_channels=*/3, /*may_be_cube=*/true, objects, check);
+  light.map = CheckMap("map", message.map(), /*least_channels=*/3, MapShapes::kPanoramaOrCube,
+                       objects, check);
   return check.Finish("", std::move(light));
 }
 

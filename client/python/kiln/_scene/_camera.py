@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from kiln import _checks
 from kiln._core._buffer import Buffer
-from kiln._scene import _sensor
+from kiln._scene import _classic_look, _sensor
+from kiln._scene._classic_look import ClassicLook
 from kiln._scene._scene_base import SceneBase
 from kiln._scene._sensor import RangeNoise, Sensor
 
@@ -48,7 +49,7 @@ def add_camera(
     far: float | None = None,
     outputs: str | Iterable[str] = ("color",),
     channels: int = 3,
-    encoding: Encoding = "srgb",
+    encoding: Encoding | None = None,
     supersampling: int = 1,
     mipmaps: bool = True,
     shadows: bool = True,
@@ -56,6 +57,7 @@ def add_camera(
     ignore_body: bool = False,
     ignore_bodies: Iterable[int] = (),
     noise: RangeNoise | None = None,
+    classic: ClassicLook | None = None,
     label: str = "",
 ) -> Camera:
     """Adds a camera. It looks along its -Z with +Y up, and row 0 is the top.
@@ -79,7 +81,7 @@ def add_camera(
         outputs: any of "color", the default, "albedo", "depth", "range", "normal", "instance" and
             "label".
         channels: of `color` and `albedo`: 3; or 4, with an alpha of 255.
-        encoding: of `color` and `albedo`; by default "srgb".
+        encoding: of `color` and `albedo`; by default "srgb", or for a classic camera "linear".
         supersampling: `color` is the mean of this many rays squared. The rest come from the pixel's
             centre.
         mipmaps: whether a texture's level follows the ray's footprint, as by default, or is its
@@ -89,11 +91,14 @@ def add_camera(
         ignore_body: it does not see the instances on its own body, which still cast shadows.
         ignore_bodies: nor those on these bodies.
         noise: of `depth` and `range`.
+        classic: has it draw as MuJoCo's OpenGL renderer does. It then takes no distortion and no
+            `supersampling`, and by default sees 50 m.
         label: what errors call it.
     """
     keywords = _sensor.options(locals()) | {
         "intrinsics": None if intrinsics is None else _intrinsics(intrinsics),
         "distortion": None if distortion is None else _coefficients(distortion),
+        "classic": None if classic is None else _classic_look.options(classic),
     }
     return Camera(self._session, self._native.add_camera(keywords), label)
 

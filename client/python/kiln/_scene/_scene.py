@@ -376,6 +376,14 @@ class Scene(SceneBase):
         """float32 `[worlds, lights, 20]`, with `fields` that are named as the lights' keywords."""
         return self._world_buffer("lights", _LIGHT_FIELDS)
 
+    @property
+    def classic_surfaces(self) -> WorldBuffer:
+        """float32 `[worlds, instances, 16]`, with `fields`: how classic cameras draw instances.
+
+        Each value starts as `layouts.AS_ADDED`, and then follows the instance's material.
+        """
+        return self._world_buffer("classic_surfaces", layouts.fields(layouts.CLASSIC_SURFACE))
+
     @override
     def release(self) -> None:
         super().release()

@@ -1,0 +1,107 @@
+// What lies behind all items. MuJoCo's skybox is a prism around the camera, and its haze is a funnel
+// from the ground up to the eye's level. Both hide what is beyond them.
+
+import materials;
+import polytopes;
+import queries;
+import shading;
+import stage;
+import texture_table;
+import view;
+
+// As a share of the far distance, the radius and half height that keep the skybox within it.
+static const float kSkyboxReach = 0.7;
+
+// Where a ray from near the axis leaves a regular polygon whose radius at height z is radius + z
+// flare. It is infinite if the ray does not.
+float leave_polygon(Ray ray, Sector slice, float radius, float flare) {
+  float4 plane = float4(slice.normal, -flare, -radius);
+  float approach = dot(plane.xyz, ray.direction);
+  return approach > 0 ? -plane_distance(plane, ray.origin) / approach : kInfinity;
+}
+
+Ray in_axes(float3x3 axes, Ray ray) {
+  return { mul(axes, ray.origin), mul(axes, ray.direction), ray.t_min, ray.t_max };
+}
+
+// Of one pixel.
+struct Backdrop {
+  uint skybox;  // Its texture's row, or kNoIndex.
+  float radius;
+  uint slices;
+  Quaternion world_from_view;
+  // Its colour at the pixel's centre, once that is known; until then it is negative.
+  float3 sky;
+
+  static Backdrop of(Shader shader, uint world) {
+    let stages = shader.staging.stages;
+    let shown = shader.assets.materials.color_map(stages[world].settings.skybox);
+    bool is_valid = shader.staging.views[world].status == ViewStatus.Valid;
+    return { shown.has_cube_map() && is_valid ? shown.texture(Map.BaseColor) : kNoIndex,
+             kSkyboxReach * shader.staging.sensor.far, stages[world].settings.slices,
+             shader.staging.views[world].world_from_view, float3(is_valid ? -1 : 0) };
+  }
+
+  // About where the ray meets the skybox, or else its end.
+  float reach_of(Ray ray) {
+    if (skybox == kNoIndex) return ray.t_max;
+    float3 w = world_from_view.rotate(ray.direction);
+    return radius * rsqrt(max(dot(w.xy, w.xy), w.z * w.z));
+  }
+
+  // Whether the skybox comes before the ray's end, which then moves there.
+  bool hits_skybox(inout Ray ray) {
+    if (skybox == kNoIndex || ray.t_max < reach_of(ray) / 4) return false;
+    Ray local = in_axes(transpose(world_from_view.axes()), ray);
+    float t = leave_polygon(local, Sector.toward(local.direction.xy, slices, 2 * kPi), radius, 0);
+    t = min(t, (copysign(radius, local.direction.z) - local.origin.z) / local.direction.z);
+    if (!ray.contains(t)) return false;
+    ray.t_max = t;
+    return true;
+  }
+
+  // Of the skybox at this depth; or without one, of the scene's own sky.
+  [mutating]
+  float3 sky_color(Shader shader, uint world, PixelRay pixel, float t) {
+    if (sky.r >= 0) return sky;
+    let views = shader.staging.views;
+    if (skybox == kNoIndex) {
+      sky = views[world].sky.rgb;
+      float3 w = world_from_view.rotate(normalize(pixel.ray.direction));
+      if (views[world].sky_texture != kNoIndex)
+        sky *= shader.assets.textures.sample_environment(views[world].sky_texture, w);
+      return sky;
+    }
+    // The cube's Y is the world's Z.
+    float3x3 rows = transpose(world_from_view.axes()), axes = { rows[0], rows[2], -rows[1] };
+    CubeCoord toward = { mul(axes, pixel.ray.at(t)), mul(axes, pixel.differentials.dx.at(t)),
+                         mul(axes, pixel.differentials.dy.at(t)) };
+    float3 texel = shader.assets.textures.sample(skybox, toward, shader.staging.sensor.has(Feature.Mipmaps)).rgb;
+    sky = fogged(shader.staging.stages[world].settings, texel, t);
+    return sky;
+  }
+
+  // As `hits_skybox`. It gives the haze's alpha too, where the ray through the centre meets it.
+  bool hits_haze(Staging staging, uint world, inout Ray ray, Ray centre, out float alpha) {
+    alpha = 0;
+    float haze = staging.stages[world].settings.haze;
+    if (skybox == kNoIndex || staging.stages[world].horizon == kNoIndex || !(haze > 0) ||
+        ray.t_max * length(ray.direction) < radius * (1 - haze) / 4) {
+      return false;
+    }
+    Transform ground = staging.items[staging.item_index(world, staging.stages[world].horizon)].object_from_view;
+    float3x3 axes = { normalize(ground.x.xyz), normalize(ground.y.xyz), normalize(ground.z.xyz) };
+    float eye_height = ground.z.w / length(ground.z.xyz), flare = radius * haze / eye_height;
+    Ray local = in_axes(axes, ray), local_centre = in_axes(axes, centre);
+    if (!(eye_height > 0) || local.direction.z > 0) return false;
+    Sector slice = Sector.toward(local.direction.xy, slices, 2 * kPi);
+    float t = leave_polygon(local, slice, radius, flare);
+    // Heights run from 0 at the ground to 1 at the eye. It is thickest in front of the horizon.
+    float height = 1 + local.at(t).z / eye_height, thickest = haze / (1 + haze);
+    if (!ray.contains(t) || !(height >= 0 && height <= 1)) return false;
+    ray.t_max = t;
+    float shaded = 1 + local_centre.at(leave_polygon(local_centre, slice, radius, flare)).z / eye_height;
+    alpha = saturate(height < thickest ? shaded / thickest : (1 - shaded) / (1 - thickest));
+    return true;
+  }
+}

@@ -1,0 +1,100 @@
+// All that one sample shows of the picture, or of its mirror image: an opaque item, and what blends
+// over it.
+
+import queries;
+import shading;
+import stage;
+import view;
+
+// How many surfaces a ray may pass, of a wireframe or of one item that blends.
+static const uint kMaxSurfaces = 64;
+
+// What blending does to the colour beneath it.
+struct Blend {
+  float3 offset;
+  float gain;
+
+  static Blend identity() { return { float3(0), 1 }; }
+  float3 over(float3 color) { return offset + gain * color; }
+  Blend over(Blend beneath) { return { over(beneath.offset), gain * beneath.gain }; }
+}
+
+struct LayerSample {
+  // The nearest opaque item, and how it is shaded. It is black if there is none.
+  ItemHit hit;
+  float t;
+  Shade shade;
+  Blend blend;
+}
+
+// A pixel of the picture, or of its mirror image.
+struct Layer {
+  PixelRay pixel;
+  Candidates candidates;
+  bool takes_shadows;
+  // An opaque triangle is shaded once, for all of the pixel's samples that it covers in a row.
+  ItemHit shaded = { kNoIndex, 0 };
+  Shade shade = {};
+
+  // The next item that blends, in the order of their distances and then their slots; or kNoIndex.
+  uint next_to_blend(Staging staging, uint world, float t_max, uint last, inout float last_distance) {
+    uint next = kNoIndex;
+    float next_distance = kInfinity;
+    Candidates rest = candidates;
+    Footprint footprint;
+    while (rest.next(footprint)) {
+      if (!footprint.has_alpha() || footprint.t_min() > t_max) continue;
+      uint slot = footprint.instance();
+      float distance = staging.items[staging.item_index(world, slot)].distance;
+      bool is_later = distance > last_distance || (distance == last_distance && slot > last);
+      if (is_later && (distance < next_distance || (distance == next_distance && slot < next))) {
+        next = slot;
+        next_distance = distance;
+      }
+    }
+    last_distance = next_distance;
+    return next;
+  }
+
+  // Nothing blends beyond `t_blending`. One loop takes the opaque items and then each of the
+  // others, since every call of `shade` would be compiled again.
+  [mutating]
+  LayerSample draw(Shader shader, uint world, Ray ray, float t_blending) {
+    let stages = shader.staging.stages;
+    bool is_wireframe = stages[world].settings.is_wireframe != 0;
+    bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
+    LayerSample sample = { { kNoIndex, 0 }, ray.t_max, {}, Blend.identity() };
+    // MuJoCo blends from near to far, and then again from far to near. One visit serves both turns.
+    Blend first_turn = Blend.identity(), second_turn = Blend.identity();
+    bool may_blend = false;
+    float distance = -kInfinity;
+    Ray rest = ray;
+    for (uint wanted = kOpaqueItems, passed = 0; wanted != kNoIndex;) {
+      Ray probe = rest;
+      ItemHit hit = shader.staging.closest_hit(world, candidates, wanted, probe, may_blend);
+      bool is_opaque = wanted == kOpaqueItems, goes_on = hit.exists();
+      if (hit.exists()) {
+        Shade found = shade;
+        if (!is_opaque || is_wireframe || !hit.is(shaded))
+          found = shader.shade(world, hit, probe.end(), pixel, takes_shadows && is_opaque);
+        if (found.is_drawn && is_opaque) {
+          sample = { hit, probe.t_max, found, sample.blend };
+          shaded = hit;
+          shade = found;
+          goes_on = false;
+        } else if (found.is_drawn) {
+          Blend blend = { found.alpha * found.color, is_additive ? 1 : 1 - found.alpha };
+          first_turn = blend.over(first_turn);
+          if (!is_additive) second_turn = second_turn.over(blend);
+        }
+      }
+      rest.t_min = probe.t_max * (1 + 2 * kCoincidence);
+      if (goes_on && ++passed < kMaxSurfaces) continue;
+      rest = { ray.origin, ray.direction, ray.t_min, min(sample.t * (1 + kCoincidence), t_blending) };
+      wanted = may_blend ? next_to_blend(shader.staging, world, rest.t_max, wanted, distance) : kNoIndex;
+      passed = 0;
+    }
+    sample.blend = second_turn.over(first_turn);
+    return sample;
+  }
+}

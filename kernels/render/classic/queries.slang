@@ -1,0 +1,181 @@
+// Rays against a world's items.
+
+import bvh;
+import polytopes;
+import sensor;
+import shapes;
+import stage;
+import view;
+
+// What a search is for, unless it is for the item in one slot.
+static const uint kOpaqueItems = kNoIndex - 1, kAllItems = kNoIndex - 2;
+
+struct ItemHit {
+  uint slot;  // Or kNoIndex.
+  uint face;
+
+  bool exists() { return slot != kNoIndex; }
+  bool is(ItemHit other) { return slot == other.slot && face == other.face; }
+}
+
+// The footprints of one list that hold one cell, in the list's order.
+struct Candidates {
+  StructuredBuffer<Footprint> footprints;
+  StructuredBuffer<uint> strips;
+  uint start;
+  uint count;
+  uint64_t column;
+  uint64_t row;
+  CellRange cell;
+  uint done = 0;
+  uint bits = 0;
+
+  [mutating]
+  bool next(out Footprint footprint) {
+    footprint = Footprint(uint4(0));
+    for (;;) {
+      for (; bits == 0; done += 32) {
+        if (done >= count) return false;
+        bits = strips[column + done / 32] & strips[row + done / 32];
+      }
+      footprint = footprints[start + done - 32 + firstbitlow(bits)];
+      bits &= bits - 1;
+      if (footprint.overlaps(cell)) return true;
+    }
+  }
+}
+
+// What the earlier passes wrote, for all worlds.
+struct Staging {
+  Sensor sensor;
+  StripLayout layout;
+  StructuredBuffer<View> views;
+  StructuredBuffer<Stage> stages;
+  StructuredBuffer<StageLight> stage_lights;
+  StructuredBuffer<Item> items;
+  StructuredBuffer<uint> counts;
+  StructuredBuffer<Footprint> footprints;
+  StructuredBuffer<Footprint> sorted;
+  StructuredBuffer<uint> strips;
+
+  uint item_index(uint world, uint slot) { return world * layout.lists.capacity + slot; }
+
+  // `size` is that of the list's grid.
+  [ForceInline]
+  Candidates candidates(uint world, uint list, uint2 size, uint2 cell) {
+    FootprintLists lists = layout.lists;
+    uint2 strip = cell >> StripLayout.shift_for(size);
+    return { list == kSensorList ? sorted : footprints,
+             strips,
+             list == kSensorList ? world * lists.capacity : lists.start(world, list),
+             counts[lists.count_index(world, list)],
+             layout.first_word(world, list, strip.x),
+             layout.first_word(world, list, kStrips + strip.y),
+             CellRange(cell, cell) };
+  }
+
+  // Where a sensor's ray passes the line within half its width in the picture, or else infinity.
+  float intersect_line(uint world, uint index, Ray ray) {
+    Transform view_from_object = items[index].view_from_object;
+    float3 axis = view_from_object.apply_vector(float3(0, 0, 1));
+    float3 offset = view_from_object.translation() - ray.origin, across = cross(ray.direction, axis);
+    float inverse = 1 / dot(across, across);
+    float t = dot(cross(offset, axis), across) * inverse;
+    float along = dot(cross(offset, ray.direction), across) * inverse;
+    float pixels = abs(dot(offset, across)) * sqrt(inverse) * views[world].focal_length.y /
+                   (sensor.has(Feature.Orthographic) ? 1 : t);
+    return abs(along) <= 1 && pixels <= items[index].surface.size.x / 2 ? t : kInfinity;
+  }
+
+  // Finds the ray's first hit on one item, or with `any_hit` some hit, and ends the ray there.
+  bool intersect(uint world, uint slot, inout Ray ray, bool cull, bool any_hit, inout uint hit_face) {
+    uint index = item_index(world, slot), face = kFaceZ;
+    Transform object_from_view = items[index].object_from_view;
+    Ray local = { object_from_view.apply_point(ray.origin),
+                  object_from_view.apply_vector(ray.direction), ray.t_min, ray.t_max };
+    ClassicShape shape = items[index].shape;
+    cull &= !items[index].is_two_sided;
+    float t = -kInfinity;
+    if (shape == ClassicShape.Mesh) {
+      if (!intersect_bvh(items[index].bvh, items[index].bvh_root, local, cull, any_hit, face))
+        return false;
+      t = local.t_max;
+    } else if (shape == ClassicShape.Line) {
+      t = intersect_line(world, index, ray);
+    } else {
+      [loop]
+      for (float side = kEntry; t < ray.t_min && side <= (cull ? kEntry : kExit); side += kExit - kEntry) {
+        if (shape == ClassicShape.Plane) {
+          t = Plane.intersect(local, side, items[index].parameters, face);
+        } else if (shape == ClassicShape.Box) {
+          t = Box.intersect(local, side, float2(0), face);
+        } else {
+          t = items[index].polytope(stages[world].settings).intersect(local, side, face);
+        }
+      }
+    }
+    if (!ray.contains(t)) return false;
+    ray.t_max = t;
+    hit_face = face;
+    return true;
+  }
+
+  // Ends the ray at its hit. Where items coincide, the one that is drawn last is seen. It sets
+  // `may_blend` if a candidate blends.
+  [ForceInline]
+  ItemHit closest_hit(uint world, Candidates all, uint wanted, inout Ray ray, inout bool may_blend) {
+    Candidates candidates = all;
+    ItemHit hit = { kNoIndex, 0 };
+    Footprint footprint;
+    while (candidates.next(footprint)) {
+      uint slot = footprint.instance();
+      may_blend |= footprint.has_alpha();
+      bool is_wanted = wanted == kOpaqueItems ? !footprint.has_alpha() : wanted == kAllItems || wanted == slot;
+      if (!is_wanted || footprint.t_min() > ray.t_max) continue;
+      Ray probe = ray;
+      if (hit.exists()) probe.t_max *= slot > hit.slot ? 1 + kCoincidence : 1 - kCoincidence;
+      if (intersect(world, slot, probe, sensor.has(Feature.CullBackfaces), false, hit.face)) {
+        ray.t_max = probe.t_max;
+        hit.slot = slot;
+      }
+    }
+    return hit;
+  }
+
+  // What the light's shadow map would say of a point, on a surface with the normal `n`. No map is
+  // drawn: a ray goes to the light along the centre of the texel that the point falls in.
+  [ForceInline]
+  bool is_shadowed(uint world, StageLight light, float3 p, float3 n) {
+    // MuJoCo's polygon offset, in texels of slope and in steps of 24-bit depth.
+    static const float kSlopeBias = 1.5, kDepthBias = 4.0 / (1 << 24);
+    float3 q = mul(light.map_axes, p - light.position);
+    float depth = -q.z, half_width = light.map_half_width * (light.is_local ? depth : 1);
+    uint drawn = stages[world].drawn_texels();
+    float2 texel = floor((q.xy / half_width + 1) / 2 * (drawn + 2)) - 1;
+    if (!(depth > sensor.near && all(texel >= 0) && all(texel < drawn))) return false;
+
+    float texel_width = 2 * half_width / drawn;
+    q.xy = (texel + 0.5) * texel_width - half_width;
+    float3 wi = light.is_local ? -q / depth : float3(0, 0, 1), normal = mul(light.map_axes, n);
+    float depth_range = light.is_local ? depth * depth * (1 / sensor.near - 1 / sensor.far)
+                                       : sensor.far - sensor.near;
+    float bias = kDepthBias * depth_range;
+    bool by_backs = stages[world].settings.backs_cast_shadows != 0;
+    if (!by_backs)
+      bias += kSlopeBias * texel_width * max(abs(normal.x), abs(normal.y)) / abs(dot(normal, wi));
+    // Along this ray, t is the depth that is left behind.
+    Ray ray = { light.position + mul(q, light.map_axes), mul(wi, light.map_axes),
+                max(bias, (length(p) + depth) * kCoincidence), depth - sensor.near };
+
+    Candidates casters = candidates(world, light.shadow_list, uint2(drawn), uint2(texel));
+    Footprint footprint;
+    uint face = 0;
+    while (casters.next(footprint)) {
+      if (footprint.t_min() < depth - ray.t_min &&
+          intersect(world, footprint.instance(), ray, by_backs && sensor.has(Feature.CullBackfaces), true, face)) {
+        return true;
+      }
+    }
+    return false;
+  }
+}

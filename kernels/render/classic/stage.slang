@@ -1,0 +1,120 @@
+// What a classic frame works out about each world before it casts any ray, all in view space.
+
+__exported import footprint;
+__exported import kiln.classic;
+__exported import scene;
+
+// After the sensor's list of footprints come that of its mirror image, and then the lights'.
+static const uint kMirrorList = 1, kFirstShadowList = 2;
+
+// The exponent of a `shininess` of 1.
+static const float kMaxShininess = 128;
+
+// A geom or an instance. Its slot is its place in the order of drawing.
+struct Item {
+  Transform object_from_view;
+  Transform view_from_object;
+  StructuredBuffer<float4> bvh;  // Only of a mesh.
+  ClassicSurface surface;
+  ClassicShape shape;
+  uint mesh;
+  uint bvh_root;
+  int label;
+  uint instance;  // Or kNoIndex.
+  // In object space: an exact shape's parameters, its box, and the size of a plane's cells.
+  float2 parameters;
+  float3 centre;
+  float3 half_extents;
+  float2 cell_size;
+  // Its texture's row, or kNoIndex. The coordinates there are its UVs or else its points, times the
+  // scale, plus the offset.
+  uint texture;
+  float3 texture_scale;
+  float texture_offset;
+  // What blends is drawn in the order of this.
+  float distance;
+  bool has_cube_map;
+  bool has_map_alpha;
+  bool uses_uvs;
+  bool is_seen;
+  bool is_lit;
+  bool is_two_sided;
+  bool blends;
+  bool casts_shadow;
+
+  OrientedBox box() {
+    return { view_from_object.apply_point(centre), transpose(view_from_object.linear()),
+             half_extents };
+  }
+  // The points p of its plane at this height in object space have plane_distance(plane, p) = 0.
+  float4 plane_at(float z) {
+    float4 plane = object_from_view.z - float4(0, 0, 0, z);
+    return plane / length(plane.xyz);
+  }
+  // A plane itself, or a box's top.
+  float4 mirror_plane() { return plane_at(shape == ClassicShape.Box ? 1 : 0); }
+}
+
+// Reflects in a plane whose normal has length 1.
+Transform reflection_in(float4 plane) {
+  float3 n = plane.xyz;
+  return { float4(1, 0, 0, 0) - 2 * n.x * plane, float4(0, 1, 0, 0) - 2 * n.y * plane,
+           float4(0, 0, 1, 0) - 2 * n.z * plane };
+}
+
+struct StageLight {
+  float3 position;
+  float3 direction;
+  float3 ambient;
+  float3 diffuse;
+  float3 specular;
+  float3 attenuation;
+  float cos_cutoff;
+  float exponent;
+  bool is_local;
+  // Or kNoIndex. Its shadow map is a picture, taken along -Z of these axes, that reaches this far
+  // to each side; for a local light, at a depth of 1.
+  uint shadow_list;
+  float3x3 map_axes;
+  float map_half_width;
+}
+
+struct Stage {
+  ClassicSettings settings;
+  uint light_count;
+  // The lowest slots of what reflects, and of an endless plane; or kNoIndex.
+  uint mirror;
+  uint horizon;
+
+  // MuJoCo leaves the texels at a shadow map's edge empty, and draws into the rest.
+  uint drawn_texels() { return settings.shadow_size - 2; }
+}
+
+// A list's ray grid is cut into strips of columns, and strips of rows. Each has a bit for each of
+// the list's footprints that overlaps it, so a cell's footprints are among those that two have.
+static const uint kStrips = 32;
+
+struct StripLayout {
+  FootprintLists lists;
+
+  // `size` is the grid's, in cells. A strip has 2 to this power of them.
+  static uint2 shift_for(uint2 size) {
+    uint2 cells = (size - 1) / kStrips;
+    return { firstbithigh(cells.x << 1 | 1), firstbithigh(cells.y << 1 | 1) };
+  }
+  // The strips of rows follow those of columns.
+  uint64_t first_word(uint world, uint list, uint strip) {
+    return ((uint64_t(world) * lists.per_world + list) * (2 * kStrips) + strip) *
+           (lists.capacity / 32);
+  }
+}
+
+// A client's buffer of [worlds or 1, columns].
+struct Rows<T> {
+  StructuredBuffer<T> values;
+  uint columns;
+
+  T get(uint world, uint column) {
+    return values[values.getCount() == columns ? column : uint64_t(world) * columns + column];
+  }
+}
