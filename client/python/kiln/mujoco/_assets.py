@@ -93,6 +93,25 @@ class Assets(NamedTuple):
             asset.arrays.update({name: array.copy() for name, array in asset.arrays.items()})
 
 
+def mesh_of(model: mujoco.MjModel, mesh: int) -> Asset:
+    """This and the next two are views of the model's arrays."""
+    return _view(model, mesh, _mesh_spans(model, mesh))
+
+
+def height_field_of(model: mujoco.MjModel, field: int) -> Asset:
+    return _view(model, field, _height_field_spans(model, field))
+
+
+def texture_of(model: mujoco.MjModel, texture: int) -> Asset:
+    return _view(model, texture, _texture_spans(model, texture))
+
+
+def _view(model: mujoco.MjModel, index: int, spans: Mapping[str, slice]) -> Asset:
+    return Asset(
+        index, spans, {name: _versions.field(model, name)[span] for name, span in spans.items()}
+    )
+
+
 def changed(before: Sequence[Assets], given: Sequence[Arrays | None]) -> tuple[Assets, ...]:
     """Both have an item for each world, or one for all, and so has the result.
 

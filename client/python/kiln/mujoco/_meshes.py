@@ -1,5 +1,7 @@
 """A model's meshes and height fields."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
@@ -12,22 +14,32 @@ _LEAST_SMOOTH_COSINE = 0.8
 
 
 def make_mesh(session: kiln.Session, model: mujoco.MjModel, mesh: Asset) -> kiln.Mesh:
-    """MuJoCo indexes a corner's position, normal and UV apart, and Kiln all three together."""
+    return session.mesh(**mesh_keywords(model, mesh, flattens=True))
+
+
+def make_height_field(session: kiln.Session, model: mujoco.MjModel, field: Asset) -> kiln.Mesh:
+    return session.mesh(**height_field_keywords(model, field))
+
+
+def mesh_keywords(model: mujoco.MjModel, mesh: Asset, *, flattens: bool) -> dict[str, Any]:
+    """For `Session.mesh`. If it `flattens`, a sharp corner takes its face's normal."""
+    # MuJoCo indexes a corner's position, normal and UV apart, and Kiln all three together.
     points, corners = mesh.arrays["mesh_vert"], mesh.arrays["mesh_face"].ravel()
     positions = _at_corners(mesh, "mesh_vert", "mesh_face")
     normals = _at_corners(mesh, "mesh_normal", "mesh_facenormal")
-    _flatten_sharp_corners(positions.reshape(-1, 3, 3), normals.reshape(-1, 3, 3))
+    if flattens:
+        _flatten_sharp_corners(positions.reshape(-1, 3, 3), normals.reshape(-1, 3, 3))
     uvs = _at_corners(mesh, "mesh_texcoord", "mesh_facetexcoord") if has_uvs(mesh) else None
 
     attributes = [normals] if uvs is None else [normals, uvs]
     kept, triangles = _share_corners(corners, len(points), attributes)
-    return session.mesh(
-        positions.take(kept, axis=0),
-        triangles,
-        normals=normals.take(kept, axis=0),
-        uvs=None if uvs is None else uvs.take(kept, axis=0),
-        label=model.mesh(mesh.index).name,
-    )
+    return {
+        "vertices": positions.take(kept, axis=0),
+        "triangles": triangles,
+        "normals": normals.take(kept, axis=0),
+        "uvs": None if uvs is None else uvs.take(kept, axis=0),
+        "label": model.mesh(mesh.index).name,
+    }
 
 
 def has_uvs(shape: Asset | None) -> bool:
@@ -79,8 +91,8 @@ def _share_corners(
     return np.flatnonzero(kept), vertex[stand_in].reshape(-1, 3)
 
 
-def make_height_field(session: kiln.Session, model: mujoco.MjModel, field: Asset) -> kiln.Mesh:
-    """With the walls and bottom that make it solid, and shaded flat, as in MuJoCo Warp."""
+def height_field_keywords(model: mujoco.MjModel, field: Asset) -> dict[str, Any]:
+    """For `Session.mesh`: with the walls and bottom that make it solid, and shaded flat."""
     rows, columns = model.hfield_nrow[field.index], model.hfield_ncol[field.index]
     half_x, half_y, top, base = size = field.arrays["hfield_size"][0].astype(float)
     if not (half_x > 0 and half_y > 0 and top >= 0 and base >= 0):
@@ -104,9 +116,9 @@ def make_height_field(session: kiln.Session, model: mujoco.MjModel, field: Asset
         (rim, next_foot, next_rim),
         (np.full(len(foot), len(vertices) - 1), next_foot, foot),
     ]
-    return session.mesh(
-        vertices,
-        np.concatenate([np.stack(each, axis=-1).reshape(-1, 3) for each in corners]),
-        uvs=(vertices[:, :2] / (half_x, -half_y) + 1) / 2,
-        label=model.hfield(field.index).name,
-    )
+    return {
+        "vertices": vertices,
+        "triangles": np.concatenate([np.stack(each, axis=-1).reshape(-1, 3) for each in corners]),
+        "uvs": (vertices[:, :2] / (half_x, -half_y) + 1) / 2,
+        "label": model.hfield(field.index).name,
+    }

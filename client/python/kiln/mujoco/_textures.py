@@ -1,4 +1,4 @@
-"""A model's textures. MuJoCo lights their bytes as they are, so none is decoded from sRGB."""
+"""A model's textures. MuJoCo Warp lights their bytes as they are, and decodes none from sRGB."""
 
 import mujoco
 import numpy as np
@@ -10,17 +10,28 @@ from kiln.mujoco._assets import Asset
 _COLOR_CHANNELS = 3
 
 
-def rgba_of(model: mujoco.MjModel, texture: Asset) -> NDArray[np.uint8]:
+def texels_of(model: mujoco.MjModel, texture: Asset) -> NDArray[np.uint8]:
+    """`[height, width, channels]`."""
+    texels: NDArray[np.uint8]
     if texture.arrays:
         shape = model.tex_height[texture.index], model.tex_width[texture.index], -1
         texels = texture.arrays["tex_data"].reshape(shape)
     else:  # The model only names its file.
         texels, _ = mujoco.mj_loadTexture(model, texture.index)
-    rgba = np.full((*texels.shape[:2], 4), 255, np.uint8)
-    is_grey = texels.shape[2] < _COLOR_CHANNELS
+    return texels
+
+
+def as_rgba(texels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Opaque, whatever channels they have."""
+    rgba = np.full((*texels.shape[:-1], 4), 255, np.uint8)
+    is_grey = texels.shape[-1] < _COLOR_CHANNELS
     for channel in range(_COLOR_CHANNELS):  # NumPy is far slower at copying three bytes at a time.
         rgba[..., channel] = texels[..., 0 if is_grey else channel]
     return rgba
+
+
+def rgba_of(model: mujoco.MjModel, texture: Asset) -> NDArray[np.uint8]:
+    return as_rgba(texels_of(model, texture))
 
 
 def make_texture(session: kiln.Session, model: mujoco.MjModel, texture: Asset) -> kiln.Texture:

@@ -93,3 +93,67 @@ def flexes_with_materials(model: mujoco.MjModel) -> NDArray[np.intp]:
     if VERSION >= (4, 0):
         owners = np.repeat(owners, model.flex_elemnum)
     return owners[np.flatnonzero(model.flex_matid >= 0)]
+
+
+# How the classic renderer draws.
+BACKS_CAST_SHADOWS = VERSION < (3, 3)
+TRIANGLES_ARE_TWO_SIDED = VERSION >= (3, 3, 5)
+SHAPES_HAVE_UVS = VERSION >= (3, 12)
+ONLY_SHINING_LIGHTS_COUNT = VERSION >= (3, 12)
+"""Whether a scene with only point and image lights has the ambient light of one with none."""
+LIGHTS_ARE_PACKED = VERSION >= (4, 0)
+"""Whether those leave their places among OpenGL's lights to others."""
+
+
+def is_srgb(model: mujoco.MjModel, texture: int) -> bool:
+    """Whether the classic renderer decodes a 2D texture before it lights it."""
+    return VERSION >= (3, 3, 3) and bool(
+        model.tex_colorspace[texture] == mujoco.mjtColorSpace.mjCOLORSPACE_SRGB
+    )
+
+
+def shows_skybox(model: mujoco.MjModel) -> bool:
+    """If not, the classic renderer draws the model's skybox white."""
+    return bool(model.nmat) or not (3, 2) <= VERSION < (3, 3, 6)
+
+
+def is_orthographic(camera: mujoco.MjvGLCamera) -> bool:
+    return VERSION >= (3, 2) and bool(camera.orthographic)
+
+
+# The next four take records that have the fields of the installed mjvLight or mjvGeom.
+
+
+def scene_light_types(lights: NDArray[np.void]) -> NDArray[np.integer[Any]]:
+    """Each one's `LightType`."""
+    return lights["type" if VERSION >= (3, 3, 3) else "directional"]
+
+
+def scene_casts_shadow(geoms: NDArray[np.void]) -> NDArray[np.bool_] | bool:
+    return geoms["castshadow"].astype(bool) if VERSION >= (4, 0) else True
+
+
+def scene_texturing(geoms: NDArray[np.void], of_materials: NDArray[np.void]) -> NDArray[np.void]:
+    """Each one's `texid`, `texuniform` and `texrepeat`. The last material is for none."""
+    if VERSION < (3, 2):
+        return geoms
+    materials = geoms["matid"]
+    texturing = of_materials.take(np.minimum(materials.view(np.uint32), len(of_materials) - 1))
+    if VERSION >= (3, 11):
+        has_own = (materials >= 0) & (geoms["texid"] >= 0)
+        for name in ("texid", "texuniform", "texrepeat"):
+            np.copyto(texturing[name].T, geoms[name].T, where=has_own)
+    return texturing
+
+
+def flex_parts(scene: mujoco.MjvScene, geom: np.void) -> tuple[range, bool, bool]:
+    """Which of its flex's faces a geom draws, and whether it draws the vertices, and the edges."""
+    faces = range(scene.flexfaceused[geom["objid"]])
+    has_only_faces = bool(scene.flexskinopt and faces)
+    if VERSION >= (4, 0) and geom["dataid"] >= 0:  # It is the part that has one material.
+        first, count = map(int, geom["size"][1:])
+        faces, has_only_faces = faces[first : first + count], has_only_faces or geom["dataid"] > 0
+    if has_only_faces:
+        return faces, False, False
+    is_rope = VERSION >= (4, 2) and bool(scene.flexskinopt)
+    return faces, is_rope or bool(scene.flexvertopt), is_rope or bool(scene.flexedgeopt)
