@@ -76,6 +76,7 @@ def _probe(structs: Sequence[Any], fields: Mapping[str, DTypeLike]) -> _Layout:
 @functools.cache
 def _layouts() -> tuple[_Layout, _Layout]:
     scene = mujoco.MjvScene(mujoco.MjModel.from_xml_string("<mujoco/>"), 3)
+    scene.geoms[1].label = ""  # It starts as any bytes, which may not read as text.
     return _probe(scene.geoms, _GEOM_FIELDS), _probe(scene.lights, _LIGHT_FIELDS)
 
 
