@@ -20,4 +20,7 @@ inline constexpr uint64_t kMaxSessionsPerAdapter = 240;
 // Of labels, and sessions' names.
 inline constexpr uint64_t kMaxLabelBytes = 256;
 
+// Of a shared mesh's or texture's key.
+inline constexpr uint64_t kMaxKeyBytes = 64;
+
 }  // namespace kiln

@@ -12,7 +12,9 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
       reply.create_scene().poses(),        reply.create_camera().camera(),
       reply.create_event().event(),        reply.create_texture().texture(),
       reply.create_lidar().lidar(),        reply.create_material().material(),
-      reply.lend_buffer().loan().handle(),
+      reply.lend_buffer().loan().handle(), reply.find_mesh().mesh(),
+      reply.find_mesh().claim(),           reply.find_texture().found().texture(),
+      reply.find_texture().claim(),
   };
   const v1::SensorArrays& sensor =
       reply.has_create_lidar() ? reply.create_lidar().arrays() : reply.create_camera().arrays();

@@ -19,7 +19,8 @@ inline constexpr uint64_t kEveryRequest = std::numeric_limits<uint64_t>::max();
 inline bool RaisesFailures(const v1::Request& request) {
   return (request.has_wait() && !request.wait().keep_failures()) ||
          (request.has_download() && !request.download().keep_failures()) ||
-         request.has_create_mesh() || request.has_create_lidar() || request.has_lend_buffer();
+         request.create_texture().data() != 0 || request.has_create_mesh() ||
+         request.has_create_lidar() || request.has_lend_buffer();
 }
 
 inline v1::Reply ErrorReply(const absl::Status& error) {

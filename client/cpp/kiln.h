@@ -7,5 +7,6 @@
 
 #include "client/cpp/adapters.h"      // IWYU pragma: export
 #include "client/cpp/copy_across.h"   // IWYU pragma: export
+#include "client/cpp/digest.h"        // IWYU pragma: export
 #include "client/cpp/local_daemon.h"  // IWYU pragma: export
 #include "client/cpp/session.h"       // IWYU pragma: export

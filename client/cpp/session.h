@@ -15,6 +15,7 @@
 #include "client/cpp/kernel.h"
 #include "client/cpp/rows.h"
 #include "client/cpp/scene.h"
+#include "client/cpp/shared_asset.h"
 #include "client/cpp/stream.h"
 #include "client/cpp/texture.h"
 #include "proto/results.h"
@@ -143,6 +144,17 @@ class Session {
                                          uint32_t columns, std::string_view label = "") const;
   absl::StatusOr<Material> CreateMaterial(const MaterialOptions& options = {}) const;
   absl::StatusOr<Scene> CreateScene(const SceneOptions& options) const;
+
+  // The caller's sessions on an adapter hold one copy of each shared mesh and texture, which
+  // outlives them for a while. Look for one, and make it if it is missing.
+  absl::StatusOr<Lookup<Mesh>> FindMesh(AssetKey key) const;
+  absl::StatusOr<Lookup<Texture>> FindTexture(AssetKey key) const;
+  // If the key is taken, these give what has it. They end with a TrimMemory, since the data has
+  // passed through the session's pool. Nothing can write the texture, whose first level is `data`.
+  absl::StatusOr<Mesh> CreateSharedMesh(AssetKey key, const MeshArrays& arrays,
+                                        std::string_view label = "") const;
+  absl::StatusOr<Texture> CreateSharedTexture(AssetKey key, std::span<const std::byte> data,
+                                              const TextureOptions& options) const;
 
   absl::StatusOr<GetMemoryResponse> GetMemory() const;
   // Sets how many bytes of empty slabs a pool keeps for the session's next buffers.

@@ -49,6 +49,8 @@ class Texture {
   // Its `levels` are counted.
   const TextureOptions& options() const;
   bool uses_sampler_hardware() const;
+  // See Session::FindTexture.
+  bool is_shared() const;
   // OUT_OF_RANGE if it has no such part.
   absl::StatusOr<uint64_t> SizeBytesOf(const TexturePart& part) const;
 
@@ -90,6 +92,7 @@ class Texture {
   explicit Texture(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   absl::Status CheckHolds(const ArrayType& type) const;
+  absl::Status CheckWritable() const;
   absl::StatusOr<Ticket> SubmitCopy(Connection& connection, Direction direction,
                                     const TexturePart& part, const Buffer& buffer, uint64_t offset,
                                     const SubmitOptions& options) const;

@@ -14,11 +14,18 @@ TOKEN, OPERATOR_TOKEN = "a-token-for-clients", "a-token-for-operators"
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """Tokens, two authorities, and NAME.pem and NAME.key for the daemon and two clients."""
+    """Tokens, two authorities, and NAME.pem and NAME.key for the daemon and three clients."""
     folder = tmp_path_factory.mktemp("credentials")
     (folder / "token").write_text(f"{TOKEN}\n")
     (folder / "operator").write_text(OPERATOR_TOKEN)
-    issuers = {"ca": None, "other": None, "daemon": "ca", "alice": "ca", "mallory": "other"}
+    issuers = {
+        "ca": None,
+        "other": None,
+        "daemon": "ca",
+        "alice": "ca",
+        "bob": "ca",
+        "mallory": "other",
+    }
     for name, issuer in issuers.items():
         command = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1 "
@@ -104,6 +111,23 @@ def test_a_client_certificate_admits_and_names_its_holder(files):
         with kiln.connect(address, credentials=kiln.Credentials(**of("alice"))):
             assert [listed.user for listed in kiln.list_sessions(daemon.address)] == ["alice"]
             assert code_of(kiln.list_sessions, address, **of("alice")) == "PERMISSION_DENIED"
+
+
+def test_each_caller_has_shared_assets_of_its_own(files):
+    def texel(value, name=None, token=None, **options):
+        """Of the texture that this caller finds, or else makes of `value`."""
+        if name is not None:
+            own = {"tls_certificate": files / f"{name}.pem", "tls_key": files / f"{name}.key"}
+            options["credentials"] = kiln.Credentials(token=token, tls_ca=files / "ca.pem", **own)
+        with kiln.connect(daemon.tcp_address if name else daemon.address, **options) as session:
+            return session.shared_texture(b"key", lambda: {"data": [[value]]}).numpy().item()
+
+    tls = {"tls_certificate": "daemon.pem", "tls_key": "daemon.key", "tls_client_ca": "ca.pem"}
+    with start(files, token_file="token", operator_token_file="operator", **tls) as daemon:
+        callers = [(), ("alice", TOKEN), ("bob", TOKEN), ("alice", OPERATOR_TOKEN)]
+        assert [texel(value, *caller) for value, caller in enumerate(callers)] == [0, 1, 2, 3]
+        assert [texel(9, *caller) for caller in callers] == [0, 1, 2, 3]
+        assert texel(9, shared_memory=False) == 0
 
 
 @pytest.mark.parametrize(

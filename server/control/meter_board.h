@@ -36,6 +36,7 @@ struct SessionMeters {
   WorkMeters work;
   Meter activity;
   Meter queued_submissions;
+  Meter shared_bytes;
 };
 
 struct AdapterMeters {
@@ -43,6 +44,7 @@ struct AdapterMeters {
   Meter compiles;
   Meter memory_cache_hits;
   Meter disk_cache_hits;
+  Meter shared_bytes;
   // By absl::StatusCode.
   std::array<Meter, std::to_underlying(absl::StatusCode::kUnauthenticated) + 1> refusals;
 };

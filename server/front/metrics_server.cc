@@ -66,6 +66,8 @@ void AddAdapter(const v1::Adapter& adapter, Families& families) {
        {std::pair("device", load.device_bytes()), std::pair("host", load.host_bytes())}) {
     add("kiln_pooled_bytes", "The memory that sessions hold.", bytes, {{"heap", heap}});
   }
+  add("kiln_shared_bytes", "The part of that device memory which holds shared meshes and textures.",
+      load.shared_bytes());
   add("kiln_queued_submissions", "Submissions that have not finished.", load.queued_submissions());
   add("kiln_requests_total", "Requests that its workers took.", load.requests());
   add("kiln_kernel_seconds_total", "How long streams had kernels on the device.",

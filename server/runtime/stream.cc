@@ -43,6 +43,7 @@ absl::Status Stream::TakeScratch() {
   if (!fits()) {
     for (SlabPool* pool : budget.pools) pool->Trim(0);
   }
+  if (!fits() && budget.evict()) budget.reclaim();
   if (!fits()) {
     return ResourceExhausted(
         "out of device memory: a copy between host buffers needs {} bytes, and {} of {} are taken",

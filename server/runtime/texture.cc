@@ -64,6 +64,18 @@ absl::StatusOr<std::shared_ptr<Texture>> Texture::Create(Device& device, Options
   return std::shared_ptr<Texture>(new Texture(device, std::move(options), std::move(hardware)));
 }
 
+std::shared_ptr<Texture> Texture::Share() const {
+  std::shared_ptr<Texture> shared(new Texture(device_, options_, hardware_));
+  shared->options_.mip_kernel.reset();  // It belongs to one session.
+  shared->is_shared_ = true;
+  return shared;
+}
+
+absl::Status Texture::CheckWritable() const {
+  return is_shared_ ? InvalidArgument("{} is shared, so nothing can write it", name())
+                    : absl::OkStatus();
+}
+
 absl::StatusOr<uint64_t> Texture::HardwareObject(const backends::Sampler& sampler) {
   if (hardware_ == nullptr) return 0;
   KILN_ASSIGN_OR_RETURN(const backends::TextureId id,

@@ -27,7 +27,7 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
     bool software_sampling = false;
     // Of BufferBytes, and at first zero. It starts as backends::LevelOffset says.
     SharedBuffer texels;
-    // Of MipKernel; needed if there is more than one level.
+    // Of MipKernel; needed if there is more than one level, unless it is only shared.
     std::shared_ptr<const Kernel> mip_kernel;
   };
 
@@ -35,10 +35,13 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
 
   // Nothing may sample it until RefreshAll has run.
   static absl::StatusOr<std::shared_ptr<Texture>> Create(Device& device, Options options);
+  // Another with the same texels and hardware copy, which nothing can write.
+  std::shared_ptr<Texture> Share() const;
 
   const std::string& name() const override { return options_.name; }
   const backends::ImageDescription& image() const override { return options_.image; }
   backends::DeviceAddress address() const override { return options_.texels->address(); }
+  absl::Status CheckWritable() const override;
   absl::StatusOr<uint64_t> HardwareObject(const backends::Sampler& sampler) override;
 
   uint64_t size_bytes() const { return options_.texels->size_bytes(); }
@@ -52,7 +55,7 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
   absl::Status GenerateMips(CommandList& list) const;
 
  private:
-  Texture(Device& device, Options options, HardwareImages::Held hardware)
+  Texture(Device& device, Options options, std::shared_ptr<HardwareImages::Image> hardware)
       : device_(device), options_(std::move(options)), hardware_(std::move(hardware)) {}
 
   // Some of a level's layers or slices, from `first` to just before `end`.
@@ -71,7 +74,8 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
 
   Device& device_;
   Options options_;
-  HardwareImages::Held hardware_;
+  std::shared_ptr<HardwareImages::Image> hardware_;
+  bool is_shared_ = false;
 };
 
 // A level that a dispatch can write.

@@ -95,8 +95,9 @@ absl::Status ConfineKernels() {
     if (const absl::Status status = ConfineKernels(); !status.ok()) Exit(front, status);
   }
   ThreadPool loaders(kLoaderThreads);
+  SharedAssets assets(device, loop, limits, meters->adapter());
   const Services services = {options, front,     *flights, *meters, loop,
-                             device,  compilers, loaders,  quotas};
+                             device,  compilers, loaders,  quotas,  assets};
   Registry registry;
   AddDeviceApi(registry);
   AddRenderApi(registry);

@@ -74,8 +74,9 @@ struct Rig {
   worker::Compilers compilers{{.program = "/nonexistent", .target = {"cpu", "x86_64"}}};
   ThreadPool loaders{1};
   worker::AdapterQuotas quotas{options.limits()};
+  worker::SharedAssets assets{device, loop, options.limits(), meters.adapter()};
   const worker::Services services = {options, front,     flights, meters, loop,
-                                     device,  compilers, loaders, quotas};
+                                     device,  compilers, loaders, quotas, assets};
   worker::Registry registry;
 };
 
@@ -146,6 +147,7 @@ class RequestTrial {
     anchor_.Close();
     while (!session_->is_finished()) Turn();
     session_.reset();
+    rig_.device.device_heap().budget().evict();
     rig_.device.FreeRetired();
     for (runtime::Heap* heap : {static_cast<runtime::Heap*>(&rig_.device.device_heap()),
                                 static_cast<runtime::Heap*>(&rig_.device.host_heap())}) {

@@ -602,6 +602,38 @@ def test_a_loan_outlives_its_worker_and_needs_its_secret(address):
     assert "NotFound" in refusal(address, "Device/CopyLoan", **copy, loan=loan)
 
 
+def test_shared_assets_need_only_unary_calls(address):
+    maker, user = (call(address, "Device/OpenSession")["session"] for _ in range(2))
+    layout = {"width": 3, "height": 1, "channels": 1, "key": "a2V5"}
+    claim = call(address, "Device/FindTexture", session=maker, key="a2V5", claim=True)["claim"]
+    assert call(address, "Device/FindTexture", session=user, key="a2V5") == {}
+    data = call(address, "Device/CreateBuffer", session=maker, size_bytes=3)["buffer"]
+    call(address, "Device/Upload", session=maker, buffer=data, data="AQID")
+    call(address, "Device/CreateTexture", session=maker, **layout, data=data)
+    call(address, "Device/Release", session=maker, handle=claim)
+    call(address, "Device/CloseSession", session=maker)
+
+    answer = call(address, "Device/FindTexture", session=user, key="a2V5")
+    assert answer["options"] == layout
+    mine = call(address, "Device/CreateBuffer", session=user, size_bytes=36)["buffer"]
+    copy = {"texture": answer["found"]["texture"], "buffer": mine}
+    mips = {"generate_mips": {"texture": copy["texture"]}}
+    cloth = {"vertices": mine, "triangles": mine, "worlds": 1, "key": "a2V5"}
+    for method, request, words in [
+        ("Device/Submit", {"commands": [{"copy_to_texture": copy}]}, "is shared"),
+        ("Device/CreateGraph", {"commands": [mips]}, "is shared"),
+        ("Device/CreateTexture", layout, "needs its data"),
+        ("Device/CreateTexture", layout | {"key": "", "data": mine}, "only a shared texture"),
+        ("Render/CreateMesh", cloth, "cannot be shared"),
+        ("Render/FindMesh", {}, "64 bytes, not 0"),
+    ]:
+        assert words in refusal(address, method, session=user, **request)
+    call(address, "Device/Submit", session=user, commands=[{"copy_from_texture": copy}])
+    assert (
+        call(address, "Device/Download", session=user, buffer=mine, size_bytes=3)["data"] == "AQID"
+    )
+
+
 def test_a_flag_logs_each_driver_call(socket_path):
     daemon, listening = start_daemon("--listen", f"unix://{socket_path}", "--log-driver-calls")
     session = call(listening, "Device/OpenSession")["session"]

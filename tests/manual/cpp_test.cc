@@ -77,6 +77,7 @@ TEST_CASE("the examples of sharing.md run") {
   CHECK(data[5] == 0);
   data[5] = 9;
   CHECK(Ok(on_device->Read<float>())[5] == 9);
+  CHECK(Ok(Ok(session->FindTexture(key)).found.value().Read<uint8_t>()) == pixels);
 }
 
 TEST_CASE("the example of sensors.md runs") {

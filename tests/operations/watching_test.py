@@ -115,7 +115,9 @@ def test_top_and_sessions_show_who_holds_what_and_who_waits(start, holding, even
         assert re.fullmatch(
             rf"3 +local +cpu:0 +\S+ +{os.getpid()} .* running: kernel 'hold' for .* s", rows[0]
         )
-        assert re.fullmatch(r"1 +idle \\x1b\[2J .* 8 MiB +0 MiB +0 +0% +0% +0 +idle", rows[1])
+        assert re.fullmatch(
+            r"1 +idle \\x1b\[2J .* 8 MiB +0 MiB +0 MiB +0 +0% +0% +0 +idle", rows[1]
+        )
 
         for _ in range(10):
             local.dispatch(nothing, threads=1)

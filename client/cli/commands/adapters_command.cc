@@ -43,6 +43,7 @@ void PrintAdapter(const Adapter& adapter) {
   row("state", EnumText(state));
   row("sessions", load.sessions);
   row("memory in use", BytesText(load.device_bytes));
+  row("of which shared", BytesText(load.shared_bytes));
   row("worker process", adapter.worker_process);
   row("restarts", adapter.restarts);
   row("last failure", adapter.last_failure);

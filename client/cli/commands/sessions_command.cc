@@ -11,7 +11,7 @@
 namespace kiln::cli {
 
 TableRow SessionHeadings() {
-  return {"SESSION", "NAME", "ADAPTER", "USER", "CLIENT", "DEVICE", "HOST", "QUEUE"};
+  return {"SESSION", "NAME", "ADAPTER", "USER", "CLIENT", "DEVICE", "SHARED", "HOST", "QUEUE"};
 }
 
 TableRow SessionCells(const SessionSummary& session) {
@@ -22,6 +22,7 @@ TableRow SessionCells(const SessionSummary& session) {
           session.user,
           session.process != 0 ? std::to_string(session.process) : session.peer,
           BytesText(session.device_bytes),
+          BytesText(session.shared_bytes),
           BytesText(session.host_bytes),
           std::to_string(session.queued_submissions)};
 }

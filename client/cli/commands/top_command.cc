@@ -64,15 +64,15 @@ uint64_t LimitOf(const Adapter& adapter) {
 }
 
 std::vector<std::string> AdapterLines(const Sample& now, const Sample& before) {
-  std::vector<TableRow> rows = {{"ADAPTER", "STATE", "SESSIONS", "DEVICE", "HOST", "QUEUE",
-                                 "RESTARTS", "KERNELS", "COPIES", "REQ/S", "NAME"}};
+  std::vector<TableRow> rows = {{"ADAPTER", "STATE", "SESSIONS", "DEVICE", "SHARED", "HOST",
+                                 "QUEUE", "RESTARTS", "KERNELS", "COPIES", "REQ/S", "NAME"}};
   for (const Adapter& adapter : now.adapters.adapters) {
     const AdapterLoad load = LoadOf(adapter);
     rows.push_back({NameOf(ToProto(adapter)), EnumText(v1::Adapter::State_Name(int{adapter.state})),
                     std::to_string(load.sessions),
                     BytesText(load.device_bytes) + " of " + BytesText(LimitOf(adapter)),
-                    BytesText(load.host_bytes), std::to_string(load.queued_submissions),
-                    std::to_string(adapter.restarts)});
+                    BytesText(load.shared_bytes), BytesText(load.host_bytes),
+                    std::to_string(load.queued_submissions), std::to_string(adapter.restarts)});
     const Adapter earlier = Counterpart(adapter, before.adapters.adapters, &Adapter::uuid);
     rows.back().append_range(RateCells(load, LoadOf(earlier), now.time - before.time));
     rows.back().push_back(adapter.name);

@@ -6,10 +6,11 @@
 namespace kiln {
 namespace {
 
-// Makes a mesh of `arrays`, whose vertices lie in `deforming` if that is given.
+// Makes a mesh of `arrays`, whose vertices lie in `deforming` if that is given. With a `key`, it is
+// shared.
 absl::StatusOr<Mesh> RequestMesh(Connection& connection, const MeshArrays& arrays,
-                                 std::string_view label, const Buffer* deforming = nullptr,
-                                 uint32_t worlds = 0) {
+                                 std::string_view label, std::string_view key = "",
+                                 const Buffer* deforming = nullptr, uint32_t worlds = 0) {
   Uploads uploads(connection, label);
   v1::Request request;
   v1::CreateMeshRequest& mesh = *request.mutable_create_mesh();
@@ -19,6 +20,7 @@ absl::StatusOr<Mesh> RequestMesh(Connection& connection, const MeshArrays& array
   mesh.set_uvs(uploads.AddIfAny(arrays.uvs));
   mesh.set_colors(uploads.AddIfAny(arrays.colors));
   mesh.set_worlds(worlds);
+  mesh.set_key(key);
   mesh.set_label(label);  // The uploads check the text.
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, uploads.Call(std::move(request)));
   return Mesh(connection.Adopt(reply.create_mesh().mesh()));
@@ -34,6 +36,25 @@ absl::StatusOr<Mesh> Session::CreateMesh(std::span<const Vec3> vertices,
 
 absl::StatusOr<Mesh> Session::CreateMesh(const MeshArrays& arrays, std::string_view label) const {
   return RequestMesh(*connection_, arrays, label);
+}
+
+absl::StatusOr<Lookup<Mesh>> Session::FindMesh(AssetKey key) const {
+  v1::Request request;
+  KILN_ASSIGN_OR_RETURN(*request.mutable_find_mesh()->mutable_key(), CheckKey(key));
+  request.mutable_find_mesh()->set_claim(true);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  const v1::FindMeshResponse& answer = reply.find_mesh();
+  if (answer.mesh() == 0)
+    return Lookup<Mesh>{.claim = KeyClaim(connection_->Adopt(answer.claim()))};
+  return Lookup<Mesh>{.found = Mesh(connection_->Adopt(answer.mesh()))};
+}
+
+absl::StatusOr<Mesh> Session::CreateSharedMesh(AssetKey key, const MeshArrays& arrays,
+                                               std::string_view label) const {
+  KILN_ASSIGN_OR_RETURN(const std::string checked, CheckKey(key));
+  KILN_ASSIGN_OR_RETURN(Mesh mesh, RequestMesh(*connection_, arrays, label, checked));
+  KILN_RETURN_IF_ERROR(TrimMemory().status());
+  return mesh;
 }
 
 absl::StatusOr<Mesh> Session::CreateDeformableMesh(const Buffer& vertices, uint32_t worlds,
@@ -52,7 +73,7 @@ absl::StatusOr<Mesh> Session::CreateDeformableMesh(const Buffer& vertices, uint3
         "over gRPC, a mesh that deforms cannot read host memory: copy {} to a device buffer",
         vertices.bounds().name);
   }
-  return RequestMesh(*connection_, rest, label, &vertices, worlds);
+  return RequestMesh(*connection_, rest, label, /*key=*/"", &vertices, worlds);
 }
 
 absl::StatusOr<Mesh> Session::CreateHeightField(std::span<const float> heights, uint32_t rows,

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,7 +13,9 @@
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/internal/frame_claim.h"
 #include "client/cpp/sensor.h"
+#include "client/cpp/shared_asset.h"
 #include "kiln/v1/sensor.pb.h"
+#include "proto/wire_limits.h"
 
 namespace kiln {
 
@@ -41,6 +44,12 @@ std::shared_ptr<SensorState> AdoptSensor(const std::shared_ptr<Connection>& conn
       connection, connection->Adopt(handle), adopt(arrays.outputs()), adopt(arrays.facts()),
       adopt(arrays.settings()),
       response.has_noise_seed() ? std::optional(response.noise_seed()) : std::nullopt);
+}
+
+// An empty key would make an asset that is not shared.
+inline absl::StatusOr<std::string> CheckKey(AssetKey key) {
+  if (key.empty()) return InvalidArgument("a key has from 1 to {} bytes, not 0", kMaxKeyBytes);
+  return std::string(reinterpret_cast<const char*>(key.data()), key.size());
 }
 
 // Keeps the buffers from which the daemon copies a new object's arrays, until Call has made it.

@@ -121,6 +121,7 @@ absl::StatusOr<Ticket> Session::CopyFromTexture(const Texture& source, const Buf
 
 absl::StatusOr<Ticket> Session::GenerateMips(const Texture& texture,
                                              const SubmitOptions& options) const {
+  KILN_RETURN_IF_ERROR(texture.CheckWritable());
   v1::Command command;
   command.mutable_generate_mips()->set_texture(texture.handle());
   return connection_->Submit(std::move(command), options);

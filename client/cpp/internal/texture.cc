@@ -5,15 +5,28 @@
 
 #include "base/text.h"
 #include "client/cpp/internal/option_fields.h"
+#include "client/cpp/internal/scene_messages.h"
 #include "client/cpp/session.h"
 
 namespace kiln {
 
 struct Texture::State {
+  // Takes over the handle.
+  State(Connection& connection, v1::CreateTextureResponse response, TextureOptions asked,
+        bool shared)
+      : handle(connection.Adopt(response.texture())),
+        options(std::move(asked)),
+        name(ObjectName("texture", options.label)),
+        made(std::move(response)),
+        is_shared(shared) {
+    options.levels = made.level_bytes_size();
+  }
+
   SharedHandle handle;
   TextureOptions options;
   std::string name;
   v1::CreateTextureResponse made;
+  bool is_shared;
 };
 
 namespace {
@@ -29,16 +42,59 @@ const Dtype& ChannelDtype(ChannelType type, const Dtype& elements) {
   return as_bits ? DtypeOf<uint16_t>() : DtypeOf<_Float16>();
 }
 
+// All but its levels.
+TextureOptions OptionsIn(const v1::CreateTextureRequest& request) {
+  TextureOptions options = {.width = request.width(),
+                            .height = request.height(),
+                            .depth = request.depth(),
+                            .layers = request.layers(),
+                            .software_sampling = request.software_sampling(),
+                            .label = request.label()};
+  if (request.channel_type() != v1::CHANNEL_TYPE_UNSPECIFIED) {
+    options.channel_type = static_cast<ChannelType>(request.channel_type());
+  }
+  if (request.channels() != 0) options.channels = request.channels();
+  return options;
+}
+
 }  // namespace
 
 absl::StatusOr<Texture> Session::CreateTexture(const TextureOptions& options) const {
   v1::Request request;
   KILN_RETURN_IF_ERROR(SetOptions(options, *request.mutable_create_texture()));
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
-  const v1::CreateTextureResponse& made = reply.create_texture();
-  auto state = std::make_shared<Texture::State>(connection_->Adopt(made.texture()), options,
-                                                ObjectName("texture", options.label), made);
-  state->options.levels = made.level_bytes_size();
+  return Texture(std::make_shared<Texture::State>(*connection_, reply.create_texture(), options,
+                                                  /*shared=*/false));
+}
+
+absl::StatusOr<Lookup<Texture>> Session::FindTexture(AssetKey key) const {
+  v1::Request request;
+  KILN_ASSIGN_OR_RETURN(*request.mutable_find_texture()->mutable_key(), CheckKey(key));
+  request.mutable_find_texture()->set_claim(true);
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection_->Call(std::move(request)));
+  const v1::FindTextureResponse& answer = reply.find_texture();
+  if (!answer.has_found())
+    return Lookup<Texture>{.claim = KeyClaim(connection_->Adopt(answer.claim()))};
+  return Lookup<Texture>{
+      .found = Texture(std::make_shared<Texture::State>(
+          *connection_, answer.found(), OptionsIn(answer.options()), /*shared=*/true))};
+}
+
+absl::StatusOr<Texture> Session::CreateSharedTexture(AssetKey key, std::span<const std::byte> data,
+                                                     const TextureOptions& options) const {
+  v1::Request request;
+  v1::CreateTextureRequest& wanted = *request.mutable_create_texture();
+  KILN_RETURN_IF_ERROR(SetOptions(options, wanted));
+  KILN_ASSIGN_OR_RETURN(*wanted.mutable_key(), CheckKey(key));
+  std::shared_ptr<Texture::State> state;
+  {
+    Uploads uploads(*connection_, options.label);
+    wanted.set_data(uploads.Add(data));
+    KILN_ASSIGN_OR_RETURN(const v1::Reply reply, uploads.Call(std::move(request)));
+    state = std::make_shared<Texture::State>(*connection_, reply.create_texture(), options,
+                                             /*shared=*/true);
+  }
+  KILN_RETURN_IF_ERROR(TrimMemory().status());
   return Texture(std::move(state));
 }
 
@@ -47,6 +103,13 @@ uint64_t Texture::handle() const { return state_->handle->value(); }
 const TextureOptions& Texture::options() const { return state_->options; }
 
 bool Texture::uses_sampler_hardware() const { return state_->made.hardware_sampling(); }
+
+bool Texture::is_shared() const { return state_->is_shared; }
+
+absl::Status Texture::CheckWritable() const {
+  return is_shared() ? InvalidArgument("{} is shared, so nothing can write it", state_->name)
+                     : absl::OkStatus();
+}
 
 absl::StatusOr<uint64_t> Texture::SizeBytesOf(const TexturePart& part) const {
   if (part.level >= options().levels) {
@@ -72,6 +135,7 @@ absl::Status Texture::CheckHolds(const ArrayType& type) const {
 
 absl::Status Texture::WriteBytes(std::span<const std::byte> data, const TexturePart& part,
                                  const Stream& stream) const {
+  KILN_RETURN_IF_ERROR(CheckWritable());
   KILN_ASSIGN_OR_RETURN(const Buffer buffer, BufferFor("write", data.size(), part));
   KILN_RETURN_IF_ERROR(buffer.WriteBytes(data, {.stream = stream}));
   return SubmitCopy(buffer.connection(), Direction::kToTexture, part, buffer, 0,
@@ -108,6 +172,7 @@ absl::StatusOr<Ticket> Texture::SubmitCopy(Connection& connection, Direction dir
   KILN_RETURN_IF_ERROR(ByteRange::Within(buffer.bounds(), offset, size_bytes, "copy").status());
   if (buffer.type() != nullptr) KILN_RETURN_IF_ERROR(CheckHolds(*buffer.type()));
   const bool to_texture = direction == Direction::kToTexture;
+  if (to_texture) KILN_RETURN_IF_ERROR(CheckWritable());
   v1::Command command;
   v1::Command::TextureCopy& copy =
       to_texture ? *command.mutable_copy_to_texture() : *command.mutable_copy_from_texture();

@@ -17,6 +17,7 @@ void BindBuffer(nb::module_& module);
 void BindModel(nb::module_& module);
 void BindScene(nb::module_& module);
 void BindSensor(nb::module_& module);
+void BindSharing(nb::module_& module);
 void BindInterop(nb::module_& module);
 
 }  // namespace kiln::python

@@ -19,6 +19,7 @@ NB_MODULE(_native, module) {
   kiln::python::BindScene(module);
   kiln::python::BindSensor(module);
   kiln::python::BindSession(module);
+  kiln::python::BindSharing(module);
   kiln::python::BindTexture(module);
   kiln::python::BindWork(module);
 }

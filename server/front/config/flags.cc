@@ -230,6 +230,10 @@ void AddLimitFlags(const Flags& flags, AdapterOptions& each_adapter) {
   static constexpr auto kLimits = std::to_array<Limit>({
       {"--session-memory-limit", "session_memory_bytes", "A session's device memory"},
       {"--session-pinned-limit", "session_pinned_bytes", "A session's pinned memory"},
+      {"--unused-asset-limit", "unused_asset_bytes",
+       "The shared meshes and textures that an adapter keeps while no session uses them"},
+      {"--unused-asset-timeout", "unused_asset_seconds",
+       "The whole seconds for which it keeps them", INT32_MAX},
       {"--max-session-descriptors", "session_descriptors",
        "A session's slabs, loans and CPU kernels"},
       {"--max-descriptors", "descriptors", "An adapter's slabs, loans and CPU kernels"},

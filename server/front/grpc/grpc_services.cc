@@ -42,6 +42,19 @@ void LogRefusal(const Context& context, const absl::Status& refusal) {
   kAccessLog.Warn("refused a call from {}: {}", context.peer(), refusal.message());
 }
 
+std::string_view AuthorizationOf(const Context& context) {
+  const auto& headers = context.client_metadata();
+  const auto found = headers.find("authorization");
+  return found != headers.end() ? std::string_view(found->second.data(), found->second.size()) : "";
+}
+
+// Of the client's certificate; empty if it has none.
+std::string CertificateProperty(const Context& context, const char* name) {
+  const auto authentication = context.auth_context();
+  const auto values = authentication->FindPropertyValues(name);
+  return values.empty() ? "" : std::string(values.back().data(), values.back().size());
+}
+
 grpc::Status Serialize(const Message& message, ByteBuffer& bytes) {
   bool is_owned = false;
   return grpc::SerializationTraits<Message>::Serialize(message, &bytes, &is_owned);
@@ -136,11 +149,8 @@ class Handlers : GrpcServer::Front {
 
  private:
   absl::Status Admit(const Context& context, Role role) const {
-    const auto& headers = context.client_metadata();
-    const auto found = headers.find("authorization");
-    const grpc::string_ref value = found != headers.end() ? found->second : "";
     absl::Status status = access.Admit(role, user_ ? std::optional(user_->id) : std::nullopt,
-                                       {value.data(), value.size()});
+                                       AuthorizationOf(context));
     if (status.ok()) return status;
     adapters.refusals().Count(status);
     LogRefusal(context, status);
@@ -148,12 +158,11 @@ class Handlers : GrpcServer::Front {
   }
 
   Caller CallerOf(const Context& context) const {
-    if (user_) return {.user = user_->name};
-    Caller caller = {.peer = context.peer()};
-    for (const auto& name : context.auth_context()->FindPropertyValues("x509_common_name")) {
-      caller.user = absl::CEscape({name.data(), name.size()});
-    }
-    return caller;
+    if (user_) return {.user = user_->name, .identity = user_->Identity()};
+    return {.user = absl::CEscape(CertificateProperty(context, "x509_common_name")),
+            .peer = context.peer(),
+            .identity = access.IdentityOf(AuthorizationOf(context),
+                                          CertificateProperty(context, "x509_pem_cert"))};
   }
 
   // `start` gets only the calls that are admitted.

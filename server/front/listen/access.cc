@@ -21,6 +21,10 @@ namespace {
 
 constexpr size_t kLeastTokenBytes = 16;
 
+std::string_view TokenIn(std::string_view authorization) {
+  return absl::StripPrefix(authorization, "Bearer ");
+}
+
 // Empty only if `path` is.
 absl::StatusOr<std::string> ReadNamedFile(std::string_view flag, const std::string& path) {
   if (path.empty()) return "";
@@ -62,6 +66,8 @@ auto ReadPem(const std::string& pem, Object* (*read)(BIO*, Object**, pem_passwor
 }
 
 }  // namespace
+
+std::string LocalUser::Identity() const { return Format("user {}", id); }
 
 absl::Status CheckTls(const Access::Tls& tls) {
   const auto certificate = ReadPem(tls.certificate, PEM_read_bio_X509, X509_free);
@@ -128,7 +134,7 @@ absl::Status Access::CheckAddress(const std::string& address) const {
 
 absl::Status Access::Admit(Role role, std::optional<uid_t> user,
                            std::string_view authorization) const {
-  const std::string_view offered = absl::StripPrefix(authorization, "Bearer ");
+  const std::string_view offered = TokenIn(authorization);
   // These two could kill the daemon anyway.
   if (user == geteuid() || user == uid_t{0}) return absl::OkStatus();
   if (IsSecret(offered, operator_token_)) return absl::OkStatus();
@@ -143,6 +149,12 @@ absl::Status Access::Admit(Role role, std::optional<uid_t> user,
   return absl::PermissionDeniedError(
       "this call is for the daemon's own user on a Unix socket, and for whoever has the token in "
       "its --operator-token-file");
+}
+
+std::string Access::IdentityOf(std::string_view authorization, std::string_view certificate) const {
+  // Any other token is the clients' one, or else none was needed.
+  const bool is_operator = IsSecret(TokenIn(authorization), operator_token_);
+  return Format("{} {}", is_operator ? "operator" : "client", Sha256(certificate));
 }
 
 }  // namespace kiln::front

@@ -21,6 +21,9 @@ struct LocalUser {
   // Its number, if it has no name.
   std::string name;
 
+  // See Caller::identity.
+  std::string Identity() const;
+
   auto operator<=>(const LocalUser&) const = default;
 };
 
@@ -48,6 +51,8 @@ class Access {
   // Judges a call that the socket's permissions or TLS have let through. `user` made it on a Unix
   // socket, and is absent over TCP. `authorization` is its header of that name.
   absl::Status Admit(Role role, std::optional<uid_t> user, std::string_view authorization) const;
+  // The Caller::identity of whoever was admitted over TCP. `certificate` may be empty.
+  std::string IdentityOf(std::string_view authorization, std::string_view certificate) const;
 
  private:
   absl::Status CheckAddress(const std::string& address) const;

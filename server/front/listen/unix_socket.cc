@@ -139,19 +139,20 @@ void UnixSocket::Serve(EventLoop& loop, AdapterSet& adapters,
                        Listener::OnConnection on_grpc_connection) {
   is_serving_ = true;
   grpc_->Serve(loop, std::move(on_grpc_connection));
-  local_->Serve(
-      loop, [&loop, &adapters, this](UniqueFd connection, const LocalUser& user, pid_t process) {
-        const Caller who = {.user = user.name, .process = static_cast<uint32_t>(process)};
-        if (handshakes_.size() == kMaxHandshakes) return;
-        const auto handshake = handshakes_.emplace(
-            handshakes_.end(), MessageSocket(std::move(connection), kMaxHelloBytes));
-        handshake->timeout =
-            loop.After(kHelloTimeout, [this, handshake] { handshakes_.erase(handshake); });
-        handshake->readable =
-            loop.WhileReadable(handshake->socket.fd(), [&adapters, this, handshake, who] {
-              if (AnswerHello(handshake->socket, who, adapters)) handshakes_.erase(handshake);
-            });
-      });
+  local_->Serve(loop, [&loop, &adapters, this](UniqueFd connection, const LocalUser& user,
+                                               pid_t process) {
+    const Caller who = {
+        .user = user.name, .process = static_cast<uint32_t>(process), .identity = user.Identity()};
+    if (handshakes_.size() == kMaxHandshakes) return;
+    const auto handshake = handshakes_.emplace(
+        handshakes_.end(), MessageSocket(std::move(connection), kMaxHelloBytes));
+    handshake->timeout =
+        loop.After(kHelloTimeout, [this, handshake] { handshakes_.erase(handshake); });
+    handshake->readable =
+        loop.WhileReadable(handshake->socket.fd(), [&adapters, this, handshake, who] {
+          if (AnswerHello(handshake->socket, who, adapters)) handshakes_.erase(handshake);
+        });
+  });
 }
 
 }  // namespace kiln::front

@@ -26,12 +26,13 @@ v1::AdapterLoad Adapter::Load() {
 }
 
 absl::StatusOr<std::vector<UniqueFd>> Adapter::OpenSession(const v1::SessionSummary& identity,
+                                                           const std::string& caller,
                                                            UniqueFd client_process) {
   if (group_.session_count() >= options_.max_sessions && !group_.EndClosedSession()) {
     return ResourceExhausted("adapter {} has {} sessions, which is the limit (--max-sessions)",
                              name(), group_.session_count());
   }
-  return group_.OpenSession(identity, std::move(client_process));
+  return group_.OpenSession(identity, caller, std::move(client_process));
 }
 
 }  // namespace kiln::front

@@ -32,6 +32,7 @@ class Adapter {
 
   // See WorkerGroup::OpenSession.
   absl::StatusOr<std::vector<UniqueFd>> OpenSession(const v1::SessionSummary& identity,
+                                                    const std::string& caller,
                                                     UniqueFd client_process);
 
  private:

@@ -103,7 +103,7 @@ absl::StatusOr<AdapterSet::NewSession> AdapterSet::Admit(const v1::OpenSessionRe
   identity.set_process(caller.process);
   identity.set_peer(caller.peer);
   KILN_ASSIGN_OR_RETURN(session.descriptors,
-                        adapter.OpenSession(identity, std::move(client_process)));
+                        adapter.OpenSession(identity, caller.identity, std::move(client_process)));
   trace_.NameSession(last_session_, request.name());
   kSessionLog.Info("session {} {} opened on {} by {}", last_session_, Quoted(request.name()),
                    adapter.name(), Quoted(caller.user.empty() ? caller.peer : caller.user));

@@ -20,6 +20,8 @@ struct Caller {
   std::string user;
   uint32_t process = 0;
   std::string peer;
+  // What the caller has proved to be. Sessions share assets only if this is the same.
+  std::string identity;
 };
 
 // The daemon's adapters. It belongs to its loop's thread.

@@ -122,6 +122,7 @@ absl::Status KeptSession::SendTo(MessageSocket& worker, Clock::duration probatio
   SendNextFrom(0);
   message.mutable_attach()->set_has_more(has_more_to_send());
   message.mutable_attach()->set_session(summary_.number());
+  message.mutable_attach()->set_caller(caller_);
   message.mutable_attach()->set_meter_slot(meter_slot_);
   message.mutable_attach()->set_probation_ms(
       std::chrono::ceil<std::chrono::milliseconds>(probation).count());

@@ -20,8 +20,12 @@ namespace kiln::front {
 // each object. The entries of slabs hold the descriptors that keep the session's data alive.
 class KeptSession {
  public:
-  KeptSession(v1::SessionSummary identity, ChannelAnchor channel, uint32_t meter_slot)
-      : summary_(std::move(identity)), channel_(std::move(channel)), meter_slot_(meter_slot) {}
+  KeptSession(v1::SessionSummary identity, std::string caller, ChannelAnchor channel,
+              uint32_t meter_slot)
+      : summary_(std::move(identity)),
+        caller_(std::move(caller)),
+        channel_(std::move(channel)),
+        meter_slot_(meter_slot) {}
   KeptSession(const KeptSession&) = delete;
   KeptSession& operator=(const KeptSession&) = delete;
   ~KeptSession();
@@ -73,6 +77,7 @@ class KeptSession {
   void DropDelivered();
 
   v1::SessionSummary summary_;
+  std::string caller_;
   ChannelAnchor channel_;
   uint32_t meter_slot_;
   std::map<uint64_t, Kept> objects_;

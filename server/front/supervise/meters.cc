@@ -47,6 +47,7 @@ void Meters::Read(uint32_t slot, v1::SessionSummary& session) const {
   ReadWork(meters.work, session);
   session.set_activity(static_cast<v1::SessionSummary::Activity>(meters.activity.value()));
   session.set_queued_submissions(meters.queued_submissions.value());
+  session.set_shared_bytes(meters.shared_bytes.value());
 }
 
 void Meters::Read(v1::AdapterLoad& load) const {
@@ -55,6 +56,7 @@ void Meters::Read(v1::AdapterLoad& load) const {
   load.set_compiles(meters.compiles.value());
   load.set_memory_cache_hits(meters.memory_cache_hits.value());
   load.set_disk_cache_hits(meters.disk_cache_hits.value());
+  load.set_shared_bytes(meters.shared_bytes.value());
   const auto refusals = NameCodes(meters.refusals | std::views::transform(&Meter::value));
   load.mutable_refusals()->insert(refusals.begin(), refusals.end());
 }

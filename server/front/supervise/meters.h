@@ -25,6 +25,9 @@ class Meters {
   uint32_t TakeSlot();
   void GiveBack(uint32_t slot) { free_slots_.push_back(slot); }
 
+  // For when no worker is left to say so.
+  void ClearSharedBytes() { board_.adapter().shared_bytes.Set(0); }
+
   // These fill in what the worker counts.
   void Read(uint32_t slot, v1::SessionSummary& session) const;
   void Read(v1::AdapterLoad& load) const;

@@ -36,6 +36,7 @@ WorkerGroup::WorkerGroup(EventLoop& loop, const v1::Adapter& adapter, const Adap
 }
 
 absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::SessionSummary& identity,
+                                                               const std::string& caller,
                                                                UniqueFd client_process) {
   if (status_.state() == v1::Adapter::STATE_FAILED) {
     return Unavailable("adapter {} is out of service: {}", name_, status_.last_failure());
@@ -44,7 +45,8 @@ absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::Session
   KILN_ASSIGN_OR_RETURN(ChannelAnchor channel, ChannelAnchor::Create(client_descriptors));
   const uint64_t number = identity.number();
   KeptSession& session =
-      sessions_.try_emplace(number, identity, std::move(channel), meters_.TakeSlot()).first->second;
+      sessions_.try_emplace(number, identity, caller, std::move(channel), meters_.TakeSlot())
+          .first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   attacher_.Add(number);
   return client_descriptors;
@@ -104,6 +106,7 @@ v1::AdapterLoad WorkerGroup::Load() {
   ListSessions(listing);
   v1::AdapterLoad load;
   meters_.Read(load);
+  load.set_device_bytes(load.shared_bytes());
   load.set_sessions(listing.sessions_size());
   for (const v1::SessionSummary& session : listing.sessions()) {
     load.set_device_bytes(load.device_bytes() + session.device_bytes());
@@ -148,6 +151,7 @@ void WorkerGroup::Stop(const absl::Status& reason) {
   // One that lingers has been dealt with, and destroying it would hold up the loop.
   if (status_.worker_process() != 0) worker_.reset();
   working_ = false;
+  meters_.ClearSharedBytes();
   status_.set_worker_process(0);
   status_.set_last_failure(reason.message());
   SetState(v1::Adapter::STATE_FAILED);

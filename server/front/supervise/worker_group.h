@@ -47,8 +47,9 @@ class WorkerGroup {
   size_t session_count() const { return sessions_.size(); }
 
   // Returns what the client's Channel::Open takes. The session ends when that channel closes, or
-  // with `client_process`, a pidfd, if there is one.
+  // with `client_process`, a pidfd, if there is one. `caller` is as in ToWorker.Attach.
   absl::StatusOr<std::vector<UniqueFd>> OpenSession(const v1::SessionSummary& identity,
+                                                    const std::string& caller,
                                                     UniqueFd client_process);
   // `reason` is OK if its client left. Returns whether there was such a session.
   bool EndSession(uint64_t session, const absl::Status& reason);

@@ -102,6 +102,7 @@ absl::StatusOr<backends::Sampler> SamplerFor(const v1::Type::Texture& type, cons
 absl::StatusOr<backends::TextureDescriptor> BindTexture(const v1::Type& type, Texels& texture,
                                                         const v1::ArgumentViews::Texture& view) {
   KILN_RETURN_IF_ERROR(CheckFit(type, texture));
+  if (type.texture().writable()) KILN_RETURN_IF_ERROR(texture.CheckWritable());
   const ImageDescription& image = texture.image();
   if (view.level() >= image.levels) {
     return InvalidArgument("{} has no level {}; its last is {}", texture.name(), view.level(),

@@ -23,10 +23,16 @@ absl::StatusOr<HardwareImages::Held> HardwareImages::Create(
   constexpr uint64_t kMostRetiredBytes = 512 << 20;
   if (retired_bytes_ > kMostRetiredBytes) FreeRetired();
   const uint64_t size_bytes = LevelOffset(description, description.levels);
-  if (!driver_.info().texture_hardware || budget_.held_bytes + size_bytes > budget_.limit_bytes) {
-    return Held();
+  if (!driver_.info().texture_hardware) return Held();
+  const auto create = [&]() -> absl::StatusOr<backends::ImageId> {
+    if (budget_.held_bytes + size_bytes > budget_.limit_bytes) return ResourceExhausted("no room");
+    return driver_.CreateImage(description);
+  };
+  absl::StatusOr<backends::ImageId> id = create();
+  if (absl::IsResourceExhausted(id.status()) && budget_.evict()) {
+    FreeRetired();
+    id = create();
   }
-  const absl::StatusOr<backends::ImageId> id = driver_.CreateImage(description);
   if (absl::IsAborted(id.status())) return id.status();
   if (!id.ok()) return Held();
   budget_.held_bytes += size_bytes;

@@ -31,7 +31,9 @@ class Heap {
     uint64_t leaving_bytes = 0;
     // When memory runs out, each gives up its empty slabs.
     std::vector<SlabPool*> pools;
-    // If that is not enough, this frees what else it can, and may wait for running kernels.
+    // If that is not enough, this drops what is only cached, and returns whether there was any.
+    std::function<bool()> evict = [] { return false; };
+    // Last of all, this frees what else it can, and may wait for running kernels.
     std::function<void()> reclaim = [] {};
   };
 

@@ -59,6 +59,19 @@ absl::StatusOr<SlabPool::Range> SlabPool::Allocate(uint64_t size_bytes) {
   }
 }
 
+absl::StatusOr<std::shared_ptr<void>> SlabPool::Borrow(uint64_t size_bytes) {
+  if (!IsWithinLimit(size_bytes)) Trim(0);
+  if (!IsWithinLimit(size_bytes)) {
+    return ResourceExhausted(
+        "out of {}: {} has {} bytes, and {} more would pass its limit of {} ({})", heap_.name(),
+        options_.owner, pooled_bytes_ + borrowed_bytes_, size_bytes, options_.limit_bytes,
+        LimitFlag(heap_, /*of_session=*/true));
+  }
+  borrowed_bytes_ += size_bytes;
+  return std::shared_ptr<void>(
+      this, [size_bytes](SlabPool* pool) { pool->borrowed_bytes_ -= size_bytes; });
+}
+
 absl::StatusOr<SlabPool::Range> SlabPool::Claim(backends::DeviceAddress address,
                                                 uint64_t size_bytes) {
   const Range block = {address, BlockBytes(size_bytes)};
@@ -108,8 +121,8 @@ uint64_t SlabPool::SlabBytesFor(uint64_t size_bytes) {
     return 0;
   }
   const uint64_t slab_bytes = NextSlabBytes(block_bytes);
-  const bool allowed = budget().held_bytes + slab_bytes <= budget().limit_bytes &&
-                       pooled_bytes_ + slab_bytes <= options_.limit_bytes;
+  const bool allowed =
+      budget().held_bytes + slab_bytes <= budget().limit_bytes && IsWithinLimit(slab_bytes);
   return allowed ? slab_bytes : 0;
 }
 
@@ -123,9 +136,9 @@ absl::Status SlabPool::Grow(uint64_t block_bytes) {
   const uint64_t least = RoundUp(block_bytes, kSlabGranularity);
   // This session's own limit may be what stands in the way, and then others need give up nothing.
   Trim(0);
-  if (pooled_bytes_ + least > options_.limit_bytes) return AddSlab(least);
+  if (!IsWithinLimit(least)) return AddSlab(least);
   for (SlabPool* pool : heap_.budget().pools) pool->Trim(0);
-  if (AddSlab(least).ok()) return absl::OkStatus();
+  if (AddSlab(least).ok() || heap_.budget().evict()) return absl::OkStatus();
   heap_.budget().reclaim();
   return AddSlab(least);
 }
@@ -133,14 +146,14 @@ absl::Status SlabPool::Grow(uint64_t block_bytes) {
 absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
   const Heap::Budget& budget = heap_.budget();
   const auto out_of_memory = [&](std::string_view cause) {
-    return ResourceExhausted("out of {}: {} of {} bytes are taken, {} by this session{}",
-                             heap_.name(), budget.held_bytes, budget.limit_bytes, pooled_bytes_,
-                             cause);
+    return ResourceExhausted("out of {}: {} of {} bytes are taken, {} by {}{}", heap_.name(),
+                             budget.held_bytes, budget.limit_bytes, pooled_bytes_ + borrowed_bytes_,
+                             options_.owner, cause);
   };
   if (budget.held_bytes + size_bytes > budget.limit_bytes) {
     return out_of_memory(Format(" ({})", LimitFlag(heap_, /*of_session=*/false)));
   }
-  if (pooled_bytes_ + size_bytes > options_.limit_bytes) {
+  if (!IsWithinLimit(size_bytes)) {
     return out_of_memory(Format(", whose own limit is {} ({})", options_.limit_bytes,
                                 LimitFlag(heap_, /*of_session=*/true)));
   }
@@ -187,6 +200,7 @@ absl::Status SlabPool::MapSlab(Range range, UniqueFd memory, SlabToken token) {
   empty_bytes_ += range.size;
   pooled_bytes_ += range.size;
   heap_.budget().held_bytes += range.size;
+  if (options_.on_resize) options_.on_resize(pooled_bytes_);
   return absl::OkStatus();
 }
 
@@ -204,6 +218,7 @@ void SlabPool::Trim(uint64_t keep_bytes) {
     empty_bytes_ -= range.size;
     pooled_bytes_ -= range.size;
     heap_.budget().held_bytes -= range.size;
+    if (options_.on_resize) options_.on_resize(pooled_bytes_);
   }
 }
 

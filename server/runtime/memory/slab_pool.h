@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <string_view>
 
 #include "backends/driver.h"
 #include "base/unique_fd.h"
@@ -48,13 +49,17 @@ class SlabPool {
     backends::DeviceAddress wanted_address = 0;
     // Empty slabs beyond this many bytes go back to the driver.
     uint64_t keep_bytes = 2 * kLargestSharedSlabBytes;
-    // The most that its slabs take together.
+    // The most that its slabs and what it borrows take together.
     uint64_t limit_bytes = kAddressRangeBytes;
+    // A literal, for errors.
+    std::string_view owner = "this session";
     // Is given each new slab before it is mapped.
     std::function<absl::StatusOr<SlabToken>(Range, const UniqueFd&)> on_new_slab;
     // Is given it once it is mapped, before any block is carved from it. It stays while the pointer
     // does.
     std::function<void(std::shared_ptr<const Slab>)> on_fresh_slab;
+    // Is given each new value of pooled_bytes.
+    std::function<void(uint64_t)> on_resize;
   };
 
   // All blocks must be freed before the pool is destroyed.
@@ -64,6 +69,7 @@ class SlabPool {
   backends::DeviceAddress first_address() const { return first_address_; }
   uint64_t used_bytes() const { return used_bytes_; }
   uint64_t pooled_bytes() const { return pooled_bytes_; }
+  uint64_t borrowed_bytes() const { return borrowed_bytes_; }
   uint64_t peak_used_bytes() const { return peak_used_bytes_; }
   uint64_t empty_bytes() const { return empty_bytes_; }
   uint64_t keep_bytes() const { return options_.keep_bytes; }
@@ -91,16 +97,27 @@ class SlabPool {
     return std::prev(slabs_.upper_bound(block.address))->second;
   }
 
+  // Counts bytes of another pool against this one's limit, for as long as the result lives.
+  absl::StatusOr<std::shared_ptr<void>> Borrow(uint64_t size_bytes);
+
   // These put back what an earlier process had: each slab, then the blocks in it. Until those are
   // claimed a slab looks empty, so it stays for as long as the result does.
   absl::StatusOr<std::shared_ptr<const Slab>> AdoptSlab(Range range, UniqueFd memory,
                                                         SlabToken token);
+  // The same for a slab that it has already; or else null.
+  std::shared_ptr<const Slab> FindSlab(backends::DeviceAddress address) {
+    return slabs_.contains(address) ? HoldOn(address) : nullptr;
+  }
   absl::StatusOr<Range> Claim(backends::DeviceAddress address, uint64_t size_bytes);
 
  private:
   SlabPool(Heap& heap, Options options, backends::DeviceAddress first_address);
 
+  bool IsWithinLimit(uint64_t more_bytes) const {
+    return pooled_bytes_ + borrowed_bytes_ + more_bytes <= options_.limit_bytes;
+  }
   uint64_t NextSlabBytes(uint64_t block_bytes) const;
+  // If it succeeds, the block is worth trying again.
   absl::Status Grow(uint64_t block_bytes);
   absl::Status AddSlab(uint64_t size_bytes);
   // The slab's addresses have been taken from `free_addresses_`.
@@ -122,6 +139,7 @@ class SlabPool {
   uint64_t peak_used_bytes_ = 0;
   uint64_t block_count_ = 0;
   uint64_t pooled_bytes_ = 0;
+  uint64_t borrowed_bytes_ = 0;
 };
 
 }  // namespace kiln::runtime

@@ -49,6 +49,7 @@ void AddDeviceApi(Registry& registry) {
   registry.calls.Add(ResumeSession);
   registry.calls.Add(Release);
   registry.calls.Add(GetStatistics);
+  AddClaims(registry);
   AddKernelCalls(registry);
   AddLoanCalls(registry);
   AddMemoryCalls(registry);

@@ -10,6 +10,7 @@ namespace kiln::worker {
 void AddDeviceApi(Registry& registry);
 
 // Those of the file with the same name.
+void AddClaims(Registry& registry);
 void AddKernelCalls(Registry& registry);
 void AddLoanCalls(Registry& registry);
 void AddMemoryCalls(Registry& registry);

@@ -69,6 +69,7 @@ v1::HeapUsage UsageOf(const runtime::SlabPool& pool) {
   usage.set_slabs(pool.slab_count());
   usage.set_empty_bytes(pool.empty_bytes());
   usage.set_keep_bytes(pool.keep_bytes());
+  usage.set_shared_bytes(pool.borrowed_bytes());
   return usage;
 }
 

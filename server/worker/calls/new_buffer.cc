@@ -6,8 +6,6 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include "base/event_loop.h"
-
 namespace kiln::worker {
 namespace {
 
@@ -22,14 +20,6 @@ Task<std::optional<PinnedSlab>> PrepareSlab(Call& call, uint64_t size_bytes) {
   absl::StatusOr<PinnedSlab> slab;
   co_await call.Offload([&] { slab = heap.Prepare(size_bytes); });
   co_return slab.ok() ? std::optional(*std::move(slab)) : std::nullopt;
-}
-
-Task<> Sleep(Call& call, EventLoop::Duration delay) {
-  const Future<> due;
-  const EventLoop::Watch timer =
-      call.workspace().services().loop.After(delay, [due] { due.Set(); });
-  co_await due;
-  co_await call.Turn();
 }
 
 }  // namespace
@@ -71,7 +61,7 @@ Task<NewBuffer> NewBuffer::MakeWhenItFits(Call& call, const v1::CreateBufferRequ
   while (absl::IsResourceExhausted(buffer.status()) && leaving_bytes != 0 &&
          Clock::now() < deadline) {
     const uint64_t before = leaving_bytes;
-    co_await Sleep(call, kInterval);
+    co_await call.Sleep(kInterval);
     if (leaving_bytes < before || Clock::now() >= deadline) buffer = Make(workspace, request);
   }
   co_return buffer;

@@ -48,12 +48,6 @@ absl::StatusOr<Action> CheckFill(const v1::Command& command, const Resolver& obj
   return FillStep{std::move(span), fill.pattern()};
 }
 
-const Dtype& DtypeOfChannel(backends::ChannelType type) {
-  if (type == backends::ChannelType::kFloat) return DtypeOf<float>();
-  if (type == backends::ChannelType::kHalf) return DtypeOf<_Float16>();
-  return backends::ChannelBytes(type) == 1 ? DtypeOf<uint8_t>() : DtypeOf<uint32_t>();
-}
-
 std::optional<uint32_t> LayerOf(const v1::Command::TextureCopy& copy) {
   return copy.has_layer() ? std::optional(copy.layer()) : std::nullopt;
 }
@@ -73,6 +67,7 @@ absl::StatusOr<CopyStep> CheckTextureCopy(const v1::Command::TextureCopy& copy,
 absl::StatusOr<Action> CheckCopyToTexture(const v1::Command& command, const Resolver& objects) {
   const v1::Command::TextureCopy& copy = command.copy_to_texture();
   KILN_ASSIGN_OR_RETURN(const auto texture, objects.Find<Texture>(copy.texture()));
+  KILN_RETURN_IF_ERROR(texture->CheckWritable());
   KILN_ASSIGN_OR_RETURN(const CopyStep step, CheckTextureCopy(copy, *texture, objects));
   return Recordable{
       [step, texture, level = copy.level(), layer = LayerOf(copy)](CommandList& list) {
@@ -90,6 +85,7 @@ absl::StatusOr<Action> CheckCopyFromTexture(const v1::Command& command, const Re
 
 absl::StatusOr<Action> CheckGenerateMips(const v1::Command& command, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<Texture>(command.generate_mips().texture()));
+  KILN_RETURN_IF_ERROR(texture->CheckWritable());
   return Recordable{std::bind_front(&Texture::GenerateMips, std::move(texture))};
 }
 
@@ -242,6 +238,12 @@ absl::StatusOr<Action> CheckAction(const v1::Command& command, const CommandTabl
 }
 
 }  // namespace
+
+const Dtype& DtypeOfChannel(backends::ChannelType type) {
+  if (type == backends::ChannelType::kFloat) return DtypeOf<float>();
+  if (type == backends::ChannelType::kHalf) return DtypeOf<_Float16>();
+  return backends::ChannelBytes(type) == 1 ? DtypeOf<uint8_t>() : DtypeOf<uint32_t>();
+}
 
 CommandTable CoreCommands() {
   using enum v1::Command::KindCase;

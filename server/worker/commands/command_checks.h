@@ -28,4 +28,7 @@ absl::StatusOr<std::vector<Step>> CheckCommands(
 absl::StatusOr<runtime::SharedBuffer> CheckMask(uint64_t handle, uint64_t count,
                                                 std::string_view what, const Resolver& objects);
 
+// What a buffer holds that is copied to or from such texels.
+const Dtype& DtypeOfChannel(backends::ChannelType type);
+
 }  // namespace kiln::worker

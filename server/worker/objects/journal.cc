@@ -33,6 +33,7 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
   // Sessions that are served would take its addresses or its memory, and loading a kernel would
   // wait for all of theirs.
   message.mutable_keep()->set_comes_first(description.has_addresses() || description.has_slab() ||
+                                          description.has_shared_slab() ||
                                           description.has_kernel());
   description.SerializeToString(message.mutable_keep()->mutable_description());
   Send(std::move(message), std::move(descriptor));

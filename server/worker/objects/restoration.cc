@@ -22,6 +22,11 @@ absl::Status Restoration::Restore(const KeptEntry& kept) {
   if (description.has_addresses() || description.has_slab() || description.has_keep_memory()) {
     return workspace_.pools().Restore(kept, description);
   }
+  if (description.has_shared_slab()) {
+    KILN_ASSIGN_OR_RETURN(holds_.emplace_back(),
+                          workspace_.asset_holds().RestoreSlab(kept, description.shared_slab()));
+    return absl::OkStatus();
+  }
   const auto& restorers = workspace_.objects().kinds().restorers;
   const auto restorer = restorers.find(description.kind_case());
   return restorer != restorers.end() ? restorer->second(*this, kept, description)

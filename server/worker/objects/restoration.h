@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -12,7 +13,10 @@ namespace kiln::worker {
 // Fills a workspace from the journal that an earlier worker left at the front.
 class Restoration {
  public:
-  explicit Restoration(Workspace& workspace) : workspace_(workspace), work_(workspace.device()) {}
+  explicit Restoration(Workspace& workspace)
+      : workspace_(workspace),
+        work_(workspace.device()),
+        holds_{workspace.services().assets.NoteRestoring()} {}
 
   // The entries that these name have come before.
   absl::Status Add(std::span<const KeptEntry> entries);
@@ -34,6 +38,8 @@ class Restoration {
   runtime::CommandList work_;
   // The keys of the objects that have a handle only for now, so that later ones find them.
   std::vector<uint64_t> unnamed_;
+  // These keep the places of the shared assets that are still to come.
+  std::vector<std::shared_ptr<void>> holds_;
 };
 
 }  // namespace kiln::worker

@@ -16,6 +16,7 @@ class ThreadPool;
 namespace kiln::worker {
 
 class Compilers;
+class SharedAssets;
 
 // The limits that an adapter's sessions share, other than those on memory.
 struct AdapterQuotas {
@@ -44,6 +45,7 @@ struct Services {
   // kernel's code, so these threads are confined as the executor's is.
   ThreadPool& loaders;
   AdapterQuotas& quotas;
+  SharedAssets& assets;
 };
 
 }  // namespace kiln::worker

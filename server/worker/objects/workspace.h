@@ -4,6 +4,7 @@
 
 #include "kiln/internal/control.pb.h"
 #include "server/runtime/builtin_kernels.h"
+#include "server/worker/objects/asset_holds.h"
 #include "server/worker/objects/chores.h"
 #include "server/worker/objects/journal.h"
 #include "server/worker/objects/object_table.h"
@@ -25,6 +26,7 @@ class Workspace {
         meters_(services.meters.session(attach.meter_slot())),
         quotas_(limits(), services.quotas),
         journal_(services.front, attach.session(), attach.last_key()),
+        asset_holds_(*this, attach.caller()),
         streams_(
             services.device,
             {services.flights, {meters_.work, services.meters.adapter().work}, attach.session()},
@@ -39,6 +41,7 @@ class Workspace {
   Journal& journal() { return journal_; }
   Pools& pools() { return pools_; }
   runtime::SlabPool& pool(v1::Heap heap = v1::HEAP_DEVICE) const { return pools_.of(heap); }
+  AssetHolds& asset_holds() { return asset_holds_; }
   runtime::BuiltinKernels& kernels() { return kernels_; }
   Chores& chores() { return chores_; }
   Streams& streams() { return streams_; }
@@ -62,6 +65,7 @@ class Workspace {
   SessionQuotas quotas_;
   Journal journal_;
   Pools pools_{*this};
+  AssetHolds asset_holds_;
   runtime::BuiltinKernels kernels_;
   // What follows may add some as it ends.
   Chores chores_{journal_};

@@ -3,12 +3,14 @@
 #include <memory>
 #include <span>
 #include <stop_token>
+#include <string>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
 
 #include "base/text.h"
 #include "server/render/geometry/mesh_arrays.h"
+#include "server/worker/calls/sharing.h"
 #include "server/worker/render_api/array_transfers.h"
 #include "server/worker/render_api/material_checks.h"
 #include "server/worker/render_api/render_calls.h"
@@ -145,27 +147,15 @@ Task<NewBuffer> MakeMeshBuffer(Call& call, uint64_t size_bytes, std::string_view
   co_return co_await NewBuffer::MakeWhenItFits(call, wanted);
 }
 
-// Makes the mesh, and adds the writing of its buffer to `list`.
-absl::StatusOr<SharedObject> StoreMesh(Call& call, const v1::CreateMeshRequest& request,
-                                       const std::shared_ptr<const MeshBuild>& build,
-                                       const NewBuffer& buffer, runtime::CommandList& list) {
+// All but where its arrays are.
+Description DescribeMesh(const v1::CreateMeshRequest& request, const render::MeshArrays& arrays) {
   Description description;
   description.set_label(request.label());
   Description::Mesh& mesh = *description.mutable_mesh();
-  list.Retain(build);
-  uint64_t offset = 0;
-  for (const auto part : PartsOf(build->arrays)) {
-    mesh.add_array_bytes(part.size());
-    KILN_ASSIGN_OR_RETURN(const auto span, runtime::BufferSpan::Of(buffer.span.buffer(), offset,
-                                                                   part.size(), "write"));
-    list.Upload(span, std::make_shared<std::span<const std::byte>>(part));
-    offset += RoundUp(part.size(), kMeshArrayAlignment);
-  }
-
-  mesh.set_arrays(buffer.object->key());
+  for (const auto part : PartsOf(arrays)) mesh.add_array_bytes(part.size());
   for (int axis = 0; axis < 3; ++axis) {
-    mesh.add_centre(build->arrays.bounds.centre[axis]);
-    mesh.add_half_extents(build->arrays.bounds.half_extents[axis]);
+    mesh.add_centre(arrays.bounds.centre[axis]);
+    mesh.add_half_extents(arrays.bounds.half_extents[axis]);
   }
   mesh.set_has_normals(request.normals() != 0 || request.worlds() != 0 ||
                        request.has_height_field());
@@ -173,7 +163,20 @@ absl::StatusOr<SharedObject> StoreMesh(Call& call, const v1::CreateMeshRequest& 
   mesh.set_has_colors(request.colors() != 0);
   mesh.set_worlds(request.worlds());
   if (request.worlds() != 0) mesh.set_positions(request.vertices());
-  return call.objects().Make(std::move(description), {&buffer.object, 1});
+  return description;
+}
+
+Task<> WriteArrays(Call& call, std::shared_ptr<const MeshBuild> build,
+                   runtime::SharedBuffer buffer) {
+  runtime::CommandList list(call.workspace().device());
+  list.Retain(build);
+  uint64_t offset = 0;
+  for (const auto part : PartsOf(build->arrays)) {
+    const auto span = co_await runtime::BufferSpan::Of(buffer, offset, part.size(), "write");
+    list.Upload(span, std::make_shared<std::span<const std::byte>>(part));
+    offset += RoundUp(part.size(), kMeshArrayAlignment);
+  }
+  co_await call.Run(call.workspace().streams().setup_stream(), std::move(list));
 }
 
 // For any thread but the executor's.
@@ -191,33 +194,79 @@ absl::Status BuildArrays(const v1::CreateMeshRequest& request, MeshBuild& build,
   return absl::OkStatus();
 }
 
-Task<v1::CreateMeshResponse> CreateMesh(Call& call, const v1::CreateMeshRequest& request) {
-  Workspace& workspace = call.workspace();
-  co_await CheckLabel(request.label());
-  call.set_subject(ObjectName("mesh", request.label()));
+absl::StatusOr<std::shared_ptr<MeshBuild>> AdmitBuild(const Services& services,
+                                                      const render::MeshCounts& counts) {
+  auto build = MakeLarge<MeshBuild>(services);
+  KILN_ASSIGN_OR_RETURN(build->claim, services.quotas.build_bytes.Take(counts.BuildBytes()));
+  return build;
+}
+
+Task<> ReadAndBuild(Call& call, const v1::CreateMeshRequest& request,
+                    const render::MeshCounts& counts, const std::shared_ptr<MeshBuild>& build) {
   ArrayReader reader(call);
-  const uint64_t most_triangles =
-      std::min<uint64_t>(workspace.limits().max_triangles(), render::kMaxTriangles);
-  const auto count = request.has_height_field() ? CountHeights : CountMesh;
-  const render::MeshCounts counts = co_await count(request, most_triangles, reader);
-  const auto build = MakeLarge<MeshBuild>(workspace.services());
-  build->claim = co_await workspace.services().quotas.build_bytes.Take(counts.BuildBytes());
-  runtime::SharedBuffer reserved = co_await Reserve(workspace.pool(), counts, request.label());
   co_await ReadSource(request, counts, build, reader);
   co_await reader.Finish();
-
   absl::Status built;
   const std::stop_token ended = call.session().ended();
   co_await call.Build([&] { built = BuildArrays(request, *build, ended); });
   co_await built;
+}
 
+Task<SharedObject> MakeOwnMesh(Call& call, const v1::CreateMeshRequest& request,
+                               const render::MeshCounts& counts) {
+  Workspace& workspace = call.workspace();
+  const auto build = co_await AdmitBuild(workspace.services(), counts);
+  runtime::SharedBuffer reserved = co_await Reserve(workspace.pool(), counts, request.label());
+  co_await ReadAndBuild(call, request, counts, build);
   const NewBuffer buffer = co_await MakeMeshBuffer(call, BufferBytesFor(build->arrays),
                                                    request.label(), std::move(reserved));
-  runtime::CommandList list(workspace.device());
-  const SharedObject mesh = co_await StoreMesh(call, request, build, buffer, list);
-  co_await call.Run(workspace.streams().setup_stream(), std::move(list));
+  Description description = DescribeMesh(request, build->arrays);
+  description.mutable_mesh()->set_arrays(buffer.object->key());
+  const SharedObject mesh =
+      co_await call.objects().Make(std::move(description), {&buffer.object, 1});
+  co_await WriteArrays(call, build, buffer.span.buffer());
+  co_return mesh;
+}
+
+Task<SharedObject> MakeSharedMesh(Call& call, const v1::CreateMeshRequest& request,
+                                  const render::MeshCounts& counts) {
+  if (counts.deformable) co_return InvalidArgument("it deforms, and so cannot be shared");
+  AssetHolds& holds = call.workspace().asset_holds();
+  const std::string name = co_await holds.NameOf("mesh", request.key());
+  if (const Lookup earlier = co_await FindBeforeMaking(call, name); earlier.asset != nullptr) {
+    co_return earlier.object;
+  }
+  const auto build = co_await AdmitBuild(call.workspace().services(), counts);
+  // As in Reserve.
+  AssetHolds::Draft draft = co_await holds.StartDraft(counts.LeastArrayBytes(), request.label());
+  co_await ReadAndBuild(call, request, counts, build);
+  draft = {};
+  draft = co_await holds.StartDraft(BufferBytesFor(build->arrays), request.label());
+  co_await WriteArrays(call, build, draft.buffer);
+  co_return FinishDraft(call, name, std::move(draft),
+                        {.description = DescribeMesh(request, build->arrays)});
+}
+
+Task<v1::CreateMeshResponse> CreateMesh(Call& call, const v1::CreateMeshRequest& request) {
+  co_await CheckLabel(request.label());
+  call.set_subject(ObjectName("mesh", request.label()));
+  const uint64_t most_triangles =
+      std::min<uint64_t>(call.workspace().limits().max_triangles(), render::kMaxTriangles);
+  const auto count = request.has_height_field() ? CountHeights : CountMesh;
+  const render::MeshCounts counts = co_await count(request, most_triangles, ArrayReader(call));
+  const auto make = request.key().empty() ? MakeOwnMesh : MakeSharedMesh;
+  const SharedObject mesh = co_await make(call, request, counts);
   v1::CreateMeshResponse response;
   response.set_mesh(call.Publish(mesh));
+  co_return response;
+}
+
+Task<v1::FindMeshResponse> FindMesh(Call& call, const v1::FindMeshRequest& request) {
+  const std::string name = co_await call.workspace().asset_holds().NameOf("mesh", request.key());
+  const Lookup lookup = co_await FindShared(call, name, request.claim());
+  v1::FindMeshResponse response;
+  if (lookup.object != nullptr) response.set_mesh(call.Publish(lookup.object));
+  if (lookup.claim != nullptr) response.set_claim(call.Publish(lookup.claim));
   co_return response;
 }
 
@@ -234,9 +283,16 @@ Task<v1::CreateMaterialResponse> CreateMaterial(Call& call,
 
 absl::StatusOr<std::shared_ptr<const render::Mesh>> BuildMesh(Description& description,
                                                               const Resolver& objects,
-                                                              Object& /*object*/) {
+                                                              Object& object) {
   const Description::Mesh& mesh = description.mesh();
-  KILN_ASSIGN_OR_RETURN(const auto buffer, objects.Find<const runtime::Buffer>(mesh.arrays()));
+  runtime::SharedBuffer buffer;
+  if (description.has_shared()) {
+    KILN_ASSIGN_OR_RETURN(const auto* asset,
+                          objects.workspace().asset_holds().Hold(description, object));
+    buffer = asset->buffer;
+  } else {
+    KILN_ASSIGN_OR_RETURN(buffer, objects.Find<const runtime::Buffer>(mesh.arrays()));
+  }
   runtime::SharedBuffer positions;
   if (mesh.worlds() != 0) {
     KILN_ASSIGN_OR_RETURN(positions, objects.Find<const runtime::Buffer>(mesh.positions()));
@@ -282,6 +338,7 @@ void AddAssetCalls(Registry& registry) {
   registry.kinds.Add(Description::kMesh, "mesh", BuildMesh);
   registry.kinds.Add(Description::kMaterial, "material", BuildMaterial);
   registry.calls.Add(CreateMesh);
+  registry.calls.Add(FindMesh);
   registry.calls.Add(CreateMaterial);
 }
 

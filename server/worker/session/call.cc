@@ -191,6 +191,13 @@ Future<> Call::Turn() {
   return turn;
 }
 
+Task<> Call::Sleep(EventLoop::Duration delay) {
+  const Future<> due;
+  const EventLoop::Watch timer = workspace_.services().loop.After(delay, [due] { due.Set(); });
+  co_await due;
+  co_await Turn();
+}
+
 Task<> Call::RunElsewhere(Spawn spawn, absl::FunctionRef<void()> work,
                           absl::FunctionRef<void()> back) {
   const Services& services = workspace_.services();

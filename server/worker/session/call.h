@@ -12,6 +12,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "base/event_loop.h"
 #include "base/thread_pool.h"
 #include "kiln/v1/device.pb.h"
 #include "server/worker/objects/workspace.h"
@@ -61,6 +62,8 @@ class Call final : private TaskRunner {
   // Waits while the session is held. After waiting for anything but the device, a task does this
   // before it starts work, which must not run beside another suspect's.
   Future<> Turn();
+  // It ends with a Turn.
+  Task<> Sleep(EventLoop::Duration delay);
 
   // Runs `work` on one of Services::loaders. It may use the task's variables, which stay until it
   // is back even if the session ends, but nothing else of the session's.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "proto/wire_limits.h"
+#include "server/worker/objects/addresses.h"
 
 namespace kiln::worker {
 namespace {
@@ -28,13 +29,6 @@ constexpr auto kSpanInterval = 20ms;
 
 constexpr size_t kUnusedKernelsKept = 256;
 constexpr auto kTrimInterval = 100ms;
-
-// Far from where Linux and the sanitizers put anything, so that the next worker finds them free.
-#ifdef __SANITIZE_THREAD__
-constexpr backends::DeviceAddress kFirstSessionAddress = 0x10'0000'0000;  // Seven fit there.
-#else
-constexpr backends::DeviceAddress kFirstSessionAddress = 0x1100'0000'0000;
-#endif
 
 }  // namespace
 
@@ -202,7 +196,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Executor::MakeWorkspace(
 absl::StatusOr<std::unique_ptr<Workspace>> Executor::StartWorkspace(
     const internal::ToWorker::Attach& attach) const {
   for (uint64_t slot = 0; slot < kMaxSessionsPerAdapter; ++slot) {
-    const uint64_t address = kFirstSessionAddress + (slot * runtime::SlabPool::kAddressRangeBytes);
+    const uint64_t address = PoolAddress(slot);
     const auto starts_there = [&](Workspace& each) { return each.pools().StartsAt(address); };
     if (std::ranges::any_of(sessions_, starts_there, &Session::workspace)) continue;
     KILN_ASSIGN_OR_RETURN(auto workspace, MakeWorkspace(attach));

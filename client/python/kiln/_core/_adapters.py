@@ -23,6 +23,7 @@ class AdapterLoad:
     memory_cache_hits: int
     disk_cache_hits: int
     refusals: dict[str, int]
+    shared_bytes: int
 
 
 @dataclass(frozen=True)

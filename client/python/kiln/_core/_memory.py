@@ -26,6 +26,8 @@ class HeapUsage:
     """Its empty slabs, which `Session.trim_memory` gives back."""
     keep_bytes: int
     """The most of those that it keeps. See `Session.keep_memory`."""
+    shared_bytes: int
+    """The shared meshes and textures that the session uses, which lie outside its pool."""
 
 
 @dataclass(frozen=True)

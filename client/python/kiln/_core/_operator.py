@@ -31,6 +31,7 @@ class SessionSummary:
     requests: int
     kernel_ns: int
     copy_ns: int
+    shared_bytes: int
 
 
 def list_sessions(

@@ -7,7 +7,6 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 from kiln import _checks, _native
 from kiln._core._adapters import Adapter
@@ -51,7 +50,6 @@ class SessionBase:
         self._on_resume: dict[object, weakref.WeakMethod[Callable[[range], object]]] = {}
         # The package's own, by entry point. A `Kernel` would keep its session alive.
         self._kernels: dict[str, _native.Kernel] = {}
-        self._shared: dict[tuple[str, bytes], tuple[Any, ...]] = {}
         # As this process numbers its devices. The first export finds that out.
         self._gpu_ordinal: int | None = None
         _sessions.add(self)

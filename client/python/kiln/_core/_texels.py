@@ -1,5 +1,6 @@
 """How a texture's texels appear as NumPy arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -60,6 +61,14 @@ class Texels:
         for axis, size in zip(axes, sizes, strict=True):
             _checks.integer(f"a texture's {axis}", size, _checks.UINT32[1:])
         return cls(kind, channel_type, sizes, channel_axis)
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """From the native module's. A single channel has no axis."""
+        kind: Kind = "3d" if options["depth"] else "array" if options["layers"] else "2d"
+        channel_axis = (options["channels"],) if options["channels"] > 1 else ()
+        sizes = tuple(options[axis] for axis in _AXES[kind])
+        return cls(kind, options["channel_type"], sizes, channel_axis)
 
     def size_along(self, axis: str) -> int:
         """0 if its kind has no such axis."""

@@ -57,6 +57,8 @@ class Texture(Bindable[_native.Texture]):
     dtype: np.dtype[Any]
     levels: int
     uses_sampler_hardware: bool
+    is_shared: bool
+    """Whether it is from `Session.shared_texture`, so that nothing can write it."""
 
     def __init__(
         self, session: SessionBase, native: _native.Texture, texels: Texels, label: str
@@ -69,6 +71,7 @@ class Texture(Bindable[_native.Texture]):
         self.shape, self.dtype = first.shape, first.dtype
         self.levels = native.levels
         self.uses_sampler_hardware = native.uses_sampler_hardware
+        self.is_shared = native.is_shared
 
     def shape_of(self, level: int) -> tuple[int, ...]:
         """Each level halves the sizes, rounding down. Layers and channels stay."""
@@ -238,10 +241,22 @@ def texture(
         label: what errors call the texture.
     """
     texels, source = texels_and_contents(data, shape, kind, channel_type)
+    options = texture_options(texels, levels, software_sampling, label)
+    made = Texture(self, self._native.create_texture(options), texels, label)
+    if source is not None:
+        with setup_stream(self) as stream:
+            made._write(source, made._subresource(0, None), stream)
+    return made
+
+
+def texture_options(
+    texels: Texels, levels: int | Literal["all"], software_sampling: bool, label: str
+) -> dict[str, object]:
+    """As the native module takes them."""
     count = (
         _ALL_LEVELS if levels == "all" else _checks.integer("levels", levels, _checks.UINT32[1:])
     )
-    options = {
+    return {
         **{axis: texels.size_along(axis) for axis in ("width", "height", "depth", "layers")},
         "levels": count,
         "channel_type": texels.channel_type,
@@ -249,11 +264,6 @@ def texture(
         "software_sampling": software_sampling,
         "label": label,
     }
-    made = Texture(self, self._native.create_texture(options), texels, label)
-    if source is not None:
-        with setup_stream(self) as stream:
-            made._write(source, made._subresource(0, None), stream)
-    return made
 
 
 def _address_of_each_axis(address: Address | Sequence[Address]) -> list[Address]:

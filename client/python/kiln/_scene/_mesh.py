@@ -38,30 +38,40 @@ def mesh(
     """
     _client_capture.refuse("a write")
     label = _checks.text("label", label)
-    indices = _sources.host_array("a mesh's triangles", triangles, np.uint32, ("n", 3))
-
-    def arrays(count: int) -> dict[str, object]:
-        return {
-            "triangles": indices,
-            "normals": _sources.optional_floats("a mesh's normals", normals, (count, 3)),
-            "uvs": _sources.optional_floats("a mesh's uvs", uvs, (count, 2)),
-            "colors": _sources.optional_floats("a mesh's colors", colors, (count, 3)),
-        }
-
     if isinstance(vertices, Buffer) and vertices.shape[2:]:
         worlds, count = _deforming_shape(vertices)
         if normals is not None:
             raise InvalidArgumentError("a mesh that deforms works out its own normals: give none")
-        native = self._native.create_deformable_mesh(vertices._native, worlds, arrays(count), label)
+        rest = _other_arrays(count, triangles, normals, uvs, colors)
+        native = self._native.create_deformable_mesh(vertices._native, worlds, rest, label)
     elif getattr(vertices, "shape", ())[2:]:
         raise InvalidArgumentError(
             f"a mesh's vertices have shape (n, 3), not {tuple(vertices.shape)}: for a mesh that "
             "deforms, wrap float32 [worlds, n, 3] in session.buffer()"
         )
     else:
-        points = _sources.host_array("a mesh's vertices", vertices, np.float32, ("n", 3))
-        native = self._native.create_mesh(arrays(len(points)) | {"vertices": points}, label)
+        arrays = rigid_arrays(vertices, triangles, normals, uvs, colors)
+        native = self._native.create_mesh(arrays, label)
     return Mesh(self, native, object_name("mesh", label))
+
+
+def rigid_arrays(
+    vertices: Data, triangles: Data, normals: Data, uvs: Data, colors: Data
+) -> dict[str, object]:
+    """As the native module takes them."""
+    points = _sources.host_array("a mesh's vertices", vertices, np.float32, ("n", 3))
+    return _other_arrays(len(points), triangles, normals, uvs, colors) | {"vertices": points}
+
+
+def _other_arrays(
+    count: int, triangles: Data, normals: Data, uvs: Data, colors: Data
+) -> dict[str, object]:
+    return {
+        "triangles": _sources.host_array("a mesh's triangles", triangles, np.uint32, ("n", 3)),
+        "normals": _sources.optional_floats("a mesh's normals", normals, (count, 3)),
+        "uvs": _sources.optional_floats("a mesh's uvs", uvs, (count, 2)),
+        "colors": _sources.optional_floats("a mesh's colors", colors, (count, 3)),
+    }
 
 
 def height_field(self: SessionBase, heights: Data, *, label: str = "") -> Mesh:
