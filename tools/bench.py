@@ -25,7 +25,6 @@ def main() -> None:
     run.add_to_path(run.built(run.SITE))
     os.environ.setdefault("KILN_DAEMON", str(run.built("//:kilnd")))
     os.environ["KILN_EMBREE_CASTER"] = str(run.built(_EMBREE_CASTER))
-    os.environ["PATH"] = f"{run.built('//:kiln').parent}{os.pathsep}{os.environ['PATH']}"
     commands = {
         "boundary": [str(run.built(_BOUNDARY))],
         "renderer": [sys.executable, "-m", "tests.bench.renderer"],

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import inspect
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -60,6 +61,12 @@ def references(environment: Environment, python: Path, cases: Sequence[str]) -> 
     return {case: view.load(path) for case, path in kept.items() if path.exists()}
 
 
+def kiln_run() -> list[str]:
+    """The program in PATH, or else the one that `./dev build` has left beside the daemon."""
+    beside_daemon = Path(os.environ.get("KILN_DAEMON", "kilnd")).with_name("kiln")
+    return [shutil.which("kiln") or str(beside_daemon), "run"]
+
+
 def through_kiln(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
     """Under `kiln run`, with MUJOCO_GL asking for EGL and no OpenGL library that will load."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -67,6 +74,6 @@ def through_kiln(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
             for name in (library, library.rsplit(".", 1)[0]):
                 Path(scratch, f"lib{name}").touch()
         libraries = os.pathsep.join(filter(None, [scratch, os.environ.get("LD_LIBRARY_PATH")]))
-        command = ["kiln", "run", str(python), "-m", play.__name__, scratch, *cases]
+        command = [*kiln_run(), str(python), "-m", play.__name__, scratch, *cases]
         _play(command, {"MUJOCO_GL": "egl", "LD_LIBRARY_PATH": libraries})
         return {path.stem: view.load(path) for path in Path(scratch).glob("*.npz")}

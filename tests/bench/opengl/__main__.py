@@ -21,7 +21,7 @@ import kiln
 from tests.bench.opengl import job
 from tests.bench.renderer import report
 from tests.bench.renderer.run import Row
-from tests.frameworks import agreement
+from tests.frameworks import agreement, renderers
 from tests.frameworks.environments import ENVIRONMENTS
 from tests.frameworks.view import Array
 
@@ -109,7 +109,7 @@ class _Part:
             if through_kiln:
                 daemon = stack.enter_context(kiln.LocalDaemon())
                 variables |= {"KILN_ADDRESS": daemon.address, "KILN_ADAPTER": self.adapter.uuid}
-                command = ["kiln", "run", *command]
+                command = [*renderers.kiln_run(), *command]
             _run(command, variables, self.arguments.limit)
             figures = dict(np.load(result))
         return figures | {"gpu_mib": figures["gpu_mib"].max() - idle_mib}
