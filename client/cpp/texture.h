@@ -32,6 +32,8 @@ struct TextureOptions {
   // Does without the copy that sampler hardware needs, which each write must refresh.
   bool software_sampling = false;
   std::string label;
+  // Each mip level is a bilinear sample of the one before, as OpenGL's drivers make it.
+  bool bilinear_levels = false;
 };
 
 // As bytes, its texels lie row after row with no padding, and then layer after layer.

@@ -92,6 +92,16 @@ def test_filters_and_addresses(kiln_session):
         )
 
 
+def test_bilinear_levels_sample_each_texels_centre(session):
+    ramp = np.float32([0, 10, 40, 90, 160])
+    texture = session.texture(np.add.outer(ramp, ramp), levels=2, bilinear_levels=True)
+    sampled = np.interp([0.75, 3.25], np.arange(5), ramp)
+    assert_allclose(texture.numpy(level=1), np.add.outer(sampled, sampled), rtol=1e-6)
+    # As Mesa 22.3 does, bytes are rounded up from a half along each axis.
+    corner = session.texture(np.uint8([[0, 0], [0, 1]]), levels=2, bilinear_levels=True)
+    assert corner.numpy(level=1).tolist() == [[1]]
+
+
 def test_kernels_see_layers_depth_levels_and_linear_values(kiln_session):
     session, stack = kiln_session, [[[1]], [[3]]]
     assert sample(session, session.texture(stack, kind="array"), [(0.5, 0.5, 1, 0)]) == 3

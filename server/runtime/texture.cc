@@ -164,7 +164,9 @@ absl::Status Texture::Downsample(uint32_t level, Layers layers, CommandList& lis
       {"size", size},
       {"first_layer", layers.first},
       {"written", BufferArgument{BufferHandle{0}, flags.range().offset(), flags.size_bytes()}},
-      {"has_mean", !IsInteger(image().type)}};
+      {"has_mean", !IsInteger(image().type)},
+      {"is_bilinear", options_.bilinear_levels},
+      {"has_bytes", image().type == backends::ChannelType::kUnorm8}};
   KILN_ASSIGN_OR_RETURN(const std::string packed,
                         PackArguments(options_.mip_kernel->signature, arguments));
   const auto find_buffer = [&](BufferHandle /*handle*/) { return options_.texels; };

@@ -25,6 +25,7 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
     std::string name;  // Such as "texture 'bricks'".
     backends::ImageDescription image;
     bool software_sampling = false;
+    bool bilinear_levels = false;
     // Of BufferBytes, and at first zero. It starts as backends::LevelOffset says.
     SharedBuffer texels;
     // Of MipKernel; needed if there is more than one level, unless it is only shared.

@@ -49,7 +49,8 @@ TextureOptions OptionsIn(const v1::CreateTextureRequest& request) {
                             .depth = request.depth(),
                             .layers = request.layers(),
                             .software_sampling = request.software_sampling(),
-                            .label = request.label()};
+                            .label = request.label(),
+                            .bilinear_levels = request.bilinear_levels()};
   if (request.channel_type() != v1::CHANNEL_TYPE_UNSPECIFIED) {
     options.channel_type = static_cast<ChannelType>(request.channel_type());
   }

@@ -76,7 +76,7 @@ struct Pixel {
       Ray ray = layers[layer].pixel.through(offset);
       if (layer != 0) ray.t_min = sample.t;
       float t_blending = !wants_color ? 0 : layer == 0 ? backdrop.reach_of(ray) : ray.t_max;
-      LayerSample drawn = layers[layer].draw(shader, world, ray, t_blending);
+      LayerSample drawn = layers[layer].draw(shader, world, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, t_blending);
       if (layer != 0) {
         sample.shade.color += saturate(drawn.blend.over(drawn.shade.color));
         break;
@@ -108,7 +108,7 @@ struct Pixel {
   void write_labels(Staging staging, Outputs outputs) {
     Ray ray = layers[0].pixel.ray;
     bool unused = false;
-    ItemHit hit = staging.closest_hit(world, layers[0].candidates, kAllItems, ray, unused);
+    ItemHit hit = staging.closest_hit(world, layers[0].candidates, kAllItems, RayKind.Centre, ray, unused);
     uint item = staging.item_index(world, hit.slot);
     if (staging.sensor.has(Feature.Label)) outputs.label[index] = hit.exists() ? staging.items[item].label : -1;
     if (staging.sensor.has(Feature.Instance))

@@ -19,6 +19,8 @@ struct Facet {
   Corner a;
   Corner b;
   Corner c;
+  // Rises with the order in which an item's triangles are drawn.
+  uint order;
   // Whether the edge from `a` to `c` is the diagonal of a quad.
   bool has_diagonal = false;
 }
@@ -29,13 +31,15 @@ interface ICell {
   Corner corner(float2 at);
   // Whether its quad starts at (0, 1), and not at (0, 0).
   bool is_flipped();
+  // As in Facet.
+  uint order();
 }
 
 // A driver cuts a quad from its second corner to its fourth.
 Facet half_of<Cell : ICell>(Cell cell, float3 p) {
   float x = cell.is_flipped() ? 0 : 1;
   Facet facet = { cell.corner(float2(x, 0)), cell.corner(float2(1 - x, 0)),
-                  cell.corner(float2(1 - x, 1)), true };
+                  cell.corner(float2(1 - x, 1)), cell.order(), true };
   Corner other = cell.corner(float2(x, 1));
   float3 diagonal = facet.c.p - facet.a.p;
   if (any(other.p != facet.c.p) &&
@@ -64,6 +68,11 @@ struct FlatCell : ICell {
     return { p, normal, uses_uvs ? float3(uv_centre + q * float2(0.5, -0.5), 0) : p };
   }
   bool is_flipped() { return (sign < 0) != (axis == 1); }
+  // A box has the same cell of each face in turn.
+  uint order() {
+    uint2 cell = uint2((lower + 1) * 1024 + 0.5);
+    return cell.x << 16 | cell.y << 3 | (axis + 1) % 3 * 2 + uint(is_flipped());
+  }
 }
 
 FlatCell flat_cell(Item item, uint face, float3 p, ClassicSettings settings) {
@@ -125,6 +134,12 @@ struct RoundCell : ICell {
     return { p, normal, uses_uvs ? float3(uv, 0) : projected };
   }
   bool is_flipped() { return face.sign() < 0; }
+  // A capsule has its tube, its top and its bottom in turn. All else goes from the bottom up.
+  uint order() {
+    bool is_end = face.part() == Part.Hemisphere || face.part() == Part.Disc;
+    uint turn = !is_end ? 1 : face.sign() > 0 ? 2 : polytope.shape == ClassicShape.Capsule ? 3 : 0;
+    return turn << 24 | uint(row) << 12 | face.slice();
+  }
 }
 
 RoundCell round_cell(Item item, uint hit_face, float3 p, ClassicSettings settings) {
@@ -156,7 +171,7 @@ Facet facet_at(Item item, StructuredBuffer<Mesh> meshes, uint world, uint face, 
   uint3 indices = meshes[item.mesh].indices[face].xyz + world * meshes[item.mesh].vertices_per_world;
   Facet facet = { mesh_corner(vertices[indices.x], item.uses_uvs),
                   mesh_corner(vertices[indices.y], item.uses_uvs),
-                  mesh_corner(vertices[indices.z], item.uses_uvs) };
+                  mesh_corner(vertices[indices.z], item.uses_uvs), face };
   if (meshes[item.mesh].has_normals == 0) {
     facet.a.normal = facet.b.normal = facet.c.normal =
         cross(normalize(facet.b.p - facet.a.p), normalize(facet.c.p - facet.a.p));

@@ -59,19 +59,22 @@ struct Layer {
   // Nothing blends beyond `t_blending`. One loop takes the opaque items and then each of the
   // others, since every call of `shade` would be compiled again.
   [mutating]
-  LayerSample draw(Shader shader, uint world, Ray ray, float t_blending) {
+  LayerSample draw(Shader shader, uint world, RayKind kind, Ray ray, float t_blending) {
     let stages = shader.staging.stages;
     bool is_wireframe = stages[world].settings.is_wireframe != 0;
     bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
     LayerSample sample = { { kNoIndex, 0 }, ray.t_max, {}, Blend.identity() };
     // MuJoCo blends from near to far, and then again from far to near. One visit serves both turns.
     Blend first_turn = Blend.identity(), second_turn = Blend.identity();
+    // Of the item whose surfaces are being found, and the latest of those in the order of drawing.
+    Blend own = Blend.identity();
+    uint latest = 0;
     bool may_blend = false;
     float distance = -kInfinity;
     Ray rest = ray;
     for (uint wanted = kOpaqueItems, passed = 0; wanted != kNoIndex;) {
       Ray probe = rest;
-      ItemHit hit = shader.staging.closest_hit(world, candidates, wanted, probe, may_blend);
+      ItemHit hit = shader.staging.closest_hit(world, candidates, wanted, kind, probe, may_blend);
       bool is_opaque = wanted == kOpaqueItems, goes_on = hit.exists();
       if (hit.exists()) {
         Shade found = shade;
@@ -84,12 +87,16 @@ struct Layer {
           goes_on = false;
         } else if (found.is_drawn) {
           Blend blend = { found.alpha * found.color, is_additive ? 1 : 1 - found.alpha };
-          first_turn = blend.over(first_turn);
-          if (!is_additive) second_turn = second_turn.over(blend);
+          own = found.order >= latest ? blend.over(own) : own.over(blend);
+          latest = max(latest, found.order);
         }
       }
       rest.t_min = probe.t_max * (1 + 2 * kCoincidence);
       if (goes_on && ++passed < kMaxSurfaces) continue;
+      first_turn = own.over(first_turn);
+      if (!is_additive) second_turn = second_turn.over(own);
+      own = Blend.identity();
+      latest = 0;
       rest = { ray.origin, ray.direction, ray.t_min, min(sample.t * (1 + kCoincidence), t_blending) };
       wanted = may_blend ? next_to_blend(shader.staging, world, rest.t_max, wanted, distance) : kNoIndex;
       passed = 0;

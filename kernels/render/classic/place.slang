@@ -82,6 +82,11 @@ struct Placer {
     } else if (shape != ClassicShape.Line) {
       bounds = ObjectBounds.of_shape(Shape(uint(shape)), placement.size);
       item.parameters = asfloat(bounds.data);
+      if (shape == ClassicShape.Capsule) {  // Its caps are as high as the mean of its radii.
+        bounds.scale.z = (bounds.scale.x + bounds.scale.y) / 2;
+        item.parameters.x = abs(placement.size.z) / bounds.scale.z;
+        bounds.half_extents.z = 1 + item.parameters.x;
+      }
     }
     item.centre = bounds.centre;
     item.half_extents = bounds.half_extents;

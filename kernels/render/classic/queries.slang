@@ -10,6 +10,9 @@ import view;
 // What a search is for, unless it is for the item in one slot.
 static const uint kOpaqueItems = kNoIndex - 1, kAllItems = kNoIndex - 2;
 
+// Through a pixel's centre, through another of its samples, or to a light.
+enum RayKind { Centre, Sample, Shadow }
+
 struct ItemHit {
   uint slot;  // Or kNoIndex.
   uint face;
@@ -74,21 +77,24 @@ struct Staging {
              CellRange(cell, cell) };
   }
 
-  // Where a sensor's ray passes the line within half its width in the picture, or else infinity.
-  float intersect_line(uint world, uint index, Ray ray) {
+  // Where a sensor's ray meets the strip that a line is in the picture, or else infinity. For a
+  // pixel's centre, OpenGL widens it along one of the picture's axes, and not straight across.
+  float intersect_line(uint world, uint index, Ray ray, bool is_centre) {
     Transform view_from_object = items[index].view_from_object;
     float3 axis = view_from_object.apply_vector(float3(0, 0, 1));
     float3 offset = view_from_object.translation() - ray.origin, across = cross(ray.direction, axis);
-    float inverse = 1 / dot(across, across);
+    if (is_centre) across = abs(across.x) > abs(across.y) ? float3(1, 0, 0) : float3(0, 1, 0);
+    // Cramer's rule, for t ray.direction - along axis + aside across = offset.
+    float inverse = 1 / dot(cross(ray.direction, axis), across);
     float t = dot(cross(offset, axis), across) * inverse;
     float along = dot(cross(offset, ray.direction), across) * inverse;
-    float pixels = abs(dot(offset, across)) * sqrt(inverse) * views[world].focal_length.y /
-                   (sensor.has(Feature.Orthographic) ? 1 : t);
+    float aside = dot(cross(ray.direction, axis), offset) * inverse;
+    float pixels = abs(aside) * length(across) * views[world].focal_length.y / (sensor.has(Feature.Orthographic) ? 1 : t);
     return abs(along) <= 1 && pixels <= items[index].surface.size.x / 2 ? t : kInfinity;
   }
 
-  // Finds the ray's first hit on one item, or with `any_hit` some hit, and ends the ray there.
-  bool intersect(uint world, uint slot, inout Ray ray, bool cull, bool any_hit, inout uint hit_face) {
+  // Finds the ray's first hit on one item, or for a shadow any hit, and ends the ray there.
+  bool intersect(uint world, uint slot, inout Ray ray, bool cull, RayKind kind, inout uint hit_face) {
     uint index = item_index(world, slot), face = kFaceZ;
     Transform object_from_view = items[index].object_from_view;
     Ray local = { object_from_view.apply_point(ray.origin),
@@ -97,11 +103,11 @@ struct Staging {
     cull &= !items[index].is_two_sided;
     float t = -kInfinity;
     if (shape == ClassicShape.Mesh) {
-      if (!intersect_bvh(items[index].bvh, items[index].bvh_root, local, cull, any_hit, face))
+      if (!intersect_bvh(items[index].bvh, items[index].bvh_root, local, cull, kind == RayKind.Shadow, face))
         return false;
       t = local.t_max;
     } else if (shape == ClassicShape.Line) {
-      t = intersect_line(world, index, ray);
+      t = intersect_line(world, index, ray, kind == RayKind.Centre);
     } else {
       [loop]
       for (float side = kEntry; t < ray.t_min && side <= (cull ? kEntry : kExit); side += kExit - kEntry) {
@@ -123,7 +129,7 @@ struct Staging {
   // Ends the ray at its hit. Where items coincide, the one that is drawn last is seen. It sets
   // `may_blend` if a candidate blends.
   [ForceInline]
-  ItemHit closest_hit(uint world, Candidates all, uint wanted, inout Ray ray, inout bool may_blend) {
+  ItemHit closest_hit(uint world, Candidates all, uint wanted, RayKind kind, inout Ray ray, inout bool may_blend) {
     Candidates candidates = all;
     ItemHit hit = { kNoIndex, 0 };
     Footprint footprint;
@@ -134,7 +140,7 @@ struct Staging {
       if (!is_wanted || footprint.t_min() > ray.t_max) continue;
       Ray probe = ray;
       if (hit.exists()) probe.t_max *= slot > hit.slot ? 1 + kCoincidence : 1 - kCoincidence;
-      if (intersect(world, slot, probe, sensor.has(Feature.CullBackfaces), false, hit.face)) {
+      if (intersect(world, slot, probe, sensor.has(Feature.CullBackfaces), kind, hit.face)) {
         ray.t_max = probe.t_max;
         hit.slot = slot;
       }
@@ -172,7 +178,7 @@ struct Staging {
     uint face = 0;
     while (casters.next(footprint)) {
       if (footprint.t_min() < depth - ray.t_min &&
-          intersect(world, footprint.instance(), ray, by_backs && sensor.has(Feature.CullBackfaces), true, face)) {
+          intersect(world, footprint.instance(), ray, by_backs && sensor.has(Feature.CullBackfaces), RayKind.Shadow, face)) {
         return true;
       }
     }

@@ -36,6 +36,8 @@ struct Shade {
   float3 normal;
   // A wireframe is drawn only near the edges of its triangles and quads.
   bool is_drawn;
+  // As in Facet.
+  uint order;
 }
 
 // The share of a colour that fog leaves at this depth.
@@ -123,7 +125,7 @@ struct Shader {
     Item item = staging.items[index];
     ClassicSettings settings = staging.stages[world].settings;
     float3 color = item.surface.rgba.rgb * pixel.tint;
-    Shade shade = { float3(0), saturate(item.surface.rgba.a), color, -pixel.ray.direction, true };
+    Shade shade = { float3(0), saturate(item.surface.rgba.a), color, -pixel.ray.direction, true, 0 };
 
     Facet facet = {};
     LitCorner a = {}, b = {}, c = {};
@@ -141,6 +143,7 @@ struct Shader {
       // The centre may lie outside the triangle, whose values are then extrapolated.
       ray.t_max = dot(a.p - ray.origin, n) / min(dot(ray.direction, n), -1e-12);
       weights = triangle.at(ray.end());
+      shade.order = facet.order;
       shade.normal = mix(weights, a.n, b.n, c.n);
       texel = mix(weights, facet.a.color, facet.b.color, facet.c.color);
 

@@ -86,7 +86,8 @@ absl::StatusOr<backends::ImageDescription> DescribeImage(const v1::CreateTexture
 // All but its buffer and its kernel.
 absl::StatusOr<runtime::Texture::Options> OptionsFor(const v1::CreateTextureRequest& request) {
   runtime::Texture::Options options = {.name = ObjectName("texture", request.label()),
-                                       .software_sampling = request.software_sampling()};
+                                       .software_sampling = request.software_sampling(),
+                                       .bilinear_levels = request.bilinear_levels()};
   KILN_ASSIGN_OR_RETURN(options.image, DescribeImage(request));
   return options;
 }

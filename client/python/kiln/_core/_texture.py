@@ -224,6 +224,7 @@ def texture(
     kind: Kind = "2d",
     channel_type: ChannelType | None = None,
     levels: int | Literal["all"] = 1,
+    bilinear_levels: bool = False,
     software_sampling: bool = False,
     label: str = "",
 ) -> Texture:
@@ -237,11 +238,13 @@ def texture(
         channel_type: by default "unorm8" for uint8 data, else the data's dtype, else "float32".
             Data on the host is converted to the dtype that holds it, and never scaled.
         levels: how many mip levels, or "all", down to one texel. They follow the first.
+        bilinear_levels: each is a bilinear sample of the one before, as OpenGL's drivers make it,
+            and not the mean of all that it covers.
         software_sampling: saves the copy that sampler hardware needs, and each write refreshes.
         label: what errors call the texture.
     """
     texels, source = texels_and_contents(data, shape, kind, channel_type)
-    options = texture_options(texels, levels, software_sampling, label)
+    options = texture_options(texels, levels, bilinear_levels, software_sampling, label)
     made = Texture(self, self._native.create_texture(options), texels, label)
     if source is not None:
         with setup_stream(self) as stream:
@@ -250,7 +253,11 @@ def texture(
 
 
 def texture_options(
-    texels: Texels, levels: int | Literal["all"], software_sampling: bool, label: str
+    texels: Texels,
+    levels: int | Literal["all"],
+    bilinear_levels: bool,
+    software_sampling: bool,
+    label: str,
 ) -> dict[str, object]:
     """As the native module takes them."""
     count = (
@@ -261,6 +268,7 @@ def texture_options(
         "levels": count,
         "channel_type": texels.channel_type,
         "channels": math.prod(texels.channel_axis),
+        "bilinear_levels": bilinear_levels,
         "software_sampling": software_sampling,
         "label": label,
     }

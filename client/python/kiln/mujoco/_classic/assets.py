@@ -69,7 +69,7 @@ def texture(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.
     is_srgb = not is_cube and _versions.is_srgb(model, asset.index)
 
     def make() -> dict[str, Any]:
-        options = {"levels": "all", "label": model.tex(asset.index).name}
+        options = {"levels": "all", "bilinear_levels": True, "label": model.tex(asset.index).name}
         if is_cube:
             return options | {"data": _textures.as_rgba(_faces_of(texels)), "kind": "array"}
         rgba = texels if texels.shape[2] == 4 else _textures.as_rgba(texels)  # noqa: PLR2004
