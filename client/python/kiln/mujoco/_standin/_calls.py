@@ -20,7 +20,6 @@ _Call = TypeVar("_Call", bound=Callable[..., object])
 _Text = str | bytes
 
 _ZERO_NEAR = int(mujoco.mjtDepthMap.mjDEPTH_ZERONEAR)
-_FLAGS = mujoco.mjtRndFlag
 _AUX = "it has no auxiliary buffers, which are for a program's own OpenGL"
 
 BINDINGS: dict[str, object] = {"MjrContext": MjrContext}
@@ -55,19 +54,18 @@ def mjr_render(viewport: mujoco.MjrRect, scn: mujoco.MjvScene, con: MjrContext) 
     if rect.is_empty or (scn.ngeom == 0 and _has_no_camera(scn)):
         return
     if scn.stereo:  # With no window, every kind is side by side.
-        if rect.width % 2:
-            is_foggy = scn.flags[_FLAGS.mjRND_FOG] and not scn.flags[_FLAGS.mjRND_SEGMENT]
-            framebuffer.clear(rect, con.fogRGBA[:3] if is_foggy else (0, 0, 0))
-        rect = rect._replace(width=rect.width // 2)
-        if rect.is_empty:
-            return
+        whole, rect = rect, rect._replace(width=rect.width // 2)
+        if whole.width % 2:
+            framebuffer.clear(whole)
         _render_view(framebuffer, rect, scn, con, eye=0)
         rect = rect._replace(left=rect.left + rect.width)
         _render_view(framebuffer, rect, scn, con, eye=1)
+        framed = whole
     else:
         _render_view(framebuffer, rect, scn, con, eye=None)
+        framed = rect
     if (thickness := scn.framewidth) > 0:
-        left, bottom, width, height = rect
+        left, bottom, width, height = framed
         for offset_x, offset_y in (0, 0), (width - thickness, height - thickness):
             framebuffer.blend(Rect(left + offset_x, bottom, thickness, height), scn.framergb)
             framebuffer.blend(Rect(left, bottom + offset_y, width, thickness), scn.framergb)
@@ -82,9 +80,11 @@ def _has_no_camera(scene: mujoco.MjvScene) -> bool:
 def _render_view(
     framebuffer: Framebuffer, rect: Rect, scene: mujoco.MjvScene, con: MjrContext, eye: int | None
 ) -> None:
+    if rect.width == 0:
+        return
     drawing = framebuffer.painter.renderer.record(scene, rect.width, rect.height, eye)
     framebuffer.add(rect, drawing)
-    if len(drawing.labelled) and not scene.flags[_FLAGS.mjRND_SEGMENT]:
+    if drawing.labelled and not scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT]:
         pen = _text.Pen(framebuffer, con.fontScale, mujoco.mjtFont.mjFONT_SHADOW)
         _text.write_labels(pen, rect, scene, eye, drawing.labelled)
 
@@ -193,7 +193,7 @@ def mjr_uploadHField(m: mujoco.MjModel, con: MjrContext, hfieldid: int) -> None:
 
 @_binding
 def mjr_rectangle(viewport: mujoco.MjrRect, r: float, g: float, b: float, a: float) -> None:
-    framebuffer, rect = _gl.current.context.bound(), _rect(viewport)
+    framebuffer, rect = _gl.GLContext.current().bound(), _rect(viewport)
     if framebuffer is None:
         raise mujoco.FatalError("mjr_rectangle needs an MjrContext that this thread has used")
     if not rect.is_empty:

@@ -67,7 +67,7 @@ class MjrContext:
             raise TypeError(f"MjrContext takes a mujoco.MjModel, not {type(model).__name__}")
         vars(self).update(_fields_from(model, fontscale))
         with _painter.lock:
-            painter = _painter.Painter(model, _gl.current.context.device_id)
+            painter = _painter.Painter(model, _gl.GLContext.current().device_id)
         self._framebuffer = Framebuffer(painter, self.offWidth, self.offHeight)
         self.bind()
 
@@ -75,16 +75,15 @@ class MjrContext:
         """Gives the offscreen buffer, and makes it that of the calls that take no context."""
         if self._framebuffer is None:
             raise mujoco.FatalError("No OpenGL framebuffer available")
-        _gl.current.context.bound = weakref.ref(self._framebuffer)
+        _gl.GLContext.current().bound = weakref.ref(self._framebuffer)
         return self._framebuffer
 
-    def free(self, lock: Any = _painter.lock) -> None:  # noqa: ANN401
+    def free(self) -> None:
         """Frees its memory, and gives its fields their defaults. It may be called again."""
-        with lock:  # A destructor may call this after the modules have gone.
-            framebuffer = self._framebuffer
-            self.__dict__.clear()
-            if framebuffer is not None:
-                framebuffer.painter.release()
+        framebuffer = self._framebuffer
+        vars(self).clear()
+        if framebuffer is not None:
+            framebuffer.painter.release()
 
     def __getattr__(self, name: str) -> Any:  # noqa: ANN401
         if name in _FONT_FIELDS and self.fontScale:

@@ -98,9 +98,9 @@ class Framebuffer:
             del self._pending[0]
         return self._planes
 
-    def clear(self, rect: Rect, rgb: Sequence[float]) -> None:
-        self.blend(rect, rgb)
-        self.flush()[1][rect.clipped_to(self.bounds).within(self.bounds)] = 0
+    def clear(self, rect: Rect) -> None:
+        for plane in self.flush():
+            plane[rect.clipped_to(self.bounds).within(self.bounds)] = 0
 
     def blend(self, rect: Rect, rgb: Sequence[float], alpha: float = 1) -> None:
         """Lays a colour, of values from 0 to 1, over `rect`."""

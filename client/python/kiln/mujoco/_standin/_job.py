@@ -5,6 +5,7 @@ daemon runs, they meet at an abstract socket, which leaves no file behind and wh
 bind. That one starts a `_keeper` there. Each then stays connected to it for as long as it lives.
 """
 
+import atexit
 import errno
 import hashlib
 import json
@@ -27,6 +28,13 @@ _MEETING_SECONDS = 10
 # It is kept here too, since a program may empty its environment.
 _name = ""
 _memberships: dict[str, socket.socket] = {}
+
+
+@atexit.register
+def _leave_open() -> None:
+    """Until the process is gone: other exit handlers may render, and Python would warn of them."""
+    for member in _memberships.values():
+        member.detach()
 
 
 def name() -> str:
@@ -79,9 +87,8 @@ def _ask(place: str, order: Mapping[str, object]) -> dict[str, str]:
     """The keeper's answer, or nothing."""
     member = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     member.settimeout(None)  # Whatever the program has made the default.
-    if previous := _memberships.get(place):
-        previous.close()
-    _memberships[place] = member
+    # A fork's inherited connection may be all that keeps the daemon until this one is made.
+    previous, _memberships[place] = _memberships.get(place), member
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
             if is_first := _bind(listener, place):
@@ -95,6 +102,9 @@ def _ask(place: str, order: Mapping[str, object]) -> dict[str, str]:
         answer: dict[str, str] = json.loads(member.recv(1 << 16) or "{}")
     except ConnectionError:
         return {}
+    finally:
+        if previous is not None:
+            previous.close()
     return answer
 
 

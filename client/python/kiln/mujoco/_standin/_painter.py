@@ -81,10 +81,18 @@ class Painter:
         return self._persist(on)
 
     def release(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        """Never fails, since destructors call it. What it cannot free goes with the session."""
-        if not is_finalizing() and self._session is self._link.session:
+        """Takes the lock itself, and neither waits nor fails: what it leaves is collected.
+
+        Destructors call this, on any thread, even one that the lock's holder is waiting for.
+        """
+        if is_finalizing() or not lock.acquire(blocking=False):
+            return
+        try:
             with contextlib.suppress(kiln.Error):
-                self.renderer.release()
+                if self._session is self._link.session:
+                    self.renderer.release()
+        finally:
+            lock.release()
 
     def _persist(self, call: Callable[[kiln.Session], _Result]) -> _Result:
         link, failures = self._link, 0

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from kiln.mujoco import _versions
 from kiln.mujoco._standin import _fonts
 from kiln.mujoco._standin._framebuffer import Framebuffer, Rect
 
@@ -94,6 +95,6 @@ def write_labels(
         mujoco.mjv_model2room(position, np.zeros(4), geom.pos, np.array([1.0, 0, 0, 0]), scene)
         x, y, z = axes @ (position - camera.pos)
         if camera.frustum_near <= z <= camera.frustum_far:
-            zoom = 1 if getattr(camera, "orthographic", False) else camera.frustum_near / z
+            zoom = 1 if _versions.is_orthographic(camera) else camera.frustum_near / z
             x = (x * zoom - camera.frustum_center) / width + 0.5
             pen.write_within(rect, geom.label, x, (y * zoom - camera.frustum_bottom) / height)
