@@ -30,6 +30,7 @@ RUN_BY = {
     "docs/model-files.md": {"python": PYTHON},
     # It leaves the blocks that need MuJoCo Warp to `./dev check mujoco`.
     "docs/mujoco.md": {"python": "tests/mujoco/manual_test.py"},
+    "docs/opengl.md": dict.fromkeys(["sh", "python"], "tests/mujoco/job_test.py"),
     "docs/operations.md": {"sh": SHELL},
     "docs/python.md": {"python": PACKAGE},
     "docs/security.md": {"sh": SHELL},

@@ -71,7 +71,9 @@ def test_the_readme(shell):
 def test_the_command_line(shell):
     Path("blur.slang").write_text(pages.blocks("docs/kernels.md", "slang")[0])
     models.write_mjcf(Path("scene.xml"))
+    Path("evaluate.py").write_text("import mujoco\nprint(mujoco.MjrContext.__module__)")
     output = shell(lines_of("docs/command-line.md"))
+    assert "kiln.mujoco._standin" in output
     assert "cpu:0" in output
     assert re.search(r"registers\D+[1-9]", output)
     labels = np.load("frames/label.npy")
