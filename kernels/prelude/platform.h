@@ -15,6 +15,7 @@
 #define KILN_NVRTC 1
 #include "gpu_launch.h"
 #else
+#define KILN_HOST 1
 #include "cpu_waves.h"
 #include "shim_waves.h"
 #include "shim_ptx.h"

@@ -4,7 +4,12 @@
 #ifndef KILN_SAMPLERS_H
 #define KILN_SAMPLERS_H
 
+#include "taps.h"
 #include "texels.h"
+
+#ifdef KILN_HOST
+#include "cpu_samplers.h"
+#endif
 
 #if defined(__HIP__) && !defined(__HIP_NO_IMAGE_SUPPORT)
 #define KILN_AMD_SAMPLER 1
@@ -19,37 +24,6 @@ __device__ KilnQuad __ockl_image_sample_lod_3D(KilnWords, KilnWords, KilnQuad, f
 #endif
 
 namespace kiln::texture {
-
-// The two texels that a coordinate falls between along one axis, and the share of the second.
-struct Taps {
-  __device__ int Index(bool second) const { return second ? high : low; }
-  __device__ float Weight(bool second) const { return second ? share : 1 - share; }
-
-  int low;
-  int high;
-  float share;
-};
-
-// With a border, the result may be outside the level.
-__device__ inline int Resolve(int index, int size, AddressMode mode) {
-  if (mode == AddressMode::kBorder) return index;
-  if (mode == AddressMode::kClamp) return index < 0 ? 0 : index >= size ? size - 1 : index;
-  const int period = mode == AddressMode::kMirror ? 2 * size : size;
-  index %= period;
-  if (index < 0) index += period;
-  return index < size ? index : period - 1 - index;
-}
-
-__device__ inline Taps TapsAt(float coordinate, int size, AddressMode mode, Filter filter,
-                              int offset = 0) {
-  constexpr float kFarthest = 1 << 30;  // Keeps the index an int, even for a NaN.
-  const bool is_linear = filter == Filter::kLinear;
-  const float position =
-      Clamp(coordinate * size + offset, -kFarthest, kFarthest) - (is_linear ? 0.5f : 0);
-  const float whole = floorf(position);
-  return {Resolve(int(whole), size, mode), Resolve(int(whole) + 1, size, mode),
-          is_linear ? position - whole : 0};
-}
 
 template <typename Read>
 __device__ __forceinline__ float4 Blend(Taps x, Taps y, Taps z, Read read) {
@@ -116,6 +90,11 @@ __device__ __forceinline__ float4 SampleAt(const TextureDescriptor& texture, Ima
                                ? __ockl_image_sample_lod_3D(image, sampler, place, object_level)
                                : __ockl_image_sample_lod_2Da(image, sampler, place, object_level);
     return Complete(texture, {texel.x, texel.y, texel.z, texel.w});
+  }
+#elif defined(KILN_HOST)
+  if (HasQuickPath(texture)) {
+    return texture.image.type == ChannelType::kSrgb8 ? SampleQuickly<true>(texture, at, level)
+                                                     : SampleQuickly<false>(texture, at, level);
   }
 #endif
   return SampleInSoftware(texture, at, level);

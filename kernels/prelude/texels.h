@@ -115,13 +115,13 @@ class Level {
     if (texture_.image.channels > 2) encode(2, texel.z), encode(3, texel.w);
   }
 
+  __device__ char* Address(int3 at) const {
+    return texels_ + ((size_t(at.z) * size_.y + at.y) * size_.x + at.x) * TexelBytes(texture_);
+  }
+
  private:
   __device__ bool Holds(int3 at) const {
     return uint(at.x) < uint(size_.x) && uint(at.y) < uint(size_.y) && uint(at.z) < uint(size_.z);
-  }
-
-  __device__ char* Address(int3 at) const {
-    return texels_ + ((size_t(at.z) * size_.y + at.y) * size_.x + at.x) * TexelBytes(texture_);
   }
 
   const TextureDescriptor& texture_;

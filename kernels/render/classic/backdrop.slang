@@ -24,34 +24,49 @@ Ray in_axes(float3x3 axes, Ray ray) {
   return { mul(axes, ray.origin), mul(axes, ray.direction), ray.t_min, ray.t_max };
 }
 
-// Of one pixel.
 struct Backdrop {
   uint skybox;  // Its texture's row, or kNoIndex.
   float radius;
+  // No ray of the tile meets the skybox or the haze before this.
+  float t_min;
   uint slices;
   Quaternion world_from_view;
-  // Its colour at the pixel's centre, once that is known; until then it is negative.
+  // Its colour at the pixel's centre, once that is known.
+  bool has_sky;
   float3 sky;
 
-  static Backdrop of(Shader shader, uint world) {
+  static Backdrop of(Shader shader, uint world, Ray centre) {
     let stages = shader.staging.stages;
     let shown = shader.assets.materials.color_map(stages[world].settings.skybox);
-    bool is_valid = shader.staging.views[world].status == ViewStatus.Valid;
-    return { shown.has_cube_map() && is_valid ? shown.texture(Map.BaseColor) : kNoIndex,
-             kSkyboxReach * shader.staging.sensor.far, stages[world].settings.slices,
-             shader.staging.views[world].world_from_view, float3(is_valid ? -1 : 0) };
+    bool is_shown = shown.has_cube_map() && shader.staging.views[world].status == ViewStatus.Valid;
+    float radius = kSkyboxReach * shader.staging.sensor.far;
+    float t_min = radius * (1 - saturate(stages[world].settings.haze)) / (4 * length(centre.direction));
+    return { is_shown ? shown.texture(Map.BaseColor) : kNoIndex, radius, is_shown ? t_min : kInfinity,
+             stages[world].settings.slices, shader.staging.views[world].world_from_view, false, float3(0) };
   }
 
   // About where the ray meets the skybox, or else its end.
   float reach_of(Ray ray) {
-    if (skybox == kNoIndex) return ray.t_max;
+    if (ray.t_max < t_min) return ray.t_max;
     float3 w = world_from_view.rotate(ray.direction);
-    return radius * rsqrt(max(dot(w.xy, w.xy), w.z * w.z));
+    return min(ray.t_max, radius * rsqrt(max(dot(w.xy, w.xy), w.z * w.z)));
+  }
+
+  // Whether the skybox or the haze may begin or end within a tile, whose rays end before `t_max`.
+  bool may_have_edges(Staging staging, uint world, PixelRay tile, float t_max) {
+    if (t_max < t_min) return false;
+    if (t_max < tile.ray.t_max) return true;
+    float haze = staging.stages[world].settings.haze;
+    uint horizon = staging.stages[world].horizon;
+    if (horizon == kNoIndex || !(haze > 0)) return false;
+    float3 up = staging.items[staging.item_index(world, horizon)].object_from_view.z.xyz;
+    float spread = abs(dot(up, tile.differentials.dx.direction)) + abs(dot(up, tile.differentials.dy.direction));
+    return !(dot(up, tile.ray.direction) > spread * kTileSide / 2);
   }
 
   // Whether the skybox comes before the ray's end, which then moves there.
   bool hits_skybox(inout Ray ray) {
-    if (skybox == kNoIndex || ray.t_max < reach_of(ray) / 4) return false;
+    if (ray.t_max < t_min) return false;
     Ray local = in_axes(transpose(world_from_view.axes()), ray);
     float t = leave_polygon(local, Sector.toward(local.direction.xy, slices, 2 * kPi), radius, 0);
     t = min(t, (copysign(radius, local.direction.z) - local.origin.z) / local.direction.z);
@@ -63,8 +78,9 @@ struct Backdrop {
   // Of the skybox at this depth; or without one, of the scene's own sky.
   [mutating]
   float3 sky_color(Shader shader, uint world, PixelRay pixel, float t) {
-    if (sky.r >= 0) return sky;
     let views = shader.staging.views;
+    if (has_sky || views[world].status != ViewStatus.Valid) return sky;
+    has_sky = true;
     if (skybox == kNoIndex) {
       sky = views[world].sky.rgb;
       float3 w = world_from_view.rotate(normalize(pixel.ray.direction));
@@ -84,11 +100,9 @@ struct Backdrop {
   // As `hits_skybox`. It gives the haze's alpha too, where the ray through the centre meets it.
   bool hits_haze(Staging staging, uint world, inout Ray ray, Ray centre, out float alpha) {
     alpha = 0;
+    if (ray.t_max < t_min) return false;
     float haze = staging.stages[world].settings.haze;
-    if (skybox == kNoIndex || staging.stages[world].horizon == kNoIndex || !(haze > 0) ||
-        ray.t_max * length(ray.direction) < radius * (1 - haze) / 4) {
-      return false;
-    }
+    if (staging.stages[world].horizon == kNoIndex || !(haze > 0)) return false;
     Transform ground = staging.items[staging.item_index(world, staging.stages[world].horizon)].object_from_view;
     float3x3 axes = { normalize(ground.x.xyz), normalize(ground.y.xyz), normalize(ground.z.xyz) };
     float eye_height = ground.z.w / length(ground.z.xyz), flare = radius * haze / eye_height;

@@ -10,6 +10,7 @@ import sensor;
 import shading;
 import shapes;
 import stage;
+import tiles;
 import view;
 
 // The standard pattern, from the pixel's centre, with Y down.
@@ -29,7 +30,7 @@ PixelRay reflected(PixelRay pixel, Transform reflection, float reflectance) {
            reflectance };
 }
 
-PixelRay pixel_ray(Sensor sensor, Lens lens, uint2 pixel) {
+PixelRay pixel_ray(Sensor sensor, Lens lens, float2 pixel) {
   Ray across = {}, down = {};
   float2 step = lens.inverse_focal_length * float2(1, -1);
   if (sensor.has(Feature.Orthographic)) {
@@ -39,18 +40,44 @@ PixelRay pixel_ray(Sensor sensor, Lens lens, uint2 pixel) {
     across.direction.x = step.x;
     down.direction.y = step.y;
   }
-  return { linear_ray(sensor, lens, float2(pixel)), { across, down }, float3(0), 1 };
+  return { linear_ray(sensor, lens, pixel), { across, down }, float3(0), 1 };
 }
 
+// One of a tile's pixels after another.
 struct Pixel {
   uint world;
+  uint2 first;  // Of the tile.
   uint2 place;
   // In an array of pictures.
   uint64_t index;
   // The picture, and once a sample has hit the mirror, its image.
   Layer layers[2];
+  // The facet that each has lit last. A tile of one pixel keeps none.
+  LitFacet facets[kTileSide > 1 ? 2 : 1];
   bool has_image;
   Backdrop backdrop;
+
+  float2 from_tile_centre() { return float2(place - first) - (kTileSide - 1) / 2.0; }
+
+  [mutating]
+  void start_tile(Shader shader, uint in_world, uint2 first_pixel) {
+    world = in_world;
+    place = first = first_pixel;
+    PixelRay centre = pixel_ray(shader.staging.sensor, shader.staging.views[world].lens, first + (kTileSide - 1) / 2.0);
+    layers[0] = { centre, Tile.of(shader.staging, world, kSensorList, first, centre, float4(0)), true };
+    for (int i = 0; i < facets.getCount(); ++i) facets[i].hit.slot = kNoIndex;
+    has_image = false;
+    backdrop = Backdrop.of(shader, world, centre.ray);
+  }
+
+  [mutating]
+  void move_to(Sensor sensor, uint2 pixel) {
+    place = pixel;
+    index = (uint64_t(world) * sensor.size.y + place.y) * sensor.size.x + place.x;
+    layers[0].move_to(place, from_tile_centre());
+    if (has_image) layers[1].move_to(place, from_tile_centre());
+    backdrop.has_sky = false;
+  }
 
   bool reflects(Staging staging, ItemHit hit) {
     return hit.exists() && hit.slot == staging.stages[world].mirror && hit.face == kFaceZ &&
@@ -62,9 +89,20 @@ struct Pixel {
     if (has_image) return;
     has_image = true;
     uint mirror = staging.item_index(world, staging.stages[world].mirror);
-    layers[1] = { reflected(layers[0].pixel, reflection_in(staging.items[mirror].mirror_plane()),
-                            staging.items[mirror].surface.reflectance),
-                  staging.candidates(world, kMirrorList, staging.sensor.size, place), false };
+    float4 plane = staging.items[mirror].mirror_plane();
+    PixelRay centre = reflected(layers[0].tile.centre, reflection_in(plane), staging.items[mirror].surface.reflectance);
+    layers[1] = { centre, Tile.of(staging, world, kMirrorList, first, centre, plane), false };
+    layers[1].move_to(place, from_tile_centre());
+  }
+
+  // Whether each pixel's samples are sure to be alike.
+  [mutating]
+  bool is_tile_uniform(Staging staging) {
+    Tile tile = layers[0].tile;
+    if (!tile.is_uniform || backdrop.may_have_edges(staging, world, tile.centre, tile.t_max)) return false;
+    if (!reflects(staging, tile.cover)) return true;
+    enter_mirror(staging);
+    return layers[1].tile.is_uniform;
   }
 
   // Draws the sample at this offset from the centre. The mirror's image is added to its colour.
@@ -75,8 +113,8 @@ struct Pixel {
     for (uint layer = 0; layer < 2; ++layer) {
       Ray ray = layers[layer].pixel.through(offset);
       if (layer != 0) ray.t_min = sample.t;
-      float t_blending = !wants_color ? 0 : layer == 0 ? backdrop.reach_of(ray) : ray.t_max;
-      LayerSample drawn = layers[layer].draw(shader, world, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, t_blending);
+      LayerSample drawn = layers[layer].draw(shader, world, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, wants_color, backdrop,
+                                             facets[kTileSide > 1 ? layer : 0]);
       if (layer != 0) {
         sample.shade.color += saturate(drawn.blend.over(drawn.shade.color));
         break;
@@ -91,9 +129,10 @@ struct Pixel {
   // With what lies behind it, and what blends over it.
   [mutating]
   float3 color_of(Shader shader, LayerSample sample, float2 offset) {
+    float3 color = saturate(sample.shade.color);
+    if (sample.hit.exists() && sample.t < backdrop.t_min) return saturate(sample.blend.over(color));
     Ray ray = layers[0].pixel.through(offset);
     ray.t_max = sample.t;
-    float3 color = saturate(sample.shade.color);
     if (backdrop.hits_skybox(ray) || !sample.hit.exists())
       color = backdrop.sky_color(shader, world, layers[0].pixel, ray.t_max);
     float haze;
@@ -108,7 +147,7 @@ struct Pixel {
   void write_labels(Staging staging, Outputs outputs) {
     Ray ray = layers[0].pixel.ray;
     bool unused = false;
-    ItemHit hit = staging.closest_hit(world, layers[0].candidates, kAllItems, RayKind.Centre, ray, unused);
+    ItemHit hit = staging.closest_hit(world, layers[0].tile.candidates, kAllItems, RayKind.Centre, ray, unused);
     uint item = staging.item_index(world, hit.slot);
     if (staging.sensor.has(Feature.Label)) outputs.label[index] = hit.exists() ? staging.items[item].label : -1;
     if (staging.sensor.has(Feature.Instance))
@@ -141,35 +180,38 @@ struct Pixel {
   }
 }
 
-// Threads are a world, a column and a row. All outputs but the colour come from the pixel's centre.
+// Threads are a world, a column of tiles and a row. All outputs but the colour come from a pixel's
+// centre.
 [shader("compute")]
-[numthreads(1, 8, 8)]
+[numthreads(1, 8 / kTileSide, 8 / kTileSide)]
 void compose(uint3 id: SV_DispatchThreadID, uniform Shader shader, uniform Outputs outputs) {
   Sensor sensor = shader.staging.sensor;
-  uint world = id.x;
-  if (any(id.yz >= sensor.size) || shader.staging.views[world].status == ViewStatus.Masked) return;
+  uint2 first = id.yz * kTileSide;
+  if (any(first >= sensor.size) || shader.staging.views[id.x].status == ViewStatus.Masked) return;
   Pixel pixel;
-  pixel.world = world;
-  pixel.place = id.yz;
-  pixel.index = (uint64_t(world) * sensor.size.y + id.z) * sensor.size.x + id.y;
-  pixel.layers[0] = { pixel_ray(sensor, shader.staging.views[world].lens, id.yz),
-                      shader.staging.candidates(world, kSensorList, sensor.size, id.yz), true };
-  pixel.has_image = false;
-  pixel.backdrop = Backdrop.of(shader, world);
-  if (sensor.has(Feature.Label) || sensor.has(Feature.Instance)) pixel.write_labels(shader.staging, outputs);
-
+  pixel.start_tile(shader, id.x, first);
   bool has_surface = sensor.has(Feature.Depth) || sensor.has(Feature.Range) ||
                      sensor.has(Feature.Albedo) || sensor.has(Feature.Normal);
-  uint colored = !sensor.has(Feature.Color) ? 0 : shader.staging.stages[world].settings.is_multisampled != 0 ? kSamples : 1;
+  uint colored = uint(sensor.has(Feature.Color));
+  if (colored != 0 && shader.staging.stages[id.x].settings.is_multisampled != 0 && !pixel.is_tile_uniform(shader.staging))
+    colored = kSamples;
   // Of several samples, none is at the centre.
   uint samples = colored + uint(has_surface && colored != 1);
-  float3 sum = float3(0);
+
   [loop]
-  for (uint i = 0; i < samples; ++i) {
-    float2 offset = colored == kSamples && i < kSamples ? kSampleOffsets[i] : float2(0);
-    LayerSample sample = pixel.draw(shader, offset, i < colored);
-    if (i < colored) sum += pixel.color_of(shader, sample, offset);
-    if (has_surface && i + 1 == samples) pixel.write_surface(shader.staging, outputs, sample);
+  for (uint turn = 0; turn < kTileSide * kTileSide; ++turn) {
+    uint2 place = first + uint2(turn % kTileSide, turn / kTileSide);
+    if (any(place >= sensor.size)) continue;
+    pixel.move_to(sensor, place);
+    if (sensor.has(Feature.Label) || sensor.has(Feature.Instance)) pixel.write_labels(shader.staging, outputs);
+    float3 sum = float3(0);
+    [loop]
+    for (uint i = 0; i < samples; ++i) {
+      float2 offset = colored == kSamples && i < kSamples ? kSampleOffsets[i] : float2(0);
+      LayerSample sample = pixel.draw(shader, offset, i < colored);
+      if (i < colored) sum += pixel.color_of(shader, sample, offset);
+      if (has_surface && i + 1 == samples) pixel.write_surface(shader.staging, outputs, sample);
+    }
+    if (colored != 0) write_color(sensor, outputs.color, pixel.index, sum / colored);
   }
-  if (colored != 0) write_color(sensor, outputs.color, pixel.index, sum / colored);
 }

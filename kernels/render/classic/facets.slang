@@ -161,9 +161,14 @@ Corner mesh_corner(Vertex vertex, bool uses_uvs) {
            vertex.rgb() };
 }
 
-// `p` is the hit, in object space. The item is no line.
+// `p` is the hit, in object space.
+[ForceInline]
 Facet facet_at(Item item, StructuredBuffer<Mesh> meshes, uint world, uint face, float3 p,
                ClassicSettings settings) {
+  if (item.shape == ClassicShape.Line) {
+    Corner point = { p, float3(0, 0, 1), p };
+    return { point, point, point, 0 };
+  }
   if (item.shape == ClassicShape.Plane || item.shape == ClassicShape.Box)
     return half_of(flat_cell(item, face, p, settings), p);
   if (item.shape != ClassicShape.Mesh) return half_of(round_cell(item, face, p, settings), p);

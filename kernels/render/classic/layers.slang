@@ -1,9 +1,11 @@
 // All that one sample shows of the picture, or of its mirror image: an opaque item, and what blends
 // over it.
 
+import backdrop;
 import queries;
 import shading;
 import stage;
+import tiles;
 import view;
 
 // How many surfaces a ray may pass, of a wireframe or of one item that blends.
@@ -30,17 +32,25 @@ struct LayerSample {
 // A pixel of the picture, or of its mirror image.
 struct Layer {
   PixelRay pixel;
-  Candidates candidates;
-  bool takes_shadows;
+  Tile tile;
+  // The mirror's image has no shadows and no backdrop.
+  bool is_picture;
   // An opaque triangle is shaded once, for all of the pixel's samples that it covers in a row.
   ItemHit shaded = { kNoIndex, 0 };
   Shade shade = {};
+
+  [mutating]
+  void move_to(uint2 place, float2 from_tile_centre) {
+    pixel.ray = tile.centre.through(from_tile_centre);
+    tile.candidates.cell = CellRange(place, place);
+    shaded.slot = kNoIndex;
+  }
 
   // The next item that blends, in the order of their distances and then their slots; or kNoIndex.
   uint next_to_blend(Staging staging, uint world, float t_max, uint last, inout float last_distance) {
     uint next = kNoIndex;
     float next_distance = kInfinity;
-    Candidates rest = candidates;
+    Candidates rest = tile.candidates;
     Footprint footprint;
     while (rest.next(footprint)) {
       if (!footprint.has_alpha() || footprint.t_min() > t_max) continue;
@@ -56,10 +66,10 @@ struct Layer {
     return next;
   }
 
-  // Nothing blends beyond `t_blending`. One loop takes the opaque items and then each of the
+  // Nothing blends unless it `blends`, nor beyond the backdrop. One loop takes the opaque items and then each of the
   // others, since every call of `shade` would be compiled again.
   [mutating]
-  LayerSample draw(Shader shader, uint world, RayKind kind, Ray ray, float t_blending) {
+  LayerSample draw(Shader shader, uint world, RayKind kind, Ray ray, bool blends, Backdrop backdrop, inout LitFacet lit) {
     let stages = shader.staging.stages;
     bool is_wireframe = stages[world].settings.is_wireframe != 0;
     bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
@@ -74,12 +84,17 @@ struct Layer {
     Ray rest = ray;
     for (uint wanted = kOpaqueItems, passed = 0; wanted != kNoIndex;) {
       Ray probe = rest;
-      ItemHit hit = shader.staging.closest_hit(world, candidates, wanted, kind, probe, may_blend);
+      ItemHit hit = tile.cover;
+      if (kTileSide > 1 && tile.is_uniform && hit.exists()) probe.t_max = tile.depth_of(probe);
+      else hit = shader.staging.closest_hit(world, tile.candidates, wanted, kind, probe, may_blend);
       bool is_opaque = wanted == kOpaqueItems, goes_on = hit.exists();
       if (hit.exists()) {
         Shade found = shade;
-        if (!is_opaque || is_wireframe || !hit.is(shaded))
-          found = shader.shade(world, hit, probe.end(), pixel, takes_shadows && is_opaque);
+        if (!is_opaque || is_wireframe || !hit.is(shaded)) {
+          if (kTileSide == 1 || !lit.holds(hit, probe.end(), is_picture && is_opaque))
+            shader.light(world, hit, probe.end(), pixel, is_picture && is_opaque, lit);
+          found = shader.shade(world, lit, probe.end(), pixel);
+        }
         if (found.is_drawn && is_opaque) {
           sample = { hit, probe.t_max, found, sample.blend };
           shaded = hit;
@@ -93,12 +108,14 @@ struct Layer {
       }
       rest.t_min = probe.t_max * (1 + 2 * kCoincidence);
       if (goes_on && ++passed < kMaxSurfaces) continue;
+      if (!may_blend || !blends) return sample;
       first_turn = own.over(first_turn);
       if (!is_additive) second_turn = second_turn.over(own);
       own = Blend.identity();
       latest = 0;
-      rest = { ray.origin, ray.direction, ray.t_min, min(sample.t * (1 + kCoincidence), t_blending) };
-      wanted = may_blend ? next_to_blend(shader.staging, world, rest.t_max, wanted, distance) : kNoIndex;
+      rest = { ray.origin, ray.direction, ray.t_min, sample.t * (1 + kCoincidence) };
+      if (is_picture) rest.t_max = backdrop.reach_of(rest);
+      wanted = next_to_blend(shader.staging, world, rest.t_max, wanted, distance);
       passed = 0;
     }
     sample.blend = second_turn.over(first_turn);

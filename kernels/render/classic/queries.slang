@@ -6,6 +6,10 @@ import sensor;
 import shapes;
 import stage;
 import view;
+import wave;
+
+// A thread draws a square of pixels. On the CPU they share what is found for all of them.
+static const uint kTileSide = kUseWaves ? 1 : kLeastStripCells;
 
 // What a search is for, unless it is for the item in one slot.
 static const uint kOpaqueItems = kNoIndex - 1, kAllItems = kNoIndex - 2;
@@ -30,8 +34,12 @@ struct Candidates {
   uint64_t column;
   uint64_t row;
   CellRange cell;
+  // A bit for each of the first that the strips have, if it is to be left out.
+  uint64_t pruned = 0;
   uint done = 0;
   uint bits = 0;
+  uint visited = 0;
+  uint64_t place = 0;  // The last one's bit of `pruned`.
 
   [mutating]
   bool next(out Footprint footprint) {
@@ -41,8 +49,10 @@ struct Candidates {
         if (done >= count) return false;
         bits = strips[column + done / 32] & strips[row + done / 32];
       }
-      footprint = footprints[start + done - 32 + firstbitlow(bits)];
+      uint index = start + done - 32 + firstbitlow(bits);
       bits &= bits - 1;
+      if (kTileSide > 1 && (pruned & (place = uint64_t(visited < 64) << (visited++ & 63))) != 0) continue;
+      footprint = footprints[index];
       if (footprint.overlaps(cell)) return true;
     }
   }
@@ -62,6 +72,8 @@ struct Staging {
   StructuredBuffer<uint> strips;
 
   uint item_index(uint world, uint slot) { return world * layout.lists.capacity + slot; }
+
+  uint first_light(uint world) { return world * (stage_lights.getCount() / stages.getCount()); }
 
   // `size` is that of the list's grid.
   [ForceInline]

@@ -93,7 +93,7 @@ void set_stage(uint3 id: SV_DispatchThreadID, uniform FootprintLists lists,
             : as_classic(view_lights[world * lists.light_capacity + i - given_lights.columns]);
     if (given.kind == ClassicLightKind.None || !isfinite(length(given.position))) continue;
     StageLight light = staged(given, settings, view);
-    if (given.casts_shadow != 0 && has_shadows && list < lists.per_world)
+    if (given.casts_shadow != 0 && has_shadows && list < min(lists.per_world, kFirstShadowList + kMaxShadowLights))
       light.shadow_list = list++;
     stage_lights[first + stage.light_count++] = light;
   }

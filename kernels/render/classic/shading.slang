@@ -110,90 +110,126 @@ struct Barycentrics {
   float3 at(float3 p) { return float3(1, 0, 0) + change(p - first); }
 }
 
-float3 mix(float3 weights, float3 a, float3 b, float3 c) {
-  return weights.x * a + weights.y * b + weights.z * c;
+// A facet in view space, with its corners lit. A row of each matrix is a corner's.
+struct LitFacet {
+  ItemHit hit = { kNoIndex, 0 };
+  bool is_lit_for_shadows;
+  bool has_diagonal;
+  uint order;
+  Barycentrics triangle;
+  float3x3 normals;
+  float3x3 st;
+  float3x3 vertex_colors;
+  // The item's, before it is lit.
+  float3 color;
+  float3x3 first_pass;
+  // Of each light that casts shadows, and reaches a corner.
+  uint later_count;
+  uint later_lights[kMaxShadowLights];
+  float3x3 later_passes[kMaxShadowLights];
+
+  // Whether it serves for another sample's hit, which is at `p`.
+  bool holds(ItemHit other, float3 p, bool takes_shadows) {
+    return hit.is(other) && is_lit_for_shadows == takes_shadows && min_component(triangle.at(p)) > -1e-3;
+  }
 }
+
+float3x3 clamped(float3x3 colors) { return { saturate(colors[0]), saturate(colors[1]), saturate(colors[2]) }; }
 
 struct Shader {
   Staging staging;
   Assets assets;
 
-  // `p` is where a sample of the pixel hit the item. Only opaque items outside the mirror take
+  // Finds the facet where a sample hit an item, at `p`. Only opaque items outside the mirror take
   // shadows; all others have their lights in one pass.
-  Shade shade(uint world, ItemHit hit, float3 p, PixelRay pixel, bool takes_shadows) {
+  void light(uint world, ItemHit hit, float3 p, PixelRay pixel, bool takes_shadows, inout LitFacet lit) {
     uint index = staging.item_index(world, hit.slot);
-    Item item = staging.items[index];
-    ClassicSettings settings = staging.stages[world].settings;
-    float3 color = item.surface.rgba.rgb * pixel.tint;
-    Shade shade = { float3(0), saturate(item.surface.rgba.a), color, -pixel.ray.direction, true, 0 };
+    let items = staging.items;
+    let stages = staging.stages;
+    Transform view_from_object = items[index].view_from_object, object_from_view = items[index].object_from_view;
+    Facet facet = facet_at(items[index], assets.meshes, world, hit.face, object_from_view.apply_point(p), stages[world].settings);
+    LitCorner a = LitCorner.of(facet.a, view_from_object, object_from_view, pixel.eye);
+    LitCorner b = LitCorner.of(facet.b, view_from_object, object_from_view, pixel.eye);
+    LitCorner c = LitCorner.of(facet.c, view_from_object, object_from_view, pixel.eye);
+    lit.hit = hit;
+    lit.is_lit_for_shadows = takes_shadows;
+    lit.has_diagonal = facet.has_diagonal;
+    lit.order = facet.order;
+    lit.triangle = Barycentrics.of(a.p, b.p, c.p);
+    if (items[index].shape == ClassicShape.Line)  // It faces the eye, and is one colour.
+      lit.triangle = { p, float3(0, 0, 1), float3(0), float3(0) };
+    lit.normals = { a.n, b.n, c.n };
+    float3 scale = items[index].texture_scale, offset = float3(items[index].texture_offset);
+    lit.st = { facet.a.st * scale + offset, facet.b.st * scale + offset, facet.c.st * scale + offset };
+    lit.vertex_colors = { facet.a.color, facet.b.color, facet.c.color };
 
-    Facet facet = {};
-    LitCorner a = {}, b = {}, c = {};
-    Ray ray = pixel.ray;
-    float3 weights = float3(1, 0, 0), n = shade.normal, texel = float3(1);
-    if (item.shape == ClassicShape.Line) {
-      ray.t_max = dot(p - ray.origin, ray.direction) / dot(ray.direction, ray.direction);
-    } else {
-      facet = facet_at(item, assets.meshes, world, hit.face, item.object_from_view.apply_point(p), settings);
-      a = LitCorner.of(facet.a, item.view_from_object, item.object_from_view, pixel.eye);
-      b = LitCorner.of(facet.b, item.view_from_object, item.object_from_view, pixel.eye);
-      c = LitCorner.of(facet.c, item.view_from_object, item.object_from_view, pixel.eye);
-      let triangle = Barycentrics.of(a.p, b.p, c.p);
-      n = dot(triangle.normal, ray.direction) > 0 ? -triangle.normal : triangle.normal;
-      // The centre may lie outside the triangle, whose values are then extrapolated.
-      ray.t_max = dot(a.p - ray.origin, n) / min(dot(ray.direction, n), -1e-12);
-      weights = triangle.at(ray.end());
-      shade.order = facet.order;
-      shade.normal = mix(weights, a.n, b.n, c.n);
-      texel = mix(weights, facet.a.color, facet.b.color, facet.c.color);
-
-      float3 dbdx = triangle.change(transfer(ray, pixel.differentials.dx, n));
-      float3 dbdy = triangle.change(transfer(ray, pixel.differentials.dy, n));
-      if (settings.is_wireframe != 0) {
-        float3 distances = triangle.at(p) * rsqrt(dbdx * dbdx + dbdy * dbdy);
-        shade.is_drawn = min_component(facet.has_diagonal ? distances.xzz : distances) <= settings.line_width / 2;
-      }
-      if (item.texture != kNoIndex) {
-        float3 scale = item.texture_scale;
-        float3 st = mix(weights, facet.a.st, facet.b.st, facet.c.st) * scale + item.texture_offset;
-        float3 dx = mix(dbdx, facet.a.st, facet.b.st, facet.c.st) * scale;
-        float3 dy = mix(dbdy, facet.a.st, facet.b.st, facet.c.st) * scale;
-        bool mipmaps = staging.sensor.has(Feature.Mipmaps);
-        float4 sampled = item.has_cube_map
-                             ? assets.textures.sample(item.texture, CubeCoord(st, dx, dy), mipmaps)
-                             : assets.textures.sample(item.texture, TexCoord(st.xy, dx.xy, dy.xy), mipmaps);
-        texel *= sampled.rgb;
-        if (item.has_map_alpha) shade.alpha *= sampled.a;
-      }
-    }
-    shade.albedo *= texel;
-
-    float shininess = saturate(item.surface.shininess) * kMaxShininess, specular = item.surface.specular;
-    float3 unlit = item.is_lit ? color * (item.surface.emission + settings.ambient) : color;
+    bool is_lit = items[index].is_lit;
+    float3 color = lit.color = items[index].surface.rgba.rgb * pixel.tint;
+    float specular = items[index].surface.specular;
+    float shininess = saturate(items[index].surface.shininess) * kMaxShininess;
+    float3 unlit = is_lit ? color * (items[index].surface.emission + stages[world].settings.ambient) : color;
     float3x3 first_pass = { unlit, unlit, unlit };
-    float3 later_passes = float3(0);
-    uint first = world * (staging.stage_lights.getCount() / staging.stages.getCount());
-    for (uint i = 0; i < staging.stages[world].light_count; ++i) {
-      StageLight light = staging.stage_lights[first + i];
-      float3x3 lit = float3x3(0);
-      if (item.is_lit) {
-        lit = { a.reflected(light, color, specular, shininess),
-                b.reflected(light, color, specular, shininess),
-                c.reflected(light, color, specular, shininess) };
-      }
-      if (!takes_shadows || light.shadow_list == kNoIndex) {
-        first_pass += lit;
-        continue;
-      }
+    lit.later_count = 0;
+    uint first = staging.first_light(world);
+    for (uint i = first; i < first + stages[world].light_count; ++i) {
+      StageLight light = staging.stage_lights[i];
+      bool is_later = takes_shadows && light.shadow_list != kNoIndex;
+      if (!is_lit && !is_later) continue;
       // What is not lit is drawn again whole.
-      float3 pass = item.is_lit ? saturate(mix(weights, saturate(lit[0]), saturate(lit[1]), saturate(lit[2]))) : color;
-      if (max_component(pass) > 0 && shade.alpha >= kLeastLitAlpha &&
-          !staging.is_shadowed(world, light, ray.end(), n)) {
-        later_passes += pass;
+      float3x3 pass = { color, color, color };
+      if (is_lit) {
+        pass = { a.reflected(light, color, specular, shininess), b.reflected(light, color, specular, shininess),
+                 c.reflected(light, color, specular, shininess) };
+      }
+      if (!is_later) {
+        first_pass += pass;
+      } else if (max_component(max(pass[0], max(pass[1], pass[2]))) > 0) {
+        lit.later_lights[lit.later_count] = i;
+        lit.later_passes[lit.later_count++] = clamped(pass);
       }
     }
-    float3 base = saturate(mix(weights, saturate(first_pass[0]), saturate(first_pass[1]), saturate(first_pass[2])));
-    shade.color = saturate(fogged(settings, (base + later_passes) * texel, ray.t_max));
+    lit.first_pass = clamped(first_pass);
+  }
+
+  // At the pixel's centre. That may lie outside the triangle, whose values are then extrapolated.
+  Shade shade(uint world, inout LitFacet lit, float3 p, PixelRay pixel) {
+    uint index = staging.item_index(world, lit.hit.slot);
+    let items = staging.items;
+    let stages = staging.stages;
+    Ray ray = pixel.ray;
+    float3 n = lit.triangle.normal;
+    float inverse_approach = 1 / dot(ray.direction, n);
+    ray.t_max = dot(lit.triangle.first - ray.origin, n) * inverse_approach;
+    float3 weights = lit.triangle.at(ray.end()), texel = mul(weights, lit.vertex_colors);
+    Shade shade = { float3(0), saturate(items[index].surface.rgba.a), float3(0), mul(weights, lit.normals), true, lit.order };
+
+    uint texture = items[index].texture;
+    if (texture != kNoIndex || stages[world].settings.is_wireframe != 0) {
+      float3 dx = pixel.differentials.dx.at(ray.t_max), dy = pixel.differentials.dy.at(ray.t_max);
+      float3 dbdx = lit.triangle.change(dx - ray.direction * (dot(dx, n) * inverse_approach));
+      float3 dbdy = lit.triangle.change(dy - ray.direction * (dot(dy, n) * inverse_approach));
+      if (stages[world].settings.is_wireframe != 0 && items[index].shape != ClassicShape.Line) {
+        float3 distances = lit.triangle.at(p) * rsqrt(dbdx * dbdx + dbdy * dbdy);
+        shade.is_drawn = min_component(lit.has_diagonal ? distances.xzz : distances) <= stages[world].settings.line_width / 2;
+      }
+      if (texture != kNoIndex) {
+        CubeCoord at = { mul(weights, lit.st), mul(dbdx, lit.st), mul(dbdy, lit.st) };
+        bool mipmaps = staging.sensor.has(Feature.Mipmaps);
+        float4 sampled = items[index].has_cube_map
+                             ? assets.textures.sample(texture, at, mipmaps)
+                             : assets.textures.sample(texture, TexCoord(at.w.xy, at.dwdx.xy, at.dwdy.xy), mipmaps);
+        texel *= sampled.rgb;
+        if (items[index].has_map_alpha) shade.alpha *= sampled.a;
+      }
+    }
+    shade.albedo = lit.color * texel;
+
+    float3 light = saturate(mul(weights, lit.first_pass));
+    for (uint i = 0; i < lit.later_count && shade.alpha >= kLeastLitAlpha; ++i) {
+      if (!staging.is_shadowed(world, staging.stage_lights[lit.later_lights[i]], ray.end(), n))
+        light += saturate(mul(weights, lit.later_passes[i]));
+    }
+    shade.color = saturate(fogged(stages[world].settings, light * texel, ray.t_max));
     return shade;
   }
 }

@@ -7,6 +7,9 @@ __exported import scene;
 // After the sensor's list of footprints come that of its mirror image, and then the lights'.
 static const uint kMirrorList = 1, kFirstShadowList = 2;
 
+// As many as OpenGL has lights.
+static const uint kMaxShadowLights = 8;
+
 // The exponent of a `shininess` of 1.
 static const float kMaxShininess = 128;
 
@@ -93,13 +96,15 @@ struct Stage {
 // A list's ray grid is cut into strips of columns, and strips of rows. Each has a bit for each of
 // the list's footprints that overlaps it, so a cell's footprints are among those that two have.
 static const uint kStrips = 32;
+// A strip is no narrower than this, which is a power of two.
+static const uint kLeastStripCells = 4;
 
 struct StripLayout {
   FootprintLists lists;
 
   // `size` is the grid's, in cells. A strip has 2 to this power of them.
   static uint2 shift_for(uint2 size) {
-    uint2 cells = (size - 1) / kStrips;
+    uint2 cells = max((size - 1) / kStrips, kLeastStripCells - 1);
     return { firstbithigh(cells.x << 1 | 1), firstbithigh(cells.y << 1 | 1) };
   }
   // The strips of rows follow those of columns.

@@ -189,7 +189,11 @@ absl::Status AddBin(PlanBuilder& builder) {
 }
 
 absl::Status AddCompose(PlanBuilder& builder) {
-  return builder.Launch(builder.sensor.size.x, builder.sensor.size.y);
+  constexpr uint64_t kPixelsAlongGroup = 8;
+  const auto threads = [&](uint64_t pixels) {
+    return DivideRoundingUp(pixels, kPixelsAlongGroup) * builder.kernel->group_size[1];
+  };
+  return builder.Launch(threads(builder.sensor.size.x), threads(builder.sensor.size.y));
 }
 
 constexpr auto kPasses = std::to_array<Pass>({
