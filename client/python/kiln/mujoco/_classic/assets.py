@@ -1,7 +1,7 @@
 """A model's meshes, height fields and textures as OpenGL has them, shared by their content."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 import mujoco
 import numpy as np
@@ -13,18 +13,28 @@ from kiln.mujoco._assets import Asset
 
 _FACES = 6
 
+Make = Callable[[], Mapping[str, Any]]
+
+
+class Sharer(Protocol):
+    """A `kiln.Session`, or what stands in front of one."""
+
+    def shared_mesh(self, key: bytes, make: Make) -> kiln.Mesh: ...
+
+    def shared_texture(self, key: bytes, make: Make) -> kiln.Texture: ...
+
 
 def _shared_mesh(
-    session: kiln.Session,
+    session: Sharer,
     kind: str,
     asset: Asset,
-    make: Callable[[], dict[str, Any]],
+    make: Make,
     *more: NDArray[Any],
 ) -> kiln.Mesh:
     return session.shared_mesh(kiln.digest("classic", kind, *asset.arrays.values(), *more), make)
 
 
-def mesh(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
+def mesh(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
     """One that has UVs keeps its normals even at sharp corners."""
 
     def make() -> dict[str, Any]:
@@ -33,7 +43,7 @@ def mesh(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.Mes
     return _shared_mesh(session, "mesh", asset, make)
 
 
-def convex_hull(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh | None:
+def convex_hull(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh | None:
     """It is shaded flat. A mesh that nothing collides with has none."""
     if (start := model.mesh_graphadr[asset.index]) < 0:
         return None
@@ -49,7 +59,7 @@ def convex_hull(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> k
     return _shared_mesh(session, "hull", asset, make, triangles)
 
 
-def height_field(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
+def height_field(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
     """It has no UVs, so its texture is projected."""
 
     def make() -> dict[str, Any]:
@@ -60,7 +70,7 @@ def height_field(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> 
     )
 
 
-def texture(session: kiln.Session, model: mujoco.MjModel, asset: Asset) -> kiln.Texture | None:
+def texture(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Texture | None:
     """2D, or the six layers of a cube. There is none unless it has three or four channels."""
     texels = _textures.texels_of(model, asset)
     if texels.shape[2] not in (3, 4):
@@ -86,5 +96,6 @@ def _faces_of(texels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.broadcast_to(given, (_FACES, side, side, 3))
 
 
-def white_cube(session: kiln.Session) -> kiln.Texture:
-    return session.texture(np.full((_FACES, 1, 1, 4), 255, np.uint8), kind="array")
+def white_cube(session: Sharer) -> kiln.Texture:
+    texels = np.full((_FACES, 1, 1, 4), 255, np.uint8)
+    return session.shared_texture(kiln.digest(texels), lambda: {"data": texels, "kind": "array"})

@@ -1,93 +1,74 @@
-"""What an `mjrContext` holds on the GPU: a model's assets, at their indices in a scene."""
-
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+"""What an `mjrContext` holds on the GPU: a model's assets, at their indices in a studio."""
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 import kiln
 from kiln.mujoco import _assets, _textures, _versions
 from kiln.mujoco._classic import assets
-
-_LOADING_THREADS = 8
-_ABSENT = -1
+from kiln.mujoco._classic.drawing import Drawing
+from kiln.mujoco._classic.structs import Records
+from kiln.mujoco._classic.studio import Studio
 
 
 class Library:
-    """A mesh's number is its `dataid`, with a height field's after those. -1 stands for none."""
+    """A mesh's number is its `dataid`, with a height field's after those."""
 
-    scene: kiln.Scene
-    mesh_indices: NDArray[np.int32]
-    """By a mesh's number."""
-    texture_indices: NDArray[np.float32]
-    """Of a material that shows it, by a texture's id."""
-    skybox: int
-    """The same, or -1."""
+    skybox = -1
+    """The index of a material that shows it."""
 
-    def __init__(self, session: kiln.Session, model: mujoco.MjModel) -> None:
-        self._session, self._model = session, model
-        self.scene = session.scene(label="mjr_render")
-        self.mesh_indices = np.full(2 * model.nmesh + model.nhfield + 1, _ABSENT, np.int32)
-        self.texture_indices = np.full(model.ntex + 1, _ABSENT, np.float32)
-        # An index is its asset's for as long as the very int is held.
-        self._held: dict[object, int] = {}
-        self._figures: dict[bytes, int] = {}
+    def __init__(self, studio: Studio, model: mujoco.MjModel) -> None:
+        self._studio, self._model = studio, model
+        # By a mesh's number, and by a texture's id. The last of each is for -1.
+        self._mesh_indices = np.full(2 * model.nmesh + model.nhfield + 1, -1, np.int32)
+        self._texture_indices = np.full(model.ntex + 1, -1, np.float32)
+        self._meshes: dict[int, kiln.Mesh | None] = {}
+        self._textures: dict[int, kiln.Texture | None] = {}
+        self._figures: list[kiln.Mesh] = []
         self._skybox_texture = next(iter(_textures.skyboxes(model)), None)
-        self.skybox = _ABSENT
-
-        meshes = [_assets.mesh_of(model, each) for each in range(model.nmesh)]
-        with ThreadPoolExecutor(_LOADING_THREADS) as pool:  # A mesh that is new builds its BVH.
-            made = pool.map(lambda asset: assets.mesh(session, model, asset), meshes)
-            for each in range(model.nhfield):
-                self.upload_height_field(model, each)
-            for each in range(model.ntex):
-                self.upload_texture(model, each)
-            for each, mesh in enumerate(made):
-                self._set_mesh(2 * each, mesh)
+        for each in range(model.nmesh):
+            self.upload_mesh(model, each)
+        for each in range(model.nhfield):
+            self.upload_height_field(model, each)
+        for each in range(model.ntex):
+            self.upload_texture(model, each)
+        studio.latest = self._meshes, self._textures
 
     def _set_mesh(self, number: int, mesh: kiln.Mesh | None) -> None:
-        self._held["mesh", number] = index = _ABSENT if mesh is None else self.scene.index_of(mesh)
-        self.mesh_indices[number] = index
+        self._mesh_indices[number] = self._studio.index_of(mesh)
+        self._meshes[number] = mesh
 
     def upload_mesh(self, model: mujoco.MjModel, mesh: int) -> None:
-        self._set_mesh(2 * mesh, assets.mesh(self._session, model, _assets.mesh_of(model, mesh)))
-        if ("mesh", 2 * mesh + 1) in self._held:
+        self._set_mesh(2 * mesh, assets.mesh(self._studio, model, _assets.mesh_of(model, mesh)))
+        if 2 * mesh + 1 in self._meshes:
             self._upload_hull(model, mesh)
 
+    def _upload_hull(self, model: mujoco.MjModel, mesh: int) -> None:
+        hull = assets.convex_hull(self._studio, model, _assets.mesh_of(model, mesh))
+        self._set_mesh(2 * mesh + 1, hull)
+
     def upload_height_field(self, model: mujoco.MjModel, field: int) -> None:
-        made = assets.height_field(self._session, model, _assets.height_field_of(model, field))
+        made = assets.height_field(self._studio, model, _assets.height_field_of(model, field))
         self._set_mesh(2 * self._model.nmesh + field, made)
 
     def upload_texture(self, model: mujoco.MjModel, texture: int) -> None:
-        made = assets.texture(self._session, model, _assets.texture_of(model, texture))
+        made = assets.texture(self._studio, model, _assets.texture_of(model, texture))
         if texture == self._skybox_texture and not _versions.shows_skybox(model):
-            made = assets.white_cube(self._session)
-        index = _ABSENT
-        if made is not None:
-            index = self.scene.index_of(self._session.material(base_color_map=made))
-        self._held["texture", texture] = self.texture_indices[texture] = index
+            made = assets.white_cube(self._studio)
+        self._texture_indices[texture] = index = self._studio.index_of(made)
+        self._textures[texture] = made
         if texture == self._skybox_texture:
             self.skybox = index
 
-    def _upload_hull(self, model: mujoco.MjModel, mesh: int) -> None:
-        hull = assets.convex_hull(self._session, model, _assets.mesh_of(model, mesh))
-        self._set_mesh(2 * mesh + 1, hull)
-
-    def load_hulls(self, numbers: Sequence[int]) -> None:
-        """Few programs show any, so each is made when it is first drawn."""
-        for number in numbers:
-            if ("mesh", number) not in self._held:
+    def resolve(self, drawing: Drawing, geoms: Records) -> None:
+        """Has a copy of the drawing's geoms name their assets by index, until the next call."""
+        # Few programs show any convex hull, so each is made when it is first drawn.
+        for number in drawing.hulls:
+            if number not in self._meshes:
                 self._upload_hull(self._model, number // 2)
-
-    def load_figures(self, figures: Sequence[Mapping[str, Any]]) -> list[int]:
-        """The indices of meshes with these keywords. They stay until a drawing has others."""
-        keys = [kiln.digest(*figure.values()) for figure in figures]
-        kept = {key: self._figures[key] for key in keys if key in self._figures}
-        for key, figure in zip(keys, figures, strict=True):
-            if key not in kept:
-                kept[key] = self.scene.index_of(self._session.mesh(**figure))
-        self._figures = kept
-        return [kept[key] for key in keys]
+        geoms["mesh"] = self._mesh_indices[drawing.geoms["mesh"].view(np.int32)]
+        textures = drawing.geoms["surface"]["texture"].astype(np.intp)
+        geoms["surface"]["texture"] = self._texture_indices[textures]
+        self._figures = [self._studio.own_mesh(figure) for _, figure in drawing.figures]
+        for (run, _), mesh in zip(drawing.figures, self._figures, strict=True):
+            geoms["mesh"][run] = self._studio.index_of(mesh)
