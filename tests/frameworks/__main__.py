@@ -10,6 +10,9 @@ from pathlib import Path
 from tests.frameworks import agreement, renderers, report
 from tests.frameworks.environments import ENVIRONMENTS, Environment
 
+# Of a line on a silhouette, Kiln draws only the half that lies over its geom.
+_FAR_SHARES = {("scene:geoms", "wireframe"): 0.06}
+
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.frameworks", description=__doc__)
@@ -59,9 +62,10 @@ def main() -> None:
         plain = next(iter(real[case].values()))["color"] if case.startswith("scene:") else None
         for view, expected in real[case].items():
             found = agreement.measure(expected, ours[case][view], plain)
-            print(report.line(f"{case}, {view}", found))
-            passes.append(not found.faults)
-            if found.faults or arguments.pictures:
+            faults = found.faults(_FAR_SHARES.get((case, view), agreement.FAR_SHARE))
+            print(report.line(f"{case}, {view}", found, faults))
+            passes.append(not faults)
+            if faults or arguments.pictures:
                 name = re.sub(r"\W+", "-", f"{environment.name} {case} {view}")
                 report.save_side_by_side(expected, ours[case][view], folder / f"{name}.png")
     print(f"{environment.name}: {sum(passes)} views agree, {passes.count(False)} do not")

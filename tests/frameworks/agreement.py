@@ -41,11 +41,10 @@ class Agreement:
     object_levels: float
     feature_share: float | None
 
-    @property
-    def faults(self) -> list[str]:
+    def faults(self, far_share: float = FAR_SHARE) -> list[str]:
         passes = {
             "mean": self.mean_levels <= MEAN_LEVELS,
-            "far pixels": self.far_share <= FAR_SHARE,
+            "far pixels": self.far_share <= far_share,
             "segmentation": self.equal_segmentation >= EQUAL_SHARE,
             "depth": self.equal_depth >= EQUAL_SHARE,
             f"missing {self.missing}": not self.missing,

@@ -36,14 +36,14 @@ def view():
 def test_a_change_breaks_its_limit(output, where, value, faults):
     ours = view()
     ours[output][where] = value
-    assert agreement.measure(view(), ours).faults == faults
+    assert agreement.measure(view(), ours).faults() == faults
 
 
 def test_a_feature_of_one_pixel_is_missed():
     real = view()
     real["color"][50, 50] = 110
-    assert agreement.measure(real, real, plain=view()["color"]).faults == []
-    assert agreement.measure(real, view(), plain=view()["color"]).faults == ["feature"]
+    assert agreement.measure(real, real, plain=view()["color"]).faults() == []
+    assert agreement.measure(real, view(), plain=view()["color"]).faults() == ["feature"]
 
 
 def test_a_picture_of_another_size_is_refused():

@@ -31,7 +31,7 @@ HEADING = "\n".join(
 )
 
 
-def line(name: str, found: Agreement) -> str:
+def line(name: str, found: Agreement, faults: list[str]) -> str:
     return _COLUMNS.format(
         name,
         f"{found.mean_levels:.2f}",
@@ -40,7 +40,7 @@ def line(name: str, found: Agreement) -> str:
         f"{found.equal_depth:.2%}",
         f"{found.object_levels:.1f}",
         "" if found.feature_share is None else f"{found.feature_share:.0%}",
-        f"FAILED: {', '.join(found.faults)}" if found.faults else "",
+        f"FAILED: {', '.join(faults)}" if faults else "",
     ).rstrip()
 
 

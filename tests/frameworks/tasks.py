@@ -46,7 +46,9 @@ def dm_control(task: str) -> Iterator[View]:
 
 
 def _gymnasium_episode(environment: Any) -> Iterator[View]:
-    renderer = environment.unwrapped.mujoco_renderer
+    # The kitchen and the mazes hold an environment that has the renderer.
+    holders = (environment.unwrapped, *vars(environment.unwrapped).values())
+    renderer = next(each.mujoco_renderer for each in holders if hasattr(each, "mujoco_renderer"))
 
     def depth() -> Array:
         return _metres(renderer.model, renderer.viewer.render("depth_array", renderer.camera_id))
@@ -138,7 +140,8 @@ def _robosuite_episode(environment: Any) -> Iterator[View]:
     yield view("start", "agentview")
     for _ in range(_STEPS // 2):
         environment.step(random.uniform(*environment.action_spec))
-    yield view("later, wrist", "robot0_eye_in_hand")
+    wrist = next(name for name in environment.sim.model.camera_names if "eye_in_hand" in name)
+    yield view("later, wrist", wrist)
     environment.reset()
     yield view("reset, front", "frontview")
     environment.close()

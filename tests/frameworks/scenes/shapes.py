@@ -29,7 +29,9 @@ def geoms() -> Iterator[Variant]:
     yield Variant("fine", mjcf(world, visual='<quality numslices="60" numstacks="40"/>'))
     yield Variant("wireframe", mjcf(world), flags={"WIREFRAME": True})
     yield Variant("segment colours", mjcf(world), flags={"SEGMENT": True})
-    yield Variant("depth as grey", mjcf(world), flags={"DEPTH": True}, since=(3, 5))
+    # MuJoCo cannot read this back from a buffer with several samples.
+    close = mjcf(world, visual='<quality offsamples="0"/><map znear=".4"/>')
+    yield Variant("depth as grey", close, flags={"DEPTH": True}, since=(3, 5))
     hidden = mjcf(LAMP + FLOOR + solids('group="4"'))
     yield Variant("group 4", hidden, options={"geomgroup": (1, 0, 0, 0, 1, 0)})
 
