@@ -90,7 +90,7 @@ def test_a_sphere_is_the_hull_of_its_corners(kiln_session):
     assert_allclose(depth, np.where(top > 0, HEIGHT - top, 0), atol=1e-4)
 
 
-def test_what_blends_is_drawn_twice_and_has_a_label_but_no_depth(session):
+def test_what_blends_is_drawn_twice_and_is_opaque_in_other_outputs(session):
     panes = [((1, 0, 0, 0.2), 2), ((0, 1, 0, 0.5), 4)]
     geoms = [floor(rgba=(0, 0, 1, 1), emission=1)] + [
         geom(ClassicShape.BOX, (1, 1, 0.1), (0, 0, z), z, rgba=rgba, emission=1)
@@ -102,7 +102,9 @@ def test_what_blends_is_drawn_twice_and_has_a_label_but_no_depth(session):
         expected += alpha * (np.array(rgb) - expected)
     assert_allclose(pictures["color"][4, 4], 255 * expected, atol=0.6)
     assert pictures["label"][4, 4] == 4
-    assert pictures["depth"][4, 4] == pytest.approx(HEIGHT)
+    assert pictures["depth"][4, 4] == pytest.approx(HEIGHT - 4.1)
+    as_opengl = overhead(session.scene(), look_of(session, geoms, has_color_pass_depth=1))
+    assert as_opengl["depth"][4, 4] == pytest.approx(HEIGHT)
 
     added = overhead(session.scene(), look_of(session, geoms, blending=ClassicBlending.ADDITIVE))
     assert_allclose(added["color"][4, 4], (51, 127.5, 255), atol=0.6)

@@ -81,8 +81,9 @@ public struct ClassicSettings {
   // The index of the material whose `base_color_map` is the skybox, or -1.
   [Default("-1")]
   public int skybox;
-  // Unless this is 0, `depth` and `range` have the skybox and its haze, as OpenGL's depth does.
-  public uint skybox_has_depth;
+  // Unless this is 0, the outputs other than `color` leave out what blends, and `depth` and `range`
+  // have the skybox and its haze, as after OpenGL's pass for colour.
+  public uint has_color_pass_depth;
   // The share of the way to the horizon that is hazy, over the first endless plane.
   public float haze;
   [Default("1, 1, 1")]

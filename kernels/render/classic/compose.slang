@@ -107,20 +107,20 @@ struct Pixel {
 
   // Draws the sample at this offset from the centre. The mirror's image is added to its colour.
   [mutating]
-  LayerSample draw(Shader shader, float2 offset, bool wants_color) {
+  LayerSample draw(Shader shader, float2 offset, Want want) {
     LayerSample sample = {};
     [loop]
     for (uint layer = 0; layer < 2; ++layer) {
       Ray ray = layers[layer].pixel.through(offset);
       if (layer != 0) ray.t_min = sample.t;
-      LayerSample drawn = layers[layer].draw(shader, world, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, wants_color, backdrop,
+      LayerSample drawn = layers[layer].draw(shader, world, want, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, backdrop,
                                              facets[kTileSide > 1 ? layer : 0]);
       if (layer != 0) {
         sample.shade.color += saturate(drawn.blend.over(drawn.shade.color));
         break;
       }
       sample = drawn;
-      if (!wants_color || !reflects(shader.staging, sample.hit)) break;
+      if (want != Want.Color || !reflects(shader.staging, sample.hit)) break;
       enter_mirror(shader.staging);
     }
     return sample;
@@ -143,29 +143,21 @@ struct Pixel {
     return saturate(sample.blend.over(color));
   }
 
-  // What blends has a label, although it has no depth.
-  void write_labels(Staging staging, Outputs outputs) {
-    Ray ray = layers[0].pixel.ray;
-    bool unused = false;
-    ItemHit hit = staging.closest_hit(world, layers[0].tile.candidates, kAllItems, RayKind.Centre, ray, unused);
-    uint item = staging.item_index(world, hit.slot);
-    if (staging.sensor.has(Feature.Label)) outputs.label[index] = hit.exists() ? staging.items[item].label : -1;
-    if (staging.sensor.has(Feature.Instance))
-      outputs.instance[index] = hit.exists() ? int(staging.items[item].instance) : -1;
-  }
-
-  // `sample` is that at the centre.
-  void write_surface(Staging staging, Outputs outputs, LayerSample sample) {
+  // All outputs but the colour, from the sample at the centre.
+  void write_others(Staging staging, Outputs outputs, LayerSample sample) {
     Ray ray = layers[0].pixel.ray;
     ray.t_max = sample.t;
     bool is_hit = sample.hit.exists();
+    uint item = staging.item_index(world, sample.hit.slot);
+    if (staging.sensor.has(Feature.Label)) outputs.label[index] = is_hit ? staging.items[item].label : -1;
+    if (staging.sensor.has(Feature.Instance)) outputs.instance[index] = is_hit ? int(staging.items[item].instance) : -1;
     if (staging.sensor.has(Feature.Albedo)) write_color(staging.sensor, outputs.albedo, index, sample.shade.albedo);
     if (staging.sensor.has(Feature.Normal)) {
       float3 n = safe_normalize(sample.shade.normal, -ray.direction);
       n = staging.views[world].world_from_view.rotate(dot(n, ray.direction) > 0 ? -n : n);
       outputs.normal[index] = is_hit ? n : float3(0);
     }
-    if (staging.stages[world].settings.skybox_has_depth != 0) {
+    if (staging.stages[world].settings.has_color_pass_depth != 0) {
       float unused;
       if (backdrop.hits_skybox(ray)) is_hit = true;
       if (backdrop.hits_haze(staging, world, ray, layers[0].pixel.ray, unused)) is_hit = true;
@@ -180,8 +172,7 @@ struct Pixel {
   }
 }
 
-// Threads are a world, a column of tiles and a row. All outputs but the colour come from a pixel's
-// centre.
+// Threads are a world, a column of tiles and a row.
 [shader("compute")]
 [numthreads(1, 8 / kTileSide, 8 / kTileSide)]
 void compose(uint3 id: SV_DispatchThreadID, uniform Shader shader, uniform Outputs outputs) {
@@ -190,27 +181,28 @@ void compose(uint3 id: SV_DispatchThreadID, uniform Shader shader, uniform Outpu
   if (any(first >= sensor.size) || shader.staging.views[id.x].status == ViewStatus.Masked) return;
   Pixel pixel;
   pixel.start_tile(shader, id.x, first);
-  bool has_surface = sensor.has(Feature.Depth) || sensor.has(Feature.Range) ||
-                     sensor.has(Feature.Albedo) || sensor.has(Feature.Normal);
+  bool has_surface = sensor.has(Feature.Albedo) || sensor.has(Feature.Normal);
+  bool has_others = has_surface || sensor.has(Feature.Depth) || sensor.has(Feature.Range) ||
+                    sensor.has(Feature.Label) || sensor.has(Feature.Instance);
   uint colored = uint(sensor.has(Feature.Color));
   if (colored != 0 && shader.staging.stages[id.x].settings.is_multisampled != 0 && !pixel.is_tile_uniform(shader.staging))
     colored = kSamples;
-  // Of several samples, none is at the centre.
-  uint samples = colored + uint(has_surface && colored != 1);
 
   [loop]
   for (uint turn = 0; turn < kTileSide * kTileSide; ++turn) {
     uint2 place = first + uint2(turn % kTileSide, turn / kTileSide);
     if (any(place >= sensor.size)) continue;
     pixel.move_to(sensor, place);
-    if (sensor.has(Feature.Label) || sensor.has(Feature.Instance)) pixel.write_labels(shader.staging, outputs);
     float3 sum = float3(0);
     [loop]
-    for (uint i = 0; i < samples; ++i) {
+    for (uint i = 0; i < colored + uint(has_others); ++i) {
       float2 offset = colored == kSamples && i < kSamples ? kSampleOffsets[i] : float2(0);
-      LayerSample sample = pixel.draw(shader, offset, i < colored);
-      if (i < colored) sum += pixel.color_of(shader, sample, offset);
-      if (has_surface && i + 1 == samples) pixel.write_surface(shader.staging, outputs, sample);
+      LayerSample sample = pixel.draw(shader, offset, i < colored ? Want.Color : has_surface ? Want.Surface : Want.Hit);
+      if (i < colored) {
+        sum += pixel.color_of(shader, sample, offset);
+      } else {
+        pixel.write_others(shader.staging, outputs, sample);
+      }
     }
     if (colored != 0) write_color(sensor, outputs.color, pixel.index, sum / colored);
   }

@@ -21,6 +21,9 @@ struct Blend {
   Blend over(Blend beneath) { return { over(beneath.offset), gain * beneath.gain }; }
 }
 
+// How much of a sample is needed.
+enum Want { Hit, Surface, Color }
+
 struct LayerSample {
   // The nearest opaque item, and how it is shaded. It is black if there is none.
   ItemHit hit;
@@ -66,10 +69,10 @@ struct Layer {
     return next;
   }
 
-  // Nothing blends unless it `blends`, nor beyond the backdrop. One loop takes the opaque items and then each of the
-  // others, since every call of `shade` would be compiled again.
+  // One loop takes the opaque items and then each of the others, since every call of `shade` would
+  // be compiled again.
   [mutating]
-  LayerSample draw(Shader shader, uint world, RayKind kind, Ray ray, bool blends, Backdrop backdrop, inout LitFacet lit) {
+  LayerSample draw(Shader shader, uint world, Want want, RayKind kind, Ray ray, Backdrop backdrop, inout LitFacet lit) {
     let stages = shader.staging.stages;
     bool is_wireframe = stages[world].settings.is_wireframe != 0;
     bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
@@ -82,17 +85,25 @@ struct Layer {
     bool may_blend = false;
     float distance = -kInfinity;
     Ray rest = ray;
-    for (uint wanted = kOpaqueItems, passed = 0; wanted != kNoIndex;) {
+    uint wanted = want == Want.Color || stages[world].settings.has_color_pass_depth != 0 ? kOpaqueItems : kAllItems;
+    for (uint passed = 0; wanted != kNoIndex;) {
+      bool is_opaque = wanted >= kAllItems, takes_shadows = is_picture && is_opaque;
       Ray probe = rest;
-      ItemHit hit = tile.cover;
-      if (kTileSide > 1 && tile.is_uniform && hit.exists()) probe.t_max = tile.depth_of(probe);
-      else hit = shader.staging.closest_hit(world, tile.candidates, wanted, kind, probe, may_blend);
-      bool is_opaque = wanted == kOpaqueItems, goes_on = hit.exists();
+      ItemHit hit = { kNoIndex, 0 };
+      if (kTileSide > 1 && is_opaque && tile.cover.exists()) {
+        hit = tile.cover;
+        probe.t_max = tile.depth_of(probe);
+      }
+      if (kTileSide == 1 || !tile.is_uniform)
+        shader.staging.closest_hit(world, tile.candidates, wanted, kind, probe, hit, may_blend);
+      bool goes_on = hit.exists();
       if (hit.exists()) {
         Shade found = shade;
-        if (!is_opaque || is_wireframe || !hit.is(shaded)) {
-          if (kTileSide == 1 || !lit.holds(hit, probe.end(), is_picture && is_opaque))
-            shader.light(world, hit, probe.end(), pixel, is_picture && is_opaque, lit);
+        if (want == Want.Hit && !is_wireframe) {
+          found.is_drawn = true;
+        } else if (!is_opaque || is_wireframe || !hit.is(shaded)) {
+          if (kTileSide == 1 || !lit.holds(hit, probe.end(), takes_shadows))
+            shader.light(world, hit, probe.end(), pixel, takes_shadows, lit);
           found = shader.shade(world, lit, probe.end(), pixel);
         }
         if (found.is_drawn && is_opaque) {
@@ -108,7 +119,7 @@ struct Layer {
       }
       rest.t_min = probe.t_max * (1 + 2 * kCoincidence);
       if (goes_on && ++passed < kMaxSurfaces) continue;
-      if (!may_blend || !blends) return sample;
+      if (!may_blend || want != Want.Color) return sample;
       first_turn = own.over(first_turn);
       if (!is_additive) second_turn = second_turn.over(own);
       own = Blend.identity();

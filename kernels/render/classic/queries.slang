@@ -138,12 +138,11 @@ struct Staging {
     return true;
   }
 
-  // Ends the ray at its hit. Where items coincide, the one that is drawn last is seen. It sets
-  // `may_blend` if a candidate blends.
+  // Finds what is closer than `hit`, which is at the ray's end, and moves both there. Where items
+  // coincide, the one that is drawn last is seen. It sets `may_blend` if a candidate blends.
   [ForceInline]
-  ItemHit closest_hit(uint world, Candidates all, uint wanted, RayKind kind, inout Ray ray, inout bool may_blend) {
+  void closest_hit(uint world, Candidates all, uint wanted, RayKind kind, inout Ray ray, inout ItemHit hit, inout bool may_blend) {
     Candidates candidates = all;
-    ItemHit hit = { kNoIndex, 0 };
     Footprint footprint;
     while (candidates.next(footprint)) {
       uint slot = footprint.instance();
@@ -157,7 +156,6 @@ struct Staging {
         hit.slot = slot;
       }
     }
-    return hit;
   }
 
   // What the light's shadow map would say of a point, on a surface with the normal `n`. No map is

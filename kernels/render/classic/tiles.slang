@@ -1,10 +1,12 @@
 // What the pixels of a tile have in common. Most tiles see few of their candidates, and many see
 // only one flat face, so that their samples need no search and are all alike.
 
+import mesh;
 import queries;
 import shading;
 import shapes;
 import stage;
+import view;
 
 // Where a ray starts that counts only from a plane on. Without one, the plane is 0.
 Ray from_plane(Ray ray, float4 plane) {
@@ -24,21 +26,55 @@ Optional<uint> enter_flat(Item item, inout Ray ray) {
   return face;
 }
 
-// The slab test of an item's box, for all the rays that are within `reach` pixels of this one.
-bool may_touch(Item item, PixelRay beam, float reach, float t_min, float t_max) {
-  Transform local = item.object_from_view;
-  Ray dx = beam.differentials.dx, dy = beam.differentials.dy;
-  float3 origin = local.apply_point(beam.ray.origin) - item.centre, direction = local.apply_vector(beam.ray.direction);
-  float3 extents = item.half_extents + reach * (abs(local.apply_vector(dx.origin)) + abs(local.apply_vector(dy.origin)));
-  extents += (extents + abs(origin)) * kDistanceSlack;
-  float3 spread = reach * (abs(local.apply_vector(dx.direction)) + abs(local.apply_vector(dy.direction)));
-  for (float sign = -1; sign <= 1; sign += 2) {
-    // Along each axis, t rate <= room.
-    float3 rate = sign * direction - spread, room = extents - sign * origin, t = room / rate;
-    t_min = max(t_min, max_component(select(rate < 0, t, float3(-kInfinity))));
-    t_max = min(t_max, min_component(select(rate >= 0, t, float3(kInfinity))));
+// All the rays that are within some pixels of one, in an item's object space.
+struct Beam {
+  float3 origin;
+  float3 origin_spread;
+  // Along each axis, the least and the greatest of their directions.
+  float3 lowest;
+  float3 highest;
+  float t_min;
+  float t_max;
+
+  static Beam of(Transform local, PixelRay centre, float pixels, float t_max) {
+    Ray dx = centre.differentials.dx, dy = centre.differentials.dy;
+    float3 origin = local.apply_point(centre.ray.origin), direction = local.apply_vector(centre.ray.direction);
+    float3 origin_spread = pixels * (abs(local.apply_vector(dx.origin)) + abs(local.apply_vector(dy.origin)));
+    float3 spread = pixels * (abs(local.apply_vector(dx.direction)) + abs(local.apply_vector(dy.direction)));
+    return { origin, origin_spread + abs(origin) * kCoincidence, direction - spread, direction + spread, centre.ray.t_min, t_max };
   }
-  return !(t_min > t_max);
+
+  // The slab test.
+  bool may_touch(float3 centre, float3 half_extents) {
+    float3 extents = half_extents * (1 + kCoincidence) + origin_spread, offset = centre - origin;
+    // It needs t lowest <= offset + extents, and t highest >= offset - extents.
+    float3 t_low = (offset + extents) / lowest, t_high = (offset - extents) / highest;
+    float3 from = max(select(lowest < 0, t_low, float3(t_min)), select(highest > 0, t_high, float3(t_min)));
+    float3 to = min(select(lowest > 0, t_low, float3(t_max)), select(highest < 0, t_high, float3(t_max)));
+    return !(max(max_component(from), t_min) > min(min_component(to), t_max));
+  }
+
+  // Whether it may touch one of a BVH's leaves.
+  bool may_touch(StructuredBuffer<float4> bvh, uint root) {
+    uint stack[kMaxBvhDepth + 1];
+    stack[0] = root;
+    for (int top = 0; top >= 0;) {
+      uint node = stack[top--];
+      for (uint side = 0; side < 2; ++side) {
+        BvhChild child = BvhChild.load(bvh, node + side * kChildWords);
+        if (!may_touch(child.centre.xyz, child.half_extents.xyz)) continue;
+        if (!child.reference().is_node()) return true;
+        stack[++top] = child.reference().node_word();
+      }
+    }
+    return false;
+  }
+
+  bool may_touch(Item item) {
+    // A line is wider than its box.
+    if (item.shape == ClassicShape.Line) return true;
+    return may_touch(item.centre, item.half_extents) && (item.shape != ClassicShape.Mesh || may_touch(item.bvh, item.bvh_root));
+  }
 }
 
 struct Tile {
@@ -102,11 +138,9 @@ struct Tile {
     Candidates rest = candidates;
     Footprint footprint;
     while (rest.next(footprint)) {
-      if (footprint.instance() == cover.slot) continue;
       uint index = staging.item_index(world, footprint.instance());
-      // A line is wider than its box.
-      if (footprint.t_min() <= t_max && (staging.items[index].shape == ClassicShape.Line ||
-           may_touch(staging.items[index], centre, kTileSide / 2.0, centre.ray.t_min, t_max))) {
+      if (footprint.instance() != cover.slot && footprint.t_min() <= t_max &&
+          Beam.of(staging.items[index].object_from_view, centre, kTileSide / 2.0, t_max).may_touch(staging.items[index])) {
         is_uniform = false;
       } else {
         candidates.pruned |= rest.place;

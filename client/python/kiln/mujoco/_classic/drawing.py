@@ -51,7 +51,7 @@ class Recorder:
     def __init__(self, model: mujoco.MjModel) -> None:
         self._converter, self._figures = GeomConverter(model), FigureMaker(model)
         self._of_model = settings_of(model)
-        self._of_model["skybox_has_depth"] = True
+        self._of_model["has_color_pass_depth"] = True
         self._last_settings: tuple[object, Records] = None, self._of_model
 
     def record(self, scene: mujoco.MjvScene, width: int, height: int, eye: int | None) -> Drawing:
