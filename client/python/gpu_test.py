@@ -435,3 +435,49 @@ def test_torchs_masks_and_indices_choose_worlds(gpu, torch):
     assert frame.numbers.numpy().tolist() == [0, 4, 0, 4]
     camera.render(mask=mask.int())
     assert camera.render(indices=indices.long()).numbers.numpy().tolist() == [0, 6, 0, 6]
+
+
+def test_mujoco_warps_sites_and_tendons_have_the_classic_look_of_mjdata(gpu):
+    mujoco, mjw = pytest.importorskip("mujoco"), pytest.importorskip("mujoco_warp")
+    from kiln.mujoco import Renderer  # noqa: PLC0415
+
+    host = mujoco.MjModel.from_xml_string("""
+    <mujoco>
+      <asset><material name="mirror" reflectance=".5"/></asset>
+      <worldbody>
+        <light pos="0 0 3"/><camera pos="0 -2 1.5" xyaxes="1 0 0 0 1 2"/>
+        <geom type="plane" size="2 2 .1" material="mirror"/>
+        <site name="hook" pos="-.6 0 1" size=".1" rgba="1 0 0 .5"/>
+        <body pos=".4 0 .7">
+          <joint axis="0 1 0"/><geom size=".1"/><site name="tip" pos=".3 0 0" size=".1"/>
+        </body>
+      </worldbody>
+      <tendon>
+        <spatial width=".03" range="0 1.6"><site site="hook"/><site site="tip"/></spatial>
+      </tendon>
+    </mujoco>""")
+    worlds = 64
+    angles = np.linspace(0, 6, worlds, dtype="f4")[:, None]
+    sizes = np.linspace(0.5, 2, worlds, dtype="f4")[:, None, None] * host.site_size.astype("f4")
+    model = mjw.put_model(host, batch_sizes={"site_size": worlds})
+    data = mjw.make_data(host, nworld=worlds)
+    model.site_size.assign(sizes)
+    data.qpos.assign(angles)
+    mjw.fwd_kinematics(model, data)
+    assert data.wrap_xpos.device.is_cuda
+    states = [mujoco.MjData(host) for _ in angles]
+    for state, angle in zip(states, angles, strict=True):
+        state.qpos = angle
+        mujoco.mj_forward(host, state)
+
+    def pictures(*update):
+        options = {"cameras": {0: (64, 64)}, "outputs": ("color", "label")}
+        renderer = Renderer(gpu, host, worlds=worlds, look="classic", **options)
+        renderer.update(*update)
+        frame = renderer.render()[0]
+        return frame["color"].numpy().astype(int), renderer.label_objects[frame["label"].numpy()]
+
+    (ours, objects), (theirs, _) = pictures(data, model), pictures(states, {"site_size": sizes})
+    assert (np.abs(ours - theirs).max(axis=-1) > 1).mean() < 0.001
+    for kind in (mujoco.mjtObj.mjOBJ_SITE, mujoco.mjtObj.mjOBJ_TENDON):
+        assert (objects[..., 1] == int(kind)).any(axis=(1, 2)).all()

@@ -28,6 +28,7 @@ def _parse() -> argparse.Namespace:
     )
     add("--python", type=Path, help="one that has the environment's packages already")
     add("--pictures", type=Path, help="a folder for every view side by side, not only failures")
+    add("--batch", action="store_true", help='draw the scenes with look="classic" instead')
     return parser.parse_args()
 
 
@@ -47,9 +48,11 @@ def main() -> None:
     arguments = _parse()
     environment = ENVIRONMENTS[arguments.environment]
     cases = _chosen(environment, arguments.cases)
+    if arguments.batch:
+        cases = [case for case in cases if case.startswith("scene:")]
     python = arguments.python or environment.install()
     real = renderers.references(environment, python, cases)
-    ours = renderers.through_kiln(python, cases)
+    ours = (renderers.through_batch if arguments.batch else renderers.through_kiln)(python, cases)
 
     folder = arguments.pictures or Path(tempfile.gettempdir(), "kiln-frameworks")
     passes = []
@@ -61,6 +64,8 @@ def main() -> None:
             continue
         plain = next(iter(real[case].values()))["color"] if case.startswith("scene:") else None
         for view, expected in real[case].items():
+            if arguments.batch and view not in ours[case]:
+                continue
             found = agreement.measure(expected, ours[case][view], plain)
             faults = found.faults(_FAR_SHARES.get((case, view), agreement.FAR_SHARE))
             print(report.line(f"{case}, {view}", found, faults))

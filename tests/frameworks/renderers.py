@@ -67,6 +67,15 @@ def kiln_run() -> list[str]:
     return [shutil.which("kiln") or str(beside_daemon), "run"]
 
 
+def through_batch(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
+    """Those of the scenes' views that a batch's classic look can draw."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _play(
+            [str(python), "-m", f"{__package__}.batch", scratch, *cases], {"MUJOCO_GL": "disable"}
+        )
+        return {path.stem: view.load(path) for path in Path(scratch).glob("*.npz")}
+
+
 def through_kiln(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
     """Under `kiln run`, with MUJOCO_GL asking for EGL and no OpenGL library that will load."""
     with tempfile.TemporaryDirectory() as scratch:

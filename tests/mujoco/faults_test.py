@@ -8,6 +8,7 @@ import signal
 import pytest
 
 import kiln
+from tests.mujoco.classic_models import SOFT, YARD
 from tests.mujoco.models import (
     FLEXES,
     WORKSHOP,
@@ -152,3 +153,29 @@ def test_an_update_of_some_worlds_is_not_lost_in_silence(kiln_session, model, st
     kiln_session.resume()
     renderer.update(moved(model), indices=[1])
     assert (colors_of(renderer)[1] == expected(kiln_session, model, moved(model))).all()
+
+
+def test_the_classic_look_outlasts_faults(kiln_session, fault, strike):
+    model = model_of(YARD + SOFT)
+    changed = copy.copy(model)
+    changed.site_size, changed.tendon_width, changed.light_active, changed.skin_rgba = (
+        0.2,
+        0.1,
+        0,
+        1,
+    )
+    renderer = renderer_of(kiln_session, model, look="classic")
+    renderer.update(moved(model))
+    before = colors_of(renderer)
+    renderer.update(data_of(model))
+    with fault():
+        renderer.update(moved(model))
+    kiln_session.resume()
+    assert (colors_of(renderer) == before).all()
+
+    has_struck = strike(14)  # By then every look has changed, and most things have moved.
+    with pytest.raises(kiln.Error, match="SIGKILL"):
+        renderer.update(moved(model), changed)
+    assert has_struck()
+    kiln_session.resume()
+    assert (colors_of(renderer) == before).all()

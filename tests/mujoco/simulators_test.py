@@ -10,16 +10,19 @@ import pytest
 import kiln
 from tests.bench.renderer import agreement, peer, scenes
 from tests.bench.renderer.rig import Rig
+from tests.mujoco.classic_models import SOFT, YARD
 from tests.mujoco.models import (
     ASLANT,
     FLEXES,
     HEIGHT,
     WIDTH,
     WORKSHOP,
+    colors_of,
     data_of,
     draw,
     model_of,
     renderer_of,
+    share_apart,
 )
 
 ANGLES = np.float32([[0.4], [-2.8]])
@@ -108,6 +111,29 @@ def test_mujoco_warps_own_copy_of_a_model_changes_nothing(kiln_session, scene):
     renderer.update(data_of(host), mjw.put_model(host))
     assert (draw(renderer)["color"] == before["color"]).all()
     assert kiln_session.memory().device.used_bytes == used_bytes
+
+
+def test_mujoco_warps_arrays_have_the_classic_look_of_mjdata(kiln_session):
+    host = model_of(YARD + SOFT)
+    qpos = np.pad(ANGLES, ((0, 0), (0, host.nq - 1)))
+    model = mjw.put_model(host, batch_sizes={"site_size": 2, "tendon_range": 2})
+    fields = {
+        n: np.stack([getattr(host, n), getattr(host, n) * 1.2])
+        for n in ("site_size", "tendon_range")
+    }
+    for name, values in fields.items():
+        getattr(model, name).assign(values.astype(np.float32))
+    data = mjw.make_data(host, nworld=2)
+    data.qpos.assign(qpos)
+    mjw.fwd_kinematics(model, data)
+
+    ours, theirs = (
+        renderer_of(kiln_session, host, worlds=2, look="classic", rangefinders=False)
+        for _ in range(2)
+    )
+    ours.update(data, model)
+    theirs.update([data_of(host, each) for each in qpos], fields)
+    assert share_apart(colors_of(ours), colors_of(theirs)) < 0.001
 
 
 def test_mujoco_warps_new_data_is_refused(kiln_session, model):

@@ -35,9 +35,9 @@ _FIXED = (
 # These decide what the scene holds, so they are read back from a GPU.
 _ON_HOST = (
     *("geom_type", "geom_group", "geom_castshadow", "geom_dataid", "flex_group"),
+    *("skin_group", "site_group", "tendon_group", "tendon_limited"),
     *("light_type", "vis.headlight.active"),
     *("cam_fovy", "cam_sensorsize", "cam_intrinsic", "cam_distortion"),
-    *_FIXED,
     *_assets.FIELDS,
 )
 
@@ -67,15 +67,24 @@ class Batch:
     """Those that kernels make of it."""
 
     def __init__(
-        self, device: Device, model: mujoco.MjModel, names: Sequence[str], textures: Container[int]
+        self,
+        device: Device,
+        model: mujoco.MjModel,
+        names: Sequence[str],
+        fixed: Sequence[str],
+        textures: Container[int],
     ) -> None:
-        """`names` may vary, as may the contents of meshes, height fields and these `textures`."""
+        """`names` may vary, as may the contents of meshes, height fields and these `textures`.
+
+        A change to one of `fixed` is refused, as is one to what sizes any renderer's scene.
+        """
         self._device = device
+        self._fixed = (*_FIXED, *fixed)
         self._readback = Readback(device)
         self._ranges = _ranges.of(model)
         self.first = {
             name: _narrowed(_versions.field(model, name), copy=name not in _assets.FIELDS)
-            for name in (*names, *_assets.FIELDS, *_FIXED)
+            for name in (*names, *_assets.FIELDS, *self._fixed)
         }
         # What a simulator or a user calls each of them.
         self._names = {_versions.installed_name(name): name for name in self.first}
@@ -166,7 +175,7 @@ class Batch:
             if unknown := [name for name in model if name not in self._names]:
                 raise kiln.InvalidArgumentError(
                     f"the renderer does not read {unknown} of a model, only "
-                    f"{[own for own, name in self._names.items() if name not in _FIXED]}"
+                    f"{[own for own, name in self._names.items() if name not in self._fixed]}"
                 )
         elif not any(_fields.present(model, [name]) for name in self._names):
             raise extend.refusal("model", "a model, a list of them, or arrays by name", model)
@@ -187,13 +196,14 @@ class Batch:
             if not first.size:  # Simulators differ in the shapes of what a model has none of.
                 continue
             source = extend.to_source(array, None)
-            keeps_dtype = name in _FIXED or _are_flags_on_gpu(name, source)
+            is_fixed = name in self._fixed
+            keeps_dtype = is_fixed or _are_flags_on_gpu(name, source)
             row = Layout(first.shape, source.dtype if keeps_dtype else first.dtype)
             own_name = _versions.installed_name(name)
             layouts[name] = layout = _fields.checked_layout(own_name, source, row, worlds.count)
             if not isinstance(source, GpuTensor):
                 on_host[name] = _converted(name, source, layout)
-            elif name in _ON_HOST or layout.shape[0] == 1:
+            elif is_fixed or name in _ON_HOST or layout.shape[0] == 1:
                 leaving[name] = source
             else:
                 staying[name] = source
@@ -222,7 +232,7 @@ class Batch:
         faulty = array != self.first[name]
         if not np.count_nonzero(faulty):
             return
-        allowed = None if name in _FIXED else self._ranges.get(name, Range())
+        allowed = None if name in self._fixed else self._ranges.get(name, Range())
         if allowed:
             faulty &= allowed.excludes(array)
         if fault := worlds.first_fault(faulty):
@@ -282,7 +292,7 @@ def _refusal(name: str, index: Sequence[Any], value: float, allowed: Range | Non
 
 
 def _are_flags_on_gpu(name: str, source: Source) -> bool:
-    """A kernel reads bool and uint8 alike. It reads `light_type` only once the host has."""
+    """A kernel reads bool and uint8 alike. Those that are wider it reads only from the host."""
     is_flag = name in _versions.FLAGS and source.dtype in (np.bool_, np.uint8)
     return is_flag and isinstance(source, GpuTensor)
 

@@ -1,8 +1,14 @@
 """The scene's bodies: one for each of the model's geoms, then each camera, then each light."""
 
+from collections.abc import Callable
+
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
+
+Stage = Callable[[mujoco.MjModel, mujoco.MjData], None]
+
+_STAGES = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex)
 
 
 def of_camera(model: mujoco.MjModel, camera: int) -> int:
@@ -22,8 +28,8 @@ def carriers(model: mujoco.MjModel) -> NDArray[np.int32]:
     return np.concatenate([model.geom_bodyid, model.cam_bodyid, model.light_bodyid])
 
 
-def at_rest(model: mujoco.MjModel) -> mujoco.MjData:
+def at_rest(model: mujoco.MjModel, *later_stages: Stage) -> mujoco.MjData:
     data = mujoco.MjData(model)
-    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex):
+    for stage in (*_STAGES, *later_stages):
         stage(model, data)
     return data

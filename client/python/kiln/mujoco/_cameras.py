@@ -32,24 +32,40 @@ class _Added(NamedTuple):
     replaced: dict[str, tuple[str, NDArray[np.float32]]]
 
 
-def _lens(batch: Batch, camera: int) -> kiln.Lens:
+class Optics(NamedTuple):
+    """How a look reads a camera's fields."""
+
+    distorts: bool
+    """If not, it ignores `cam_distortion`, and takes a fisheye for a pinhole."""
+    crops: bool
+    """Whether a sensor of another shape than the picture is cropped, or else stretched."""
+
+
+def _lens(optics: Optics, batch: Batch, camera: int) -> kiln.Lens:
     match Projection(batch.first["cam_projection"][camera]):
         case Projection.ORTHOGRAPHIC:
             return "orthographic"
-        case Projection.FISHEYE:
+        case Projection.FISHEYE if optics.distorts:
             return "fisheye"
-    return "radial_tangential" if batch.on_host("cam_distortion")[:, camera].any() else "pinhole"
+    distorts = optics.distorts and batch.on_host("cam_distortion")[:, camera].any()
+    return "radial_tangential" if distorts else "pinhole"
 
 
-def _intrinsics(batch: Batch, camera: int, size: tuple[int, int]) -> NDArray[np.float64]:
+def _intrinsics(
+    optics: Optics, batch: Batch, camera: int, size: tuple[int, int]
+) -> NDArray[np.float64]:
     """`[worlds or 1, 4]`."""
     fovy, sensor, lens = (batch.on_host(name)[:, camera].astype(float) for name in _OF_VIEW)
     is_flat = batch.first["cam_projection"][camera] == Projection.ORTHOGRAPHIC
     with np.errstate(divide="ignore", invalid="ignore"):
         focal = size[1] / (fovy if is_flat else 2 * np.tan(np.radians(fovy) / 2))
         by_angle = focal[:, None] * (1, 1, 0, 0)
-        # A sensor of another shape than the picture is cropped.
-        by_sensor = lens * INTRINSIC_SIGNS * (size / sensor).max(axis=1, keepdims=True)
+        scale = (
+            (size / sensor).max(axis=1, keepdims=True)
+            if optics.crops
+            else np.tile(size / sensor, 2)
+        )
+        by_sensor = lens * INTRINSIC_SIGNS * scale
     pixels = np.where(is_flat | (sensor[:, 1:] == 0), by_angle, by_sensor)
     is_sound = np.isfinite(pixels).all(axis=1) & (pixels[:, :2] > 0).all(axis=1)
     if not is_sound.all():
@@ -82,8 +98,9 @@ class Cameras(Part):
 
     fields = (*_OF_VIEW, "cam_distortion")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, optics: Optics) -> None:
         super().__init__(context)
+        self._optics = optics
         self._added: WeakKeyDictionary[kiln.Camera, _Added] = WeakKeyDictionary()
 
     def add(
@@ -94,7 +111,7 @@ class Cameras(Part):
         own = {"body": _bodies.of_camera(model, camera), "label": model.camera(camera).name}
         chosen = {**own, **options}
         has_distortion = options.get("distortion") is not None
-        lens = options.get("lens") or _lens(batch, camera)
+        lens = options.get("lens") or _lens(self._optics, batch, camera)
         if has_distortion and lens == "pinhole" and not options.get("lens"):
             lens = "radial_tangential"
         chosen["lens"] = lens
@@ -102,7 +119,7 @@ class Cameras(Part):
             lens in _COEFFICIENTS or (lens == "pinhole" and not options.get("lens"))
         )
         if follows_view := all(options.get(name) is None for name in _VIEW_OPTIONS):
-            chosen["intrinsics"] = _intrinsics(batch, camera, size)[0]
+            chosen["intrinsics"] = _intrinsics(self._optics, batch, camera, size)[0]
         if follows_distortion and lens in _COEFFICIENTS:
             chosen["distortion"] = batch.on_host("cam_distortion")[0, camera, : _COEFFICIENTS[lens]]
 
@@ -142,10 +159,10 @@ class Cameras(Part):
         distortion = batch.on_host("cam_distortion")[:, added.id]
         rows = []
         if added.follows_view:
-            rows.append((camera.intrinsics, _intrinsics(batch, added.id, added.size)))
+            rows.append((camera.intrinsics, _intrinsics(self._optics, batch, added.id, added.size)))
         if added.follows_distortion and added.lens != "pinhole":
             rows.append((camera.distortion, distortion))
-        elif added.follows_distortion and distortion.any():
+        elif added.follows_distortion and self._optics.distorts and distortion.any():
             raise kiln.InvalidArgumentError(
                 f"cam_distortion[{added.id}] is not zero, but that camera was added as a pinhole, "
                 'which is quicker and cannot distort: add it with lens="radial_tangential"'

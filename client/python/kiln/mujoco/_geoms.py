@@ -1,9 +1,7 @@
 """A model's geoms, as instances with a material each."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import mujoco
 import numpy as np
@@ -29,7 +27,6 @@ _OF_KERNEL = (
 _HEIGHT_FIELD = int(_Geom.mjGEOM_HFIELD)
 _MESH_TYPES = (int(_Geom.mjGEOM_MESH), int(_Geom.mjGEOM_SDF))
 _TYPES = int(_Geom.mjNGEOMTYPES)
-_LOADING_THREADS = 8
 
 
 class _Variant(NamedTuple):
@@ -53,7 +50,7 @@ class _Variants:
     shape_of_geoms: NDArray[np.intp]
     """As `keys`: an index into `shapes`, or -1."""
 
-    def __init__(self, batch: Batch, groups: Sequence[int]) -> None:
+    def __init__(self, batch: Batch, context: Context) -> None:
         worlds = np.arange(len(batch.assets))[:, None]
         types, group, casts, ids, worlds = np.broadcast_arrays(
             *map(batch.on_host, _OF_VARIANTS), worlds
@@ -65,7 +62,7 @@ class _Variants:
         is_beyond = has_shape & (ids >= np.where(is_field, fields, meshes))
         _refuse("geom_dataid", ids, is_beyond, "names no mesh or height field")
 
-        is_drawn = np.isin(group, groups) & ~(has_shape & (ids < 0))
+        is_drawn = context.draws(group) & ~(has_shape & (ids < 0))
         keys = (np.arange(types.shape[1]) * _TYPES + types) * 2 + casts
         self.keys = np.where(is_drawn, keys, -1)
 
@@ -105,20 +102,18 @@ class _Added(NamedTuple):
 class Geoms(Part):
     """Adds the geoms to a scene, and can then make them differ between worlds."""
 
-    fields = _OF_VARIANTS + _OF_KERNEL
+    fields: tuple[str, ...] = _OF_VARIANTS + _OF_KERNEL
 
     def __init__(self, context: Context, batch: Batch) -> None:
         super().__init__(context)
-        # These go with the last batch that has their asset.
-        self._meshes: WeakKeyDictionary[Asset, kiln.Mesh] = WeakKeyDictionary()
         self._added: dict[int, _Added] = {}
         self._swaps_meshes = False
         # The kernel's arguments that follow from a batch's variants and assets.
         self._tables: dict[str, kiln.Buffer] = {}
         self._tables_batch: Batch | None = None
 
-        variants = _Variants(batch, context.groups)
-        self._make_meshes(variants)
+        variants = _Variants(batch, context)
+        context.shapes.load(variants.shapes)
         if first := variants.other_than({}):
             self._add_first(batch, first)
         # Until the scene is first changed, what it shows.
@@ -128,7 +123,7 @@ class Geoms(Part):
         context, device, count = self._context, self._context.device, len(variants)
         preview, sizes = Preview(context, count), device.session.buffer(shape=(count, 3))
         instances = [(each.geom, each.type, i, i) for i, each in enumerate(variants)]
-        states = [(True, _meshes.has_uvs(each.shape), -1) for each in variants]
+        states = [(True, self._repeats_as_given(each.shape), -1) for each in variants]
         tables = device.upload(
             instances=np.array(instances, np.int32),
             states=np.array(states, np.int32),
@@ -140,15 +135,9 @@ class Geoms(Part):
         added = [self._add(*each) for each in looks]
         context.visibility.hide([added[each].index for each in preview.hidden()])
 
-    def _make_meshes(self, variants: _Variants) -> None:
-        def make(shape: Asset) -> kiln.Mesh:
-            maker = _meshes.make_mesh if "mesh_face" in shape.arrays else _meshes.make_height_field
-            return maker(self._context.device.session, self._context.model, shape)
-
-        missing = [shape for shape in set(variants.shapes) if shape not in self._meshes]
-        largest_first = sorted(missing, key=lambda s: -sum(map(len, s.arrays.values())))
-        with ThreadPoolExecutor(_LOADING_THREADS) as pool:
-            self._meshes.update(zip(largest_first, pool.map(make, largest_first), strict=True))
+    def _repeats_as_given(self, shape: Asset | None, /) -> bool:
+        """Whether its material's `uv_scale` is just `mat_texrepeat`."""
+        return _meshes.has_uvs(shape)
 
     def _add(
         self, variant: _Variant, size: NDArray[np.floating], material: kiln.Material
@@ -160,7 +149,7 @@ class Geoms(Part):
         self._untouched = None
         match variant.type:
             case _ if variant.shape is not None:
-                instance = scene.add_mesh(self._meshes[variant.shape], **options)
+                instance = scene.add_mesh(self._context.shapes[variant.shape], **options)
             case _Geom.mjGEOM_PLANE:
                 instance = scene.add_plane(half_extents=size[:2], **options)
             case _Geom.mjGEOM_SPHERE:
@@ -186,8 +175,8 @@ class Geoms(Part):
         known = self._tables_batch
         if known is None or known.differs(batch, _OF_VARIANTS) or known.assets is not batch.assets:
             self._tables_batch = None
-            variants = _Variants(batch, context.groups)
-            self._make_meshes(variants)
+            variants = _Variants(batch, context)
+            context.shapes.load(variants.shapes)
             for variant in variants.other_than(self._added):
                 self._add(variant, np.zeros(3), context.materials.make_plain())
                 worlds = context.all_worlds
@@ -207,6 +196,11 @@ class Geoms(Part):
         args = {**args, **counts, **batch.on_device(_OF_KERNEL)}
         self._context.device.dispatch("geoms.slang", "apply_geoms", threads, args)
 
+    def _instances(self) -> NDArray[np.int32]:
+        """As geoms.slang has them."""
+        scene, added = self._context.scene, self._added.values()
+        return np.array([(v.geom, v.type, i.index, scene.index_of(m)) for v, i, m in added], "i4")
+
     def _make_tables(self, batch: Batch, variants: _Variants) -> dict[str, kiln.Buffer]:
         scene, added = self._context.scene, self._added.values()
         geoms = [each.variant.geom for each in added]
@@ -216,13 +210,12 @@ class Geoms(Part):
         shapes = np.array([*variants.shapes, None], object)
         own_shapes = np.array([each.variant.shape for each in added], object)
         self._swaps_meshes |= bool((is_shown & (shapes[which] != own_shapes)).any())
-        has_uvs = np.array([_meshes.has_uvs(shape) for shape in shapes])
+        as_given = np.array([self._repeats_as_given(shape) for shape in shapes])
         used = set(variants.shapes) if self._swaps_meshes else set()
-        index_of = {shape: scene.index_of(self._meshes[shape]) for shape in used}
+        index_of = {shape: scene.index_of(self._context.shapes[shape]) for shape in used}
         meshes = np.array([index_of.get(shape, -1) for shape in shapes])
-        instances = [(v.geom, v.type, i.index, scene.index_of(m)) for v, i, m in added]
         return self._context.device.upload(
-            instances=np.array(instances, np.int32),
-            states=np.stack([is_shown, has_uvs[which], meshes[which]], axis=-1, dtype=np.int32),
+            instances=self._instances(),
+            states=np.stack([is_shown, as_given[which], meshes[which]], axis=-1, dtype=np.int32),
             maps=self._context.materials.maps(batch),
         )

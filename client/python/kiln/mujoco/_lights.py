@@ -26,6 +26,24 @@ _AHEAD = (0, 0, -1)
 _CUBE_FACES = 6
 
 
+def attenuation_check(batch: Batch, lights: int) -> dict[str, object]:
+    """For a kernel that numbers each world's `lights` after those of the world before."""
+    return batch.checks.add(
+        lambda at: (
+            f"light_attenuation[{at % lights}] is all zeros in world {at // lights}; for a light "
+            "that does not fade, give 1, 0, 0"
+        )
+    )
+
+
+def check_types(batch: Batch) -> None:
+    types = batch.on_host("light_type")
+    for world, light in np.argwhere(~np.isin(types, list(LightType)))[:1]:
+        raise kiln.InvalidArgumentError(
+            f"light_type[{light}] holds {types[world, light]}, which is no mjtLightType"
+        )
+
+
 class Lights(Part):
     """Adds a lamp for each type that a light has in any world, where the others are dark."""
 
@@ -46,6 +64,7 @@ class Lights(Part):
             self._added[key] = self._add(key, parameters)
 
     def _missing(self, batch: Batch) -> list[_Key]:
+        check_types(batch)
         # One light for all that is ambient, since each costs time at every pixel.
         keys = [_AMBIENT, _HEADLIGHT] if batch.on_host("vis.headlight.active").any() else [_AMBIENT]
         for light, types in enumerate(batch.on_host("light_type").T):
@@ -72,12 +91,9 @@ class Lights(Part):
                 return scene.add_directional_light(_AHEAD, **options)
             case LightType.POINT | LightType.IMAGE:  # As MuJoCo Warp draws the second.
                 return scene.add_point_light(_HERE, **options | values("attenuation"))
-            case LightType.SPOT:
+            case _:
                 cone = values("attenuation", "inner_degrees", "outer_degrees", "exponent")
                 return scene.add_spot_light(_HERE, _AHEAD, **options | cone)
-        raise kiln.InvalidArgumentError(
-            f"light_type[{light}] holds {kind}, which is no mjtLightType"
-        )
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         for key in self._missing(batch):
@@ -96,12 +112,7 @@ class Lights(Part):
             "count": count,
             "ambient_index": indices[_AMBIENT],
             "headlight_index": indices.get(_HEADLIGHT, -1),
-            "attenuation_check": batch.checks.add(
-                lambda at: (
-                    f"light_attenuation[{at % count}] is all zeros in world {at // count}; for a "
-                    "light that does not fade, give 1, 0, 0"
-                )
-            ),
+            "attenuation_check": attenuation_check(batch, count),
             "lights": lights,
         }
         args |= batch.on_device(self.fields) | device.upload(lamps=np.array(lamps, np.int32))

@@ -1,15 +1,13 @@
 """Kiln's Blinn-Phong materials, for the values that materials.slang works out."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
 import kiln
-from kiln.mujoco import _textures
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 
@@ -20,15 +18,19 @@ class Materials:
     """Makes materials, and each texture when one first shows it."""
 
     def __init__(
-        self, session: kiln.Session, model: mujoco.MjModel, scene: kiln.Scene, shown: Container[int]
+        self,
+        session: kiln.Session,
+        scene: kiln.Scene,
+        shown: Container[int],
+        make_texture: Callable[[Asset], kiln.Texture | None],
     ) -> None:
         """Of the model's textures, a material shows only those in `shown`."""
         self._session = session
-        self._model = model
+        self._make_texture = make_texture
         self._scene = scene
         self._shown = shown
         # These go with the last batch that has their asset.
-        self._textures: WeakKeyDictionary[Asset, kiln.Texture] = WeakKeyDictionary()
+        self._textures: WeakKeyDictionary[Asset, kiln.Texture | None] = WeakKeyDictionary()
         self._showing: WeakKeyDictionary[Asset, kiln.Material] = WeakKeyDictionary()
         self._showing_nothing: kiln.Material | None = None
 
@@ -48,19 +50,21 @@ class Materials:
             self._showing_nothing = self.make_plain()
         nothing = self._scene.index_of(self._showing_nothing)
         rows = {
-            textures: [nothing, *(self._index_showing(each, nothing) for each in textures)]
+            textures: [
+                nothing,
+                *(self.index_showing(t) if t.index in self._shown else nothing for t in textures),
+            ]
             for textures in {assets.textures for assets in batch.assets}
         }
         return np.array([rows[assets.textures] for assets in batch.assets], np.float32)
 
-    def _index_showing(self, texture: Asset, nothing: int) -> int:
-        if texture.index not in self._shown:
-            return nothing
+    def index_showing(self, texture: Asset) -> int:
+        """That of a material which shows it, for as long as a batch has it."""
         if texture not in self._showing:
             self._showing[texture] = self.make_plain(base_color_map=self._texture(texture))
         return self._scene.index_of(self._showing[texture])
 
-    def _texture(self, texture: Asset) -> kiln.Texture:
+    def _texture(self, texture: Asset) -> kiln.Texture | None:
         if texture not in self._textures:
-            self._textures[texture] = _textures.make_texture(self._session, self._model, texture)
+            self._textures[texture] = self._make_texture(texture)
         return self._textures[texture]

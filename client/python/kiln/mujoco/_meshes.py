@@ -14,11 +14,15 @@ _LEAST_SMOOTH_COSINE = 0.8
 
 
 def make_mesh(session: kiln.Session, model: mujoco.MjModel, mesh: Asset) -> kiln.Mesh:
-    return session.mesh(**mesh_keywords(model, mesh, flattens=True))
+    """This and the next are as MuJoCo Warp has them, and shared by their content."""
+    key = kiln.digest("warp", "mesh", *mesh.arrays.values())
+    return session.shared_mesh(key, lambda: mesh_keywords(model, mesh, flattens=True))
 
 
 def make_height_field(session: kiln.Session, model: mujoco.MjModel, field: Asset) -> kiln.Mesh:
-    return session.mesh(**height_field_keywords(model, field))
+    columns = model.hfield_ncol[field.index]
+    key = kiln.digest("warp", "height field", *field.arrays.values(), columns)
+    return session.shared_mesh(key, lambda: height_field_keywords(model, field))
 
 
 def mesh_keywords(model: mujoco.MjModel, mesh: Asset, *, flattens: bool) -> dict[str, Any]:

@@ -1,18 +1,21 @@
 """What the parts of a renderer's scene have in common."""
 
 import abc
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Container, Mapping
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 import kiln
 from kiln.layouts import MATERIAL_PARAMETERS
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._device import Device
+from kiln.mujoco._fields import Layout
 from kiln.mujoco._materials import Materials
 from kiln.mujoco._scene import ModelScene
+from kiln.mujoco._shapes import Shapes
 from kiln.mujoco._visibility import Visibility
 from kiln.mujoco._world_mask import WorldMask
 
@@ -25,12 +28,13 @@ class Context(NamedTuple):
 
     model: mujoco.MjModel
     """Only for its names and sizes, and what else cannot vary."""
-    groups: Sequence[int]
-    """Those of geoms and flexes that are drawn."""
+    draws: Callable[[NDArray[Any]], NDArray[np.bool_]]
+    """Whether the geoms, flexes or skins of these groups are drawn."""
     device: Device
     scene: ModelScene
     all_worlds: WorldMask
     materials: Materials
+    shapes: Shapes
     visibility: Visibility
 
     def surface_args(self, worlds: WorldMask) -> dict[str, object]:
@@ -60,6 +64,27 @@ class Part(abc.ABC):
     @abc.abstractmethod
     def apply(self, batch: Batch, worlds: WorldMask, /) -> None:
         """It does not wait. Applying any batch to all worlds makes up for a call that failed."""
+
+
+class Mover(abc.ABC):
+    """Some of a scene, beside its bodies, that each update's data moves."""
+
+    optional: tuple[str, ...] = ()
+    """The data's arrays that it reads in place of others, if they are there."""
+
+    @abc.abstractmethod
+    def __bool__(self) -> bool:
+        """Whether it has anything to move. If not, it is not asked."""
+
+    @abc.abstractmethod
+    def arrays(self, has: Container[str], /) -> Mapping[str, Layout]:
+        """What it reads of data that `has` those of its `optional` arrays."""
+
+    @abc.abstractmethod
+    def move(
+        self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
+    ) -> kiln.Ticket:
+        """It only dispatches kernels, which do no harm if they run again. Gives the last ticket."""
 
 
 class Preview:

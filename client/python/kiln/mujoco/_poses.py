@@ -1,8 +1,8 @@
-"""Moves a scene's bodies and flexes to where a simulator's data has them."""
+"""Moves a scene's bodies, and all else that moves, to where a simulator's data has them."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -13,8 +13,7 @@ from kiln.mujoco import _fields
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._device import NEEDS_KINEMATICS, Staging
 from kiln.mujoco._fields import Layout, Struct
-from kiln.mujoco._flexes import Flexes
-from kiln.mujoco._part import Context
+from kiln.mujoco._part import Context, Mover
 from kiln.mujoco._world_mask import WorldMask
 
 # Where a model has its lights. Only a simulator that does not place them leaves these to be read.
@@ -29,6 +28,18 @@ _OF_POSES = ("geom_xpos", "geom_xquat", "geom_xmat", "cam_xpos", "cam_xmat", *_O
 _OF_BODIES = ("xpos", "xmat", "subtree_com")
 # Unequal, so that the numbers of a simple rotation do not cancel.
 _WEIGHTS = np.sqrt(np.arange(2, 11, dtype=np.float32))
+# The arrays that show whether a stage has run, by this many numbers at their end; or by their sum.
+_TELLING_ENDS = {
+    "geom_xquat": 4,
+    "geom_xmat": 9,
+    "site_xquat": 4,
+    "site_xmat": 9,
+    "xquat": 4,
+    "cam_xmat": 9,
+    "light_xdir": 3,
+    "flexvert_xpos": 6,
+    "ten_wrapnum": 0,
+}
 _REMEDY = "the data's kinematics have not been worked out: call mj_forward, or its like, first"
 
 
@@ -36,17 +47,20 @@ class _Plan(NamedTuple):
     """The way to the device for data of one form."""
 
     form: list[object]
-    rows: dict[str, int]
+    movers: Sequence[Mover]
+    # The name, the rows and the telling end of each array that the host checks.
+    checked: list[tuple[str, int, int]]
     staging: Staging
     args: dict[str, object]
 
 
 class Poses:
-    """Writes `scene.poses` and the flexes' vertices. No update that returned is lost in a fault."""
+    """Writes `scene.poses`, and runs the movers. No update that returned is lost in a fault."""
 
-    def __init__(self, context: Context, flexes: Flexes) -> None:
+    def __init__(self, context: Context, movers: Sequence[Mover]) -> None:
         self._model, self._device, self._scene = context.model, context.device, context.scene
-        self._flexes = flexes
+        self._movers = movers
+        self._optional = ["geom_xquat", "light_xpos", *{n for m in movers for n in m.optional}]
         self._threads = context.scene.worlds * context.scene.bodies
         self._fields = functools.cache(functools.partial(_data_fields, context.model))
         # By whether the update waits, so that one which does leaves the other's data to use again.
@@ -64,16 +78,16 @@ class Poses:
         One for only some worlds waits too, since the next could not make up for it. So does the
         first from a GPU, so that it can raise at once what the kernel finds.
         """
-        has = _fields.present(data, ("geom_xquat", "light_xpos"))
-        fields = self._fields("geom_xquat" in has, "light_xpos" in has, bool(self._flexes))
+        movers = tuple(filter(None, self._movers))
+        fields = self._fields(tuple(_fields.present(data, self._optional)), movers)
         sources = _sources_in(data, fields)
         is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
         waits = fallback is not None or is_unchecked or not worlds.is_all
 
         form: list[object] = [(name, type(s), s.shape, s.dtype) for name, s in sources.items()]
         plan = self._plans.get(waits)
-        if plan is None or plan.form != form:
-            plan = self._plans[waits] = self._plan(form, sources, fields)
+        if plan is None or plan.form != form or plan.movers != movers:
+            plan = self._plans[waits] = self._plan(form, movers, sources, fields)
         self._check_worked_out(plan, sources, worlds)
         plan.staging.load(sources)
         dispatch = functools.partial(self._dispatch, plan, batch, worlds)
@@ -90,7 +104,11 @@ class Poses:
             self._ticket = self._repeat()
 
     def _plan(
-        self, form: list[object], sources: Mapping[str, Source], fields: Mapping[str, Layout]
+        self,
+        form: list[object],
+        movers: Sequence[Mover],
+        sources: Mapping[str, Source],
+        fields: Mapping[str, Layout],
     ) -> _Plan:
         device, model, worlds = self._device, self._model, self._scene.worlds
         layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
@@ -98,28 +116,25 @@ class Poses:
         args: dict[str, object] = {
             name: staging.parts.get(name, device.empty) for name in _OF_POSES
         }
-        if "xpos" in sources:
+        if "subtree_com" in sources:
             shape = (worlds, model.nlight, 3)
             args |= {name: device.session.buffer(shape=shape, label=name) for name in _OF_LIGHTS}
         counts = {"geoms": model.ngeom, "cameras": model.ncam, "lights": model.nlight}
-        rows = {name: layout.shape[0] for name, layout in layouts.items()}
-        return _Plan(form, rows, staging, {**args, **counts, "poses": self._scene.poses})
+        checked = [
+            (name, layouts[name].shape[0], size)
+            for name, size in _TELLING_ENDS.items()
+            if isinstance(sources.get(name), np.ndarray)
+        ]
+        return _Plan(form, movers, checked, staging, {**args, **counts, "poses": self._scene.poses})
 
-    def _check_worked_out(
-        self, plan: _Plan, sources: Mapping[str, Source], worlds: WorldMask
-    ) -> None:
+    def _check_worked_out(self, plan: _Plan, sources: Mapping[str, Any], worlds: WorldMask) -> None:
         """New data is all zeros. One stage fills each array, so its end stands for all of it."""
-        for name, is_used, size in (
-            ("geom_xquat", True, 4),
-            ("geom_xmat", True, 9),
-            ("cam_xmat", self._scene.uses_cameras, 9),
-            ("light_xdir", self._scene.uses_lights, 3),
-            ("flexvert_xpos", True, 6),
-        ):
-            if is_used and isinstance(array := sources.get(name), np.ndarray):
-                ends = array.reshape(plan.rows[name], -1)[:, -size:]
+        is_used = {"cam_xmat": self._scene.uses_cameras, "light_xdir": self._scene.uses_lights}
+        for name, rows, size in plan.checked:
+            if is_used.get(name, True):
+                ends = sources[name].reshape(rows, -1)[:, -size:]
                 # Every step asks, and a product finds that no row is zero sooner than `any` does.
-                if np.count_nonzero(ends.dot(_WEIGHTS[:size])) == len(ends):
+                if np.count_nonzero(ends.dot(_WEIGHTS[:size]) if size else ends.sum(1)) == rows:
                     continue
                 if fault := worlds.first_fault(~ends.any(axis=1)):
                     raise kiln.InvalidArgumentError(
@@ -129,7 +144,7 @@ class Poses:
     def _dispatch(self, plan: _Plan, batch: Batch, worlds: WorldMask) -> kiln.Ticket | None:
         """The last ticket, if there was anything to move."""
         parts, ticket = plan.staging.parts, None
-        if "xpos" in parts:
+        if "subtree_com" in parts:
             self._place_lights(plan, batch, worlds)
         if self._threads:
             args = plan.args | {
@@ -140,8 +155,8 @@ class Poses:
             ticket = self._device.dispatch(
                 "poses.slang", "pose", self._threads, args, NEEDS_KINEMATICS
             )
-        if "flexvert_xpos" in parts:
-            ticket = self._flexes.move(batch, parts["flexvert_xpos"], worlds)
+        for mover in plan.movers:
+            ticket = mover.move(batch, parts, worlds)
         return ticket
 
     def _place_lights(self, plan: _Plan, batch: Batch, worlds: WorldMask) -> None:
@@ -180,9 +195,10 @@ def _sources_in(data: Struct, fields: Mapping[str, Layout]) -> dict[str, Source]
 
 
 def _data_fields(
-    model: mujoco.MjModel, has_quats: bool, has_lights: bool, has_flexes: bool
+    model: mujoco.MjModel, has: Sequence[str], movers: Sequence[Mover]
 ) -> dict[str, Layout]:
     """Every step looks these up, so the arrays that are always empty are left out."""
+    has_quats, has_lights = "geom_xquat" in has, "light_xpos" in has
     geoms, cameras = model.ngeom, model.ncam
     lights, bodies = (model.nlight, 0) if has_lights or not model.nlight else (0, model.nbody)
     shapes = {
@@ -196,6 +212,6 @@ def _data_fields(
         "xpos": (bodies, 3),
         "xmat": (bodies, 9),
         "subtree_com": (bodies, 3),
-        "flexvert_xpos": (model.nflexvert if has_flexes else 0, 3),
     }
-    return {name: Layout(shape) for name, shape in shapes.items() if shape[0]}
+    layouts = {name: Layout(shape) for name, shape in shapes.items() if shape[0]}
+    return layouts | {name: each for mover in movers for name, each in mover.arrays(has).items()}

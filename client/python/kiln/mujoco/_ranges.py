@@ -8,10 +8,16 @@ from numpy.typing import NDArray
 
 _NOT_NEGATIVE = (
     *("geom_size", "flex_radius", "cam_sensorsize"),
+    *("geom_rbound", "site_size", "tendon_width", "actuator_cranklength"),
     *("mat_emission", "mat_specular", "mat_shininess"),
     *("light_ambient", "light_diffuse", "light_specular", "light_attenuation", "light_exponent"),
     *("vis.headlight.ambient", "vis.headlight.diffuse", "vis.headlight.specular"),
 )
+_SHARES = (
+    *("geom_rgba", "flex_rgba", "skin_rgba", "site_rgba", "tendon_rgba"),
+    *("mat_rgba", "mat_reflectance"),
+)
+_MATERIAL_IDS = ("geom_matid", "skin_matid", "site_matid", "tendon_matid")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -35,9 +41,10 @@ def of(model: mujoco.MjModel) -> dict[str, Range]:
     """For the fields that do not take every finite number. An id of -1 names nothing."""
     return {
         **dict.fromkeys(_NOT_NEGATIVE, Range(0)),
-        **dict.fromkeys(("geom_rgba", "flex_rgba", "mat_rgba"), Range(0, 1)),
+        **dict.fromkeys(_SHARES, Range(0, 1)),
+        **dict.fromkeys(_MATERIAL_IDS, Range(-1, model.nmat - 1)),
         "geom_dataid": Range(-1),  # The most depends on the geom's type.
-        "geom_matid": Range(-1, model.nmat - 1),
+        "site_type": Range(int(mujoco.mjtGeom.mjGEOM_SPHERE), int(mujoco.mjtGeom.mjGEOM_MESH)),
         "mat_texid": Range(-1, model.ntex - 1),
         "light_bodyid": Range(0, model.nbody - 1),
         "light_targetbodyid": Range(-1, model.nbody - 1),

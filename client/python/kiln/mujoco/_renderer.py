@@ -4,25 +4,24 @@ import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import mujoco
+import numpy as np
+from numpy.typing import NDArray
 
 import kiln
 from kiln import extend
-from kiln.mujoco import _bodies, _fields, _poses, _textures, _unsupported
+from kiln.mujoco import _bodies, _fields, _labels, _poses
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Cameras, own_noise
+from kiln.mujoco._classic_look import Classic
 from kiln.mujoco._device import Device
 from kiln.mujoco._fields import Struct
-from kiln.mujoco._flexes import MOVE_FIELDS, Flexes
-from kiln.mujoco._geoms import Geoms
-from kiln.mujoco._lights import Lights, Sky
-from kiln.mujoco._materials import Materials
-from kiln.mujoco._part import Context
+from kiln.mujoco._look import Choices, Look
 from kiln.mujoco._scene import ModelScene
 from kiln.mujoco._updater import Updater
-from kiln.mujoco._visibility import Visibility
+from kiln.mujoco._warp_look import Warp
 from kiln.mujoco._world_mask import WorldMask
 
 if TYPE_CHECKING:
@@ -30,15 +29,11 @@ if TYPE_CHECKING:
 
 Name = str | int
 
-_MODEL_FIELDS = (
-    *(name for part in (Geoms, Flexes, Cameras, Lights) for name in part.fields),
-    *MOVE_FIELDS,
-    *_poses.FIELDS,
-)
+_LOOKS: dict[str, type[Look]] = {"warp": Warp, "classic": Classic}
 _OF_MODELS_ALONE = frozenset(dir(mujoco.MjModel)) - frozenset(dir(mujoco.MjData))
 # The model's fields from which a simulator works out poses.
 _OF_KINEMATICS = re.compile(
-    r"(body|jnt|geom|cam)_(i?pos|i?quat|axis|pos0|poscom0|mat0|mode|targetbodyid)|cam_bodyid|qpos0"
+    r"(body|jnt|geom|site|cam)_(i?pos|i?quat|axis|pos0|poscom0|mat0|mode|targetbodyid)|cam_bodyid|qpos0"
 )
 _CAMERA_KEYWORDS = inspect.getfullargspec(kiln.Scene.add_camera).kwonlyargs
 _INT32 = range(-(2**31), 2**31)
@@ -46,11 +41,11 @@ _SIDES = range(1, 2**32)
 
 
 class Renderer:
-    """Draws a MuJoCo model in many worlds, with the look of MuJoCo Warp's renderer.
+    """Draws a MuJoCo model in many worlds, as MuJoCo Warp's renderer does, or as OpenGL's.
 
-    A geom's `label` is its id, and a flex's is its id plus `model.ngeom`. Each world starts at the
-    model's `qpos0`. What the model has and it cannot draw is named in a `KilnWarning`. Call
-    `update` from one thread at a time.
+    A geom's `label` is its id, and a flex's is its id plus `model.ngeom`; `label_objects` has the
+    rest. Each world starts at the model's `qpos0`. What the model has and it cannot draw is named
+    in a `KilnWarning`. Call `update` from one thread at a time.
     """
 
     scene: kiln.Scene
@@ -61,6 +56,12 @@ class Renderer:
     """
     cameras: dict[Name, kiln.Camera]
     """What `render` draws. One that has been released is dropped."""
+    label_objects: NDArray[np.int32]
+    """For each `label`, an id and an `mjtObj`; and last -1, -1, which a label of -1 finds.
+
+    So `label_objects[label]` is MuJoCo's segmentation. The labels number the geoms, the flexes, one
+    for what is added to `scene`, and then the skins, sites, tendons, actuators and sensors.
+    """
 
     def __init__(
         self,
@@ -69,9 +70,13 @@ class Renderer:
         *,
         worlds: int = 1,
         cameras: Mapping[str, tuple[int, int]] | Mapping[int, tuple[int, int]] | None = None,
+        look: Literal["warp", "classic"] = "warp",
         geom_groups: Iterable[int] = (0, 1, 2),
+        site_groups: Iterable[int] | None = None,
+        tendon_groups: Iterable[int] | None = None,
+        rangefinders: bool | None = None,
         textures: bool = True,
-        skybox: bool = False,
+        skybox: bool | None = None,
         max_instances: int | None = None,
         max_materials: int | None = None,
         max_lights: int | None = None,
@@ -84,26 +89,41 @@ class Renderer:
             model: as it is now. Later changes to it are drawn once `update` is given it.
             worlds: how many.
             cameras: the width and height of each camera to draw, by its name or id.
-            geom_groups: the groups of geoms and flexes to draw.
+            look: whose pictures it matches: MuJoCo Warp's, or those of `mujoco.Renderer`.
+            geom_groups: the groups of geoms, flexes and skins to draw.
+            site_groups: the same for sites: in the classic look by default 0, 1 and 2. MuJoCo
+                Warp's has none.
+            tendon_groups: the same for tendons.
+            rangefinders: whether their rays are drawn, as by default in the classic look alone.
             textures: whether materials show theirs.
-            skybox: whether the model's skybox is the background, which is otherwise black.
+            skybox: whether the model's skybox is the background, which is otherwise black. By
+                default it is in the classic look.
             max_instances: as for `Session.scene`. Each geom and flex that is drawn takes one.
-            max_materials: the same; and once looks differ, each texture takes one, plus one.
-            max_lights: the same. The headlight, the ambient light and the sky take one each.
+            max_materials: the same; and once looks differ, or from the start in the classic look,
+                each texture takes one, plus one.
+            max_lights: the same. The headlight, the ambient light and the sky take one each. In the
+                classic look, only the lights that you add take any.
             **options: for all cameras, as for `Scene.add_camera`: such as `outputs`, `shadows`,
-                `supersampling` and `noise`. But as in MuJoCo Warp, by default `encoding` is
-                "linear", `cull_backfaces` is true, `shadows` and `mipmaps` are false, and `near`
-                and `far` are the model's. Each camera's noise has a seed of its own, which follows
-                from this one and the camera's id.
+                `supersampling` and `noise`. But by default `encoding` is "linear",
+                `cull_backfaces` is true, `shadows` and `mipmaps` are true only in the classic look,
+                and `near` and `far` are the model's. Each camera's noise has a seed of its own,
+                which follows from this one and the camera's id.
         """
         extend.instance("session", session, kiln.Session)
         if not isinstance(model, mujoco.MjModel):
             raise extend.refusal("model", "a mujoco.MjModel", model)
         if not isinstance(cameras, Mapping | None):
             raise extend.refusal("cameras", "a width and a height by each name", cameras)
-        if not isinstance(geom_groups, Iterable):
-            raise extend.refusal("geom_groups", "a list", geom_groups)
-        groups = [extend.integer("a geom group", group, _INT32) for group in geom_groups]
+        if not (isinstance(look, str) and look in _LOOKS):
+            raise kiln.InvalidArgumentError(f"look is {look!r}, but takes one of {list(_LOOKS)}")
+        choices = Choices(
+            _groups("geom", geom_groups),
+            None if site_groups is None else _groups("site", site_groups),
+            None if tendon_groups is None else _groups("tendon", tendon_groups),
+            rangefinders,
+            textures,
+            skybox,
+        )
         # A keyword that no camera takes is an error even before there is a camera.
         known = [*inspect.getfullargspec(Renderer).kwonlyargs, *_CAMERA_KEYWORDS]
         if unknown := [name for name in options if name not in known]:
@@ -113,42 +133,39 @@ class Renderer:
             )
         self._model = model
         self._options = options
+        self._look = _LOOKS[look](session, model, choices)
 
         self._device = device = Device(session)
-        skyboxes = _textures.skyboxes(model)
-        sky = skyboxes[:1] if skybox else []
-        of_materials = set(range(model.ntex if textures else 0)).difference(skyboxes)
-        batch = Batch(device, model, _MODEL_FIELDS, of_materials.union(sky))
-        self._warnings = _unsupported.ColorWarnings(session, model, groups, batch)
-        self.scene = self._scene = scene = ModelScene(
+        fields = (*self._look.fields, *Cameras.fields, *_poses.FIELDS)
+        batch = Batch(device, model, fields, self._look.fixed, self._look.textures)
+        self.scene = self._scene = ModelScene(
             session,
             model,
             worlds,
             camera_options=options,
-            warnings=self._warnings,
+            on_color=self._look.begin_color,
             max_instances=max_instances,
             max_materials=max_materials,
             max_lights=max_lights,
         )
-        self._all_worlds = WorldMask(device, scene.worlds)
-        materials = Materials(session, model, scene, of_materials)
-        visibility = Visibility(device, scene, self._warnings.translucent)
-        context = Context(model, groups, device, scene, self._all_worlds, materials, visibility)
+        self.label_objects = _labels.objects(model)
+        self._all_worlds = WorldMask(device, self.scene.worlds)
+        context = self._look.context(device, self._scene, self._all_worlds)
 
         with ThreadPoolExecutor(1) as pool:  # Copying fills the time in which meshes are built.
             detached = pool.submit(batch.assets[0].detach)
-            self._cameras = Cameras(context)
-            lights = [Lights(context, batch), *(Sky(context, batch, each) for each in sky)]
-            flexes, geoms = Flexes(context, batch), Geoms(context, batch)
+            built = self._look.build(context, batch)
         detached.result()
-        self._updater = Updater(batch, [self._cameras, *lights, flexes, geoms], self._all_worlds)
-        self._poses = _poses.Poses(context, flexes)
-        self._poses.update(_bodies.at_rest(model), batch, self._all_worlds, fallback=batch)
+        self._scene.look_options |= built.camera_options
+        self._cameras = Cameras(context, self._look.optics)
+        self._updater = Updater(batch, [self._cameras, *built.parts], self._all_worlds)
+        self._poses = _poses.Poses(context, built.movers)
+        self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
         self.cameras = {}
         for name, size in (cameras or {}).items():
             self.add_camera(name, size)
         session.on_resume(self._recover)
-        _unsupported.warn_of_geometry(model, groups)
+        self._look.warn()
 
     def add_camera(self, name: Name, size: tuple[int, int], **options: Any) -> kiln.Camera:  # noqa: ANN401
         """Adds one of the model's cameras to `cameras`, with options of its own."""
@@ -239,7 +256,7 @@ class Renderer:
         else:
             with self._updater.transaction(chosen.expand("model", model), chosen) as batch:
                 self._poses.update(data, batch, chosen, fallback=self._updater.batch)
-                self._warnings.follow(batch)
+                self._look.follow(batch)
 
     def render(
         self, *, mask: kiln.Data = None, indices: kiln.Data = None, worlds: kiln.Data = None
@@ -274,6 +291,12 @@ class Renderer:
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+
+def _groups(noun: str, groups: Iterable[int]) -> list[int]:
+    if not isinstance(groups, Iterable):
+        raise extend.refusal(f"{noun}_groups", "a list", groups)
+    return [extend.integer(f"a {noun} group", group, _INT32) for group in groups]
 
 
 def _check_names(data: Struct, model: Struct) -> None:

@@ -1,14 +1,13 @@
 """A renderer's scene, whose sensors follow MuJoCo's rules."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import mujoco
 import numpy as np
 
 import kiln
-from kiln.mujoco import _bodies
-from kiln.mujoco._unsupported import ColorWarnings
+from kiln.mujoco import _bodies, _labels
 
 # The renderer's options that every camera of its scene takes.
 _OF_THE_LOOK = ("encoding", "cull_backfaces", "shadows", "mipmaps", "supersampling", "near", "far")
@@ -22,6 +21,9 @@ class ModelScene(kiln.Scene):
     first that no geom or flex has.
     """
 
+    look_options: kiln.CameraOptions
+    """What its cameras are given, unless the renderer's options or their own say otherwise."""
+
     def __init__(
         self,
         session: kiln.Session,
@@ -29,34 +31,36 @@ class ModelScene(kiln.Scene):
         worlds: int,
         *,
         camera_options: kiln.CameraOptions,
-        warnings: ColorWarnings,
+        on_color: Callable[[], None],
         **capacities: int | None,
     ) -> None:
-        """It tells `warnings` of each camera that draws colour."""
+        """It calls `on_color` for each camera that draws colour."""
         super().__init__(session, worlds, _bodies.count(model), label="kiln.mujoco", **capacities)
-        self.default_label = model.ngeom + model.nflex
-        self._look: kiln.CameraOptions = {
+        self.default_label = _labels.first(model, mujoco.mjtObj.mjOBJ_UNKNOWN)
+        self.look_options = {
             "encoding": "linear",
             "cull_backfaces": True,
-            "shadows": False,
-            "mipmaps": False,
             "near": model.vis.map.znear * model.stat.extent,
             "far": model.vis.map.zfar * model.stat.extent,
-        } | {name: value for name, value in camera_options.items() if name in _OF_THE_LOOK}
+        }
+        self._options = {
+            name: each for name, each in camera_options.items() if name in _OF_THE_LOOK
+        }
         self._carriers = _bodies.carriers(model)
         self._camera_bodies = range(_bodies.of_camera(model, 0), _bodies.of_light(model, 0))
         self._light_bodies = range(_bodies.of_light(model, 0), self.bodies)
-        self._warnings = warnings
+        self._on_color = on_color
         # Whether the data must have placed the model's cameras, and its lights.
         self.uses_cameras = self.uses_lights = False
 
     def add_camera(self, width: int, height: int, **options: Any) -> kiln.Camera:  # noqa: ANN401
         """As `Scene.add_camera`, but the defaults are those of the renderer's own cameras."""
-        camera = super().add_camera(width, height, **self._look | self._ignoring(options))
+        chosen = self.look_options | self._options | self._ignoring(options)
+        camera = super().add_camera(width, height, **chosen)
         has_color = "color" in camera.outputs
         self.use_body(options.get("body"), lights=has_color)
         if has_color:
-            self._warnings.begin()
+            self._on_color()
         return camera
 
     def add_lidar(self, **options: Any) -> kiln.Lidar:  # noqa: ANN401

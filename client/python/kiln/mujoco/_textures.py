@@ -35,9 +35,11 @@ def rgba_of(model: mujoco.MjModel, texture: Asset) -> NDArray[np.uint8]:
 
 
 def make_texture(session: kiln.Session, model: mujoco.MjModel, texture: Asset) -> kiln.Texture:
-    """A cube's faces stay one above the other, as MuJoCo Warp has them."""
-    return session.texture(
-        rgba_of(model, texture), levels="all", label=model.tex(texture.index).name
+    """It is shared by its content. A cube's faces stay one above the other, as in MuJoCo Warp."""
+    texels, label = texels_of(model, texture), model.tex(texture.index).name
+    return session.shared_texture(
+        kiln.digest("warp", texels),
+        lambda: {"data": as_rgba(texels), "levels": "all", "label": label},
     )
 
 

@@ -1,4 +1,4 @@
-"""Names what a model has that neither the renderer nor MuJoCo Warp's draws."""
+"""Names what a model has that the renderer does not draw."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -21,7 +21,7 @@ _OF_COLOR = (
 )
 
 
-def _warn(model: mujoco.MjModel, what: str, kind: mujoco.mjtObj, ids: Iterable[int]) -> None:
+def warn_of(model: mujoco.MjModel, what: str, kind: mujoco.mjtObj, ids: Iterable[int]) -> None:
     names = [
         repr(name) if (name := mujoco.mj_id2name(model, kind, each)) else f"#{each}" for each in ids
     ]
@@ -30,24 +30,26 @@ def _warn(model: mujoco.MjModel, what: str, kind: mujoco.mjtObj, ids: Iterable[i
         extend.warn(f"kiln.mujoco does not draw {what}: {', '.join(names[:_MOST_NAMES])}{more}")
 
 
-def warn_of_geometry(model: mujoco.MjModel, groups: Sequence[int]) -> None:
-    """Of what every output lacks."""
-    _warn(model, "skins", _Object.mjOBJ_SKIN, np.flatnonzero(np.isin(model.skin_group, groups)))
+def warn_of_geometry(
+    model: mujoco.MjModel, groups: Sequence[int], tendon_groups: Sequence[int]
+) -> None:
+    """Of what every output of MuJoCo Warp's look lacks."""
+    warn_of(model, "skins", _Object.mjOBJ_SKIN, np.flatnonzero(np.isin(model.skin_group, groups)))
     is_spatial = model.wrap_type[model.tendon_adr] != mujoco.mjtWrap.mjWRAP_JOINT
-    is_shown = is_spatial & np.isin(model.tendon_group, groups) & (model.tendon_rgba[:, 3] > 0)
-    _warn(model, "tendons", _Object.mjOBJ_TENDON, np.flatnonzero(is_shown))
+    is_shown = (
+        is_spatial & np.isin(model.tendon_group, tendon_groups) & (model.tendon_rgba[:, 3] > 0)
+    )
+    warn_of(model, "tendons", _Object.mjOBJ_TENDON, np.flatnonzero(is_shown))
 
 
 class ColorWarnings:
-    """Warns once of each thing that only colour lacks, from when a camera first draws colour."""
-
-    translucent: kiln.Buffer
-    """For each label, whether a kernel has shown that geom or flex with an alpha under 1."""
+    """Warns once of each thing that only that look's colour lacks, once a camera draws colour."""
 
     def __init__(
-        self, session: kiln.Session, model: mujoco.MjModel, groups: Sequence[int], batch: Batch
+        self, model: mujoco.MjModel, groups: Sequence[int], batch: Batch, translucent: kiln.Buffer
     ) -> None:
-        self.translucent = session.buffer(shape=model.ngeom + model.nflex, dtype=np.uint8)
+        """`translucent` is `Visibility`'s."""
+        self._translucent = translucent
         self._model = model
         self._groups = groups
         self._batch = batch
@@ -68,13 +70,15 @@ class ColorWarnings:
         for what, kind, flags in self._lacking(batch):
             named = self._named.setdefault(what, set())
             new = set(np.flatnonzero(np.atleast_2d(flags).any(axis=0)).tolist()) - named
-            _warn(self._model, what, kind, sorted(new))
+            warn_of(self._model, what, kind, sorted(new))
             named |= new
 
     def _lacking(self, batch: Batch) -> Iterator[tuple[str, mujoco.mjtObj, NDArray[np.bool_]]]:
         """Each thing, with a flag for each object of its kind, perhaps in each world."""
         model, groups = self._model, self._groups
-        geoms, flexes = np.split(self.translucent.numpy() != 0, [model.ngeom])
+        geoms, flexes, _ = np.split(
+            self._translucent.numpy() != 0, np.cumsum([model.ngeom, model.nflex])
+        )
         yield "translucency, so these geoms are opaque", _Object.mjOBJ_GEOM, geoms
         yield "translucency, so these flexes are opaque", _Object.mjOBJ_FLEX, flexes
 
@@ -85,7 +89,8 @@ class ColorWarnings:
         layers = np.delete(np.atleast_3d(batch.known("mat_texid")), _versions.RGB_ROLE, axis=-1)
         is_layered = (layers >= 0).any(axis=-1)
         yield "the layers but rgb of materials", _Object.mjOBJ_MATERIAL, is_used & is_layered
-        is_coated = np.isin(np.arange(model.nflex), _versions.flexes_with_materials(model))
+        indices = (_versions.flex_matid_indices(model, flex) for flex in range(model.nflex))
+        is_coated = np.array([(model.flex_matid[each] >= 0).any() for each in indices], bool)
         yield "the materials of flexes", _Object.mjOBJ_FLEX, flexes & is_coated
         is_image = batch.known("light_type") == _versions.LightType.IMAGE
         yield "image lights, so these are point lights", _Object.mjOBJ_LIGHT, is_image

@@ -3,7 +3,7 @@
 import enum
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -58,11 +58,16 @@ _FORMER_NAMES = {
 _DEFAULTS: dict[str, Callable[[mujoco.MjModel], NDArray[Any]]] = {
     "cam_projection": lambda model: np.zeros(model.ncam, np.int32),  # 3.2.0
     "tex_nchannel": lambda model: np.full(model.ntex, 3, np.int32),  # 3.2.1
+    "tendon_stiffnesspoly": lambda model: np.zeros((model.ntendon, 2)),  # 3.7
+    "tendon_dampingpoly": lambda model: np.zeros((model.ntendon, 2)),  # 3.7
+    "site_dataid": lambda model: np.full(model.nsite, -1, np.int32),  # 3.13
     "geom_castshadow": lambda model: np.ones(model.ngeom, bool),  # 4.0
     "cam_distortion": lambda model: np.zeros((model.ncam, 8), np.float32),  # 4.1
 }
 
-FLAGS = ("geom_castshadow", "light_active", "light_castshadow", "light_type", "mat_texuniform")
+# Those that some keep as int32 too.
+_WIDE_FLAGS = ("light_type", "tendon_limited")
+FLAGS = ("geom_castshadow", "light_active", "light_castshadow", "mat_texuniform", *_WIDE_FLAGS)
 """The fields that some versions, or their simulators, keep as bool and others as uint8."""
 
 
@@ -78,7 +83,7 @@ def field(model: mujoco.MjModel, name: str) -> Any:  # noqa: ANN401
     value = model
     for step in installed_name(name).split("."):
         value = getattr(value, step)
-    return value.astype(np.int32, copy=False) if name == "light_type" else value
+    return value.astype(np.int32, copy=False) if name in _WIDE_FLAGS else value
 
 
 def color_textures(model: mujoco.MjModel) -> NDArray[np.int32]:
@@ -87,16 +92,20 @@ def color_textures(model: mujoco.MjModel) -> NDArray[np.int32]:
     return ids[:, RGB_ROLE]
 
 
-def flexes_with_materials(model: mujoco.MjModel) -> NDArray[np.intp]:
-    """Their ids, some perhaps repeated. Since 4.0 each element has a material of its own."""
-    owners = np.arange(model.nflex)
-    if VERSION >= (4, 0):
-        owners = np.repeat(owners, model.flex_elemnum)
-    return owners[np.flatnonzero(model.flex_matid >= 0)]
+def flex_matid_indices(model: mujoco.MjModel, flex: int) -> NDArray[np.intp]:
+    """Where `flex_matid` has the material of each of a flex's elements."""
+    count = model.flex_elemnum[flex]
+    return (
+        np.arange(count) + int(model.flex_elemadr[flex])
+        if VERSION >= (4, 0)
+        else np.full(count, flex)
+    )
 
 
 # How the classic renderer draws.
 BACKS_CAST_SHADOWS = VERSION < (3, 3)
+FRAME_HOLDS_BOTH_EYES = VERSION >= (4, 0)
+"""If not, a stereo scene's frame goes round the right eye's view."""
 TRIANGLES_ARE_TWO_SIDED = VERSION >= (3, 3, 5)
 SHAPES_HAVE_UVS = VERSION >= (3, 12)
 ONLY_SHINING_LIGHTS_COUNT = VERSION >= (3, 12)
@@ -157,3 +166,62 @@ def flex_parts(scene: mujoco.MjvScene, geom: np.void) -> tuple[range, bool, bool
         return faces, False, False
     is_rope = VERSION >= (4, 2) and bool(scene.flexskinopt)
     return faces, is_rope or bool(scene.flexvertopt), is_rope or bool(scene.flexedgeopt)
+
+
+# What `mjv_updateScene` makes of a model, by default.
+DRAWS_CABLES = VERSION >= (3, 2, 6)
+CABLES_ARE_ROUND = VERSION >= (4, 2)
+"""Whether a ball joins each two of a cable's cylinders."""
+FLEX_CORNER_TEXCOORDS = "flex_elemtexcoord" if VERSION >= (3, 3, 1) else "flex_elem"
+"""The field that has an index into a sheet's `flex_texcoord` for each corner of an element."""
+DRIVEN_TENDONS_HANG = VERSION < (3, 2, 7)
+DAMPS_ONLY_TAUT_TENDONS = VERSION >= (4, 1)
+"""Whether one whose `springlength` starts at 0 hangs in spite of its damping."""
+TENDONS_WRAP_IN_ARCS = VERSION >= (3, 15)
+TENDONS_SHOW_LIMITS = VERSION >= (3, 3, 7)
+"""Whether one that has no colour of its own changes it at its limits."""
+
+
+def tendon_division(model: mujoco.MjModel) -> tuple[int, float]:
+    """A hanging tendon's pieces, and the share of its span that each but the last has."""
+    pieces = max(model.vis.quality.numslices, 1) if VERSION >= (3, 2, 3) else 30
+    if VERSION >= (3, 3, 7):
+        pieces = min(pieces, 63 if VERSION >= (3, 15) else 99)
+    return pieces, 1 / (pieces if VERSION >= (4, 2) else pieces + 1)
+
+
+def site_mesh_frame(model: mujoco.MjModel, mesh: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The position and the rotation, row by row, of a site's mesh in that site's frame."""
+    position, rotation = np.zeros(3), np.eye(3).ravel()
+    if mesh >= 0 and VERSION >= (3, 14):
+        position = model.mesh_pos[mesh]
+        mujoco.mju_quat2Mat(rotation, model.mesh_quat[mesh])
+    return position, rotation
+
+
+class RaySensors(NamedTuple):
+    """A flag for each sensor."""
+
+    of_sites: NDArray[np.bool_]
+    """Rangefinders whose first value is a distance from a site."""
+    between_geoms: NDArray[np.bool_]
+    """Those whose values are the two ends of a line."""
+    with_more: NDArray[np.bool_]
+    """Rangefinders of which MuJoCo draws something else."""
+
+
+def ray_sensors(model: mujoco.MjModel) -> RaySensors:
+    kinds = mujoco.mjtSensor
+    are_rangefinders = model.sensor_type == int(kinds.mjSENS_RANGEFINDER)
+    between_geoms = model.sensor_type == int(getattr(kinds, "mjSENS_GEOMFROMTO", -1))
+    if VERSION < (3, 5):
+        return RaySensors(are_rangefinders, between_geoms, np.zeros_like(are_rangefinders))
+
+    def gives(name: str) -> NDArray[np.bool_]:
+        bit = int(getattr(mujoco.mjtRayDataField, f"mjRAYDATA_{name}"))
+        return np.asarray(model.sensor_intprm[:, 0] >> bit & 1, bool)
+
+    are_on_sites = model.sensor_objtype == int(mujoco.mjtObj.mjOBJ_SITE)
+    have_more = ~are_on_sites | gives("POINT") | gives("NORMAL")
+    of_sites = are_rangefinders & are_on_sites & gives("DIST")
+    return RaySensors(of_sites, between_geoms, are_rangefinders & have_more)

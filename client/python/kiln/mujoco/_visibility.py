@@ -11,13 +11,15 @@ from kiln.mujoco._device import Device
 class Visibility:
     """Remembers which bytes of `scene.visible` the renderer cleared, since it sets only those."""
 
-    def __init__(self, device: Device, scene: kiln.Scene, translucent: kiln.Buffer) -> None:
-        """`translucent` is as in visibility.slang."""
+    translucent: kiln.Buffer
+    """For each label, whether a kernel has shown its instances with an alpha under 1."""
+
+    def __init__(self, device: Device, scene: kiln.Scene, labels: int) -> None:
         self._session = device.session
         self._scene = scene
         # `[instances, worlds]`, so that it grows at its end.
         self._cleared = device.empty
-        self._translucent = translucent
+        self.translucent = device.session.buffer(shape=labels, dtype=np.uint8)
 
     def hide(self, instances: Sequence[int]) -> None:
         """In all worlds, as they are added."""
@@ -31,7 +33,7 @@ class Visibility:
     def argument(self, buffers: tuple[kiln.Buffer, kiln.Buffer] | None = None) -> dict[str, object]:
         """For a kernel: visibility.slang's `Visibility`, of the scene unless others are given."""
         visible, cleared = buffers or self._buffers()
-        return {"visible": visible, "cleared": cleared, "translucent": self._translucent}
+        return {"visible": visible, "cleared": cleared, "translucent": self.translucent}
 
     def _buffers(self) -> tuple[kiln.Buffer, kiln.Buffer]:
         session, visible, old = self._session, self._scene.visible, self._cleared

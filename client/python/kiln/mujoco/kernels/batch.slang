@@ -41,6 +41,16 @@ public struct Rotation {
   public float3 Turn(float3 v) { return float3(dot(rows[0], v), dot(rows[1], v), dot(rows[2], v)); }
 }
 
+// The quaternion is w, x, y, z. One of zeros, as in new data, gives zeros.
+public Rotation RotationOf(float4 quat) {
+  float w = quat.x, x = quat.y, y = quat.z, z = quat.w;
+  return {{float3(w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)),
+           float3(2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)),
+           float3(2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z)}};
+}
+
+public float3 UnitOrZero(float3 v) { return any(v != 0) ? normalize(v) : v; }
+
 // Turns -Z to `direction`. One that points up is first turned over, about X, to keep its digits.
 public float4 QuatAlong(float3 direction) {
   let d = normalize(direction);

@@ -30,8 +30,6 @@ struct Vertex {
   uint end_edge;
 }
 
-float3 UnitOrZero(float3 v) { return any(v != 0) ? normalize(v) : v; }
-
 [shader("compute")] [numthreads(128, 1, 1)]
 void deform(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform Flex flex,
             StructuredBuffer<Vertex> vertices, StructuredBuffer<uint2> edges,

@@ -1,11 +1,11 @@
 // Turns a batched model's geoms and materials into a scene's per-world buffers.
 import batch;
+import geom_types;
+import kiln.classic;
 import kiln.material;
 import materials;
+import surfaces;
 import visibility;
-
-// MuJoCo's mjtGeom.
-enum Shape { Plane, HeightField, Sphere, Capsule, Ellipsoid, Cylinder, Box, Mesh, Sdf }
 
 // One of a geom's instances.
 struct Instance {
@@ -18,31 +18,21 @@ struct Instance {
 // What the host knows of it in one world.
 struct State {
   uint is_shown;
-  uint has_uvs;
+  uint repeats_as_given;
   int mesh;
 }
 
-static const float4 kUnsetRgba = float4(0.5, 0.5, 0.5, 1);
 static const float kInfinity = asfloat(0x7f800000);
-
-// An id of -1 names nothing, and nor does one that is out of range, until that is refused.
-bool Exists(Item material) { return material.index < material.count; }
-
-// A colour that was set wins over the material's.
-float4 ColorOf(float4 own, Item material, StructuredBuffer<float4> mat_rgba) {
-  return Exists(material) && all(own == kUnsetRgba) ? material.In(mat_rgba) : own;
-}
 
 // As `sizes` has it.
 float3 SizeOf(Shape shape, float3 size) {
   if (shape == Shape.Plane) return float3(select(size.xy > 0, size.xy, kInfinity), 0);
-  if (shape == Shape.Sphere) return size.xxx;
-  return shape == Shape.Capsule || shape == Shape.Cylinder ? size.xxy : size;
+  return HalfExtents(shape, size);
 }
 
 // The scale and offset that one repeat of a texture needs.
-float3 UvTransform(Shape shape, bool has_uvs, float2 size, bool is_uniform) {
-  if (has_uvs) return float3(1, 1, 0);
+float3 UvTransform(Shape shape, bool repeats_as_given, float2 size, bool is_uniform) {
+  if (repeats_as_given) return float3(1, 1, 0);
   let known = select(size > 0, size, 1);
   let scale = is_uniform ? known : float2(1);
   if (shape >= Shape.Mesh) return float3(scale / known / 2, -0.5);
@@ -84,8 +74,8 @@ void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
     let layer = Item(item.world, material.index * roles + rgb_role, materials * roles);
     let texture = uint(layer.In(mat_texid));
     if (texture < textures) map = texture + 1;
-    let transform =
-        UvTransform(instance.shape, state.has_uvs != 0, size.xy, material.In(mat_texuniform) != 0);
+    let transform = UvTransform(instance.shape, state.repeats_as_given != 0, size.xy,
+                                material.In(mat_texuniform) != 0);
     made.uv_scale = material.In(mat_texrepeat) * transform.xy;
     made.uv_offset = transform.zz;
   } else {
@@ -100,4 +90,21 @@ void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   } else if (meshes.getCount() != 0 && state.is_shown != 0) {
     meshes[worlds.Place(meshes, item.world, instance.index)] = state.mesh;
   }
+}
+
+// Gives classic cameras what the geoms' materials cannot hold.
+[shader("compute")] [numthreads(128, 1, 1)]
+void finish_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
+                  StructuredBuffer<Instance> instances, StructuredBuffer<float3> geom_size,
+                  StructuredBuffer<float> geom_rbound, StructuredBuffer<float4> geom_rgba,
+                  StructuredBuffer<int> geom_matid, uniform Materials materials,
+                  RWStructuredBuffer<ClassicSurface> surfaces) {
+  let item = ItemOfThread(id.x, Length(instances));
+  if (!worlds.Has(item.world)) return;
+  let instance = item.In(instances);
+  let geom = Item(item.world, instance.geom, geoms);
+  var surface = materials.SurfaceOf(item.world, geom.In(geom_rgba), geom.In(geom_matid));
+  surface.size = HalfExtents(instance.shape, geom.In(geom_size));
+  surface.bounding_radius = geom.In(geom_rbound);
+  surfaces[worlds.Place(surfaces, item.world, instance.index)] = BeyondMaterial(surface);
 }

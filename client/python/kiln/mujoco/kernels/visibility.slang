@@ -6,11 +6,11 @@ public struct Visibility {
   public RWStructuredBuffer<uint8_t> visible;
   // For each instance and then each world, whether the renderer cleared its byte of `visible`.
   public RWStructuredBuffer<uint8_t> cleared;
-  // For each label, whether it has been shown with an alpha that the renderer does not draw.
+  // For each label, whether it has been shown with an alpha under 1.
   public RWStructuredBuffer<uint8_t> translucent;
 
-  // As in MuJoCo Warp, an alpha of 0 hides, and any other is opaque. The writes are in an order
-  // that lets a call which a fault cut short be repeated.
+  // An alpha of 0 hides. The writes are in an order that lets a call which a fault cut short be
+  // repeated.
   public void Set(Worlds worlds, uint world, uint instance, uint label, float alpha) {
     if (alpha > 0 && alpha < 1) translucent[label] = 1;
     let is_shown = alpha != 0;

@@ -1,0 +1,75 @@
+"""A model's sites."""
+
+from collections.abc import Container, Mapping, Sequence
+
+import mujoco
+import numpy as np
+
+import kiln
+from kiln.mujoco import _versions
+from kiln.mujoco._batch import Batch
+from kiln.mujoco._classic_look.props import Props, Room, site_arrays, sites_argument
+from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS, Surfaced
+from kiln.mujoco._device import NEEDS_KINEMATICS
+from kiln.mujoco._fields import Layout
+from kiln.mujoco._part import Context, Mover
+from kiln.mujoco._world_mask import WorldMask
+
+_OF_KERNEL = ("site_type", "site_size", "site_rgba", "site_matid")
+# As sites.slang has it.
+_SITE = np.dtype(
+    [("id", "u4"), ("prop", "u4"), ("mesh_position", "f4", 3), ("mesh_rotation", "f4", 9)]
+)
+
+
+class Sites(Surfaced, Mover):
+    fields = (*_OF_KERNEL, "site_group", *MATERIAL_FIELDS)
+    fixed = ("site_dataid",)
+    optional = ("site_xquat",)
+
+    def __init__(self, context: Context, batch: Batch, props: Props, groups: Sequence[int]) -> None:
+        super().__init__(context)
+        self._props, self._room = props, Room(batch, "site", groups)
+        ids = self._room.ids
+        self._mesh_ids = batch.first["site_dataid"][ids].tolist()
+        drawn = np.zeros(len(ids), _SITE)
+        drawn["id"], drawn["prop"] = ids, props.reserve(mujoco.mjtObj.mjOBJ_SITE, ids)
+        for site, mesh in zip(drawn, self._mesh_ids, strict=True):
+            site["mesh_position"], site["mesh_rotation"] = _versions.site_mesh_frame(
+                context.model, mesh
+            )
+        self._drawn = context.device.upload(drawn=drawn)
+
+    def __bool__(self) -> bool:
+        return bool(self._mesh_ids)
+
+    def apply(self, batch: Batch, worlds: WorldMask) -> None:
+        context, device = self._context, self._context.device
+        are_shown = self._room.are_shown(batch)
+        if not self:
+            return
+        meshes = np.full((len(batch.assets), len(self._mesh_ids)), -1, np.int32)
+        for at in np.flatnonzero(np.greater_equal(self._mesh_ids, 0)):
+            shapes = [assets.meshes[self._mesh_ids[at]] for assets in batch.assets]
+            context.shapes.load(shapes)
+            index_of = {
+                shape: context.scene.index_of(context.shapes[shape]) for shape in set(shapes)
+            }
+            meshes[:, at] = [index_of[shape] for shape in shapes]
+        args = {"worlds": worlds.argument, "count": context.model.nsite, **self._drawn}
+        args |= {"materials": self._materials(batch), "geoms": self._props.buffer}
+        args |= batch.on_device(_OF_KERNEL) | device.upload(meshes=meshes, are_shown=are_shown)
+        device.dispatch("sites.slang", "apply_sites", worlds.count * len(self._mesh_ids), args)
+
+    def arrays(self, has: Container[str]) -> Mapping[str, Layout]:
+        return site_arrays(self._context.model, has)
+
+    def move(
+        self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
+    ) -> kiln.Ticket:
+        args = {"worlds": worlds.argument, "geoms": self._props.buffer, **self._drawn}
+        args["sites"] = sites_argument(self._context, arrays)
+        threads = worlds.count * len(self._mesh_ids)
+        return self._context.device.dispatch(
+            "sites.slang", "move_sites", threads, args, NEEDS_KINEMATICS
+        )

@@ -1,0 +1,93 @@
+// Turns a batched model's lights and skybox into what a classic camera reads.
+import batch;
+import kiln.classic;
+import kiln.pose;
+
+// Of MuJoCo's mjtLightType. OpenGL is given no others.
+static const int kSpot = 0, kDirectional = 1;
+
+// The lights that OpenGL would have, in each world.
+struct Lamps {
+  Worlds worlds;
+  // The scene's, whose last `count` bodies are the model's lights.
+  StructuredBuffer<Pose> poses;
+  uint count;
+  RWStructuredBuffer<ClassicLight> lights;
+  // The model's light that each is, or -1.
+  RWStructuredBuffer<int> sources;
+
+  uint PerWorld() { return lights.getCount() / worlds.count; }
+
+  void Move(uint world, uint place) {
+    if (sources[place] < 0) return;
+    let pose = poses[(world + 1) * (Length(poses) / worlds.count) - count + sources[place]];
+    lights[place].position = pose.position;
+    lights[place].direction = pose.rotate(float3(0, 0, -1));
+  }
+}
+
+// A light that does not shine still takes a lamp unless `are_packed`, and still puts out the light
+// of an unlit scene unless `only_shining_count`. `skyboxes` has each world's setting.
+[shader("compute")] [numthreads(128, 1, 1)]
+void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bool are_packed,
+                 uniform bool only_shining_count, uniform float unlit_ambient,
+                 StructuredBuffer<int> skyboxes,
+                 StructuredBuffer<int> light_type, StructuredBuffer<uint8_t> light_active,
+                 StructuredBuffer<uint8_t> light_castshadow, StructuredBuffer<float3> light_ambient,
+                 StructuredBuffer<float3> light_diffuse, StructuredBuffer<float3> light_specular,
+                 StructuredBuffer<float3> light_attenuation, StructuredBuffer<float> light_cutoff,
+                 StructuredBuffer<float> light_exponent, StructuredBuffer<int> headlight_active,
+                 StructuredBuffer<float3> headlight_ambient,
+                 StructuredBuffer<float3> headlight_diffuse,
+                 StructuredBuffer<float3> headlight_specular, uniform Check attenuation_check,
+                 RWStructuredBuffer<ClassicSettings> settings) {
+  let world = id.x;
+  if (!lamps.worlds.Has(world)) return;
+  var place = world * lamps.PerWorld();
+  let end = place + lamps.PerWorld();
+  for (uint i = place; i < end; ++i) {
+    lamps.lights[i].kind = ClassicLightKind.None;
+    lamps.sources[i] = -1;
+  }
+
+  let headlight = Item(world, 0, 1);
+  var is_lit = headlight.In(headlight_active) != 0;
+  if (is_lit) {
+    ClassicLight made = {};
+    made.kind = ClassicLightKind.Headlight;
+    made.ambient = headlight.In(headlight_ambient);
+    made.diffuse = headlight.In(headlight_diffuse);
+    made.specular = headlight.In(headlight_specular);
+    lamps.lights[place++] = made;
+  }
+  for (uint i = 0; i < lamps.count; ++i) {
+    let light = Item(world, i, lamps.count);
+    let type = light.In(light_type);
+    attenuation_check.Require(any(light.In(light_attenuation) != 0) || type != kSpot,
+                              world * lamps.count + i);
+    let shines = type == kSpot || type == kDirectional;
+    if (light.In(light_active) == 0) continue;
+    is_lit |= shines || !only_shining_count;
+    if (place == end || (are_packed && !shines)) continue;
+    ClassicLight made = {};
+    if (shines) made.kind = type == kSpot ? ClassicLightKind.Spot : ClassicLightKind.Directional;
+    made.casts_shadow = light.In(light_castshadow);
+    made.ambient = light.In(light_ambient);
+    made.diffuse = light.In(light_diffuse);
+    made.specular = light.In(light_specular);
+    made.attenuation = light.In(light_attenuation);
+    made.cutoff_degrees = light.In(light_cutoff);
+    made.exponent = light.In(light_exponent);
+    lamps.lights[place] = made;
+    lamps.sources[place] = i;
+    lamps.Move(world, place++);
+  }
+  settings[world].ambient = float3(is_lit ? 0 : unlit_ambient);
+  settings[world].skybox = Item(world, 0, 1).In(skyboxes);
+}
+
+[shader("compute")] [numthreads(128, 1, 1)]
+void move_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps) {
+  let world = id.x / lamps.PerWorld();
+  if (lamps.worlds.Has(world)) lamps.Move(world, id.x);
+}
