@@ -72,6 +72,11 @@ void AddRenderOptions(CLI::App& command, RenderOptions& options) {
       ->allow_extra_args(false)
       ->type_name("LIST")
       ->default_str(absl::StrJoin(options.outputs, ","));
+  command
+      .add_option("--look", options.look,
+                  "For MJCF and URDF: as MuJoCo Warp draws, or as MuJoCo's OpenGL renderer does")
+      ->check(CLI::IsMember({"warp", "classic"}).description(""))
+      ->type_name("warp|classic");
   command.add_flag("--shadows", options.shadows, "Have the lights cast shadows");
   command
       .add_option("--supersampling", options.supersampling,

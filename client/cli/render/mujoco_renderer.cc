@@ -16,6 +16,7 @@ std::vector<std::string> ArgumentsOf(const RendererConfig& options) {
           Format("--address={}", options.address),
           Format("--adapter={}", options.adapter),
           Format("--worlds={}", options.worlds),
+          Format("--look={}", options.look),
           options.shadows ? "--shadows" : "--no-shadows",
           Format("--width={}", options.width),
           Format("--height={}", options.height),

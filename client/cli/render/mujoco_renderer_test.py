@@ -72,6 +72,15 @@ def test_mjcf_is_framed_and_written_like_any_other_file():
     assert (color[label == 2].argmax(axis=-1) == 0).all()
 
 
+def test_the_classic_look_has_sites_and_reflections():
+    goal = '<site name="goal" pos="5 -7 5" size=".8"/></worldbody>'
+    Path("Modèle 1/Scene.XML").write_text(SCENE.replace("</worldbody>", goal))
+    result = render("Modèle 1/Scene.XML", "--look=classic", "--size=33x33")
+    assert "does not draw" not in result.stderr
+    assert set(np.unique(np.load("frames/label.npy"))) == {0, 2, 4}
+    assert Path("frames/label.txt").read_text().endswith("\n4\tgoal\n")
+
+
 def test_urdf_shows_its_links():
     render("robot.urdf", "--size=33x33")
     label = np.load("frames/label.npy")
@@ -86,6 +95,7 @@ def test_urdf_shows_its_links():
         ("gone.xml", "gone.xml.*No such file"),
         ("cut.xml", "cut.xml.*parse error.*Line"),
         ("empty.xml", "empty.xml.*nothing"),
+        ("box.obj --look=classic", "--look is for MJCF.*box.obj"),
         ("robot.urdf --outputs=heat", "heat"),
         ("robot.urdf --adapter=abacus", "abacus"),
     ],

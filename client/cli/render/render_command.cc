@@ -32,7 +32,12 @@ uint32_t WorldsPerBatch(uint64_t worlds, const RenderOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<Renderer>> CreateRenderer(const RendererConfig& options) {
-  return IsMujocoFile(options.file) ? CreateMujocoRenderer(options) : CreateModelRenderer(options);
+  if (IsMujocoFile(options.file)) return CreateMujocoRenderer(options);
+  if (!options.look.empty()) {
+    return InvalidArgument("--look is for MJCF and URDF files, which {} is not",
+                           options.file.native());
+  }
+  return CreateModelRenderer(options);
 }
 
 absl::Status WritePartNames(const std::filesystem::path& path, std::span<const std::string> names) {
@@ -75,6 +80,7 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
                                         .address = address,
                                         .adapter = options.adapter,
                                         .worlds = batch_worlds,
+                                        .look = options.look,
                                         .shadows = options.shadows,
                                         .width = options.width,
                                         .height = options.height,

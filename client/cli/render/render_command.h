@@ -20,6 +20,8 @@ struct RenderOptions {
   uint32_t width = 256;
   uint32_t height = 256;
   std::vector<std::string> outputs = {"color", "depth", "label"};
+  // As for kiln.mujoco.Renderer, or empty. Only MuJoCo's files take one.
+  std::string look;
   bool shadows = false;
   uint32_t supersampling = 1;
   // Spaces the views evenly round one turn, and animates them.

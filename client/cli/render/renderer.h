@@ -20,6 +20,8 @@ struct RendererConfig {
   std::string address;
   std::string adapter;
   uint32_t worlds = 0;
+  // As in RenderOptions.
+  std::string look;
   bool shadows = false;
   // As in CameraOptions.
   uint32_t width = 0;

@@ -12,6 +12,7 @@ import struct
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -49,7 +50,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m kiln.mujoco", description="A part of `kiln render`: run that instead."
     )
-    for name in ("file", "address", "adapter", "outputs"):
+    for name in ("file", "address", "adapter", "outputs", "look"):
         parser.add_argument(f"--{name}", required=True)
     for name in ("worlds", "width", "height", "supersampling"):
         parser.add_argument(f"--{name}", type=int, required=True)
@@ -84,13 +85,12 @@ def _ball_around(model: mujoco.MjModel) -> tuple[NDArray[np.float64], float]:
     return (least + greatest) / 2, float(np.linalg.norm(greatest - least) / 2)
 
 
-def _part_names(model: mujoco.MjModel) -> list[str]:
-    """By the renderer's labels. A geom without a name takes its body's."""
-    geoms = map(model.geom, range(model.ngeom))
-    flex = mujoco.mjtObj.mjOBJ_FLEX
-    return [geom.name or model.body(geom.bodyid[0]).name for geom in geoms] + [
-        mujoco.mj_id2name(model, flex, each) or "" for each in range(model.nflex)
-    ]
+def _part_names(model: mujoco.MjModel, objects: NDArray[np.int32]) -> list[str]:
+    """For rows of `Renderer.label_objects`. A geom without a name takes its body's."""
+    names = [mujoco.mj_id2name(model, kind, index) or "" for index, kind in objects.tolist()]
+    for geom, body in enumerate(model.geom_bodyid):
+        names[geom] = names[geom] or model.body(body).name
+    return names
 
 
 def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) -> None:
@@ -101,17 +101,21 @@ def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) 
         sys.exit(f"{options.file}: cannot read the file: {error.strerror}")
     except ValueError as error:
         sys.exit(f"{options.file}: {_one_line(error)}")
+    is_classic = options.look == "classic"
+    # The classic look has its shadows anyway, and its sky and floor are as large as its `far`.
+    of_look: dict[str, Any] = (
+        {"look": "classic"} if is_classic else {"shadows": options.shadows, "far": None}
+    )
     renderer = Renderer(
         session,
         model,
         worlds=options.worlds,
         geom_groups=_GEOM_GROUPS,
-        shadows=options.shadows,
         skybox=True,
         mipmaps=True,
         near=options.near * radius,
-        far=None,
         supersampling=options.supersampling,
+        **of_look,
     )
     camera = renderer.scene.add_camera(
         options.width,
@@ -121,7 +125,8 @@ def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) 
     )
     adapter = session.adapter
     parent.send_words(f"{adapter.backend}:{adapter.ordinal}", f"({adapter.name})")
-    parent.send("\0".join(_part_names(model)).encode())
+    labelled = renderer.label_objects[: -1 if is_classic else renderer.scene.default_label]
+    parent.send("\0".join(_part_names(model, labelled)).encode())
 
     while message := parent.receive():
         views = np.frombuffer(message, np.float32).reshape(-1, 7).copy()
