@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tools import check_ray, run, workspace
-from tools.trials import archive_trial, least_versions_trial, source_trial, wheel_trial
+from tools.trials import archive_trial, source_trial, versions_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
 
@@ -107,7 +107,7 @@ def check_mujoco() -> None:
 _CHECKS = {
     "archive": archive_trial.check_archive,
     "wheel": wheel_trial.check_wheel,
-    "least-versions": least_versions_trial.check_least_versions,
+    "versions": versions_trial.check_versions,
     "source": source_trial.check_source,
     "ray": check_ray.main,
     "amd": check_amd,

@@ -17,18 +17,20 @@ _RELEASES = {
     "3.14": "3.14.8",
 }
 VERSIONS = tuple(_RELEASES)
+RUNNING = "{}.{}".format(*sys.version_info)
 
 
-def _ask(version: str, expression: str) -> Path:
+def _ask(version: str, expression: str, *packages: str) -> Path:
     pixi = [os.environ["PIXI_EXE"], "exec", "--quiet", "--channel=conda-forge"]
     python = ["python", "-Ic", f"import sys, sysconfig; print({expression})"]
-    command = [*pixi, f"--spec=python=={_RELEASES[version]}", "--", *python]
+    specs = [f"--spec={each}" for each in (f"python=={_RELEASES[version]}", *packages)]
+    command = [*pixi, *specs, "--", *python]
     return Path(subprocess.check_output(command, text=True).strip())
 
 
-def interpreter(version: str) -> Path:
-    """It lies outside the checkout, and has no packages."""
-    return _ask(version, "sys.executable")
+def interpreter(version: str, *packages: str) -> Path:
+    """It lies outside the checkout, and has only these packages of conda-forge's."""
+    return _ask(version, "sys.executable", *packages)
 
 
 if __name__ == "__main__":

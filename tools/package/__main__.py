@@ -1,9 +1,9 @@
-"""Makes an archive and a wheel of Kiln, which take only glibc from their host."""
+"""Makes an archive and wheels of Kiln, which take only glibc from their host."""
 
 import argparse
 from pathlib import Path
 
-from tools import workspace
+from tools import pythons, workspace
 from tools.package import archive, wheel
 
 
@@ -13,7 +13,13 @@ def _report(package: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
-    parser.add_argument("--only", choices=["archive", "wheel"], help="make just this one")
+    parser.add_argument("--only", choices=["archive", "wheel"], help="make just this kind")
+    parser.add_argument(
+        "--python",
+        action="append",
+        choices=pythons.VERSIONS,
+        help="make only the wheel for this Python; it may be repeated",
+    )
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="in place of dist/")
     parser.add_argument(
         "--with",
@@ -34,7 +40,8 @@ def main() -> None:
     if options.only != "wheel":
         _report(archive.make(folder, options.more))
     if options.only != "archive":
-        _report(wheel.make(folder))
+        for each in sorted(set(wheel.make(folder, options.python or pythons.VERSIONS).values())):
+            _report(each)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import run, workspace
+from tools import pythons, workspace
 from tools.package import bundle, cpp_kit, elf, metadata, outputs
 
 NAME = "kiln-linux-x86_64"
@@ -51,11 +51,11 @@ def _build(more: Sequence[str]) -> dict[Path, Path]:
     for path in paths:
         if not path.is_file():
             sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
-    workspace.build(run.SITE, *_PROGRAMS, *_LIBRARIES, *targets)
+    workspace.build(*outputs.python_targets(pythons.VERSIONS), *_PROGRAMS, *_LIBRARIES, *targets)
     return (
         {_place_of(file): file for file in [*outputs.files_of(*_PROGRAMS, *targets), *paths]}
         | {Path("lib", file.name): file for file in outputs.files_of(*_LIBRARIES)}
-        | {"python" / place: file for place, file in outputs.python_site().items()}
+        | {"python" / place: file for place, file in outputs.python_site(pythons.VERSIONS).items()}
     )
 
 

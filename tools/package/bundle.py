@@ -26,7 +26,7 @@ def _repair(files: Mapping[Path, Path], top: Path, libraries: Path, search: set[
     # It takes only wheels, and puts libraries in a folder that starts with the wheel's name.
     name, folder = libraries.parts
     with tempfile.TemporaryDirectory() as scratch:
-        wheel = Path(scratch, f"{name}-0-{metadata.WHEEL_TAG}.whl")
+        wheel = Path(scratch, f"{name}-0-py3-none-{metadata.PLATFORM}.whl")
         with WheelFile(wheel, "w", zipfile.ZIP_STORED) as packed:
             for place, source in files.items():
                 packed.writestr(str(place), source.read_bytes())

@@ -1,8 +1,10 @@
 """The files that Bazel builds for the packages."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from tools import run, workspace
+from tools.package import metadata
 
 PROGRAMS = "//:programs"
 
@@ -13,10 +15,21 @@ def files_of(*targets: str) -> list[Path]:
     return [workspace.ROOT / line for line in listing.splitlines()]
 
 
-def python_site() -> dict[Path, Path]:
-    """The files of the Python package, which is built already, by their places in PYTHONPATH."""
+def _native_modules(pythons: Iterable[str]) -> list[str]:
+    return sorted({f"//client/python/native:{metadata.native_module(each)}" for each in pythons})
+
+
+def python_targets(pythons: Iterable[str]) -> list[str]:
+    """What `python_site` needs to have been built."""
+    return [run.SITE, *_native_modules(pythons)]
+
+
+def python_site(pythons: Iterable[str]) -> dict[Path, Path]:
+    """The files of the package for these Pythons, by their places in PYTHONPATH."""
     site = run.built(run.SITE)
     # The files are links to the sources, so only their folders are resolved.
     return {
-        file.parent.resolve().relative_to(site) / file.name: file for file in files_of(run.SITE)
-    }
+        file.parent.resolve().relative_to(site) / file.name: file
+        for file in files_of(run.SITE)
+        if file.suffix != ".so"
+    } | {Path("kiln", file.name): file for file in files_of(*_native_modules(pythons))}

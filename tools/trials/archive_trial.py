@@ -4,6 +4,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+from tools import pythons
 from tools.package import archive
 from tools.trials import debian_trial, manual, programs, python_package
 from tools.trials.place import SYSTEM_PATH, Place, empty_place, fail, skip
@@ -35,6 +36,9 @@ def _try_python(place: Place, top: Path) -> None:
     programs.try_mujoco(place)
     place.environment["PYTHONPATH"] = str(top / "python")
     python_package.try_beside(place, place.python, "system", "system-globally")
+    for version in pythons.VERSIONS:
+        python = pythons.interpreter(version, python_package.numpy_for(version))
+        place.run(python, "-c", manual.block("python"))
 
 
 def check_archive() -> None:

@@ -25,7 +25,7 @@ _OF_THIS_ENVIRONMENT = (
     "PYTHON",
 )
 _UNSHARE = ("unshare", "--map-root-user", "--mount")
-# The only Python that is sure to be 3.12 lives in the checkout, so it is first mounted elsewhere.
+# The environment's Python lives in the checkout, so it is first mounted elsewhere.
 _HIDE = 'mount --rbind "$1" "$2"; mount -t tmpfs hidden "$3"; shift 3; exec "$@"'
 
 

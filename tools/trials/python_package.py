@@ -7,6 +7,7 @@ from tools.trials import manual, programs
 from tools.trials.place import Place, Word
 
 NUMPY = "numpy==2.5.4"
+MUJOCO = "mujoco==4.2.0"
 
 _PLUGIN_TEST = """
 def test_new_memory_is_zero(kiln_session):
@@ -14,15 +15,26 @@ def test_new_memory_is_zero(kiln_session):
 """
 
 
-def make_venv(place: Place, *, sees_environment: bool) -> Path:
+def numpy_for(python: str) -> str:
+    """A release that has a wheel for this Python, which `NUMPY` lacks before 3.12."""
+    return "numpy==1.26.4" if python in ("3.10", "3.11") else NUMPY
+
+
+def make_venv(place: Place, python: Path, *, sees_environment: bool) -> Path:
     """Makes or changes the place's virtual environment, and returns its folder.
 
-    If it `sees_environment`, it can import what Kiln's own has: PyTorch, MuJoCo and pytest.
+    If it `sees_environment`, it can import what `python` can: for the place's own, PyTorch, MuJoCo
+    and pytest.
     """
     venv = place.folder / "venv"
     flags = ["--system-site-packages"] if sees_environment else []
-    place.run(place.python, "-m", "venv", "--without-pip", *flags, venv)
+    place.run(python, "-m", "venv", "--without-pip", *flags, venv)
     return venv
+
+
+def installed(venv: Path) -> set[str]:
+    """Each package's name and version, such as "numpy-1.26.4"."""
+    return {folder.stem for folder in venv.glob("lib/python3.??/site-packages/*.dist-info")}
 
 
 def pip_install(place: Place, *arguments: Word, venv: Path | None = None) -> None:
@@ -32,7 +44,7 @@ def pip_install(place: Place, *arguments: Word, venv: Path | None = None) -> Non
 
 def try_installed(place: Place, venv: Path) -> None:
     """The commands and the manual's example work, in a virtual environment that has the wheel."""
-    (package,) = venv.glob("lib/python*/site-packages/kiln")
+    (package,) = venv.glob("lib/python3.??/site-packages/kiln")
     # As pipx does it: PATH has the commands, but not the Python that they need.
     commands = place.folder / "commands"
     commands.mkdir()
