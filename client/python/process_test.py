@@ -120,8 +120,8 @@ class Counter(gymnasium.Env):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_gymnasiums_default_vector_env(kiln_daemon):
-    envs = gymnasium.vector.AsyncVectorEnv([lambda: Counter(kiln_daemon.address)] * 2)
+def test_gymnasiums_forked_vector_env(kiln_daemon):
+    envs = gymnasium.vector.AsyncVectorEnv([lambda: Counter(kiln_daemon.address)] * 2, context="fork")
     try:
         envs.reset()
         assert envs.step([3, 4])[0].tolist() == [[3, 3], [4, 4]]

@@ -32,9 +32,14 @@ def make_venv(place: Place, python: Path, *, sees_environment: bool) -> Path:
     return venv
 
 
+def packages_of(venv: Path) -> Path:
+    (folder,) = venv.glob("lib/python3.??/site-packages")
+    return folder
+
+
 def installed(venv: Path) -> set[str]:
     """Each package's name and version, such as "numpy-1.26.4"."""
-    return {folder.stem for folder in venv.glob("lib/python3.??/site-packages/*.dist-info")}
+    return {folder.stem for folder in packages_of(venv).glob("*.dist-info")}
 
 
 def pip_install(place: Place, *arguments: Word, venv: Path | None = None) -> None:
@@ -44,7 +49,6 @@ def pip_install(place: Place, *arguments: Word, venv: Path | None = None) -> Non
 
 def try_installed(place: Place, venv: Path) -> None:
     """The commands and the manual's example work, in a virtual environment that has the wheel."""
-    (package,) = venv.glob("lib/python3.??/site-packages/kiln")
     # As pipx does it: PATH has the commands, but not the Python that they need.
     commands = place.folder / "commands"
     commands.mkdir()
@@ -52,7 +56,7 @@ def try_installed(place: Place, venv: Path) -> None:
         (commands / name).symlink_to(venv / "bin" / name)
     place.environment["PATH"] = str(commands)
     programs.write_inputs(place)
-    programs.try_libraries(place, package)
+    programs.try_libraries(place, packages_of(venv) / "kiln")
     programs.try_without_compiler(place)
     programs.try_daemon(place)
     place.run(venv / "bin" / "python", "-c", manual.block("python"))

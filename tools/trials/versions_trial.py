@@ -23,7 +23,9 @@ _OTHER_MUJOCOS = (
     *(f"3.{minor}.0" for minor in range(4, 18)),
     *("4.0.0", "4.1.0"),
 )
-_FOR_TESTS = ("gymnasium==1.2.3", "pytest==9.1.1")
+_PYTEST = "pytest==9.1.1"
+# Later OpenCVs refuse the oldest NumPy.
+_FOR_TESTS = (_PYTEST, "gymnasium==1.2.3", "opencv-python-headless==4.11.0.86")
 # PyPI's brings gigabytes of CUDA, so this is conda-forge's.
 _TORCH = "pytorch==2.10.0=cpu_generic*"
 
@@ -62,8 +64,8 @@ def _install_beside(
 
 def _run_tests(venv: Path, arguments: Sequence[str]) -> None:
     """The place hides the tests, so they run outside it, with the wheel's package and daemon."""
-    ours = ("KILN_DAEMON", "PYTHONPATH")
-    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    environment = os.environ | {"PYTHONPATH": str(python_package.packages_of(venv))}
+    environment.pop("KILN_DAEMON", None)
     command: list[Word] = [venv / "bin" / "python", "-B", "-m", "pytest"]
     subprocess.check_call([*command, "-q", *arguments], cwd=workspace.ROOT, env=environment)
 
@@ -94,10 +96,12 @@ def _try_newest(packed: Path) -> None:
 
 def _try_between(version: str, packed: Path, mujocos: Sequence[str]) -> None:
     with empty_place() as place:
-        pins = [python_package.numpy_for(version), *_FOR_TESTS]
+        pins = [python_package.numpy_for(version), _PYTEST]
         venv = _install_beside(place, pythons.interpreter(version), packed, pins)
         for mujoco in mujocos:
             print(f"check: Python {version}, MuJoCo {mujoco}", flush=True)
+            # Upgrading to 4.0, whose files are in other packages, would delete some of them.
+            place.run(place.python, "-m", "pip", f"--python={venv}", "uninstall", "-y", "mujoco")
             python_package.pip_install(place, f"mujoco=={mujoco}", venv=venv)
             _run_tests(venv, _ANY_MUJOCOS_TESTS)
         programs.try_mujoco(place)
