@@ -111,8 +111,8 @@ def test_the_listing_is_the_same_as_text_and_as_json():
     assert cpu["memory_bytes"] > 2**20
     assert f"cpu:0  {cpu['name']}" in text
     assert cpu["uuid"] in text
-    # The heading holds three fields, `load` has two rows, and each of the others has one.
-    assert text.count("\n  ") == len(listing["adapters"]) * (len(cpu) - 3 + 1)
+    # The heading holds three fields, `load` has three rows, and each of the others has one.
+    assert text.count("\n  ") == len(listing["adapters"]) * (len(cpu) - 3 + 2)
     backends = listing["adapters"] + listing["unavailable_backends"]
     assert "cuda" in {entry["backend"] for entry in backends}
     for entry in listing["unavailable_backends"]:
