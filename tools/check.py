@@ -1,8 +1,8 @@
 """The checks that are too slow for every change."""
 
 import argparse
+import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -69,18 +69,19 @@ def check_amd() -> None:
     )
 
 
-def _cases(file: Path, enum: str) -> list[str]:
-    """Those of a Slang enum, up to its Count."""
-    body = re.sub(r"//.*", "", file.read_text()).split(f"enum {enum} : uint {{")[1]
-    return re.findall(r"\w+", body.split("Count")[0])
+def _features() -> list[str]:
+    """The renderer's, in the order of their bits."""
+    target = "//server/render:enums.json"
+    workspace.build(target)
+    enums = json.loads(run.built(target).read_text())
+    cases = enums["Shape"]["cases"] + enums["Feature"]["cases"]
+    return [case.removeprefix("k") for case in cases if case != "kCount"]
 
 
 def check_variants() -> None:
     """Compiles the fullest cameras for NVIDIA, within the daemon's limit on a compile's time."""
     kernels = workspace.ROOT / "kernels" / "render"
-    features = _cases(kernels / "layout.slang", "Shape") + _cases(
-        kernels / "features.slang", "Feature"
-    )
+    features = _features()
     of_other_sensors = {"Lidar", "Points", "Intensity", "Sweep", "RayOrigins", "Orthographic"}
     compile_draw = [
         sys.executable,

@@ -9,7 +9,8 @@ def slang_layouts(name, out, dialect, modules, namespace = "kiln", srcs = [], wi
     Args:
       name: the rule.
       out: the file.
-      dialect: "std" for plain C++20, "glm" for the renderer, "kernel" for the prelude, or "json".
+      dialect: "std" for plain C++20, "glm" for the renderer, "kernel" for the prelude, "json",
+        or "enums" for JSON of those alone.
       modules: such as "kiln/pose" of kernels/library, or "layout" of `srcs`. Each follows its imports.
       namespace: the header's.
       srcs: Slang files besides the library's.

@@ -161,8 +161,10 @@ void PrintJson(const Layouts& layouts) {
 }
 
 int Run(const std::vector<std::string>& arguments) {
-  if (arguments.size() < 4 || (arguments[0] != "json" && !kDialects.contains(arguments[0]))) {
-    std::cerr << "usage: layouts std|glm|kernel|json NAMESPACE FOLDER MODULE... [-NAME...]\n";
+  const std::set<std::string> json_dialects = {"json", "enums"};
+  if (arguments.size() < 4 ||
+      (!json_dialects.contains(arguments[0]) && !kDialects.contains(arguments[0]))) {
+    std::cerr << "usage: layouts std|glm|kernel|json|enums NAMESPACE FOLDER MODULE... [-NAME...]\n";
     return EXIT_FAILURE;
   }
   std::vector<std::string> modules;
@@ -182,6 +184,8 @@ int Run(const std::vector<std::string>& arguments) {
 
   if (arguments[0] == "json") {
     PrintJson(layouts);
+  } else if (arguments[0] == "enums") {
+    PrintJson({.enums = layouts.enums});
   } else {
     println("// Generated from Slang, where it is explained: {}.\n", Joined(modules));
     PrintHeader(layouts, kDialects.at(arguments[0]), arguments[1], left_out);
