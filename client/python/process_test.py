@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -121,7 +122,9 @@ class Counter(gymnasium.Env):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_gymnasiums_forked_vector_env(kiln_daemon):
-    envs = gymnasium.vector.AsyncVectorEnv([lambda: Counter(kiln_daemon.address)] * 2, context="fork")
+    envs = gymnasium.vector.AsyncVectorEnv(
+        [lambda: Counter(kiln_daemon.address)] * 2, context="fork"
+    )
     try:
         envs.reset()
         assert envs.step([3, 4])[0].tolist() == [[3, 3], [4, 4]]
@@ -171,6 +174,12 @@ def test_a_missing_daemon_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(kiln.Error, match="there is no kilnd"):
         kiln.LocalDaemon()
+
+
+def test_a_pickled_daemon_has_the_address_and_does_not_own_it(kiln_daemon):
+    with pickle.loads(pickle.dumps(kiln_daemon)) as copied:
+        assert copied.address == kiln_daemon.address
+    assert kiln.list_adapters(copied.address)[0].state == "serving"
 
 
 def test_connecting_to_a_daemon_object_points_to_its_address(kiln_daemon):

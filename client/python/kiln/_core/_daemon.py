@@ -28,7 +28,7 @@ class LocalDaemon:
     """A private daemon, which serves once this has been made.
 
     It ends on `close()`, at the end of a `with` block, when it is collected, or when this process
-    dies. A forked child may connect to it, and does not end it.
+    dies. A forked child, or a pickled copy, may connect to it and does not end it.
 
     Args:
         flags: for `kilnd`, such as `["--backends", "cpu"]`.
@@ -58,6 +58,10 @@ class LocalDaemon:
     def close(self) -> None:
         """Stops the daemon, and with it its sessions."""
         self._native = None
+
+    def __getstate__(self) -> dict[str, object]:
+        # From Python 3.14 on, multiprocessing pickles what a child's function refers to.
+        return vars(self) | {"_native": None}
 
     def __enter__(self) -> Self:
         return self
