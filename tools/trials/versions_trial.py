@@ -32,7 +32,12 @@ _TORCH = "pytorch==2.10.0=cpu_generic*"
 # The usual mode would put the package's sources before the wheel.
 _CLIENTS_TESTS = ("client/python", "--import-mode=importlib")
 # The others' models need the newest MuJoCo.
-_ANY_MUJOCOS_TESTS = ("tests/mujoco/versions_test.py",)
+_ANY_MUJOCOS_TESTS = ("tests/mujoco/versions_test.py", "tests/mujoco/classic_test.py")
+# Of those, the ones whose results depend on the release.
+_EACH_MUJOCOS_TESTS = (
+    *_ANY_MUJOCOS_TESTS,
+    "-k=versions_test or as_mujoco_would or as_in_mujoco or labels or eight_do",
+)
 # These need MuJoCo Warp, and robots' files from packages that have versions of their own.
 _NEWEST_MUJOCOS_TESTS = (
     "tests/mujoco",
@@ -103,7 +108,7 @@ def _try_between(version: str, packed: Path, mujocos: Sequence[str]) -> None:
             # Upgrading to 4.0, whose files are in other packages, would delete some of them.
             place.run(place.python, "-m", "pip", f"--python={venv}", "uninstall", "-y", "mujoco")
             python_package.pip_install(place, f"mujoco=={mujoco}", venv=venv)
-            _run_tests(venv, _ANY_MUJOCOS_TESTS)
+            _run_tests(venv, _EACH_MUJOCOS_TESTS)
         programs.try_mujoco(place)
 
 
