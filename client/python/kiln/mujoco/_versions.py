@@ -110,6 +110,8 @@ TRIANGLES_ARE_TWO_SIDED = VERSION >= (3, 3, 5)
 SHAPES_HAVE_UVS = VERSION >= (3, 12)
 ONLY_SHINING_LIGHTS_COUNT = VERSION >= (3, 12)
 """Whether a scene with only point and image lights has the ambient light of one with none."""
+POINT_LIGHTS_ARE_HEADLIGHTS = (3, 5) <= VERSION < (3, 12)
+"""Whether point and image lights get their colours but no place, and so shine along the view."""
 LIGHTS_ARE_PACKED = VERSION >= (4, 0)
 """Whether those leave their places among OpenGL's lights to others."""
 

@@ -93,4 +93,10 @@ def lights_of(scene: mujoco.MjvScene, *, shadows: bool) -> tuple[Records, float]
         used[name] = given[mujoco_name]
     if shadows:
         used["casts_shadow"] = given["castshadow"]
+    if _versions.POINT_LIGHTS_ARE_HEADLIGHTS and not kinds.all():
+        forward = np.empty(3)
+        mujoco.mjv_cameraInModel(np.empty(3), forward, np.empty(3), scene)
+        unplaced = kinds == 0
+        used["kind"][unplaced] = ClassicLightKind.DIRECTIONAL
+        used["direction"][unplaced], used["casts_shadow"][unplaced] = forward, False
     return lights, 0 if has_light else AMBIENT_WITHOUT_LIGHTS
