@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools import check_ray, run, workspace
+from tools import check_frameworks, check_ray, run, workspace
 from tools.trials import archive_trial, source_trial, versions_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
@@ -114,6 +114,7 @@ _CHECKS = {
     "amd": check_amd,
     "variants": check_variants,
     "mujoco": check_mujoco,
+    "frameworks": check_frameworks.check_frameworks,
     "sanitizers": check_sanitizers,
     "large": check_large,
     "threads": check_threads,
@@ -121,7 +122,10 @@ _CHECKS = {
     "soak": check_soak,
 }
 # These repeat parts of the others, so they run only by name.
-_SHORT_CHECKS = {"quick-wheel": wheel_trial.check_quick_wheel}
+_SHORT_CHECKS = {
+    "quick-wheel": wheel_trial.check_quick_wheel,
+    "quick-frameworks": check_frameworks.check_quick_frameworks,
+}
 
 
 def main() -> None:

@@ -53,21 +53,25 @@ def _cases(**tasks: str) -> tuple[str, ...]:
 
 
 _SCENES = _cases(scene=" ".join(scenes.SCENES))
-_GYMNASIUM = "Ant-v5 Humanoid-v5 Pusher-v5"
-_DM_CONTROL = """cheetah-run walker-walk cartpole-swingup ball_in_cup-catch finger-turn_hard
-                 quadruped-walk"""
+_GYMNASIUM = _cases(gymnasium="Ant-v5 Humanoid-v5 Pusher-v5")
+_DM_CONTROL = _cases(
+    dm_control="""cheetah-run walker-walk cartpole-swingup ball_in_cup-catch finger-turn_hard
+                  quadruped-walk"""
+)
+_METAWORLD = _cases(metaworld="reach-v3 pick-place-v3 assembly-v3@corner2")
+_ROBOTICS = _cases(robotics="FetchPush-v4 HandManipulateBlock-v1 FrankaKitchen-v1")
+# robosuite randomizes textures only with MuJoCo 3.1.
+_OLD_ROBOSUITE = _cases(robosuite="Lift", randomized="Stack@IIWA")
 
 ENVIRONMENTS = {
     environment.name: environment
     for environment in (
-        Environment("oldest", "3.10", _cases(robosuite="Lift", gymnasium=_GYMNASIUM) + _SCENES),
+        Environment("oldest", "3.10", _OLD_ROBOSUITE + _GYMNASIUM + _SCENES),
         Environment("libero", "3.11", _cases(robosuite="Lift PickPlace")),
-        Environment("metaworld", "3.12", _cases(metaworld="reach-v3 pick-place-v3") + _SCENES),
-        Environment("robosuite", "3.12", _cases(robosuite="Lift PickPlace")),
-        Environment("robotics", "3.13", _cases(robotics="FetchPush-v4") + _SCENES),
+        Environment("metaworld", "3.12", _METAWORLD + _SCENES),
+        Environment("robosuite", "3.12", _cases(robosuite="Lift PickPlace Door@Sawyer")),
+        Environment("robotics", "3.13", _ROBOTICS + _SCENES),
         Environment("mujoco3", "3.12", _SCENES),
-        Environment(
-            "newest", "3.14", _cases(dm_control=_DM_CONTROL, gymnasium=_GYMNASIUM) + _SCENES
-        ),
+        Environment("newest", "3.14", _DM_CONTROL + _GYMNASIUM + _SCENES),
     )
 }

@@ -46,8 +46,9 @@ def _record_reference(case: str) -> Pictures:
 
     pictures = _record(case, "color", "segmentation")
     with mock.patch.object(mujoco.MjrContext, "__init__", make_plain_context):
-        depths = _record(case, "depth")
-    return {name: outputs | depths[name] for name, outputs in pictures.items()}
+        # Gymnasium-Robotics brings its kinematics up to date when it is asked for colour.
+        plain = _record(case, "color", "depth")
+    return {name: outputs | {"depth": plain[name]["depth"]} for name, outputs in pictures.items()}
 
 
 def _record_without_opengl(case: str) -> Pictures:

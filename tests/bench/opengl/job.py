@@ -16,7 +16,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from tests.bench.opengl.works import WORKS, Clock
+from tests.bench.opengl.works import WORKS, Clock, Work
 from tests.frameworks.view import Array
 
 _WARM_STEPS = 4
@@ -32,6 +32,7 @@ class Figures:
 
     Attributes:
         step_ms, reset_ms: the median time in rendering.
+        reload_ms: what is left of `reset_ms` without the drawing of its pictures.
         stepping_rate: with the package's physics and controllers between the pictures.
         drawing_rate: with only kinematics between them.
         pictures: some from each timed phase, of states that are the same for every renderer.
@@ -39,6 +40,7 @@ class Figures:
 
     step_ms: float = 0
     reset_ms: float = 0
+    reload_ms: float = 0
     stepping_rate: float = 0
     drawing_rate: float = 0
     gpu_mib: float = 0
@@ -62,24 +64,32 @@ def _rate(seconds: float, make: Callable[[], Array], figures: Figures) -> float:
     return rounds * len(pictures) / (time.perf_counter() - start)
 
 
+def _reset_ms(work: Work, clock: Clock, figures: Figures) -> tuple[float, float]:
+    """The time in rendering, and how much longer that is than drawing its pictures again."""
+    clock.lap()
+    clock.calls.clear()
+    figures.pictures.append(work.reset())
+    whole = clock.lap()
+    for _ in range(clock.calls["render"] // len(figures.pictures[-1])):
+        work.draw()
+    return 1e3 * whole, 1e3 * (whole - clock.lap())
+
+
 def _measure(arguments: argparse.Namespace) -> Figures:
     clock, figures = Clock(), Figures()
     work = WORKS[arguments.work](clock)
     work.reset()
 
-    laps = []
-    for _ in range(arguments.resets):
-        clock.lap()
-        figures.pictures.append(work.reset())
-        laps.append(clock.lap())
-    figures.reset_ms = 1e3 * statistics.median(laps or [0])
+    if arguments.resets:
+        resets = [_reset_ms(work, clock, figures) for _ in range(arguments.resets)]
+        figures.reset_ms, figures.reload_ms = np.median(resets, axis=0)
 
     states = []
     for _ in range(_WARM_STEPS):
         work.step()
         states.append(work.data.qpos.copy())
     clock.lap()
-    laps.clear()
+    laps = []
 
     def step() -> Array:
         pictures = work.step()

@@ -5,6 +5,7 @@
 
 import functools
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -20,12 +21,14 @@ class Clock:
 
     def __init__(self) -> None:
         self._seconds = 0.0
+        self.calls: Counter[str] = Counter()
 
     def watch(self, owner: type, name: str) -> None:
         method: Callable[..., object] = getattr(owner, name)
 
         @functools.wraps(method)
         def timed(*arguments: object, **keywords: object) -> object:
+            self.calls[name] += 1
             start = time.perf_counter()
             try:
                 return method(*arguments, **keywords)
