@@ -101,6 +101,26 @@ def test_a_forked_child_leaves_the_session_alone_and_connects_again(kiln_daemon,
     assert buffer.numpy().tolist() == [1, 2]
 
 
+ABSENT = """
+import os, kiln
+def look():
+    try:
+        kiln.connect("unix:///tmp/no/such/kiln.sock")
+    except kiln.Error as error:
+        print(error.code, flush=True)
+look()
+if os.fork() == 0:
+    look()
+else:
+    os.wait()
+"""
+
+
+def test_a_fork_can_look_for_a_daemon_that_its_parent_did_not_find():
+    output = subprocess.check_output([sys.executable, "-c", ABSENT], text=True, timeout=60)
+    assert output.split() == ["UNAVAILABLE"] * 2
+
+
 class Counter(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(0, 9, (2,), np.int32)
     action_space = gymnasium.spaces.Discrete(10)

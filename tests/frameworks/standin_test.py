@@ -56,7 +56,8 @@ draw = lambda: lift.sim.render(48, 48, camera_name="agentview")""",
 }
 
 CHECKS = """
-import concurrent.futures, os, re, kiln, numpy
+import concurrent.futures, os, re, sys, kiln, numpy
+assert not any(folder.endswith("cv2") for folder in sys.path)
 picture = draw()
 assert picture.shape == (48, 48, 3) and picture.std() > 5
 with concurrent.futures.ThreadPoolExecutor() as pool:

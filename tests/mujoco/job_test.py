@@ -126,7 +126,7 @@ def test_a_scripts_programs_share_a_daemon_whatever_mujoco_gl_says():
         "import os, re, sys\n"
         "os.environ['MUJOCO_GL'] = os.environ['PYOPENGL_PLATFORM'] = sys.argv[1]\n"
         "import ball\n"
-        "print(ball.check())\n"
+        "os.write(1, b'%d ' % ball.check())\n"
         "assert not re.search('libE?GL|OSMesa|glfw', open('/proc/self/maps').read())"
     )
     # They start at once, and the last once those have ended.

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import mujoco
 import numpy as np
 
+from kiln.mujoco import _versions
 from kiln.mujoco._standin import _fonts, _gl, _refusals, _text
 from kiln.mujoco._standin._context import GL_BGR, GL_RGB, MjrContext
 from kiln.mujoco._standin._framebuffer import Framebuffer, Pixels, Rect
@@ -60,7 +61,7 @@ def mjr_render(viewport: mujoco.MjrRect, scn: mujoco.MjvScene, con: MjrContext) 
         _render_view(framebuffer, rect, scn, con, eye=0)
         rect = rect._replace(left=rect.left + rect.width)
         _render_view(framebuffer, rect, scn, con, eye=1)
-        framed = whole
+        framed = whole if _versions.FRAME_HOLDS_BOTH_EYES else rect
     else:
         _render_view(framebuffer, rect, scn, con, eye=None)
         framed = rect

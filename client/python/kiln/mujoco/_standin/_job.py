@@ -22,7 +22,12 @@ from pathlib import Path
 import kiln
 
 _BOOT_FOLDER = str(Path(__file__).with_name("boot").resolve())
-_KEEPER = f"import sys; sys.path[:] = sys.argv[2:]; from {__package__}._keeper import main; main()"
+# The program's path comes last, since what it has put there may hide the standard library.
+_KEEPER = f"""
+import sys
+sys.path[:] = [*filter(None, sys.path), *sys.argv[2:]]
+from {__package__}._keeper import main
+main()"""
 _MEETING_SECONDS = 10
 
 # It is kept here too, since a program may empty its environment.

@@ -95,9 +95,11 @@ def _opencv_window(name: str) -> Patch:
 
     @contextlib.contextmanager
     def around(module: ModuleType) -> Iterator[None]:
+        path = list(sys.path)
         try:
             yield
         except ImportError as error:
+            sys.path[:] = path  # OpenCV leaves its own folder first, where it hides `typing`.
             why = f"that window is OpenCV's, which does not load ({error})"
             setattr(module, name, refusing(f"robosuite's {name}", why))
 
