@@ -18,6 +18,8 @@ from tests.frameworks.view import Array
 
 
 def _is_drawn(variant: Variant) -> bool:
+    if "orthographic" in variant.name and VERSION < (3, 14):
+        return False  # `mujoco.Renderer` gave such a camera's depth as if it had perspective.
     changes = variant.shown, variant.flags, variant.options, variant.upload, variant.edit
     return isinstance(variant.camera, str) and tuple(variant.since) <= VERSION and not any(changes)
 

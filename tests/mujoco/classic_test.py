@@ -230,7 +230,7 @@ def test_lights_shine_as_opengls_eight_do(kiln_session, lights, has_headlight):
     model.vis.headlight.active = has_headlight
     model.light_active[3:4] = False
     if hasattr(model, "light_type"):
-        model.light_type[:2] = (2, 3)[:lights]  # A point and an image, which do not shine.
+        model.light_type[:2] = (2, 3)[:lights]  # A point and an image.
     assert_alike(
         colors_of(classic(kiln_session, model))[0], as_mujoco(kiln_session, model, data_of(model))
     )

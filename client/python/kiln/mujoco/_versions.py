@@ -108,9 +108,7 @@ FRAME_HOLDS_BOTH_EYES = VERSION >= (4, 0)
 """If not, a stereo scene's frame goes round the right eye's view."""
 TRIANGLES_ARE_TWO_SIDED = VERSION >= (3, 3, 5)
 SHAPES_HAVE_UVS = VERSION >= (3, 12)
-ONLY_SHINING_LIGHTS_COUNT = VERSION >= (3, 12)
-"""Whether a scene with only point and image lights has the ambient light of one with none."""
-POINT_LIGHTS_ARE_HEADLIGHTS = (3, 5) <= VERSION < (3, 12)
+POINT_LIGHTS_ARE_HEADLIGHTS = VERSION < (3, 12)
 """Whether point and image lights get their colours but no place, and so shine along the view."""
 LIGHTS_ARE_PACKED = VERSION >= (4, 0)
 """Whether those leave their places among OpenGL's lights to others."""

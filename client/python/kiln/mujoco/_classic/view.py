@@ -16,8 +16,9 @@ MAX_LIGHTS = 8
 """OpenGL's."""
 AMBIENT_WITHOUT_LIGHTS = 0.3
 
-# By `_versions.LightType`. OpenGL is given no others.
-LIGHT_KINDS = np.array([ClassicLightKind.SPOT, ClassicLightKind.DIRECTIONAL, 0, 0], np.uint32)
+_OTHER = ClassicLightKind.HEADLIGHT if _versions.POINT_LIGHTS_ARE_HEADLIGHTS else ClassicLightKind.NONE
+LIGHT_KINDS = np.array([ClassicLightKind.SPOT, ClassicLightKind.DIRECTIONAL, _OTHER, _OTHER], np.uint32)
+"""By `_versions.LightType`."""
 _LIGHT_FIELDS = {
     "position": "pos",
     "direction": "dir",
@@ -82,7 +83,7 @@ def lights_of(scene: mujoco.MjvScene, *, shadows: bool) -> tuple[Records, float]
     """`[MAX_LIGHTS]` of `CLASSIC_LIGHT`, and the ambient light that there is beside theirs."""
     given = structs.lights(scene)
     kinds = LIGHT_KINDS.take(_versions.scene_light_types(given), mode="clip")
-    has_light = kinds.any() if _versions.ONLY_SHINING_LIGHTS_COUNT else len(kinds)
+    has_light = kinds.any()
     if len(given) > MAX_LIGHTS:
         kept = np.flatnonzero(kinds | (not _versions.LIGHTS_ARE_PACKED))[:MAX_LIGHTS]
         given, kinds = given[kept], kinds[kept]

@@ -14,11 +14,7 @@ from kiln.mujoco._fields import Layout
 from kiln.mujoco._part import Context, Mover, Part
 from kiln.mujoco._world_mask import WorldMask
 
-_RULES = {
-    "are_packed": _versions.LIGHTS_ARE_PACKED,
-    "only_shining_count": _versions.ONLY_SHINING_LIGHTS_COUNT,
-    "unlit_ambient": view.AMBIENT_WITHOUT_LIGHTS,
-}
+_RULES = {"are_packed": _versions.LIGHTS_ARE_PACKED, "unlit_ambient": view.AMBIENT_WITHOUT_LIGHTS}
 
 
 class Lamps(Part, Mover):
@@ -71,7 +67,7 @@ class Lamps(Part, Mover):
             **_RULES,
         }
         args |= batch.on_device(self.fields)
-        args |= device.upload(skyboxes=np.array(skyboxes, np.int32))
+        args |= device.upload(kinds=view.LIGHT_KINDS, skyboxes=np.array(skyboxes, np.int32))
         device.dispatch("lamps.slang", "apply_lamps", worlds.count, args)
 
     def arrays(self, _has: Container[str], /) -> Mapping[str, Layout]:

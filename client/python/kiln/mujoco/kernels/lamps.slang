@@ -3,9 +3,6 @@ import batch;
 import kiln.classic;
 import kiln.pose;
 
-// Of MuJoCo's mjtLightType. OpenGL is given no others.
-static const int kSpot = 0, kDirectional = 1;
-
 // The lights that OpenGL would have, in each world.
 struct Lamps {
   Worlds worlds;
@@ -26,11 +23,11 @@ struct Lamps {
   }
 }
 
-// A light that does not shine still takes a lamp unless `are_packed`, and still puts out the light
-// of an unlit scene unless `only_shining_count`. `skyboxes` has each world's setting.
+// `kinds` has one for each `light_type`. A light that has none still takes a lamp, unless
+// `are_packed`. `skyboxes` has each world's setting.
 [shader("compute")] [numthreads(128, 1, 1)]
 void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bool are_packed,
-                 uniform bool only_shining_count, uniform float unlit_ambient,
+                 uniform float unlit_ambient, StructuredBuffer<ClassicLightKind> kinds,
                  StructuredBuffer<int> skyboxes,
                  StructuredBuffer<int> light_type, StructuredBuffer<uint8_t> light_active,
                  StructuredBuffer<uint8_t> light_castshadow, StructuredBuffer<float3> light_ambient,
@@ -62,15 +59,16 @@ void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bo
   }
   for (uint i = 0; i < lamps.count; ++i) {
     let light = Item(world, i, lamps.count);
-    let type = light.In(light_type);
-    attenuation_check.Require(any(light.In(light_attenuation) != 0) || type != kSpot,
+    let kind = kinds[light.In(light_type)];
+    attenuation_check.Require(any(light.In(light_attenuation) != 0) ||
+                                  kind != ClassicLightKind.Spot,
                               world * lamps.count + i);
-    let shines = type == kSpot || type == kDirectional;
+    let shines = kind != ClassicLightKind.None;
     if (light.In(light_active) == 0) continue;
-    is_lit |= shines || !only_shining_count;
+    is_lit |= shines;
     if (place == end || (are_packed && !shines)) continue;
     ClassicLight made = {};
-    if (shines) made.kind = type == kSpot ? ClassicLightKind.Spot : ClassicLightKind.Directional;
+    made.kind = kind;
     made.casts_shadow = light.In(light_castshadow);
     made.ambient = light.In(light_ambient);
     made.diffuse = light.In(light_diffuse);

@@ -35,7 +35,7 @@ public void Connect(inout ClassicGeom geom, ClassicShape shape, float width, flo
   // Near a half turn, the sum of the span and Z would lose its digits.
   let w = along.z >= 0 ? span + along.z : dot(along.xy, along.xy) / (span - along.z);
   let quat = any(along.xy != 0) ? normalize(float4(w, -along.y, along.x, 0))
-                                : float4(along.z >= 0, along.z < 0, 0, 0);
+                                : along.z >= 0 ? float4(1, 0, 0, 0) : float4(0, 1, 0, 0);
   SetRotation(geom, RotationOf(quat));
   geom.shape = span > 0 ? shape : ClassicShape.None;
   geom.position = from + along / 2;
