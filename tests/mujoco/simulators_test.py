@@ -114,7 +114,8 @@ def test_mujoco_warps_own_copy_of_a_model_changes_nothing(kiln_session, scene):
 
 
 def test_mujoco_warps_arrays_have_the_classic_look_of_mjdata(kiln_session):
-    host = model_of(YARD + SOFT)
+    # MuJoCo Warp refuses a height field beside a flex.
+    host = model_of(YARD.replace('type="hfield" hfield="hill"', 'size=".1"') + SOFT)
     qpos = np.pad(ANGLES, ((0, 0), (0, host.nq - 1)))
     model = mjw.put_model(host, batch_sizes={"site_size": 2, "tendon_range": 2})
     fields = {
@@ -158,6 +159,23 @@ def test_mjxs_arrays_draw_as_mjdata_does(kiln_session):
     from_mjx = draw(renderer)["color"]
     renderer.update([data_of(host, angle) for angle in ANGLES], {"geom_rgba": rgba})
     assert agreement.mean_levels_apart(from_mjx, draw(renderer)["color"]) < 0.1
+
+
+def test_mjxs_arrays_have_the_classic_look_of_mjdata(kiln_session):
+    jax = pytest.importorskip("jax", reason="the environment leaves out JAX, for its size")
+    mjx = pytest.importorskip("mujoco.mjx", reason="the environment leaves out MJX, as it does JAX")
+    host = model_of('<option><flag contact="disable"/></option>' + YARD.partition("<actuator>")[0])
+    host.geom_contype[:] = host.geom_conaffinity[:] = 0
+    model = mjx.put_model(host)
+
+    def pose(qpos):
+        data = mjx.kinematics(model, mjx.make_data(model).replace(qpos=qpos))
+        return mjx.tendon(model, mjx.camlight(model, mjx.com_pos(model, data)))
+
+    ours, theirs = (renderer_of(kiln_session, host, worlds=2, look="classic") for _ in range(2))
+    ours.update(jax.jit(jax.vmap(pose))(ANGLES), model)
+    theirs.update([data_of(host, angle) for angle in ANGLES])
+    assert share_apart(colors_of(ours), colors_of(theirs)) < 0.001
 
 
 def test_all_of_the_guides_examples_run(kiln_daemon, monkeypatch):

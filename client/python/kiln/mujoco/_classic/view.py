@@ -16,8 +16,12 @@ MAX_LIGHTS = 8
 """OpenGL's."""
 AMBIENT_WITHOUT_LIGHTS = 0.3
 
-_OTHER = ClassicLightKind.HEADLIGHT if _versions.POINT_LIGHTS_ARE_HEADLIGHTS else ClassicLightKind.NONE
-LIGHT_KINDS = np.array([ClassicLightKind.SPOT, ClassicLightKind.DIRECTIONAL, _OTHER, _OTHER], np.uint32)
+_OTHER = (
+    ClassicLightKind.HEADLIGHT if _versions.POINT_LIGHTS_ARE_HEADLIGHTS else ClassicLightKind.NONE
+)
+LIGHT_KINDS = np.array(
+    [ClassicLightKind.SPOT, ClassicLightKind.DIRECTIONAL, _OTHER, _OTHER], np.uint32
+)
 """By `_versions.LightType`."""
 _LIGHT_FIELDS = {
     "position": "pos",
@@ -94,10 +98,4 @@ def lights_of(scene: mujoco.MjvScene, *, shadows: bool) -> tuple[Records, float]
         used[name] = given[mujoco_name]
     if shadows:
         used["casts_shadow"] = given["castshadow"]
-    if _versions.POINT_LIGHTS_ARE_HEADLIGHTS and not kinds.all():
-        forward = np.empty(3)
-        mujoco.mjv_cameraInModel(np.empty(3), forward, np.empty(3), scene)
-        unplaced = kinds == 0
-        used["kind"][unplaced] = ClassicLightKind.DIRECTIONAL
-        used["direction"][unplaced], used["casts_shadow"][unplaced] = forward, False
     return lights, 0 if has_light else AMBIENT_WITHOUT_LIGHTS
