@@ -281,6 +281,18 @@ def test_what_the_user_adds_is_drawn_and_lit(kiln_session):
     assert draw(renderer)["color"][0][CENTRE].tolist() == [153, 0, 0]
 
 
+@pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw")
+@pytest.mark.parametrize("look", ["warp", "classic"])
+def test_another_renderer_finds_the_meshes_and_textures(kiln_session, model, look):
+    def shared_bytes():
+        return kiln_session.memory().device.shared_bytes
+
+    with Renderer(kiln_session, model, look=look):
+        held = shared_bytes()
+        with Renderer(kiln_session, copy.copy(model), look=look):
+            assert shared_bytes() == held > 0
+
+
 def test_data_without_its_tendons_is_refused(kiln_session):
     model = model_of(YARD)
     data = mujoco.MjData(model)
