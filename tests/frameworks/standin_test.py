@@ -123,6 +123,50 @@ def test_it_can_be_installed_after_the_imports(package, backend):
     assert f"does not do {name}:" in output_of(*lines, MUJOCO_GL=backend)
 
 
+REUSE = """
+import concurrent.futures, gc, itertools, numpy
+from dm_control import mujoco
+physics = mujoco.Physics.from_xml_string('''<mujoco>
+  <asset>
+    <texture name="t" type="2d" builtin="checker" width="8" height="8" rgb2="1 0 0"/>
+    <material name="m" texture="t" texrepeat="3 3"/>
+  </asset>
+  <worldbody>
+    <geom type="plane" size="0 0 1" material="m"/><geom size="1"/>
+    <camera pos="0 -4 1" euler="80 0 0"/><camera pos="170 130 1" euler="80 0 0"/>
+  </worldbody></mujoco>''')
+kinds = {}, {"depth": True}, {"segmentation": True}, {"render_flag_overrides": {"fog": True}}
+
+def check(case):
+    camera, kind = case
+    with_its_own_scene = mujoco.Camera(physics, 24, 32, camera).render(**kind)
+    assert numpy.array_equal(physics.render(24, 32, camera, **kind), with_its_own_scene), case
+
+cases = list(itertools.product((1, -1, 0, 1), kinds))
+list(map(check, cases))
+with concurrent.futures.ThreadPoolExecutor(3) as pool:
+    list(pool.map(check, cases))
+seen = []
+for _ in range(2):
+    physics.render(24, 32, scene_callback=lambda _, scene: seen.append(scene))
+assert seen.pop() is not seen.pop()
+
+def scenes():
+    gc.collect()
+    return sum(type(each) is mujoco.wrapper.MjvScene for each in gc.get_objects())
+
+assert 1 <= scenes() <= 3
+del physics
+assert scenes() == 0
+"""
+
+
+def test_dm_controls_scenes_are_reused_unseen_and_end_with_their_model():
+    if importlib.util.find_spec("dm_control") is None:
+        pytest.skip("this environment has no dm_control")
+    output_of(REUSE, prefix=("kiln", "run"))
+
+
 def test_the_viewers_own_command_raises():
     result = run("kiln", "run", sys.executable, "-m", "mujoco.viewer")
     assert "does not do mujoco.viewer:" in result.stderr

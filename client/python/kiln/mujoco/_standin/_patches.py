@@ -1,9 +1,4 @@
-"""What changes in MuJoCo and in the packages over it, module by module.
-
-Much of it can be imported only once the module in question has been.
-"""
-
-# ruff: noqa: PLC0415
+"""What changes in MuJoCo and in the packages over it, module by module."""
 
 import contextlib
 import os
@@ -12,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
+from kiln.mujoco._standin import _dm_control
 from kiln.mujoco._standin._gl import GLContext
 from kiln.mujoco._standin._hooks import Patch
 from kiln.mujoco._standin._refusals import WINDOW, refusing
@@ -20,7 +16,7 @@ _Names = Mapping[str, object]
 
 
 def _mujoco(module: ModuleType) -> _Names:
-    from kiln.mujoco._standin import _calls
+    from kiln.mujoco._standin import _calls  # noqa: PLC0415 (it imports `mujoco`)
 
     names = {name: value for name, value in _calls.BINDINGS.items() if name in vars(module)}
     # Older releases of `mujoco.Renderer` look there.
@@ -38,30 +34,6 @@ def _refuse(*names: str, why: str = WINDOW, runs_module: bool = True) -> Patch:
         lambda module: {name: refusing(f"{module.__name__}.{name}", why) for name in names},
         runs_module,
     )
-
-
-def _dm_control(_: ModuleType) -> _Names:
-    from dm_control._render import base, executor
-
-    class Renderer(base.ContextBase):  # type: ignore[misc]
-        """Any thread may use it, so it has none of its own, which a fork would lose."""
-
-        def __init__(self, max_width: int, max_height: int) -> None:
-            self._gl = GLContext(max_width, max_height)
-            super().__init__(max_width, max_height, executor.PassthroughRenderExecutor)
-
-        @contextlib.contextmanager
-        def make_current(self) -> Iterator[object]:
-            with self._render_executor.execution_context() as calls:
-                self._gl.make_current()
-                yield calls
-
-        def _do_nothing(self, *sizes: int) -> None:
-            pass
-
-        _platform_init = _platform_make_current = _platform_free = _do_nothing
-
-    return {"Renderer": Renderer, "BACKEND": "kiln", "USING_GPU": True}
 
 
 def _gymnasium(module: ModuleType) -> _Names:
@@ -124,7 +96,8 @@ PATCHES = {
         lambda _: {"Context": refusing("Filament's mujoco.mjrf.Context", _FILAMENT)}
     ),
     "glfw": _refuse("create_window", why=f"{WINDOW}; use mujoco.GLContext for a hidden one"),
-    "dm_control._render": Patch(_dm_control, runs_module=False),
+    "dm_control._render": Patch(_dm_control.backend, runs_module=False),
+    "dm_control.mujoco.engine": Patch(_dm_control.reuse_scenes),
     "dm_control.viewer.gui": _refuse("RenderWindow", runs_module=False),
     "gym.envs.mujoco.mujoco_rendering": Patch(_gymnasium),
     "gymnasium.envs.mujoco.mujoco_rendering": Patch(_gymnasium),
