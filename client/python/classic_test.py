@@ -178,6 +178,18 @@ def test_a_cube_shows_a_face_on_each_side_of_a_shape(kiln_session):
             assert camera.render()["albedo"].numpy().ravel().tolist() == [40 * face, 0, 0]
 
 
+def test_a_cube_of_one_layer_is_as_six_alike(kiln_session):
+    face = np.random.default_rng(0).integers(0, 256, (1, 5, 5, 4), np.uint8)
+    pictures = []
+    for layers in (face, face.repeat(6, axis=0)):
+        scene, cube = kiln_session.scene(), kiln_session.texture(layers, kind="array", levels="all")
+        scene.add_sphere(1, material=kiln_session.material(base_color_map=cube))
+        camera = scene.add_camera(32, 32, position=(1, 1, 1), look_at=(0, 0, 0), outputs="albedo")
+        pictures.append(camera.render()["albedo"].numpy())
+    assert len(np.unique(pictures[0])) > 100
+    assert (pictures[0] == pictures[1]).all()
+
+
 def test_an_instance_follows_its_material_until_its_surface_is_written(session):
     scene = session.scene(worlds=2)
     box = scene.add_box((1, 1, 1), material=session.material(base_color=(0.2, 0.4, 0.6)))

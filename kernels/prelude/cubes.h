@@ -8,6 +8,13 @@
 
 namespace kiln::texture {
 
+// A cube of one layer has that on every face.
+__device__ inline int LayerOf(int face, int layers) { return face < layers ? face : 0; }
+
+__device__ inline float4 ReadFace(const Level& level, int3 at) {
+  return level.Read({at.x, at.y, LayerOf(at.z, level.size().z)});
+}
+
 // `at` is a texel of a face, or lies just beyond one of its edges, and so on the next face.
 __device__ inline float4 ReadOverEdge(const Level& level, int3 at) {
   const float size = level.size().x;
@@ -17,16 +24,16 @@ __device__ inline float4 ReadOverEdge(const Level& level, int3 at) {
   const float3 place = pair == 0   ? OnCube(along, -down, -along * right, cube)
                        : pair == 1 ? OnCube(right, along, along * down, cube)
                                    : OnCube(along * right, -down, along, cube);
-  return level.Read({int(place.x * size), int(place.y * size), int(place.z)});
+  return ReadFace(level, {int(place.x * size), int(place.y * size), int(place.z)});
 }
 
 // Only three texels meet at a corner. Their mean stands for the fourth.
 __device__ __noinline__ inline float4 ReadOnCube(const Level& level, int3 at) {
   const int x = Resolve(at.x, level.size().x, AddressMode::kClamp);
   const int y = Resolve(at.y, level.size().y, AddressMode::kClamp);
-  if (x == at.x && y == at.y) return level.Read(at);
+  if (x == at.x && y == at.y) return ReadFace(level, at);
   if (x == at.x || y == at.y) return ReadOverEdge(level, at);
-  return (level.Read({x, y, at.z}) + ReadOverEdge(level, {at.x, y, at.z}) +
+  return (ReadFace(level, {x, y, at.z}) + ReadOverEdge(level, {at.x, y, at.z}) +
           ReadOverEdge(level, {x, at.y, at.z})) /
          make_float4(3);
 }
@@ -47,8 +54,9 @@ __device__ __forceinline__ float4 SampleCube(const TextureDescriptor& texture, f
   level = Clamp(level, 0, int(texture.image.levels) - 1);
   const float half_texel = 0.5f / Level(texture, int(ceilf(level))).size().x;
   const bool is_inside = fmaxf(fabsf(at.x - 0.5f), fabsf(at.y - 0.5f)) <= 0.5f - half_texel;
+  const float layer = LayerOf(int(at.z), texture.image.size[2]);
   return is_inside || texture.sampler.filter == Filter::kPoint
-             ? SampleAt(texture, ImageShape::k2dArray, at, level)
+             ? SampleAt(texture, ImageShape::k2dArray, {at.x, at.y, layer}, level)
              : SampleInSoftware<SampleLevelOfCube>(texture, at, level);
 }
 

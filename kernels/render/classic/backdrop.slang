@@ -60,8 +60,8 @@ struct Backdrop {
     uint horizon = staging.stages[world].horizon;
     if (horizon == kNoIndex || !(haze > 0)) return false;
     float3 up = staging.items[staging.item_index(world, horizon)].object_from_view.z.xyz;
-    float spread = abs(dot(up, tile.differentials.dx.direction)) + abs(dot(up, tile.differentials.dy.direction));
-    return !(dot(up, tile.ray.direction) > spread * kTileSide / 2);
+    float spread = abs(dot(up, tile.dx)) + abs(dot(up, tile.dy));
+    return tile.is_parallel || !(dot(up, tile.ray.direction) > spread * kTileSide / 2);
   }
 
   // Whether the skybox comes before the ray's end, which then moves there.
@@ -90,8 +90,8 @@ struct Backdrop {
     }
     // The cube's Y is the world's Z.
     float3x3 rows = transpose(world_from_view.axes()), axes = { rows[0], rows[2], -rows[1] };
-    CubeCoord toward = { mul(axes, pixel.ray.at(t)), mul(axes, pixel.differentials.dx.at(t)),
-                         mul(axes, pixel.differentials.dy.at(t)) };
+    CubeCoord toward = { mul(axes, pixel.ray.at(t)), mul(axes, pixel.dx * pixel.spread_at(t)),
+                         mul(axes, pixel.dy * pixel.spread_at(t)) };
     float3 texel = shader.assets.textures.sample(skybox, toward, shader.staging.sensor.has(Feature.Mipmaps)).rgb;
     sky = fogged(shader.staging.stages[world].settings, texel, t);
     return sky;

@@ -2,7 +2,6 @@
 // pixel, and writes the outputs.
 
 import backdrop;
-import interaction;
 import layers;
 import outputs;
 import queries;
@@ -17,30 +16,15 @@ import view;
 static const uint kSamples = 4;
 static const float2 kSampleOffsets[kSamples] = { { -0.125, 0.375 }, { 0.375, 0.125 }, { -0.375, -0.125 }, { 0.125, -0.375 } };
 
-Ray transformed(Transform transform, Ray ray) {
-  return { transform.apply_point(ray.origin), transform.apply_vector(ray.direction), ray.t_min, ray.t_max };
-}
-
 // The same pixel in the mirror.
 PixelRay reflected(PixelRay pixel, Transform reflection, float reflectance) {
-  Transform turn = Transform.of(reflection.linear(), float3(0));
-  return { transformed(reflection, pixel.ray),
-           { transformed(turn, pixel.differentials.dx), transformed(turn, pixel.differentials.dy) },
-           reflection.translation(),
-           reflectance };
+  Ray ray = { reflection.apply_point(pixel.ray.origin), reflection.apply_vector(pixel.ray.direction), pixel.ray.t_min, pixel.ray.t_max };
+  return { ray, reflection.apply_vector(pixel.dx), reflection.apply_vector(pixel.dy), pixel.is_parallel, reflection.translation(), reflectance };
 }
 
 PixelRay pixel_ray(Sensor sensor, Lens lens, float2 pixel) {
-  Ray across = {}, down = {};
-  float2 step = lens.inverse_focal_length * float2(1, -1);
-  if (sensor.has(Feature.Orthographic)) {
-    across.origin.x = step.x;
-    down.origin.y = step.y;
-  } else {
-    across.direction.x = step.x;
-    down.direction.y = step.y;
-  }
-  return { linear_ray(sensor, lens, pixel), { across, down }, float3(0), 1 };
+  float2 step = lens.inverse_focal_length;
+  return { linear_ray(sensor, lens, pixel), float3(step.x, 0, 0), float3(0, -step.y, 0), sensor.has(Feature.Orthographic), float3(0), 1 };
 }
 
 // One of a tile's pixels after another.
@@ -58,13 +42,14 @@ struct Pixel {
   Backdrop backdrop;
 
   float2 from_tile_centre() { return float2(place - first) - (kTileSide - 1) / 2.0; }
+  PixelRay centre() { return layers[0].tile.centre.moved_by(from_tile_centre()); }
 
   [mutating]
   void start_tile(Shader shader, uint in_world, uint2 first_pixel) {
     world = in_world;
     place = first = first_pixel;
     PixelRay centre = pixel_ray(shader.staging.sensor, shader.staging.views[world].lens, first + (kTileSide - 1) / 2.0);
-    layers[0] = { centre, Tile.of(shader.staging, world, kSensorList, first, centre, float4(0)), true };
+    layers[0] = { Tile.of(shader.staging, world, kSensorList, first, centre, float4(0)) };
     for (int i = 0; i < facets.getCount(); ++i) facets[i].hit.slot = kNoIndex;
     has_image = false;
     backdrop = Backdrop.of(shader, world, centre.ray);
@@ -74,8 +59,7 @@ struct Pixel {
   void move_to(Sensor sensor, uint2 pixel) {
     place = pixel;
     index = (uint64_t(world) * sensor.size.y + place.y) * sensor.size.x + place.x;
-    layers[0].move_to(place, from_tile_centre());
-    if (has_image) layers[1].move_to(place, from_tile_centre());
+    layers[0].shaded.slot = layers[1].shaded.slot = kNoIndex;
     backdrop.has_sky = false;
   }
 
@@ -91,8 +75,7 @@ struct Pixel {
     uint mirror = staging.item_index(world, staging.stages[world].mirror);
     float4 plane = staging.items[mirror].mirror_plane();
     PixelRay centre = reflected(layers[0].tile.centre, reflection_in(plane), staging.items[mirror].surface.reflectance);
-    layers[1] = { centre, Tile.of(staging, world, kMirrorList, first, centre, plane), false };
-    layers[1].move_to(place, from_tile_centre());
+    layers[1] = { Tile.of(staging, world, kMirrorList, first, centre, plane) };
   }
 
   // Whether each pixel's samples are sure to be alike.
@@ -111,9 +94,8 @@ struct Pixel {
     LayerSample sample = {};
     [loop]
     for (uint layer = 0; layer < 2; ++layer) {
-      Ray ray = layers[layer].pixel.through(offset);
-      if (layer != 0) ray.t_min = sample.t;
-      LayerSample drawn = layers[layer].draw(shader, world, want, all(offset == 0) ? RayKind.Centre : RayKind.Sample, ray, backdrop,
+      float t_min = layer == 0 ? shader.staging.sensor.near : sample.t;
+      LayerSample drawn = layers[layer].draw(shader, { world, place, from_tile_centre(), offset }, want, t_min, backdrop,
                                              facets[kTileSide > 1 ? layer : 0]);
       if (layer != 0) {
         sample.shade.color += saturate(drawn.blend.over(drawn.shade.color));
@@ -131,12 +113,12 @@ struct Pixel {
   float3 color_of(Shader shader, LayerSample sample, float2 offset) {
     float3 color = saturate(sample.shade.color);
     if (sample.hit.exists() && sample.t < backdrop.t_min) return saturate(sample.blend.over(color));
-    Ray ray = layers[0].pixel.through(offset);
+    Ray ray = centre().through(offset);
     ray.t_max = sample.t;
     if (backdrop.hits_skybox(ray) || !sample.hit.exists())
-      color = backdrop.sky_color(shader, world, layers[0].pixel, ray.t_max);
+      color = backdrop.sky_color(shader, world, centre(), ray.t_max);
     float haze;
-    if (backdrop.hits_haze(shader.staging, world, ray, layers[0].pixel.ray, haze)) {
+    if (backdrop.hits_haze(shader.staging, world, ray, centre().ray, haze)) {
       let stages = shader.staging.stages;
       color = lerp(color, fogged(stages[world].settings, stages[world].settings.haze_color, ray.t_max), haze);
     }
@@ -145,7 +127,7 @@ struct Pixel {
 
   // All outputs but the colour, from the sample at the centre.
   void write_others(Staging staging, Outputs outputs, LayerSample sample) {
-    Ray ray = layers[0].pixel.ray;
+    Ray ray = centre().ray;
     ray.t_max = sample.t;
     bool is_hit = sample.hit.exists();
     uint item = staging.item_index(world, sample.hit.slot);
@@ -160,7 +142,7 @@ struct Pixel {
     if (staging.stages[world].settings.has_color_pass_depth != 0) {
       float unused;
       if (backdrop.hits_skybox(ray)) is_hit = true;
-      if (backdrop.hits_haze(staging, world, ray, layers[0].pixel.ray, unused)) is_hit = true;
+      if (backdrop.hits_haze(staging, world, ray, centre().ray, unused)) is_hit = true;
     }
     float range_per_t = length(ray.direction), t = is_hit ? ray.t_max : 0;
     if (staging.sensor.has(Feature.Noise) && is_hit) {

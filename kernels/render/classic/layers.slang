@@ -32,28 +32,27 @@ struct LayerSample {
   Blend blend;
 }
 
-// A pixel of the picture, or of its mirror image.
-struct Layer {
-  PixelRay pixel;
-  Tile tile;
-  // The mirror's image has no shadows and no backdrop.
-  bool is_picture;
-  // An opaque triangle is shaded once, for all of the pixel's samples that it covers in a row.
-  ItemHit shaded = { kNoIndex, 0 };
-  Shade shade = {};
+// One of a tile's samples.
+struct SamplePlace {
+  uint world;
+  uint2 pixel;
+  // Of the pixel from the tile's centre, and of the sample from the pixel's.
+  float2 in_tile;
+  float2 in_pixel;
+}
 
-  [mutating]
-  void move_to(uint2 place, float2 from_tile_centre) {
-    pixel.ray = tile.centre.through(from_tile_centre);
-    tile.candidates.cell = CellRange(place, place);
-    shaded.slot = kNoIndex;
-  }
+// A tile of the picture, or of its mirror image.
+struct Layer {
+  Tile tile;
+  // An opaque triangle is shaded once, for all of a pixel's samples that it covers in a row.
+  ItemHit shaded = { kNoIndex, 0 };
+  float3 color = float3(0);
 
   // The next item that blends, in the order of their distances and then their slots; or kNoIndex.
-  uint next_to_blend(Staging staging, uint world, float t_max, uint last, inout float last_distance) {
+  static uint next_to_blend(Staging staging, uint world, Candidates candidates, float t_max, uint last, inout float last_distance) {
     uint next = kNoIndex;
     float next_distance = kInfinity;
-    Candidates rest = tile.candidates;
+    Candidates rest = candidates;
     Footprint footprint;
     while (rest.next(footprint)) {
       if (!footprint.has_alpha() || footprint.t_min() > t_max) continue;
@@ -70,9 +69,16 @@ struct Layer {
   }
 
   // One loop takes the opaque items and then each of the others, since every call of `shade` would
-  // be compiled again.
+  // be compiled again. Nothing before `t_min` is seen.
   [mutating]
-  LayerSample draw(Shader shader, uint world, Want want, RayKind kind, Ray ray, Backdrop backdrop, inout LitFacet lit) {
+  LayerSample draw(Shader shader, SamplePlace at, Want want, float t_min, Backdrop backdrop, inout LitFacet lit) {
+    uint world = at.world;
+    // The mirror's image has no shadows and no backdrop.
+    bool is_picture = tile.list == kSensorList;
+    PixelRay pixel = tile.centre.moved_by(at.in_tile);
+    Ray ray = pixel.through(at.in_pixel);
+    ray.t_min = t_min;
+    RayKind kind = all(at.in_pixel == 0) ? RayKind.Centre : RayKind.Sample;
     let stages = shader.staging.stages;
     bool is_wireframe = stages[world].settings.is_wireframe != 0;
     bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
@@ -95,13 +101,12 @@ struct Layer {
         probe.t_max = tile.depth_of(probe);
       }
       if (kTileSide == 1 || !tile.is_uniform)
-        shader.staging.closest_hit(world, tile.candidates, wanted, kind, probe, hit, may_blend);
+        shader.staging.closest_hit(world, tile.candidates(shader.staging, world, at.pixel), wanted, kind, probe, hit, may_blend);
       bool goes_on = hit.exists();
       if (hit.exists()) {
-        Shade found = shade;
-        if (want == Want.Hit && !is_wireframe) {
-          found.is_drawn = true;
-        } else if (!is_opaque || is_wireframe || !hit.is(shaded)) {
+        Shade found = { color, 1, float3(0), float3(0), true, 0 };
+        bool is_known = want == Want.Hit || (want == Want.Color && is_opaque && hit.is(shaded));
+        if (!is_known || is_wireframe) {
           if (kTileSide == 1 || !lit.holds(hit, probe.end(), takes_shadows))
             shader.light(world, hit, probe.end(), pixel, takes_shadows, lit);
           found = shader.shade(world, lit, probe.end(), pixel);
@@ -109,7 +114,7 @@ struct Layer {
         if (found.is_drawn && is_opaque) {
           sample = { hit, probe.t_max, found, sample.blend };
           shaded = hit;
-          shade = found;
+          color = found.color;
           goes_on = false;
         } else if (found.is_drawn) {
           Blend blend = { found.alpha * found.color, is_additive ? 1 : 1 - found.alpha };
@@ -126,7 +131,7 @@ struct Layer {
       latest = 0;
       rest = { ray.origin, ray.direction, ray.t_min, sample.t * (1 + kCoincidence) };
       if (is_picture) rest.t_max = backdrop.reach_of(rest);
-      wanted = next_to_blend(shader.staging, world, rest.t_max, wanted, distance);
+      wanted = next_to_blend(shader.staging, world, tile.candidates(shader.staging, world, at.pixel), rest.t_max, wanted, distance);
       passed = 0;
     }
     sample.blend = second_turn.over(first_turn);

@@ -9,7 +9,7 @@ import view;
 
 static const float kLeastOpaqueAlpha = 0.995, kAlphaFromBehind = 0.3;
 // An endless plane has this many cells along a side, which is this many times the far distance, and
-// two steps. It follows the camera in steps that leave its texture where it was.
+// two steps. An instance follows the camera, in steps that leave its texture where it was.
 static const float kEndlessCells = 200, kEndlessReach = 2.1;
 // Planes are the last of what blends.
 static const float kDistanceOfPlanes = 1e10;
@@ -98,6 +98,8 @@ struct Placer {
     bool is_plane = shape == ClassicShape.Plane, is_behind = is_plane && eye.z < 0;
     bool2 is_endless = is_plane & isinf(item.parameters);
     if (is_plane) {
+      // A geom's is where its scene has put it.
+      if (item.instance == kNoIndex) eye.xy = float2(0);
       origin += mul(linear, float3(lay_out_plane(item, bounds.scale.xy, eye.xy, settings, sensor.far), 0));
       item.distance = kDistanceOfPlanes;
     }

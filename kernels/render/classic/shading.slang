@@ -3,7 +3,6 @@
 // a pass of its own, whose colour is added.
 
 import facets;
-import interaction;
 import materials;
 import queries;
 import stage;
@@ -15,17 +14,30 @@ static const float kLeastLitAlpha = 0.99;
 // The ray through a pixel's centre, in the picture or in the mirror.
 struct PixelRay {
   Ray ray;
-  RayDifferentials differentials;
+  // Its differentials across and down the picture: of its origin if rays are parallel, and else of
+  // its direction.
+  float3 dx;
+  float3 dy;
+  bool is_parallel;
   float3 eye;
   // What every colour is multiplied by before it is lit: 1, or the mirror's reflectance.
   float tint;
 
+  // What those differentials are multiplied by, at this depth.
+  float spread_at(float t) { return is_parallel ? 1 : t; }
+
   // The ray through a point that is this many pixels from the centre.
   Ray through(float2 offset) {
-    Ray dx = differentials.dx, dy = differentials.dy;
-    return { ray.origin + offset.x * dx.origin + offset.y * dy.origin,
-             ray.direction + offset.x * dx.direction + offset.y * dy.direction, ray.t_min, ray.t_max };
+    float3 step = offset.x * dx + offset.y * dy;
+    Ray moved = ray;
+    if (is_parallel) {
+      moved.origin += step;
+    } else {
+      moved.direction += step;
+    }
+    return moved;
   }
+  PixelRay moved_by(float2 offset) { return { through(offset), dx, dy, is_parallel, eye, tint }; }
 }
 
 struct Shade {
@@ -110,6 +122,23 @@ struct Barycentrics {
   float3 at(float3 p) { return float3(1, 0, 0) + change(p - first); }
 }
 
+float3x3 clamped(float3x3 colors) { return { saturate(colors[0]), saturate(colors[1]), saturate(colors[2]) }; }
+
+// A light that casts shadows, and what it gives three corners. These have 10 bits for each channel,
+// since a GPU reserves the memory of a thread's arrays for every thread that it could run.
+struct ShadowPass {
+  uint light;
+  uint3 corners;
+
+  static ShadowPass of(uint light, float3x3 colors) {
+    uint3x3 channels = uint3x3(transpose(clamped(colors)) * 1023 + 0.5);
+    return { light, channels[0] | channels[1] << 10 | channels[2] << 20 };
+  }
+  float3 at(float3 weights) {
+    return float3(dot(weights, float3(corners & 1023)), dot(weights, float3(corners >> 10 & 1023)), dot(weights, float3(corners >> 20))) * (1.0 / 1023);
+  }
+}
+
 // A facet in view space, with its corners lit. A row of each matrix is a corner's.
 struct LitFacet {
   ItemHit hit = { kNoIndex, 0 };
@@ -125,16 +154,13 @@ struct LitFacet {
   float3x3 first_pass;
   // Of each light that casts shadows, and reaches a corner.
   uint later_count;
-  uint later_lights[kMaxShadowLights];
-  float3x3 later_passes[kMaxShadowLights];
+  ShadowPass later_passes[kMaxShadowLights];
 
   // Whether it serves for another sample's hit, which is at `p`.
   bool holds(ItemHit other, float3 p, bool takes_shadows) {
     return hit.is(other) && is_lit_for_shadows == takes_shadows && min_component(triangle.at(p)) > -1e-3;
   }
 }
-
-float3x3 clamped(float3x3 colors) { return { saturate(colors[0]), saturate(colors[1]), saturate(colors[2]) }; }
 
 struct Shader {
   Staging staging;
@@ -184,8 +210,7 @@ struct Shader {
       if (!is_later) {
         first_pass += pass;
       } else if (max_component(max(pass[0], max(pass[1], pass[2]))) > 0) {
-        lit.later_lights[lit.later_count] = i;
-        lit.later_passes[lit.later_count++] = clamped(pass);
+        lit.later_passes[lit.later_count++] = ShadowPass.of(i, pass);
       }
     }
     lit.first_pass = clamped(first_pass);
@@ -205,7 +230,7 @@ struct Shader {
 
     uint texture = items[index].texture;
     if (texture != kNoIndex || stages[world].settings.is_wireframe != 0) {
-      float3 dx = pixel.differentials.dx.at(ray.t_max), dy = pixel.differentials.dy.at(ray.t_max);
+      float3 dx = pixel.dx * pixel.spread_at(ray.t_max), dy = pixel.dy * pixel.spread_at(ray.t_max);
       float3 dbdx = lit.triangle.change(dx - ray.direction * (dot(dx, n) * inverse_approach));
       float3 dbdy = lit.triangle.change(dy - ray.direction * (dot(dy, n) * inverse_approach));
       if (stages[world].settings.is_wireframe != 0 && items[index].shape != ClassicShape.Line) {
@@ -226,8 +251,8 @@ struct Shader {
 
     float3 light = saturate(mul(weights, lit.first_pass));
     for (uint i = 0; i < lit.later_count && shade.alpha >= kLeastLitAlpha; ++i) {
-      if (!staging.is_shadowed(world, staging.stage_lights[lit.later_lights[i]], ray.end(), n))
-        light += saturate(mul(weights, lit.later_passes[i]));
+      if (!staging.is_shadowed(world, staging.stage_lights[lit.later_passes[i].light], ray.end(), n))
+        light += saturate(lit.later_passes[i].at(weights));
     }
     shade.color = saturate(fogged(stages[world].settings, light * texel, ray.t_max));
     return shade;

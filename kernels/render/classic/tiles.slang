@@ -37,11 +37,10 @@ struct Beam {
   float t_max;
 
   static Beam of(Transform local, PixelRay centre, float pixels, float t_max) {
-    Ray dx = centre.differentials.dx, dy = centre.differentials.dy;
     float3 origin = local.apply_point(centre.ray.origin), direction = local.apply_vector(centre.ray.direction);
-    float3 origin_spread = pixels * (abs(local.apply_vector(dx.origin)) + abs(local.apply_vector(dy.origin)));
-    float3 spread = pixels * (abs(local.apply_vector(dx.direction)) + abs(local.apply_vector(dy.direction)));
-    return { origin, origin_spread + abs(origin) * kCoincidence, direction - spread, direction + spread, centre.ray.t_min, t_max };
+    float3 spread = pixels * (abs(local.apply_vector(centre.dx)) + abs(local.apply_vector(centre.dy)));
+    float3 of_origin = centre.is_parallel ? spread : float3(0), of_direction = spread - of_origin;
+    return { origin, of_origin + abs(origin) * kCoincidence, direction - of_direction, direction + of_direction, centre.ray.t_min, t_max };
   }
 
   // The slab test.
@@ -79,7 +78,9 @@ struct Beam {
 
 struct Tile {
   PixelRay centre;
-  Candidates candidates;
+  uint list;
+  // As in Candidates.
+  uint64_t pruned;
   // A flat face that all of its rays hit before `t_max`, and its plane; or none, and their end.
   ItemHit cover;
   float4 cover_plane;
@@ -92,21 +93,30 @@ struct Tile {
   // `first` is its first pixel. In the mirror's list, rays start at the mirror's plane.
   [ForceInline]
   static Tile of(Staging staging, uint world, uint list, uint2 first, PixelRay centre, float4 start) {
-    Tile tile = { centre, staging.candidates(world, list, staging.sensor.size, first), { kNoIndex, 0 }, float4(0), centre.ray.t_max, false };
+    Tile tile = { centre, list, 0, { kNoIndex, 0 }, float4(0), centre.ray.t_max, false };
     if (kTileSide > 1 && staging.stages[world].settings.is_wireframe == 0) {
-      tile.candidates.cell = CellRange(first, first + kTileSide - 1);
-      tile.find_cover(staging, world, start);
-      tile.prune(staging, world);
+      Candidates all = staging.candidates(world, list, staging.sensor.size, first);
+      all.cell = CellRange(first, first + kTileSide - 1);
+      tile.find_cover(staging, world, all, start);
+      tile.prune(staging, world, all);
     }
     return tile;
   }
 
+  // Of one of its pixels.
+  [ForceInline]
+  Candidates candidates(Staging staging, uint world, uint2 place) {
+    Candidates candidates = staging.candidates(world, list, staging.sensor.size, place);
+    candidates.pruned = pruned;
+    return candidates;
+  }
+
   // A face is convex, so it covers the tile if it has the rays through the tile's corners.
   [mutating]
-  void find_cover(Staging staging, uint world, float4 start) {
+  void find_cover(Staging staging, uint world, Candidates all, float4 start) {
     ItemHit nearest = { kNoIndex, 0 };
     Ray ray = from_plane(centre.ray, start);
-    Candidates rest = candidates;
+    Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
       uint index = staging.item_index(world, footprint.instance());
@@ -133,9 +143,9 @@ struct Tile {
   }
 
   [mutating]
-  void prune(Staging staging, uint world) {
+  void prune(Staging staging, uint world, Candidates all) {
     is_uniform = true;
-    Candidates rest = candidates;
+    Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
       uint index = staging.item_index(world, footprint.instance());
@@ -143,7 +153,7 @@ struct Tile {
           Beam.of(staging.items[index].object_from_view, centre, kTileSide / 2.0, t_max).may_touch(staging.items[index])) {
         is_uniform = false;
       } else {
-        candidates.pruned |= rest.place;
+        pruned |= rest.place;
       }
     }
   }

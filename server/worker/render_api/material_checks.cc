@@ -83,10 +83,19 @@ absl::StatusOr<render::TextureMap> BindMap(const v1::TextureMap& map, uint32_t l
   type.set_name("it");
   type.mutable_texture()->set_dimensions(2);
   type.mutable_texture()->set_scalar(v1::Type::SCALAR_FLOAT32);
-  type.mutable_texture()->set_cube(shapes != MapShapes::kFlat &&
-                                   texture->image().shape != backends::ImageShape::k2d);
   v1::ArgumentViews::Texture view;
   *view.mutable_sampler() = map.sampler();
+  const auto [width, height, layers] = texture->image().size;
+  const bool is_cube =
+      shapes != MapShapes::kFlat && texture->image().shape != backends::ImageShape::k2d;
+  if (is_cube && shapes == MapShapes::kFlatOrCube && layers == 1 && width == height) {
+    // The renderer finds it on every face, which a kernel's TextureCube would not.
+    type.mutable_texture()->set_array(true);
+    view.mutable_sampler()->set_address_u(v1::Sampler::ADDRESS_CLAMP);
+    view.mutable_sampler()->set_address_v(v1::Sampler::ADDRESS_CLAMP);
+  } else {
+    type.mutable_texture()->set_cube(is_cube);
+  }
   // A panorama's poles are not each other's neighbours.
   if (shapes == MapShapes::kPanoramaOrCube)
     view.mutable_sampler()->set_address_v(v1::Sampler::ADDRESS_CLAMP);

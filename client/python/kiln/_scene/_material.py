@@ -80,8 +80,8 @@ def material(
         uv_offset: see `uv_scale`.
         normal_scale: of the normal map's X and Y.
         occlusion_strength: the share of `occlusion_map`'s darkening that shows.
-        base_color_map: an image is sRGB. It may be a cube: an array of six square layers, which is
-            looked up from the instance's centre, and has no alpha.
+        base_color_map: an image is sRGB. It may be a cube: an array of six square layers, or
+            of one for all faces. That is looked up from the instance's centre, and has no alpha.
         metallic_roughness_map: roughness is green, and metallic blue.
         normal_map: its Y is up the image.
         emissive_map: an image is sRGB.

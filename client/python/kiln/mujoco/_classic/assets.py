@@ -71,7 +71,7 @@ def height_field(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.M
 
 
 def texture(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Texture | None:
-    """2D, or the six layers of a cube. There is none unless it has three or four channels."""
+    """2D, or a cube's layers. There is none unless it has three or four channels."""
     texels = _textures.texels_of(model, asset)
     if texels.shape[2] not in (3, 4):
         return None
@@ -92,10 +92,9 @@ def _faces_of(texels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """A square picture serves for all six. OpenGL is told that a texel has three bytes."""
     side = texels.shape[1]
     faces = 1 if len(texels) == side else _FACES
-    given = texels.reshape(-1)[: faces * side * side * 3].reshape(faces, side, side, 3)
-    return np.broadcast_to(given, (_FACES, side, side, 3))
+    return texels.reshape(-1)[: faces * side * side * 3].reshape(faces, side, side, 3)
 
 
 def white_cube(session: Sharer) -> kiln.Texture:
-    texels = np.full((_FACES, 1, 1, 4), 255, np.uint8)
+    texels = np.full((1, 1, 1, 4), 255, np.uint8)
     return session.shared_texture(kiln.digest(texels), lambda: {"data": texels, "kind": "array"})
