@@ -67,12 +67,22 @@ def kiln_run() -> list[str]:
     return [shutil.which("kiln") or str(beside_daemon), "run"]
 
 
+def checkout_libraries() -> dict[str, str]:
+    """Variables with which another Python can import the package that `./dev` has built.
+
+    Unlike a wheel's, its module needs libraries of which that Python may load older versions first.
+    """
+    if not {"KILN_DAEMON", "CONDA_PREFIX"} <= os.environ.keys():
+        return {}
+    folder = Path(os.environ["CONDA_PREFIX"], "lib")
+    return {"LD_PRELOAD": f"{folder / 'libstdc++.so.6'}:{folder / 'libcrypto.so.3'}"}
+
+
 def through_batch(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
     """Those of the scenes' views that a batch's classic look can draw."""
     with tempfile.TemporaryDirectory() as scratch:
-        _play(
-            [str(python), "-m", f"{__package__}.batch", scratch, *cases], {"MUJOCO_GL": "disable"}
-        )
+        command = [str(python), "-m", f"{__package__}.batch", scratch, *cases]
+        _play(command, {"MUJOCO_GL": "disable"} | checkout_libraries())
         return {path.stem: view.load(path) for path in Path(scratch).glob("*.npz")}
 
 
@@ -84,5 +94,5 @@ def through_kiln(python: Path, cases: Sequence[str]) -> dict[str, Pictures]:
                 Path(scratch, f"lib{name}").touch()
         libraries = os.pathsep.join(filter(None, [scratch, os.environ.get("LD_LIBRARY_PATH")]))
         command = [*kiln_run(), str(python), "-m", play.__name__, scratch, *cases]
-        _play(command, {"MUJOCO_GL": "egl", "LD_LIBRARY_PATH": libraries})
+        _play(command, {"MUJOCO_GL": "egl", "LD_LIBRARY_PATH": libraries} | checkout_libraries())
         return {path.stem: view.load(path) for path in Path(scratch).glob("*.npz")}

@@ -109,6 +109,7 @@ class _Part:
             if through_kiln:
                 daemon = stack.enter_context(kiln.LocalDaemon())
                 variables |= {"KILN_ADDRESS": daemon.address, "KILN_ADAPTER": self.adapter.uuid}
+                variables |= renderers.checkout_libraries()
                 command = [*renderers.kiln_run(), *command]
             _run(command, variables, self.arguments.limit)
             figures = dict(np.load(result))
