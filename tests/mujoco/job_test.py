@@ -15,9 +15,10 @@ import pytest
 
 import kiln
 
-KILND = Path(os.environ["KILN_DAEMON"]).absolute()
-KILN = KILND.with_name("kiln")
 SITE = Path(kiln.__file__).absolute().parents[1]
+# A wheel has its own.
+KILND = Path(os.environ.get("KILN_DAEMON", SITE / "kiln/bin/kilnd")).absolute()
+KILN = KILND.with_name("kiln")
 ROOT = Path(__file__).absolute().parents[2]
 PAGE = ROOT / "docs/opengl.md"
 
