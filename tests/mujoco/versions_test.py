@@ -5,8 +5,8 @@ and not kiln.mujoco._versions.
 """
 
 import copy
-import re
-import runpy
+import subprocess
+import sys
 
 import mujoco
 import numpy as np
@@ -171,7 +171,10 @@ def test_a_principal_point_shifts_the_view_as_it_shifts_mujocos_frustum(kiln_ses
     assert seen == pytest.approx(CENTRE + 50 * middle / view.frustum_near, abs=0.1)
 
 
-def test_a_version_that_cannot_work_is_named(monkeypatch):
-    monkeypatch.setattr(mujoco, "__version__", "3.0.1")
-    with pytest.raises(ImportError, match=re.escape("3.1 or later, but this Python has 3.0.1")):
-        runpy.run_path(f"{kiln.mujoco.__path__[0]}/_versions.py")
+def test_a_version_that_cannot_work_is_named_whatever_it_lacks():
+    program = (
+        "import mujoco; mujoco.__version__ = '2.3.7'; del mujoco.mj_flex\n"
+        "from kiln.mujoco import Renderer"
+    )
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False).stderr
+    assert said.endswith(b"Kiln needs MuJoCo 3.1 or later, but this Python has 2.3.7\n")
