@@ -47,11 +47,11 @@ def posed(model, seed):
 
 def as_mujoco(session, model, data, **groups):
     """`[cameras, ...]`."""
-    painter = SceneRenderer(session, model)
+    renderer = SceneRenderer(session, model)
     scenes = (scene_of(model, data, camera, **groups) for camera in range(model.ncam))
-    drawings = (painter.record(scene, WIDTH, HEIGHT) for scene in scenes)
+    drawings = (renderer.record(scene, WIDTH, HEIGHT) for scene in scenes)
     return np.array(
-        [painter.draw(each, color=True, depth=False)[0][::-1].astype(int) for each in drawings]
+        [renderer.draw(each, color=True, depth=False)[0][::-1].astype(int) for each in drawings]
     )
 
 

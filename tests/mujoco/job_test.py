@@ -37,8 +37,8 @@ def check(renderer=None):
     renderer.update_scene(data)
     picture = renderer.render()
     assert picture[16, 16, 0] > 100 > picture[16, 16, 2] and not picture[0, 0].any()
-    from kiln.mujoco._standin._painter import _links
-    return _links[0].session.adapter.worker_process
+    from kiln.mujoco._standin._client import _connections
+    return _connections[0].session.adapter.worker_process
 '''
 
 
@@ -201,17 +201,17 @@ import ball
 def parent_of(process):
     return int(open(f"/proc/{process}/stat").read().rpartition(")")[2].split()[1])
 renderer = ball.mujoco.Renderer(ball.model, 32, 32)
-for is_keeper in False, True:
+for is_supervisor in False, True:
     print(worker := ball.check(renderer))
     daemon = parent_of(worker)
-    os.kill(*((parent_of(daemon), signal.SIGKILL) if is_keeper else (daemon, signal.SIGINT)))
+    os.kill(*((parent_of(daemon), signal.SIGKILL) if is_supervisor else (daemon, signal.SIGINT)))
     while ball.check(renderer) == worker:
         pass
 print(ball.check(renderer))
 """
 
 
-def test_a_renderer_outlives_the_jobs_daemon_and_its_keeper():
+def test_a_renderer_outlives_the_jobs_daemon_and_its_supervisor():
     workers = output_of(KILN, "run", *python(LOSS))
     assert len(set(workers)) == 3
     for worker in workers:

@@ -15,7 +15,7 @@ import pytest
 from mujoco import MjrRect
 
 import kiln
-from kiln.mujoco._standin import _calls, _devices, _painter
+from kiln.mujoco._standin import _calls, _client, _devices
 
 gl = types.SimpleNamespace(**_calls.BINDINGS)
 
@@ -54,7 +54,7 @@ def slab(width, height, color=RED):
 def on_the_tests_daemon(kiln_daemon, monkeypatch):
     monkeypatch.setenv("KILN_ADDRESS", kiln_daemon.address)
     monkeypatch.setenv("KILN_ADAPTER", "cpu")
-    monkeypatch.setattr(_painter, "_links", {})
+    monkeypatch.setattr(_client, "_connections", {})
 
 
 @pytest.fixture
@@ -271,7 +271,7 @@ def test_threads_draw_on_through_the_workers_deaths(kiln_daemon, model, scene):
 
 
 def test_a_destructor_on_a_loading_thread_may_free_a_context(con):
-    with ThreadPoolExecutor(1) as pool, _painter.lock:
+    with ThreadPoolExecutor(1) as pool, _client.lock:
         pool.submit(con.free).result(timeout=30)
     assert con.offWidth == 0
 
@@ -285,9 +285,9 @@ def test_contexts_that_are_freed_or_dropped_keep_no_memory(model, scene):
                 con.free()
         del con
         gc.collect()
-        (link,) = _painter._links.values()
-        link.session.wait()
-        memory = link.session.memory()
+        (connection,) = _client._connections.values()
+        connection.session.wait()
+        memory = connection.session.memory()
         return memory.device.used_bytes, memory.host.used_bytes
 
     assert bytes_after(2) == bytes_after(8)

@@ -16,7 +16,7 @@ _FACES = 6
 Make = Callable[[], Mapping[str, Any]]
 
 
-class Sharer(Protocol):
+class AssetSource(Protocol):
     """A `kiln.Session`, or what stands in front of one."""
 
     def shared_mesh(self, key: bytes, make: Make) -> kiln.Mesh: ...
@@ -25,7 +25,7 @@ class Sharer(Protocol):
 
 
 def _shared_mesh(
-    session: Sharer,
+    session: AssetSource,
     kind: str,
     asset: Asset,
     make: Make,
@@ -34,7 +34,7 @@ def _shared_mesh(
     return session.shared_mesh(kiln.digest("classic", kind, *asset.arrays.values(), *more), make)
 
 
-def mesh(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
+def mesh(session: AssetSource, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
     """One that has UVs keeps its normals even at sharp corners."""
 
     def make() -> dict[str, Any]:
@@ -43,7 +43,7 @@ def mesh(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
     return _shared_mesh(session, "mesh", asset, make)
 
 
-def convex_hull(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh | None:
+def convex_hull(session: AssetSource, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh | None:
     """It is shaded flat. A mesh that nothing collides with has none."""
     if (start := model.mesh_graphadr[asset.index]) < 0:
         return None
@@ -59,7 +59,7 @@ def convex_hull(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Me
     return _shared_mesh(session, "hull", asset, make, triangles)
 
 
-def height_field(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
+def height_field(session: AssetSource, model: mujoco.MjModel, asset: Asset) -> kiln.Mesh:
     """It has no UVs, so its texture is projected."""
 
     def make() -> dict[str, Any]:
@@ -70,7 +70,7 @@ def height_field(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.M
     )
 
 
-def texture(session: Sharer, model: mujoco.MjModel, asset: Asset) -> kiln.Texture | None:
+def texture(session: AssetSource, model: mujoco.MjModel, asset: Asset) -> kiln.Texture | None:
     """2D, or a cube's layers. There is none unless it has three or four channels."""
     texels = _textures.texels_of(model, asset)
     if texels.shape[2] not in (3, 4):
@@ -95,6 +95,6 @@ def _faces_of(texels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return texels.reshape(-1)[: faces * side * side * 3].reshape(faces, side, side, 3)
 
 
-def white_cube(session: Sharer) -> kiln.Texture:
+def white_cube(session: AssetSource) -> kiln.Texture:
     texels = np.full((1, 1, 1, 4), 255, np.uint8)
     return session.shared_texture(kiln.digest(texels), lambda: {"data": texels, "kind": "array"})

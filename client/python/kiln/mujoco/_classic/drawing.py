@@ -9,7 +9,7 @@ import numpy as np
 from kiln import layouts
 from kiln.layouts import ClassicBlending, ClassicShape
 from kiln.mujoco._classic import structs, view
-from kiln.mujoco._classic.figures import Figure, FigureMaker
+from kiln.mujoco._classic.expansion import GeomExpander, MeshData
 from kiln.mujoco._classic.geoms import GeomConverter, paint_segments
 from kiln.mujoco._classic.settings import settings_of
 from kiln.mujoco._classic.structs import Records
@@ -39,7 +39,7 @@ class Drawing:
     geoms: Records
     """As `GeomConverter` gives them."""
     hulls: Sequence[int]
-    figures: Sequence[tuple[slice, Figure]]
+    own_meshes: Sequence[tuple[slice, MeshData]]
     """The geoms whose mesh is none of the model's."""
     labelled: Sequence[int]
     """The indices of the scene's geoms that have text."""
@@ -49,7 +49,7 @@ class Recorder:
     """Keeps what `mjr_makeContext` copies of a model, but for its assets."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        self._converter, self._figures = GeomConverter(model), FigureMaker(model)
+        self._converter, self._expander = GeomConverter(model), GeomExpander(model)
         self._of_model = settings_of(model)
         self._of_model["has_color_pass_depth"] = True
         self._last_settings: tuple[object, Records] = None, self._of_model
@@ -73,29 +73,29 @@ class Recorder:
             lights, ambient = view.lights_of(scene, shadows="shadow" in flags)
             geoms = self._converter.convert(given)
         hulls = self._converter.hulls_of(geoms)
-        geoms, figures = self._with_figures(scene, given, geoms)
+        geoms, own_meshes = self._expanded(scene, given, geoms)
         settings = self._settings(flags, ambient, seen.scale if seen else 1)
         return Drawing(
-            width, height, seen, flags, settings, lights, geoms, hulls, figures, labelled
+            width, height, seen, flags, settings, lights, geoms, hulls, own_meshes, labelled
         )
 
-    def _with_figures(
+    def _expanded(
         self, scene: mujoco.MjvScene, given: Records, geoms: Records
-    ) -> tuple[Records, list[tuple[slice, Figure]]]:
+    ) -> tuple[Records, list[tuple[slice, MeshData]]]:
         if geoms["shape"].all():
             return geoms, []
         others = geoms["shape"] == ClassicShape.NONE
-        runs, figures, count = [geoms], [], len(geoms)
-        for run, figure in self._figures.pieces(scene, given[others], geoms[others]):
-            if figure is not None:
+        runs, own_meshes, count = [geoms], [], len(geoms)
+        for run, data in self._expander.pieces(scene, given[others], geoms[others]):
+            if data is not None:
                 # What has exploded is not drawn.
-                if not (np.abs(figure["vertices"]) < _FARTHEST).all():
+                if not (np.abs(data["vertices"]) < _FARTHEST).all():
                     continue
                 run["shape"] = ClassicShape.MESH
-                figures.append((slice(count, count + len(run)), figure))
+                own_meshes.append((slice(count, count + len(run)), data))
             runs.append(run)
             count += len(run)
-        return np.concatenate(runs), figures
+        return np.concatenate(runs), own_meshes
 
     def _settings(self, flags: frozenset[str], ambient: float, scale: float) -> Records:
         """It is the same array for as long as its values are."""

@@ -32,7 +32,7 @@ _TEXTURING = np.dtype([("texid", np.int32), ("texuniform", np.int32), ("texrepea
 class GeomConverter:
     """Keeps what `mjr_makeContext` copies of a model's materials and planes.
 
-    In what it gives, `mesh` is a number of `Library`'s, and `texture` is a texture's id. Both are
+    In what it gives, `mesh` is a number in `ModelAssets`, and `texture` is a texture's id. Both are
     -1 for none.
     """
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 import kiln
 from kiln.mujoco._classic.drawing import Drawing, Recorder
-from kiln.mujoco._classic.library import Library
-from kiln.mujoco._classic.studio import studio_of
+from kiln.mujoco._classic.model_assets import ModelAssets
+from kiln.mujoco._classic.session_cache import cache_of
 from kiln.mujoco._classic.target import TargetKey
 from kiln.mujoco._classic.view import Frustum
 
@@ -30,8 +30,8 @@ class SceneRenderer:
         self._load(session)
 
     def _load(self, session: kiln.Session) -> None:
-        self._studio = studio_of(session)
-        self._library = Library(self._studio, self._model)
+        self._cache = cache_of(session)
+        self._assets = ModelAssets(self._cache, self._model)
 
     def moved_to(self, session: kiln.Session) -> "SceneRenderer":
         """One for the same drawings, with the model's assets as they are now."""
@@ -41,15 +41,15 @@ class SceneRenderer:
 
     def upload_mesh(self, model: mujoco.MjModel, mesh: int) -> None:
         _check_index("mesh", mesh, min(model.nmesh, self._model.nmesh))
-        self._library.upload_mesh(model, mesh)
+        self._assets.upload_mesh(model, mesh)
 
     def upload_hfield(self, model: mujoco.MjModel, field: int) -> None:
         _check_index("height field", field, min(model.nhfield, self._model.nhfield))
-        self._library.upload_height_field(model, field)
+        self._assets.upload_height_field(model, field)
 
     def upload_texture(self, model: mujoco.MjModel, texture: int) -> None:
         _check_index("texture", texture, min(model.ntex, self._model.ntex))
-        self._library.upload_texture(model, texture)
+        self._assets.upload_texture(model, texture)
 
     def record(
         self, scene: mujoco.MjvScene, width: int, height: int, eye: int | None = None
@@ -70,8 +70,8 @@ class SceneRenderer:
         capacity = max(1 << (len(drawing.geoms) - 1).bit_length(), _LEAST_GEOMS)
         key = TargetKey(drawing.view.frustum, "cull_face" in drawing.flags, outputs, capacity)
         has_skybox = "skybox" in drawing.flags and "segment" not in drawing.flags
-        skybox = self._library.skybox if has_skybox else -1
-        pictures = self._studio.target(key).draw(drawing, skybox, self._library.resolve)
+        skybox = self._assets.skybox if has_skybox else -1
+        pictures = self._cache.target(key).draw(drawing, skybox, self._assets.resolve)
         colors = pictures.get("color")
         depths = _reversed_z(pictures["depth"], key.frustum) if "depth" in pictures else None
         if is_grey and depths is not None:
@@ -79,7 +79,7 @@ class SceneRenderer:
         return colors, depths if depth else None
 
     def release(self) -> None:
-        del self._library
+        del self._assets
 
 
 def _check_index(noun: str, index: int, count: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.coats import Coated, Piece
+from kiln.mujoco._classic_look.deformables import Deformables, Piece
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS
 from kiln.mujoco._flex_shapes import (
     CABLE,
@@ -24,7 +24,7 @@ from kiln.mujoco._flex_shapes import (
 from kiln.mujoco._part import Context
 
 
-class Flexes(Coated):
+class Flexes(Deformables):
     fields = ("flex_rgba", "flex_group", "flex_radius", *MATERIAL_FIELDS)
     fixed = ("flex_matid", "flex_flatskin", "flex_texcoord")
     _kind, _noun = mujoco.mjtObj.mjOBJ_FLEX, "flex"

@@ -12,13 +12,13 @@ from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Optics
 from kiln.mujoco._classic import assets
+from kiln.mujoco._classic_look.decorations import Cranks, Rays
 from kiln.mujoco._classic_look.flexes import Flexes
 from kiln.mujoco._classic_look.geoms import ClassicGeoms
-from kiln.mujoco._classic_look.lamps import Lamps
-from kiln.mujoco._classic_look.props import Props, in_groups
-from kiln.mujoco._classic_look.rods import Cranks, Rays
+from kiln.mujoco._classic_look.lights import ClassicLights
 from kiln.mujoco._classic_look.sites import Sites
 from kiln.mujoco._classic_look.skins import Skins
+from kiln.mujoco._classic_look.slots import GeomSlots, in_groups
 from kiln.mujoco._classic_look.tendons import Tendons
 from kiln.mujoco._flex_shapes import FlexShapes
 from kiln.mujoco._look import Built, Choices, Look
@@ -32,13 +32,15 @@ class Classic(Look):
     fields = (
         *(
             name
-            for part in (ClassicGeoms, Flexes, Skins, Sites, Tendons, Lamps)
+            for part in (ClassicGeoms, Flexes, Skins, Sites, Tendons, ClassicLights)
             for name in part.fields
         ),
         *(*FlexShapes.fields, *Skins.move_fields, *Cranks.fields),
     )
     fixed = tuple(
-        name for part in (Flexes, Skins, Sites, Tendons, Cranks, Rays, Lamps) for name in part.fixed
+        name
+        for part in (Flexes, Skins, Sites, Tendons, Cranks, Rays, ClassicLights)
+        for name in part.fixed
     )
     optics = Optics(distorts=False, crops=False)
 
@@ -57,23 +59,23 @@ class Classic(Look):
             _DEFAULT_GROUPS if groups is None else groups
             for groups in (self._choices.site_groups, self._choices.tendon_groups)
         )
-        props, shapes = Props(context), FlexShapes(context)
-        sites = Sites(context, batch, props, sites_chosen)
-        tendons = Tendons(context, batch, props, tendons_chosen)
-        rods = [Cranks(context, props), *([Rays(context, props)] if self._has_rays else [])]
+        slots, shapes = GeomSlots(context), FlexShapes(context)
+        sites = Sites(context, batch, slots, sites_chosen)
+        tendons = Tendons(context, batch, slots, tendons_chosen)
+        decorations = [Cranks(context, slots), *([Rays(context, slots)] if self._has_rays else [])]
         # MuJoCo draws flexes first and geoms last, and a camera draws the last instance first.
         geoms, skins, flexes = ClassicGeoms(context, batch), Skins(context), Flexes(context, shapes)
-        lamps = Lamps(context, self._sky)
-        others = [skins, flexes, sites, tendons, lamps]
+        lights = ClassicLights(context, self._sky)
+        others = [skins, flexes, sites, tendons, lights]
         for part in others:
             part.apply(batch, context.all_worlds)
 
         look = kiln.ClassicLook(
-            settings=lamps.settings, lights=lamps.lights, geoms=props.buffer if props else None
+            settings=lights.settings, lights=lights.lights, geoms=slots.buffer if slots else None
         )
-        movers: list[Mover] = [shapes, skins, sites, tendons, *rods, lamps]
-        stages = [mujoco.mj_tendon, *([mujoco.mj_sensorPos] if any(rods[1:]) else [])]
-        at_rest = _bodies.at_rest(self._model, *stages)
+        movers: list[Mover] = [shapes, skins, sites, tendons, *decorations, lights]
+        computations = [mujoco.mj_tendon, *([mujoco.mj_sensorPos] if any(decorations[1:]) else [])]
+        at_rest = _bodies.at_rest(self._model, *computations)
         return Built([geoms, *others], movers, {"classic": look}, at_rest)
 
     def warn(self) -> None:

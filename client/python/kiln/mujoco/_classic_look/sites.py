@@ -8,7 +8,7 @@ import numpy as np
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.props import Props, Room, site_arrays, sites_argument
+from kiln.mujoco._classic_look.slots import GeomSlots, Room, site_arrays, sites_argument
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS, Surfaced
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
@@ -18,7 +18,7 @@ from kiln.mujoco._world_mask import WorldMask
 _OF_KERNEL = ("site_type", "site_size", "site_rgba", "site_matid")
 # As sites.slang has it.
 _SITE = np.dtype(
-    [("id", "u4"), ("prop", "u4"), ("mesh_position", "f4", 3), ("mesh_rotation", "f4", 9)]
+    [("id", "u4"), ("slot", "u4"), ("mesh_position", "f4", 3), ("mesh_rotation", "f4", 9)]
 )
 
 
@@ -27,13 +27,15 @@ class Sites(Surfaced, Mover):
     fixed = ("site_dataid",)
     optional = ("site_xquat",)
 
-    def __init__(self, context: Context, batch: Batch, props: Props, groups: Sequence[int]) -> None:
+    def __init__(
+        self, context: Context, batch: Batch, slots: GeomSlots, groups: Sequence[int]
+    ) -> None:
         super().__init__(context)
-        self._props, self._room = props, Room(batch, "site", groups)
+        self._slots, self._room = slots, Room(batch, "site", groups)
         ids = self._room.ids
         self._mesh_ids = batch.first["site_dataid"][ids].tolist()
         drawn = np.zeros(len(ids), _SITE)
-        drawn["id"], drawn["prop"] = ids, props.reserve(mujoco.mjtObj.mjOBJ_SITE, ids)
+        drawn["id"], drawn["slot"] = ids, slots.reserve(mujoco.mjtObj.mjOBJ_SITE, ids)
         for site, mesh in zip(drawn, self._mesh_ids, strict=True):
             site["mesh_position"], site["mesh_rotation"] = _versions.site_mesh_frame(
                 context.model, mesh
@@ -57,7 +59,7 @@ class Sites(Surfaced, Mover):
             }
             meshes[:, at] = [index_of[shape] for shape in shapes]
         args = {"worlds": worlds.argument, "count": context.model.nsite, **self._drawn}
-        args |= {"materials": self._materials(batch), "geoms": self._props.buffer}
+        args |= {"materials": self._materials(batch), "geoms": self._slots.buffer}
         args |= batch.on_device(_OF_KERNEL) | device.upload(meshes=meshes, are_shown=are_shown)
         device.dispatch("sites.slang", "apply_sites", worlds.count * len(self._mesh_ids), args)
 
@@ -67,7 +69,7 @@ class Sites(Surfaced, Mover):
     def move(
         self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
     ) -> kiln.Ticket:
-        args = {"worlds": worlds.argument, "geoms": self._props.buffer, **self._drawn}
+        args = {"worlds": worlds.argument, "geoms": self._slots.buffer, **self._drawn}
         args["sites"] = sites_argument(self._context, arrays)
         threads = worlds.count * len(self._mesh_ids)
         return self._context.device.dispatch(

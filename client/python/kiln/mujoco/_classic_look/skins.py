@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import kiln
 from kiln.mujoco import _labels
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.coats import Coated, Piece
+from kiln.mujoco._classic_look.deformables import Deformables, Piece
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
@@ -22,7 +22,7 @@ from kiln.mujoco._world_mask import WorldMask
 _WEIGHT = np.dtype([("body", "u4"), ("share", "f4"), ("position", "f4", 3)])
 
 
-class Skins(Coated, Mover):
+class Skins(Deformables, Mover):
     fields = ("skin_rgba", "skin_matid", "skin_group", *MATERIAL_FIELDS)
     move_fields = ("skin_inflate",)
     fixed = (

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.props import Props, Room
+from kiln.mujoco._classic_look.slots import GeomSlots, Room
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS, Surfaced
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
@@ -40,8 +40,8 @@ _RULES = {
 }
 _ON_GEOMS = (int(_Wrap.mjWRAP_SPHERE), int(_Wrap.mjWRAP_CYLINDER))
 _AT_POINTS = (int(_Wrap.mjWRAP_SITE), int(_Wrap.mjWRAP_PULLEY))
-# A model's arcs share this many props, so where there are many they are coarser, down to the least.
-_ARC_PROPS, _LEAST_ARC_PIECES = 1024, 8
+# A model's arcs share this many slots, so where there are many they are coarser, down to the least.
+_ARC_SLOTS, _LEAST_ARC_PIECES = 1024, 8
 # The sizes of tendons.slang's `State` and `Point`.
 _STATE_BYTES, _POINT_BYTES = 72, 16
 _INT32 = np.dtype(np.int32)
@@ -66,24 +66,26 @@ class Tendons(Surfaced, Mover):
     fields = (*_OF_KERNEL, "tendon_group", *MATERIAL_FIELDS)
     fixed = ("tendon_num", "vis.rgba.constraint")
 
-    def __init__(self, context: Context, batch: Batch, props: Props, groups: Sequence[int]) -> None:
+    def __init__(
+        self, context: Context, batch: Batch, slots: GeomSlots, groups: Sequence[int]
+    ) -> None:
         super().__init__(context)
         model, session = context.model, context.device.session
         curve_pieces, hanging_step = _versions.tendon_division(model)
         arcs = _steps(model, _ON_GEOMS)
         points = _steps(model, _AT_POINTS) + 2 * arcs  # A fixed tendon has none.
         arc_pieces = min(
-            curve_pieces, max(_ARC_PROPS // max(int(arcs.sum()), 1), _LEAST_ARC_PIECES)
+            curve_pieces, max(_ARC_SLOTS // max(int(arcs.sum()), 1), _LEAST_ARC_PIECES)
         )
         arc_pieces *= _versions.TENDONS_WRAP_IN_ARCS
         may_hang = _may_hang(model) & (points > 0)
         taut_pieces = np.maximum(points - 1, 0) + arcs * max(arc_pieces - 1, 0)
         pieces = np.where(may_hang, max(curve_pieces, 2), taut_pieces)
-        self._props, self._room = props, Room(batch, "tendon", groups, pieces)
+        self._slots, self._room = slots, Room(batch, "tendon", groups, pieces)
         ids = self._room.ids
         points, pieces = points[ids], pieces[ids]
-        first_props = props.reserve(mujoco.mjtObj.mjOBJ_TENDON, ids, pieces)
-        drawn = [ids, np.cumsum(points) - points, points, first_props, pieces, may_hang[ids]]
+        first_slots = slots.reserve(mujoco.mjtObj.mjOBJ_TENDON, ids, pieces)
+        drawn = [ids, np.cumsum(points) - points, points, first_slots, pieces, may_hang[ids]]
 
         def per_world(size_bytes: int, label: str) -> kiln.Buffer:
             shape = context.scene.worlds * int(size_bytes)
@@ -117,7 +119,7 @@ class Tendons(Surfaced, Mover):
 
     def _tendons(self, worlds: WorldMask) -> dict[str, object]:
         """For a kernel: tendons.slang's `Tendons`."""
-        return self._argument | {"worlds": worlds.argument, "geoms": self._props.buffer}
+        return self._argument | {"worlds": worlds.argument, "geoms": self._slots.buffer}
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         device, are_shown = self._context.device, self._room.are_shown(batch)

@@ -2,7 +2,7 @@
 
 `_hooks` applies `_patches` to modules as they load. That puts `_calls`, `_context` and `_gl` in the
 places of the `mjr_` functions, `MjrContext` and the GL contexts. A context's `_framebuffer` has a
-`_painter` draw, on the running daemon or on that of the `_job`, which its `_keeper` holds.
+`_client` draw, on the running daemon or on that of the `_job`, which its `_supervisor` holds.
 """
 
 import multiprocessing

@@ -13,9 +13,9 @@ import numpy as np
 
 from kiln.mujoco import _versions
 from kiln.mujoco._standin import _fonts, _gl, _refusals, _text
+from kiln.mujoco._standin._client import RenderClient, lock
 from kiln.mujoco._standin._context import GL_BGR, GL_RGB, MjrContext
 from kiln.mujoco._standin._framebuffer import Framebuffer, Pixels, Rect
-from kiln.mujoco._standin._painter import Painter, lock
 
 _Call = TypeVar("_Call", bound=Callable[..., object])
 _Text = str | bytes
@@ -83,7 +83,7 @@ def _render_view(
 ) -> None:
     if rect.width == 0:
         return
-    drawing = framebuffer.painter.renderer.record(scene, rect.width, rect.height, eye)
+    drawing = framebuffer.client.renderer.record(scene, rect.width, rect.height, eye)
     framebuffer.add(rect, drawing)
     if drawing.labelled and not scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT]:
         pen = _text.Pen(framebuffer, con.fontScale, mujoco.mjtFont.mjFONT_SHADOW)
@@ -171,10 +171,10 @@ def mjr_maxViewport(con: MjrContext) -> mujoco.MjrRect:
     return mujoco.MjrRect(0, 0, con.offWidth, con.offHeight)
 
 
-def _before_upload(con: MjrContext) -> Painter:
+def _before_upload(con: MjrContext) -> RenderClient:
     framebuffer = con.bind()
     framebuffer.flush()  # What was rendered keeps the old asset.
-    return framebuffer.painter
+    return framebuffer.client
 
 
 @_binding

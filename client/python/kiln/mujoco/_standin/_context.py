@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from kiln.mujoco._standin import _fonts, _gl, _painter, _refusals
+from kiln.mujoco._standin import _client, _fonts, _gl, _refusals
 from kiln.mujoco._standin._framebuffer import Framebuffer
 
 GL_RGB = 0x1907
@@ -66,9 +66,9 @@ class MjrContext:
         if not isinstance(model, mujoco.MjModel):
             raise TypeError(f"MjrContext takes a mujoco.MjModel, not {type(model).__name__}")
         vars(self).update(_fields_from(model, fontscale))
-        with _painter.lock:
-            painter = _painter.Painter(model, _gl.GLContext.current().device_id)
-        self._framebuffer = Framebuffer(painter, self.offWidth, self.offHeight)
+        with _client.lock:
+            client = _client.RenderClient(model, _gl.GLContext.current().device_id)
+        self._framebuffer = Framebuffer(client, self.offWidth, self.offHeight)
         self.bind()
 
     def bind(self) -> Framebuffer:
@@ -83,7 +83,7 @@ class MjrContext:
         framebuffer = self._framebuffer
         vars(self).clear()
         if framebuffer is not None:
-            framebuffer.painter.release()
+            framebuffer.client.release()
 
     def __getattr__(self, name: str) -> Any:  # noqa: ANN401
         if name in _FONT_FIELDS and self.fontScale:

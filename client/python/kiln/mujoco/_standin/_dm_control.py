@@ -35,8 +35,8 @@ def backend(_: ModuleType) -> Mapping[str, object]:
     return {"Renderer": Renderer, "BACKEND": "kiln", "USING_GPU": True}
 
 
-class _LendingWrapper:
-    """What the engine has for its module `wrapper`. Within `lending`, its scenes are reused."""
+class _ScenePool:
+    """What the engine has for its module `wrapper`. Within `reusing`, its scenes are reused."""
 
     def __init__(self, wrapper: ModuleType) -> None:
         self._wrapper = wrapper
@@ -48,7 +48,7 @@ class _LendingWrapper:
         return getattr(self._wrapper, name)
 
     @contextlib.contextmanager
-    def lending(self, model: object) -> Iterator[None]:
+    def reusing(self, model: object) -> Iterator[None]:
         """Has this thread's next scene be a spare one, and takes that back if all goes well."""
         spares = self._spares.setdefault(model, [])
         try:
@@ -66,8 +66,8 @@ class _LendingWrapper:
         spares.append(scene)
 
     def MjvScene(self, *arguments: object, **keywords: object) -> object:  # noqa: N802
-        lent, self._thread.scene = getattr(self._thread, "scene", None), None
-        return self._wrapper.MjvScene(*arguments, **keywords) if lent is None else lent
+        spare, self._thread.scene = getattr(self._thread, "scene", None), None
+        return self._wrapper.MjvScene(*arguments, **keywords) if spare is None else spare
 
 
 def reuse_scenes(engine: ModuleType) -> Mapping[str, object]:
@@ -75,14 +75,14 @@ def reuse_scenes(engine: ModuleType) -> Mapping[str, object]:
 
     Only a `scene_callback` can see that scene, so the other calls share theirs.
     """
-    wrapper, make_and_render = _LendingWrapper(engine.wrapper), engine.Physics.render
+    wrapper, make_and_render = _ScenePool(engine.wrapper), engine.Physics.render
     place = list(inspect.signature(make_and_render).parameters).index("scene_callback") - 1
 
     @functools.wraps(make_and_render)
     def render(self: Any, *arguments: object, **keywords: object) -> object:  # noqa: ANN401
         if len(arguments) > place or keywords.get("scene_callback") is not None:
             return make_and_render(self, *arguments, **keywords)
-        with wrapper.lending(self.model):
+        with wrapper.reusing(self.model):
             return make_and_render(self, *arguments, **keywords)
 
     engine.Physics.render = render

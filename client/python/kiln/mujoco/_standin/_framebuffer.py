@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln.mujoco._standin._painter import Painter
+from kiln.mujoco._standin._client import RenderClient
 
 if TYPE_CHECKING:
     from kiln.mujoco._classic import Drawing
@@ -55,8 +55,8 @@ class Rect(NamedTuple):
 class Framebuffer:
     """Colours, and depths as reversed Z. Whatever lies beyond its bounds is left out."""
 
-    def __init__(self, painter: Painter, width: int, height: int) -> None:
-        self.painter = painter
+    def __init__(self, client: RenderClient, width: int, height: int) -> None:
+        self.client = client
         self.resize(width, height)
         # What the last call has left of OpenGL's state, which `mjr_text` and `mjr_drawPixels` use.
         self.viewport = self.bounds
@@ -124,4 +124,4 @@ class Framebuffer:
     def _draw(
         self, drawing: Drawing, color: bool, depth: bool
     ) -> tuple[Pixels | None, Pixels | None]:
-        return self.painter.run(lambda renderer: renderer.draw(drawing, color=color, depth=depth))
+        return self.client.run(lambda renderer: renderer.draw(drawing, color=color, depth=depth))

@@ -2,7 +2,7 @@
 
 They know it by their environment, which client/cli/commands/run_command.cc sets too. Where no
 daemon runs, they meet at an abstract socket, which leaves no file behind and which only one can
-bind. That one starts a `_keeper` there. Each then stays connected to it for as long as it lives.
+bind. That one starts a `_supervisor` there. Each then stays connected to it until it ends.
 """
 
 import atexit
@@ -23,12 +23,12 @@ import kiln
 
 _BOOT_FOLDER = str(Path(__file__).with_name("boot").resolve())
 # The program's path comes last, since what it has put there may hide the standard library.
-_KEEPER = f"""
+_SUPERVISOR = f"""
 import sys
 sys.path[:] = [*filter(None, sys.path), *sys.argv[2:]]
-from {__package__}._keeper import main
+from {__package__}._supervisor import main
 main()"""
-_MEETING_SECONDS = 10
+_CONNECT_SECONDS = 10
 
 # It is kept here too, since a program may empty its environment.
 _name = ""
@@ -74,36 +74,36 @@ def daemon_address(flags: Sequence[str], environments: Sequence[Mapping[str, str
         flags: for `kilnd`.
         environments: variables for it. It gets the first that leave it a GPU, or else the last.
     """
-    order = {"job": name(), "flags": flags, "environments": environments}
-    digest = hashlib.sha256(json.dumps([os.geteuid(), order]).encode()).hexdigest()
-    place = f"\0kiln-job-{digest[:32]}"
-    deadline = time.monotonic() + _MEETING_SECONDS
-    # Another process may be about to listen there, or a keeper about to end.
-    while not (answer := _ask(place, order)):
+    spec = {"job": name(), "flags": flags, "environments": environments}
+    digest = hashlib.sha256(json.dumps([os.geteuid(), spec]).encode()).hexdigest()
+    socket_name = f"\0kiln-job-{digest[:32]}"
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    # Another process may be about to listen there, or a supervisor about to end.
+    while not (answer := _ask(socket_name, spec)):
         if time.monotonic() > deadline:
-            raise kiln.Error("the keeper of this job's daemon does not answer", "UNAVAILABLE")
+            raise kiln.Error("the supervisor of this job's daemon does not answer", "UNAVAILABLE")
         time.sleep(0.01)
     if "error" in answer:
         raise kiln.Error(f"cannot start a daemon for this job: {answer['error']}", answer["code"])
     return answer["address"]
 
 
-def _ask(place: str, order: Mapping[str, object]) -> dict[str, str]:
-    """The keeper's answer, or nothing."""
+def _ask(socket_name: str, spec: Mapping[str, object]) -> dict[str, str]:
+    """The supervisor's answer, or nothing."""
     member = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     member.settimeout(None)  # Whatever the program has made the default.
     # A fork's inherited connection may be all that keeps the daemon until this one is made.
-    previous, _memberships[place] = _memberships.get(place), member
+    previous, _memberships[socket_name] = _memberships.get(socket_name), member
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-            if is_first := _bind(listener, place):
+            if is_first := _bind(listener, socket_name):
                 listener.listen(socket.SOMAXCONN)
-                member.connect(place)
-                _start_keeper(listener, order)
+                member.connect(socket_name)
+                _start_supervisor(listener, spec)
         if not is_first:
-            member.connect(place)
+            member.connect(socket_name)
         if not is_own(member):
-            raise kiln.Error(f"another user has the socket @{place[1:]}", "PERMISSION_DENIED")
+            raise kiln.Error(f"another user has the socket @{socket_name[1:]}", "PERMISSION_DENIED")
         answer: dict[str, str] = json.loads(member.recv(1 << 16) or "{}")
     except ConnectionError:
         return {}
@@ -113,9 +113,9 @@ def _ask(place: str, order: Mapping[str, object]) -> dict[str, str]:
     return answer
 
 
-def _bind(listener: socket.socket, place: str) -> bool:
+def _bind(listener: socket.socket, socket_name: str) -> bool:
     try:
-        listener.bind(place)
+        listener.bind(socket_name)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise
@@ -123,12 +123,12 @@ def _bind(listener: socket.socket, place: str) -> bool:
     return True
 
 
-def _start_keeper(listener: socket.socket, order: Mapping[str, object]) -> None:
+def _start_supervisor(listener: socket.socket, spec: Mapping[str, object]) -> None:
     path = [*map(str, sys.path), str(Path(kiln.__file__).parents[1])]
     # If it had this process's output, whoever reads that to its end would wait for the whole job.
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         started = subprocess.run(
-            [sys.executable, "-c", _KEEPER, json.dumps(order), *path],
+            [sys.executable, "-c", _SUPERVISOR, json.dumps(spec), *path],
             stdin=listener.fileno(),
             stdout=log,
             stderr=log,

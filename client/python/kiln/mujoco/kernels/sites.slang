@@ -1,14 +1,14 @@
-// Turns a batched model's sites into props.
+// Turns a batched model's sites into classic geoms.
 import batch;
+import classic_geoms;
 import geom_types;
 import kiln.classic;
-import props;
 import surfaces;
 
-// One that has a prop.
+// One that has a slot.
 struct Site {
   uint id;
-  uint prop;
+  uint slot;
   // Where its mesh is in its frame, if it has one.
   float3 mesh_position;
   Rotation mesh_rotation;
@@ -42,7 +42,7 @@ void apply_sites(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   surface.size = HalfExtents(site.In(site_type), site.In(site_size));
   surface.bounding_radius = BoundingRadius(shape, surface.size);
 
-  let place = worlds.Place(geoms, item.world, item.In(drawn).prop);
+  let place = worlds.Place(geoms, item.world, item.In(drawn).slot);
   geoms[place].shape = site.In(are_shown) != 0 && surface.rgba.a != 0 ? shape : ClassicShape.None;
   geoms[place].mesh = item.In(meshes);
   geoms[place].surface = surface;
@@ -56,7 +56,7 @@ void move_sites(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, Structure
   let site = item.In(drawn);
   var position = sites.PositionOf(item.world, site.id);
   var rotation = sites.TurnOf(item.world, site.id);
-  let place = IfWorkedOut(any(rotation.rows[0] != 0), worlds.Place(geoms, item.world, site.prop));
+  let place = IfWorkedOut(any(rotation.rows[0] != 0), worlds.Place(geoms, item.world, site.slot));
   if (geoms[place].shape == ClassicShape.Mesh) {
     position += rotation.Turn(site.mesh_position);
     let rows = site.mesh_rotation.rows;

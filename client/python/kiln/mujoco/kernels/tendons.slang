@@ -1,10 +1,10 @@
-// Turns a batched model's tendons into props: a capsule for each piece of a tendon's path.
+// Turns a batched model's tendons into classic geoms: a capsule for each piece of a tendon's path.
 import batch;
+import classic_geoms;
 import curves;
 import kiln.classic;
 import kiln.pose;
 import materials;
-import props;
 import surfaces;
 
 // MuJoCo keeps an impedance, and its midpoint, this far from 0 and from 1.
@@ -12,13 +12,13 @@ static const float kLeastImpedance = 1e-4;
 // In `wrap_obj`. A point on a geom has the geom's id.
 static const int kPulley = -2;
 
-// One that has props. It has room for `points` in a world's paths.
+// One that has slots. It has room for `points` in a world's paths.
 struct Tendon {
   uint id;
   uint first_point;
   uint points;
-  uint first_prop;
-  uint props;
+  uint first_slot;
+  uint slots;
   // Whether its path and its actuators let it hang.
   uint may_hang;
 }
@@ -85,7 +85,7 @@ struct Tendons {
   RWStructuredBuffer<ClassicGeom> geoms;
 
   void LayOut(uint world, Tendon tendon, State state) {
-    let first = worlds.Place(geoms, world, tendon.first_prop);
+    let first = worlds.Place(geoms, world, tendon.first_slot);
     let path = worlds.Place(paths, world, tendon.first_point);
     let hangs = state.slack > 0 && (state.is_spring != 0 || state.length < state.slack);
     var used = 0u;
@@ -93,14 +93,14 @@ struct Tendons {
       used = hangs ? Hang(first, paths[path].position, paths[path + 1].position, state)
                    : Follow(world, first, path, state);
     }
-    for (uint i = used; i < tendon.props; ++i) geoms[first + i].shape = ClassicShape.None;
+    for (uint i = used; i < tendon.slots; ++i) geoms[first + i].shape = ClassicShape.None;
     if (state.shows_limits == 0) return;
     let strain = hangs ? 0 : state.limits.ImpedanceAt(state.length);
     for (uint i = 0; i < used; ++i)
       geoms[first + i].surface.rgba.rgb = lerp(kUnsetRgba.rgb, strained_rgb, strain);
   }
 
-  // This and the next two give how many props they have laid.
+  // This and the next two give how many slots they have filled.
   uint Follow(uint world, uint first, uint path, State state) {
     var used = 0u;
     for (uint i = 1; i < state.points; ++i) {
@@ -193,8 +193,8 @@ void apply_tendons(
   tendons.states[id.x] = state;
 
   let surface = materials.SurfaceOf(item.world, rgba, matid);
-  let first = tendons.worlds.Place(tendons.geoms, item.world, drawn.first_prop);
-  for (uint i = 0; i < drawn.props; ++i) tendons.geoms[first + i].surface = surface;
+  let first = tendons.worlds.Place(tendons.geoms, item.world, drawn.first_slot);
+  for (uint i = 0; i < drawn.slots; ++i) tendons.geoms[first + i].surface = surface;
   tendons.LayOut(item.world, drawn, state);
 }
 

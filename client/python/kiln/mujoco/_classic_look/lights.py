@@ -17,7 +17,7 @@ from kiln.mujoco._world_mask import WorldMask
 _RULES = {"are_packed": _versions.LIGHTS_ARE_PACKED, "unlit_ambient": view.AMBIENT_WITHOUT_LIGHTS}
 
 
-class Lamps(Part, Mover):
+class ClassicLights(Part, Mover):
     """Writes `ClassicLook`'s `lights` and `settings`. The lights follow `scene.poses`."""
 
     fields = _lights.Lights.fields
@@ -59,7 +59,7 @@ class Lamps(Part, Mover):
             index_of = {sky: context.materials.index_showing(sky) for sky in set(skies)}
             skyboxes = [index_of[sky] for sky in skies]
         args: dict[str, object] = {
-            "lamps": self._argument | {"worlds": worlds.argument},
+            "target": self._argument | {"worlds": worlds.argument},
             "settings": self.settings,
         }
         args |= {
@@ -68,7 +68,7 @@ class Lamps(Part, Mover):
         }
         args |= batch.on_device(self.fields)
         args |= device.upload(kinds=view.LIGHT_KINDS, skyboxes=np.array(skyboxes, np.int32))
-        device.dispatch("lamps.slang", "apply_lamps", worlds.count, args)
+        device.dispatch("classic_lights.slang", "apply_lights", worlds.count, args)
 
     def arrays(self, _has: Container[str], /) -> Mapping[str, Layout]:
         return {}
@@ -76,6 +76,6 @@ class Lamps(Part, Mover):
     def move(
         self, _batch: Batch, _arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
     ) -> kiln.Ticket:
-        args = {"lamps": self._argument | {"worlds": worlds.argument}}
+        args = {"target": self._argument | {"worlds": worlds.argument}}
         threads = worlds.count * self.lights.shape[1]
-        return self._context.device.dispatch("lamps.slang", "move_lamps", threads, args)
+        return self._context.device.dispatch("classic_lights.slang", "move_lights", threads, args)

@@ -8,7 +8,7 @@ import numpy as np
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.props import Props, site_arrays, sites_argument
+from kiln.mujoco._classic_look.slots import GeomSlots, site_arrays, sites_argument
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
 from kiln.mujoco._part import Context, Mover
@@ -23,12 +23,12 @@ class Cranks(Mover):
     fixed = ("vis.scale.slidercrank", "vis.rgba.slidercrank", "vis.rgba.crankbroken")
     optional = ("site_xquat",)
 
-    def __init__(self, context: Context, props: Props) -> None:
-        self._context, self._props = context, props
+    def __init__(self, context: Context, slots: GeomSlots) -> None:
+        self._context, self._slots = context, slots
         model = context.model
         ids = np.flatnonzero(model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_SLIDERCRANK))
-        first_props = props.reserve(mujoco.mjtObj.mjOBJ_ACTUATOR, ids, 2)
-        cranks = np.column_stack([ids, model.actuator_trnid[ids], first_props])
+        first_slots = slots.reserve(mujoco.mjtObj.mjOBJ_ACTUATOR, ids, 2)
+        cranks = np.column_stack([ids, model.actuator_trnid[ids], first_slots])
         self._threads = context.scene.worlds * len(ids)
         self._args = {
             "actuators": len(model.actuator_trntype),
@@ -47,10 +47,10 @@ class Cranks(Mover):
     def move(
         self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask
     ) -> kiln.Ticket:
-        args = self._args | {"worlds": worlds.argument, "geoms": self._props.buffer}
+        args = self._args | {"worlds": worlds.argument, "geoms": self._slots.buffer}
         args |= {"sites": sites_argument(self._context, arrays), **batch.on_device(self.fields)}
         return self._context.device.dispatch(
-            "rods.slang", "move_cranks", self._threads, args, NEEDS_KINEMATICS
+            "decorations.slang", "move_cranks", self._threads, args, NEEDS_KINEMATICS
         )
 
 
@@ -58,13 +58,13 @@ class Rays(Mover):
     fixed = ("vis.rgba.rangefinder", "vis.global_.linewidth")
     optional = ("site_xquat",)
 
-    def __init__(self, context: Context, props: Props) -> None:
-        self._context, self._props = context, props
+    def __init__(self, context: Context, slots: GeomSlots) -> None:
+        self._context, self._slots = context, slots
         model = context.model
         sensors = _versions.ray_sensors(model)
         ids = np.flatnonzero(sensors.of_sites | sensors.between_geoms)
         sites = np.where(sensors.of_sites, model.sensor_objid, -1)[ids]
-        own = props.reserve(mujoco.mjtObj.mjOBJ_SENSOR, ids, decor_rgba=model.vis.rgba.rangefinder)
+        own = slots.reserve(mujoco.mjtObj.mjOBJ_SENSOR, ids, decor_rgba=model.vis.rgba.rangefinder)
         rays = np.column_stack([sites, model.sensor_adr[ids], own])
         self._threads = context.scene.worlds * len(ids)
         self._args = {
@@ -83,6 +83,6 @@ class Rays(Mover):
     def move(
         self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
     ) -> kiln.Ticket:
-        args = self._args | {"worlds": worlds.argument, "geoms": self._props.buffer}
+        args = self._args | {"worlds": worlds.argument, "geoms": self._slots.buffer}
         args |= {"sites": sites_argument(self._context, arrays), "sensordata": arrays["sensordata"]}
-        return self._context.device.dispatch("rods.slang", "move_rays", self._threads, args)
+        return self._context.device.dispatch("decorations.slang", "move_rays", self._threads, args)

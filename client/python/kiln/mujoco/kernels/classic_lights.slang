@@ -4,7 +4,7 @@ import kiln.classic;
 import kiln.pose;
 
 // The lights that OpenGL would have, in each world.
-struct Lamps {
+struct ClassicLights {
   Worlds worlds;
   // The scene's, whose last `count` bodies are the model's lights.
   StructuredBuffer<Pose> poses;
@@ -23,10 +23,10 @@ struct Lamps {
   }
 }
 
-// `kinds` has one for each `light_type`. A light that has none still takes a lamp, unless
+// `kinds` has one for each `light_type`. A light that has none still takes a place, unless
 // `are_packed`. `skyboxes` has each world's setting.
 [shader("compute")] [numthreads(128, 1, 1)]
-void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bool are_packed,
+void apply_lights(uint3 id : SV_DispatchThreadID, uniform ClassicLights target, uniform bool are_packed,
                  uniform float unlit_ambient, StructuredBuffer<ClassicLightKind> kinds,
                  StructuredBuffer<int> skyboxes,
                  StructuredBuffer<int> light_type, StructuredBuffer<uint8_t> light_active,
@@ -39,12 +39,12 @@ void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bo
                  StructuredBuffer<float3> headlight_specular, uniform Check attenuation_check,
                  RWStructuredBuffer<ClassicSettings> settings) {
   let world = id.x;
-  if (!lamps.worlds.Has(world)) return;
-  var place = world * lamps.PerWorld();
-  let end = place + lamps.PerWorld();
+  if (!target.worlds.Has(world)) return;
+  var place = world * target.PerWorld();
+  let end = place + target.PerWorld();
   for (uint i = place; i < end; ++i) {
-    lamps.lights[i].kind = ClassicLightKind.None;
-    lamps.sources[i] = -1;
+    target.lights[i].kind = ClassicLightKind.None;
+    target.sources[i] = -1;
   }
 
   let headlight = Item(world, 0, 1);
@@ -55,14 +55,14 @@ void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bo
     made.ambient = headlight.In(headlight_ambient);
     made.diffuse = headlight.In(headlight_diffuse);
     made.specular = headlight.In(headlight_specular);
-    lamps.lights[place++] = made;
+    target.lights[place++] = made;
   }
-  for (uint i = 0; i < lamps.count; ++i) {
-    let light = Item(world, i, lamps.count);
+  for (uint i = 0; i < target.count; ++i) {
+    let light = Item(world, i, target.count);
     let kind = kinds[light.In(light_type)];
     attenuation_check.Require(any(light.In(light_attenuation) != 0) ||
                                   kind != ClassicLightKind.Spot,
-                              world * lamps.count + i);
+                              world * target.count + i);
     let shines = kind != ClassicLightKind.None;
     if (light.In(light_active) == 0) continue;
     is_lit |= shines;
@@ -76,16 +76,16 @@ void apply_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps, uniform bo
     made.attenuation = light.In(light_attenuation);
     made.cutoff_degrees = light.In(light_cutoff);
     made.exponent = light.In(light_exponent);
-    lamps.lights[place] = made;
-    lamps.sources[place] = i;
-    lamps.Move(world, place++);
+    target.lights[place] = made;
+    target.sources[place] = i;
+    target.Move(world, place++);
   }
   settings[world].ambient = float3(is_lit ? 0 : unlit_ambient);
   settings[world].skybox = Item(world, 0, 1).In(skyboxes);
 }
 
 [shader("compute")] [numthreads(128, 1, 1)]
-void move_lamps(uint3 id : SV_DispatchThreadID, uniform Lamps lamps) {
-  let world = id.x / lamps.PerWorld();
-  if (lamps.worlds.Has(world)) lamps.Move(world, id.x);
+void move_lights(uint3 id : SV_DispatchThreadID, uniform ClassicLights target) {
+  let world = id.x / target.PerWorld();
+  if (target.worlds.Has(world)) target.Move(world, id.x);
 }

@@ -15,7 +15,7 @@ _MOST_TARGETS = 32
 _MOST_PIXELS = 1 << 23
 
 
-class Studio:
+class SessionCache:
     """One scene, whose assets stay while someone holds them, and the cameras used last."""
 
     latest: object = None
@@ -75,4 +75,4 @@ def _kept(
 
 
 # A process has a session on each GPU that it draws with.
-studio_of = functools.lru_cache(maxsize=16)(Studio)
+cache_of = functools.lru_cache(maxsize=16)(SessionCache)

@@ -22,7 +22,7 @@ struct Piece {
 // The model has `owners` flexes or skins, and `matid_count` ids of materials for them. Skins have
 // no `radii`.
 [shader("compute")] [numthreads(128, 1, 1)]
-void coat(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint owners,
+void apply_deformables(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint owners,
           uniform uint matid_count, uniform uint first_label, StructuredBuffer<Piece> pieces,
           StructuredBuffer<uint8_t> are_shown, StructuredBuffer<float4> rgbas,
           StructuredBuffer<int> matids, StructuredBuffer<float> radii, uniform Materials materials,

@@ -12,7 +12,7 @@ from kiln.layouts import ClassicShape
 from kiln.mujoco import _versions
 from kiln.mujoco._classic.structs import Records
 
-Figure = dict[str, Any]
+MeshData = dict[str, Any]
 """The keywords of `Session.mesh`."""
 
 _HEAD = 1.75
@@ -35,7 +35,7 @@ _ARROWS: dict[str, list[tuple[int, float, float, float]]] = {
 }
 _BOX_LINE_WIDTH = 1.5
 _DISC_SLICES = 64
-_TRIANGLE: Figure = {
+_TRIANGLE: MeshData = {
     "vertices": np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)], np.float32),
     "triangles": np.array([(0, 1, 2)], np.uint32),
     "uvs": np.array([(0, 1), (1, 1), (0, 0)], np.float32) if _versions.SHAPES_HAVE_UVS else None,
@@ -43,7 +43,7 @@ _TRIANGLE: Figure = {
 _TYPE_NAMES = {int(value): name for name, value in mujoco.mjtGeom.__members__.items()}
 
 
-class FigureMaker:
+class GeomExpander:
     """Keeps what `mjr_makeContext` copies of a model's skins."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
@@ -52,7 +52,7 @@ class FigureMaker:
 
     def pieces(
         self, scene: mujoco.MjvScene, given: Records, geoms: Records
-    ) -> Iterator[tuple[Records, Figure | None]]:
+    ) -> Iterator[tuple[Records, MeshData | None]]:
         """What draws these geoms, which have been converted, and the mesh that each run has."""
         for kind in np.unique(given["type"]).tolist():
             name, chosen = _TYPE_NAMES.get(kind, ""), given["type"] == kind
@@ -86,15 +86,15 @@ class FigureMaker:
 
     def _pieces_of_one(
         self, scene: mujoco.MjvScene, name: str, given: np.void, geom: Records
-    ) -> Iterator[tuple[Records, Figure | None]]:
+    ) -> Iterator[tuple[Records, MeshData | None]]:
         if name == "mjGEOM_DISC":
             yield geom, _disc(*given["size"][:2])
         elif name == "mjGEOM_SKIN":
             _check_id("skin", given["objid"], min(scene.nskin, len(self._skins)))
             start, count = scene.skinvertadr[given["objid"]], scene.skinvertnum[given["objid"]]
             points = {"vertices": scene.skinvert, "normals": scene.skinnormal}
-            figure = {key: _rows(values, start, count, 3) for key, values in points.items()}
-            yield _in_world(geom), figure | self._skins[given["objid"]]
+            data = {key: _rows(values, start, count, 3) for key, values in points.items()}
+            yield _in_world(geom), data | self._skins[given["objid"]]
         elif name == "mjGEOM_FLEX":
             _check_id("flex", given["objid"], scene.nflex)
             yield from _flex(scene, given, _in_world(geom))
@@ -109,7 +109,7 @@ def _rows(values: NDArray[Any], start: int, count: int, width: int) -> NDArray[A
     return values.reshape(-1, width)[start : start + count].copy()
 
 
-def _skin_of(model: mujoco.MjModel, skin: int) -> Figure:
+def _skin_of(model: mujoco.MjModel, skin: int) -> MeshData:
     faces = _rows(model.skin_face, model.skin_faceadr[skin], model.skin_facenum[skin], 3)
     start = model.skin_texcoordadr[skin]
     uvs = _rows(model.skin_texcoord, start, model.skin_vertnum[skin], 2) if start >= 0 else None
@@ -158,7 +158,7 @@ def _box_edges(boxes: Records, line_width: float) -> Iterator[Records]:
             yield _lines(boxes, axis, centres, sizes[:, axis], _BOX_LINE_WIDTH * line_width)
 
 
-def _disc(outer: float, inner: float) -> Figure:
+def _disc(outer: float, inner: float) -> MeshData:
     """It has a face on each side."""
     angles = np.linspace(0, 2 * np.pi, _DISC_SLICES, endpoint=False)
     rim = np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], axis=-1)
@@ -186,18 +186,18 @@ def _in_world(geom: Records) -> Records:
 
 def _flex(
     scene: mujoco.MjvScene, given: np.void, geom: Records
-) -> Iterator[tuple[Records, Figure | None]]:
+) -> Iterator[tuple[Records, MeshData | None]]:
     flex, radius = given["objid"], given["size"][0]
     faces, shows_vertices, shows_edges = _versions.flex_parts(scene, given)
     if faces:
         start, count = 3 * (scene.flexfaceadr[flex] + faces.start), 3 * len(faces)
-        figure = {
+        data = {
             "vertices": _rows(scene.flexface, start, count, 3),
             "triangles": np.arange(count, dtype=np.uint32).reshape(-1, 3),
             "normals": _rows(scene.flexnormal, start, count, 3),
             "uvs": _rows(scene.flextexcoord, start, count, 2) if given["texcoord"] else None,
         }
-        yield geom, figure
+        yield geom, data
 
     points = _rows(scene.flexvert, scene.flexvertadr[flex], scene.flexvertnum[flex], 3)
     plain = geom.copy()

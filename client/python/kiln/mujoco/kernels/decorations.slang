@@ -1,14 +1,14 @@
-// Lays slider-cranks and rangefinders' rays, as props, where a simulator's data has them.
+// Places slider-cranks and rangefinders' rays where a simulator's data has them.
 import batch;
+import classic_geoms;
 import kiln.classic;
-import props;
 
-// Its slider is one prop, and its rod the next.
+// Its slider is in one slot, and its rod in the next.
 struct Crank {
   uint actuator;
   uint crank_site;
   uint slider_site;
-  uint prop;
+  uint slot;
 }
 
 // The model has `actuators`. A rod that cannot reach its slider's axis is broken.
@@ -28,7 +28,7 @@ void move_cranks(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   let reach_squared = rod * rod - dot(pin - nearest, pin - nearest);
   let joint = nearest - sqrt(max(reach_squared, 0)) * axis;
 
-  let place = IfWorkedOut(any(axis != 0), worlds.Place(geoms, item.world, crank.prop));
+  let place = IfWorkedOut(any(axis != 0), worlds.Place(geoms, item.world, crank.slot));
   Connect(geoms[place], ClassicShape.Cylinder, width, base, joint);
   Connect(geoms[place + 1], ClassicShape.Capsule, width / 2, joint, pin);
   geoms[place].surface.rgba = whole_rgba;
@@ -39,7 +39,7 @@ void move_cranks(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
 struct Ray {
   int site;
   uint first_value;
-  uint prop;
+  uint slot;
 }
 
 // A world has `values` numbers of `sensordata`. `width` is in pixels.
@@ -60,6 +60,6 @@ void move_rays(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform ui
     ends[0] = sites.PositionOf(item.world, ray.site);
     ends[1] = ends[0] + sites.TurnOf(item.world, ray.site).Turn(float3(0, 0, distance));
   }
-  let place = worlds.Place(geoms, item.world, ray.prop);
+  let place = worlds.Place(geoms, item.world, ray.slot);
   Connect(geoms[place], ClassicShape.Line, width, ends[0], ends[1]);
 }

@@ -15,8 +15,8 @@ from kiln.mujoco._batch import Batch
 from kiln.mujoco._fields import Layout
 from kiln.mujoco._part import Context
 
-# Hidden things of one kind keep their room if they take no more props than this between them.
-_MOST_SPARE_PROPS = 64
+# Hidden things of one kind keep their room if they take no more slots than this between them.
+_MOST_SPARE_SLOTS = 64
 _SITE_ARRAYS = ("site_xpos", "site_xquat", "site_xmat")
 
 
@@ -25,7 +25,7 @@ def in_groups(groups: NDArray[Any], chosen: Sequence[int]) -> NDArray[np.bool_]:
     return np.isin(groups, chosen) | np.isin(groups.clip(0, mujoco.mjNGROUP - 1), chosen)
 
 
-class Props:
+class GeomSlots:
     """Hands out the columns of `ClassicLook.geoms`, in the order in which MuJoCo draws."""
 
     def __init__(self, context: Context) -> None:
@@ -43,7 +43,7 @@ class Props:
         *,
         decor_rgba: ArrayLike | None = None,
     ) -> NDArray[np.intp]:
-        """The first of each object's `counts` props. They have no shape, and a decor no shadow."""
+        """The first of each object's `counts` slots. They have no shape, and a decor no shadow."""
         counts = np.broadcast_to(counts, np.shape(ids))
         added = layouts.full(int(counts.sum()), layouts.CLASSIC_GEOM)
         added["label"] = _labels.first(self._context.model, kind) + np.repeat(ids, counts)
@@ -62,23 +62,23 @@ class Props:
 
 
 class Room:
-    """Which sites, or which tendons, have props. Each prop costs memory and time in every frame."""
+    """Which sites, or which tendons, have slots. Each slot costs memory and time in every frame."""
 
     ids: NDArray[np.intp]
 
     def __init__(
-        self, batch: Batch, noun: str, groups: Sequence[int], props: ArrayLike = 1
+        self, batch: Batch, noun: str, groups: Sequence[int], slots: ArrayLike = 1
     ) -> None:
-        """`props` is how many each would take."""
+        """`slots` is how many each would take."""
         self._noun, self._groups = noun, groups
         is_shown = in_groups(batch.first[f"{noun}_group"], groups)
-        props = np.broadcast_to(props, is_shown.shape)
-        has_spares = bool(groups) and props[~is_shown].sum() <= _MOST_SPARE_PROPS
-        self._lacks_room = (props > 0) & ~(is_shown | has_spares)
-        self.ids = np.flatnonzero((props > 0) & ~self._lacks_room)
+        slots = np.broadcast_to(slots, is_shown.shape)
+        has_spares = bool(groups) and slots[~is_shown].sum() <= _MOST_SPARE_SLOTS
+        self._lacks_room = (slots > 0) & ~(is_shown | has_spares)
+        self.ids = np.flatnonzero((slots > 0) & ~self._lacks_room)
 
     def are_shown(self, batch: Batch) -> NDArray[np.bool_]:
-        """`[worlds or 1, all of them]`. Raises for one that has no props."""
+        """`[worlds or 1, all of them]`. Raises for one that has no slots."""
         noun = self._noun
         groups = batch.on_host(f"{noun}_group")
         are_shown = in_groups(groups, self._groups)
@@ -99,6 +99,6 @@ def site_arrays(model: mujoco.MjModel, has: Container[str]) -> dict[str, Layout]
 
 
 def sites_argument(context: Context, arrays: Mapping[str, kiln.Buffer]) -> dict[str, object]:
-    """For a kernel: props.slang's `Sites`."""
+    """For a kernel: classic_geoms.slang's `Sites`."""
     buffers = {name: arrays.get(name, context.device.empty) for name in _SITE_ARRAYS}
     return {"count": context.model.nsite, **buffers}

@@ -1,4 +1,4 @@
-// Props are the shapes that only classic cameras see: sites, tendons and the like.
+// Helps to fill the slots of `ClassicLook.geoms`, which hold sites, tendons and decorations.
 import batch;
 import kiln.classic;
 

@@ -1,8 +1,8 @@
 """The program that holds a job's daemon, since any of the job's own processes may be first to end.
 
-It is given its order as an argument, a listening socket as standard input, and a file as standard
-error. It tells each member that connects where the daemon is. It ends, and the daemon with it, when
-no member is left and the job's first process has ended too, which might yet have started more.
+Its argument is the daemon's spec. It has a listening socket as standard input, and a file as
+standard error. It tells each member that connects where the daemon is. It ends, and the daemon with
+it, when no member is left and the job's first process, which might yet start more, has ended too.
 """
 
 import contextlib
@@ -62,8 +62,8 @@ class _Daemon:
 
 
 def main() -> None:
-    order = json.loads(sys.argv[1])
-    first_process, since_ns = map(int, order["job"].split("-"))
+    spec = json.loads(sys.argv[1])
+    first_process, since_ns = map(int, spec["job"].split("-"))
     # A program may wait for all of its children, or kill them.
     if os.fork() != 0:
         os._exit(0)
@@ -71,7 +71,7 @@ def main() -> None:
     with contextlib.suppress(OSError):
         os.sched_setaffinity(0, os.sched_getaffinity(0) | os.sched_getaffinity(first_process))
 
-    daemon = _Daemon(order["flags"], order["environments"])
+    daemon = _Daemon(spec["flags"], spec["environments"])
     listener = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     # The daemon would inherit the socket, and hold its name while it stops.
     with Path(os.devnull).open("rb") as nothing:

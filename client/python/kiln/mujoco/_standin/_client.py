@@ -24,12 +24,12 @@ _Result = TypeVar("_Result")
 _PAUSES_SECONDS = (0, 0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 lock = threading.RLock()
-"""Whoever uses a painter holds this. A fault aborts all of a session's work, but whichever thread
+"""Whoever uses a client holds this. A fault aborts all of a session's work, but whichever thread
 resumes first would hide that from the others. A fork waits for it, and so copies nothing half done.
 """
 
 
-class _Link:
+class _Connection:
     """This process's session on one device. It outlasts contexts, so a reset finds its assets."""
 
     def __init__(self, ordinal: int) -> None:
@@ -38,12 +38,12 @@ class _Link:
         self.is_aborted = False
 
 
-_links: dict[int, _Link] = {}
+_connections: dict[int, _Connection] = {}
 
 
 def _leave_sessions_to_the_parent() -> None:
-    for link in _links.values():
-        link.session = None
+    for connection in _connections.values():
+        connection.session = None
     lock.release()
 
 
@@ -52,7 +52,7 @@ os.register_at_fork(
 )
 
 
-class Painter:
+class RenderClient:
     """Has what `mjr_makeContext` takes from `model`, on the device of a GL context."""
 
     renderer: SceneRenderer
@@ -63,9 +63,9 @@ class Painter:
         from kiln.mujoco._classic import SceneRenderer  # noqa: PLC0415
 
         ordinal = _devices.ordinal_for(device_id)
-        if ordinal not in _links:
-            _links[ordinal] = _Link(ordinal)
-        self._link = _links[ordinal]
+        if ordinal not in _connections:
+            _connections[ordinal] = _Connection(ordinal)
+        self._connection = _connections[ordinal]
         self.renderer, self._session = self._persist(
             lambda session: (SceneRenderer(session, model), session)
         )
@@ -89,29 +89,29 @@ class Painter:
             return
         try:
             with contextlib.suppress(kiln.Error):
-                if self._session is self._link.session:
+                if self._session is self._connection.session:
                     self.renderer.release()
         finally:
             lock.release()
 
     def _persist(self, call: Callable[[kiln.Session], _Result]) -> _Result:
-        link, failures = self._link, 0
+        connection, failures = self._connection, 0
         while True:
             try:
-                if link.session is None:
-                    link.session = _devices.connect(link.ordinal)
-                elif link.is_aborted:
-                    link.session.resume()
-                link.is_aborted = False
-                return call(link.session)
+                if connection.session is None:
+                    connection.session = _devices.connect(connection.ordinal)
+                elif connection.is_aborted:
+                    connection.session.resume()
+                connection.is_aborted = False
+                return call(connection.session)
             except kiln.Error as error:
                 if error.code == "ABORTED":
-                    link.is_aborted = True
+                    connection.is_aborted = True
                 elif error.code != "UNAVAILABLE":
                     raise
-                elif link.session is not None:
-                    link.session.abort()
-                    link.session = None
+                elif connection.session is not None:
+                    connection.session.abort()
+                    connection.session = None
                 if failures == len(_PAUSES_SECONDS):
                     raise
             time.sleep(_PAUSES_SECONDS[failures])

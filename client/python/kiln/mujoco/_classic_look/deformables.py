@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     shows_texture: bool
 
 
-class Coated(Surfaced):
+class Deformables(Surfaced):
     """Adds each flex, or each skin, once some world draws it, and gives it its look."""
 
     _kind: mujoco.mjtObj
@@ -39,7 +39,7 @@ class Coated(Surfaced):
 
     @abc.abstractmethod
     def _matids_and_radii(self, batch: Batch, /) -> tuple[kiln.Buffer, kiln.Buffer]:
-        """As coats.slang has them."""
+        """As deformables.slang has them."""
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         context, scene, device = self._context, self._context.scene, self._context.device
@@ -71,4 +71,4 @@ class Coated(Surfaced):
             "surfaces": scene.classic_surfaces,
         }
         args |= context.surface_args(worlds)
-        device.dispatch("coats.slang", "coat", worlds.count * len(pieces), args)
+        device.dispatch("deformables.slang", "apply_deformables", worlds.count * len(pieces), args)
