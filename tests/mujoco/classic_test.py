@@ -210,13 +210,22 @@ def test_groups_choose_sites_and_tendons(kiln_session, model):
         Renderer(kiln_session, model, look="gl")
 
 
-def test_one_of_many_hidden_sites_has_no_room(kiln_session):
-    hidden = 100 * '<site group="3"/>'
-    model = model_of(f"<worldbody>{ABOVE}<site/>{hidden}</worldbody>")
-    renderer = classic(kiln_session, model)
-    model.site_group[7] = 0
-    with pytest.raises(kiln.InvalidArgumentError, match=r"site_group\[7\].*no room"):
-        renderer.update(data_of(model), model)
+def test_any_of_many_hidden_sites_and_tendons_can_be_shown(kiln_session):
+    sites = "".join(
+        f'<site name="s{i}" pos="{i % 10 / 5 - 1} {i // 10 / 5 - 1} 0"/>' for i in range(100)
+    )
+    tendons = "".join(
+        f'<spatial><site site="s{i}"/><site site="s{i + 1}"/></spatial>' for i in range(99)
+    )
+    model = model_of(f"""
+    <default><site group="3" size=".06"/><tendon group="3" width=".02" rgba="1 0 0 1"/></default>
+    <worldbody>{ABOVE}{sites}</worldbody><tendon>{tendons}</tendon>""")
+    renderer, data = classic(kiln_session, model), data_of(model)
+    assert kinds_seen(renderer) == {-1}
+    model.site_group[:] = model.tendon_group[:] = 0
+    renderer.update(data, model)
+    assert kinds_seen(renderer) == {-1, int(_Object.mjOBJ_SITE), int(_Object.mjOBJ_TENDON)}
+    assert_alike(colors_of(renderer)[0], as_mujoco(kiln_session, model, data))
 
 
 @pytest.mark.parametrize("lights", [0, 2, 12])

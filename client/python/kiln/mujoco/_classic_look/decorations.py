@@ -8,7 +8,8 @@ import numpy as np
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.slots import GeomSlots, site_arrays, sites_argument
+from kiln.mujoco._classic_look.sites import site_arrays, sites_argument
+from kiln.mujoco._classic_look.slots import GeomSlots
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
 from kiln.mujoco._part import Context, Mover

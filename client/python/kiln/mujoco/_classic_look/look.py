@@ -15,10 +15,11 @@ from kiln.mujoco._classic import assets
 from kiln.mujoco._classic_look.decorations import Cranks, Rays
 from kiln.mujoco._classic_look.flexes import Flexes
 from kiln.mujoco._classic_look.geoms import ClassicGeoms
+from kiln.mujoco._classic_look.groups import in_groups
 from kiln.mujoco._classic_look.lights import ClassicLights
 from kiln.mujoco._classic_look.sites import Sites
 from kiln.mujoco._classic_look.skins import Skins
-from kiln.mujoco._classic_look.slots import GeomSlots, in_groups
+from kiln.mujoco._classic_look.slots import GeomSlots
 from kiln.mujoco._classic_look.tendons import Tendons
 from kiln.mujoco._flex_shapes import FlexShapes
 from kiln.mujoco._look import Built, Choices, Look
@@ -61,7 +62,7 @@ class Classic(Look):
         )
         slots, shapes = GeomSlots(context), FlexShapes(context)
         sites = Sites(context, batch, slots, sites_chosen)
-        tendons = Tendons(context, batch, slots, tendons_chosen)
+        tendons = Tendons(context, slots, tendons_chosen)
         decorations = [Cranks(context, slots), *([Rays(context, slots)] if self._has_rays else [])]
         # MuJoCo draws flexes first and geoms last, and a camera draws the last instance first.
         geoms, skins, flexes = ClassicGeoms(context, batch), Skins(context), Flexes(context, shapes)

@@ -8,18 +8,33 @@ import numpy as np
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.slots import GeomSlots, Room, site_arrays, sites_argument
+from kiln.mujoco._classic_look.groups import in_groups
+from kiln.mujoco._classic_look.slots import GeomSlots
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS, Surfaced
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
 from kiln.mujoco._part import Context, Mover
 from kiln.mujoco._world_mask import WorldMask
 
+_SITE_ARRAYS = ("site_xpos", "site_xquat", "site_xmat")
 _OF_KERNEL = ("site_type", "site_size", "site_rgba", "site_matid")
 # As sites.slang has it.
 _SITE = np.dtype(
     [("id", "u4"), ("slot", "u4"), ("mesh_position", "f4", 3), ("mesh_rotation", "f4", 9)]
 )
+
+
+def site_arrays(model: mujoco.MjModel, has: Container[str]) -> dict[str, Layout]:
+    """What `sites_argument` needs of data that `has` "site_xquat" or not."""
+    name, size = ("site_xquat", 4) if "site_xquat" in has else ("site_xmat", 9)
+    shapes = {"site_xpos": (model.nsite, 3), name: (model.nsite, size)}
+    return {name: Layout(shape) for name, shape in shapes.items() if model.nsite}
+
+
+def sites_argument(context: Context, arrays: Mapping[str, kiln.Buffer]) -> dict[str, object]:
+    """For a kernel: classic_geoms.slang's `Sites`."""
+    buffers = {name: arrays.get(name, context.device.empty) for name in _SITE_ARRAYS}
+    return {"count": context.model.nsite, **buffers}
 
 
 class Sites(Surfaced, Mover):
@@ -31,8 +46,8 @@ class Sites(Surfaced, Mover):
         self, context: Context, batch: Batch, slots: GeomSlots, groups: Sequence[int]
     ) -> None:
         super().__init__(context)
-        self._slots, self._room = slots, Room(batch, "site", groups)
-        ids = self._room.ids
+        self._slots, self._groups = slots, groups
+        ids = np.arange(context.model.nsite if groups else 0)
         self._mesh_ids = batch.first["site_dataid"][ids].tolist()
         drawn = np.zeros(len(ids), _SITE)
         drawn["id"], drawn["slot"] = ids, slots.reserve(mujoco.mjtObj.mjOBJ_SITE, ids)
@@ -47,9 +62,9 @@ class Sites(Surfaced, Mover):
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         context, device = self._context, self._context.device
-        are_shown = self._room.are_shown(batch)
         if not self:
             return
+        are_shown = in_groups(batch.on_host("site_group"), self._groups)
         meshes = np.full((len(batch.assets), len(self._mesh_ids)), -1, np.int32)
         for at in np.flatnonzero(np.greater_equal(self._mesh_ids, 0)):
             shapes = [assets.meshes[self._mesh_ids[at]] for assets in batch.assets]

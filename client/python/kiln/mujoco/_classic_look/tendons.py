@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 import kiln
 from kiln.mujoco import _versions
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._classic_look.slots import GeomSlots, Room
+from kiln.mujoco._classic_look.groups import in_groups
+from kiln.mujoco._classic_look.slots import GeomSlots
 from kiln.mujoco._classic_look.surfaces import MATERIAL_FIELDS, Surfaced
 from kiln.mujoco._device import NEEDS_KINEMATICS
 from kiln.mujoco._fields import Layout
@@ -66,9 +67,7 @@ class Tendons(Surfaced, Mover):
     fields = (*_OF_KERNEL, "tendon_group", *MATERIAL_FIELDS)
     fixed = ("tendon_num", "vis.rgba.constraint")
 
-    def __init__(
-        self, context: Context, batch: Batch, slots: GeomSlots, groups: Sequence[int]
-    ) -> None:
+    def __init__(self, context: Context, slots: GeomSlots, groups: Sequence[int]) -> None:
         super().__init__(context)
         model, session = context.model, context.device.session
         curve_pieces, hanging_step = _versions.tendon_division(model)
@@ -81,8 +80,8 @@ class Tendons(Surfaced, Mover):
         may_hang = _may_hang(model) & (points > 0)
         taut_pieces = np.maximum(points - 1, 0) + arcs * max(arc_pieces - 1, 0)
         pieces = np.where(may_hang, max(curve_pieces, 2), taut_pieces)
-        self._slots, self._room = slots, Room(batch, "tendon", groups, pieces)
-        ids = self._room.ids
+        self._slots, self._groups = slots, groups
+        ids = np.flatnonzero((pieces > 0) & bool(groups))
         points, pieces = points[ids], pieces[ids]
         first_slots = slots.reserve(mujoco.mjtObj.mjOBJ_TENDON, ids, pieces)
         drawn = [ids, np.cumsum(points) - points, points, first_slots, pieces, may_hang[ids]]
@@ -122,16 +121,13 @@ class Tendons(Surfaced, Mover):
         return self._argument | {"worlds": worlds.argument, "geoms": self._slots.buffer}
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
-        device, are_shown = self._context.device, self._room.are_shown(batch)
-        if self:
-            args: dict[str, object] = {
-                "tendons": self._tendons(worlds),
-                "materials": self._materials(batch),
-                **_RULES,
-            }
-            args |= batch.on_device(_OF_KERNEL)
-            args |= device.upload(are_shown=are_shown)
-            device.dispatch("tendons.slang", "apply_tendons", self._threads, args)
+        if not self:
+            return
+        device = self._context.device
+        args: dict[str, object] = {"tendons": self._tendons(worlds), **_RULES}
+        args |= {"materials": self._materials(batch), **batch.on_device(_OF_KERNEL)}
+        args |= device.upload(are_shown=in_groups(batch.on_host("tendon_group"), self._groups))
+        device.dispatch("tendons.slang", "apply_tendons", self._threads, args)
 
     def arrays(self, _has: Container[str], /) -> Mapping[str, Layout]:
         return self._layouts
