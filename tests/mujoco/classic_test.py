@@ -4,6 +4,7 @@ The stand-in draws those, so this needs no OpenGL. tests/frameworks compares bot
 """
 
 import copy
+import itertools
 
 import mujoco
 import numpy as np
@@ -11,11 +12,12 @@ import pytest
 
 import kiln
 from kiln.layouts import ClassicShape
-from kiln.mujoco import Renderer
+from kiln.mujoco import Renderer, _versions
 from kiln.mujoco._classic import SceneRenderer
 from tests.mujoco.classic_models import SOFT, YARD, scene_of
 from tests.mujoco.models import (
     ABOVE,
+    ASLANT,
     CENTRE,
     HEIGHT,
     WIDTH,
@@ -26,7 +28,7 @@ from tests.mujoco.models import (
     renderer_of,
 )
 
-TEXELS = "tex_data" if hasattr(mujoco.MjModel, "tex_data") else "tex_rgb"
+TEXELS = _versions.installed_name("tex_data")
 _Object = mujoco.mjtObj
 
 
@@ -226,6 +228,25 @@ def test_any_of_many_hidden_sites_and_tendons_can_be_shown(kiln_session):
     renderer.update(data, model)
     assert kinds_seen(renderer) == {-1, int(_Object.mjOBJ_SITE), int(_Object.mjOBJ_TENDON)}
     assert_alike(colors_of(renderer)[0], as_mujoco(kiln_session, model, data))
+
+
+def test_the_mirror_is_the_first_geom_whenever_it_was_first_shown(kiln_session):
+    model = model_of(f"""
+    <asset><material name="mirror" reflectance=".8" rgba=".1 .1 .1 1"/></asset>
+    <default><geom type="box" size=".4 1 .05" material="mirror" group="3"/></default>
+    <worldbody>
+      {ASLANT}<geom pos="-.9 0 0"/><geom group="0"/><geom pos=".9 0 0"/>
+      <site type="box" size="1.3 .1 .3" pos="0 .5 .4" rgba="1 1 0 1"/>
+    </worldbody>""")
+    groups = list(itertools.product((3, 0), repeat=3))
+    models, data = [copy.copy(model) for _ in groups], data_of(model)
+    for each, group in zip(models, groups, strict=True):
+        each.geom_group[:] = group
+    renderer = classic(kiln_session, model, worlds=len(models))
+    renderer.update(data, {"geom_group": [0, 0, 3]})
+    renderer.update(data, models)
+    for ours, each in zip(colors_of(renderer), models, strict=True):
+        assert_alike(ours, as_mujoco(kiln_session, each, data))
 
 
 @pytest.mark.parametrize("lights", [0, 2, 12])

@@ -15,6 +15,8 @@ class ClassicGeoms(Geoms, Surfaced):
 
     def __init__(self, context: Context, batch: Batch) -> None:
         super().__init__(context, batch)
+        # These are drawn in the order of their ids. Those that are added later are drawn before.
+        self._in_order = len(self._added)
         self._finish(batch, context.all_worlds)
 
     def _repeats_as_given(self, _shape: Asset | None, /) -> bool:
@@ -32,4 +34,5 @@ class ClassicGeoms(Geoms, Surfaced):
         args = {"worlds": worlds.argument, "geoms": context.model.ngeom}
         args |= {"materials": self._materials(batch), "surfaces": context.scene.classic_surfaces}
         args |= batch.on_device(_OF_KERNEL) | device.upload(instances=self._instances())
+        args |= {"in_order": self._in_order, "states": self._tables.get("states", device.empty)}
         device.dispatch("geoms.slang", "finish_geoms", worlds.count * len(self._added), args)

@@ -92,10 +92,19 @@ void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   }
 }
 
-// Gives classic cameras what the geoms' materials cannot hold.
+// Whether it is the mirror, if it is the first such that a classic camera draws.
+bool Reflects(Shape shape, ClassicSurface surface) {
+  static const float kLeastOpaqueAlpha = 0.995;
+  return (shape == Shape.Plane || shape == Shape.Box) && surface.reflectance > 0 &&
+         surface.rgba.a >= kLeastOpaqueAlpha;
+}
+
+// Gives classic cameras what the geoms' materials cannot hold. Only the first `in_order` instances
+// are drawn in the order of their geoms, and `states` is read only if there are others.
 [shader("compute")] [numthreads(128, 1, 1)]
 void finish_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
-                  StructuredBuffer<Instance> instances, StructuredBuffer<float3> geom_size,
+                  uniform uint in_order, StructuredBuffer<Instance> instances,
+                  StructuredBuffer<State> states, StructuredBuffer<float3> geom_size,
                   StructuredBuffer<float> geom_rbound, StructuredBuffer<float4> geom_rgba,
                   StructuredBuffer<int> geom_matid, uniform Materials materials,
                   RWStructuredBuffer<ClassicSurface> surfaces) {
@@ -106,5 +115,14 @@ void finish_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform
   var surface = materials.SurfaceOf(item.world, geom.In(geom_rgba), geom.In(geom_matid));
   surface.size = HalfExtents(instance.shape, geom.In(geom_size));
   surface.bounding_radius = geom.In(geom_rbound);
+  // It must not take the mirror from a geom with a lower id, which is drawn after it.
+  for (uint i = 0; item.index >= in_order && i < item.index; ++i) {
+    if (!Reflects(instance.shape, surface)) break;
+    let other = Item(item.world, instances[i].geom, geoms);
+    if (other.index >= geom.index || Item(item.world, i, item.count).In(states).is_shown == 0)
+      continue;
+    let its = materials.SurfaceOf(item.world, other.In(geom_rgba), other.In(geom_matid));
+    if (Reflects(instances[i].shape, its)) surface.reflectance = 0;
+  }
   surfaces[worlds.Place(surfaces, item.world, instance.index)] = BeyondMaterial(surface);
 }
