@@ -15,6 +15,7 @@ import pytest
 from mujoco import MjrRect
 
 import kiln
+from kiln.mujoco import _versions
 from kiln.mujoco._standin import _calls, _client, _devices
 
 gl = types.SimpleNamespace(**_calls.BINDINGS)
@@ -130,7 +131,7 @@ def test_any_viewports_and_reads_agree_with_a_plain_array(scene, con, seed):
 
 def test_a_picture_keeps_the_scene_and_the_texture_that_it_was_rendered_with(model, scene, con):
     gl.mjr_render(MjrRect(0, 0, 8, 6), scene, con)
-    model.tex_data.reshape(-1, 3)[:] = GREEN
+    _versions.field(model, "tex_data").reshape(-1, 3)[:] = GREEN
     gl.mjr_uploadTexture(model, con, 0)
     gl.mjr_render(MjrRect(8, 0, 8, 6), scene, con)
     scene.ngeom = 0
@@ -241,7 +242,7 @@ def test_what_it_does_not_do_raises_by_name(con, name, call):
 
 def test_no_function_that_needs_opengl_is_left():
     left = {name for name in dir(mujoco) if name.startswith("mjr_")} - set(_calls.BINDINGS)
-    assert left == {"mjr_findRect", "mjr_defaultRendererInfo", "mjr_getRendererInfo"}
+    assert left <= {"mjr_findRect", "mjr_defaultRendererInfo", "mjr_getRendererInfo"}
 
 
 def test_threads_draw_on_through_the_workers_deaths(kiln_daemon, model, scene):
