@@ -84,5 +84,6 @@ def scene_of(
         setattr(option, name, flags)
     if model.ncam:
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
-    mujoco.mjv_updateScene(model, data, option, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+    for _ in range(2):  # It centres an endless plane on the camera of the update before.
+        mujoco.mjv_updateScene(model, data, option, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
     return scene
