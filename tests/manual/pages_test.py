@@ -17,6 +17,7 @@ PACKAGE = "client/python/package_test.py"
 RUN_BY = {
     "README.md": {"sh": SHELL},
     "docs/backends.md": {"sh": SHELL},
+    "docs/classic.md": {"python": PYTHON},
     "docs/client.md": {"cpp": CPP},
     "docs/command-line.md": {"sh": SHELL},
     "docs/daemon.md": {"sh": SHELL, "toml": SHELL},

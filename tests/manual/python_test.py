@@ -70,6 +70,16 @@ def test_the_integration_takes_tensors_and_outlives_a_fault():
         assert held() is None
 
 
+def test_a_classic_camera_blends_its_geoms_over_the_scene():
+    names = run("docs/classic.md")
+    with names["daemon"], names["session"]:
+        goal, floor = names["camera"].render()["color"].numpy()[:, 16, 16, :3].tolist()
+    assert floor == [51, 51, 51]
+    # The goal's front and back are each drawn twice, and each time leave half of the floor's grey.
+    assert goal[1:] == [round(51 / 16)] * 2
+    assert goal[0] > 128
+
+
 def test_a_models_wheel_moves_with_its_body(kiln_session, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     models.write_glb(tmp_path / "car.glb")
