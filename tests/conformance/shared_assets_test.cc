@@ -204,6 +204,7 @@ TEST_CASE("of sessions that look for one key at once, one makes it", "[shared]")
   std::vector<Session> rivals;
   while (rivals.size() < kRivals) rivals.push_back(Open(target));
   std::vector<std::future<absl::StatusOr<bool>>> has_made;
+  has_made.reserve(kRivals);
   for (const Session& rival : rivals) {
     has_made.push_back(std::async(std::launch::async, [&] -> absl::StatusOr<bool> {
       KILN_ASSIGN_OR_RETURN(const Lookup<Texture> lookup, rival.FindTexture(key));

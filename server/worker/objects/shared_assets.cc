@@ -10,6 +10,10 @@ namespace {
 // A claimant may be stopped, or be waiting for the session that waits for it.
 constexpr std::chrono::seconds kClaimTime(10);
 
+// Nothing is dropped while a session is being restored. Work may still hold a dropped asset's
+// block, and then that session could not put the asset back there.
+constexpr std::chrono::milliseconds kRestoringInterval(100);
+
 // Counting small ones as this much bounds their number, and so the time that eviction takes.
 constexpr uint64_t kLeastWeightBytes = 64 << 10;
 
@@ -25,9 +29,9 @@ SharedAssets::SharedAssets(runtime::Device& device, EventLoop& loop, const inter
     : device_(device), loop_(loop), limits_(limits), pooled_bytes_(meters.shared_bytes) {
   pooled_bytes_.Set(0);
   device_.device_heap().budget().evict = [this] {
-    const bool had_any = !unused_.empty();
+    if (unused_.empty() || is_restoring()) return false;
     while (!unused_.empty()) DropOldest();
-    return had_any;
+    return true;
   };
 }
 
@@ -69,10 +73,15 @@ void SharedAssets::RemoveFromUnused(const Entry& entry) {
 void SharedAssets::DropOldest() {
   const Entry& entry = *unused_.front().entry;
   RemoveFromUnused(entry);
+  entry.asset.buffer->NoteLeaving();
   entries_.erase(entries_.find(entry.asset.name()));
 }
 
 void SharedAssets::Sweep() {
+  if (is_restoring()) {
+    timer_ = loop_.After(kRestoringInterval, [this] { Sweep(); });
+    return;
+  }
   const Clock::time_point now = Clock::now();
   while (!unused_.empty() &&
          (unused_bytes_ > limits_.unused_asset_bytes() || unused_.front().expiry <= now)) {
