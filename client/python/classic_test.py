@@ -129,6 +129,20 @@ def test_a_shadow_takes_all_of_its_light_within_its_map(kiln_session, clip, shad
     assert_allclose(row[[1, 7]], [127.5, 127.5 * expected], atol=0.6)
 
 
+def test_lights_beyond_eight_take_no_room_for_shadows_and_may_still_cast_them(kiln_session):
+    sun = light(position=(-4, 0, 4), direction=(1, 0, -1), casts_shadow=1, ambient=0.5, diffuse=0)
+    roof = geom(ClassicShape.BOX, (0.8, 0.8, 0.01), (1, 0, 2))
+    geoms = [floor(), roof] + [geom(ClassicShape.NONE, 0)] * 1000
+    look = look_of(kiln_session, geoms, [light(ClassicLightKind.NONE)] * 999 + [sun], shadow_clip=8)
+    before = kiln_session.memory().device.used_bytes
+    camera = kiln_session.scene().add_camera(
+        9, 9, lens="orthographic", height_metres=9, position=(0, 0, HEIGHT), classic=look
+    )
+    assert_allclose(camera.render()["color"].numpy()[0, 4, [1, 7], 0], [127.5, 0], atol=0.6)
+    # A list of footprints for each light would take 24 MB.
+    assert kiln_session.memory().device.used_bytes - before < 2 << 20
+
+
 def test_only_the_first_reflective_geom_is_a_mirror(kiln_session):
     def mirror(x):
         return geom(

@@ -17,11 +17,17 @@ uint64_t EvenPiece(uint64_t length, uint64_t longest) {
 bool IsClassic(const FrameNeeds& needs) { return needs.features.Has(Feature::kClassic); }
 bool IsStandard(const FrameNeeds& needs) { return !IsClassic(needs); }
 
+// One for each light that may cast a shadow.
+uint64_t ShadowLists(const PlanBuilder& builder) {
+  constexpr uint32_t kMaxShadowLights = 8;  // As in classic/stage.slang.
+  const SensorSettings& sensor = builder.sensor;
+  return builder.needs.shadow_lists +
+         (sensor.shows_shadows ? std::min(sensor.classic_lights, kMaxShadowLights) : 0);
+}
+
 // The sensor's list of footprints, a classic camera's for its mirror, and those of the lights.
 uint64_t ListsPerWorld(const PlanBuilder& builder) {
-  const SensorSettings& sensor = builder.sensor;
-  return (IsClassic(builder.needs) ? 2 : 1) + builder.needs.shadow_lists +
-         (sensor.shows_shadows ? sensor.classic_lights : 0);
+  return (IsClassic(builder.needs) ? 2 : 1) + ShadowLists(builder);
 }
 
 // The instances, and then a classic camera's geoms. It is a whole number of words of bits.
@@ -44,11 +50,13 @@ absl::Status AddPrepare(PlanBuilder& builder) {
   const FrameNeeds& needs = builder.needs;
   const uint64_t worlds = builder.scene.worlds;
   const uint64_t lists = ListsPerWorld(builder);
-  if (worlds * std::max<uint64_t>(lists * ListCapacity(builder), needs.lights) > kMaxElements) {
+  const uint64_t lights = uint64_t{needs.lights} + builder.sensor.classic_lights;
+  if (worlds * std::max(lists * ListCapacity(builder), lights) > kMaxElements) {
     return ResourceExhausted(
-        "{} worlds, with a capacity of {} instances and {} lights of which {} may cast shadows, "
-        "exceed {} entries in all",
-        worlds, needs.instances, needs.lights, needs.shadow_lists, kMaxElements);
+        "{} worlds, with a capacity of {} {} and {} lights of which {} may cast shadows, exceed {} "
+        "entries in all",
+        worlds, Slots(builder), IsClassic(needs) ? "instances and geoms" : "instances", lights,
+        ShadowLists(builder), kMaxElements);
   }
   builder.Set("lists", Arguments{{"instance_capacity", needs.instances},
                                  {"capacity", ListCapacity(builder)},
