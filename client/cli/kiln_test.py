@@ -353,3 +353,9 @@ def test_a_kernel_that_does_not_compile_gets_its_diagnostics():
     assert error["diagnostics"][0]["line"] == 2
     assert "'vega' is no arch" in kiln("compile", "bad.slang", "--arch=vega", status=1).stderr
     assert "absent.slang" in kiln("compile", "absent.slang", "--arch=cpu", status=1).stderr
+
+
+def test_run_takes_no_python_package_from_the_working_folder(monkeypatch):
+    Path("kiln/mujoco/_standin/boot").mkdir(parents=True)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    assert "neither beside this program nor in PYTHONPATH" in kiln("run", "true", status=1).stderr

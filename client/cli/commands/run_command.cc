@@ -30,8 +30,9 @@ absl::StatusOr<std::filesystem::path> FindBootFolder() {
   // This program lies within the wheel's package, or in the archive beside it.
   std::vector<std::filesystem::path> packages = {SiblingProgram(".."),
                                                  SiblingProgram("../python/kiln")};
-  const std::vector<std::string> searched = absl::StrSplit(EnvironmentValue("PYTHONPATH"), ':');
-  for (const std::filesystem::path folder : searched) packages.push_back(folder / "kiln");
+  const std::vector<std::string> searched =
+      absl::StrSplit(EnvironmentValue("PYTHONPATH"), ':', absl::SkipEmpty());
+  for (const std::string& folder : searched) packages.emplace_back(folder + "/kiln");
   for (const std::filesystem::path& package : packages) {
     std::error_code absent;
     std::filesystem::path boot = canonical(package / "mujoco/_standin/boot", absent);
