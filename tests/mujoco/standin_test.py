@@ -138,6 +138,23 @@ def test_a_picture_keeps_the_scene_and_the_texture_that_it_was_rendered_with(mod
     assert np.array_equal(read(con, 0, 0, 16, 6), np.hstack([slab(8, 6), slab(8, 6, GREEN)]))
 
 
+def test_a_context_draws_each_change_of_a_geom_as_a_new_one_does(model, scene, con):
+    changes = {
+        "pos": (-3, -4, -0.1),
+        "mat": np.eye(3)[[1, 0, 2]] * (1, -1, 1) * 0.9,
+        "size": (4, 3, 0.1),
+        "type": int(mujoco.mjtGeom.mjGEOM_CYLINDER),
+        "emission": 0.5,
+        "rgba": (1, 1, 1, 0.5),
+    }
+    for name, value in changes.items():
+        before = rendered(scene, con, 32, 32)
+        setattr(scene.geoms[0], name, value)
+        after = rendered(scene, con, 32, 32)
+        assert not np.array_equal(after, before), name
+        assert np.array_equal(after, rendered(scene, gl.MjrContext(model, 100), 32, 32)), name
+
+
 @pytest.mark.parametrize("upload", ["mjr_uploadTexture", "mjr_uploadMesh", "mjr_uploadHField"])
 def test_an_upload_of_no_such_asset_is_refused(model, con, upload):
     with pytest.raises(mujoco.FatalError, match="3"):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kiln import layouts
 from kiln.layouts import ClassicShape
 from kiln.mujoco import _versions
+from kiln.mujoco._classic import structs
 from kiln.mujoco._classic.structs import Records
 
 _Geom = mujoco.mjtGeom
@@ -47,13 +48,22 @@ class GeomConverter:
         planes = np.flatnonzero(model.geom_type == _PLANE)
         self._plane_sizes = model.geom_size[planes].astype(np.float32)
         self._plane_repeats = self._texturing["texrepeat"][model.geom_matid[planes]]
+        # The last geoms without their poses, and what they were converted to.
+        self._last = b"", b""
 
     def convert(self, given: Records) -> Records:
         """Those of the types that only scenes have get all but a shape."""
+        # From one frame to the next, most scenes' geoms only move.
+        if (key := structs.without_poses(given)) != self._last[0]:
+            self._last = key, self._convert_without_poses(given).tobytes()
+        geoms = np.frombuffer(bytearray(self._last[1]), layouts.CLASSIC_GEOM)
+        geoms["position"], geoms["matrix"] = given["pos"], given["mat"]
+        return geoms
+
+    def _convert_without_poses(self, given: Records) -> Records:
         geoms = np.zeros(len(given), layouts.CLASSIC_GEOM)
         surfaces, types, ids = geoms["surface"], given["type"], given["dataid"]
         geoms["shape"] = SHAPES.take(types.view(np.uint32), mode="clip")
-        geoms["position"], geoms["matrix"] = given["pos"], given["mat"]
         geoms["casts_shadow"] = (given["category"] != _DECOR) & _versions.scene_casts_shadow(given)
         is_field = types == _HEIGHT_FIELD
         exists = (ids >= 0) & (ids < np.where(is_field, self._height_fields, self._meshes))

@@ -85,6 +85,21 @@ def geoms(scene: mujoco.MjvScene) -> Records:
     return _layouts()[0].copy(scene.geoms, min(max(scene.ngeom, 0), len(scene.geoms)))
 
 
+@functools.cache
+def _words_beside_poses() -> NDArray[np.intp]:
+    dtype = _layouts()[0].dtype
+    marked = np.zeros(1, dtype)
+    for name in set(dtype.names or ()) - {"pos", "mat"}:
+        marked[name] = 1
+    return np.flatnonzero(marked.view(np.uint32))
+
+
+def without_poses(geoms: Records) -> bytes:
+    """Is equal for two scenes' geoms only if they differ in no field but `pos` and `mat`."""
+    words = geoms.view(np.uint32).reshape(len(geoms), geoms.itemsize // 4)
+    return words.take(_words_beside_poses(), axis=1).tobytes()
+
+
 def lights(scene: mujoco.MjvScene) -> Records:
     """The same with `mjvLight`'s."""
     return _layouts()[1].copy(scene.lights, min(max(scene.nlight, 0), len(scene.lights)))
