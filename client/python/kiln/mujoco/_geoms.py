@@ -103,6 +103,7 @@ class Geoms(Part):
     """Adds the geoms to a scene, and can then make them differ between worlds."""
 
     fields: tuple[str, ...] = _OF_VARIANTS + _OF_KERNEL
+    reads_assets = True
 
     def __init__(self, context: Context, batch: Batch) -> None:
         super().__init__(context)
@@ -164,9 +165,6 @@ class Geoms(Part):
                 instance = scene.add_box(half_extents=size, **options)
         self._added[variant.key] = _Added(variant, instance, material)
         return instance
-
-    def differs(self, before: Batch, after: Batch) -> bool:
-        return super().differs(before, after) or before.assets is not after.assets
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         context, scene = self._context, self._context.scene

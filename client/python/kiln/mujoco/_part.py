@@ -53,13 +53,17 @@ class Part(abc.ABC):
 
     fields: tuple[str, ...] = ()
     """Those that `apply` reads."""
+    reads_assets = False
+    """Whether it reads the batch's meshes, height fields or textures too."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
     def differs(self, before: Batch, after: Batch) -> bool:
         """Whether it reads anything that may have changed."""
-        return before.differs(after, self.fields)
+        return before.differs(after, self.fields) or (
+            self.reads_assets and before.assets is not after.assets
+        )
 
     @abc.abstractmethod
     def apply(self, batch: Batch, worlds: WorldMask, /) -> None:

@@ -21,6 +21,7 @@ class ClassicLights(Part, Mover):
     """Writes `ClassicLook`'s `lights` and `settings`. The lights follow `scene.poses`."""
 
     fields = _lights.Lights.fields
+    reads_assets = True
     fixed = (
         *(f"vis.quality.{name}" for name in ("shadowsize", "offsamples")),
         *(f"vis.quality.{name}" for name in ("numslices", "numstacks", "numquads")),
@@ -46,9 +47,6 @@ class ClassicLights(Part, Mover):
 
     def __bool__(self) -> bool:
         return bool(self._context.model.nlight)
-
-    def differs(self, before: Batch, after: Batch) -> bool:
-        return super().differs(before, after) or before.assets is not after.assets
 
     def apply(self, batch: Batch, worlds: WorldMask) -> None:
         context, device = self._context, self._context.device

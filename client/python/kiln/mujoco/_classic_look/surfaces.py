@@ -11,10 +11,9 @@ MATERIAL_FIELDS = (
 
 
 class Surfaced(Part):
-    """Its `fields` include `MATERIAL_FIELDS`, and it follows the batch's assets too."""
+    """Its `fields` include `MATERIAL_FIELDS`."""
 
-    def differs(self, before: Batch, after: Batch) -> bool:
-        return super().differs(before, after) or before.assets is not after.assets
+    reads_assets = True
 
     def _materials(self, batch: Batch) -> dict[str, object]:
         """For a kernel: surfaces.slang's `Materials`."""

@@ -24,22 +24,22 @@ def _install() -> None:
     install()
 
 
-class _Tripwire:
+class _InstallOnImport:
     """Installs the stand-in just before the first package that needs it is found."""
 
-    is_set = True
+    is_pending = True
 
     def find_spec(self, name: str, *_: object) -> object:
-        if not self.is_set or name not in _PACKAGES:
+        if not self.is_pending or name not in _PACKAGES:
             return None
         from importlib.util import find_spec  # noqa: PLC0415
 
         _install()
-        self.is_set = False
+        self.is_pending = False
         return find_spec(name)
 
 
-class _LastResort:
+class _FallbackFinder:
     """Gives a Python that has no Kiln of its own the package that holds this file."""
 
     def find_spec(self, name: str, *_: object) -> object:
@@ -62,8 +62,8 @@ def _run_the_hidden_one() -> None:
         sys.modules[__name__] = this
 
 
-sys.meta_path.insert(0, _Tripwire())  # type: ignore[arg-type]
-sys.meta_path.append(_LastResort())  # type: ignore[arg-type]
+sys.meta_path.insert(0, _InstallOnImport())  # type: ignore[arg-type]
+sys.meta_path.append(_FallbackFinder())  # type: ignore[arg-type]
 try:
     if "mujoco" in sys.modules:  # A .pth file has imported it.
         _install()
