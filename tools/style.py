@@ -15,7 +15,12 @@ Command: TypeAlias = list[str]
 
 _CPP = ("*.h", "*.cc")
 _BAZEL = ("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")
-_SLANG = ("kernels/library/*.slang", "kernels/render/*.slang", "kernels/runtime/*.slang")
+_SLANG = (
+    "kernels/library/*.slang",
+    "kernels/render/*.slang",
+    "kernels/render/*/*.slang",
+    "kernels/runtime/*.slang",
+)
 _PROTO = ("*.proto",)
 _PYTHON = ("*.py",)
 _NATIVE = "//client/python/native"

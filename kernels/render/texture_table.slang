@@ -48,21 +48,24 @@ struct TextureTable {
   // The level of detail is OpenGL's: a texel is as large as the longer differential, so that
   // nothing aliases.
   [ForceInline]
-  float4 sample(uint index, TexCoord at, bool mipmaps) {
-    float level = 0;
-    if (mipmaps) {
-      float2 size = float2(table[index].image.size[0], table[index].image.size[1]);
-      float2 dx = at.duvdx * size, dy = at.duvdy * size;
-      level = log2(max(dot(dx, dx), dot(dy, dy))) / 2;
-    }
-    return sample_2d(table, index, float3(at.uv, 0), level);
+  float level_of(uint index, TexCoord at) {
+    float2 size = float2(table[index].image.size[0], table[index].image.size[1]);
+    float2 dx = at.duvdx * size, dy = at.duvdy * size;
+    return log2(max(dot(dx, dx), dot(dy, dy))) / 2;
+  }
+  [ForceInline]
+  float level_of(uint index, CubeCoord at) {
+    float step2 = max(at.squared_step(at.dwdx), at.squared_step(at.dwdy));
+    return log2(step2 * sqr(table[index].image.size[0])) / 2;
   }
 
   [ForceInline]
+  float4 sample(uint index, TexCoord at, bool mipmaps) {
+    return sample_2d(table, index, float3(at.uv, 0), mipmaps ? level_of(index, at) : 0);
+  }
+  [ForceInline]
   float4 sample(uint index, CubeCoord at, bool mipmaps) {
-    float step2 = max(at.squared_step(at.dwdx), at.squared_step(at.dwdy));
-    float level = mipmaps ? log2(step2 * sqr(table[index].image.size[0])) / 2 : 0;
-    return sample_cube(table, index, at.w, level);
+    return sample_cube(table, index, at.w, mipmaps ? level_of(index, at) : 0);
   }
 
   // Of a cube map with Y up, or an equirectangular one. `w` is in the world, and has length 1.

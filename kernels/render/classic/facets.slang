@@ -4,7 +4,7 @@
 import mesh;
 import polytopes;
 import shapes;
-import stage;
+import state;
 
 // In object space.
 struct Corner {
@@ -64,7 +64,10 @@ struct FlatCell : ICell {
   Corner corner(float2 at) {
     float2 q = lerp(lower, upper, at);
     float3 normal = float3(uint3(0, 1, 2) == axis) * sign;
-    float3 p = (axis == 0 ? float3(0, q) : axis == 1 ? float3(q.x, 0, q.y) : float3(q, 0)) + height * normal;
+    float3 p = (axis == 0   ? float3(0, q)
+                : axis == 1 ? float3(q.x, 0, q.y)
+                            : float3(q, 0)) +
+               height * normal;
     return { p, normal, uses_uvs ? float3(uv_centre + q * float2(0.5, -0.5), 0) : p };
   }
   bool is_flipped() { return (sign < 0) != (axis == 1); }
@@ -113,7 +116,8 @@ struct RoundCell : ICell {
     float3 p, normal, projected;
     float2 uv;
     if (part == Part.Hemisphere) {
-      normal = is_pole ? float3(0, 0, sign) : float3(around * cos(kPi / 2 * w), sign * sin(kPi / 2 * w));
+      normal =
+          is_pole ? float3(0, 0, sign) : float3(around * cos(kPi / 2 * w), sign * sin(kPi / 2 * w));
       p = normal + float3(0, 0, sign * polytope.half_length);
       projected = normal + float3(0, 0, is_capsule ? sign : 0);
       uv = float2(u, !is_capsule ? 0.5 - sign * w / 2 : sign > 0 ? 1 - w : w);
@@ -146,7 +150,8 @@ RoundCell round_cell(Item item, uint hit_face, float3 p, ClassicSettings setting
   Polytope polytope = item.polytope(settings);
   PolytopeFace face = { hit_face };
   Part part = face.part();
-  bool is_halved = part == Part.Hemisphere || (part == Part.Disc && item.shape != ClassicShape.Cone);
+  bool is_halved =
+      part == Part.Hemisphere || (part == Part.Disc && item.shape != ClassicShape.Cone);
   float rows = is_halved ? polytope.rings : settings.stacks, row = face.ring();
   if (part == Part.Disc) {
     row = rows * (1 - dot(Sector.at(face.slice(), polytope.slices, 2 * kPi).normal, p.xy));
@@ -157,8 +162,8 @@ RoundCell round_cell(Item item, uint hit_face, float3 p, ClassicSettings setting
 }
 
 Corner mesh_corner(Vertex vertex, bool uses_uvs) {
-  return { vertex.position.xyz, vertex.normal(), uses_uvs ? float3(vertex.uv, 0) : vertex.position.xyz,
-           vertex.rgb() };
+  return { vertex.position.xyz, vertex.normal(),
+           uses_uvs ? float3(vertex.uv, 0) : vertex.position.xyz, vertex.rgb() };
 }
 
 // `p` is the hit, in object space.
@@ -173,7 +178,8 @@ Facet facet_at(Item item, StructuredBuffer<Mesh> meshes, uint world, uint face, 
     return half_of(flat_cell(item, face, p, settings), p);
   if (item.shape != ClassicShape.Mesh) return half_of(round_cell(item, face, p, settings), p);
   let vertices = meshes[item.mesh].vertices;
-  uint3 indices = meshes[item.mesh].indices[face].xyz + world * meshes[item.mesh].vertices_per_world;
+  uint3 indices =
+      meshes[item.mesh].indices[face].xyz + world * meshes[item.mesh].vertices_per_world;
   Facet facet = { mesh_corner(vertices[indices.x], item.uses_uvs),
                   mesh_corner(vertices[indices.y], item.uses_uvs),
                   mesh_corner(vertices[indices.z], item.uses_uvs), face };

@@ -1,10 +1,11 @@
 // All that one sample shows of the picture, or of its mirror image: an opaque item, and what blends
 // over it.
 
-import backdrop;
+import background;
+import materials;
 import queries;
 import shading;
-import stage;
+import state;
 import tiles;
 import view;
 
@@ -22,23 +23,14 @@ struct Blend {
 }
 
 // How much of a sample is needed.
-enum Want { Hit, Surface, Color }
+enum SampleOutput { Hit, Surface, Color }
 
 struct LayerSample {
   // The nearest opaque item, and how it is shaded. It is black if there is none.
   ItemHit hit;
   float t;
-  Shade shade;
+  ShadedFragment shade;
   Blend blend;
-}
-
-// One of a tile's samples.
-struct SamplePlace {
-  uint world;
-  uint2 pixel;
-  // Of the pixel from the tile's centre, and of the sample from the pixel's.
-  float2 in_tile;
-  float2 in_pixel;
 }
 
 // A tile of the picture, or of its mirror image.
@@ -49,7 +41,8 @@ struct Layer {
   float3 color = float3(0);
 
   // The next item that blends, in the order of their distances and then their slots; or kNoIndex.
-  static uint next_to_blend(Staging staging, uint world, Candidates candidates, float t_max, uint last, inout float last_distance) {
+  static uint next_to_blend(FrameData frame, uint world, Candidates candidates, float t_max,
+                            uint last, inout float last_distance) {
     uint next = kNoIndex;
     float next_distance = kInfinity;
     Candidates rest = candidates;
@@ -57,7 +50,7 @@ struct Layer {
     while (rest.next(footprint)) {
       if (!footprint.has_alpha() || footprint.t_min() > t_max) continue;
       uint slot = footprint.instance();
-      float distance = staging.items[staging.item_index(world, slot)].distance;
+      float distance = frame.items[frame.item_index(world, slot)].distance;
       bool is_later = distance > last_distance || (distance == last_distance && slot > last);
       if (is_later && (distance < next_distance || (distance == next_distance && slot < next))) {
         next = slot;
@@ -69,49 +62,54 @@ struct Layer {
   }
 
   // One loop takes the opaque items and then each of the others, since every call of `shade` would
-  // be compiled again. Nothing before `t_min` is seen.
+  // be compiled again. Nothing before `t_min` is seen. `kIsUniform` says that the tile is.
   [mutating]
-  LayerSample draw(Shader shader, SamplePlace at, Want want, float t_min, Backdrop backdrop, inout LitFacet lit) {
+  LayerSample draw<let kIsUniform : bool>(Shader shader, SamplePlace at, SampleOutput output,
+                                          float t_min, Background background, inout LitFacet lit) {
     uint world = at.world;
-    // The mirror's image has no shadows and no backdrop.
+    // The mirror's image has no shadows and no background.
     bool is_picture = tile.list == kSensorList;
-    PixelRay pixel = tile.centre.moved_by(at.in_tile);
-    Ray ray = pixel.through(at.in_pixel);
+    Ray ray = tile.centre.through(at.in_tile + at.in_pixel);
     ray.t_min = t_min;
     RayKind kind = all(at.in_pixel == 0) ? RayKind.Centre : RayKind.Sample;
-    let stages = shader.staging.stages;
-    bool is_wireframe = stages[world].settings.is_wireframe != 0;
-    bool is_additive = stages[world].settings.blending == ClassicBlending.Additive;
+    let states = shader.frame.states;
+    bool is_wireframe = !kIsUniform && states[world].settings.is_wireframe != 0;
+    bool is_additive = states[world].settings.blending == ClassicBlending.Additive;
     LayerSample sample = { { kNoIndex, 0 }, ray.t_max, {}, Blend.identity() };
     // MuJoCo blends from near to far, and then again from far to near. One visit serves both turns.
-    Blend first_turn = Blend.identity(), second_turn = Blend.identity();
+    Blend front_to_back = Blend.identity(), back_to_front = Blend.identity();
     // Of the item whose surfaces are being found, and the latest of those in the order of drawing.
     Blend own = Blend.identity();
     uint latest = 0;
     bool may_blend = false;
     float distance = -kInfinity;
     Ray rest = ray;
-    uint wanted = want == Want.Color || stages[world].settings.has_color_pass_depth != 0 ? kOpaqueItems : kAllItems;
+    uint wanted = output == SampleOutput.Color || states[world].settings.has_color_pass_depth != 0
+                      ? kOpaqueItems
+                      : kAllItems;
     for (uint passed = 0; wanted != kNoIndex;) {
       bool is_opaque = wanted >= kAllItems, takes_shadows = is_picture && is_opaque;
       Ray probe = rest;
       ItemHit hit = { kNoIndex, 0 };
-      if (kTileSide > 1 && is_opaque && tile.cover.exists()) {
-        hit = tile.cover;
+      if (kTileSide > 1 && is_opaque && tile.occluder.exists()) {
+        hit = tile.occluder;
         probe.t_max = tile.depth_of(probe);
       }
-      if (kTileSide == 1 || !tile.is_uniform)
-        shader.staging.closest_hit(world, tile.candidates(shader.staging, world, at.pixel), wanted, kind, probe, hit, may_blend);
+      if (!kIsUniform && (kTileSide == 1 || !tile.is_uniform))
+        shader.frame.closest_hit(world, tile.candidates(shader.frame, world, at.pixel), wanted,
+                                 kind, probe, hit, may_blend);
       bool goes_on = hit.exists();
       if (hit.exists()) {
-        Shade found = { color, 1, float3(0), float3(0), true, 0 };
-        bool is_known = want == Want.Hit || (want == Want.Color && is_opaque && hit.is(shaded));
+        ShadedFragment found = { color, 1, float3(0), float3(0), true, 0 };
+        bool is_known = output == SampleOutput.Hit ||
+                        (output == SampleOutput.Color && is_opaque && hit.is(shaded));
         if (!is_known || is_wireframe) {
-          if (kTileSide == 1 || !lit.holds(hit, probe.end(), takes_shadows))
-            shader.light(world, hit, probe.end(), pixel, takes_shadows, lit);
-          found = shader.shade(world, lit, probe.end(), pixel);
+          if (kTileSide == 1 || !lit.holds(hit, at.in_tile + at.in_pixel, takes_shadows))
+            shader.light(at, tile.centre.moved_by(at.in_tile), hit, probe.end(), takes_shadows,
+                         lit);
+          found = shader.shade(at, tile.centre, lit);
         }
-        if (found.is_drawn && is_opaque) {
+        if (kIsUniform || (found.is_drawn && is_opaque)) {
           sample = { hit, probe.t_max, found, sample.blend };
           shaded = hit;
           color = found.color;
@@ -122,19 +120,22 @@ struct Layer {
           latest = max(latest, found.order);
         }
       }
+      if (kIsUniform) return sample;
       rest.t_min = probe.t_max * (1 + 2 * kCoincidence);
       if (goes_on && ++passed < kMaxSurfaces) continue;
-      if (!may_blend || want != Want.Color) return sample;
-      first_turn = own.over(first_turn);
-      if (!is_additive) second_turn = second_turn.over(own);
+      if (!may_blend || output != SampleOutput.Color) return sample;
+      front_to_back = own.over(front_to_back);
+      if (!is_additive) back_to_front = back_to_front.over(own);
+      if (back_to_front.gain < kMinTransmittance) break;
       own = Blend.identity();
       latest = 0;
       rest = { ray.origin, ray.direction, ray.t_min, sample.t * (1 + kCoincidence) };
-      if (is_picture) rest.t_max = backdrop.reach_of(rest);
-      wanted = next_to_blend(shader.staging, world, tile.candidates(shader.staging, world, at.pixel), rest.t_max, wanted, distance);
+      if (is_picture) rest.t_max = background.reach_of(rest);
+      wanted = next_to_blend(shader.frame, world, tile.candidates(shader.frame, world, at.pixel),
+                             rest.t_max, wanted, distance);
       passed = 0;
     }
-    sample.blend = second_turn.over(first_turn);
+    sample.blend = back_to_front.over(front_to_back);
     return sample;
   }
 }

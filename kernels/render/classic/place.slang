@@ -4,7 +4,7 @@ import instances;
 import materials;
 import sensor;
 import shapes;
-import stage;
+import state;
 import view;
 
 static const float kLeastOpaqueAlpha = 0.995, kAlphaFromBehind = 0.3;
@@ -49,7 +49,8 @@ void map_texture(inout Item item, float3 scale, bool has_uvs, bool is_endless,
     item.texture_scale = is_uniform ? surface.size : float3(1);
     if (item.shape == ClassicShape.Plane && surface.size.z > 0) item.texture_scale *= scale;
   } else if (!item.uses_uvs) {
-    item.texture_scale = float3(repeat * by_size / (is_mesh ? size : float2(1)) * float2(0.5, -0.5), 0);
+    item.texture_scale =
+        float3(repeat * by_size / (is_mesh ? size : float2(1)) * float2(0.5, -0.5), 0);
     item.texture_offset = -0.5;
   } else if (settings.shapes_have_uvs != 0) {
     item.texture_scale = float3(select(repeat > 0, repeat, float2(1)) * by_size, 0);
@@ -59,15 +60,15 @@ void map_texture(inout Item item, float3 scale, bool has_uvs, bool is_endless,
   }
 }
 
-struct Placer {
+struct ItemBuilder {
   Sensor sensor;
   StructuredBuffer<Mesh> meshes;
   MaterialTable materials;
-  RWStructuredBuffer<Stage> stages;
+  RWStructuredBuffer<WorldState> states;
 
   // Completes an item that has its surface. What has no place or no size gets no shape.
   void place(uint world, uint slot, Placement placement, inout Item item) {
-    ClassicSettings settings = stages[world].settings;
+    ClassicSettings settings = states[world].settings;
     ClassicShape shape = placement.shape;
     ObjectBounds bounds = { float3(0), float3(0, 0, 1), float3(1, 1, placement.size.z), uint2(0) };
     bool has_uvs = false;
@@ -100,14 +101,16 @@ struct Placer {
     if (is_plane) {
       // A geom's is where its scene has put it.
       if (item.instance == kNoIndex) eye.xy = float2(0);
-      origin += mul(linear, float3(lay_out_plane(item, bounds.scale.xy, eye.xy, settings, sensor.far), 0));
+      origin += mul(linear,
+                    float3(lay_out_plane(item, bounds.scale.xy, eye.xy, settings, sensor.far), 0));
       item.distance = kDistanceOfPlanes;
     }
     item.view_from_object = Transform.of(
         { linear[0] * bounds.scale, linear[1] * bounds.scale, linear[2] * bounds.scale }, origin);
     item.object_from_view = item.view_from_object.inverse();
     if (!(length(origin) + length(item.half_extents) + length(item.object_from_view.translation()) +
-              abs(item.distance) < kMaxScale * kMaxScale)) {
+              abs(item.distance) <
+          kMaxScale * kMaxScale)) {
       return;
     }
     item.shape = shape;
@@ -124,9 +127,10 @@ struct Placer {
     item.has_map_alpha = shown.has_map_alpha();
     map_texture(item, bounds.scale, has_uvs, any(is_endless), settings);
 
+    if (!item.is_seen) return;
     if ((is_plane || shape == ClassicShape.Box) && !item.blends && item.surface.reflectance > 0)
-      InterlockedMin(stages[world].mirror, slot);
-    if (all(is_endless)) InterlockedMin(stages[world].horizon, slot);
+      InterlockedMin(states[world].mirror, slot);
+    if (all(is_endless)) InterlockedMin(states[world].horizon, slot);
   }
 }
 
@@ -150,7 +154,7 @@ ClassicSurface surface_of(ResolvedMaterial material, Shape shape, float3 size) {
 // down, so that the lowest is seen where they coincide.
 [shader("compute")]
 [numthreads(1, 64, 1)]
-void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Placer placer,
+void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform ItemBuilder builder,
            uniform FootprintLists lists, uniform Bodies bodies, uniform Overrides overrides,
            uniform PerWorld<ClassicSurface> classic_surfaces, uniform Rows<ClassicGeom> geoms,
            StructuredBuffer<Instance> instances, StructuredBuffer<uint> ignored_bodies,
@@ -180,10 +184,11 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Placer pl
                       Transform.of(transpose(scaled), origin) };
 
         uint material = overrides.materials.get(world, index, instance.material);
-        let resolved = placer.materials.resolve(
-            placer.sensor.features, world, placer.materials.contains(material) ? material : kNoMaterial);
-        item.surface =
-            classic_surfaces.get(world, index, surface_of(resolved, instance.shape, placement.size));
+        let resolved = builder.materials.resolve(
+            builder.sensor.features, world,
+            builder.materials.contains(material) ? material : kNoMaterial);
+        item.surface = classic_surfaces.get(world, index,
+                                            surface_of(resolved, instance.shape, placement.size));
         item.surface.rgba.rgb *= overrides.colors.get(world, index, instance.color);
         item.label = instance.label;
         item.instance = index;
@@ -196,7 +201,8 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Placer pl
       let m = geom.matrix;
       float3x3 linear = mul(transpose(view_from_world.axes()),
                             float3x3(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7], m[8]));
-      float3 origin = view_from_world.rotate(geom.position - view.body_position - view.mount_offset);
+      float3 origin =
+          view_from_world.rotate(geom.position - view.body_position - view.mount_offset);
       placement = { geom.shape, geom.mesh, geom.surface.size, Transform.of(linear, origin) };
       if (geom.shape == ClassicShape.Plane)
         placement.size = select(placement.size > 0, placement.size, float3(kInfinity));
@@ -207,10 +213,11 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Placer pl
       item.is_two_sided = geom.is_two_sided != 0;
       item.casts_shadow = geom.casts_shadow != 0;
     }
-    uint index = world * lists.capacity + slot;
+    uint index = lists.item_index(world, slot);
     items[index].shape = ClassicShape.None;
-    if (placement.shape == ClassicShape.None || uint(placement.shape) > uint(ClassicShape.Line)) continue;
-    placer.place(world, slot, placement, item);
+    if (placement.shape == ClassicShape.None || uint(placement.shape) > uint(ClassicShape.Line))
+      continue;
+    builder.place(world, slot, placement, item);
     items[index] = item;
   }
 }

@@ -2,7 +2,7 @@
 // it. A ray meets that here, with no mesh.
 
 import shapes;
-import stage;
+import state;
 
 enum Part : uint { Hemisphere, Tube, Disc, Cone }
 
@@ -63,7 +63,8 @@ struct Polytope {
     }
     Sector ring = Sector.toward(float2(radius, abs(p.z) - half_length), rings, kPi / 2);
     face = PolytopeFace.of(Part.Hemisphere, sign, slice.index, ring.index);
-    return float4(slice.normal * ring.normal.x, sign * ring.normal.y, -1 - half_length * ring.normal.y);
+    return float4(slice.normal * ring.normal.x, sign * ring.normal.y,
+                  -1 - half_length * ring.normal.y);
   }
 
   // As IShape.intersect. From the exact shape's surface, it moves to each plane that it is outside
@@ -92,6 +93,7 @@ struct Polytope {
 }
 
 extension Item {
+  [ForceInline]
   Polytope polytope(ClassicSettings settings) {
     return { shape, shape == ClassicShape.Capsule ? parameters.x : 0, settings.slices,
              settings.stacks / 2 };

@@ -1,46 +1,19 @@
 // OpenGL's fixed pipeline, as MuJoCo drives it. Light is found and clamped at a triangle's corners,
-// and then interpolated, textured and fogged at the pixel's centre. Each light that casts shadows is
-// a pass of its own, whose colour is added.
+// and then interpolated, textured and fogged at the pixel's centre. Each light that casts shadows
+// is a pass of its own, whose colour is added.
 
 import facets;
 import materials;
+__exported import pixels;
 import queries;
-import stage;
+import shadows;
+import state;
 import texture_table;
 
 // A pass that casts shadows skips the points that have less.
 static const float kLeastLitAlpha = 0.99;
 
-// The ray through a pixel's centre, in the picture or in the mirror.
-struct PixelRay {
-  Ray ray;
-  // Its differentials across and down the picture: of its origin if rays are parallel, and else of
-  // its direction.
-  float3 dx;
-  float3 dy;
-  bool is_parallel;
-  float3 eye;
-  // What every colour is multiplied by before it is lit: 1, or the mirror's reflectance.
-  float tint;
-
-  // What those differentials are multiplied by, at this depth.
-  float spread_at(float t) { return is_parallel ? 1 : t; }
-
-  // The ray through a point that is this many pixels from the centre.
-  Ray through(float2 offset) {
-    float3 step = offset.x * dx + offset.y * dy;
-    Ray moved = ray;
-    if (is_parallel) {
-      moved.origin += step;
-    } else {
-      moved.direction += step;
-    }
-    return moved;
-  }
-  PixelRay moved_by(float2 offset) { return { through(offset), dx, dy, is_parallel, eye, tint }; }
-}
-
-struct Shade {
+struct ShadedFragment {
   float3 color;
   float alpha;
   // These two are not lit, and the normal is in view space.
@@ -52,14 +25,11 @@ struct Shade {
   uint order;
 }
 
-// The share of a colour that fog leaves at this depth.
-float clearness(ClassicSettings settings, float depth) {
-  float thickness = settings.fog_end - settings.fog_start;
-  return thickness > 0 ? saturate((settings.fog_end - abs(depth)) / thickness) : 1;
-}
-
+[ForceInline]
 float3 fogged(ClassicSettings settings, float3 color, float depth) {
-  return lerp(settings.fog_color, color, clearness(settings, depth));
+  float thickness = settings.fog_end - settings.fog_start;
+  if (!(thickness > 0)) return color;
+  return lerp(settings.fog_color, color, saturate((settings.fog_end - abs(depth)) / thickness));
 }
 
 // As `pow`, of a number that is not negative, where 0 to the power of 0 is 1.
@@ -71,14 +41,16 @@ struct LitCorner {
   float3 n;
   float3 wo;
 
-  static LitCorner of(Corner corner, Transform view_from_object, Transform object_from_view, float3 eye) {
+  static LitCorner of(Corner corner, Transform view_from_object, Transform object_from_view,
+                      float3 eye) {
     float3 p = view_from_object.apply_point(corner.p);
-    return { p, safe_normalize(object_from_view.apply_inverse_normal(corner.normal), float3(0, 0, 1)),
+    return { p,
+             safe_normalize(object_from_view.apply_inverse_normal(corner.normal), float3(0, 0, 1)),
              normalize(eye - p) };
   }
 
   // Section 2.14.1 of OpenGL 2.1, with a local viewer.
-  float3 reflected(StageLight light, float3 color, float specular, float shininess) {
+  float3 reflected(EyeLight light, float3 color, float specular, float shininess) {
     float3 wi = -light.direction;
     float falloff = 1;
     if (light.is_local) {
@@ -99,30 +71,9 @@ struct LitCorner {
   }
 }
 
-// The barycentric coordinates of the points in a triangle's plane.
-struct Barycentrics {
-  float3 first;
-  float3 normal;  // Of length 1.
-  float3 db1dp;
-  float3 db2dp;
-
-  static Barycentrics of(float3 p0, float3 p1, float3 p2) {
-    // The edges are scaled, since the normal of a tiny triangle would underflow when it is squared.
-    float scale = rsqrt(dot(p1 - p0, p1 - p0) + dot(p2 - p0, p2 - p0));
-    float3 e1 = (p1 - p0) * scale, e2 = (p2 - p0) * scale, n = cross(e1, e2);
-    float inverse_area = rsqrt(dot(n, n));
-    n *= inverse_area;
-    return { p0, n, cross(e2, n) * (inverse_area * scale), cross(n, e1) * (inverse_area * scale) };
-  }
-  // How they change with a step in the plane.
-  float3 change(float3 dp) {
-    float2 db = float2(dot(db1dp, dp), dot(db2dp, dp));
-    return { -db.x - db.y, db };
-  }
-  float3 at(float3 p) { return float3(1, 0, 0) + change(p - first); }
+float3x3 clamped(float3x3 colors) {
+  return { saturate(colors[0]), saturate(colors[1]), saturate(colors[2]) };
 }
-
-float3x3 clamped(float3x3 colors) { return { saturate(colors[0]), saturate(colors[1]), saturate(colors[2]) }; }
 
 // A light that casts shadows, and what it gives three corners. These have 10 bits for each channel,
 // since a GPU reserves the memory of a thread's arrays for every thread that it could run.
@@ -135,7 +86,9 @@ struct ShadowPass {
     return { light, channels[0] | channels[1] << 10 | channels[2] << 20 };
   }
   float3 at(float3 weights) {
-    return float3(dot(weights, float3(corners & 1023)), dot(weights, float3(corners >> 10 & 1023)), dot(weights, float3(corners >> 20))) * (1.0 / 1023);
+    return float3(dot(weights, float3(corners & 1023)), dot(weights, float3(corners >> 10 & 1023)),
+                  dot(weights, float3(corners >> 20))) *
+           (1.0 / 1023);
   }
 }
 
@@ -145,7 +98,10 @@ struct LitFacet {
   bool is_lit_for_shadows;
   bool has_diagonal;
   uint order;
-  Barycentrics triangle;
+  Interpolator interpolator;
+  float3 geometric_normal;  // Of any length.
+  // Its texture's level of detail at the anchor.
+  float level;
   float3x3 normals;
   float3x3 st;
   float3x3 vertex_colors;
@@ -156,24 +112,42 @@ struct LitFacet {
   uint later_count;
   ShadowPass later_passes[kMaxShadowLights];
 
-  // Whether it serves for another sample's hit, which is at `p`.
-  bool holds(ItemHit other, float3 p, bool takes_shadows) {
-    return hit.is(other) && is_lit_for_shadows == takes_shadows && min_component(triangle.at(p)) > -1e-3;
+  // Whether it serves for the hit of another sample of its tile.
+  [ForceInline]
+  bool holds(ItemHit other, float2 sample, bool takes_shadows) {
+    return hit.is(other) && is_lit_for_shadows == takes_shadows &&
+           min_component(interpolator.at(sample).xyz) > -1e-3;
   }
 }
 
 struct Shader {
-  Staging staging;
+  FrameData frame;
   Assets assets;
+
+  // Of an item's texture.
+  [ForceInline]
+  float level_at(uint index, Interpolator interpolator, float3x3 st, float2 place) {
+    uint texture = frame.items[index].texture;
+    if (texture == kNoIndex || !frame.sensor.has(Feature.Mipmaps)) return 0;
+    float2x3 steps = mul(interpolator.gradient(place), st);
+    if (!frame.items[index].has_cube_map)
+      return assets.textures.level_of(texture, TexCoord(float2(0), steps[0].xy, steps[1].xy));
+    return assets.textures.level_of(
+        texture, CubeCoord(mul(interpolator.at(place).xyz, st), steps[0], steps[1]));
+  }
 
   // Finds the facet where a sample hit an item, at `p`. Only opaque items outside the mirror take
   // shadows; all others have their lights in one pass.
-  void light(uint world, ItemHit hit, float3 p, PixelRay pixel, bool takes_shadows, inout LitFacet lit) {
-    uint index = staging.item_index(world, hit.slot);
-    let items = staging.items;
-    let stages = staging.stages;
-    Transform view_from_object = items[index].view_from_object, object_from_view = items[index].object_from_view;
-    Facet facet = facet_at(items[index], assets.meshes, world, hit.face, object_from_view.apply_point(p), stages[world].settings);
+  void light(SamplePlace at, PixelRay pixel, ItemHit hit, float3 p, bool takes_shadows,
+             inout LitFacet lit) {
+    uint world = at.world;
+    uint index = frame.item_index(world, hit.slot);
+    let items = frame.items;
+    let states = frame.states;
+    Transform view_from_object = items[index].view_from_object,
+              object_from_view = items[index].object_from_view;
+    Facet facet = facet_at(items[index], assets.meshes, world, hit.face,
+                           object_from_view.apply_point(p), states[world].settings);
     LitCorner a = LitCorner.of(facet.a, view_from_object, object_from_view, pixel.eye);
     LitCorner b = LitCorner.of(facet.b, view_from_object, object_from_view, pixel.eye);
     LitCorner c = LitCorner.of(facet.c, view_from_object, object_from_view, pixel.eye);
@@ -181,30 +155,39 @@ struct Shader {
     lit.is_lit_for_shadows = takes_shadows;
     lit.has_diagonal = facet.has_diagonal;
     lit.order = facet.order;
-    lit.triangle = Barycentrics.of(a.p, b.p, c.p);
-    if (items[index].shape == ClassicShape.Line)  // It faces the eye, and is one colour.
-      lit.triangle = { p, float3(0, 0, 1), float3(0), float3(0) };
+    lit.interpolator = Interpolator.of(a.p, b.p, c.p, pixel, at.in_tile, lit.geometric_normal);
+    if (items[index].shape == ClassicShape.Line) {  // It faces the eye, and is one colour.
+      lit.geometric_normal = pixel.ray.direction;
+      float t = dot(p - pixel.ray.origin, pixel.ray.direction) /
+                dot(pixel.ray.direction, pixel.ray.direction);
+      lit.interpolator = { at.in_tile, float4(float3(1.0 / 3), t), float4(0), float4(0),
+                           float2(0) };
+    }
     lit.normals = { a.n, b.n, c.n };
     float3 scale = items[index].texture_scale, offset = float3(items[index].texture_offset);
-    lit.st = { facet.a.st * scale + offset, facet.b.st * scale + offset, facet.c.st * scale + offset };
+    lit.st = { facet.a.st * scale + offset, facet.b.st * scale + offset,
+               facet.c.st * scale + offset };
+    lit.level = level_at(index, lit.interpolator, lit.st, at.in_tile);
     lit.vertex_colors = { facet.a.color, facet.b.color, facet.c.color };
 
     bool is_lit = items[index].is_lit;
     float3 color = lit.color = items[index].surface.rgba.rgb * pixel.tint;
     float specular = items[index].surface.specular;
     float shininess = saturate(items[index].surface.shininess) * kMaxShininess;
-    float3 unlit = is_lit ? color * (items[index].surface.emission + stages[world].settings.ambient) : color;
+    float3 unlit =
+        is_lit ? color * (items[index].surface.emission + states[world].settings.ambient) : color;
     float3x3 first_pass = { unlit, unlit, unlit };
     lit.later_count = 0;
-    uint first = staging.first_light(world);
-    for (uint i = first; i < first + stages[world].light_count; ++i) {
-      StageLight light = staging.stage_lights[i];
+    uint first = first_light(world, states.getCount(), frame.eye_lights.getCount());
+    for (uint i = first; i < first + states[world].light_count; ++i) {
+      EyeLight light = frame.eye_lights[i];
       bool is_later = takes_shadows && light.shadow_list != kNoIndex;
       if (!is_lit && !is_later) continue;
       // What is not lit is drawn again whole.
       float3x3 pass = { color, color, color };
       if (is_lit) {
-        pass = { a.reflected(light, color, specular, shininess), b.reflected(light, color, specular, shininess),
+        pass = { a.reflected(light, color, specular, shininess),
+                 b.reflected(light, color, specular, shininess),
                  c.reflected(light, color, specular, shininess) };
       }
       if (!is_later) {
@@ -216,45 +199,48 @@ struct Shader {
     lit.first_pass = clamped(first_pass);
   }
 
-  // At the pixel's centre. That may lie outside the triangle, whose values are then extrapolated.
-  Shade shade(uint world, inout LitFacet lit, float3 p, PixelRay pixel) {
-    uint index = staging.item_index(world, lit.hit.slot);
-    let items = staging.items;
-    let stages = staging.stages;
-    Ray ray = pixel.ray;
-    float3 n = lit.triangle.normal;
-    float inverse_approach = 1 / dot(ray.direction, n);
-    ray.t_max = dot(lit.triangle.first - ray.origin, n) * inverse_approach;
-    float3 weights = lit.triangle.at(ray.end()), texel = mul(weights, lit.vertex_colors);
-    Shade shade = { float3(0), saturate(items[index].surface.rgba.a), float3(0), mul(weights, lit.normals), true, lit.order };
+  // At the pixel's centre. `tile` is the ray through the tile's.
+  ShadedFragment shade(SamplePlace at, inout PixelRay tile, inout LitFacet lit) {
+    uint world = at.world, index = frame.item_index(world, lit.hit.slot);
+    let items = frame.items;
+    let states = frame.states;
+    float4 value = kTileSide > 1 ? lit.interpolator.at(at.in_tile) : lit.interpolator.value;
+    float3 weights = value.xyz, texel = mul(weights, lit.vertex_colors);
+    ShadedFragment shade = { float3(0), saturate(items[index].surface.rgba.a),
+                             float3(0), mul(weights, lit.normals),
+                             true,      lit.order };
 
+    if (states[world].settings.is_wireframe != 0) {
+      float2x3 db = lit.interpolator.gradient(at.in_tile);
+      float3 distances =
+          lit.interpolator.at(at.in_tile + at.in_pixel).xyz * rsqrt(db[0] * db[0] + db[1] * db[1]);
+      shade.is_drawn = items[index].shape == ClassicShape.Line ||
+                       min_component(lit.has_diagonal ? distances.xzz : distances) <=
+                           states[world].settings.line_width / 2;
+    }
     uint texture = items[index].texture;
-    if (texture != kNoIndex || stages[world].settings.is_wireframe != 0) {
-      float3 dx = pixel.dx * pixel.spread_at(ray.t_max), dy = pixel.dy * pixel.spread_at(ray.t_max);
-      float3 dbdx = lit.triangle.change(dx - ray.direction * (dot(dx, n) * inverse_approach));
-      float3 dbdy = lit.triangle.change(dy - ray.direction * (dot(dy, n) * inverse_approach));
-      if (stages[world].settings.is_wireframe != 0 && items[index].shape != ClassicShape.Line) {
-        float3 distances = lit.triangle.at(p) * rsqrt(dbdx * dbdx + dbdy * dbdy);
-        shade.is_drawn = min_component(lit.has_diagonal ? distances.xzz : distances) <= stages[world].settings.line_width / 2;
-      }
-      if (texture != kNoIndex) {
-        CubeCoord at = { mul(weights, lit.st), mul(dbdx, lit.st), mul(dbdy, lit.st) };
-        bool mipmaps = staging.sensor.has(Feature.Mipmaps);
-        float4 sampled = items[index].has_cube_map
-                             ? assets.textures.sample(texture, at, mipmaps)
-                             : assets.textures.sample(texture, TexCoord(at.w.xy, at.dwdx.xy, at.dwdy.xy), mipmaps);
-        texel *= sampled.rgb;
-        if (items[index].has_map_alpha) shade.alpha *= sampled.a;
-      }
+    if (texture != kNoIndex) {
+      // As in a GPU, neighbouring pixels share a level, unless the surface is seen at a low angle.
+      float level = lit.level;
+      if (kTileSide > 1 && abs(lit.interpolator.foreshortening(at.in_tile) - 1) > 0.02)
+        level = level_at(index, lit.interpolator, lit.st, at.in_tile);
+      float3 st = mul(weights, lit.st);
+      float4 sampled = items[index].has_cube_map
+                           ? sample_cube(assets.textures.table, texture, st, level)
+                           : sample_2d(assets.textures.table, texture, float3(st.xy, 0), level);
+      texel *= sampled.rgb;
+      if (items[index].has_map_alpha) shade.alpha *= sampled.a;
     }
     shade.albedo = lit.color * texel;
 
     float3 light = saturate(mul(weights, lit.first_pass));
     for (uint i = 0; i < lit.later_count && shade.alpha >= kLeastLitAlpha; ++i) {
-      if (!staging.is_shadowed(world, staging.stage_lights[lit.later_passes[i].light], ray.end(), n))
+      float3 p = tile.through(at.in_tile).at(value.w);
+      if (!frame.is_shadowed(world, frame.eye_lights[lit.later_passes[i].light], p,
+                             lit.geometric_normal))
         light += saturate(lit.later_passes[i].at(weights));
     }
-    shade.color = saturate(fogged(stages[world].settings, light * texel, ray.t_max));
+    shade.color = saturate(fogged(states[world].settings, light * texel, value.w));
     return shade;
   }
 }

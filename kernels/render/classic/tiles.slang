@@ -5,7 +5,7 @@ import mesh;
 import queries;
 import shading;
 import shapes;
-import stage;
+import state;
 import view;
 
 // Where a ray starts that counts only from a plane on. Without one, the plane is 0.
@@ -16,8 +16,9 @@ Ray from_plane(Ray ray, float4 plane) {
 }
 
 // Ends the ray where it enters a plane or a box, and gives the face.
+[ForceInline]
 Optional<uint> enter_flat(Item item, inout Ray ray) {
-  Ray local = { item.object_from_view.apply_point(ray.origin), item.object_from_view.apply_vector(ray.direction), 0, 0 };
+  Ray local = item.local(ray);
   uint face = kFaceZ;
   float t = item.shape == ClassicShape.Box ? Box.intersect(local, kEntry, float2(0), face)
                                            : Plane.intersect(local, kEntry, item.parameters, face);
@@ -37,10 +38,17 @@ struct Beam {
   float t_max;
 
   static Beam of(Transform local, PixelRay centre, float pixels, float t_max) {
-    float3 origin = local.apply_point(centre.ray.origin), direction = local.apply_vector(centre.ray.direction);
-    float3 spread = pixels * (abs(local.apply_vector(centre.dx)) + abs(local.apply_vector(centre.dy)));
+    float3 origin = local.apply_point(centre.ray.origin),
+           direction = local.apply_vector(centre.ray.direction);
+    float3 spread =
+        pixels * (abs(local.apply_vector(centre.dx)) + abs(local.apply_vector(centre.dy)));
     float3 of_origin = centre.is_parallel ? spread : float3(0), of_direction = spread - of_origin;
-    return { origin, of_origin + abs(origin) * kCoincidence, direction - of_direction, direction + of_direction, centre.ray.t_min, t_max };
+    return { origin,
+             of_origin + abs(origin) * kCoincidence,
+             direction - of_direction,
+             direction + of_direction,
+             centre.ray.t_min,
+             t_max };
   }
 
   // The slab test.
@@ -48,8 +56,10 @@ struct Beam {
     float3 extents = half_extents * (1 + kCoincidence) + origin_spread, offset = centre - origin;
     // It needs t lowest <= offset + extents, and t highest >= offset - extents.
     float3 t_low = (offset + extents) / lowest, t_high = (offset - extents) / highest;
-    float3 from = max(select(lowest < 0, t_low, float3(t_min)), select(highest > 0, t_high, float3(t_min)));
-    float3 to = min(select(lowest > 0, t_low, float3(t_max)), select(highest < 0, t_high, float3(t_max)));
+    float3 from =
+        max(select(lowest < 0, t_low, float3(t_min)), select(highest > 0, t_high, float3(t_min)));
+    float3 to =
+        min(select(lowest > 0, t_low, float3(t_max)), select(highest < 0, t_high, float3(t_max)));
     return !(max(max_component(from), t_min) > min(min_component(to), t_max));
   }
 
@@ -69,10 +79,12 @@ struct Beam {
     return false;
   }
 
+  [ForceInline]
   bool may_touch(Item item) {
     // A line is wider than its box.
     if (item.shape == ClassicShape.Line) return true;
-    return may_touch(item.centre, item.half_extents) && (item.shape != ClassicShape.Mesh || may_touch(item.bvh, item.bvh_root));
+    return may_touch(item.centre, item.half_extents) &&
+           (item.shape != ClassicShape.Mesh || may_touch(item.bvh, item.bvh_root));
   }
 }
 
@@ -82,75 +94,82 @@ struct Tile {
   // As in Candidates.
   uint64_t pruned;
   // A flat face that all of its rays hit before `t_max`, and its plane; or none, and their end.
-  ItemHit cover;
-  float4 cover_plane;
+  ItemHit occluder;
+  float4 occluder_plane;
   float t_max;
   // Whether they can hit nothing else.
   bool is_uniform;
 
-  float depth_of(Ray ray) { return -plane_distance(cover_plane, ray.origin) / dot(cover_plane.xyz, ray.direction); }
+  [ForceInline]
+  float depth_of(Ray ray) {
+    return -plane_distance(occluder_plane, ray.origin) / dot(occluder_plane.xyz, ray.direction);
+  }
 
   // `first` is its first pixel. In the mirror's list, rays start at the mirror's plane.
   [ForceInline]
-  static Tile of(Staging staging, uint world, uint list, uint2 first, PixelRay centre, float4 start) {
+  static Tile of(FrameData frame, uint world, uint list, uint2 first, PixelRay centre,
+                 float4 start) {
     Tile tile = { centre, list, 0, { kNoIndex, 0 }, float4(0), centre.ray.t_max, false };
-    if (kTileSide > 1 && staging.stages[world].settings.is_wireframe == 0) {
-      Candidates all = staging.candidates(world, list, staging.sensor.size, first);
+    if (kTileSide > 1 && frame.states[world].settings.is_wireframe == 0) {
+      Candidates all = frame.candidates(world, list, frame.sensor.size, first);
       all.cell = CellRange(first, first + kTileSide - 1);
-      tile.find_cover(staging, world, all, start);
-      tile.prune(staging, world, all);
+      tile.find_occluder(frame, world, all, start);
+      tile.prune(frame, world, all);
     }
     return tile;
   }
 
   // Of one of its pixels.
   [ForceInline]
-  Candidates candidates(Staging staging, uint world, uint2 place) {
-    Candidates candidates = staging.candidates(world, list, staging.sensor.size, place);
+  Candidates candidates(FrameData frame, uint world, uint2 place) {
+    Candidates candidates = frame.candidates(world, list, frame.sensor.size, place);
     candidates.pruned = pruned;
     return candidates;
   }
 
   // A face is convex, so it covers the tile if it has the rays through the tile's corners.
   [mutating]
-  void find_cover(Staging staging, uint world, Candidates all, float4 start) {
+  void find_occluder(FrameData frame, uint world, Candidates all, float4 start) {
     ItemHit nearest = { kNoIndex, 0 };
     Ray ray = from_plane(centre.ray, start);
     Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
-      uint index = staging.item_index(world, footprint.instance());
-      ClassicShape shape = staging.items[index].shape;
-      if (footprint.has_alpha() || (shape != ClassicShape.Plane && shape != ClassicShape.Box)) continue;
-      let face = enter_flat(staging.items[index], ray);
+      uint index = frame.item_index(world, footprint.instance());
+      ClassicShape shape = frame.items[index].shape;
+      if (footprint.has_alpha() || (shape != ClassicShape.Plane && shape != ClassicShape.Box))
+        continue;
+      let face = enter_flat(frame.items[index], ray);
       if (face.hasValue) nearest = { footprint.instance(), face.value };
     }
     if (!nearest.exists()) return;
-    uint index = staging.item_index(world, nearest.slot);
+    uint index = frame.item_index(world, nearest.slot);
     float farthest = 0;
     for (uint i = 0; i < 4; ++i) {
       Ray corner = from_plane(centre.through((float2(i & 1, i >> 1) - 0.5) * kTileSide), start);
-      let face = enter_flat(staging.items[index], corner);
+      let face = enter_flat(frame.items[index], corner);
       if (!face.hasValue || face.value != nearest.face) return;
       farthest = max(farthest, corner.t_max);
     }
-    cover = nearest;
+    occluder = nearest;
     t_max = farthest * (1 + kDistanceSlack);
-    Transform local = staging.items[index].object_from_view;
-    uint axis = cover.face & ~kNegativeFace;
-    cover_plane = axis == 0 ? local.x : axis == 1 ? local.y : local.z;
-    if (staging.items[index].shape == ClassicShape.Box) cover_plane.w -= (cover.face & kNegativeFace) != 0 ? -1 : 1;
+    Transform local = frame.items[index].object_from_view;
+    uint axis = occluder.face & ~kNegativeFace;
+    occluder_plane = axis == 0 ? local.x : axis == 1 ? local.y : local.z;
+    if (frame.items[index].shape == ClassicShape.Box)
+      occluder_plane.w -= (occluder.face & kNegativeFace) != 0 ? -1 : 1;
   }
 
   [mutating]
-  void prune(Staging staging, uint world, Candidates all) {
+  void prune(FrameData frame, uint world, Candidates all) {
     is_uniform = true;
     Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
-      uint index = staging.item_index(world, footprint.instance());
-      if (footprint.instance() != cover.slot && footprint.t_min() <= t_max &&
-          Beam.of(staging.items[index].object_from_view, centre, kTileSide / 2.0, t_max).may_touch(staging.items[index])) {
+      uint index = frame.item_index(world, footprint.instance());
+      if (footprint.instance() != occluder.slot && footprint.t_min() <= t_max &&
+          Beam.of(frame.items[index].object_from_view, centre, kTileSide / 2.0, t_max)
+              .may_touch(frame.items[index])) {
         is_uniform = false;
       } else {
         pruned |= rest.place;

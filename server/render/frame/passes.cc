@@ -166,12 +166,12 @@ absl::Status AddDraw(PlanBuilder& builder) {
   return builder.Launch(DivideRoundingUp(across, tiles) * builder.kernel->group_size[1], down);
 }
 
-absl::Status AddSetStage(PlanBuilder& builder) {
+absl::Status AddClassicSetup(PlanBuilder& builder) {
   const uint32_t lights = builder.sensor.classic_lights;
   builder.Set("given_lights.columns", lights);
-  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("stages", 1).status());
+  KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("states", 1).status());
   KILN_RETURN_IF_ERROR(
-      builder.AllocatePerWorld("stage_lights", lights + builder.needs.lights).status());
+      builder.AllocatePerWorld("eye_lights", lights + builder.needs.lights).status());
   return builder.Launch();
 }
 
@@ -183,7 +183,7 @@ absl::Status AddPlace(PlanBuilder& builder) {
   return LaunchOverSlots(builder);
 }
 
-absl::Status AddCover(PlanBuilder& builder) {
+absl::Status AddClassicProject(PlanBuilder& builder) {
   const uint64_t footprints = ListsPerWorld(builder) * Slots(builder);
   KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("footprints", footprints).status());
   return LaunchOverSlots(builder);
@@ -208,9 +208,9 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"prepare", AddPrepare},
     {"refit", AddRefit, [](const FrameNeeds& needs) { return !needs.deformable_meshes.empty(); }},
     {"project", AddProject, IsStandard},
-    {"classic/set_stage", AddSetStage, IsClassic},
+    {"classic/setup", AddClassicSetup, IsClassic},
     {"classic/place", AddPlace, IsClassic},
-    {"classic/cover", AddCover, IsClassic},
+    {"classic/project", AddClassicProject, IsClassic},
     {"sort", AddSort},
     {"rasterize", AddRasterize, Rasterizes},
     {.name = "draw", .add = AddDraw, .is_needed = IsStandard, .is_specialized = true},

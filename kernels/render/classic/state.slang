@@ -49,6 +49,12 @@ struct Item {
     return { view_from_object.apply_point(centre), transpose(view_from_object.linear()),
              half_extents };
   }
+  // In its object space, with the same t.
+  [ForceInline]
+  Ray local(Ray ray) {
+    return { object_from_view.apply_point(ray.origin), object_from_view.apply_vector(ray.direction),
+             ray.t_min, ray.t_max };
+  }
   // The points p of its plane at this height in object space have plane_distance(plane, p) = 0.
   float4 plane_at(float z) {
     float4 plane = object_from_view.z - float4(0, 0, 0, z);
@@ -65,7 +71,7 @@ Transform reflection_in(float4 plane) {
            float4(0, 0, 1, 0) - 2 * n.z * plane };
 }
 
-struct StageLight {
+struct EyeLight {
   float3 position;
   float3 direction;
   float3 ambient;
@@ -82,7 +88,7 @@ struct StageLight {
   float map_half_width;
 }
 
-struct Stage {
+struct WorldState {
   ClassicSettings settings;
   uint light_count;
   // The lowest slots of what reflects, and of an endless plane; or kNoIndex.
@@ -90,8 +96,20 @@ struct Stage {
   uint horizon;
 
   // MuJoCo leaves the texels at a shadow map's edge empty, and draws into the rest.
+  [ForceInline]
   uint drawn_texels() { return settings.shadow_size - 2; }
 }
+
+extension FootprintLists {
+  uint item_index(uint world, uint slot) { return world * capacity + slot; }
+  // The sensor's list is read where `sort` has put it, and the others where they were written.
+  uint read_start(uint world, uint list) {
+    return list == kSensorList ? world * capacity : start(world, list);
+  }
+}
+
+// Of a world, among the `lights` of all `worlds`.
+uint first_light(uint world, uint worlds, uint lights) { return world * (lights / worlds); }
 
 // A list's ray grid is cut into strips of columns, and strips of rows. Each has a bit for each of
 // the list's footprints that overlaps it, so a cell's footprints are among those that two have.

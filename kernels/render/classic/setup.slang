@@ -1,8 +1,8 @@
-// Takes a classic camera's settings and lights, and its scene's lights, to each world's stage.
+// Takes a classic camera's settings and lights, and its scene's lights, to each world's state.
 
 import lights;
 import sensor;
-import stage;
+import state;
 import view;
 
 // A facet's number has room for so many.
@@ -29,7 +29,8 @@ ClassicLight in_view(ClassicLight light, View view) {
 }
 
 ClassicLight as_classic(ViewLight light) {
-  bool is_spot = light.kind() == LightKind.Spot, is_local = is_spot || light.kind() == LightKind.Point;
+  bool is_spot = light.kind() == LightKind.Spot,
+       is_local = is_spot || light.kind() == LightKind.Point;
   return { is_local ? ClassicLightKind.Spot : ClassicLightKind.Directional,
            uint(light.shadow_list() != kNoIndex),
            light.position(),
@@ -42,7 +43,7 @@ ClassicLight as_classic(ViewLight light) {
            is_spot ? light.spot_exponent() : 0 };
 }
 
-StageLight staged(ClassicLight light, ClassicSettings settings, View view) {
+EyeLight to_eye_light(ClassicLight light, ClassicSettings settings, View view) {
   bool is_local = light.kind == ClassicLightKind.Spot;
   float3 direction = safe_normalize(light.direction, float3(0, 0, -1));
   float map_degrees = min(2 * light.cutoff_degrees * settings.shadow_scale, kMaxShadowDegrees);
@@ -63,11 +64,11 @@ StageLight staged(ClassicLight light, ClassicSettings settings, View view) {
 // A thread for each world. `given_settings` and `given_lights` have a row for each, or one for all.
 [shader("compute")]
 [numthreads(64, 1, 1)]
-void set_stage(uint3 id: SV_DispatchThreadID, uniform FootprintLists lists,
-               StructuredBuffer<ClassicSettings> given_settings,
-               uniform Rows<ClassicLight> given_lights, StructuredBuffer<Light> lights,
-               StructuredBuffer<View> views, StructuredBuffer<ViewLight> view_lights,
-               RWStructuredBuffer<Stage> stages, RWStructuredBuffer<StageLight> stage_lights) {
+void setup(uint3 id: SV_DispatchThreadID, uniform FootprintLists lists,
+           StructuredBuffer<ClassicSettings> given_settings,
+           uniform Rows<ClassicLight> given_lights, StructuredBuffer<Light> lights,
+           StructuredBuffer<View> views, StructuredBuffer<ViewLight> view_lights,
+           RWStructuredBuffer<WorldState> states, RWStructuredBuffer<EyeLight> eye_lights) {
   uint world = id.x;
   if (world >= views.getCount() || views[world].status == ViewStatus.Masked) return;
   View view = views[world];
@@ -84,18 +85,20 @@ void set_stage(uint3 id: SV_DispatchThreadID, uniform FootprintLists lists,
     has_scene_lights &= lights[i].kind == LightKind.None || lights[i].column != kNoIndex;
   if (has_scene_lights) settings.ambient += view.ambient.rgb;
 
-  Stage stage = { settings, 0, kNoIndex, kNoIndex };
-  uint first = world * (stage_lights.getCount() / views.getCount()), list = kFirstShadowList;
+  WorldState state = { settings, 0, kNoIndex, kNoIndex };
+  uint first = first_light(world, states.getCount(), eye_lights.getCount()),
+       list = kFirstShadowList;
   for (uint i = 0; i < given_lights.columns + (has_scene_lights ? view.light_count : 0); ++i) {
     ClassicLight given =
         i < given_lights.columns
             ? in_view(given_lights.get(world, i), view)
             : as_classic(view_lights[world * lists.light_capacity + i - given_lights.columns]);
     if (given.kind == ClassicLightKind.None || !isfinite(length(given.position))) continue;
-    StageLight light = staged(given, settings, view);
-    if (given.casts_shadow != 0 && has_shadows && list < min(lists.per_world, kFirstShadowList + kMaxShadowLights))
+    EyeLight light = to_eye_light(given, settings, view);
+    if (given.casts_shadow != 0 && has_shadows &&
+        list < min(lists.per_world, kFirstShadowList + kMaxShadowLights))
       light.shadow_list = list++;
-    stage_lights[first + stage.light_count++] = light;
+    eye_lights[first + state.light_count++] = light;
   }
-  stages[world] = stage;
+  states[world] = state;
 }
