@@ -10,6 +10,8 @@ __exported import kiln.pose;
 // Stands for the world itself, where a body is asked for.
 static const int kNoBody = -1;
 static const uint kNoIndex = ~0u;
+// Of a classic camera: as many as OpenGL has lights.
+static const uint kMaxShadowLights = 8;
 
 enum Shape : uint { None, Plane, Box, Ellipsoid, Capsule, Cylinder, Cone, Mesh, Count }
 

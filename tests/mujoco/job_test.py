@@ -83,6 +83,23 @@ def await_end(process):
             time.sleep(0.02)
 
 
+def test_an_added_geom_is_in_the_depth_whatever_the_heap_held(monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "1")  # New memory then reads as negative numbers.
+    program = python("""
+import mujoco, numpy as np, ball
+renderer = mujoco.Renderer(ball.model, 32, 32, max_geom=2)
+renderer.enable_depth_rendering()
+renderer.update_scene(ball.data)
+before, scene = renderer.render()[16, 16], renderer.scene
+size, rgba = np.full(3, 1.5), np.ones(4, np.float32)
+sphere = mujoco.mjtGeom.mjGEOM_SPHERE
+mujoco.mjv_initGeom(scene.geoms[1], sphere, size, np.zeros(3), np.eye(3).ravel(), rgba)
+scene.ngeom += 1
+print(before - renderer.render()[16, 16])
+""")
+    assert float(*output_of(KILN, "run", *program)) == pytest.approx(0.5, abs=0.02)
+
+
 def test_the_command_gets_its_words_and_gives_its_status():
     words = ["--help", "top", "[a,b]", "--", "", "--address", "a b"]
     result = attempt(KILN, "run", "sh", "-c", 'printf "%s\\n" "$@"; exit 3', "sh", *words)

@@ -107,6 +107,15 @@ def test_a_geoms_own_colour_wins_over_its_materials(kiln_session, rgba, seen):
     assert_color(picture_of(kiln_session, model)["color"][CENTRE], seen)
 
 
+@pytest.mark.parametrize("look", ["warp", "classic"])
+def test_a_colour_over_1_is_lit_before_it_is_clamped(kiln_session, look):
+    dim = EVEN_LIGHT.replace("1 1 1", ".25 .25 .25")
+    model = floor('<geom size=".3" rgba="255 2 -1 1"/>', dim)
+    color = picture_of(kiln_session, model, look=look)["color"]
+    assert_color(color[CENTRE], (1, 0.5, 0))
+    assert_color(color[0, 0], ALBEDO / 4)
+
+
 @pytest.mark.filterwarnings("ignore:kiln.mujoco does not draw translucency")
 def test_what_has_any_alpha_is_opaque(kiln_session):
     model = floor('<geom size=".3" material="m" rgba="0 .5 1 .3"/>', EVEN_LIGHT)

@@ -21,6 +21,17 @@ struct PolytopeFace {
   float sign() { return bits >> 26 != 0 ? -1 : 1; }
 }
 
+// From 0 to 2 pi, within 2e-5: equation 4.4.47 of Abramowitz and Stegun. A CPU's `atan2` is slow.
+float angle_of(float2 p) {
+  float2 size = abs(p);
+  float x = min(size.x, size.y) / max(max(size.x, size.y), 1e-30), s = x * x;
+  float angle =
+      x * (0.999866 + s * (-0.3302995 + s * (0.180141 + s * (-0.085133 + s * 0.0208351))));
+  if (size.y > size.x) angle = kPi / 2 - angle;
+  if (p.x < 0) angle = kPi - angle;
+  return p.y < 0 ? 2 * kPi - angle : angle;
+}
+
 // One of `count` equal sectors of an angle, which a regular polygon has a side across.
 struct Sector {
   uint index;
@@ -32,9 +43,7 @@ struct Sector {
     return { index, float2(cos(middle), sin(middle)) / cos(width / 2) };
   }
   static Sector toward(float2 p, uint count, float whole) {
-    float angle = atan2(p.y, p.x);
-    if (angle < 0) angle += 2 * kPi;
-    return at(min(uint(max(angle * (count / whole), 0)), count - 1), count, whole);
+    return at(min(uint(max(angle_of(p) * (count / whole), 0)), count - 1), count, whole);
   }
 }
 

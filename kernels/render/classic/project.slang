@@ -20,6 +20,10 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
   for (uint slot = id.y; slot < lists.capacity; slot += stride) {
     if (items[lists.item_index(world, slot)].shape == ClassicShape.None) continue;
     Item item = items[lists.item_index(world, slot)];
+    // robosuite hides its sites by a negative alpha. They still cast shadows.
+    bool is_clear = item.blends && item.surface.rgba.a <= 0 &&
+                    state.settings.blending == ClassicBlending.Alpha &&
+                    state.settings.has_color_pass_depth != 0;
     // The picture and the mirror come first, and then the lights.
     for (uint i = 0; i < kFirstShadowList + state.light_count; ++i) {
       uint list = i;
@@ -37,7 +41,7 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
         float focal_length = size.x / (2 * light.map_half_width), centre = (size.x - 1) / 2.0;
         raster_from_view = { focal_length, 0, -centre, 0, focal_length, -centre, 0, 0, -1 };
         is_orthographic = !light.is_local;
-      } else if (!item.is_seen) {
+      } else if (!item.is_seen || is_clear) {
         continue;
       } else if (i == kMirrorList) {
         if (!has_mirror || slot == state.mirror) continue;

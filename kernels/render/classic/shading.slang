@@ -12,6 +12,8 @@ import texture_table;
 
 // A pass that casts shadows skips the points that have less.
 static const float kLeastLitAlpha = 0.99;
+// With an attenuation of 0, whatever a light reaches is fully lit.
+static const float kLeastAttenuation = 1e-12;
 
 struct ShadedFragment {
   float3 color;
@@ -61,7 +63,7 @@ struct LitCorner {
         if (cos_theta < light.cos_cutoff) return float3(0);
         falloff = power(cos_theta, light.exponent);
       }
-      falloff /= dot(light.attenuation, float3(1, d, d * d));
+      falloff /= max(dot(light.attenuation, float3(1, d, d * d)), kLeastAttenuation);
     }
     float n_dot_i = dot(n, wi);
     float3 L = color * (light.ambient + max(n_dot_i, 0) * light.diffuse);

@@ -7,9 +7,6 @@ __exported import scene;
 // After the sensor's list of footprints come that of its mirror image, and then the lights'.
 static const uint kMirrorList = 1, kFirstShadowList = 2;
 
-// As many as OpenGL has lights.
-static const uint kMaxShadowLights = 8;
-
 // The exponent of a `shininess` of 1.
 static const float kMaxShininess = 128;
 

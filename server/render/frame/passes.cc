@@ -19,7 +19,6 @@ bool IsStandard(const FrameNeeds& needs) { return !IsClassic(needs); }
 
 // One for each light that may cast a shadow.
 uint64_t ShadowLists(const PlanBuilder& builder) {
-  constexpr uint32_t kMaxShadowLights = 8;  // As in classic/stage.slang.
   const SensorSettings& sensor = builder.sensor;
   return builder.needs.shadow_lists +
          (sensor.shows_shadows ? std::min(sensor.classic_lights, kMaxShadowLights) : 0);

@@ -16,8 +16,8 @@ v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
   source.mutable_options()->set_fast_math(true);
   // These two would take up to 128, and gain more from twice the waves than they lose by spills.
   if (name == "draw" || name == "rasterize") source.mutable_options()->set_max_registers(64);
-  // With fewer, its spills outgrow the 1 KiB that CUDA keeps for each thread, and then CUDA takes
-  // hundreds of megabytes more.
+  // With fewer it spills more, and CUDA keeps a kernel's stack for every thread that the GPU could
+  // run, which comes to hundreds of megabytes.
   if (name == "classic/compose") source.mutable_options()->set_max_registers(255);
   if (variant.checked) (*source.mutable_defines())["WAVES_EVERYWHERE"] = "1";
   if (!variant.features.empty()) (*source.mutable_defines())["FEATURES"] = variant.features;

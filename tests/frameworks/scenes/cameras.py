@@ -23,6 +23,11 @@ def cameras() -> Iterator[Variant]:
     yield Variant("tracking", mjcf(_WORLD + ball), camera=tracking)
     yield Variant("tall and odd", mjcf(_WORLD), size=(75, 131))
     yield _through("wide", 'fovy="120"')
+
+    def overturn(model: mujoco.MjModel, _: object) -> None:
+        model.cam_fovy[0] = 300
+
+    yield Variant("over 180 degrees", mjcf(_WORLD), prepare=overturn)
     sensor = 'resolution="192 144" sensorsize=".004 .003" focal=".004 .003"'
     yield _through("intrinsics", f'{sensor} principal=".0005 -.0003"')
     parallel = 'projection="orthographic"' if VERSION >= (3, 5) else 'orthographic="true"'

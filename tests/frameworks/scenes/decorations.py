@@ -80,6 +80,7 @@ def user_geoms() -> Iterator[Variant]:
     }.items():
         if hasattr(mujoco.mjtGeom, f"mjGEOM_{kind}"):
             yield Variant(kind.lower(), empty, edit=_adding(kind, size))
+    yield Variant("capsule of no length", empty, edit=_adding("CAPSULE", (0.2, 0.2, 0)))
     yield Variant("annulus", empty, edit=_adding("DISC", (0.3, 0.15, 0)), since=(4, 1))
     yield Variant("translucent arrow", empty, edit=_adding("ARROW", (0.08, 0.08, 0.9), 0.4))
 

@@ -43,6 +43,7 @@ def materials() -> Iterator[Variant]:
     yield of("matt", f'{blue} specular="0"')
     yield of("shiny", f'{blue} specular="1" shininess="1"')
     yield of("no shininess", f'{blue} specular="1" shininess="0"')
+    yield of("colour over 1", 'rgba="255 .3 0 1"')
     yield of("glowing", f'{blue} emission=".8"')
     yield of("highlight on a texture", 'texture="red" specular="1" shininess=".1"')
     yield of("clamped on a texture", 'texture="red"', 3 * LAMP)

@@ -35,6 +35,11 @@ def _painted(
     return Variant(name, mjcf(world, assets=assets), **fields)
 
 
+def _resize_floor(scene: mujoco.MjvScene) -> None:
+    """OpenGL keeps the extent that it had when the context was made."""
+    scene.geoms[0].size[:2] = (1, 0.5)
+
+
 def flat_textures() -> Iterator[Variant]:
     flat = 'type="2d"'
     endless = LAMP + '<geom type="plane" size="0 0 .1" material="it"/>'
@@ -43,6 +48,9 @@ def flat_textures() -> Iterator[Variant]:
     yield _painted("once", flat)
     yield _painted("repeated", flat, 'texrepeat="3 2"')
     yield _painted("uniform", flat, 'texrepeat="3 2" texuniform="true"')
+    for uniform in ("true", "false"):
+        material = f'texrepeat="3 2" texuniform="{uniform}"'
+        yield _painted(f"floor resized, uniform {uniform}", flat, material, edit=_resize_floor)
     yield _painted("tinted", flat, 'rgba="1 .5 .5 1"')
     yield _painted("endless floor", flat, 'texrepeat="1.5 1" texuniform="true"', endless)
     yield _painted("to the horizon", flat, world=endless, camera=low)

@@ -37,6 +37,8 @@ class Flexes(Part):
             added = list(map(self._add, first, preview.materials(batch)))
             hidden = [each.index for at in preview.hidden() for each in added[at].instances]
             context.visibility.hide(hidden)
+            if preview.needs_buffers:
+                self.apply(batch, context.all_worlds)
 
     def _are_shown(self, batch: Batch) -> NDArray[np.bool_]:
         return self._context.draws(batch.on_host("flex_group"))

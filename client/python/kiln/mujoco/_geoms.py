@@ -115,10 +115,10 @@ class Geoms(Part):
 
         variants = _Variants(batch, context)
         context.shapes.load(variants.shapes)
-        if first := variants.other_than({}):
-            self._add_first(batch, first)
         # Until the scene is first changed, what it shows.
         self._untouched: Batch | None = batch
+        if first := variants.other_than({}):
+            self._add_first(batch, first)
 
     def _add_first(self, batch: Batch, variants: Sequence[_Variant]) -> None:
         context, device, count = self._context, self._context.device, len(variants)
@@ -135,6 +135,10 @@ class Geoms(Part):
         looks = zip(variants, sizes.numpy(), preview.materials(batch), strict=True)
         added = [self._add(*each) for each in looks]
         context.visibility.hide([added[each].index for each in preview.hidden()])
+        if preview.needs_buffers:
+            Geoms.apply(self, batch, context.all_worlds)  # A subclass is not ready for its own.
+        else:
+            self._untouched = batch
 
     def _repeats_as_given(self, shape: Asset | None, /) -> bool:
         """Whether its material's `uv_scale` is just `mat_texrepeat`."""

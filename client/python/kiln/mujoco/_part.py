@@ -96,6 +96,8 @@ class Preview:
 
     args: dict[str, object]
     """In place of `Context.surface_args`."""
+    needs_buffers = False
+    """Whether `materials` has left out a look that only the per-world buffers can hold."""
 
     def __init__(self, context: Context, count: int) -> None:
         session = context.device.session
@@ -110,7 +112,14 @@ class Preview:
         }
 
     def materials(self, batch: Batch) -> list[kiln.Material]:
-        return [self._materials.make(batch, each) for each in self._parameters.numpy()]
+        return [self._material(batch, each) for each in self._parameters.numpy()]
+
+    def _material(self, batch: Batch, parameters: np.void) -> kiln.Material:
+        try:
+            return self._materials.make(batch, parameters)
+        except kiln.InvalidArgumentError:  # MuJoCo takes more than a material does: "255 0 0 1".
+            self.needs_buffers = True
+            return self._materials.make_plain()
 
     def hidden(self) -> list[int]:
         return np.flatnonzero(self._hidden.numpy()).tolist()

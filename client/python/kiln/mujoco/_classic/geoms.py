@@ -14,6 +14,7 @@ from kiln.mujoco._classic.structs import Records
 
 _Geom = mujoco.mjtGeom
 _PLANE, _HEIGHT_FIELD = int(_Geom.mjGEOM_PLANE), int(_Geom.mjGEOM_HFIELD)
+_CAPSULE = int(_Geom.mjGEOM_CAPSULE)
 _DECOR, _OF_MODEL = int(mujoco.mjtCatBit.mjCAT_DECOR), int(mujoco.mjtObj.mjOBJ_GEOM)
 
 SHAPES = np.array(
@@ -64,6 +65,8 @@ class GeomConverter:
         geoms = np.zeros(len(given), layouts.CLASSIC_GEOM)
         surfaces, types, ids = geoms["surface"], given["type"], given["dataid"]
         geoms["shape"] = SHAPES.take(types.view(np.uint32), mode="clip")
+        # MuJoCo divides by a capsule's length, so a connector between equal points does not show.
+        geoms["shape"][(types == _CAPSULE) & (given["size"][:, 2] == 0)] = ClassicShape.NONE
         geoms["casts_shadow"] = (given["category"] != _DECOR) & _versions.scene_casts_shadow(given)
         is_field = types == _HEIGHT_FIELD
         exists = (ids >= 0) & (ids < np.where(is_field, self._height_fields, self._meshes))
@@ -90,9 +93,18 @@ class GeomConverter:
             # It is never endless, and is divided as a box's face is.
             surface["size"] = (*np.maximum(np.abs(surface["size"][:2]), mujoco.mjMINVAL), 0)
             return
+        now, then = (
+            np.where(s[:2] > 0, s[:2], 1) for s in (surface["size"], self._plane_sizes[plane])
+        )
         surface["size"] = self._plane_sizes[plane]
+        # The size that it has now still scales its texture.
+        repeat = surface["texture_repeat"]
         if surface["texture"] < 0:
-            surface["texture_repeat"] = self._plane_repeats[plane]
+            repeat[:] = self._plane_repeats[plane]
+        elif not (_versions.SHAPES_HAVE_UVS or surface["is_texture_uniform"]):
+            repeat *= then / now
+        elif _versions.SHAPES_HAVE_UVS and surface["is_texture_uniform"] and (now != then).any():
+            repeat[:] = np.where(repeat > 0, repeat, 1) * now / then
 
     def hulls_of(self, geoms: Records) -> list[int]:
         """The numbers of the convex hulls among their meshes."""

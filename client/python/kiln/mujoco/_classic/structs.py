@@ -38,8 +38,11 @@ class _Layout(NamedTuple):
     def copy(self, structs: Sequence[Any], count: int) -> Records:
         if count == 0:
             return np.empty(0, self.dtype)
-        start = _address(structs[0].pos) - self.position_offset
-        return np.frombuffer(ctypes.string_at(start, count * self.dtype.itemsize), self.dtype)
+        memory = ctypes.string_at(self.start_of(structs), count * self.dtype.itemsize)
+        return np.frombuffer(memory, self.dtype)
+
+    def start_of(self, structs: Sequence[Any]) -> int:
+        return _address(structs[0].pos) - self.position_offset
 
 
 def _address(array: NDArray[Any]) -> int:
@@ -83,6 +86,24 @@ def _layouts() -> tuple[_Layout, _Layout]:
 def geoms(scene: mujoco.MjvScene) -> Records:
     """A copy of those that are in use, with `mjvGeom`'s names."""
     return _layouts()[0].copy(scene.geoms, min(max(scene.ngeom, 0), len(scene.geoms)))
+
+
+def zero_new_scenes() -> None:
+    """Has each new `MjvScene` start with geoms of zeros.
+
+    MuJoCo leaves them as the heap had them, and `mjv_initGeom` sets neither `segid` nor `category`.
+    So what the heap held would decide whether a user's geom is in the depth, and casts a shadow.
+    """
+    layout, initialize = _layouts()[0], mujoco.MjvScene.__init__
+
+    @functools.wraps(initialize)
+    def initialize_and_zero(scene: mujoco.MjvScene, *arguments: object, **keywords: object) -> None:
+        initialize(scene, *arguments, **keywords)
+        # dm_control's subclass gives only those in use. The layout starts with the struct.
+        if every := mujoco.MjvScene.geoms.fget(scene):
+            ctypes.memset(layout.start_of(every), 0, len(every) * layout.dtype.itemsize)
+
+    mujoco.MjvScene.__init__ = initialize_and_zero
 
 
 @functools.cache

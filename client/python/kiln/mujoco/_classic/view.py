@@ -59,7 +59,10 @@ def view_of(scene: mujoco.MjvScene, width: int, height: int, eye: int | None) ->
     ux, uy, uz = camera.up.tolist()
     right = fy * uz - fz * uy, fz * ux - fx * uz, fx * uy - fy * ux
     up = right[1] * fz - right[2] * fy, right[2] * fx - right[0] * fz, right[0] * fy - right[1] * fx
+    # Past a `fovy` of 180 degrees, the frustum's top is below its bottom, which turns the picture.
+    sign = -1 if camera.frustum_top < camera.frustum_bottom else 1
     axes = np.array([right, up, (-fx, -fy, -fz)])
+    axes[:2] *= sign
     axes /= np.sqrt((axes * axes).sum(axis=1, keepdims=True)) + mujoco.mjMINVAL
     pose, scale = np.empty(7), 1.0
     pose[:3] = camera.pos
@@ -74,8 +77,8 @@ def view_of(scene: mujoco.MjvScene, width: int, height: int, eye: int | None) ->
     is_orthographic = _versions.is_orthographic(camera)
     distance = scale if is_orthographic else near
     intrinsics = (
-        width / span_x * distance,
-        height / span_y * distance,
+        sign * width / span_x * distance,
+        sign * height / span_y * distance,
         (0.5 - camera.frustum_center / span_x) * width - 0.5,
         top / span_y * height - 0.5,
     )

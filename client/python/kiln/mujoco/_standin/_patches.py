@@ -16,8 +16,11 @@ _Names = Mapping[str, object]
 
 
 def _mujoco(module: ModuleType) -> _Names:
-    from kiln.mujoco._standin import _calls  # noqa: PLC0415 (it imports `mujoco`)
+    # These import `mujoco`.
+    from kiln.mujoco._classic import structs  # noqa: PLC0415
+    from kiln.mujoco._standin import _calls  # noqa: PLC0415
 
+    structs.zero_new_scenes()
     names = {name: value for name, value in _calls.BINDINGS.items() if name in vars(module)}
     # Older releases of `mujoco.Renderer` look there.
     vars(sys.modules["mujoco._render"]).update(names)
