@@ -20,6 +20,8 @@ from tests.frameworks.view import Array
 def _is_drawn(variant: Variant) -> bool:
     if "orthographic" in variant.name and VERSION < (3, 14):
         return False  # `mujoco.Renderer` gave such a camera's depth as if it had perspective.
+    if variant.name == "over 180 degrees":
+        return False  # A batch refuses that `fovy` by name.
     changes = variant.shown, variant.flags, variant.options, variant.upload, variant.edit
     return isinstance(variant.camera, str) and tuple(variant.since) <= VERSION and not any(changes)
 
