@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -15,9 +16,12 @@ class Spinner {
   // For an answer that is due at once, and for work that is on the device.
   static constexpr std::chrono::microseconds kBriefly{200};
   static constexpr std::chrono::milliseconds kWhileWorking{10};
+  static constexpr std::chrono::milliseconds kLongestNap{2};
 
   void Restart() { *this = {}; }
   Clock::duration waited() const { return Clock::now() - start_; }
+  // How long to sleep between looks at what wakes nobody. That adds little to the wait so far.
+  Clock::duration nap() const { return std::min<Clock::duration>(waited() / 64, kLongestNap); }
 
   // Takes one turn; or returns false, once the wait has lasted `limit` or should go to sleep.
   bool Turn(Clock::duration limit) {

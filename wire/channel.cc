@@ -48,7 +48,7 @@ constexpr uint32_t kWakeForMessage = 1;
 constexpr uint32_t kWakeForRoom = 2;
 
 // No protocol buffer starts with a zero byte. With a descriptor, a request's id follows it.
-constexpr std::string_view kDoorbell("\0", 1);
+constexpr std::string_view kWakeUp("\0", 1);
 constexpr size_t kMaxNoticeBytes = 8192;
 // Bounds the time that a client can take by flooding its socket.
 constexpr int kMaxPacketsPerRead = 16;
@@ -177,8 +177,10 @@ void Channel::WakeUp() { memory().own(side_).wake_for.store(0); }
 
 void Channel::WakePeerFor(uint32_t reason) {
   std::atomic<uint32_t>& wake_for = memory().peer(side_).wake_for;
-  if ((wake_for.load() & reason) != 0 && wake_for.exchange(0) != 0) SendPacket(socket_, kDoorbell);
+  if ((wake_for.load() & reason) != 0 && wake_for.exchange(0) != 0) SendPacket(socket_, kWakeUp);
 }
+
+void Channel::WakePeer(const UniqueFd& socket) { SendPacket(socket, kWakeUp); }
 
 bool Channel::ReadSocket(absl::FunctionRef<void(Packet)> on_packet) {
   std::array<char, kMaxNoticeBytes> buffer;
@@ -188,15 +190,15 @@ bool Channel::ReadSocket(absl::FunctionRef<void(Packet)> on_packet) {
     const ssize_t size = side_ == Side::kClient
                              ? ReceiveWithDescriptors(socket_.get(), buffer, descriptors)
                              : recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
-    // A peer that closes with doorbells unread gives one reset, ahead of what it last sent.
+    // A peer that closes with wake-ups unread gives one reset, ahead of what it last sent.
     if (size < 0 && errno == ECONNRESET) continue;
     if (size <= 0) return size < 0 && errno == EAGAIN;
     const std::string_view bytes(buffer.data(), size);
-    if (!bytes.starts_with(kDoorbell)) {
+    if (!bytes.starts_with(kWakeUp)) {
       on_packet({.notice = bytes});
-    } else if (bytes.size() == kDoorbell.size() + sizeof(uint64_t)) {
+    } else if (bytes.size() == kWakeUp.size() + sizeof(uint64_t)) {
       Packet packet = {.descriptor = descriptors.empty() ? UniqueFd() : std::move(descriptors[0])};
-      std::memcpy(&packet.id, &bytes[kDoorbell.size()], sizeof packet.id);
+      std::memcpy(&packet.id, &bytes[kWakeUp.size()], sizeof packet.id);
       on_packet(std::move(packet));
     }
   }
@@ -236,7 +238,7 @@ void Channel::SetHoldsText(bool holds) {
 }
 
 absl::Status Channel::SendDescriptor(uint64_t id, const UniqueFd& descriptor) {
-  std::string packet(kDoorbell);
+  std::string packet(kWakeUp);
   packet.append(reinterpret_cast<const char*>(&id), sizeof id);
   if (SendWithDescriptors(socket_.get(), packet, std::span(&descriptor, 1)) >= 0) {
     return absl::OkStatus();

@@ -101,6 +101,9 @@ class Channel {
 
   // Whether Receive would find anything, if only a part of a message.
   bool has_input() const { return !reader_.empty(); }
+  // Where the input that has been sent ends, and how far it has been received, since the start.
+  uint64_t input_end() const { return reader_.end(); }
+  uint64_t input_position() const { return reader_.position(); }
   // The next whole message, which is valid until the next call; null if there is none yet.
   absl::StatusOr<const Message*> Receive();
 
@@ -109,6 +112,10 @@ class Channel {
   bool PrepareToSleep(Interest interest);
   void WakeUp();
   int socket_fd() const { return socket_.get(); }
+  // A copy of the socket hangs up when the channel ends, and serves for WakePeer.
+  absl::StatusOr<UniqueFd> CopySocket() const { return socket_.Duplicate(); }
+  // Has the other end look at its session, whatever it is interested in.
+  static void WakePeer(const UniqueFd& socket);
   // Reads a few packets from the socket. False if the other end has gone.
   bool ReadSocket(absl::FunctionRef<void(Packet)> on_packet);
 

@@ -58,7 +58,9 @@ class RingReader {
  public:
   explicit RingReader(RingMemory& ring) : ring_(&ring), read_(ring.read.load()) {}
 
-  bool empty() const { return ring_->written.load() == read_; }
+  uint64_t position() const { return read_; }
+  uint64_t end() const { return ring_->written.load(); }
+  bool empty() const { return end() == read_; }
   // The next frame's header. The ring must not be empty.
   absl::StatusOr<FrameHeader> Peek() const;
   // Takes the frame that Peek gave, and appends its payload to `message`.

@@ -5,10 +5,12 @@
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include <absl/base/no_destructor.h>
 #include <absl/cleanup/cleanup.h>
 
+#include "backends/client/client_streams.h"
 #include "backends/cuda/cuda_api.h"
 #include "backends/gpu/slab_mapping.h"
 #include "backends/hip/hip_api.h"
@@ -70,7 +72,7 @@ class VendorGpu final : public ClientGpu {
 
   absl::StatusOr<DeviceAddress> MapSlab(const UniqueFd& slab, uint64_t size_bytes) const override {
     Pointer address = {};
-    KILN_RETURN_IF_ERROR(WithContext([&] {
+    KILN_RETURN_IF_ERROR(BesideCaptures([&] {
       // A framework may have brought another version than the daemon's.
       KILN_RETURN_IF_ERROR(InContext("this process cannot map a buffer", api_.CheckVersion()));
       KILN_RETURN_IF_ERROR(
@@ -83,49 +85,75 @@ class VendorGpu final : public ClientGpu {
   }
 
   void UnmapSlab(DeviceAddress address, uint64_t size_bytes) const override {
-    WithContext([&] {
+    BesideCaptures([&] {
       KILN_RETURN_IF_ERROR(api_.memory_unmap(std::bit_cast<Pointer>(address), size_bytes));
       return api_.address_free(std::bit_cast<Pointer>(address), size_bytes);
     }).IgnoreError();
   }
 
   absl::Status Synchronize() const override {
-    return WithContext([&] {
+    KILN_RETURN_IF_ERROR(CheckNotForked());
+    std::unique_lock lock(mutex_);
+    auto retired = std::exchange(retired_, {});
+    lock.unlock();
+    absl::Status status = WithContext([&] {
       // Asking about the legacy stream fails during a capture, and unlike waiting does not spoil
       // it.
       typename Api::CaptureStatus capture = {};
       KILN_RETURN_IF_ERROR(api_.capture_status(nullptr, &capture));
       return api_.context_synchronize();
     });
+    if (status.ok()) return status;
+    for (std::shared_ptr<const void>& object : retired) Retire(std::move(object));
+    return status;
   }
 
-  absl::Status HoldStream(void* handle, std::function<void()> wait) const override {
-    using Function = std::function<void()>;
-    const auto stream = static_cast<Api::Stream>(handle);
-    return WithContext([&] {
-      typename Api::CaptureStatus capture = {};
-      KILN_RETURN_IF_ERROR(api_.capture_status(stream, &capture));
-      if (capture != Api::kNotCapturing) {
-        return FailedPrecondition("a wait cannot be part of a {} graph capture", Api::kName);
-      }
-      auto* function = new Function(std::move(wait));
-      const auto call_once = [](void* owned) {
-        (*std::unique_ptr<Function>(static_cast<Function*>(owned)))();
-      };
-      absl::Status status = api_.launch_host_function(stream, +call_once, function);
-      if (!status.ok()) delete function;
-      return status;
+  void Retire(std::shared_ptr<const void> object) const override {
+    const std::scoped_lock lock(mutex_);
+    retired_.push_back(std::move(object));
+  }
+
+  absl::StatusOr<std::shared_ptr<const void>> Pin(std::shared_ptr<Mapping> memory) const override {
+    KILN_RETURN_IF_ERROR(BesideCaptures([&] {
+      return api_.host_register(memory->data(), memory->size_bytes(), Api::kHostRegisterMapped);
+    }));
+    std::byte* const data = memory->data();
+    std::shared_ptr<const void> pinned(data, [this, memory = std::move(memory)](std::byte* first) {
+      BesideCaptures([&] { return api_.host_unregister(first); }).IgnoreError();
     });
+    return std::shared_ptr<const void>(
+        data, [this, pinned = std::move(pinned)](auto*) mutable { Retire(std::move(pinned)); });
+  }
+
+  absl::StatusOr<bool> IsCapturing(void* stream) const override {
+    typename Api::CaptureStatus capture = {};
+    KILN_RETURN_IF_ERROR(WithContext(
+        [&] { return api_.capture_status(static_cast<Api::Stream>(stream), &capture); }));
+    if (capture == Api::kNotCapturing) return false;
+    if (Api::kCapturesWaits) return true;
+    return FailedPrecondition("a wait for Kiln cannot be part of a {} graph capture", Api::kName);
+  }
+
+  absl::Status OnCapturedGraphEnd(void* stream, std::function<void()> callback) const override {
+    return WithContext([&] {
+      return backends::OnCapturedGraphEnd(api_, static_cast<Api::Stream>(stream),
+                                          std::move(callback));
+    });
+  }
+
+  absl::Status HoldStream(void* stream, const StreamWait& wait) const override {
+    return WithContext(
+        [&] { return backends::HoldStream(api_, static_cast<Api::Stream>(stream), wait); });
+  }
+
+  absl::Status CopyOn(void* stream, std::span<const Copy> copies) const override {
+    if (copies.empty()) return absl::OkStatus();
+    return WithContext([&] { return Issue(static_cast<Api::Stream>(stream), copies); });
   }
 
   absl::Status Run(std::span<const Copy> copies) const override {
     return WithContext([&] {
-      absl::Status status;
-      for (const Copy& copy : copies) {
-        if (!status.ok()) break;
-        status = api_.Copy(std::bit_cast<Pointer>(copy.destination),
-                           std::bit_cast<Pointer>(copy.source), copy.size_bytes, stream_);
-      }
+      absl::Status status = Issue(stream_, copies);
       // After a failure too, since the caller may then free what the earlier copies use.
       status.Update(api_.stream_synchronize(stream_));
       return status;
@@ -147,7 +175,7 @@ class VendorGpu final : public ClientGpu {
     KILN_RETURN_IF_ERROR(api.device_get(&device, ordinal));
     KILN_ASSIGN_OR_RETURN(gpu->uuid_, api.Uuid(device));
     KILN_RETURN_IF_ERROR(api.primary_context_retain(&gpu->context_, device));
-    KILN_RETURN_IF_ERROR(gpu->WithContext(
+    KILN_RETURN_IF_ERROR(gpu->BesideCaptures(
         [&] { return api.stream_create(&gpu->stream_, Api::kNonBlockingStream); }));
     return gpu;
   }
@@ -164,11 +192,26 @@ class VendorGpu final : public ClientGpu {
     return calls();
   }
 
+  // The same for calls that no stream orders, and that a capture under way would take for misuse.
+  absl::Status BesideCaptures(const auto& calls) const {
+    return WithContext([&] { return IgnoringCaptures(api_, calls); });
+  }
+
+  absl::Status Issue(Api::Stream stream, std::span<const Copy> copies) const {
+    for (const Copy& copy : copies) {
+      KILN_RETURN_IF_ERROR(api_.Copy(std::bit_cast<Pointer>(copy.destination),
+                                     std::bit_cast<Pointer>(copy.source), copy.size_bytes, stream));
+    }
+    return absl::OkStatus();
+  }
+
   const Api& api_;
   const int ordinal_;
   std::string uuid_;
   Api::Context context_ = {};
   Api::Stream stream_ = {};
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const void>> retired_;
 };
 
 absl::StatusOr<const ClientGpu*> OpenIn(std::string_view backend, auto uuid_or_ordinal) {

@@ -2,16 +2,31 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "backends/driver.h"
+#include "base/shared_memory.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
 
 namespace kiln::backends {
+
+// What a stream does to wait for the host.
+struct StreamWait {
+  // In pinned memory, and aligned as one 64-bit number.
+  std::span<std::atomic<uint32_t>, 2> words;
+  // It stores this in the first word; waits until both, as that number, are `least` or more; and
+  // then stores `last`.
+  std::optional<uint32_t> first;
+  uint32_t least = 0;
+  uint32_t last = 0;
+};
 
 // One GPU, as a client's process sees it. Thread-safe.
 //
@@ -44,12 +59,24 @@ class ClientGpu {
   // FAILED_PRECONDITION and names "CUDA graph capture" or "HIP graph capture". The capture
   // survives that only if its stream is a blocking one.
   virtual absl::Status Synchronize() const = 0;
+  // Lets go of `object` after a Synchronize that starts later. It calls no driver.
+  virtual void Retire(std::shared_ptr<const void> object) const = 0;
 
-  // Holds back the later work of one of this process's streams, where null is the default one,
-  // until `wait` returns. A thread of the driver's calls that after the stream's earlier work, or
-  // never if the context is lost; it must not call the driver. FAILED_PRECONDITION during a
-  // capture.
-  virtual absl::Status HoldStream(void* stream, std::function<void()> wait) const = 0;
+  // Lets streams wait for words in `memory`. Dropping the result retires that.
+  virtual absl::StatusOr<std::shared_ptr<const void>> Pin(
+      std::shared_ptr<Mapping> memory) const = 0;
+
+  // The next four take one of this process's streams, where null is the default one. None waits.
+
+  // FAILED_PRECONDITION if it is, but the others cannot be captured with this vendor's driver.
+  virtual absl::StatusOr<bool> IsCapturing(void* stream) const = 0;
+  // For one that is capturing. A thread of the driver's calls `callback` once the graph and all
+  // that were made of it have been destroyed, and their launches are over. It must not call the
+  // driver.
+  virtual absl::Status OnCapturedGraphEnd(void* stream, std::function<void()> callback) const = 0;
+  virtual absl::Status HoldStream(void* stream, const StreamWait& wait) const = 0;
+  // Both ends are device memory.
+  virtual absl::Status CopyOn(void* stream, std::span<const Copy> copies) const = 0;
 
   // Makes the copies in order, and returns when all have arrived. Either end is device memory or
   // ordinary host memory. It does not wait for the process's other work.

@@ -71,6 +71,8 @@ struct CudaApi {
   static constexpr bool kReservesEachSlab = false;
   // Whether an executable graph grows with each update of a kernel's arguments.
   static constexpr bool kGraphUpdatesTakeMemory = false;
+  // Whether the capture of a client's graph can hold a stream's wait for the host.
+  static constexpr bool kCapturesWaits = true;
 
   static constexpr auto kFileDescriptorHandle = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   static constexpr auto kHostRegisterMapped = CU_MEMHOSTREGISTER_DEVICEMAP;
@@ -214,8 +216,16 @@ struct CudaApi {
   KILN_CUDA_CALL(fill_8, cuMemsetD8Async);
   KILN_CUDA_CALL(fill_32, cuMemsetD32Async);
   KILN_CUDA_CALL(launch, cuLaunchKernel);
-  KILN_CUDA_CALL(launch_host_function, cuLaunchHostFunc);
+  KILN_CUDA_CALL(write_value_32, cuStreamWriteValue32_v2);
   KILN_CUDA_CALL(write_value_64, cuStreamWriteValue64_v2);
+  KILN_CUDA_CALL(wait_value_64, cuStreamWaitValue64_v2);
+  KILN_CUDA_CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  // CUDA 13's header declares only a later version, which drivers before 12.3 lack.
+  Call<CUresult(Stream, CaptureStatus*, cuuint64_t*, Graph*, const GraphNode**, size_t*),
+       CudaStatus>
+      capture_info{symbols, "cuStreamGetCaptureInfo_v2"};
+  KILN_CUDA_CALL(user_object_create, cuUserObjectCreate);
+  KILN_CUDA_CALL(graph_retain_user_object, cuGraphRetainUserObject);
 
   KILN_CUDA_CALL(graph_create, cuGraphCreate);
   KILN_CUDA_CALL(graph_add_copy_3d, cuGraphAddMemcpyNode);

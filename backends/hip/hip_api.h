@@ -67,6 +67,8 @@ struct HipApi {
   static constexpr bool kReservesEachSlab = true;
   // ROCm/rocm-systems#10713.
   static constexpr bool kGraphUpdatesTakeMemory = true;
+  // Its wait for a value is documented only for signal memory, and ROCm 6 does not capture it.
+  static constexpr bool kCapturesWaits = false;
 
   static constexpr auto kFileDescriptorHandle = hipMemHandleTypePosixFileDescriptor;
   static constexpr auto kHostRegisterMapped = hipHostRegisterMapped;

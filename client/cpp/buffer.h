@@ -163,6 +163,8 @@ class Buffer {
   absl::StatusOr<Buffer> MakeAlike(std::string_view label) const;
   // Maps it into this process, once.
   absl::Status Map() const;
+  // Export, without its wait.
+  absl::StatusOr<View> Share(const ViewOptions& options) const;
   // A view of a mapped buffer that the session leaves alone, and so need not wait for, until
   // `take_back` is called.
   View HandOver(std::function<void(const Buffer&)> take_back) const;

@@ -51,6 +51,8 @@ struct CompileOptions {
   // The most registers that a thread may take on a GPU; 0 leaves that to the compiler.
   uint32_t max_registers = 0;
   bool line_info = false;
+  // See kiln.v1.CreateKernelRequest.
+  bool repeatable = false;
   // What errors call the kernel; by default, its entry point's name.
   std::string label;
 };

@@ -37,6 +37,22 @@ struct TextureCopyRange {
   uint64_t offset = 0;
 };
 
+// While one lives, its thread's calls do not wait for this process's own work on a GPU, and so may
+// be made during the capture of a CUDA graph, of which they are no part. Use it to set up objects
+// that no view, and no enqueued launch, is using.
+class BesideGpuWork {
+ public:
+  BesideGpuWork();
+  BesideGpuWork(const BesideGpuWork&) = delete;
+  BesideGpuWork& operator=(const BesideGpuWork&) = delete;
+  ~BesideGpuWork();
+
+  static bool IsWithin();
+
+ private:
+  bool was_within_;
+};
+
 // A client's place on one adapter, which owns all that it creates. Once it is closed, its handles
 // only give errors. Destroying it closes it, and writes a failure to standard error; while an
 // exception unwinds the stack, it aborts instead.
@@ -115,8 +131,11 @@ class Session {
   absl::StatusOr<Ticket> WaitEvent(const Event& event, const SubmitOptions& options = {}) const;
   absl::StatusOr<Capture> BeginCapture() const;
 
-  // Waits for all that has been submitted, on every stream.
+  // Waits for all that has been submitted, on every stream, or enqueued.
   absl::Status Wait() const;
+  // Returns the failure of an enqueued launch that no call has returned yet, or the end of the
+  // session. It waits for nothing, so a loop that only replays a CUDA graph can ask at each step.
+  absl::Status CheckEnqueued() const;
   // Has one of this process's GPU streams do that waiting, and returns at once: what is then queued
   // on it may use the session's views. A session with no view on a GPU waits here instead.
   //

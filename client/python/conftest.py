@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -21,6 +22,8 @@ void saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n,
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "new_numpy: it uses what the least NumPy lacks")
+    # A shell starts its background jobs with Ctrl-C ignored, and some tests wait for one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
@@ -71,3 +74,31 @@ def worker_stopped(
             os.kill(worker, signal.SIGCONT)
 
     return stopped
+
+
+@pytest.fixture(scope="session")
+def gpu_daemon() -> Iterator[kiln.LocalDaemon]:
+    with kiln.LocalDaemon() as daemon:
+        if not any(adapter.backend == "cuda" for adapter in kiln.list_adapters(daemon.address)):
+            pytest.skip("there is no NVIDIA GPU")
+        yield daemon
+
+
+@pytest.fixture
+def gpu(gpu_daemon: kiln.LocalDaemon) -> Iterator[kiln.Session]:
+    with kiln.connect(gpu_daemon.address, "cuda") as session:
+        yield session
+
+
+@pytest.fixture
+def torch(gpu_daemon: kiln.LocalDaemon) -> ModuleType:
+    module: ModuleType = pytest.importorskip("torch")
+    if not module.cuda.is_available():
+        pytest.skip("PyTorch has no CUDA")
+    return module
+
+
+@pytest.fixture
+def cupy(gpu_daemon: kiln.LocalDaemon) -> ModuleType:
+    module: ModuleType = pytest.importorskip("cupy")
+    return module

@@ -1,6 +1,7 @@
 """Zero copy with PyTorch, CuPy, JAX and Warp, on an NVIDIA GPU.
 
-It needs no other file: `PYTHONPATH=kiln-linux-x86_64/python python3 -m pytest gpu_test.py`.
+Of the checkout it needs only conftest.py:
+`PYTHONPATH=kiln-linux-x86_64/python python3 -m pytest gpu_test.py`.
 """
 
 import gc
@@ -22,33 +23,6 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Long enough that whatever fails to wait for it will overtake it: about 0.2 s.
 SLOW_CYCLES = 400_000_000
 DATA = np.arange(24, dtype="f4").reshape(4, 6)
-
-
-@pytest.fixture(scope="module")
-def gpu_daemon():
-    with kiln.LocalDaemon() as daemon:
-        if not any(adapter.backend == "cuda" for adapter in kiln.list_adapters(daemon.address)):
-            pytest.skip("there is no NVIDIA GPU")
-        yield daemon
-
-
-@pytest.fixture
-def gpu(gpu_daemon):
-    with kiln.connect(gpu_daemon.address, "cuda") as session:
-        yield session
-
-
-@pytest.fixture
-def torch(gpu_daemon):
-    module = pytest.importorskip("torch")
-    if not module.cuda.is_available():
-        pytest.skip("PyTorch has no CUDA")
-    return module
-
-
-@pytest.fixture
-def cupy(gpu_daemon):
-    return pytest.importorskip("cupy")
 
 
 def run_python(daemon, program, **environment):

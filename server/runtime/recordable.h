@@ -9,9 +9,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "server/runtime/accesses.h"
 #include "server/runtime/command_list.h"
 #include "server/runtime/kernel_sources.h"
 
@@ -29,7 +31,9 @@ class Dependency {
   // quick if nothing has changed.
   virtual KernelList Kernels() const = 0;
   // Adds what must come first in a submission that runs its recordables `runs` times in all.
-  virtual absl::Status Prepare(CommandList& list, const Stream& stream, uint32_t runs) = 0;
+  // If that is once, a submission with the same `serial` as the last repeats it, in any worker.
+  virtual absl::Status Prepare(CommandList& list, const Stream& stream, uint32_t runs,
+                               std::optional<uint32_t> serial) = 0;
 
   // The next Invalidate calls `callback`, unless that has ended.
   void OnInvalidated(std::weak_ptr<const std::function<void()>> callback) {
@@ -57,6 +61,8 @@ struct Recordable {
   // Holds what the command uses, its dependency included. A graph's list may be recorded while no
   // submission is being prepared.
   std::function<absl::Status(CommandList&)> record;
+  // Adds what it reads and writes, once it has been recorded. Only a fault calls for that.
+  std::function<void(Accesses&)> add_accesses;
   KernelList kernels;
   Dependency* dependency = nullptr;
 };

@@ -45,6 +45,7 @@ class Texture final : public Texels, public std::enable_shared_from_this<Texture
   absl::Status CheckWritable() const override;
   absl::StatusOr<uint64_t> HardwareObject(const backends::Sampler& sampler) override;
 
+  const SharedBuffer& texels() const { return options_.texels; }
   uint64_t size_bytes() const { return options_.texels->size_bytes(); }
   bool has_hardware_copy() const { return hardware_ != nullptr; }
   // A level's texels, or those of one of its layers or slices.

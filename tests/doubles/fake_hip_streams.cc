@@ -35,6 +35,23 @@ void WaitForHostFunctions() {
   if (LastHostFunction().valid()) LastHostFunction().wait();
 }
 
+hipStream_t NewStream() {
+  const auto created = std::make_shared<Stream>();
+  created->id = Check(Engine().CreateStream());
+  hipStream_t stream = nullptr;
+  Publish(&stream, created);
+  return stream;
+}
+
+// Each device has a null stream, which only clients use.
+hipStream_t OrNullStream(hipStream_t stream) {
+  static absl::NoDestructor<std::map<int, hipStream_t>> by_device;
+  if (stream != nullptr) return stream;
+  hipStream_t& own = (*by_device)[CurrentDevice()];
+  if (own == nullptr) own = NewStream();
+  return own;
+}
+
 struct Event : Object {
   backends::TimestampId timestamp = {};
 };
@@ -89,9 +106,8 @@ extern "C" {
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
   return Serve(__func__, [&] {
     Require(flags == hipStreamNonBlocking, "a stream must not wait for the null stream");
-    const auto created = std::make_shared<Stream>();
-    created->id = Check(Engine().CreateStream());
-    Publish(stream, created);
+    Require(stream != nullptr, "there must be a place for the handle");
+    *stream = NewStream();
   });
 }
 
@@ -135,6 +151,7 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* stat
 hipError_t hipMemcpyAsync(void* destination, const void* source, size_t size_bytes,
                           hipMemcpyKind kind, hipStream_t stream) {
   return Serve(__func__, [&] {
+    stream = OrNullStream(stream);
     Submit(stream, CopyWork(destination, source, size_bytes, kind));
     if (IsOrdinaryHostMemory(destination) || IsOrdinaryHostMemory(source))
       Find<Stream>(stream)->Wait();
@@ -164,7 +181,7 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t destination, int value, size_t count
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument) {
   return Serve(__func__, [&] {
-    if (stream != nullptr) Find<Stream>(stream)->Wait();
+    Find<Stream>(OrNullStream(stream))->Wait();
     LastHostFunction() = std::async(std::launch::async, [=, earlier = LastHostFunction()] mutable {
       if (earlier.valid()) std::exchange(earlier, {}).wait();
       function(argument);

@@ -92,8 +92,7 @@ absl::Status Buffer::State::Map() {
   if (link.uses_shared_memory() && (heap == HEAP_HOST || adapter.buffers_on_host)) {
     KILN_ASSIGN_OR_RETURN(memory, connection().slabs().MapOnHost(handle->value()));
   } else if (link.uses_shared_memory()) {
-    KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* opened,
-                          backends::ClientGpu::Open(adapter.backend, adapter.uuid));
+    KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* opened, connection().OpenGpu());
     KILN_ASSIGN_OR_RETURN(memory, connection().slabs().MapOnGpu(handle->value(), *opened));
     gpu = opened;
   } else if (heap == HEAP_HOST) {
@@ -219,7 +218,12 @@ absl::StatusOr<View> Buffer::Export(const ViewOptions& options) const {
   KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("an export"));
   KILN_RETURN_IF_ERROR(Map());
   KILN_RETURN_IF_ERROR(connection.Wait().status());
-  if (state_->gpu != nullptr) connection.view_fence().NoteViewMade(*state_->gpu);
+  return Share(options);
+}
+
+absl::StatusOr<View> Buffer::Share(const ViewOptions& options) const {
+  KILN_RETURN_IF_ERROR(Map());
+  if (state_->gpu != nullptr) connection().view_fence().NoteViewMade(*state_->gpu);
 
   using enum ViewOptions::Ordering;
   const bool has_no_stream = state_->gpu == nullptr && options.ordering == kHoldStream;

@@ -53,9 +53,31 @@ absl::StatusOr<Buffer> Connection::CreateBuffer(uint64_t size_bytes, std::string
 
 absl::Status Connection::FinishSetup() { return link_.WaitForStream(kSetupStream); }
 
+absl::StatusOr<const backends::ClientGpu*> Connection::OpenGpu() {
+  if (gpu_ == nullptr) {
+    KILN_ASSIGN_OR_RETURN(gpu_, backends::ClientGpu::Open(adapter_.backend, adapter_.uuid));
+  }
+  return gpu_.load();
+}
+
+std::shared_ptr<const void> Connection::NoteGpuUse(const backends::ClientGpu& gpu) {
+  view_fence_.NoteViewMade(gpu);
+  return {this, [weak = weak_from_this()](const void* /*unused*/) {
+            if (const auto connection = weak.lock()) connection->view_fence_.NoteViewDropped();
+          }};
+}
+
 absl::Status Connection::AwaitViews() {
+  if (ViewFence::is_bypassed) return absl::OkStatus();
   KILN_RETURN_IF_ERROR(view_fence_.Wait());
+  doorbells_.NoteReplays();
+  return CheckEnqueued();
+}
+
+absl::Status Connection::CheckEnqueued() {
+  KILN_RETURN_IF_ERROR(link_.CheckNotForked());
   absl::Status failure = stream_holds_.TakeFailure();
+  if (failure.ok()) failure = doorbells_.TakeFailure();
   if (!failure.ok()) PassOnPrinted(failure);
   return failure;
 }
@@ -184,6 +206,8 @@ void Connection::NoteCaptured(LabelledDispatch dispatch) {
 
 absl::StatusOr<v1::WaitResponse> Connection::Wait(const WaitOptions& options) {
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
+  const bool is_for_all = options.ticket == 0 && options.event == 0;
+  KILN_RETURN_IF_ERROR(is_for_all ? AwaitEnqueued() : doorbells_.TakeFailure());
   return Await(options);
 }
 
@@ -213,6 +237,7 @@ absl::Status Connection::HoldGpuStream(void* gpu_stream) {
   KILN_RETURN_IF_ERROR(CheckNotCapturing("a wait"));
   // A loop may have no other wait, and must still hear of failures.
   absl::Status status = link_.TakeKeptFailure();
+  if (status.ok()) status = doorbells_.TakeFailure();
   status.Update(link_.CheckNotAborted());
   status.Update(stream_holds_.Add(*gpu, gpu_stream));
   PassOnPrinted(status);
@@ -260,7 +285,14 @@ absl::Status Connection::CheckNotCapturing(std::string_view action) {
 
 absl::Status Connection::Conclude() {
   if (!link_.CheckNotForked().ok()) return absl::OkStatus();
-  return link_.Conclude([this] { return Await({}).status(); });
+  absl::Status status;
+  if (doorbells_.has_rung() && !link_.is_closed()) {
+    status = view_fence_.Wait();
+    status.Update(doorbells_.Conclude());
+    Await({.poll = true, .keep_failures = true}).IgnoreError();  // For what the rings printed.
+  }
+  status.Update(link_.Conclude([this] { return Await({}).status(); }));
+  return status;
 }
 
 void Connection::Abort() {

@@ -16,6 +16,7 @@
 
 #include "client/cpp/buffer.h"
 #include "client/cpp/connect_options.h"
+#include "client/cpp/internal/doorbells.h"
 #include "client/cpp/internal/mirror.h"
 #include "client/cpp/internal/stream_holds.h"
 #include "client/cpp/internal/view_fence.h"
@@ -80,6 +81,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Staging& staging() { return staging_; }
   Mirrors& mirrors() { return mirrors_; }
   ViewFence& view_fence() { return view_fence_; }
+  Doorbells& doorbells() { return doorbells_; }
+
+  // The adapter, as one of this process's GPUs.
+  absl::StatusOr<const backends::ClientGpu*> OpenGpu();
+  // Counts as a view for as long as the result lives.
+  std::shared_ptr<const void> NoteGpuUse(const backends::ClientGpu& gpu);
 
   // If the call lacks room that only the client itself holds, that is freed and it is made again.
   absl::StatusOr<v1::Reply> Call(v1::Request request);
@@ -98,6 +105,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // What every submission and transfer starts with. It waits for the client's own work on its
   // views, and raises the failure that a held stream went on after.
   absl::Status AwaitViews();
+  // The same, if a graph has been enqueued: for what else must not overtake its launches.
+  absl::Status AwaitEnqueued() { return doorbells_.has_rung() ? AwaitViews() : absl::OkStatus(); }
+  // As in Session.
+  absl::Status CheckEnqueued();
+  // Counts the additions to scenes, after which their frames may need other kernels.
+  void NoteEdit() { ++edits_; }
+  uint64_t edits() const { return edits_; }
 
   // Submit commands, or record them if this thread is capturing.
   absl::StatusOr<Ticket> Submit(std::span<v1::Command> commands, const SubmitOptions& options,
@@ -150,7 +164,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Staging staging_;
   Mirrors mirrors_;
   ViewFence view_fence_;
-  StreamHolds stream_holds_{link_};
+  Doorbells doorbells_{link_};
+  StreamHolds stream_holds_{link_, doorbells_};
+  std::atomic<const backends::ClientGpu*> gpu_ = nullptr;
+  std::atomic<uint64_t> edits_ = 0;
 
   std::mutex mutex_;
   std::map<std::thread::id, Recording> recordings_;

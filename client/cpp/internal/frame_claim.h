@@ -80,6 +80,7 @@ class FrameClaim {
 
   absl::StatusOr<Ticket> ticket() const {
     KILN_RETURN_IF_ERROR(sensor_->connection->link().CheckNotForked());
+    if (is_captured_) KILN_RETURN_IF_ERROR(sensor_->connection->AwaitEnqueued());
     const std::scoped_lock lock(sensor_->mutex);
     if (ticket_) return *ticket_;
     return FailedPrecondition("the frame was captured, and its graph has not been launched");

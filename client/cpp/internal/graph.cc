@@ -1,10 +1,9 @@
 #include "client/cpp/graph.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "base/text.h"
-#include "client/cpp/internal/connection.h"
+#include "client/cpp/internal/graph_state.h"
 
 namespace kiln {
 namespace {
@@ -21,24 +20,22 @@ Arguments Merged(const Arguments& captured, const Arguments& changed) {
 
 }  // namespace
 
-struct Graph::Content {
-  std::string name;
-  Effects effects;
-  absl::flat_hash_map<std::string, LabelledDispatch> dispatches;
-};
+uint64_t Graph::handle() const { return state_->content()->handle->value(); }
 
 absl::StatusOr<Ticket> Graph::Launch(const SubmitOptions& options) const {
+  const std::shared_ptr<const Content> content = state_->content();
   v1::Command command;
-  command.mutable_launch_graph()->set_graph(handle());
-  return handle_->connection()->Submit(std::move(command), options, content_->effects);
+  command.mutable_launch_graph()->set_graph(content->handle->value());
+  return content->handle->connection()->Submit(std::move(command), options, content->effects);
 }
 
 absl::StatusOr<Ticket> Graph::LaunchWith(const std::vector<StepChange>& changes,
                                          const SubmitOptions& options) const {
-  Connection& connection = *handle_->connection();
+  const std::shared_ptr<const Content> content = state_->content();
+  Connection& connection = *content->handle->connection();
   v1::Command command;
-  command.mutable_launch_graph()->set_graph(handle());
-  Effects effects = content_->effects;
+  command.mutable_launch_graph()->set_graph(content->handle->value());
+  Effects effects = content->effects;
   if (!effects.mirrored.empty()) {
     absl::flat_hash_set<std::string_view> changed;
     for (const StepChange& change : changes) changed.insert(change.step);
@@ -46,9 +43,9 @@ absl::StatusOr<Ticket> Graph::LaunchWith(const std::vector<StepChange>& changes,
                   [&](const MirrorUse& use) { return changed.contains(use.step); });
   }
   for (const auto& [step, args, threads] : changes) {
-    const auto found = content_->dispatches.find(step);
-    if (found == content_->dispatches.end()) {
-      return InvalidArgument("{} has no dispatch with the label {}", content_->name, Quoted(step));
+    const auto found = content->dispatches.find(step);
+    if (found == content->dispatches.end()) {
+      return InvalidArgument("{} has no dispatch with the label {}", content->name, Quoted(step));
     }
     const LabelledDispatch& captured = found->second;
     const v1::Signature& signature = captured.kernel.wire_signature().message;
@@ -82,11 +79,29 @@ absl::StatusOr<Graph> Capture::End(std::string_view label) {
   request.mutable_create_graph()->set_label(label);
   KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection->Call(std::move(request)));
   auto content =
-      std::make_shared<Graph::Content>(ObjectName("graph", label), std::move(recording.effects));
+      std::make_shared<Graph::Content>(connection->Adopt(reply.create_graph().graph()),
+                                       ObjectName("graph", label), std::move(recording.effects));
   for (LabelledDispatch& dispatch : recording.dispatches) {
     content->dispatches.try_emplace(std::string(dispatch.label), std::move(dispatch));
   }
-  return Graph(connection->Adopt(reply.create_graph().graph()), std::move(content));
+  return Graph(std::make_shared<Graph::State>(std::move(content)));
+}
+
+absl::Status Capture::Replace(const Graph& graph, std::string_view label) {
+  KILN_ASSIGN_OR_RETURN(const Graph made, End(label));
+  const std::shared_ptr<Graph::Content> content = made.state_->content();
+  Connection& connection = *content->handle->connection();
+  if (graph.state_->content()->handle->connection().get() != &connection) {
+    return InvalidArgument("{} belongs to another session", graph.state_->content()->name);
+  }
+  KILN_RETURN_IF_ERROR(connection.AwaitEnqueued());
+  if (graph.IsCaptured()) {
+    KILN_RETURN_IF_ERROR(content->Prepare());
+    content->is_enqueued = true;
+  }
+  const std::shared_ptr<Graph::Content> old = graph.state_->Replace(content);
+  connection.doorbells().Redirect(old->handle->value(), content->handle->value());
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

@@ -108,6 +108,7 @@ absl::StatusOr<std::vector<Instance>> Scene::AddAll(
 }
 
 absl::Status Scene::RemoveAll(std::span<const Instance> instances) const {
+  KILN_RETURN_IF_ERROR(connection()->AwaitEnqueued());
   for (const auto some : instances | std::views::chunk(kRemovedAtOnce)) {
     KILN_RETURN_IF_ERROR(connection()->link().Remove(RemovalOf(*handle_, some)));
   }
@@ -121,6 +122,7 @@ void Scene::Withdraw(std::span<const Instance> instances) const {
 }
 
 absl::Status Instance::Remove() const {
+  KILN_RETURN_IF_ERROR(scene_->connection()->AwaitEnqueued());
   return scene_->connection()->link().Remove(RemovalOf(*scene_, {this, 1}));
 }
 

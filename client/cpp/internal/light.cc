@@ -30,6 +30,7 @@ void Scene::Withdraw(const Light& light) const {
 }
 
 absl::Status Light::Remove() const {
+  KILN_RETURN_IF_ERROR(scene_->connection()->AwaitEnqueued());
   return scene_->connection()->link().Remove(LightRemoval(*scene_, id_));
 }
 

@@ -53,7 +53,11 @@ absl::StatusOr<v1::GetWorldBufferResponse> Scene::State::RequestArray(std::strin
   request.mutable_get_world_buffer()->set_scene(handle->value());
   request.mutable_get_world_buffer()->set_name(name);
   request.mutable_get_world_buffer()->set_keep_size(keep_size);
-  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, handle->connection()->Call(std::move(request)));
+  // A widening would take a buffer from under the launches that streams have yet to make.
+  Connection& connection = *handle->connection();
+  KILN_RETURN_IF_ERROR(connection.AwaitEnqueued());
+  KILN_ASSIGN_OR_RETURN(const v1::Reply reply, connection.Call(std::move(request)));
+  connection.NoteEdit();
   return reply.get_world_buffer();
 }
 

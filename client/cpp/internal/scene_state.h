@@ -20,8 +20,11 @@ struct Scene::State {
 
   // Makes a call after which the scene may have outgrown its arrays.
   absl::StatusOr<v1::Reply> CallToAdd(v1::Request request) {
-    absl::StatusOr<v1::Reply> reply = handle->connection()->Call(std::move(request));
+    Connection& connection = *handle->connection();
+    KILN_RETURN_IF_ERROR(connection.AwaitEnqueued());
+    absl::StatusOr<v1::Reply> reply = connection.Call(std::move(request));
     ++additions;
+    connection.NoteEdit();
     return reply;
   }
   absl::StatusOr<uint32_t> RequestIndex(v1::Request request);

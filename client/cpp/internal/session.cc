@@ -9,6 +9,12 @@
 
 namespace kiln {
 
+BesideGpuWork::BesideGpuWork() : was_within_(std::exchange(ViewFence::is_bypassed, true)) {}
+
+BesideGpuWork::~BesideGpuWork() { ViewFence::is_bypassed = was_within_; }
+
+bool BesideGpuWork::IsWithin() { return ViewFence::is_bypassed; }
+
 Session::Session(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
 Session& Session::operator=(Session&& other) noexcept {
@@ -150,6 +156,8 @@ absl::Status Session::Wait() const { return connection_->Wait().status(); }
 absl::Status Session::HoldGpuStream(void* gpu_stream) const {
   return connection_->HoldGpuStream(gpu_stream);
 }
+
+absl::Status Session::CheckEnqueued() const { return connection_->CheckEnqueued(); }
 
 absl::StatusOr<ResumeSessionResponse> Session::Resume() const {
   KILN_ASSIGN_OR_RETURN(const v1::ResumeSessionResponse response, connection_->link().Resume());

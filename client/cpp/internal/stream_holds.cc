@@ -55,7 +55,7 @@ class StreamHolds::Shared {
     return id;
   }
 
-  // Runs on a thread of the driver's. A failure is the answer to only the first wait that covers
+  // Runs on the doorbells' thread. A failure is the answer to only the first wait that covers
   // it, so this ends the earlier ones too.
   void End(uint64_t id) {
     const std::scoped_lock using_link(link_mutex_);
@@ -103,7 +103,8 @@ class StreamHolds::Shared {
   std::map<uint64_t, Wait> waits_;
 };
 
-StreamHolds::StreamHolds(Link& link) : link_(link), shared_(std::make_shared<Shared>(link)) {}
+StreamHolds::StreamHolds(Link& link, Doorbells& doorbells)
+    : link_(link), doorbells_(doorbells), shared_(std::make_shared<Shared>(link)) {}
 
 StreamHolds::~StreamHolds() {
   if (link_.CheckNotForked().ok()) shared_->ForgetLink();
@@ -119,7 +120,7 @@ absl::Status StreamHolds::Add(const backends::ClientGpu& gpu, void* stream) {
   if (const std::scoped_lock lock(mutex_); last_held_ == held) return absl::OkStatus();
   KILN_ASSIGN_OR_RETURN(const uint64_t id, shared_->Begin(link_));
   held_ = true;
-  KILN_RETURN_IF_ERROR(gpu.HoldStream(stream, [shared = shared_, id] { shared->End(id); }));
+  KILN_RETURN_IF_ERROR(doorbells_.Hold(gpu, stream, [shared = shared_, id] { shared->End(id); }));
   const std::scoped_lock lock(mutex_);
   last_held_ = held;
   return absl::OkStatus();

@@ -7,13 +7,14 @@
 #include <utility>
 
 #include "backends/client/client_gpu.h"
+#include "client/cpp/internal/doorbells.h"
 #include "client/cpp/transport/link.h"
 
 namespace kiln {
 
 // Keeps this process's GPU streams behind a session's work: the reverse of ViewFence. A stream
-// waits in a host function, and not on a word that the worker writes, so that the worker's death or
-// the session's end lets it go too. Thread-safe.
+// waits at a doorbell. The client answers that itself, since only it knows what to spoil if the
+// work is lost. Thread-safe.
 class StreamHolds {
  public:
   // A sensor's buffer that has a view, and the ticket of the frame that is drawn into it.
@@ -22,7 +23,7 @@ class StreamHolds {
     uint64_t ticket = 0;
   };
 
-  explicit StreamHolds(Link& link);
+  StreamHolds(Link& link, Doorbells& doorbells);
   StreamHolds(const StreamHolds&) = delete;
   StreamHolds& operator=(const StreamHolds&) = delete;
   // The link must have been closed, which ends every hold.
@@ -41,10 +42,11 @@ class StreamHolds {
   absl::Status TakeFailure();
 
  private:
-  // Host functions own this and not the link, since a driver may call them late, or never.
+  // The doorbells' thread owns this and not the link, which it may outlive.
   class Shared;
 
   Link& link_;
+  Doorbells& doorbells_;
   std::shared_ptr<Shared> shared_;
   std::atomic<bool> held_ = false;
   std::mutex mutex_;

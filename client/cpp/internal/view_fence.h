@@ -27,11 +27,15 @@ class ViewFence {
     return made_ == cleared_ ? nullptr : gpu_.load();
   }
 
+  // Whether this thread is within a BesideGpuWork.
+  static inline thread_local bool is_bypassed = false;
+
   // Costs nothing unless a view may be in use.
   absl::Status Wait() {
     const uint64_t dropped = dropped_;
     const backends::ClientGpu* gpu = viewing_gpu();
     if (gpu == nullptr) return absl::OkStatus();
+    if (is_bypassed) return FailedPrecondition("this thread is not to wait for its GPU now");
     KILN_RETURN_IF_ERROR(gpu->Synchronize());
     std::vector<std::shared_ptr<const void>> held;
     const std::scoped_lock lock(mutex_);

@@ -51,8 +51,8 @@ class ChannelTransport final : public Transport {
                    : std::min<Clock::duration>(deadline - Clock::now(), Spinner::kWhileWorking);
     for (Spinner spinner;;) {
       if (std::optional<v1::Reply> reply = replies_.Next()) {
-        UniqueFd descriptor =
-            reply->has_share_buffer() ? replies_.TakeDescriptor(reply->id()) : UniqueFd();
+        const bool has_descriptor = reply->has_share_buffer() || reply->has_open_doorbells();
+        UniqueFd descriptor = has_descriptor ? replies_.TakeDescriptor(reply->id()) : UniqueFd();
         return Received{*std::move(reply), std::move(descriptor)};
       }
       if (spinner.Turn(spin)) continue;
@@ -75,6 +75,8 @@ class ChannelTransport final : public Transport {
 
   bool IsOver(uint64_t ticket) const override { return channel_.IsOver(ticket); }
   bool AreAllFinished(uint64_t last) const override { return last <= channel_.finished(); }
+
+  absl::StatusOr<UniqueFd> CopySocket() const override { return channel_.CopySocket(); }
 
   uint64_t worker_deaths() const override { return channel_.worker_deaths(); }
 

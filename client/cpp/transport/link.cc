@@ -189,6 +189,16 @@ void Link::Release(uint64_t handle) {
   SendWithoutWaiting();
 }
 
+absl::Status Link::SendAll() {
+  KILN_RETURN_IF_ERROR(CheckNotAborted());
+  return is_undoing_ ? FinishUndoing() : CatchUp().status();
+}
+
+bool Link::is_closed() {
+  const std::scoped_lock lock(mutex_);
+  return closed_;
+}
+
 void Link::SendWithoutWaiting() {
   if (!owner_.is_this_one() || interrupted_sender == this) return;
   const std::unique_lock sending(send_mutex_, std::try_to_lock);

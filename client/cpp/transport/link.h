@@ -70,6 +70,7 @@ class Link {
 
   const v1::OpenSessionResponse& session() const { return opened_.session; }
   bool uses_shared_memory() const { return opened_.shared_memory; }
+  absl::StatusOr<UniqueFd> CopySocket() const { return opened_.transport->CopySocket(); }
   // Comes before any lock, which a fork may have left held.
   absl::Status CheckNotForked() const;
 
@@ -108,6 +109,7 @@ class Link {
   bool IsKnownFinished(uint64_t ticket) const {
     return opened_.transport->AreAllFinished(ticket) || opened_.transport->IsOver(ticket);
   }
+  bool IsAllKnownFinished() const { return opened_.transport->AreAllFinished(last_ticket_); }
   // These two are about the writes that name a handle.
   bool HasUnfinishedWrites(uint64_t handle);
   absl::Status AwaitWrites(uint64_t handle);
@@ -133,9 +135,12 @@ class Link {
   void Release(uint64_t handle);
   // The same for a request as from RequestsToUndo. It is done before the next frame or addition.
   void Undo(v1::Request request);
-  // Sends what those two have put off, if nothing holds it back any more. It never waits.
+  // Returns once all has left that would go before a submission.
+  absl::Status SendAll();
+  // Sends what Release and Undo have put off, if nothing holds it back any more. It never waits.
   void SendWithoutWaiting();
   void Close();
+  bool is_closed();
 
  private:
   struct OpenCall {

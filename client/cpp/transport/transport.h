@@ -42,6 +42,11 @@ class Transport {
   virtual bool IsOver(uint64_t /*ticket*/) const { return false; }
   virtual bool AreAllFinished(uint64_t /*last_ticket*/) const { return false; }
 
+  // See Channel::CopySocket.
+  virtual absl::StatusOr<UniqueFd> CopySocket() const {
+    return FailedPrecondition("a session that uses gRPC has no channel");
+  }
+
   // Grows when the session's worker dies. Any thread may ask.
   virtual uint64_t worker_deaths() const = 0;
 

@@ -12,11 +12,12 @@ from kiln._core._copies import copy_across
 from kiln._core._credentials import Credentials
 from kiln._core._daemon import LocalDaemon
 from kiln._core._digest import digest
+from kiln._core._graph import Graph
 from kiln._core._kernel import Conformance, Kernel, KernelReport, KernelStatistics
 from kiln._core._memory import Allocation, HeapUsage, Memory, Statistics
 from kiln._core._operator import SessionSummary, end_session, list_sessions, restart_adapter
 from kiln._core._texture import Texture, TextureView
-from kiln._core._work import Completion, Event, Graph, StepTime, Stream, Ticket
+from kiln._core._work import Completion, Event, StepTime, Stream, Ticket
 from kiln._errors import (
     CompileError,
     Diagnostic,

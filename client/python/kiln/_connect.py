@@ -1,5 +1,7 @@
 """Opens sessions."""
 
+import functools
+import os
 from collections.abc import Callable
 
 from kiln import _checks, _errors, _native
@@ -7,7 +9,7 @@ from kiln._core import _arguments, _printing
 from kiln._core._credentials import Credentials, call_options
 from kiln._core._daemon import LocalDaemon
 from kiln._core._printing import Listener
-from kiln._errors import InvalidArgumentError, warn
+from kiln._errors import Error, InvalidArgumentError, warn
 from kiln._interop import _client_capture
 from kiln._session import Session
 
@@ -58,3 +60,24 @@ def connect(
     native, messages = _native.connect(keywords, listener.number)
     warn(*messages)
     return Session(native, listener)
+
+
+def connect_if_running(adapter: str | None, name: str) -> Session | None:
+    """On the daemon at `$KILN_ADDRESS`, which must answer; or else at the default socket."""
+    try:
+        return connect(None, adapter, name)
+    except Error as error:
+        # The default socket's folder may be missing too, as it often is under a scheduler.
+        if os.environ.get("KILN_ADDRESS") or error.code == "RESOURCE_EXHAUSTED":
+            raise
+        return None
+
+
+def connect_or_start(adapter: str, name: str) -> Session:
+    """On the running daemon, or else on one for that adapter, which ends with this process."""
+    return connect_if_running(adapter, name) or connect(_own_daemon(adapter).address, adapter, name)
+
+
+@functools.cache
+def _own_daemon(adapter: str) -> LocalDaemon:
+    return LocalDaemon(["--adapters", adapter])

@@ -1,6 +1,6 @@
 """A client's place on one adapter."""
 
-from kiln._core import _buffer, _compile, _copies, _kernel, _memory, _texture, _work
+from kiln._core import _buffer, _compile, _copies, _graph, _kernel, _memory, _texture, _work
 from kiln._core._session_base import SessionBase
 from kiln._scene import _material, _mesh, _model, _scene, _sensor, _shared
 
@@ -36,7 +36,7 @@ class Session(SessionBase):
     stream = _work.stream
     event = _work.event
     wait_event = _work.wait_event
-    capture = _work.capture
+    capture = _graph.capture
 
     mesh = _mesh.mesh
     height_field = _mesh.height_field

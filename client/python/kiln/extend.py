@@ -1,16 +1,21 @@
 """What a simulator's integration needs beyond `kiln`, so that it takes arguments as Kiln does."""
 
 from kiln._checks import by_name, choice, instance, integer, refusal
+from kiln._connect import connect_if_running, connect_or_start
 from kiln._core._selection import Selection, select
 from kiln._errors import warn
+from kiln._interop._client_capture import beside_gpu_work
 from kiln._interop._sources import GpuTensor, Source, convert, to_source
 
 __all__ = [
     "GpuTensor",
     "Selection",
     "Source",
+    "beside_gpu_work",
     "by_name",
     "choice",
+    "connect_if_running",
+    "connect_or_start",
     "convert",
     "instance",
     "integer",

@@ -95,6 +95,7 @@ void BindSession(nb::module_& module) {
       .def("begin_capture", kWrapped<&Session::BeginCapture>)
       .def("wait", kWrapped<&Session::Wait>)
       .def("hold_gpu_stream", kWrapped<&Session::HoldGpuStream>)
+      .def("check_enqueued", kWrapped<&Session::CheckEnqueued>)
       .def("resume", kWrapped<&Session::Resume>)
       .def("memory", kWrapped<&Session::GetMemory>)
       .def("keep_memory", &KeepMemory, "keep_bytes"_a, "on_host"_a)

@@ -53,8 +53,9 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
       return;
     }
     last_id_ = request_.id();
-    if (request_.has_share_buffer()) {
-      End(FailedPrecondition("share_buffer needs a local client's channel"));
+    if (request_.has_share_buffer() || request_.has_open_doorbells()) {
+      End(FailedPrecondition("{} needs a local client's channel",
+                             request_.has_share_buffer() ? "share_buffer" : "open_doorbells"));
     } else if (relay_ != nullptr) {
       if (!request_.one_way()) unanswered_.insert(last_id_);
       relay_->Send(request_);

@@ -183,7 +183,7 @@ void KeptSession::OnWorkerDeath(const std::string& cause) {
     if (work.size() > kLossesKept) work.erase(work.begin());
   }
   channel_.CountWorkerDeath();
-  // Even with nothing to fail, this wakes a client whose doorbell the worker did not live to ring.
+  // Even with nothing to fail, this wakes a client whom the worker did not live to wake.
   channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));
 }
 

@@ -12,7 +12,7 @@ namespace kiln::render {
 // A frame of one sensor, ready to run: its launches, and the scene as it was. To run it, Load it
 // into a submission's list and then Record it there, or launch a graph that it was recorded into.
 //
-// A world counts a frame once. So running a sensor's latest frame again in the same worker, whether
+// A world counts a frame once. So running a sensor's latest frame again with its serial, whether
 // it had finished or not, gives the same `numbers` and the same noise. That does not hold of an
 // earlier frame, or of a list with several `runs`.
 struct Frame {

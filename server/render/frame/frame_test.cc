@@ -56,7 +56,7 @@ class NoisyCamera {
   std::pair<Frame, CommandList> Take(const SharedBuffer& mask) {
     const Frame frame = Ok(sensor_.NextFrame());
     CommandList list(device_);
-    Ok(sensor_.Prepare(list, *stream_, /*runs=*/1));
+    Ok(sensor_.Prepare(list, *stream_, /*runs=*/1, /*serial=*/std::nullopt));
     Ok(frame.Record(mask, list));
     return {frame, std::move(list)};
   }

@@ -31,8 +31,8 @@ absl::StatusOr<Frame> Sensor::NextFrame() {
 }
 
 absl::Status Sensor::Prepare(runtime::CommandList& list, const runtime::Stream& stream,
-                             uint32_t runs) {
-  KILN_ASSIGN_OR_RETURN(const Frame frame, NextFrame());
+                             uint32_t runs, std::optional<uint32_t> serial) {
+  KILN_ASSIGN_OR_RETURN(Frame frame, NextFrame());
   std::shared_ptr<const runtime::Stream*> busy = busy_stream_.lock();
   if (busy == nullptr) busy_stream_ = busy = std::make_shared<const runtime::Stream*>(&stream);
   if (*busy != &stream) {
@@ -40,10 +40,19 @@ absl::Status Sensor::Prepare(runtime::CommandList& list, const runtime::Stream& 
                               name());
   }
   list.Retain(std::move(busy));
+  if (serial && runs == 1) {
+    frame.serial = *serial;
+  } else {
+    next_serial_ += runs;
+  }
   frame.Load(list, runs);
-  next_serial_ += runs;
   scene_->NoteFrame();
   return absl::OkStatus();
+}
+
+void Sensor::AddAccesses(runtime::Accesses& accesses) const {
+  accesses.reads.insert(runtime::Accesses::kTextures);
+  for (const runtime::Dispatch& launch : plan_->launches) accesses.Add(launch);
 }
 
 }  // namespace kiln::render

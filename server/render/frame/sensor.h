@@ -29,8 +29,10 @@ class Sensor final : public runtime::Dependency {
   runtime::KernelList Kernels() const override;
   // Loads the next frame, and counts it and those after it as taken. Frames share their scratch
   // memory, so this fails while another stream has some that are unfinished.
-  absl::Status Prepare(runtime::CommandList& list, const runtime::Stream& stream,
-                       uint32_t runs) override;
+  absl::Status Prepare(runtime::CommandList& list, const runtime::Stream& stream, uint32_t runs,
+                       std::optional<uint32_t> serial) override;
+  // Those of its frames as they were last planned, but for a mask.
+  void AddAccesses(runtime::Accesses& accesses) const;
 
  private:
   // What the scene now needs, if `plan_` does not cover that.

@@ -24,6 +24,8 @@ struct Kernel {
   uint64_t max_threads_per_axis = backends::AdapterInfo().max_threads_per_axis;
   std::vector<BufferSlot> buffer_slots;
   std::vector<TextureSlot> texture_slots;
+  // See kiln.v1.CreateKernelRequest.repeatable.
+  bool is_repeatable = false;
 };
 
 // Shares loaded kernels between sessions, by content, because loading and unloading stall a GPU.

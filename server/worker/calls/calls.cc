@@ -50,6 +50,7 @@ void AddDeviceApi(Registry& registry) {
   registry.calls.Add(Release);
   registry.calls.Add(GetStatistics);
   AddClaims(registry);
+  AddDoorbellCalls(registry);
   AddKernelCalls(registry);
   AddLoanCalls(registry);
   AddMemoryCalls(registry);

@@ -11,6 +11,7 @@ void AddDeviceApi(Registry& registry);
 
 // Those of the file with the same name.
 void AddClaims(Registry& registry);
+void AddDoorbellCalls(Registry& registry);
 void AddKernelCalls(Registry& registry);
 void AddLoanCalls(Registry& registry);
 void AddMemoryCalls(Registry& registry);

@@ -1,7 +1,6 @@
 // The calls that compile a client's kernels.
 
 #include <memory>
-#include <string_view>
 #include <utility>
 
 #include "base/text.h"
@@ -39,12 +38,14 @@ void Describe(const compile::Compiler::Result& compiled, auto& response) {
   response.set_origin(OriginOf(compiled.origin));
 }
 
-// Sessions share a loaded kernel, so one with a label is a copy that keeps the original.
-std::shared_ptr<const runtime::Kernel> WithLabel(std::shared_ptr<const runtime::Kernel> kernel,
-                                                 std::string_view label) {
-  if (label.empty()) return kernel;
+// Sessions share a loaded kernel, so one that is described further is a copy that keeps the
+// original.
+std::shared_ptr<const runtime::Kernel> AsDescribed(std::shared_ptr<const runtime::Kernel> kernel,
+                                                   const internal::Description& description) {
+  if (description.label().empty() && !description.repeatable()) return kernel;
   const auto both = std::make_shared<std::pair<runtime::Kernel, decltype(kernel)>>(*kernel, kernel);
-  both->first.name = ObjectName("kernel", label);
+  if (!description.label().empty()) both->first.name = ObjectName("kernel", description.label());
+  both->first.is_repeatable = description.repeatable();
   return {both, &both->first};
 }
 
@@ -56,7 +57,7 @@ absl::StatusOr<std::shared_ptr<const runtime::Kernel>> BuildKernel(
     KILN_ASSIGN_OR_RETURN(object.claims.emplace_back(),
                           workspace.quotas().TakeKernelFile(description.kernel().key()));
   }
-  return WithLabel(std::move(kernel), description.label());
+  return AsDescribed(std::move(kernel), description);
 }
 
 Task<v1::CreateKernelResponse> CreateKernel(Call& call, v1::CreateKernelRequest& request) {
@@ -68,6 +69,7 @@ Task<v1::CreateKernelResponse> CreateKernel(Call& call, v1::CreateKernelRequest&
       co_await Compile(call, own.compiler, std::move(*request.mutable_kernel()), claim);
   internal::Description description;
   description.set_label(request.label());
+  description.set_repeatable(request.repeatable());
   const SharedObject kernel = co_await LoadKernel(call, *compiled.kernel, std::move(description));
   v1::CreateKernelResponse response;
   response.set_kernel(call.Publish(kernel));

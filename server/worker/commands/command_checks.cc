@@ -19,6 +19,7 @@
 namespace kiln::worker {
 namespace {
 
+using runtime::Accesses;
 using runtime::Buffer;
 using runtime::BufferSpan;
 using runtime::CommandList;
@@ -73,6 +74,10 @@ absl::StatusOr<Action> CheckCopyToTexture(const v1::Command& command, const Reso
       [step, texture, level = copy.level(), layer = LayerOf(copy)](CommandList& list) {
         KILN_RETURN_IF_ERROR(list.Copy(step.source, step.destination));
         return texture->AfterWrite(level, layer, list);
+      },
+      [source = step.source.buffer(), texture](Accesses& accesses) {
+        accesses.reads.insert(source.get());
+        accesses.AddWriteOf(*texture);
       }};
 }
 
@@ -86,7 +91,8 @@ absl::StatusOr<Action> CheckCopyFromTexture(const v1::Command& command, const Re
 absl::StatusOr<Action> CheckGenerateMips(const v1::Command& command, const Resolver& objects) {
   KILN_ASSIGN_OR_RETURN(auto texture, objects.Find<Texture>(command.generate_mips().texture()));
   KILN_RETURN_IF_ERROR(texture->CheckWritable());
-  return Recordable{std::bind_front(&Texture::GenerateMips, std::move(texture))};
+  return Recordable{std::bind_front(&Texture::GenerateMips, texture),
+                    [texture](Accesses& accesses) { accesses.AddWriteOf(*texture); }};
 }
 
 absl::StatusOr<std::array<uint64_t, 3>> CheckThreads(const v1::Command::Dispatch& dispatch,
@@ -215,9 +221,15 @@ absl::StatusOr<Action> CheckCopyRows(const v1::Command& command, const Resolver&
                            .indices = std::move(indices),
                            .scratch = &objects.workspace().pool()};
   runtime::KernelList kernels = rows.Kernels();
+  const auto add_accesses = [source = rows.source.buffer().get(),
+                             selection = (rows.mask != nullptr ? rows.mask : rows.indices).get(),
+                             destination = rows.destination.buffer().get()](Accesses& accesses) {
+    accesses.reads.insert({source, selection != nullptr ? selection : source});
+    accesses.writes.insert(destination);
+  };
   return Recordable{std::bind_front(&runtime::RowCopy::Record, std::move(rows),
                                     std::cref(objects.workspace().kernels())),
-                    std::move(kernels)};
+                    add_accesses, std::move(kernels)};
 }
 
 absl::StatusOr<Action> CheckSignal(const v1::Command& command, const Resolver& objects) {

@@ -17,7 +17,7 @@ using testing::Ok;
 struct SharedState final : runtime::Dependency {
   runtime::KernelList Kernels() const override { return kernels; }
   absl::Status Prepare(runtime::CommandList& /*list*/, const runtime::Stream& /*stream*/,
-                       uint32_t /*runs*/) override {
+                       uint32_t /*runs*/, std::optional<uint32_t> /*serial*/) override {
     return absl::OkStatus();
   }
 

@@ -92,11 +92,11 @@ absl::StatusOr<Submission> Submission::Create(std::vector<Step> steps, runtime::
 }
 
 absl::StatusOr<runtime::CommandList> Submission::Record(runtime::Device& device,
-                                                        const runtime::Stream& stream,
-                                                        bool timed) && {
+                                                        const runtime::Stream& stream, bool timed,
+                                                        std::optional<uint32_t> serial) && {
   runtime::CommandList list(device);
   for (const auto& [dependency, runs] : prerequisites_.dependencies()) {
-    KILN_RETURN_IF_ERROR(dependency->Prepare(list, stream, runs));
+    KILN_RETURN_IF_ERROR(dependency->Prepare(list, stream, runs, serial));
   }
   for (Step& step : steps_) {
     if (const auto* launch = std::get_if<LaunchStep>(&step.action)) {

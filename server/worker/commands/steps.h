@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -89,9 +90,10 @@ class Submission {
     return prerequisites_.MissingKernels(loaded);
   }
   // Once none is missing: the list that runs them on `stream`. If `timed`, it times those that have
-  // labels.
+  // labels. `serial` is as in runtime::Dependency::Prepare.
   absl::StatusOr<runtime::CommandList> Record(runtime::Device& device,
-                                              const runtime::Stream& stream, bool timed) &&;
+                                              const runtime::Stream& stream, bool timed,
+                                              std::optional<uint32_t> serial = {}) &&;
 
  private:
   std::vector<Step> steps_;

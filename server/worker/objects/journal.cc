@@ -31,10 +31,10 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
     message.mutable_keep()->set_device_bytes(slab.size_bytes());
   }
   // Sessions that are served would take its addresses or its memory, and loading a kernel would
-  // wait for all of theirs.
+  // wait for all of theirs. Only those that come first get their descriptors back.
   message.mutable_keep()->set_comes_first(description.has_addresses() || description.has_slab() ||
                                           description.has_shared_slab() ||
-                                          description.has_kernel());
+                                          description.has_kernel() || description.has_doorbells());
   description.SerializeToString(message.mutable_keep()->mutable_description());
   Send(std::move(message), std::move(descriptor));
   return std::make_unique<Entry>(*this, last_key_);

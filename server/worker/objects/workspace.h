@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "kiln/internal/control.pb.h"
 #include "server/runtime/builtin_kernels.h"
 #include "server/worker/objects/asset_holds.h"
 #include "server/worker/objects/chores.h"
+#include "server/worker/objects/doorbells.h"
 #include "server/worker/objects/journal.h"
 #include "server/worker/objects/object_table.h"
 #include "server/worker/objects/pools.h"
@@ -46,6 +48,8 @@ class Workspace {
   Chores& chores() { return chores_; }
   Streams& streams() { return streams_; }
   ObjectTable& objects() { return objects_; }
+  // Absent until the client asks for them.
+  std::optional<Doorbells>& doorbells() { return doorbells_; }
 
   // Whether it has no work on the device, and no chores.
   bool idle() const { return chores_.empty() && streams_.idle(); }
@@ -53,6 +57,7 @@ class Workspace {
   // Cancels what has not started, and stops telling the front. Destroy it once it is idle.
   void Close() {
     journal_.Close();
+    doorbells_.reset();
     streams_.Cancel();
     // What running work does not hold can serve other sessions at once, unless there is very much.
     chores_.Dispose(std::exchange(objects_.handles(), {}));
@@ -71,6 +76,7 @@ class Workspace {
   Chores chores_{journal_};
   Streams streams_;
   ObjectTable objects_;
+  std::optional<Doorbells> doorbells_;
 };
 
 }  // namespace kiln::worker

@@ -102,11 +102,16 @@ absl::StatusOr<Action> CheckRender(const v1::Command& command, const Resolver& o
   const v1::Command::Render& render = command.render();
   KILN_ASSIGN_OR_RETURN(const auto sensor, objects.Find<render::Sensor>(render.sensor()));
   KILN_ASSIGN_OR_RETURN(auto mask, CheckMask(render.mask(), sensor->worlds(), "worlds", objects));
+  auto add_accesses = [&sensor = *sensor, mask = mask.get()](runtime::Accesses& accesses) {
+    sensor.AddAccesses(accesses);
+    if (mask != nullptr) accesses.reads.insert(mask);
+  };
   auto record = [sensor, mask = std::move(mask)](runtime::CommandList& list) {
     KILN_ASSIGN_OR_RETURN(const render::Frame frame, sensor->NextFrame());
     return frame.Record(mask, list);
   };
-  return runtime::Recordable{.record = std::move(record), .dependency = sensor.get()};
+  return runtime::Recordable{
+      .record = std::move(record), .add_accesses = add_accesses, .dependency = sensor.get()};
 }
 
 }  // namespace

@@ -66,6 +66,12 @@ void Call::Start(List::iterator place, const std::string& bytes) {
   Advance();
 }
 
+void Call::StartRing(List::iterator place) {
+  place_ = place;
+  task_.emplace(session_.registry().run_ring(*this)).Start(*this);
+  Advance();
+}
+
 Task<> Call::ParseElsewhereAndHandle(std::string bytes) {
   v1::Request request;
   bool parsed = false;
@@ -131,15 +137,17 @@ void Call::Finish(absl::Status status) {
                       absl::StatusCodeToString(status.code()), status.message());
     for (const uint64_t handle : published_) objects().handles().erase(handle);
     if (is_one_way()) {
-      session_.Settle(id_, {.status = std::move(status)});
-    } else {
+      session_.Settle(id_, {.status = status});
+    } else if (id_ != kRing) {
       session_.channel_->Queue(id_, ErrorReply(status));
     }
   }
+  if (id_ == kRing) session_.AnswerRing(status);
   session_.calls_.erase(place_);
 }
 
 std::string_view Call::Name() const {
+  if (id_ == kRing) return "enqueue";
   const auto* field = v1::Request::descriptor()->FindFieldByNumber(request_.call_case());
   return field != nullptr ? field->name() : "unknown";
 }

@@ -22,11 +22,15 @@ namespace kiln::worker {
 
 class Session;
 
-// One request, until it is answered. Its session owns it, and it owns the request and the task that
-// handles that. So a task may refer to all three, and hold any of the session's objects.
+// One request, or one ring of a doorbell, until it is answered. Its session owns it, and it owns
+// the request and the task that handles that. So a task may refer to all three, and hold any of the
+// session's objects.
 class Call final : private TaskRunner {
  public:
   using List = std::pmr::list<Call>;
+
+  // The id of a ring. No request has it.
+  static constexpr uint64_t kRing = 0;
 
   Call(Session& session, uint64_t id);
   Call(const Call&) = delete;
@@ -89,8 +93,9 @@ class Call final : private TaskRunner {
 
   using Spawn = absl::FunctionRef<absl::Status(ThreadPool::Task)>;
 
-  // These three may end the call, which is at `place` in its session's list.
+  // These four may end the call, which is at `place` in its session's list.
   void Start(List::iterator place, const std::string& bytes);
+  void StartRing(List::iterator place);
   void Wake() override;
   void Advance();
 

@@ -14,14 +14,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Naps are this fraction of the time waited so far, which bounds what they add to it.
-constexpr int kNapDivisor = 64;
-constexpr auto kLongestNap = 2ms;
 // How often a spinning executor looks at its sockets, which costs a system call.
 constexpr auto kEventInterval = 100us;
 // Outlasts the gap between a simulation's steps. An executor that sleeps in each gap wakes late,
 // and on a core that its clients have taken: 32 of them then make 40% fewer steps.
 constexpr auto kSpinWhileIdle = 5ms;
+// A captured training step's physics and network lie between its rings, and it waits for each.
+constexpr auto kSpinForRing = 50ms;
 // A client that waits on this core would otherwise take one step in each time slice.
 constexpr auto kYieldInterval = 500us;
 
@@ -84,7 +83,10 @@ bool Executor::IsBusy() const {
 
 void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
-  const bool spins = quiet.Turn(busy ? Spinner::kWhileWorking : kSpinWhileIdle);
+  const bool expects_ring = std::ranges::any_of(sessions_, &Session::expects_ring);
+  const bool spins = quiet.Turn(expects_ring ? kSpinForRing
+                                : busy       ? Spinner::kWhileWorking
+                                             : kSpinWhileIdle);
   // Not only before sleep, which a client that keeps stepping never allows.
   if (!busy && (!spins || Clock::now() > trim_due_)) {
     services_.device.kernels().Trim(kUnusedKernelsKept);
@@ -93,11 +95,11 @@ void Executor::Rest(Spinner& quiet) {
   if (spins) return;
   SendSpans();
   std::optional<EventLoop::Duration> timeout;
-  if (busy) {
-    timeout = std::min<EventLoop::Duration>(
-        std::chrono::ceil<EventLoop::Duration>(quiet.waited() / kNapDivisor), kLongestNap);
+  if (busy || expects_ring) {
+    timeout = std::chrono::ceil<EventLoop::Duration>(quiet.nap());
   } else if (!probation_.empty()) {
-    timeout = kLongestNap;  // A request does not wake the executor while its session is held.
+    // A request does not wake the executor while its session is held.
+    timeout = Spinner::kLongestNap;
   }
   if (std::ranges::all_of(sessions_, &Session::PrepareToSleep)) services_.loop.RunOnce(timeout);
   for (const auto& session : sessions_) session->WakeUp();

@@ -93,6 +93,8 @@ struct Registry {
   CallTable calls;
   CommandTable commands = CoreCommands();
   ObjectKinds kinds;
+  // Handles the ring that the session's doorbells have. Its outcome is the answer.
+  Task<> (*run_ring)(Call&) = nullptr;
 };
 
 }  // namespace kiln::worker

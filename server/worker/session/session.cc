@@ -30,6 +30,8 @@ Session::Session(const Registry& registry, const internal::ToWorker::Attach& att
       last_request_id_(channel_->last_taken()) {
   if (channel_->holds_text()) printout_.Add("[a fault lost some of what kernels had printed]\n");
   socket_watch_ = services().loop.WhileReadable(channel_->socket_fd(), [this] {
+    // It may have been woken for a ring that is on its way.
+    is_stirred_ |= workspace_->doorbells().has_value();
     if (!channel_->ReadSocket([](Channel::Packet /*packet*/) {})) End(absl::OkStatus());
   });
   PostActivity();
@@ -62,10 +64,14 @@ void Session::FinishRestoring() {
 
 absl::StatusOr<bool> Session::Serve() {
   KILN_ASSIGN_OR_RETURN(bool active, workspace_->streams().Poll());
+  PollDoorbells();
   if (has_put_off()) {
     const Future<> turn = std::move(put_off_.front());
     put_off_.pop_front();
     turn.Set();
+  } else if (has_ring()) {
+    TakeRing();
+    active = true;
   } else if (has_request()) {
     TakeRequest();
     active = true;
@@ -81,10 +87,42 @@ absl::StatusOr<bool> Session::Serve() {
   return active;
 }
 
+bool Session::CanStartWork() const {
+  return !restoring_ && !held_ && alone_ == 0 && workspace_->chores().empty();
+}
+
 bool Session::CanTakeRequest() const {
-  return !restoring_ && !held_ && alone_ == 0 && workspace_->chores().empty() &&
-         !tickets_.has_unsent_resume() && channel_->queued_bytes() < kMaxUnsentReplyBytes &&
-         !IsQueueFull();
+  return CanStartWork() && !tickets_.has_unsent_resume() &&
+         channel_->queued_bytes() < kMaxUnsentReplyBytes && !IsQueueFull();
+}
+
+bool Session::expects_ring() const {
+  return workspace_->doorbells() && workspace_->doorbells()->expects_ring();
+}
+
+bool Session::has_ring() const {
+  return workspace_->doorbells() && workspace_->doorbells()->ring() && !is_running_ring_ &&
+         CanStartWork() && channel_->input_position() >= input_before_ring_;
+}
+
+void Session::PollDoorbells() {
+  if (workspace_->doorbells() && workspace_->doorbells()->Poll()) {
+    input_before_ring_ = channel_->input_end();
+  }
+}
+
+void Session::TakeRing() {
+  is_running_ring_ = true;
+  workspace_->streams().counter().Add(&WorkMeters::requests);
+  Call& call = calls_.emplace_back(*this, Call::kRing);
+  WhileHandling([&] { call.StartRing(std::prev(calls_.end())); });
+}
+
+void Session::AnswerRing(const absl::Status& outcome) {
+  // As for a reply: a client whose stream has gone on must not hear that earlier work was lost.
+  PostProgress();
+  workspace_->doorbells()->Answer(outcome);
+  is_running_ring_ = false;
 }
 
 bool Session::IsQueueFull() const {

@@ -59,9 +59,11 @@ class Session : public std::enable_shared_from_this<Session> {
   bool PrepareToSleep();
   void WakeUp();
 
-  // Whether the next turn would take a request or a part of one, or go on with a call.
-  bool wants_turn() const { return has_request() || has_put_off(); }
-  // While it is held, it does neither.
+  // Whether one of its client's GPUs may ring a doorbell, which only a turn would notice.
+  bool expects_ring() const;
+  // Whether the next turn would take a ring, a request or a part of one, or go on with a call.
+  bool wants_turn() const { return has_ring() || has_request() || has_put_off(); }
+  // While it is held, it does none of those.
   void set_held(bool held);
   // Whether it has work on the device, or on another thread of this process.
   bool is_working() const;
@@ -79,11 +81,17 @@ class Session : public std::enable_shared_from_this<Session> {
   void FinishRestoring();
   bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
   bool has_put_off() const { return !held_ && !put_off_.empty(); }
+  // A ring comes after the requests that had been sent when it was seen.
+  bool has_ring() const;
+  bool CanStartWork() const;
   bool CanTakeRequest() const;
   bool IsQueueFull() const;
   v1::SessionSummary::Activity Activity() const;
   void PostActivity();
   void TakeRequest();
+  void PollDoorbells();
+  void TakeRing();
+  void AnswerRing(const absl::Status& outcome);
   // For the executor's work on a request, so that the front sees whose request crashed it, or never
   // returned from the driver.
   void WhileHandling(absl::FunctionRef<void()> work);
@@ -114,6 +122,9 @@ class Session : public std::enable_shared_from_this<Session> {
   EventTickets event_tickets_{channel_->event_slots(), tickets_};
   EventLoop::Watch socket_watch_;
   uint64_t last_request_id_;
+  // Where the input ended when the doorbells' ring was seen, and whether a call has that ring.
+  uint64_t input_before_ring_ = 0;
+  bool is_running_ring_ = false;
   // Tickets that have asked for Request.report_success.
   std::set<uint64_t> to_report_;
   // Tickets that were settled in this turn.

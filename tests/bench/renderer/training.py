@@ -1,13 +1,17 @@
 """A whole training step with Kiln's pictures, against the same with MuJoCo Warp's own.
 
-A step is one of MuJoCo Warp's physics, two cameras, and a small CNN's forward pass, backward pass
-and update. The CNN learns the joints' positions, and its guess sets the next controls.
+A step is two CUDA graphs on one stream. The first has MuJoCo Warp's physics and two cameras, and
+the second a small CNN's forward pass, backward pass and update, which learns the joints' positions.
+The controls are fixed, so that the physics takes as long whatever the pictures.
 """
 
+import contextlib
+import functools
 import itertools
+import statistics
 import time
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 
 import mujoco
 import mujoco_warp as mjw
@@ -23,7 +27,9 @@ from tests.bench.renderer.run import Row, Run
 
 _CAMERAS = (scenes.CAMERA, scenes.WRIST_CAMERA)
 _SIZE = 84
-_GOAL_WORLDS = 256
+_GOAL_WORLDS = 64
+_GOALS = {4096: 4}
+_GOAL_EXTRA_MS = 0.35
 _WARM_STEPS = 5
 _CONTACTS = 64
 _CONSTRAINTS = 192
@@ -51,32 +57,39 @@ class _Physics:
             np.random.default_rng(0).uniform(-1, 1, arm.shape) * _START_RADIANS + _READY_RADIANS
         )
         self.restart()
-        self.step = peer.Graph(lambda: mjw.step(self.model, self.data))
 
     def restart(self) -> None:
         self.data.qpos.assign(self._first_qpos)
-        for array in (self.data.qvel, self.data.qacc_warmstart, self.data.ctrl):
+        for array in (self.data.qvel, self.data.qacc_warmstart):
             array.zero_()
+        self.data.ctrl.assign(self._first_qpos[:, : self.data.ctrl.shape[1]] + _ACTION_RADIANS)
 
-
-class _Eyes(Protocol):
-    def look(self) -> Sequence[torch.Tensor]:
-        """Each camera's uint8 `[worlds, height, width, 3]`."""
+    def graph(self, then: Callable[[], object] = lambda: None) -> peer.Graph:
+        """A step, and what follows it."""
+        return peer.Graph(lambda: (mjw.step(self.model, self.data), then()))
 
 
 class _KilnEyes:
     def __init__(self, session: kiln.Session, model: mujoco.MjModel, physics: _Physics) -> None:
-        self._data = physics.data
+        self._session, self._data = session, physics.data
         cameras = dict.fromkeys(_CAMERAS, (_SIZE, _SIZE))
         self._renderer = Renderer(session, model, worlds=physics.data.nworld, cameras=cameras)
-        self._views = [
-            torch.from_dlpack(camera.outputs["color"]) for camera in self._renderer.cameras.values()
-        ]
+        outputs = [camera.outputs["color"] for camera in self._renderer.cameras.values()]
+        # A stream of -1 leaves the order to the caller.
+        self.views = [torch.from_dlpack(each.__dlpack__(stream=-1)) for each in outputs]
 
-    def look(self) -> Sequence[torch.Tensor]:
+    def enqueue(self) -> None:
+        self._renderer.enqueue(self._data, wp.get_stream() if wp.get_device().is_cuda else None)
+
+    def render(self) -> None:
         self._renderer.update(self._data)
         self._renderer.render()
-        return self._views
+
+    def device_ms(self) -> float:
+        """Of its two frames."""
+        cameras = self._renderer.cameras.values()
+        times = [self._session.render(cameras, timed=True)[0].wait().device_ns for _ in range(5)]
+        return statistics.median(each or 0 for each in times) / 1e6
 
 
 class _WarpEyes:
@@ -84,21 +97,13 @@ class _WarpEyes:
 
     def __init__(self, model: mujoco.MjModel, physics: _Physics) -> None:
         worlds = physics.data.nworld
-        context = _render_context(model, worlds)
+        self._physics, self._context = physics, _render_context(model, worlds)
+        packed = wp.to_torch(self._context.rgb_data.view(wp.int32)).view(torch.uint8)
+        self.views = packed.view(worlds, len(_CAMERAS), _SIZE, _SIZE, 4)[..., :3].unbind(1)
 
-        def draw() -> None:
-            mjw.refit_bvh(physics.model, physics.data, context)
-            mjw.render(physics.model, physics.data, context)
-
-        self._draw = peer.Graph(draw)
-        packed = wp.to_torch(context.rgb_data.view(wp.int32)).view(torch.uint8)
-        self._views: Sequence[torch.Tensor] = packed.view(worlds, len(_CAMERAS), _SIZE, _SIZE, 4)[
-            ..., :3
-        ].unbind(1)
-
-    def look(self) -> Sequence[torch.Tensor]:
-        self._draw()
-        return self._views
+    def draw(self) -> None:
+        mjw.refit_bvh(self._physics.model, self._physics.data, self._context)
+        mjw.render(self._physics.model, self._physics.data, self._context)
 
 
 def _network(outputs: int) -> torch.nn.Module:
@@ -115,32 +120,46 @@ def _network(outputs: int) -> torch.nn.Module:
     )
 
 
-def _step_ms(physics: _Physics, eyes: _Eyes, steps: int) -> float:
-    """The mean, so that steps may overlap. Warp's stream is ordered with PyTorch's."""
-    physics.restart()
-    controls = wp.to_torch(physics.data.ctrl)
-    joints = wp.to_torch(physics.data.qpos)[:, : controls.shape[1]]
-    rest = joints.clone()
-    network = _network(controls.shape[1]).to(controls.device)
+def _learner(physics: _Physics, views: Sequence[torch.Tensor]) -> Callable[[], None]:
+    """A new CNN's step, from each camera's uint8 `[worlds, height, width, 3]`, as one graph."""
+    joints = wp.to_torch(physics.data.qpos)[:, : physics.data.ctrl.shape[1]]
+    network = _network(joints.shape[1]).to(joints.device)
     optimizer = torch.optim.SGD(network.parameters(), lr=1e-3)
 
-    def train(count: int) -> None:
-        for _ in range(count):
-            physics.step()
-            guess = network(torch.cat(tuple(eyes.look()), dim=-1).permute(0, 3, 1, 2) / 255)
-            optimizer.zero_grad()
-            torch.nn.functional.mse_loss(guess, joints.clone()).backward()
-            optimizer.step()
-            controls.copy_(rest + _ACTION_RADIANS * guess.detach().tanh())
-        wp.synchronize()
+    def learn() -> None:
+        guess = network(torch.cat(tuple(views), dim=-1).permute(0, 3, 1, 2) / 255)
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(guess, joints.clone()).backward()
+        optimizer.step()
 
-    train(_WARM_STEPS)
-    start = time.perf_counter()
-    train(steps)
-    ms = 1e3 * (time.perf_counter() - start) / steps
-    if not joints.isfinite().all():
+    if not joints.is_cuda:
+        return learn
+    with torch.cuda.stream(torch.cuda.Stream()):  # PyTorch wants its first turns on such a stream.
+        for _ in range(3):
+            learn()
+    optimizer.zero_grad()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        learn()
+    graph.learn = learn  # It keeps the network alive.
+    return graph.replay  # type: ignore[no-any-return]
+
+
+def _step_ms(physics: _Physics, steps: int, *stages: Callable[[], object]) -> float:
+    """The least of three means. The host may run ahead, and PyTorch uses Warp's stream."""
+    on_gpu, means = wp.get_device().is_cuda, []
+    with torch.cuda.stream(wp.stream_to_torch()) if on_gpu else contextlib.nullcontext():
+        for count in (_WARM_STEPS, steps, steps, steps):
+            physics.restart()
+            wp.synchronize()
+            start = time.perf_counter()
+            for stage in stages * count:
+                stage()
+            wp.synchronize()
+            means.append(1e3 * (time.perf_counter() - start) / count)
+    if not np.isfinite(physics.data.qpos.numpy()).all():
         raise RuntimeError("the physics diverged")
-    return ms
+    return min(means[1:])
 
 
 def compile_peer(run: Run, stage: str, share: int = 0, shares: int = 1) -> None:
@@ -165,38 +184,67 @@ def compile_peer(run: Run, stage: str, share: int = 0, shares: int = 1) -> None:
     wp.synchronize()
 
 
-def _measure(run: Run, model: mujoco.MjModel, worlds: int) -> Row:
+def _measure(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]:
     steps = run.scale(30, quick=1)
     physics = _Physics(model, worlds)
+    bare, theirs = physics.graph(), _WarpEyes(model, physics)
+    their_ms = _step_ms(physics, steps, physics.graph(theirs.draw), _learner(physics, theirs.views))
+    their_pictures = torch.stack(tuple(theirs.views)).flip(-1).cpu().numpy()
     with run.connect() as session:
-        ours, theirs = _KilnEyes(session, model, physics), _WarpEyes(model, physics)
-        our_ms, their_ms = (_step_ms(physics, eyes, steps) for eyes in (ours, theirs))
-        details = agreement.compare(
-            {"color": torch.stack(tuple(ours.look())).cpu().numpy()},
-            {"color": torch.stack(tuple(theirs.look())).flip(-1).cpu().numpy()},
-        )
+        ours = _KilnEyes(session, model, physics)
+        learn = _learner(physics, ours.views)
+        our_ms = _step_ms(physics, steps, physics.graph(ours.enqueue), learn)
+        session.check_enqueued()
+        our_pictures = torch.stack(tuple(ours.views)).cpu().numpy()
+        frames_ms, blind_ms = ours.device_ms(), _step_ms(physics, steps, bare, learn)
+
     row = Row(f"a training step in {worlds:,} worlds", "ms", our_ms, their_ms, "MuJoCo Warp")
     row.ratio = their_ms / our_ms
-    row.details |= details
-    if worlds >= _GOAL_WORLDS:
-        row.goal, row.met = "over 1", row.ratio > 1
-    return row
+    row.details |= agreement.compare({"color": our_pictures}, {"color": their_pictures})
+    if least := _GOALS.get(worlds, 1 if worlds >= _GOAL_WORLDS else 0):
+        row.goal, row.met = f"over {least}", row.ratio > least
+    yield row
+    extra_ms = our_ms - blind_ms - frames_ms
+    yield Row(
+        "that, less the step without pictures and the frames' device time",
+        "ms",
+        extra_ms,
+        goal=f"at most {_GOAL_EXTRA_MS} ms",
+        met=extra_ms <= _GOAL_EXTRA_MS,
+        details={"without_pictures_ms": blind_ms, "frames_ms": frames_ms},
+    )
+
+
+def _measure_hold(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]:
+    """With `update` and `render` between the two graphs."""
+    steps, physics = run.scale(30, quick=1), _Physics(model, worlds)
+    bare, times = physics.graph(), []
+    stream = wp.get_stream() if wp.get_device().is_cuda else None
+    with run.connect() as session:
+        ours = _KilnEyes(session, model, physics)
+        learn = _learner(physics, ours.views)
+        for waiter in (stream, None):
+            wait = functools.partial(session.hold_gpu_stream, waiter)
+            times.append(_step_ms(physics, steps, bare, ours.render, wait, learn))
+        held = [each.clone() for each in ours.views]
+        ours.enqueue()
+        wp.synchronize()
+        if not all(map(torch.equal, held, ours.views)):
+            raise RuntimeError("the pictures of render and enqueue differ")
+    work = f"an uncaptured render in {worlds:,} worlds, with a held stream"
+    held_ms, waited_ms = times
+    yield Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
 
 
 def measure(run: Run) -> Iterator[Row]:
     model = run.model("kitchen")
-    break_even = None
-    for worlds in run.scale([1, 4, 16, 32, 64, 128, 256, 1024, 4096], quick=[2]):
-        try:
-            row = _measure(run, model, worlds)
-        except Exception as error:
-            row = Row.failed(f"a training step in {worlds:,} worlds", error)
-        break_even = (break_even or worlds) if (row.ratio or 0) > 1 else None
-        yield row
-    yield Row(
-        "the fewest worlds from which that step is faster",
-        "worlds",
-        break_even,
-        goal=f"at most {_GOAL_WORLDS}",
-        met=break_even is not None and break_even <= _GOAL_WORLDS,
-    )
+    for function, sizes in (
+        (_measure, [1, 16, 32, 64, 256, 1024, 4096]),
+        (_measure_hold, [256, 1024, 4096]),
+    ):
+        for worlds in run.scale(sizes, quick=[2]):
+            try:
+                yield from function(run, model, worlds)
+            except Exception as error:
+                traceback.print_exc()
+                yield Row.failed(f"a training step in {worlds:,} worlds", error)

@@ -29,6 +29,7 @@ def compile(  # noqa: A001 (it is a method)
     fast_math: bool = False,
     max_registers: int | None = None,
     line_info: bool = False,
+    repeatable: bool = False,
     label: str = "",
 ) -> Kernel:
     """Compiles Slang, or raises `CompileError`.
@@ -49,6 +50,8 @@ def compile(  # noqa: A001 (it is a method)
         fast_math: lets division, square roots and transcendental functions be approximate.
         max_registers: the most that a thread may take on a GPU.
         line_info: keeps the source's lines in the code, for profilers.
+        repeatable: promises that a dispatch gives the same result when it runs again, whatever has
+            been written meanwhile to what it can write. An enqueued graph then survives a fault.
         label: what errors call the kernel; by default, its entry point's name.
     """
     native = self._native.compile(_checks.text("source", source), _options(locals()))
@@ -71,6 +74,7 @@ def compile_file(
     fast_math: bool = False,
     max_registers: int | None = None,
     line_info: bool = False,
+    repeatable: bool = False,
     label: str = "",
 ) -> Kernel:
     """As `compile`. It also reads the files that are imported and included, from the folder."""
@@ -144,6 +148,7 @@ def _options(keywords: dict[str, Any]) -> dict[str, Any]:
         "types": {name: _fields_of(f"type {name!r}", value) for name, value in types},
         "generic_arguments": [_to_slang("a generic argument", each) for each in generic_arguments],
         "conformances": [_fields_of("each of conformances", each) for each in conformances],
+        "repeatable": keywords.get("repeatable", False),
         "max_registers": _checks.optional_integer("max_registers", keywords["max_registers"]) or 0,
     }
 

@@ -2,14 +2,14 @@
 
 import atexit
 import contextlib
-import inspect
 import sys
 import threading
 import weakref
 from collections.abc import Callable
 
-from kiln import _checks, _native
+from kiln import _native
 from kiln._core._adapters import Adapter
+from kiln._core._callbacks import WeakCallbacks
 from kiln._core._printing import Listener
 from kiln._errors import Error
 from kiln._interop import _client_capture, _gpu_streams
@@ -47,7 +47,7 @@ class SessionBase:
         self.number = native.number
         self.uses_shared_memory = native.uses_shared_memory
         self._capturing_threads: set[int] = set()
-        self._on_resume: dict[object, weakref.WeakMethod[Callable[[range], object]]] = {}
+        self._on_resume: WeakCallbacks[[range]] = WeakCallbacks()
         # The package's own, by entry point. A `Kernel` would keep its session alive.
         self._kernels: dict[str, _native.Kernel] = {}
         # As this process numbers its devices. The first export finds that out.
@@ -59,9 +59,16 @@ class SessionBase:
         return threading.get_ident() in self._capturing_threads
 
     def wait(self) -> None:
-        """Waits for all that has been submitted, on every stream."""
+        """Waits for all that has been submitted, on every stream, or enqueued."""
         _client_capture.refuse("a wait")
         self._native.wait()
+
+    def check_enqueued(self) -> None:
+        """Raises the failure of an enqueued launch that no call has raised, or the session's end.
+
+        It waits for nothing, so a loop that only replays a CUDA graph can call it at each step.
+        """
+        self._native.check_enqueued()
 
     def hold_gpu_stream(self, gpu_stream: GpuStream | None) -> None:
         """Has one of this process's GPU streams wait as `wait` does, and returns at once.
@@ -94,9 +101,7 @@ class SessionBase:
             if last := reply["last_lost_ticket"]:
                 lost = range(lost.start if lost else reply["first_lost_ticket"], last + 1)
             try:
-                for reference in list(self._on_resume.values()):
-                    if method := reference():
-                        method(lost)
+                self._on_resume.call(lost)
             except Error as error:
                 if error.code != "ABORTED":
                     raise
@@ -109,10 +114,7 @@ class SessionBase:
         It is for an object that submits work of its own, and so has to repeat what a fault loses.
         If another fault strikes meanwhile, it is called again. This keeps no object alive.
         """
-        if not inspect.ismethod(method):
-            raise _checks.refusal("on_resume", "a bound method", method)
-        methods, key = self._on_resume, object()
-        methods[key] = weakref.WeakMethod(method, lambda _: methods.pop(key))
+        self._on_resume.add("on_resume", method)
 
     def close(self) -> None:
         """Waits for all work, passes on what it printed, and raises a failure that no call has.

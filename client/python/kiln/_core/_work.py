@@ -1,17 +1,14 @@
-"""Streams, events, graphs, and the work that is submitted to them."""
+"""Streams, events, and the work that is submitted to them."""
 
 import contextlib
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from kiln import _checks, _native
 from kiln._core._resource import Resource, object_name
 from kiln._core._session_base import SessionBase
-from kiln._errors import Error
 from kiln._interop import _client_capture
-from kiln._typing import override
 
 
 class Stream(Resource[_native.Stream]):
@@ -119,59 +116,6 @@ class Event(Resource[_native.Event]):
         return self._native.elapsed_ns_since(_checks.instance("start", start, Event)._native)
 
 
-class Graph(Resource[_native.Graph]):
-    """Captured commands, which one launch runs. See `Session.capture`."""
-
-    def __init__(self, session: SessionBase, label: str) -> None:
-        super().__init__(session, None, object_name("graph", label))
-        self._captured = False
-
-    def _finish(self, native: _native.Graph) -> None:
-        self._held = native
-        self._captured = True
-
-    @override
-    def _absence(self) -> Error:
-        if self._captured:
-            return super()._absence()
-        return Error(f"the capture of {self._name} has not ended, or failed", "FAILED_PRECONDITION")
-
-    def launch(
-        self,
-        *,
-        args: Mapping[str, Mapping[str, object]] | None = None,
-        threads: Mapping[str, int | Sequence[int]] | None = None,
-        stream: Stream | None = None,
-        timed: bool = False,
-        label: str = "",
-    ) -> Ticket:
-        """Submits the commands. Frames that were captured then show what this launch draws.
-
-        Args:
-            args: for this launch alone, other arguments of dispatches, by their labels. Those that
-                are left out stay as they were captured, as must the textures that are written.
-            threads: the same for their threads.
-            stream: by default the session's own.
-            timed: asks for `Completion.device_ns` and `Completion.steps`.
-            label: what errors and timings call the launch.
-        """
-        _client_capture.refuse("a launch")
-        changes = () if args is None and threads is None else _changes(args, threads)
-        return Ticket(self._session, self._native.launch(changes, submission(stream, timed, label)))
-
-
-def _changes(
-    args: Mapping[str, object] | None, threads: Mapping[str, object] | None
-) -> list[tuple[str, object, object]]:
-    args, threads = _checks.by_name("args", args), _checks.by_name("threads", threads)
-    for step, changed in args.items():
-        if not isinstance(changed, Mapping):
-            raise _checks.refusal(
-                f"args[{step!r}]", "the arguments of the step with that label", changed
-            )
-    return [(step, args.get(step), threads.get(step)) for step in args | threads]
-
-
 def stream(self: SessionBase, *, label: str = "") -> Stream:
     """Makes a stream. Events order it with others."""
     label = _checks.text("label", label)
@@ -188,24 +132,3 @@ def wait_event(self: SessionBase, event: Event, *, stream: Stream | None = None)
     _client_capture.refuse("a wait")
     native = _checks.instance("event", event, Event)._native
     return Ticket(self, self._native.wait_event(native, submission(stream)))
-
-
-@contextlib.contextmanager
-def capture(self: SessionBase, *, label: str = "") -> Iterator[Graph]:
-    """Records this thread's commands, renders included, and runs none.
-
-    After the `with` block, its graph can be launched. Arguments are fixed when they are
-    captured; buffers' contents are not. Transfers and waits are refused within the block.
-    Each stream that the commands name becomes a branch, and events order the branches.
-    """
-    label = _checks.text("label", label)
-    graph = Graph(self, label)
-    thread = threading.get_ident()
-    capture = self._native.begin_capture()
-    try:
-        self._capturing_threads.add(thread)
-        yield graph
-        graph._finish(capture.end(label))
-    finally:
-        self._capturing_threads.discard(thread)
-        capture.discard()

@@ -4,6 +4,7 @@ Waiting for the client's GPU would spoil one. The C++ client notices a capture o
 but only a stream's owner knows of any other.
 """
 
+from contextlib import AbstractContextManager
 from sys import modules
 
 from kiln import _native
@@ -35,9 +36,24 @@ def _capturing_library() -> str | None:
 def refuse(action: str) -> None:
     """Raises if this thread is capturing. `action` is such as "a dispatch"."""
     if ("torch" in modules or "cupy" in modules) and (library := _capturing_library()):
+        if _native.is_beside_gpu_work():
+            return
         raise Error(
             f"{action} cannot be part of {library}'s CUDA graph capture, since Kiln works in "
-            "another process: make it before or after the capture",
+            "another process: make it before or after the capture, or enqueue a graph that "
+            "holds it",
+            "FAILED_PRECONDITION",
+        )
+
+
+def refuse_on_host(action: str) -> None:
+    """The same, and in Warp's capture on the CPU too, whose replays would leave `action` out."""
+    refuse(action)
+    # Asking Warp would otherwise start it.
+    is_started = getattr(modules.get("warp._src.context"), "runtime", None) is not None
+    if is_started and modules["warp"].get_device("cpu").is_capturing:
+        raise Error(
+            f"{action} cannot be part of Warp's graph capture on the CPU: make it between replays",
             "FAILED_PRECONDITION",
         )
 
@@ -45,3 +61,12 @@ def refuse(action: str) -> None:
 def is_capturing() -> bool:
     """Whether this thread is. The native module then puts off releases."""
     return _capturing_library() is not None
+
+
+def beside_gpu_work() -> AbstractContextManager[None]:
+    """Within it, this thread's calls do not wait for the process's own work on a GPU.
+
+    So they may be made while a CUDA graph is captured, and are no part of that. It is for setting
+    up objects that no view, and no enqueued launch, is using.
+    """
+    return _native.BesideGpuWork()

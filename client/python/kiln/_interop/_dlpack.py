@@ -12,6 +12,8 @@ Device: TypeAlias = tuple[int, int]
 
 HOST: Device = (1, 0)
 CUDA_DEVICE_TYPE = 2
+# In place of a stream: neither side is to order anything.
+UNORDERED = -1
 # By the device type of each kind of GPU memory.
 BACKENDS = _native.gpu_backends()
 

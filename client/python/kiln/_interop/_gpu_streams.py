@@ -6,15 +6,16 @@ from sys import modules
 from typing import Any, TypeAlias
 
 from kiln import _checks, _native
+from kiln._interop import _dlpack
 
 # Another library's stream, or its handle. No type could list those.
 GpuStream: TypeAlias = Any
 
 # What DLPack's consumers give in place of a handle.
-_UNORDERED, _DEFAULT_STREAMS = -1, (None, 0, 1)
+_DEFAULT_STREAMS = (None, 0, 1)
 
 
-def handle_of(stream: GpuStream) -> int:
+def handle_of(stream: GpuStream, name: str = "gpu_stream") -> int:
     if hasattr(stream, "__cuda_stream__"):
         _, handle = stream.__cuda_stream__()
     else:
@@ -22,7 +23,7 @@ def handle_of(stream: GpuStream) -> int:
     if type(handle) is int and handle in _checks.UINT64:
         return handle
     wanted = "a CUDA or HIP stream, such as torch.cuda.current_stream(), its handle or None"
-    raise _checks.refusal("gpu_stream", wanted, stream)
+    raise _checks.refusal(name, wanted, stream)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def consumer_on(stream: object, ordinal: int) -> Consumer:
     """For the `stream` that `__dlpack__` was given, of this process's GPU `ordinal`."""
     if stream in _DEFAULT_STREAMS:
         return Consumer()
-    if stream == _UNORDERED:
+    if stream == _dlpack.UNORDERED:
         return Consumer(_native.Ordering.by_caller)
     for handle, owner in _current_streams(ordinal):
         if handle == stream:

@@ -49,14 +49,17 @@ def is_plain_array(data: object) -> bool:
     return isinstance(data, np.ndarray) and data.flags.c_contiguous and not data.dtype.hasobject
 
 
-def to_source(data: Data, dtype: np.dtype[Any] | None) -> Source:
-    """Python's own numbers and lists become `dtype`. Whatever has a dtype keeps it."""
+def to_source(data: Data, dtype: np.dtype[Any] | None, *, on_stream: bool = False) -> Source:
+    """Python's own numbers and lists become `dtype`. Whatever has a dtype keeps it.
+
+    A GPU's tensor that a stream is to copy, `on_stream`, is taken with no work on any other.
+    """
     if isinstance(data, np.ndarray | np.generic):
         return np.asarray(data, order="C")
     try:
         if isinstance(data, _VALUES):
             return _from_values(data, dtype)
-        return _from_tensor(_made_plain(data))
+        return _on_stream(data) if on_stream else _from_tensor(_made_plain(data))
     except Error:
         raise
     except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
@@ -168,6 +171,32 @@ def _is_warps(data: Data) -> bool:
     return interface is not None and interface["typestr"] != "<u2"
 
 
+def _on_stream(data: Data) -> Source:
+    if isinstance(data, GpuTensor):
+        return data
+    if (torch := modules.get("torch")) and isinstance(data, torch.Tensor):
+        data = data.detach()
+    has_device = hasattr(data, "__dlpack_device__")
+    if has_device and int(data.__dlpack_device__()[0]) not in _dlpack.BACKENDS:
+        return _from_tensor(data)
+    if hasattr(data, "__cuda_array_interface__"):
+        return _from_cuda_array(data)
+    return _from_gpu_dlpack(data, stream=_dlpack.UNORDERED) if has_device else _from_tensor(data)
+
+
+def to_destination(data: Data) -> Source:
+    """The memory of an array or a tensor, for a stream to write."""
+    source = to_source(data, None, on_stream=True)
+    if isinstance(source, GpuTensor):
+        return source
+    # Whatever had to be converted, or made contiguous, is a copy.
+    if not source.flags.writeable or (source.flags.owndata and source is not data):
+        raise InvalidArgumentError(
+            f"the {type(data).__name__} is not an array that is contiguous and writable"
+        )
+    return source
+
+
 def _from_tensor(data: Data) -> Source:
     has_dlpack = hasattr(data, "__dlpack__")
     if (not has_dlpack and hasattr(data, "__cuda_array_interface__")) or _is_warps(data):
@@ -179,7 +208,7 @@ def _from_tensor(data: Data) -> Source:
             if not hasattr(data, "__cuda_array_interface__"):
                 raise
             return _from_cuda_array(data)
-    if not hasattr(data, "__array__"):
+    if not hasattr(data, "__array__") and not hasattr(data, "__array_interface__"):
         try:
             data = memoryview(data)  # NumPy would take bytes for one string.
         except TypeError:
@@ -188,12 +217,12 @@ def _from_tensor(data: Data) -> Source:
     return np.asarray(data, order="C")
 
 
-def _from_gpu_dlpack(data: Data) -> GpuTensor:
-    # No stream is named, because the write waits for all of this process's work on the GPU.
+def _from_gpu_dlpack(data: Data, **order: int) -> GpuTensor:
+    # A write names no stream, because it waits for all of this process's work on the GPU.
     try:
-        capsule = data.__dlpack__(max_version=(1, 0))
+        capsule = data.__dlpack__(max_version=(1, 0), **order)
     except TypeError:  # It is from before DLPack 1.
-        capsule = data.__dlpack__()
+        capsule = data.__dlpack__(**order)
     tensor = _native.read_capsule(capsule)
     layout = _dlpack.layout_of(tensor)
     _check_contiguous(layout, tensor.strides)

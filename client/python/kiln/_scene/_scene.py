@@ -1,7 +1,7 @@
 """Worlds, and what is in them."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -383,6 +383,14 @@ class Scene(SceneBase):
         Each value starts as `layouts.AS_ADDED`, and then follows the instance's material.
         """
         return self._world_buffer("classic_surfaces", layouts.fields(layouts.CLASSIC_SURFACE))
+
+    def on_widen(self, method: Callable[[], object]) -> None:
+        """Has a bound method called whenever a per-world buffer has widened.
+
+        It is for an object whose graphs use one, and so must be captured again. This keeps no
+        object alive.
+        """
+        self._on_widen.add("on_widen", method)
 
     @override
     def release(self) -> None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from kiln import _native
+from kiln._core._callbacks import WeakCallbacks
 from kiln._core._resource import Resource, object_name
 from kiln._core._session_base import SessionBase
 from kiln._scene._material import Material
@@ -25,22 +26,28 @@ class SceneBase(Resource[_native.Scene]):
     def __init__(self, session: SessionBase, native: _native.Scene, label: str) -> None:
         super().__init__(session, native, object_name("scene", label))
         self._world_buffers: dict[str, WorldBuffer] = {}
+        self._on_widen: WeakCallbacks[[]] = WeakCallbacks()
         self._reads: defaultdict[str, ReadLog] = defaultdict(ReadLog)
         # Those that it has been given, and whether `index_of` has fixed the column of each.
         self._has_index: weakref.WeakKeyDictionary[Material, bool] = weakref.WeakKeyDictionary()
 
     def _world_buffer(self, name: str, fields: Mapping[str, slice] | None = None) -> WorldBuffer:
         buffer = self._world_buffers.get(name)
-        if buffer is not None and buffer._may_be_outgrown and buffer._exported is not None:
+        if buffer is not None and not buffer._may_be_outgrown:
+            return buffer
+        shape = None if buffer is None else buffer.shape
+        if buffer is not None and buffer._exported is not None:
             # It holds a view for as long as it lives, which only its consumers should decide.
             self._world_buffers.pop(name, None)
             buffer = None
         if buffer is None:
             array = self._native.world_array(name)
             made = WorldBuffer(self._session, array, fields or {}, self._reads[name])
-            return self._world_buffers.setdefault(name, made)
-        if buffer._may_be_outgrown and buffer._held is not None:
+            buffer = self._world_buffers.setdefault(name, made)
+        elif buffer._held is not None:
             buffer._follow(lambda: self._native.world_array(name))
+        if shape not in (None, buffer.shape):
+            self._on_widen.call()
         return buffer
 
     def _new_instances(self, added: list[_native.Instance]) -> list[Instance]:

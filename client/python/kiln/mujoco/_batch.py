@@ -1,4 +1,4 @@
-"""A model's fields in every world, as a value that never changes."""
+"""A model's fields in every world, as a value that only a stream's copies change."""
 
 from __future__ import annotations
 
@@ -45,8 +45,14 @@ _ON_HOST = (
 class _Value:
     """A field as `[worlds or 1, ...]`: on the host, on the device, or in both places."""
 
-    def __init__(self, host: NDArray[Any] | None = None, buffer: kiln.Buffer | None = None) -> None:
+    def __init__(
+        self,
+        host: NDArray[Any] | None = None,
+        buffer: kiln.Buffer | None = None,
+        held_in: kiln.Buffer | None = None,
+    ) -> None:
         self.host = host
+        self.held_in = held_in
         self._buffer = buffer
 
     def buffer(self, device: Device, name: str) -> kiln.Buffer:
@@ -114,6 +120,10 @@ class Batch:
         """Whether any of these fields may, which only the host's can be known not to."""
         return any(self._values[name] is not other._values[name] for name in names)
 
+    def is_like(self, other: Self) -> bool:
+        """Whether it is known to have the same fields and assets."""
+        return self.assets is other.assets and not self.differs(other, self._values)
+
     def changed(self, model: Struct, worlds: WorldMask) -> Self:
         """With the fields that `model` has, in the chosen worlds.
 
@@ -140,7 +150,7 @@ class Batch:
             if name in self._values:
                 result._values[name] = self._merged(name, _Value(array), worlds)
         for name, buffer in on_device.items():
-            result._check_on_device(name, buffer, worlds)
+            result.check_on_device(name, worlds, buffer)
             result._values[name] = self._merged(name, _Value(buffer=buffer), worlds)
 
         contents = self._contents_of_list(model, worlds) if is_list else _contents_in(on_host)
@@ -150,6 +160,53 @@ class Batch:
                 contents = [contents[w % len(contents)] if flag else None for w, flag in flags]
             if (assets := _assets.changed(self.assets, contents)) != self.assets:
                 result.assets = assets
+        return result
+
+    def variable_in(self, model: Struct) -> tuple[dict[str, kiln.Data], dict[str, kiln.Data]]:
+        """The fields that a stream can change, and the others but for assets."""
+        self._check_struct(model)
+        names = {name for name in self._values if self.first[name].size} - {*_assets.FIELDS}
+        streamed, others = (
+            _fields.find(model, [own for own, name in self._names.items() if name in chosen])
+            for chosen in (names - {*_ON_HOST}, names & {*_ON_HOST})
+        )
+        return streamed, others
+
+    def on_stream(
+        self, model: Mapping[str, kiln.Data], worlds: int
+    ) -> dict[str, tuple[Source, Layout]]:
+        """The fields that a stream is to copy, each with the layout of a buffer for it."""
+        self._check_struct(model)
+        fields = {}
+        for own_name, array in model.items():
+            name = self._names[own_name]
+            if name in _ON_HOST or name in self._fixed:
+                raise kiln.InvalidArgumentError(
+                    f"{own_name} decides what the scene holds, so a stream cannot change it: give "
+                    "it to update"
+                )
+            first, source = self.first[name], extend.to_source(array, None, on_stream=True)
+            row = Layout(
+                first.shape, source.dtype if _are_flags_on_gpu(name, source) else first.dtype
+            )
+            if _fields.checked_layout(own_name, source, row, worlds).shape[0] != worlds:
+                raise kiln.InvalidArgumentError(
+                    f"{own_name} has the shape {source.shape}, but enqueue needs a row for each of "
+                    f"the {worlds} worlds: give one for all to update"
+                )
+            if first.size:
+                fields[name] = source, Layout((worlds, *first.shape), first.dtype)
+        return fields
+
+    def held_in(self, buffers: Mapping[str, kiln.Buffer], worlds: WorldMask) -> Self:
+        """The same values, but these fields are copied into buffers that streams then write."""
+        result: Self = copy.copy(self)
+        result._values, result._versions = dict(self._values), dict(self._versions)
+        for name, buffer in buffers.items():
+            if (old := self._values[name]).held_in is not buffer:
+                self._merge(name, old, old, worlds, buffer.view(np.uint8))
+                result._values[name] = _Value(buffer=buffer.view(np.uint8), held_in=buffer)
+                result._versions[name] = 0
         return result
 
     def _has_version(self, name: str, version: int, worlds: WorldMask) -> bool:
@@ -202,7 +259,7 @@ class Batch:
             own_name = _versions.installed_name(name)
             layouts[name] = layout = _fields.checked_layout(own_name, source, row, worlds.count)
             if not isinstance(source, GpuTensor):
-                on_host[name] = _converted(name, source, layout)
+                on_host[name] = _fields.converted(name, source, layout)
             elif is_fixed or name in _ON_HOST or layout.shape[0] == 1:
                 leaving[name] = source
             else:
@@ -238,8 +295,11 @@ class Batch:
         if fault := worlds.first_fault(faulty):
             raise kiln.InvalidArgumentError(_refusal(name, fault, array[fault], allowed))
 
-    def _check_on_device(self, name: str, values: kiln.Buffer, worlds: WorldMask) -> None:
-        """The same test, whose failure `checks.wait` raises."""
+    def check_on_device(
+        self, name: str, worlds: WorldMask, values: kiln.Buffer | None = None
+    ) -> None:
+        """The same test, by default of its own values. `checks.wait` raises its failure."""
+        values = values or self._values[name].buffer(self._device, name)
         first, allowed = self.first[name], self._ranges.get(name, Range())
         if first.dtype.itemsize == 1:  # A flag takes any value.
             return
@@ -257,7 +317,13 @@ class Batch:
             "values": values,
             "check": self.checks.add(message),
         }
-        self._device.dispatch("fields.slang", "check_range", worlds.count * first.size, args)
+        self._device.dispatch(
+            "fields.slang",
+            "check_range",
+            worlds.count * first.size,
+            args,
+            label=f"{_versions.installed_name(name)}, which {allowed.demand()}",
+        )
 
     def _merged(self, name: str, given: _Value, worlds: WorldMask) -> _Value:
         """The old value itself, if the host knows that nothing changes."""
@@ -271,16 +337,22 @@ class Batch:
             return _Value((new[:1] if (new == new[0]).all() else new).copy())
         if worlds.is_all:
             return given if given.host is None else _Value(given.host.copy())
-        device, size = self._device, worlds.count * first.nbytes
-        merged = device.session.buffer(shape=size, dtype=np.uint8, label=name)
+        size = worlds.count * first.nbytes
+        merged = self._device.session.buffer(shape=size, dtype=np.uint8, label=name)
+        self._merge(name, old, given, worlds, merged)
+        return _Value(buffer=merged)
+
+    def _merge(
+        self, name: str, old: _Value, given: _Value, worlds: WorldMask, merged: kiln.Buffer
+    ) -> None:
+        device = self._device
         args = {
             "worlds": worlds.argument,
             "old": old.buffer(device, name),
             "given": given.buffer(device, name),
             "merged": merged,
         }
-        device.dispatch("fields.slang", "merge", size, args)
-        return _Value(buffer=merged)
+        device.dispatch("fields.slang", "merge", merged.nbytes, args)
 
 
 def _refusal(name: str, index: Sequence[Any], value: float, allowed: Range | None) -> str:
@@ -301,13 +373,6 @@ def _narrowed(values: kiln.Data, *, copy: bool) -> NDArray[Any]:
     """In the dtype that the device's simulators keep it in."""
     array = np.asarray(values, np.int32 if isinstance(values, int) else None)
     return array.astype(np.float32 if array.dtype.kind == "f" else array.dtype, copy=copy)
-
-
-def _converted(name: str, array: NDArray[Any], layout: Layout) -> NDArray[Any]:
-    try:
-        return extend.convert(array, layout.dtype).reshape(layout.shape)
-    except kiln.InvalidArgumentError as error:
-        raise kiln.InvalidArgumentError(f"{name}: {error}") from None
 
 
 def _contents_in(arrays: Arrays) -> list[Arrays | None]:

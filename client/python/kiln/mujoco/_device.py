@@ -1,7 +1,8 @@
 """This package's kernels, and the way of a simulator's arrays to them."""
 
+import contextlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,41 @@ class Device:
         self.session = session
         self.empty = session.buffer(shape=0, dtype=np.uint8)
         self._kernels: dict[str, kiln.Kernel] = {}
+        self._recorded: list[Callable[[], object]] | None = None
+
+    @property
+    def is_recording(self) -> bool:
+        return self._recorded is not None
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[list[Callable[[], object]]]:
+        """Lists the block's dispatches for a capture, which would refuse its uploads."""
+        self._recorded = []
+        try:
+            yield self._recorded
+        finally:
+            self._recorded = None
 
     def dispatch(
-        self, file: str, entry: str, threads: int, args: Mapping[str, object], remark: str = ""
-    ) -> kiln.Ticket:
-        """`remark` ends the kernel's label, which its failures show."""
+        self,
+        file: str,
+        entry: str,
+        threads: int,
+        args: Mapping[str, object],
+        remark: str = "",
+        *,
+        label: str = "",
+    ) -> kiln.Ticket | None:
+        """`remark` ends the kernel's label. Failures show that, and this dispatch's `label`."""
         if entry not in self._kernels:
-            label = f"kiln.mujoco {entry}{remark}"
-            self._kernels[entry] = self.session.compile_file(_KERNELS / file, entry, label=label)
-        return self.session.dispatch(self._kernels[entry], threads, args)
+            self._kernels[entry] = self.session.compile_file(
+                _KERNELS / file, entry, repeatable=True, label=f"kiln.mujoco {entry}{remark}"
+            )
+        kernel = self._kernels[entry]
+        if self._recorded is None:
+            return self.session.dispatch(kernel, threads, args, label=label)
+        self._recorded.append(lambda: self.session.dispatch(kernel, threads, args, label=label))
+        return None
 
     def upload(self, **arrays: NDArray[Any]) -> dict[str, kiln.Buffer]:
         """A kernel's arguments. They are bytes, which it may read as vectors and structs."""
@@ -59,6 +86,8 @@ class Checks:
 
     def add(self, message: Callable[[int], str]) -> dict[str, object]:
         """For a kernel: batch.slang's `Check`. `message` is given the first index that fails."""
+        if self._device.is_recording:  # Nobody waits for a graph, so a failure is an overrun.
+            return {"failures": self._device.empty, "slot": 0}
         if not self._messages:
             self._failures = self._device.session.buffer(shape=_MOST_CHECKS, dtype=np.uint32)
         self._messages.append(message)

@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import kiln
+from kiln import extend
 from kiln.extend import GpuTensor, Source
 
 # MuJoCo's, MuJoCo Warp's or MJX's data or model; a list of MuJoCo's; or arrays by their names.
@@ -78,3 +80,11 @@ def checked_layout(name: str, source: Source, row: Layout, worlds: int) -> Layou
     if source.dtype != dtype and not converts:
         raise kiln.InvalidArgumentError(f"{name} holds {source.dtype}, not {dtype}")
     return Layout((1, *shape) if given == shape else given, dtype)
+
+
+def converted(name: str, array: NDArray[Any], layout: Layout) -> NDArray[Any]:
+    """`layout` is what `checked_layout` gave for it."""
+    try:
+        return extend.convert(array, layout.dtype).reshape(layout.shape)
+    except kiln.InvalidArgumentError as error:
+        raise kiln.InvalidArgumentError(f"{name}: {error}") from None

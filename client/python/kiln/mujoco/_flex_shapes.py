@@ -122,7 +122,7 @@ class FlexShapes(Mover):
 
     def move(
         self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         model, scene, device = self._context.model, self._context.scene, self._context.device
         common = {"points": model.nflexvert, "flexes": model.nflex}
         common |= {"flexvert_xpos": arrays["flexvert_xpos"], **batch.on_device(self.fields)}

@@ -25,6 +25,9 @@ _AHEAD = (0, 0, -1)
 
 _CUBE_FACES = 6
 
+NEEDS_ATTENUATION = ", which fails if a light_attenuation is all zeros"
+"""The remark of a kernel that has an `attenuation_check`."""
+
 
 def attenuation_check(batch: Batch, lights: int) -> dict[str, object]:
     """For a kernel that numbers each world's `lights` after those of the world before."""
@@ -116,7 +119,7 @@ class Lights(Part):
             "lights": lights,
         }
         args |= batch.on_device(self.fields) | device.upload(lamps=np.array(lamps, np.int32))
-        device.dispatch("lights.slang", "apply_lights", worlds.count, args)
+        device.dispatch("lights.slang", "apply_lights", worlds.count, args, NEEDS_ATTENUATION)
 
 
 class Sky(Part):

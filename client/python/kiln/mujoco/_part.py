@@ -87,7 +87,7 @@ class Mover(abc.ABC):
     @abc.abstractmethod
     def move(
         self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         """It only dispatches kernels, which do no harm if they run again. Gives the last ticket."""
 
 

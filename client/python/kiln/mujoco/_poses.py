@@ -43,15 +43,22 @@ _TELLING_ENDS = {
 _REMEDY = "the data's kinematics have not been worked out: call mj_forward, or its like, first"
 
 
+class Inputs(NamedTuple):
+    """Where kernels find some data's arrays, and the movers that read them."""
+
+    movers: Sequence[Mover]
+    parts: Mapping[str, kiln.Buffer]
+    args: dict[str, object]
+
+
 class _Plan(NamedTuple):
     """The way to the device for data of one form."""
 
     form: list[object]
-    movers: Sequence[Mover]
     # The name, the rows and the telling end of each array that the host checks.
     checked: list[tuple[str, int, int]]
     staging: Staging
-    args: dict[str, object]
+    inputs: Inputs
 
 
 class Poses:
@@ -78,19 +85,18 @@ class Poses:
         One for only some worlds waits too, since the next could not make up for it. So does the
         first from a GPU, so that it can raise at once what the kernel finds.
         """
-        movers = tuple(filter(None, self._movers))
-        fields = self._fields(tuple(_fields.present(data, self._optional)), movers)
-        sources = _sources_in(data, fields)
+        movers, fields = self._reading(data)
+        sources = {name: to_source(each, None) for name, each in _arrays_in(data, fields).items()}
         is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
         waits = fallback is not None or is_unchecked or not worlds.is_all
 
         form: list[object] = [(name, type(s), s.shape, s.dtype) for name, s in sources.items()]
         plan = self._plans.get(waits)
-        if plan is None or plan.form != form or plan.movers != movers:
-            plan = self._plans[waits] = self._plan(form, movers, sources, fields)
+        if plan is None or plan.form != form or plan.inputs.movers != movers:
+            plan = self._plans[waits] = self._plan(form, sources, fields)
         self._check_worked_out(plan, sources, worlds)
         plan.staging.load(sources)
-        dispatch = functools.partial(self._dispatch, plan, batch, worlds)
+        dispatch = functools.partial(self.move, plan.inputs, batch, worlds)
         ticket = dispatch()
         if waits:
             self._wait(plan, batch, worlds, fallback)
@@ -103,29 +109,51 @@ class Poses:
             self._ticket = None
             self._ticket = self._repeat()
 
-    def _plan(
-        self,
-        form: list[object],
-        movers: Sequence[Mover],
-        sources: Mapping[str, Source],
-        fields: Mapping[str, Layout],
-    ) -> _Plan:
-        device, model, worlds = self._device, self._model, self._scene.worlds
-        layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
-        staging = Staging(device, sources, layouts)
-        args: dict[str, object] = {
-            name: staging.parts.get(name, device.empty) for name in _OF_POSES
-        }
-        if "subtree_com" in sources:
-            shape = (worlds, model.nlight, 3)
+    def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:
+        return _arrays_in(data, self._reading(data)[1])
+
+    def on_stream(self, data: Struct) -> dict[str, tuple[Source, Layout]]:
+        """The arrays that a stream is to copy, each with the layout of a buffer for it."""
+        fields, worlds, found = self._reading(data)[1], self._scene.worlds, {}
+        for name, array in _arrays_in(data, fields).items():
+            source = to_source(array, None, on_stream=True)
+            found[name] = source, _fields.checked_layout(name, source, fields[name], worlds)
+        return found
+
+    def inputs_in(self, parts: Mapping[str, kiln.Buffer]) -> Inputs:
+        """`parts` are the bytes of the arrays that were read of some data."""
+        device, model = self._device, self._model
+        movers, fields = self._reading(parts)
+        if missing := [name for name in fields if name not in parts]:
+            raise kiln.Error(
+                f"the renderer now draws what moves by {missing}, which a captured enqueue does "
+                "not copy: capture it again",
+                "FAILED_PRECONDITION",
+            )
+        args: dict[str, object] = {name: parts.get(name, device.empty) for name in _OF_POSES}
+        if "subtree_com" in parts:
+            shape = (self._scene.worlds, model.nlight, 3)
             args |= {name: device.session.buffer(shape=shape, label=name) for name in _OF_LIGHTS}
         counts = {"geoms": model.ngeom, "cameras": model.ncam, "lights": model.nlight}
+        return Inputs(movers, parts, {**args, **counts, "poses": self._scene.poses})
+
+    def _reading(self, data: Struct) -> tuple[tuple[Mover, ...], Mapping[str, Layout]]:
+        """The movers that have anything to move, and one world's layout of each array."""
+        movers = tuple(filter(None, self._movers))
+        return movers, self._fields(tuple(_fields.present(data, self._optional)), movers)
+
+    def _plan(
+        self, form: list[object], sources: Mapping[str, Source], fields: Mapping[str, Layout]
+    ) -> _Plan:
+        worlds = self._scene.worlds
+        layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
+        staging = Staging(self._device, sources, layouts)
         checked = [
             (name, layouts[name].shape[0], size)
             for name, size in _TELLING_ENDS.items()
             if isinstance(sources.get(name), np.ndarray)
         ]
-        return _Plan(form, movers, checked, staging, {**args, **counts, "poses": self._scene.poses})
+        return _Plan(form, checked, staging, self.inputs_in(staging.parts))
 
     def _check_worked_out(self, plan: _Plan, sources: Mapping[str, Any], worlds: WorldMask) -> None:
         """New data is all zeros. One stage fills each array, so its end stands for all of it."""
@@ -141,13 +169,13 @@ class Poses:
                         f"{name} is zero in world {fault[0]}, so {_REMEDY}"
                     )
 
-    def _dispatch(self, plan: _Plan, batch: Batch, worlds: WorldMask) -> kiln.Ticket | None:
+    def move(self, inputs: Inputs, batch: Batch, worlds: WorldMask) -> kiln.Ticket | None:
         """The last ticket, if there was anything to move."""
-        parts, ticket = plan.staging.parts, None
+        parts, ticket = inputs.parts, None
         if "subtree_com" in parts:
-            self._place_lights(plan, batch, worlds)
+            self._place_lights(inputs, batch, worlds)
         if self._threads:
-            args = plan.args | {
+            args = inputs.args | {
                 "worlds": worlds.argument,
                 "uses_cameras": self._scene.uses_cameras,
                 "uses_lights": self._scene.uses_lights,
@@ -155,16 +183,16 @@ class Poses:
             ticket = self._device.dispatch(
                 "poses.slang", "pose", self._threads, args, NEEDS_KINEMATICS
             )
-        for mover in plan.movers:
+        for mover in inputs.movers:
             ticket = mover.move(batch, parts, worlds)
         return ticket
 
-    def _place_lights(self, plan: _Plan, batch: Batch, worlds: WorldMask) -> None:
+    def _place_lights(self, inputs: Inputs, batch: Batch, worlds: WorldMask) -> None:
         """Works out `light_xpos` and `light_xdir`, which MJX's own physics leaves out."""
         model = self._model
-        arrays: dict[str, kiln.Buffer] = {name: plan.staging.parts[name] for name in _OF_BODIES}
+        arrays: dict[str, kiln.Buffer] = {name: inputs.parts[name] for name in _OF_BODIES}
         args = {"worlds": worlds.argument, "bodies": model.nbody, "lights": model.nlight}
-        args |= arrays | batch.on_device(FIELDS) | {name: plan.args[name] for name in _OF_LIGHTS}
+        args |= arrays | batch.on_device(FIELDS) | {name: inputs.args[name] for name in _OF_LIGHTS}
         self._device.dispatch("poses.slang", "place_lights", worlds.count * model.nlight, args)
 
     def _wait(self, plan: _Plan, batch: Batch, worlds: WorldMask, fallback: Batch | None) -> None:
@@ -178,12 +206,12 @@ class Poses:
                     f"the arrays on the GPU are zero, so {_REMEDY}"
                 ) from None
             if fallback is not None:  # The field that was refused may have placed a flex or light.
-                self._dispatch(plan, fallback, worlds)
+                self.move(plan.inputs, fallback, worlds)
                 fallback.checks.wait()
             raise
 
 
-def _sources_in(data: Struct, fields: Mapping[str, Layout]) -> dict[str, Source]:
+def _arrays_in(data: Struct, fields: Mapping[str, Layout]) -> dict[str, kiln.Data]:
     arrays = _fields.find(data, fields)
     if len(arrays) < len(fields):
         missing = next(name for name in fields if name not in arrays)
@@ -191,7 +219,7 @@ def _sources_in(data: Struct, fields: Mapping[str, Layout]) -> dict[str, Source]
             f"the {type(data).__name__} has no {missing}: give an MjData, a list of them, or "
             "MuJoCo Warp's or MJX's data"
         )
-    return {name: to_source(array, None) for name, array in arrays.items()}
+    return arrays
 
 
 def _data_fields(

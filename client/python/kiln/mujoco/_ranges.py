@@ -30,11 +30,12 @@ class Range(NamedTuple):
     def excludes(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return ~((values >= self.least) & (values <= self.most))
 
-    def demand(self, value: float) -> str:
+    def demand(self, value: float = 0) -> str:
         """What a message says of a value that it excludes."""
         if self.most < _LARGEST:
             return f"takes {self.least} to {self.most}"
-        return f"takes {self.least} or more" if np.isfinite(value) else "must be finite"
+        has_least = self.least > -_LARGEST and np.isfinite(value)
+        return f"takes {self.least} or more" if has_least else "must be finite"
 
 
 def of(model: mujoco.MjModel) -> dict[str, Range]:

@@ -17,6 +17,7 @@ from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Cameras, own_noise
 from kiln.mujoco._classic_look import Classic
 from kiln.mujoco._device import Device
+from kiln.mujoco._enqueue import Enqueuer
 from kiln.mujoco._fields import Struct
 from kiln.mujoco._look import Choices, Look
 from kiln.mujoco._scene import ModelScene
@@ -45,7 +46,7 @@ class Renderer:
 
     A geom's `label` is its id, and a flex's is its id plus `model.ngeom`; `label_objects` has the
     rest. Each world starts at the model's `qpos0`. What the model has and it cannot draw is named
-    in a `KilnWarning`. Call `update` from one thread at a time.
+    in a `KilnWarning`. Call `update` and `enqueue` from one thread at a time.
     """
 
     scene: kiln.Scene
@@ -162,6 +163,10 @@ class Renderer:
         self._poses = _poses.Poses(context, built.movers)
         self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
         self.cameras = {}
+        self._enqueuer = Enqueuer(
+            device, self._updater, self._poses, self._all_worlds, self.cameras
+        )
+        self.scene.on_widen(self._enqueuer.note_change)
         for name, size in (cameras or {}).items():
             self.add_camera(name, size)
         session.on_resume(self._recover)
@@ -181,6 +186,7 @@ class Renderer:
             chosen["noise"] = own_noise(shared, camera)
         batch = self._updater.batch
         self.cameras[name] = self._cameras.add(batch, camera, (width, height), chosen)
+        self._enqueuer.note_change()
         return self.cameras[name]
 
     def _drop_released_cameras(self) -> None:
@@ -253,10 +259,69 @@ class Renderer:
         self._updater.roll_back()
         if model is None:
             self._poses.update(data, self._updater.batch, chosen)
-        else:
-            with self._updater.transaction(chosen.expand("model", model), chosen) as batch:
-                self._poses.update(data, batch, chosen, fallback=self._updater.batch)
-                self._look.follow(batch)
+            return
+        before, fields = self._updater.batch, chosen.expand("model", model)
+        with self._enqueuer.editing(), self._updater.transaction(fields, chosen) as batch:
+            if not batch.is_like(before):
+                self._enqueuer.note_change()
+            self._poses.update(data, batch, chosen, fallback=before)
+            self._look.follow(batch)
+
+    def enqueue(
+        self,
+        data: Struct,
+        stream: object,
+        *,
+        model: Mapping[str, kiln.Data] | None = None,
+        mask: kiln.Data = None,
+        sensors: Iterable[kiln.Sensor] | None = None,
+        inputs: Mapping[kiln.Buffer, kiln.Data] | None = None,
+        outputs: Mapping[kiln.Buffer, kiln.Data] | None = None,
+    ) -> None:
+        """`update` and `render` in the order of a GPU's stream, as `Graph.enqueue` has it.
+
+        The pictures land in each camera's `outputs`. A CUDA graph that captures this reads the same
+        arrays at each replay, and follows later changes to the renderer and its scene. A value that
+        `update` would refuse fails the launch, and the session's next call raises.
+
+        Args:
+            data: as for `update`. Arrays on a GPU must be contiguous.
+            stream: PyTorch's, Warp's or CuPy's, or its handle. With None, the caller waits.
+            model: fields by name, each with a row for every world. They are taken whole, whatever
+                the mask. Those that decide what the scene holds, such as `geom_dataid` and
+                `cam_fovy`, are for `update`.
+            mask: a bool or a byte for each world. Only those chosen are posed and drawn.
+            sensors: those of `scene` to draw, in place of `cameras`.
+            inputs: what the stream first copies into other buffers, such as a sensor's `mounts`.
+            outputs: where it then copies each of these buffers.
+        """
+        fields = extend.by_name("model", model)
+        data = self._all_worlds.expand("data", data)
+        _check_names(data, fields)
+        if not isinstance(sensors, Iterable | None):
+            raise extend.refusal("sensors", "a list of cameras and lidars", sensors)
+        if not isinstance(inputs, Mapping | None):
+            raise extend.refusal("inputs", "an array or a tensor for each kiln.Buffer", inputs)
+        if sensors is not None:
+            sensors = tuple(extend.instance("a sensor", each, kiln.Sensor) for each in sensors)
+        graph, copied = self._enqueuer.prepare(data, fields, mask, sensors)
+        graph.enqueue(stream, inputs={**copied, **(inputs or {})}, outputs=outputs)
+
+    def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:
+        """Those of the data's arrays that `update` and `enqueue` read, by name."""
+        return self._poses.arrays_of(data)
+
+    def fields_of(
+        self, model: Struct, data: Struct
+    ) -> tuple[dict[str, kiln.Data], dict[str, kiln.Data]]:
+        """The model's fields that may vary and that are read beside this data, by name.
+
+        First come those that `enqueue` takes, and then those that only `update` does. The contents
+        of meshes, height fields and textures are left out.
+        """
+        streamed, others = self._updater.batch.variable_in(model)
+        unread = _unread_beside(data)
+        return {name: each for name, each in streamed.items() if name not in unread}, others
 
     def render(
         self, *, mask: kiln.Data = None, indices: kiln.Data = None, worlds: kiln.Data = None
@@ -282,6 +347,7 @@ class Renderer:
 
     def release(self) -> None:
         """Lets go of the scene and the cameras."""
+        self._enqueuer.release()
         for camera in self.cameras.values():
             camera.release()
         self.scene.release()
@@ -299,6 +365,11 @@ def _groups(noun: str, groups: Iterable[int]) -> list[int]:
     return [extend.integer(f"a {noun} group", group, _INT32) for group in groups]
 
 
+def _unread_beside(data: Struct) -> Sequence[str]:
+    """The model's fields that place lights, if the data has placed them."""
+    return _poses.FIELDS if _fields.present(data, ["light_xpos"]) else ()
+
+
 def _check_names(data: Struct, model: Struct) -> None:
     """Refuses arrays that are given to `update` by name where they would have no effect."""
     if isinstance(data, Mapping) and (
@@ -308,8 +379,8 @@ def _check_names(data: Struct, model: Struct) -> None:
             f"the data has {names}, but a model's fields go in update's second argument"
         )
     if model is not None and isinstance(model, Mapping):  # The first test is far quicker.
-        of_lights = _poses.FIELDS if _fields.present(data, ["light_xpos"]) else ()
-        if names := [n for n in model if n in of_lights or _OF_KINEMATICS.fullmatch(str(n))]:
+        unread = _unread_beside(data)
+        if names := [n for n in model if n in unread or _OF_KINEMATICS.fullmatch(str(n))]:
             raise kiln.InvalidArgumentError(
                 f"to change {names}, change the model and call mj_forward, or its like: the "
                 "renderer takes those poses from the data"

@@ -1,7 +1,7 @@
 """Keeps a scene in step with the model's fields, whatever fails."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import kiln
 from kiln.mujoco._batch import Batch
@@ -37,6 +37,18 @@ class Updater:
                 self.roll_back()
             raise
         self.batch, self._stale = changed, []
+
+    def follow(self, buffers: Mapping[str, kiln.Buffer]) -> None:
+        """From now on, these fields are what streams write to these buffers."""
+        self.batch = self.batch.held_in(buffers, self._all_worlds)
+
+    def apply_again(self, names: Sequence[str]) -> None:
+        """Checks those fields, and applies the parts that read them, to all worlds."""
+        for name in names:
+            self.batch.check_on_device(name, self._all_worlds)
+        for part in self._parts:
+            if not set(names).isdisjoint(part.fields):
+                part.apply(self.batch, self._all_worlds)
 
     def roll_back(self) -> None:
         """Undoes what is left of a change that failed. It must come before the next."""

@@ -47,7 +47,7 @@ class Cranks(Mover):
 
     def move(
         self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         args = self._args | {"worlds": worlds.argument, "geoms": self._slots.buffer}
         args |= {"sites": sites_argument(self._context, arrays), **batch.on_device(self.fields)}
         return self._context.device.dispatch(
@@ -83,7 +83,7 @@ class Rays(Mover):
 
     def move(
         self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         args = self._args | {"worlds": worlds.argument, "geoms": self._slots.buffer}
         args |= {"sites": sites_argument(self._context, arrays), "sensordata": arrays["sensordata"]}
         return self._context.device.dispatch("decorations.slang", "move_rays", self._threads, args)

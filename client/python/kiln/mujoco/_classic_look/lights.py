@@ -66,14 +66,16 @@ class ClassicLights(Part, Mover):
         }
         args |= batch.on_device(self.fields)
         args |= device.upload(kinds=view.LIGHT_KINDS, skyboxes=np.array(skyboxes, np.int32))
-        device.dispatch("classic_lights.slang", "apply_lights", worlds.count, args)
+        device.dispatch(
+            "classic_lights.slang", "apply_lights", worlds.count, args, _lights.NEEDS_ATTENUATION
+        )
 
     def arrays(self, _has: Container[str], /) -> Mapping[str, Layout]:
         return {}
 
     def move(
         self, _batch: Batch, _arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         args = {"target": self._argument | {"worlds": worlds.argument}}
         threads = worlds.count * self.lights.shape[1]
         return self._context.device.dispatch("classic_lights.slang", "move_lights", threads, args)

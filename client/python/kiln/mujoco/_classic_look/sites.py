@@ -83,7 +83,7 @@ class Sites(Surfaced, Mover):
 
     def move(
         self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         args = {"worlds": worlds.argument, "geoms": self._slots.buffer, **self._drawn}
         args["sites"] = sites_argument(self._context, arrays)
         threads = worlds.count * len(self._mesh_ids)

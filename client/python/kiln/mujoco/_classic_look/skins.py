@@ -72,7 +72,7 @@ class Skins(Deformables, Mover):
 
     def move(
         self, batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         model, device = self._context.model, self._context.device
         bodies = {"bodies": model.nbody, "xpos": arrays["xpos"], "xquat": arrays["xquat"]}
         skins = {"skins": model.nskin, **batch.on_device(self.move_fields)}

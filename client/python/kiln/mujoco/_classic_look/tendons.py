@@ -134,7 +134,7 @@ class Tendons(Surfaced, Mover):
 
     def move(
         self, _batch: Batch, arrays: Mapping[str, kiln.Buffer], worlds: WorldMask, /
-    ) -> kiln.Ticket:
+    ) -> kiln.Ticket | None:
         args = {"tendons": self._tendons(worlds), "points": 2 * self._context.model.nwrap}
         args |= {name: arrays[name] for name in self._layouts}
         return self._context.device.dispatch(

@@ -48,12 +48,7 @@ def connect(ordinal: int) -> kiln.Session:
     program = Path(sys.argv[0] if sys.argv else "").name[:_NAME_CHARACTERS]
     name = program.encode(errors="replace").decode()
     address = None
-    try:
-        session = kiln.connect(address, adapter, name)
-    except kiln.Error as error:
-        # The default socket's folder may be missing too, as it often is under a scheduler.
-        if os.environ.get("KILN_ADDRESS") or error.code == "RESOURCE_EXHAUSTED":
-            raise
+    if (session := extend.connect_if_running(adapter, name)) is None:
         address = _job_address(adapter, ordinal)
         session = kiln.connect(address, adapter, name)
     if adapter or ordinal == 0 or not session.adapter.is_gpu:
