@@ -131,7 +131,7 @@ void prepare(uint3 id: SV_DispatchThreadID, uniform Sensor sensor, uniform Bodie
       view.sky.rgb = values.color;
       view.sky_texture = light.texture;
     } else if (isfinite(length(position) + length(direction)) &&
-               max_component(max(values.color, values.specular_color)) > 0) {
+               max_component(max(abs(values.color), abs(values.specular_color))) > 0) {
       uint shadow_list = kNoIndex;
       if (lists.per_world > 1 && values.shadow > 0 && light.kind != LightKind.Headlight)
         shadow_list = min(view.shadow_light_count++, lists.last_shadow_list());
