@@ -1,21 +1,27 @@
-"""Builds and runs a benchmark: `./dev bench [boundary | renderer | opengl] [ARGUMENT...]`.
+"""Builds and runs a benchmark: `./dev bench [NAME] [ARGUMENT...]`.
 
-With no name it runs the first two, and gives each the arguments.
+The names are boundary, renderer, opengl, mjlab and jax. With none it runs the first two, and
+gives each the arguments.
 """
 
 import os
 import subprocess
 import sys
 
-from tools import run, workspace
+from tools import check_integration, run, workspace
 
 _BOUNDARY = "//tests/bench:kiln-bench"
 _EMBREE_CASTER = "//tests/bench/renderer:embree_caster.so"
+_OF_INTEGRATIONS = ("mjlab", "jax")
 
 
 def main() -> None:
     targets = {"boundary": _BOUNDARY, "renderer": _EMBREE_CASTER, "opengl": "//:kiln"}
     arguments = sys.argv[1:]
+    if arguments and arguments[0] in _OF_INTEGRATIONS:
+        name = arguments.pop(0)
+        check_integration.run_python(name, f"tests/{name}/benchmark.py", *arguments)
+        return
     names = (
         [arguments.pop(0)] if arguments and arguments[0] in targets else ["boundary", "renderer"]
     )

@@ -1,14 +1,16 @@
 """The checks that are too slow for every change."""
 
 import argparse
+import functools
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from tools import check_frameworks, check_ray, run, workspace
+from tools import check_frameworks, check_integration, run, workspace
 from tools.trials import archive_trial, source_trial, versions_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
@@ -105,12 +107,12 @@ def check_mujoco() -> None:
     subprocess.check_call([sys.executable, "-m", "tools.python", "-m", "pytest", "-rs", tests])
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[], None]] = {
     "archive": archive_trial.check_archive,
     "wheel": wheel_trial.check_wheel,
     "versions": versions_trial.check_versions,
     "source": source_trial.check_source,
-    "ray": check_ray.main,
+    **{name: functools.partial(check_integration.check, name) for name in check_integration.NAMES},
     "amd": check_amd,
     "variants": check_variants,
     "mujoco": check_mujoco,

@@ -25,6 +25,7 @@ RUN_BY = {
     "docs/deploy.md": {"sh": "deploy/deploy_test.py"},
     # The soak's command lines take minutes, and one a GPU. That test runs short forms of both.
     "docs/faults.md": {"python": PYTHON, "sh": "tests/soak/soak_test.py"},
+    "docs/enqueue.md": {"python": PYTHON},
     "docs/grpc.md": {"sh": "tests/integration/grpcurl_test.py"},
     "docs/integrations.md": {"python": PYTHON},
     "docs/kernels.md": {"slang": CPP, "json": SHELL},
@@ -37,8 +38,11 @@ RUN_BY = {
     "docs/security.md": {"sh": SHELL},
     "docs/sensors.md": {"python": PACKAGE, "cpp": CPP},
     "docs/sharing.md": {"cpp": CPP},
-    # `./dev check` runs these two, which need the packages and Ray.
+    # `./dev check` runs these, which need the packages, or what the environment lacks.
     "docs/install.md": dict.fromkeys(["sh", "python", "cpp", "cmake"], "tools/trials/manual.py"),
+    "docs/newton.md": {"python": "tests/newton/renderer_test.py"},
+    "docs/jax.md": {"python": "tests/jax/playground_test.py"},
+    "docs/mjlab.md": {"python": "tests/mjlab/mjlab_test.py"},
     "docs/ray.md": {"python": "tests/ray/fleet_test.py"},
 }
 

@@ -29,6 +29,12 @@ def run(page, **names):
     return names
 
 
+def test_a_stream_launches_a_stored_graph_and_a_renderer():
+    names = run("docs/enqueue.md")
+    assert names["pixels"].shape == (2, 64, 64, 3)
+    names["session"].close()
+
+
 def test_a_session_resumes_after_a_fault():
     with (
         kiln.LocalDaemon(["--backends", "cpu"]) as daemon,
