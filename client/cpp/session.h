@@ -136,6 +136,8 @@ class Session {
   // Returns the failure of an enqueued launch that no call has returned yet, or the end of the
   // session. It waits for nothing, so a loop that only replays a CUDA graph can ask at each step.
   absl::Status CheckEnqueued() const;
+  // Whether a CUDA graph's capture would hold what Graph::Enqueue gives that stream now.
+  absl::StatusOr<bool> IsCapturing(void* gpu_stream) const;
   // Has one of this process's GPU streams do that waiting, and returns at once: what is then queued
   // on it may use the session's views. A session with no view on a GPU waits here instead.
   //

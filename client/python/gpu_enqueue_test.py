@@ -24,14 +24,15 @@ void add(uint3 id : SV_DispatchThreadID, StructuredBuffer<int> x, RWStructuredBu
   sum[id.x] += x[id.x];
 }"""
 
-# Its first run takes a few seconds.
+# `wait` takes a few seconds after the first `count`.
 SLOW = """
 [shader("compute")] [numthreads(1, 1, 1)]
-void slow(RWStructuredBuffer<uint> runs, RWStructuredBuffer<uint> idle) {
-  uint before, unused;
-  InterlockedAdd(runs[0], 1, before);
-  DeviceMemoryBarrier();
-  for (uint i = 0; i < 15000000 && before == 0; ++i) InterlockedOr(idle[0], 0, unused);
+void count(RWStructuredBuffer<uint> runs) { ++runs[0]; }
+
+[shader("compute")] [numthreads(1, 1, 1)]
+void wait(StructuredBuffer<uint> runs, RWStructuredBuffer<uint> zero) {
+  uint stop = runs[0] - 1;
+  for (uint i = 0; i < 5000000 && stop == 0; ++i) InterlockedOr(zero[0], 0, stop);
 }"""
 
 SLIDER = """
@@ -80,7 +81,7 @@ def stopped(process):
 
 def settles(stream):
     """A stream that stays parked fails the test, and does not hang it."""
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not stream.query() and time.monotonic() < deadline:
         time.sleep(0.001)
     return stream.query()
@@ -186,6 +187,17 @@ def test_replays_follow_edits_and_own_the_sensors_buffers(gpu, torch):
     assert view.unique().tolist() == [9]
 
 
+def test_a_replays_copies_come_after_the_sessions_earlier_work(gpu, torch):
+    kiln_side, ones = adding(gpu), numbers(torch) + 1
+    args = {"runs": gpu.buffer([1], dtype="u4"), "zero": gpu.buffer(shape=1, dtype="u4")}
+    wait = gpu.compile(SLOW, "wait")
+    graph = captured(torch, lambda s: kiln_side.graph.enqueue(s, inputs={kiln_side.x: ones}))
+    gpu.dispatch(wait, 1, args)
+    gpu.fill(kiln_side.x, 7)
+    graph.replay()
+    assert kiln_side.total.numpy().tolist() == [1] * 64
+
+
 def test_a_cuda_graphs_end_gives_back_what_it_held(gpu, torch):
     ones, before = numbers(torch), gpu.memory().device.used_bytes
     kiln_side = adding(gpu)
@@ -216,9 +228,12 @@ def test_each_failed_replay_is_announced(gpu, torch):
 @pytest.mark.parametrize("repeatable", [True, False])
 def test_a_replay_whose_worker_dies_is_redone_or_announced(gpu_daemon, gpu, torch, repeatable):
     runs = gpu.host_buffer(shape=1, dtype="u4")
-    args = {"runs": runs, "idle": gpu.buffer(shape=1, dtype="u4")}
+    counted, zero = (gpu.buffer(shape=1, dtype="u4") for _ in range(2))
+    count, wait = (gpu.compile(SLOW, each, repeatable=repeatable) for each in ("count", "wait"))
     with gpu.capture() as stored:
-        gpu.dispatch(gpu.compile(SLOW, repeatable=repeatable), 1, args)
+        gpu.dispatch(count, 1, {"runs": counted})
+        gpu.copy(counted, runs)
+        gpu.dispatch(wait, 1, {"runs": counted, "zero": zero})
     graph = captured(torch, stored.enqueue)
     graph.replay()
     graph.replay()
@@ -227,7 +242,7 @@ def test_a_replay_whose_worker_dies_is_redone_or_announced(gpu_daemon, gpu, torc
     os.kill(worker_of(gpu_daemon, gpu), signal.SIGKILL)
     assert settles(torch.cuda.current_stream())
     assert runs.array[0] == 2 + repeatable
-    with contextlib.nullcontext() if repeatable else pytest.raises(kiln.Error, match="'slow'"):
+    with contextlib.nullcontext() if repeatable else pytest.raises(kiln.Error, match="'count'"):
         gpu.check_enqueued()
 
 

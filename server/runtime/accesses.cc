@@ -7,7 +7,8 @@ namespace kiln::runtime {
 void Accesses::Add(const Dispatch& dispatch) {
   for (const auto& [slot, buffer] :
        std::views::zip(dispatch.kernel->buffer_slots, dispatch.buffers)) {
-    if (buffer != nullptr) (slot.writable ? writes : reads).insert(buffer.get());
+    if (buffer == nullptr || dispatch.HasNoElementsAt(slot)) continue;
+    (slot.writable ? writes : reads).insert(buffer.get());
   }
   if (!dispatch.textures.empty()) reads.insert(kTextures);
   for (const TextureWrite& write : TextureWritesOf(dispatch)) AddWriteOf(*write.texture);

@@ -33,27 +33,33 @@ std::future<absl::Status> EnqueueAndWait(const Session& session, const Graph& gr
   });
 }
 
-// A kernel that counts its runs. Its first lasts a few seconds, so that a fault can strike then.
+// Commands that count their runs. The first lasts a few seconds, so that a fault can strike then.
 class SlowAtFirst {
  public:
   SlowAtFirst(const Session& session, bool repeatable)
       : session_(session),
-        kernel_(Ok(Compile(session, R"(
+        count_(Ok(Compile(session, R"(
           [shader("compute")] [numthreads(1, 1, 1)]
-          void slow(uniform uint patience, RWStructuredBuffer<uint> runs,
-                    RWStructuredBuffer<uint> idle) {
-            uint before, unused;
-            InterlockedAdd(runs[0], 1, before);
-            DeviceMemoryBarrier();
-            for (uint i = 0; i < patience && before == 0; ++i) InterlockedOr(idle[0], 0, unused);
+          void count(RWStructuredBuffer<uint> runs) { ++runs[0]; })",
+                          {.repeatable = true}))),
+        slow_(Ok(Compile(session, R"(
+          [shader("compute")] [numthreads(1, 1, 1)]
+          void slow(uniform uint patience, StructuredBuffer<uint> runs,
+                    RWStructuredBuffer<uint> zero) {
+            uint stop = runs[0] - 1;
+            for (uint i = 0; i < patience && stop == 0; ++i) InterlockedOr(zero[0], 0, stop);
           })",
-                           {.repeatable = repeatable}))),
+                         {.repeatable = repeatable}))),
         runs_(Ok(session.CreateHostBuffer(4))),
-        idle_(Ok(session.CreateBuffer(4))) {}
+        counted_(Ok(session.CreateBuffer(4))),
+        zero_(Ok(session.CreateBuffer(4))) {}
 
   void Dispatch() const {
-    const uint32_t patience = RunsOnHost(session_) ? 1'000'000'000 : 15'000'000;
-    Ok(session_.Dispatch(kernel_, {1}, {{"patience", patience}, {"runs", runs_}, {"idle", idle_}}));
+    const uint32_t patience = RunsOnHost(session_) ? 1'000'000'000 : 5'000'000;
+    Ok(session_.Dispatch(count_, {1}, {{"runs", counted_}}));
+    Ok(session_.Copy(counted_, runs_));
+    Ok(session_.Dispatch(slow_, {1},
+                         {{"patience", patience}, {"runs", counted_}, {"zero", zero_}}));
   }
   uint32_t runs() const { return std::atomic_ref(runs_.elements<uint32_t>()[0]).load(); }
   void AwaitStart() const {
@@ -62,9 +68,11 @@ class SlowAtFirst {
 
  private:
   const Session& session_;
-  Kernel kernel_;
+  Kernel count_;
+  Kernel slow_;
   HostBuffer runs_;
-  Buffer idle_;
+  Buffer counted_;
+  Buffer zero_;
 };
 
 void KillWorkerNow(const Session& session) {
@@ -222,6 +230,21 @@ TEST_CASE("a launch that cannot be redone is let go as failed", "[enqueue]") {
   // The session has lost nothing else, so it need not be resumed.
   Ok(EnqueueAndWait(session, graph).get());
   CHECK(slow.runs() == 2);
+}
+
+TEST_CASE("a launch that faults by itself is tried only twice", "[enqueue]") {
+  ON_EVERY_ADAPTER(session);
+  const Kernel stray = Ok(Compile(session, R"(
+    [shader("compute")] [numthreads(1, 1, 1)]
+    void stray(uniform uint* data, uniform uint64_t far) { data[far] = 1; })",
+                                  {.repeatable = true}));
+  const Buffer word = Ok(session.CreateBuffer(4));
+  const Graph graph = Captured(session, [&] {
+    Ok(session.Dispatch(stray, {1}, {{"data", word}, {"far", uint64_t{1} << 34}}));
+  });
+  const uint64_t restarts = ListingOf(session).restarts;
+  CheckFails(EnqueueAndWait(session, graph).get(), kAborted, {"two workers"});
+  CHECK(ListingOf(session).restarts == restarts + 2);
 }
 
 TEST_CASE("no launch runs on what lost work should have written", "[enqueue]") {

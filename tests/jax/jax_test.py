@@ -159,3 +159,21 @@ def test_a_scanned_batch_of_mjx_worlds_is_drawn_at_each_step(session, implementa
     assert_array_equal(np.asarray(pictures["color"])[-1, :3, 4, 4].argmax(axis=-1), [0, 1, 2])
     whole = kiln.jax.render(renderer, last)["top"]
     assert_array_equal(whole["color"], pictures["color"][-1])
+
+
+def test_a_lidar_follows_each_step_and_has_new_noise_in_each(session):
+    mujoco, mjx = pytest.importorskip("mujoco"), pytest.importorskip("mujoco.mjx")
+    from kiln.mujoco import Renderer  # noqa: PLC0415
+
+    host = mujoco.MjModel.from_xml_string(SLIDER)
+    model, renderer = mjx.put_model(host), Renderer(session, host)
+    noise = kiln.RangeNoise(stddev=0.001, seed=0)
+    lidar = renderer.scene.add_lidar(directions=[[0, 0, -1]], position=(0, 0, 3), noise=noise)
+
+    def measure(height):
+        data = mjx.forward(model, mjx.make_data(host).replace(qpos=jnp.array([height])))
+        return kiln.jax.render(renderer, data, sensors={"down": lidar})["down"]["range"][0]
+
+    heights = jnp.array([0.0, 1, 2])
+    assert_allclose(jax.lax.map(measure, heights), 2.9 - heights, atol=0.01)
+    assert len(np.unique(jax.lax.map(lambda _: measure(0.0), heights))) == 3

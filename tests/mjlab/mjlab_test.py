@@ -198,6 +198,15 @@ def test_ray_sensors_measure_rough_terrain_from_above_and_from_within():
     assert from_within > 0
 
 
+def test_a_world_that_diverges_stops_no_other():
+    env = make(load_env_cfg("Mjlab-Lift-Cube-Yam-Rgb"))
+    env.sim.data.qvel[2, 0] = torch.nan
+    for _ in range(2):
+        pictures = step(env)[0]["camera"]
+    assert env.sim.data.qpos[2].isnan().any()
+    assert pictures[0].std() > 0.01
+
+
 def test_the_step_after_the_daemons_end_raises(monkeypatch):
     with kiln.LocalDaemon() as daemon:
         monkeypatch.setenv("KILN_ADDRESS", daemon.address)

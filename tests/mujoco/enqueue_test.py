@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kiln
+from tests.mujoco import worker_death
 from tests.mujoco.classic_models import SOFT, YARD
 from tests.mujoco.models import CAMERA, FLEXES, WORKSHOP, colors_of, data_of, model_of, renderer_of
 
@@ -158,7 +159,7 @@ def test_what_a_stream_cannot_take_is_refused(pair, model):
 def test_values_that_update_would_refuse_fail_the_launch(pair, model):
     ours, data = pair[0], states(model, 0)
     for fields, words in [
-        ({"geom_rgba": 255 * varied(model, "geom_rgba", 0)}, "geom_rgba, which takes 0 to 1"),
+        ({"geom_rgba": 255 * varied(model, "geom_rgba", 0)}, "geom_rgba, which takes -1 to 2"),
         ({"light_attenuation": 0 * varied(model, "light_attenuation", 0)}, "is all zeros"),
     ]:
         with pytest.raises(kiln.Error, match=words):
@@ -167,3 +168,45 @@ def test_values_that_update_would_refuse_fail_the_launch(pair, model):
     zeros = {name: np.zeros_like(each) for name, each in ours.arrays_of(data).items()}
     with pytest.raises(kiln.Error, match="kinematics have not been worked out"):
         ours.enqueue(zeros, None)
+
+
+def test_a_colour_that_overshoots_is_drawn(kiln_session):
+    model = model_of('<worldbody><camera name="eye" pos="0 0 3"/><geom size="1"/></worldbody>')
+    renderer = kiln.mujoco.Renderer(kiln_session, model, worlds=2, cameras={"eye": (9, 9)})
+    rgba = np.float32([[[1, 0, 0.5, 1]], [[1.2, -0.1, 0.5, 1]]])
+    renderer.enqueue(data_of(model), None, model={"geom_rgba": rgba})
+    plain, jittered = renderer.cameras["eye"].outputs["color"].numpy()[:, 4, 2].astype(int)
+    assert np.sign(jittered - plain).tolist() in ([1, 0, 0], [1, -1, 0])
+
+
+@pytest.mark.parametrize("is_enqueued", [True, False])
+def test_a_world_that_has_diverged_leaves_the_others_alone(pair, model, is_enqueued):
+    ours, theirs = pair
+    data = states(model, 0)
+    arrays = {name: each.copy() for name, each in ours.arrays_of(data).items()}
+    # As MuJoCo Warp leaves it.
+    for name, each in arrays.items():
+        if name.endswith(("xpos", "xquat", "xmat", "xdir")):
+            each[1] = np.nan if name.endswith("xpos") else 0
+    if is_enqueued:
+        ours.enqueue(arrays, None)
+    else:
+        ours.update(arrays)
+        ours.render()
+    theirs.update(data)
+    theirs.render()
+    mine, expected = (each.cameras[CAMERA].outputs["color"].numpy() for each in pair)
+    assert_array_equal(mine[::2], expected[::2])
+
+
+def test_the_next_worker_draws_a_launch_again(model, look):
+    fields = {name: varied(model, name, 0) for name in ("geom_rgba", "geom_size", "light_diffuse")}
+    with (
+        kiln.LocalDaemon(["--backends", "cpu"]) as daemon,
+        kiln.connect(daemon.address, "cpu") as own,
+    ):
+        renderer = kiln.mujoco.Renderer(own, model, worlds=WORLDS, look=look)
+        camera, data = renderer.add_camera(CAMERA, (256, 256), outputs="depth"), states(model, 0)
+        worker_death.check_redone(
+            lambda: renderer.enqueue(data, None, model=fields, mask=[True] * WORLDS), daemon, camera
+        )

@@ -258,7 +258,7 @@ def test_an_update_that_is_interrupted_is_undone(kiln_session, model, monkeypatc
     renderer = renderer_of(kiln_session, model)
     before = draw(renderer)["color"]
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         monkeypatch.undo()
         raise KeyboardInterrupt
 

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kiln
 import kiln.newton
+from tests.mujoco import worker_death
 from tests.newton import models
 from tests.newton.models import at
 
@@ -262,3 +263,15 @@ def test_the_example_sees_its_balls_fall_and_land():
     heights = {float(seconds): float(height) for seconds, height in lines}
     assert heights[0.2] == pytest.approx(1 - 9.81 * 0.2**2 / 2, abs=0.02)
     assert heights[1] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("make", [models.slabs, models.deformables])
+def test_the_next_worker_draws_a_launch_again(make):
+    model = make()
+    with (
+        kiln.LocalDaemon(["--backends", "cpu"]) as daemon,
+        kiln.connect(daemon.address, "cpu") as own,
+    ):
+        renderer = kiln.newton.Renderer(own, model, cameras={"*eye": (400, 400)}, outputs="depth")
+        state = model.state()
+        worker_death.check_redone(lambda: renderer.enqueue(state), daemon, renderer.cameras["*eye"])

@@ -146,7 +146,7 @@ absl::Status Buffer::WriteBytes(std::span<const std::byte> data,
                         state_->BeginTransfer("write", data.size(), options));
   KILN_RETURN_IF_ERROR(state_->connection().staging().Write(place, data));
   const std::shared_ptr<Mirror>& mirror = state_->mirror;
-  if (mirror == nullptr) return absl::OkStatus();
+  if (mirror == nullptr) return state_->connection().FinishBeforeReplays();
   return mirror->Pull(mirror->bytes().subspan(place.offset, data.size()), place.stream, 0);
 }
 

@@ -74,6 +74,10 @@ absl::Status Connection::AwaitViews() {
   return CheckEnqueued();
 }
 
+absl::Status Connection::FinishBeforeReplays() {
+  return doorbells_.HasCaptured() ? link_.Wait({.keep_failures = true}).status() : absl::OkStatus();
+}
+
 absl::Status Connection::CheckEnqueued() {
   KILN_RETURN_IF_ERROR(link_.CheckNotForked());
   absl::Status failure = stream_holds_.TakeFailure();
@@ -110,6 +114,7 @@ absl::StatusOr<Ticket> Connection::Submit(std::span<v1::Command> commands,
     for (const uint64_t event : effects.events) mirrors_.NoteRecord(event, id);
   }
   if (!effects.claims.empty()) KILN_RETURN_IF_ERROR(OrderViewsAfter(ticket, effects));
+  KILN_RETURN_IF_ERROR(FinishBeforeReplays());
   return ticket;
 }
 

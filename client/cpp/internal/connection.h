@@ -107,6 +107,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::Status AwaitViews();
   // The same, if a graph has been enqueued: for what else must not overtake its launches.
   absl::Status AwaitEnqueued() { return doorbells_.has_rung() ? AwaitViews() : absl::OkStatus(); }
+  // What every submission and write ends with. A replay makes no call, so nothing else would keep
+  // its copies behind that work: while a CUDA graph holds a ring, this waits for the session.
+  absl::Status FinishBeforeReplays();
   // As in Session.
   absl::Status CheckEnqueued();
   // Counts the additions to scenes, after which their frames may need other kernels.

@@ -61,6 +61,7 @@ class Doorbells::Shared : public std::enable_shared_from_this<Shared> {
     Doorbell& doorbell = (*this)[index];
     doorbell.graph = graph;
     doorbell.is_captured = on_replay != nullptr ? 1 : 0;
+    captured += doorbell.is_captured;
     takers_[index] = {use, doorbell.serial, std::move(on_replay)};
     doorbell.state() = state;
     memory_.count = takers_.size();
@@ -72,7 +73,7 @@ class Doorbells::Shared : public std::enable_shared_from_this<Shared> {
     const std::scoped_lock lock(mutex_);
     CollectReplay(index);
     has_cut_off_ |= HasRungSinceEnd((*this)[index]);
-    (*this)[index].is_captured = 0;
+    captured -= (*this)[index].is_captured.exchange(0);
     takers_[index] = {use};
   }
 
@@ -129,6 +130,8 @@ class Doorbells::Shared : public std::enable_shared_from_this<Shared> {
            });
   }
 
+  // How many doorbells the client's graphs hold.
+  std::atomic<uint32_t> captured = 0;
   std::atomic<bool> has_ended = false;
   std::atomic<bool> is_end_heard = false;
 
@@ -300,6 +303,8 @@ absl::Status Doorbells::Hold(const backends::ClientGpu& gpu, void* stream,
   });
   return shared->Park(gpu, stream, index);
 }
+
+bool Doorbells::HasCaptured() const { return has_rung_ && shared_->captured != 0; }
 
 bool Doorbells::IsCaptured(uint64_t graph) const {
   bool is_captured = false;

@@ -42,6 +42,8 @@ class Doorbells {
 
   // Whether there has been a ring. Until then, the rest have nothing to do.
   bool has_rung() const { return has_rung_; }
+  // Whether one of the client's own graphs holds a ring: of any graph, and of that one.
+  bool HasCaptured() const;
   bool IsCaptured(uint64_t graph) const;
   // From now on, the captured rings of one graph launch another.
   void Redirect(uint64_t from, uint64_t to) const;

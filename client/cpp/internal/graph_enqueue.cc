@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,27 @@ absl::Status CheckBindings(const Connection& connection, const Bindings& binding
       KILN_RETURN_IF_ERROR(
           ByteRange::Within(each.buffer.bounds(), each.offset, each.size_bytes, "copy").status());
     }
+  }
+  return absl::OkStatus();
+}
+
+bool IsOnGpu(const Binding& binding) { return binding.gpu.has_value(); }
+
+// The caller's copies would overtake earlier work that uses their buffers.
+absl::Status AwaitSession(Link& link) {
+  return link.IsAllKnownFinished() ? absl::OkStatus() : link.Wait({.keep_failures = true}).status();
+}
+
+// On the CPU adapter the caller copies for itself, as a GPU's stream would, so that a fault has no
+// transfer to lose. The session must have no work under way.
+absl::Status CopyInPlace(std::span<const Binding> bindings, bool are_inputs) {
+  for (const Binding& each : bindings) {
+    if (each.size_bytes == 0) continue;
+    KILN_ASSIGN_OR_RETURN(const View view,
+                          each.buffer.Share({.ordering = ViewOptions::Ordering::kByCaller}));
+    void* const in_buffer = static_cast<std::byte*>(view.data()) + each.offset;
+    std::memmove(are_inputs ? in_buffer : each.data, are_inputs ? each.data : in_buffer,
+                 each.size_bytes);
   }
   return absl::OkStatus();
 }
@@ -113,13 +135,25 @@ absl::Status Graph::Run(const Bindings& bindings) const {
   Connection& connection = *content->handle->connection();
   KILN_RETURN_IF_ERROR(connection.CheckNotCapturing("an enqueued launch"));
   KILN_RETURN_IF_ERROR(CheckBindings(connection, bindings));
-  for (const Binding& input : bindings.inputs) KILN_RETURN_IF_ERROR(Write(input));
-  if (connection.link().uses_shared_memory()) {
+  Link& link = connection.link();
+  const auto ring = [&] {
     KILN_RETURN_IF_ERROR(connection.AwaitViews());
     KILN_RETURN_IF_ERROR(content->Prepare());
-    KILN_RETURN_IF_ERROR(connection.link().SendAll());
+    KILN_RETURN_IF_ERROR(link.SendAll());
     content->NoteRung();
-    KILN_RETURN_IF_ERROR(connection.doorbells().RingAndWait(content->handle->value()));
+    return connection.doorbells().RingAndWait(content->handle->value());
+  };
+  if (link.uses_shared_memory() && connection.adapter().buffers_on_host &&
+      std::ranges::none_of(bindings.inputs, IsOnGpu) &&
+      std::ranges::none_of(bindings.outputs, IsOnGpu)) {
+    if (!bindings.inputs.empty()) KILN_RETURN_IF_ERROR(AwaitSession(link));
+    KILN_RETURN_IF_ERROR(CopyInPlace(bindings.inputs, /*are_inputs=*/true));
+    KILN_RETURN_IF_ERROR(ring());
+    return CopyInPlace(bindings.outputs, /*are_inputs=*/false);
+  }
+  for (const Binding& input : bindings.inputs) KILN_RETURN_IF_ERROR(Write(input));
+  if (link.uses_shared_memory()) {
+    KILN_RETURN_IF_ERROR(ring());
   } else {
     KILN_ASSIGN_OR_RETURN(const Ticket ticket, Launch());
     KILN_RETURN_IF_ERROR(ticket.Wait().status());
@@ -149,15 +183,11 @@ absl::Status Graph::Enqueue(void* gpu_stream, const Bindings& bindings) const {
     if (!is_captured || some.through_host.empty()) continue;
     return FailedPrecondition(
         "the copy for {} would go through the host, which no graph capture can hold: both ends "
-        "must "
-        "be in the memory of {}:{}",
+        "must be in the memory of {}:{}",
         some.through_host.front()->buffer.bounds().name, own.backend, own.ordinal);
   }
   KILN_RETURN_IF_ERROR(content->Prepare());
-  // The stream's copies would overtake earlier work that uses their buffers.
-  if (!views->empty() && !link.IsAllKnownFinished()) {
-    KILN_RETURN_IF_ERROR(link.Wait({.keep_failures = true}).status());
-  }
+  if (!views->empty()) KILN_RETURN_IF_ERROR(AwaitSession(link));
   for (const Binding* input : inputs.through_host) KILN_RETURN_IF_ERROR(Write(*input));
   KILN_RETURN_IF_ERROR(link.SendAll());
 

@@ -159,6 +159,12 @@ absl::Status Session::HoldGpuStream(void* gpu_stream) const {
 
 absl::Status Session::CheckEnqueued() const { return connection_->CheckEnqueued(); }
 
+absl::StatusOr<bool> Session::IsCapturing(void* gpu_stream) const {
+  if (!uses_shared_memory() || adapter().buffers_on_host) return false;
+  KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* gpu, connection_->OpenGpu());
+  return gpu->IsCapturing(gpu_stream);
+}
+
 absl::StatusOr<ResumeSessionResponse> Session::Resume() const {
   KILN_ASSIGN_OR_RETURN(const v1::ResumeSessionResponse response, connection_->link().Resume());
   return FromProto(response);

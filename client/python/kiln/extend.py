@@ -2,16 +2,16 @@
 
 from kiln._checks import by_name, choice, instance, integer, refusal
 from kiln._connect import connect_if_running, connect_or_start
+from kiln._core._graph_cache import GraphCache, mask_on_stream
 from kiln._core._selection import Selection, select
 from kiln._errors import warn
-from kiln._interop._client_capture import beside_gpu_work
 from kiln._interop._sources import GpuTensor, Source, convert, to_source
 
 __all__ = [
     "GpuTensor",
+    "GraphCache",
     "Selection",
     "Source",
-    "beside_gpu_work",
     "by_name",
     "choice",
     "connect_if_running",
@@ -19,6 +19,7 @@ __all__ = [
     "convert",
     "instance",
     "integer",
+    "mask_on_stream",
     "refusal",
     "select",
     "to_source",

@@ -35,7 +35,11 @@ _DLPACK_HOST = 1
 
 
 def render(
-    renderer: "Renderer", data: object, model: Mapping[str, jax.Array] | None = None
+    renderer: "Renderer",
+    data: object,
+    model: Mapping[str, jax.Array] | None = None,
+    *,
+    sensors: Mapping[str, kiln.Sensor] | None = None,
 ) -> dict[str | int, dict[str, jax.Array]]:
     """Each output of each of the renderer's cameras, as `Renderer.enqueue` draws them.
 
@@ -45,11 +49,17 @@ def render(
             `vmap` of one. Its kinematics must have been worked out.
         model: the fields that differ between worlds or steps, by name, in the same way. Those that
             only `Renderer.update` takes, such as `cam_fovy`, make XLA's host thread wait.
+        sensors: those of the renderer's scene to draw in place of its cameras, by any names.
     """
     of_data = {name: _narrowed(each) for name, each in renderer.arrays_of(data).items()}
     of_model = {name: _narrowed(each) for name, each in extend.by_name("model", model).items()}
     for_update = renderer.fields_of(of_model, of_data)[1].keys()
-    cameras = {name: each for name, each in renderer.cameras.items() if not each.released}
+    drawn: dict[str | int, kiln.Sensor] = {
+        name: extend.instance("a sensor", each, kiln.Sensor)
+        for name, each in extend.by_name("sensors", sensors).items()
+    }
+    if sensors is None:
+        drawn = {name: each for name, each in renderer.cameras.items() if not each.released}
 
     def enqueue(
         stream: int | None, inputs: Sequence[kiln.Data], outputs: Mapping[kiln.Buffer, kiln.Data]
@@ -58,14 +68,18 @@ def render(
         fields = dict(zip(of_model, inputs[len(of_data) :], strict=True))
         if for_update:
             renderer.update(arrays, {name: fields.pop(name) for name in for_update})
-        renderer.enqueue(arrays, stream, model=fields, sensors=cameras.values(), outputs=outputs)
+        renderer.enqueue(arrays, stream, model=fields, sensors=drawn.values(), outputs=outputs)
 
     inputs = [*of_data.values(), *of_model.values()]
     is_one_world = any(each.ndim == 2 for name, each in of_data.items() if name.endswith("xpos"))  # noqa: PLR2004
-    buffers = [each for camera in cameras.values() for each in camera.outputs.values()]
+    buffers = [each for sensor in drawn.values() for each in sensor.outputs.values()]
     rows = renderer.scene.worlds if is_one_world else None
-    results = iter(_apply(enqueue, inputs, [rows] * len(inputs), buffers, has_side_effect=False))
-    return {name: {key: next(results) for key in each.outputs} for name, each in cameras.items()}
+    # Noise differs at each call, so XLA must not take two with equal inputs for one.
+    has_noise = any(each.noise_seed is not None for each in drawn.values())
+    results = iter(
+        _apply(enqueue, inputs, [rows] * len(inputs), buffers, has_side_effect=has_noise)
+    )
+    return {name: {key: next(results) for key in each.outputs} for name, each in drawn.items()}
 
 
 def call(graph: kiln.Graph, inputs: Mapping[kiln.Buffer, jax.Array], outputs: PyTree) -> PyTree:
@@ -173,7 +187,7 @@ def _by_rows(
     def refuse(*_: object) -> None:
         raise kiln.InvalidArgumentError(
             f"the arrays are of one world, but Kiln has {worlds}: give all, or map over them "
-            "with vmap"
+            "with vmap, on whose axis at least one must depend"
         )
 
     def of_one(*arrays: jax.Array) -> list[jax.Array]:

@@ -96,6 +96,7 @@ void BindSession(nb::module_& module) {
       .def("wait", kWrapped<&Session::Wait>)
       .def("hold_gpu_stream", kWrapped<&Session::HoldGpuStream>)
       .def("check_enqueued", kWrapped<&Session::CheckEnqueued>)
+      .def("is_capturing", kWrapped<&Session::IsCapturing>)
       .def("resume", kWrapped<&Session::Resume>)
       .def("memory", kWrapped<&Session::GetMemory>)
       .def("keep_memory", &KeepMemory, "keep_bytes"_a, "on_host"_a)

@@ -60,6 +60,11 @@ absl::StatusOr<BufferSpan> SpanFor(const BufferSlot& slot, SharedBuffer buffer,
   return span;
 }
 
+// A buffer's count of elements follows its address.
+size_t CountOffsetOf(const BufferSlot& slot) {
+  return slot.offset_bytes + sizeof(backends::DeviceAddress);
+}
+
 // Turns the handles in a dispatch's arguments into what the kernel reads.
 class SlotBinder {
  public:
@@ -71,8 +76,7 @@ class SlotBinder {
                           SpanFor(slot, buffer, views_.BufferAt(slot.offset_bytes)));
     Store(slot.offset_bytes, span.address());
     if (slot.element_bytes != 0) {
-      Store(slot.offset_bytes + sizeof(backends::DeviceAddress),
-            span.size_bytes() / slot.element_bytes);
+      Store(CountOffsetOf(slot), span.size_bytes() / slot.element_bytes);
     }
     dispatch_.buffers.push_back(std::move(buffer));
     return absl::OkStatus();
@@ -113,6 +117,13 @@ class SlotBinder {
 };
 
 }  // namespace
+
+bool Dispatch::HasNoElementsAt(const BufferSlot& slot) const {
+  if (slot.element_bytes == 0) return false;
+  uint64_t count = 0;
+  std::memcpy(&count, &launch.arguments[CountOffsetOf(slot)], sizeof count);
+  return count == 0;
+}
 
 absl::StatusOr<Dispatch> Dispatch::Create(std::shared_ptr<const Kernel> kernel,
                                           std::array<uint64_t, 3> threads,

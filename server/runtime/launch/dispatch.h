@@ -31,6 +31,9 @@ struct Dispatch {
                                          std::string_view packed_arguments, FindBuffer find_buffer,
                                          FindTexture find_texture);
 
+  // Whether the kernel can reach nothing through that argument. Of a pointer, that is not known.
+  bool HasNoElementsAt(const BufferSlot& slot) const;
+
   std::shared_ptr<const Kernel> kernel;
   backends::Launch launch;
   // In the order of the kernel's slots, which say which of them it can write.

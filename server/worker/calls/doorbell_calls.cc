@@ -69,7 +69,9 @@ Task<> RunRing(Call& call) {
   const auto graph = co_await call.objects().Find<StoredGraph>(ring.graph);
   runtime::Stream& stream = *co_await call.FindStream(0);
   co_await LoadKernelsOf(call, *graph);
-  if (ring.was_started) {
+  // A fault's suspects take turns, so a second death is most likely the ring's own doing.
+  if (ring.earlier_starts > 1) co_await Aborted("two workers in a row have died while they ran it");
+  if (ring.earlier_starts > 0) {
     co_await graph->Build(device);
     if (const absl::Status why = graph->CheckRepeatable(); !why.ok()) {
       co_await Aborted("its worker died, and it may have run wholly, partly or not at all: {}",

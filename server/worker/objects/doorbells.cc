@@ -30,7 +30,8 @@ Doorbells::Doorbells(UniqueFd descriptor, Mapping mapping, std::unique_ptr<Journ
       entry_(std::move(entry)),
       claim_(std::move(claim)) {
   for (const auto& [index, doorbell] : std::views::enumerate(memory_->doorbells)) {
-    if (doorbell.state() == Doorbell::kStarted) ring_.emplace(index, doorbell.graph, true);
+    if (doorbell.state() == Doorbell::kStarted) ring_.emplace(index, doorbell.graph, 1);
+    if (doorbell.state() == Doorbell::kStartedAgain) ring_.emplace(index, doorbell.graph, 2);
   }
 }
 
@@ -47,7 +48,7 @@ bool Doorbells::Poll() {
     if (graph == 0) continue;
     expects_ring_ |= doorbell.is_captured != 0 || state == Doorbell::kQueued;
     if (state != Doorbell::kRung) continue;
-    ring_.emplace(index, graph, false);
+    ring_.emplace(index, graph, 0);
     next_ = index + 1;
     return true;
   }
@@ -56,8 +57,9 @@ bool Doorbells::Poll() {
 
 uint32_t Doorbells::Start() {
   Doorbell& doorbell = memory_->doorbells[ring_->doorbell];
-  if (!ring_->was_started) doorbell.serial = ++memory_->serial;
-  doorbell.state() = Doorbell::kStarted;
+  const bool is_first = ring_->earlier_starts == 0;
+  if (is_first) doorbell.serial = ++memory_->serial;
+  doorbell.state() = is_first ? Doorbell::kStarted : Doorbell::kStartedAgain;
   return doorbell.serial;
 }
 

@@ -8,10 +8,12 @@ The controls are fixed, so that the physics takes as long whatever the pictures.
 import contextlib
 import functools
 import itertools
+import os
 import statistics
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import mujoco
 import mujoco_warp as mjw
@@ -236,11 +238,43 @@ def _measure_hold(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]
     yield Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
 
 
+def _measure_idle(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]:
+    """What the worker spends on a captured step that nobody replays."""
+    seconds, physics = run.scale(5, quick=0.1), _Physics(model, worlds)
+    with run.connect() as session:
+        ours = _KilnEyes(session, model, physics)
+        graph = peer.Graph(ours.enqueue)
+        graph()
+        session.wait()
+        (worker,) = (
+            a.worker_process
+            for a in kiln.list_adapters(run.address)
+            if a.uuid == session.adapter.uuid
+        )
+        time.sleep(1)
+        before = _processor_seconds(worker)
+        time.sleep(seconds)
+        percent = 100 * (_processor_seconds(worker) - before) / seconds
+    yield Row(
+        "a captured step that is not replayed",
+        "% of a core",
+        percent,
+        goal="under 1",
+        met=percent < 1,
+    )
+
+
+def _processor_seconds(process: int) -> float:
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(run: Run) -> Iterator[Row]:
     model = run.model("kitchen")
     for function, sizes in (
         (_measure, [1, 16, 32, 64, 256, 1024, 4096]),
         (_measure_hold, [256, 1024, 4096]),
+        (_measure_idle, [1]),
     ):
         for worlds in run.scale(sizes, quick=[2]):
             try:

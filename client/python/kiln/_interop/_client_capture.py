@@ -4,7 +4,6 @@ Waiting for the client's GPU would spoil one. The C++ client notices a capture o
 but only a stream's owner knows of any other.
 """
 
-from contextlib import AbstractContextManager
 from sys import modules
 
 from kiln import _native
@@ -33,6 +32,11 @@ def _capturing_library() -> str | None:
     return None
 
 
+def _warps_runtime() -> object:
+    """None unless Warp has been started, which asking it anything would do."""
+    return getattr(modules.get("warp._src.context"), "runtime", None)
+
+
 def refuse(action: str) -> None:
     """Raises if this thread is capturing. `action` is such as "a dispatch"."""
     if ("torch" in modules or "cupy" in modules) and (library := _capturing_library()):
@@ -49,9 +53,7 @@ def refuse(action: str) -> None:
 def refuse_on_host(action: str) -> None:
     """The same, and in Warp's capture on the CPU too, whose replays would leave `action` out."""
     refuse(action)
-    # Asking Warp would otherwise start it.
-    is_started = getattr(modules.get("warp._src.context"), "runtime", None) is not None
-    if is_started and modules["warp"].get_device("cpu").is_capturing:
+    if _warps_runtime() is not None and modules["warp"].get_device("cpu").is_capturing:
         raise Error(
             f"{action} cannot be part of Warp's graph capture on the CPU: make it between replays",
             "FAILED_PRECONDITION",
@@ -59,14 +61,8 @@ def refuse_on_host(action: str) -> None:
 
 
 def is_capturing() -> bool:
-    """Whether this thread is. The native module then puts off releases."""
-    return _capturing_library() is not None
+    """Whether this thread is, or Warp on any. The native module then puts off releases.
 
-
-def beside_gpu_work() -> AbstractContextManager[None]:
-    """Within it, this thread's calls do not wait for the process's own work on a GPU.
-
-    So they may be made while a CUDA graph is captured, and are no part of that. It is for setting
-    up objects that no view, and no enqueued launch, is using.
+    Under MJX, Warp captures on XLA's stream, which is not a blocking one.
     """
-    return _native.BesideGpuWork()
+    return _capturing_library() is not None or bool(getattr(_warps_runtime(), "captures", None))

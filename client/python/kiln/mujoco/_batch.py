@@ -191,8 +191,8 @@ class Batch:
             )
             if _fields.checked_layout(own_name, source, row, worlds).shape[0] != worlds:
                 raise kiln.InvalidArgumentError(
-                    f"{own_name} has the shape {source.shape}, but enqueue needs a row for each of "
-                    f"the {worlds} worlds: give one for all to update"
+                    f"{own_name} has the shape {source.shape}, but on a stream a field needs a "
+                    f"row for each of the {worlds} worlds: repeat it, or give it to update"
                 )
             if first.size:
                 fields[name] = source, Layout((worlds, *first.shape), first.dtype)
@@ -298,9 +298,12 @@ class Batch:
     def check_on_device(
         self, name: str, worlds: WorldMask, values: kiln.Buffer | None = None
     ) -> None:
-        """The same test, by default of its own values. `checks.wait` raises its failure."""
+        """The same test, by default of what a stream wrote. `checks.wait` raises its failure."""
+        is_on_stream = values is None
         values = values or self._values[name].buffer(self._device, name)
         first, allowed = self.first[name], self._ranges.get(name, Range())
+        if is_on_stream:
+            allowed = _ranges.ON_STREAM.get(name, allowed)
         if first.dtype.itemsize == 1:  # A flag takes any value.
             return
 

@@ -1,8 +1,7 @@
 """A renderer's update and frames as one stored graph, which a GPU's stream launches."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +22,13 @@ class _Form(NamedTuple):
     """All that a graph depends on of a call's arguments."""
 
     data: tuple[tuple[str, Layout], ...]
-    fields: tuple[str, ...]
+    fields: tuple[tuple[str, Layout], ...]
     has_mask: bool
     sensors: tuple[kiln.Sensor, ...] | None
 
 
-class _Step(NamedTuple):
-    graph: kiln.Graph
-    data: dict[str, kiln.Buffer]
-
-
-class Enqueuer:
-    """Has a graph for each form of arguments, and keeps those in CUDA graphs up to date."""
+class Enqueuer(extend.GraphCache[_Form]):
+    """Whatever changes the renderer calls its `note_change`."""
 
     def __init__(
         self,
@@ -45,108 +39,52 @@ class Enqueuer:
         cameras: Mapping[str | int, kiln.Camera],
     ) -> None:
         """`cameras` are drawn by default, whichever they then are."""
+        super().__init__(device.session)
         self._device, self._updater, self._poses = device, updater, poses
         self._all_worlds, self._cameras = all_worlds, cameras
-        self._steps: dict[_Form, _Step] = {}
+        self._mask = "mask", Layout((all_worlds.count,), _BYTE)
         # All graphs share these, so that a field has one value whichever has run last.
-        self._fields: dict[str, kiln.Buffer] = {}
-        self._mask: kiln.Buffer | None = None
-        self._is_editing = self._is_stale = False
+        self._buffers: dict[tuple[str, Layout], kiln.Buffer] = {}
 
     def prepare(
         self,
         data: Struct,
+        stream: object,
         model: Mapping[str, kiln.Data],
         mask: kiln.Data,
         sensors: tuple[kiln.Sensor, ...] | None,
     ) -> tuple[kiln.Graph, dict[kiln.Buffer, Source]]:
         """The graph that draws these, and the inputs of its `enqueue`."""
         worlds = self._all_worlds.count
-        arrays = self._poses.on_stream(data)
-        fields = self._updater.batch.on_stream(model, worlds)
-        form = _Form(
-            tuple((name, layout) for name, (_, layout) in arrays.items()),
-            tuple(fields),
-            mask is not None,
-            sensors,
-        )
-        flags = None if mask is None else _flags_of(mask, worlds)
-        if form not in self._steps:
-            # Nothing that it sets up is in use yet, and the caller may be capturing.
-            with extend.beside_gpu_work():
-                with self.editing():
-                    step = self._new_step(form, {n: layout for n, (_, layout) in fields.items()})
-                self._steps[form] = step
-        step = self._steps[form]
-        inputs = {step.data[name]: _as(name, *each) for name, each in arrays.items()}
-        inputs |= {self._fields[name]: _as(name, *each) for name, each in fields.items()}
-        if self._mask is not None and flags is not None:
-            inputs[self._mask] = flags
-        return step.graph, inputs
+        arrays = _by_key(self._poses.on_stream(data))
+        fields = _by_key(self._updater.batch.on_stream(model, worlds))
+        flags = {} if mask is None else {self._mask: extend.mask_on_stream(mask, worlds)}
+        graph = self.get(_Form(tuple(arrays), tuple(fields), bool(flags), sensors), stream)
+        return graph, {self._buffers[key]: each for key, each in (arrays | fields | flags).items()}
 
-    @contextlib.contextmanager
-    def editing(self) -> Iterator[None]:
-        """Puts off `note_change` until the block has ended, and left the renderer whole."""
-        was_editing, self._is_editing = self._is_editing, True
-        try:
-            yield
-        finally:
-            self._is_editing = was_editing
-            if self._is_stale:
-                self.note_change()
+    def _buffer(self, name: str, layout: Layout) -> kiln.Buffer:
+        if (name, layout) not in self._buffers:
+            session = self._device.session
+            made = session.buffer(shape=layout.shape, dtype=layout.dtype, label=name)
+            self._buffers[name, layout] = made
+        return self._buffers[name, layout]
 
-    def note_change(self) -> None:
-        """The graphs may hold what is no longer in force."""
-        self._is_stale = bool(self._steps)
-        if self._is_editing or not self._is_stale:
-            return
-        # The others are made again when they are next needed.
-        self._steps = {form: step for form, step in self._steps.items() if step.graph.is_captured}
-        self._is_editing = True
-        try:
-            for form, step in self._steps.items():
-                self._record(form, step.data, step.graph)
-        except BaseException:
-            self.release()  # A replay then fails, where it would draw what is out of date.
-            raise
-        finally:
-            self._is_editing = self._is_stale = False
-
-    def release(self) -> None:
-        for step in self._steps.values():
-            step.graph.release()
-        self._steps = {}
-
-    def _new_step(self, form: _Form, fields: Mapping[str, Layout]) -> _Step:
-        def buffer(name: str, layout: Layout) -> kiln.Buffer:
-            return self._device.session.buffer(shape=layout.shape, dtype=layout.dtype, label=name)
-
-        self._updater.roll_back()
-        new = {
-            name: buffer(name, each) for name, each in fields.items() if name not in self._fields
-        }
-        self._fields |= new
-        if form.has_mask and self._mask is None:
-            self._mask = buffer("mask", Layout((self._all_worlds.count,), _BYTE))
-        data = {name: buffer(name, layout) for name, layout in form.data}
-        before = self._updater.batch
-        graph = self._record(form, data, None)
-        # The other graphs read the buffers that those fields had until now.
-        self._is_stale |= bool(self._steps) and self._updater.batch.differs(before, form.fields)
-        return _Step(graph, data)
-
-    def _record(
-        self, form: _Form, data: Mapping[str, kiln.Buffer], replace: kiln.Graph | None
-    ) -> kiln.Graph:
+    def record(self, form: _Form, replace: kiln.Graph | None) -> kiln.Graph:
         device, updater, worlds = self._device, self._updater, self._all_worlds
-        session, mask = device.session, self._mask if form.has_mask else None
-        updater.follow({name: self._fields[name] for name in form.fields})
+        session, mask = device.session, self._buffer(*self._mask) if form.has_mask else None
+        fields = {name: self._buffer(name, layout) for name, layout in form.fields}
+        updater.roll_back()
+        before = updater.batch
+        updater.follow(fields)
+        if updater.batch.differs(before, fields):
+            self.note_change()  # The others read the buffers that those had until now.
         if mask is not None:
             selection = extend.select(session, "the renderer", worlds.count, mask=mask)
             worlds = WorldMask(device, worlds.count, selection)
-        inputs = self._poses.inputs_in({name: each.view(_BYTE) for name, each in data.items()})
+        data = {name: self._buffer(name, layout).view(_BYTE) for name, layout in form.data}
+        inputs = self._poses.inputs_in(data)
         with device.recording() as dispatches:
-            updater.apply_again(form.fields)
+            updater.apply_again(list(fields))
             self._poses.move(inputs, updater.batch, worlds)
         sensors = self._cameras.values() if form.sensors is None else form.sensors
         with session.capture(label="kiln.mujoco", replace=replace) as graph:
@@ -156,20 +94,11 @@ class Enqueuer:
         return graph
 
 
-def _flags_of(mask: kiln.Data, worlds: int) -> Source:
-    source = extend.to_source(mask, None, on_stream=True)
-    if isinstance(source, np.ndarray) and source.dtype.kind in "iu":
-        source = source != 0
-    if source.shape != (worlds,) or source.dtype.kind not in "biu" or source.dtype.itemsize != 1:
-        raise kiln.InvalidArgumentError(
-            f"the mask is {source.dtype} {list(source.shape)}, but enqueue takes a bool or a byte "
-            f"for each of the {worlds} worlds"
-        )
-    return _as("the mask", source, Layout((worlds,), _BYTE))
-
-
-def _as(name: str, source: Source, layout: Layout) -> Source:
-    """With a layout that has been found to fit it."""
-    if isinstance(source, GpuTensor):
-        return dataclasses.replace(source, shape=layout.shape, dtype=layout.dtype)
-    return converted(name, source, layout)
+def _by_key(arrays: Mapping[str, tuple[Source, Layout]]) -> dict[tuple[str, Layout], Source]:
+    """Each in the layout that has been found to fit it."""
+    return {
+        (name, layout): dataclasses.replace(source, shape=layout.shape, dtype=layout.dtype)
+        if isinstance(source, GpuTensor)
+        else converted(name, source, layout)
+        for name, (source, layout) in arrays.items()
+    }

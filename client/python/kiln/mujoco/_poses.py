@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 import kiln
 from kiln.extend import GpuTensor, Source, to_source
@@ -164,7 +165,7 @@ class Poses:
                 # Every step asks, and a product finds that no row is zero sooner than `any` does.
                 if np.count_nonzero(ends.dot(_WEIGHTS[:size]) if size else ends.sum(1)) == rows:
                     continue
-                if fault := worlds.first_fault(~ends.any(axis=1)):
+                if fault := worlds.first_fault(~ends.any(axis=1) & ~_has_diverged(sources)):
                     raise kiln.InvalidArgumentError(
                         f"{name} is zero in world {fault[0]}, so {_REMEDY}"
                     )
@@ -209,6 +210,14 @@ class Poses:
                 self.move(plan.inputs, fallback, worlds)
                 fallback.checks.wait()
             raise
+
+
+def _has_diverged(sources: Mapping[str, Any]) -> NDArray[np.bool_]:
+    """For each world, or for all. MuJoCo Warp then has zeros for some rotations."""
+    positions = sources.get("geom_xpos")
+    if not isinstance(positions, np.ndarray):
+        return np.zeros(1, np.bool_)
+    return ~np.isfinite(positions).all(axis=(-2, -1)).reshape(-1)
 
 
 def _arrays_in(data: Struct, fields: Mapping[str, Layout]) -> dict[str, kiln.Data]:

@@ -6,17 +6,16 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+_OF_LIGHT = ("light_ambient", "light_diffuse", "light_specular")
+_RGBA = ("geom_rgba", "flex_rgba", "skin_rgba", "site_rgba", "tendon_rgba", "mat_rgba")
 _NOT_NEGATIVE = (
     *("geom_size", "flex_radius", "cam_sensorsize"),
     *("geom_rbound", "site_size", "tendon_width", "actuator_cranklength"),
     *("mat_emission", "mat_specular", "mat_shininess"),
-    *("light_ambient", "light_diffuse", "light_specular", "light_attenuation", "light_exponent"),
+    *(*_OF_LIGHT, "light_attenuation", "light_exponent"),
     *("vis.headlight.ambient", "vis.headlight.diffuse", "vis.headlight.specular"),
 )
-_SHARES = (
-    *("geom_rgba", "flex_rgba", "skin_rgba", "site_rgba", "tendon_rgba"),
-    *("mat_rgba", "mat_reflectance"),
-)
+_SHARES = (*_RGBA, "mat_reflectance")
 _MATERIAL_IDS = ("geom_matid", "skin_matid", "site_matid", "tendon_matid")
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -52,3 +51,8 @@ def of(model: mujoco.MjModel) -> dict[str, Range]:
         "light_mode": Range(0, max(map(int, mujoco.mjtCamLight.__members__.values()))),
         "light_cutoff": Range(0, 180),
     }
+
+
+# A refusal on a stream cannot be undone, and would end a training run. So there a colour's jitter
+# may overshoot, as MuJoCo Warp lets it. Levels of 255 are still refused.
+ON_STREAM = {**dict.fromkeys(_RGBA, Range(-1, 2)), **dict.fromkeys(_OF_LIGHT, Range(-1))}

@@ -282,7 +282,8 @@ class Renderer:
 
         The pictures land in each camera's `outputs`. A CUDA graph that captures this reads the same
         arrays at each replay, and follows later changes to the renderer and its scene. A value that
-        `update` would refuse fails the launch, and the session's next call raises.
+        `update` would refuse fails the launch, and the session's next call raises; but a colour may
+        overshoot its range by 1.
 
         Args:
             data: as for `update`. Arrays on a GPU must be contiguous.
@@ -304,7 +305,7 @@ class Renderer:
             raise extend.refusal("inputs", "an array or a tensor for each kiln.Buffer", inputs)
         if sensors is not None:
             sensors = tuple(extend.instance("a sensor", each, kiln.Sensor) for each in sensors)
-        graph, copied = self._enqueuer.prepare(data, fields, mask, sensors)
+        graph, copied = self._enqueuer.prepare(data, stream, fields, mask, sensors)
         graph.enqueue(stream, inputs={**copied, **(inputs or {})}, outputs=outputs)
 
     def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:

@@ -281,11 +281,13 @@ class Renderer:
         if not isinstance(sensors, Iterable | None):
             raise extend.refusal("sensors", "a list of cameras and lidars", sensors)
         if sensors is not None:
-            sensors = [extend.instance("a sensor", each, kiln.Sensor) for each in sensors]
+            sensors = tuple(extend.instance("a sensor", each, kiln.Sensor) for each in sensors)
         device = self._context.model.device
         if stream is None and device.is_cuda:
             stream = wp.get_stream(device)
-        self._enqueuer.enqueue(state, stream, mask=mask, sensors=sensors, outputs=outputs)
+        graph, copied = self._enqueuer.prepare(state, stream, mask, sensors)
+        graph.enqueue(stream, inputs=copied, outputs=outputs)
+        self._steps.note_enqueued()
 
     def shape_indices(self, labels: kiln.Data) -> NDArray[np.uint32]:
         """Newton's `shape_index_image`, on the host, for a sensor's `label` output.

@@ -71,3 +71,9 @@ public struct Check {
 // An index that is out of bounds unless the data's kinematics have been worked out. That fails the
 // work, so arrays on a GPU are checked at every step with no wait and no transfer.
 public uint IfWorkedOut(bool is_worked_out, uint index) { return is_worked_out ? index : ~0u; }
+
+// Whether a frame is not that of new data, which is all zeros. A world that has diverged may have
+// zeros for its rotations too, but not for their positions.
+public bool IsPlaced(float3 position, bool has_rotation) {
+  return has_rotation || !all(position == 0);
+}

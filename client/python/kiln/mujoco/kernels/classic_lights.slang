@@ -7,7 +7,8 @@ import kiln.pose;
 struct ClassicLights {
   Worlds worlds;
   // The scene's, whose last `count` bodies are the model's lights.
-  StructuredBuffer<Pose> poses;
+  // Writable, so that a launch which binds this before it writes the poses can be repeated.
+  RWStructuredBuffer<Pose> poses;
   uint count;
   RWStructuredBuffer<ClassicLight> lights;
   // The model's light that each is, or -1.
@@ -17,7 +18,7 @@ struct ClassicLights {
 
   void Move(uint world, uint place) {
     if (sources[place] < 0) return;
-    let pose = poses[(world + 1) * (Length(poses) / worlds.count) - count + sources[place]];
+    let pose = poses[(world + 1) * (poses.getCount() / worlds.count) - count + sources[place]];
     lights[place].position = pose.position;
     lights[place].direction = pose.rotate(float3(0, 0, -1));
   }

@@ -28,7 +28,7 @@ void move_cranks(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   let reach_squared = rod * rod - dot(pin - nearest, pin - nearest);
   let joint = nearest - sqrt(max(reach_squared, 0)) * axis;
 
-  let place = IfWorkedOut(any(axis != 0), worlds.Place(geoms, item.world, crank.slot));
+  let place = IfWorkedOut(IsPlaced(base, any(axis != 0)), worlds.Place(geoms, item.world, crank.slot));
   Connect(geoms[place], ClassicShape.Cylinder, width, base, joint);
   Connect(geoms[place + 1], ClassicShape.Capsule, width / 2, joint, pin);
   geoms[place].surface.rgba = whole_rgba;

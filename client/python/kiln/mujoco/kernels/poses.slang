@@ -15,7 +15,7 @@ float4 QuatOf(Rotation rotation) {
 }
 
 // The bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty. New
-// data has zeros for rotations and directions, which pass only for what the scene does not use.
+// data is all zeros, which pass only for what the scene does not use.
 [shader("compute")] [numthreads(128, 1, 1)]
 void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
           uniform uint cameras, uniform uint lights, uniform bool uses_cameras,
@@ -45,7 +45,7 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
     quat = any(direction != 0) ? QuatAlong(direction) : float4(0);
     is_used = uses_lights;
   }
-  poses[IfWorkedOut(any(quat != 0) || !is_used, id.x)] = Pose(position, quat);
+  poses[IfWorkedOut(IsPlaced(position, any(quat != 0)) || !is_used, id.x)] = Pose(position, quat);
 }
 
 // MuJoCo's mjtCamLight.

@@ -56,7 +56,7 @@ void move_sites(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, Structure
   let site = item.In(drawn);
   var position = sites.PositionOf(item.world, site.id);
   var rotation = sites.TurnOf(item.world, site.id);
-  let place = IfWorkedOut(any(rotation.rows[0] != 0), worlds.Place(geoms, item.world, site.slot));
+  let place = IfWorkedOut(IsPlaced(position, any(rotation.rows[0] != 0)), worlds.Place(geoms, item.world, site.slot));
   if (geoms[place].shape == ClassicShape.Mesh) {
     position += rotation.Turn(site.mesh_position);
     let rows = site.mesh_rotation.rows;

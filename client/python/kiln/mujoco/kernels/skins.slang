@@ -32,7 +32,7 @@ void bend(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint bo
     position += weight.share * (body.In(xpos) + RotationOf(body.In(xquat)).Turn(weight.position));
   }
   let last_body = Item(item.world, bodies - 1, bodies);
-  bent[IfWorkedOut(any(last_body.In(xquat) != 0), id.x)] = position;
+  bent[IfWorkedOut(IsPlaced(last_body.In(xpos), any(last_body.In(xquat) != 0)), id.x)] = position;
 }
 
 // Moves each vertex along its normal. The model has `skins`, of which this is `skin`.

@@ -78,7 +78,8 @@ struct Tendons {
   uint most_arc_pieces;
   // For each of the model's geoms, which are the scene's first bodies.
   StructuredBuffer<uint8_t> are_cylinders;
-  StructuredBuffer<Pose> poses;
+  // Writable, so that a launch which binds this before it writes the poses can be repeated.
+  RWStructuredBuffer<Pose> poses;
   float3 strained_rgb;
   RWStructuredBuffer<State> states;
   RWStructuredBuffer<Point> paths;
@@ -108,7 +109,7 @@ struct Tendons {
       if (from.object == kPulley || to.object == kPulley) continue;
       let wraps = from.object >= 0 && to.object >= 0;
       if (wraps && most_arc_pieces != 0) {
-        let geom = poses[world * (Length(poses) / worlds.count) + from.object];
+        let geom = poses[world * (poses.getCount() / worlds.count) + from.object];
         let axis = are_cylinders[from.object] != 0 ? geom.rotate(float3(0, 0, 1)) : float3(0);
         let before = paths[path + i - 2].position;
         let arc = Arc(before, from.position, to.position, geom.position, axis);
