@@ -21,7 +21,9 @@ class Spinner {
   void Restart() { *this = {}; }
   Clock::duration waited() const { return Clock::now() - start_; }
   // How long to sleep between looks at what wakes nobody. That adds little to the wait so far.
-  Clock::duration nap() const { return std::min<Clock::duration>(waited() / 64, kLongestNap); }
+  Clock::duration nap(Clock::duration longest = kLongestNap) const {
+    return std::min(waited() / 64, longest);
+  }
 
   // Takes one turn; or returns false, once the wait has lasted `limit` or should go to sleep.
   bool Turn(Clock::duration limit) {

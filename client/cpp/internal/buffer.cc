@@ -223,7 +223,11 @@ absl::StatusOr<View> Buffer::Export(const ViewOptions& options) const {
 
 absl::StatusOr<View> Buffer::Share(const ViewOptions& options) const {
   KILN_RETURN_IF_ERROR(Map());
-  if (state_->gpu != nullptr) connection().view_fence().NoteViewMade(*state_->gpu);
+  if (state_->gpu != nullptr) {
+    // A hold that finds none asks again, and says why.
+    connection().doorbells().OpenAhead().IgnoreError();
+    connection().view_fence().NoteViewMade(*state_->gpu);
+  }
 
   using enum ViewOptions::Ordering;
   const bool has_no_stream = state_->gpu == nullptr && options.ordering == kHoldStream;

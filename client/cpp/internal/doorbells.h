@@ -30,6 +30,9 @@ class Doorbells {
   // The link must have been closed.
   ~Doorbells();
 
+  // Asks for the memory now, so that a later Hold need not wait for the worker.
+  absl::Status OpenAhead() { return Open(nullptr).status(); }
+
   // These three have the worker launch a graph, after the requests that the link has sent. The
   // first waits here, and the others on a stream: one that is not being captured, and one that is.
   absl::Status RingAndWait(uint64_t graph);

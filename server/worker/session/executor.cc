@@ -21,6 +21,8 @@ constexpr auto kEventInterval = 100us;
 constexpr auto kSpinWhileIdle = 5ms;
 // A captured training step's physics and network lie between its rings, and it waits for each.
 constexpr auto kSpinForRing = 50ms;
+// Waking takes 30 us in a virtual machine, so this keeps an unrung doorbell under 1% of a core.
+constexpr auto kLongestNapForRing = 8ms;
 // A client that waits on this core would otherwise take one step in each time slice.
 constexpr auto kYieldInterval = 500us;
 
@@ -96,7 +98,8 @@ void Executor::Rest(Spinner& quiet) {
   SendSpans();
   std::optional<EventLoop::Duration> timeout;
   if (busy || expects_ring) {
-    timeout = std::chrono::ceil<EventLoop::Duration>(quiet.nap());
+    timeout = std::chrono::ceil<EventLoop::Duration>(
+        quiet.nap(busy ? Spinner::kLongestNap : kLongestNapForRing));
   } else if (!probation_.empty()) {
     // A request does not wake the executor while its session is held.
     timeout = Spinner::kLongestNap;

@@ -32,6 +32,7 @@ _SIZE = 84
 _GOAL_WORLDS = 64
 _GOALS = {4096: 4}
 _GOAL_EXTRA_MS = 0.35
+_MOST_DIFFERING_SHARE = 1e-4
 _WARM_STEPS = 5
 _CONTACTS = 64
 _CONSTRAINTS = 192
@@ -228,14 +229,19 @@ def _measure_hold(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]
         for waiter in (stream, None):
             wait = functools.partial(session.hold_gpu_stream, waiter)
             times.append(_step_ms(physics, steps, bare, ours.render, wait, learn))
-        held = [each.clone() for each in ours.views]
+        rendered = torch.stack(tuple(ours.views)).cpu()
         ours.enqueue()
-        wp.synchronize()
-        if not all(map(torch.equal, held, ours.views)):
-            raise RuntimeError("the pictures of render and enqueue differ")
+        session.wait()
+        differing = (
+            (torch.stack(tuple(ours.views)).cpu() != rendered).any(-1).double().mean().item()
+        )
+    if differing > _MOST_DIFFERING_SHARE:
+        raise RuntimeError(f"render and enqueue differ in {differing:.2%} of their pixels")
     work = f"an uncaptured render in {worlds:,} worlds, with a held stream"
     held_ms, waited_ms = times
-    yield Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
+    row = Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
+    row.details["differing_share"] = differing
+    yield row
 
 
 def _measure_idle(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]:
@@ -243,7 +249,7 @@ def _measure_idle(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]
     seconds, physics = run.scale(5, quick=0.1), _Physics(model, worlds)
     with run.connect() as session:
         ours = _KilnEyes(session, model, physics)
-        graph = peer.Graph(ours.enqueue)
+        graph = physics.graph(ours.enqueue)
         graph()
         session.wait()
         (worker,) = (

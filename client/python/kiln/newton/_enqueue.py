@@ -58,7 +58,7 @@ class Enqueuer(extend.GraphCache[_Form]):
         for each in new:
             self._buffers[each] = session.buffer(shape=each.nbytes, dtype=_BYTE, label=each.name)
             if replace is not None:
-                self._buffers[each].write(each.read(None))
+                self._buffers[each].write_parts([(0, each.read(None))])
         if new and replace is not None:
             extend.warn(
                 f"a CUDA graph has captured enqueue without {[each.name for each in new]}, so its "
