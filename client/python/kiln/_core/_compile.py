@@ -98,6 +98,7 @@ def check(
     fast_math: bool = False,
     max_registers: int | None = None,
     line_info: bool = False,
+    repeatable: bool = False,
     label: str = "",
 ) -> KernelReport:
     """As `compile`, for an architecture such as "sm_90", "gfx942" or "cpu", and loads nothing.
@@ -125,6 +126,7 @@ def check_file(
     fast_math: bool = False,
     max_registers: int | None = None,
     line_info: bool = False,
+    repeatable: bool = False,
     label: str = "",
 ) -> KernelReport:
     """As `check`, with the files that `compile_file` reads."""
@@ -148,7 +150,6 @@ def _options(keywords: dict[str, Any]) -> dict[str, Any]:
         "types": {name: _fields_of(f"type {name!r}", value) for name, value in types},
         "generic_arguments": [_to_slang("a generic argument", each) for each in generic_arguments],
         "conformances": [_fields_of("each of conformances", each) for each in conformances],
-        "repeatable": keywords.get("repeatable", False),
         "max_registers": _checks.optional_integer("max_registers", keywords["max_registers"]) or 0,
     }
 
