@@ -66,13 +66,13 @@ def strike(fault, monkeypatch):
     def arm(count):
         dispatch, calls = kiln.Session.dispatch, []
 
-        def counted(*arguments):
+        def counted(*arguments, **keywords):
             calls.append(arguments)
             if len(calls) != count:
-                return dispatch(*arguments)
+                return dispatch(*arguments, **keywords)
             monkeypatch.undo()
             with fault():
-                return dispatch(*arguments)
+                return dispatch(*arguments, **keywords)
 
         monkeypatch.setattr(kiln.Session, "dispatch", counted)
         return lambda: len(calls) >= count
