@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <new>
 #include <ranges>
 #include <system_error>
 #include <thread>
@@ -212,7 +213,7 @@ class Doorbells::Shared : public std::enable_shared_from_this<Shared> {
 
 Doorbells::~Doorbells() {
   // Letting go would take locks that the fork may have left held.
-  if (!link_.CheckNotForked().ok()) absl::IgnoreLeak(new auto(std::move(shared_)));
+  if (!link_.CheckNotForked().ok()) absl::IgnoreLeak(new (std::nothrow) auto(std::move(shared_)));
 }
 
 absl::StatusOr<Doorbells::Shared*> Doorbells::Open(const backends::ClientGpu* gpu) {
