@@ -98,3 +98,11 @@ def instance(name: str, value: object, kind: type[Kind]) -> Kind:
     if isinstance(value, kind):
         return value
     raise refusal(name, f"a kiln.{kind.__name__}", value)
+
+
+def camera_size(name: object, size: object) -> tuple[int, int]:
+    """The width and the height that are given for the camera of that name."""
+    if not isinstance(size, Sequence) or len(size) != 2:  # noqa: PLR2004
+        raise refusal(f"the camera {name!r}", "a width and a height", size)
+    width, height = (integer(f"a side of the camera {name!r}", s, range(1, 2**32)) for s in size)
+    return width, height

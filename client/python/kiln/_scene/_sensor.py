@@ -107,6 +107,13 @@ class Sensor(Resource[_native.Sensor]):
             buffer.release()
 
 
+def sensor_list(sensors: Iterable[Sensor]) -> tuple[Sensor, ...]:
+    """Checks the argument `sensors` of a call that draws."""
+    if not isinstance(sensors, Iterable):
+        raise _checks.refusal("sensors", "a list of cameras and lidars", sensors)
+    return tuple(_checks.instance("a sensor", sensor, Sensor) for sensor in sensors)
+
+
 def render(
     self: SessionBase,
     sensors: Iterable[Sensor],
@@ -122,9 +129,7 @@ def render(
 
     Where their outputs have views, this process's GPU is then waited for and held only once.
     """
-    if not isinstance(sensors, Iterable):
-        raise _checks.refusal("sensors", "a list of cameras and lidars", sensors)
-    listed = [_checks.instance("a sensor", sensor, Sensor) for sensor in sensors]
+    listed = sensor_list(sensors)
     choice = {"mask": mask, "indices": indices, "worlds": worlds}
     return _render_together(listed, choice, stream, timed, label) if listed else []
 

@@ -38,7 +38,6 @@ _OF_KINEMATICS = re.compile(
 )
 _CAMERA_KEYWORDS = inspect.getfullargspec(kiln.Scene.add_camera).kwonlyargs
 _INT32 = range(-(2**31), 2**31)
-_SIDES = range(1, 2**32)
 
 
 class Renderer:
@@ -178,9 +177,7 @@ class Renderer:
         self._drop_released_cameras()
         if name in self.cameras:
             raise kiln.InvalidArgumentError(f"the renderer already draws the camera {name!r}")
-        if not isinstance(size, Sequence) or len(size) != 2:  # noqa: PLR2004
-            raise extend.refusal(f"the camera {name!r}", "a width and a height", size)
-        width, height = (extend.integer(f"a side of the camera {name!r}", s, _SIDES) for s in size)
+        width, height = extend.camera_size(name, size)
         chosen = self._options | options
         if "noise" not in options and (shared := chosen.get("noise")) is not None:
             chosen["noise"] = own_noise(shared, camera)
@@ -299,13 +296,10 @@ class Renderer:
         fields = extend.by_name("model", model)
         data = self._all_worlds.expand("data", data)
         _check_names(data, fields)
-        if not isinstance(sensors, Iterable | None):
-            raise extend.refusal("sensors", "a list of cameras and lidars", sensors)
+        listed = None if sensors is None else extend.sensor_list(sensors)
         if not isinstance(inputs, Mapping | None):
             raise extend.refusal("inputs", "an array or a tensor for each kiln.Buffer", inputs)
-        if sensors is not None:
-            sensors = tuple(extend.instance("a sensor", each, kiln.Sensor) for each in sensors)
-        graph, copied = self._enqueuer.prepare(data, stream, fields, mask, sensors)
+        graph, copied = self._enqueuer.prepare(data, stream, fields, mask, listed)
         graph.enqueue(stream, inputs={**copied, **(inputs or {})}, outputs=outputs)
 
     def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:

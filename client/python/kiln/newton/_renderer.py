@@ -1,7 +1,7 @@
 """A Newton model's worlds, with their cameras."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import newton
@@ -35,7 +35,6 @@ _CAMERA_KEYWORDS = [
     for name in inspect.getfullargspec(kiln.Scene.add_camera).kwonlyargs
     if name not in ("body", *_cameras.PLACEMENT)
 ]
-_SIDES = range(1, 2**32)
 _FLAGS = range(2**31)
 
 
@@ -175,9 +174,7 @@ class Renderer:
         self._steps.drop_released_cameras()
         if name in self.cameras:
             raise kiln.InvalidArgumentError(f"the renderer already draws the camera {name!r}")
-        if not isinstance(size, Sequence) or len(size) != 2:  # noqa: PLR2004
-            raise extend.refusal(f"the camera {name!r}", "a width and a height", size)
-        width, height = (extend.integer(f"a side of the camera {name!r}", s, _SIDES) for s in size)
+        width, height = extend.camera_size(name, size)
         placement = [each for each in _cameras.PLACEMENT if each in options]
         places = {"camera": camera, "site": site, "xform": xform}
         given = [each for each, value in places.items() if value is not None] + placement[:1]
@@ -278,14 +275,11 @@ class Renderer:
             sensors: those of `scene` to draw, in place of `cameras`.
             outputs: where the stream then copies each of these buffers.
         """
-        if not isinstance(sensors, Iterable | None):
-            raise extend.refusal("sensors", "a list of cameras and lidars", sensors)
-        if sensors is not None:
-            sensors = tuple(extend.instance("a sensor", each, kiln.Sensor) for each in sensors)
+        listed = None if sensors is None else extend.sensor_list(sensors)
         device = self._context.model.device
         if stream is None and device.is_cuda:
             stream = wp.get_stream(device)
-        graph, copied = self._enqueuer.prepare(state, stream, mask, sensors)
+        graph, copied = self._enqueuer.prepare(state, stream, mask, listed)
         graph.enqueue(stream, inputs=copied, outputs=outputs)
         self._steps.note_enqueued()
 
