@@ -20,7 +20,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments and arguments[0] in _OF_INTEGRATIONS:
         name = arguments.pop(0)
-        check_integration.run_python(name, f"tests/{name}/benchmark.py", *arguments)
+        check_integration.run_python(name, "-m", f"tests.{name}.benchmark", *arguments)
         return
     names = (
         [arguments.pop(0)] if arguments and arguments[0] in targets else ["boundary", "renderer"]

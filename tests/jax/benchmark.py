@@ -1,9 +1,8 @@
 """Steps a second of Playground's vision tasks, with Kiln and with MuJoCo Warp's renderer.
 
-`./dev bench jax`. Both start from one seed, and a row counts only if their first pictures agree.
+`./dev bench jax` runs this.
 """
 
-import argparse
 import os
 import time
 
@@ -14,9 +13,9 @@ import jax.numpy as jnp
 from mujoco_playground import registry
 
 import kiln.playground
+from tests.bench import tasks
 
 _TASKS = ("CartpoleBalance", "PandaPickCubeCartesian")
-_LEVELS = 255
 
 
 def _measure(task: str, worlds: int, size: int, steps: int) -> tuple[float, jax.Array]:
@@ -39,28 +38,5 @@ def _measure(task: str, worlds: int, size: int, steps: int) -> tuple[float, jax.
     return worlds * steps / min(seconds), first.obs["pixels/view_0"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", default=_TASKS)
-    parser.add_argument("--sizes", nargs="+", type=int, default=[64, 128], help="theirs is 64")
-    parser.add_argument("--worlds", type=int, default=1024)
-    parser.add_argument("--steps", type=int, default=20)
-    arguments = parser.parse_args()
-    for task in arguments.tasks:
-        for size in arguments.sizes:
-            work = (task, arguments.worlds, size, arguments.steps)
-            kiln.playground.uninstall()
-            theirs, their_pictures = _measure(*work)
-            kiln.playground.install()
-            ours, our_pictures = _measure(*work)
-            levels = _LEVELS * jnp.abs(our_pictures - their_pictures).mean().item()
-            if not levels < 1:
-                raise SystemExit(f"{task}'s pictures are {levels:.2f} levels apart")
-            print(
-                f"{task} at {size}x{size}: {ours:,.0f} steps/s against {theirs:,.0f}, "
-                f"{ours / theirs:.2f} times; {levels:.3f} levels apart"
-            )
-
-
 if __name__ == "__main__":
-    main()
+    tasks.compare(kiln.playground, _measure, _TASKS, own_size=64)

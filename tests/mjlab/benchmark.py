@@ -1,9 +1,8 @@
 """Steps a second of mjlab's camera tasks, with Kiln and with mjlab's own renderer.
 
-`./dev bench mjlab`. Both start from one seed, and a row counts only if their first pictures agree.
+`./dev bench mjlab` runs this.
 """
 
-import argparse
 import contextlib
 import io
 import time
@@ -14,10 +13,10 @@ from mjlab.envs import ManagerBasedRlEnv
 from mjlab.tasks.registry import load_env_cfg
 
 import kiln.mjlab
+from tests.bench import tasks
 
 _TASKS = ("Mjlab-Lift-Cube-Yam-Rgb", "Mjlab-Lift-Cube-Yam-Depth", "Mjlab-Multi-Cube-Seg-Yam")
 _DEVICE = "cuda:0" if torch.cuda.is_available() else "cpu"
-_LEVELS = 255
 
 
 def _measure(task: str, worlds: int, size: int, steps: int) -> tuple[float, torch.Tensor]:
@@ -41,28 +40,5 @@ def _measure(task: str, worlds: int, size: int, steps: int) -> tuple[float, torc
     return worlds * steps / min(seconds), first
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", default=_TASKS)
-    parser.add_argument("--sizes", nargs="+", type=int, default=[32, 128], help="theirs is 32")
-    parser.add_argument("--worlds", type=int, default=1024)
-    parser.add_argument("--steps", type=int, default=20)
-    arguments = parser.parse_args()
-    for task in arguments.tasks:
-        for size in arguments.sizes:
-            work = (task, arguments.worlds, size, arguments.steps)
-            kiln.mjlab.uninstall()
-            theirs, their_pictures = _measure(*work)
-            kiln.mjlab.install()
-            ours, our_pictures = _measure(*work)
-            levels = _LEVELS * (our_pictures - their_pictures).abs().mean().item()
-            if not levels < 1:
-                raise SystemExit(f"{task}'s pictures are {levels:.2f} levels apart")
-            print(
-                f"{task} at {size}x{size}: {ours:,.0f} steps/s against {theirs:,.0f}, "
-                f"{ours / theirs:.2f} times; {levels:.3f} levels apart"
-            )
-
-
 if __name__ == "__main__":
-    main()
+    tasks.compare(kiln.mjlab, _measure, _TASKS, own_size=32)
