@@ -41,6 +41,9 @@ struct Traits {
   CodeFormat code_format = {};
   // The architecture that a user means by `text`, if that names one of this back end's.
   std::optional<std::string> (*parse_architecture)(std::string_view text) = nullptr;
+  // Whether an adapter of the architecture `own` runs code that was compiled for `other`.
+  bool (*runs_code_for)(std::string_view own, std::string_view other) =
+      [](std::string_view own, std::string_view other) { return own == other; };
   // Whether a compiler that has made one kernel makes the next much sooner.
   bool warms_compiler = true;
   // Whether a variant of a kernel that does no more than it must repays its own compile.
