@@ -1,7 +1,7 @@
 workspace(name = "kiln")
 
 load("//bazel:python.bzl", "python_headers")
-load("//bazel:repositories.bzl", "conda_environment", "slang_wheel", "stub_repository")
+load("//bazel:repositories.bzl", "conda_environment", "pypi_archive", "stub_repository")
 
 # Bazel's built-in Java toolchains load these three even in a build without Java.
 stub_repository(
@@ -29,11 +29,29 @@ conda_environment(
 
 python_headers(name = "python")
 
-slang_wheel(
+pypi_archive(
     name = "slang",
     build_file = "//bazel:slang.BUILD",
+    folder = "slangpy",
+    requirement = "slangpy==0.43.1",
     sha256 = "9e8b30da997ec58a9c76b9691be2ebabebe7e0a405831a064e67b4a317ce4138",
-    version = "0.43.1",
+)
+
+# Binomial's transcoder 2.50, unchanged.
+pypi_archive(
+    name = "basis_universal",
+    build_file = "//bazel:basis_universal.BUILD",
+    folder = "opengl_basisu-0.1.0a2/vendor/basis_universal",
+    requirement = "opengl-basisu==0.1.0a2",
+    sha256 = "7364dc63ac0e65f1d32306236514b834e06a22081d1019e8241d8f0a2a6cfeb5",
+)
+
+pypi_archive(
+    name = "earcut",
+    build_file = "//bazel:earcut.BUILD",
+    folder = "mapbox_earcut-2.1.0/include",
+    requirement = "mapbox-earcut==2.1.0",
+    sha256 = "fb0c1e43581a635bbaabf4a5149009014d370c515816c4d5a7d8118477f28d48",
 )
 
 register_toolchains("@conda//:toolchain")

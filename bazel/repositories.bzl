@@ -1,4 +1,4 @@
-"""Repositories for what Kiln builds against: the pixi environment and Slang."""
+"""Repositories for what Kiln builds against: the pixi environment, and the libraries that it lacks."""
 
 # One for each way in which sources are compiled. GCC takes the one that fits, or else the text.
 _PRECOMPILED_VARIANTS = {
@@ -47,21 +47,30 @@ conda_environment = repository_rule(
     doc = "Exposes the active pixi environment's compiler, libraries and tools.",
 )
 
-def _slang_wheel_impl(ctx):
-    ctx.file("pin.txt", "slangpy=={} --hash=sha256:{}".format(ctx.attr.version, ctx.attr.sha256))
+def _pypi_archive_impl(ctx):
+    # pip takes whichever of the release's files has this hash.
+    ctx.file("pin.txt", "{} --hash=sha256:{}".format(ctx.attr.requirement, ctx.attr.sha256))
     python = _environment_prefix(ctx) + "/bin/python"
-    pip = ctx.execute([python, "-m", "pip", "download", "--no-deps", "-r", "pin.txt", "-d", "wheel"])
+    pip = ctx.execute([python, "-m", "pip", "download", "--no-deps", "-r", "pin.txt", "-d", "download"])
     if pip.return_code:
-        fail("Cannot download slangpy:\n" + pip.stderr)
-    ctx.symlink(ctx.path("wheel").readdir()[0], "wheel/slangpy.zip")  # Bazel 7 does not know .whl.
-    ctx.extract("wheel/slangpy.zip", stripPrefix = "slangpy")
-    ctx.delete("wheel")
+        fail("Cannot download {}:\n{}".format(ctx.attr.requirement, pip.stderr))
+    archive = ctx.path("download").readdir()[0]
+    if archive.basename.endswith(".whl"):  # Bazel 7 does not know that these are zip files.
+        ctx.symlink(archive, "download/wheel.zip")
+        archive = "download/wheel.zip"
+    ctx.extract(archive, stripPrefix = ctx.attr.folder)
+    ctx.delete("download")
     ctx.symlink(ctx.attr.build_file, "BUILD.bazel")
 
-slang_wheel = repository_rule(
-    _slang_wheel_impl,
-    attrs = {"build_file": attr.label(), "sha256": attr.string(), "version": attr.string()},
-    doc = "Takes Slang's compiler library and headers from its makers' wheel.",
+pypi_archive = repository_rule(
+    _pypi_archive_impl,
+    attrs = {
+        "build_file": attr.label(),
+        "folder": attr.string(doc = "The part of the archive that is taken."),
+        "requirement": attr.string(doc = "NAME==VERSION."),
+        "sha256": attr.string(doc = "Of a wheel, or of a source archive."),
+    },
+    doc = "Takes a library that conda-forge lacks from a package on PyPI.",
 )
 
 def _stub_repository_impl(ctx):
