@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,10 @@
 #include "client/cpp/texture.h"
 
 namespace kiln {
+
+// A 2 x 3 matrix, row by row, which multiplies the column u, v, 1.
+using UvTransform = std::array<float, 6>;
+inline constexpr UvTransform kSameUvs = {1, 0, 0, 0, 1, 0};
 
 // A texture that a material or the sky samples, and keeps alive. Later writes to it show.
 struct TextureMap {

@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "client/cpp/session.h"
-#include "client/import/reader/material_data.h"
+#include "client/import/data/material_data.h"
 
 namespace kiln {
 

@@ -6,8 +6,8 @@
 #include <absl/strings/str_join.h>
 #include <glm/matrix.hpp>
 
+#include "client/import/data/affine.h"
 #include "client/import/material_upload.h"
-#include "client/import/reader/affine.h"
 
 namespace kiln {
 namespace {
@@ -77,8 +77,9 @@ absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& sess
 
 }  // namespace
 
-absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path) {
-  KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path));
+absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path,
+                           const LoadOptions& options) {
+  KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path, options));
   auto meshes = UploadMeshes(session, file);
   if (!meshes.ok()) return InContext(path.native(), meshes.status());
   return Model(std::move(file.nodes), *std::move(meshes), file.bounds, std::move(file.warnings));

@@ -1,4 +1,4 @@
-// Model files in scenes. Files are parsed here, in the client: the daemon takes only arrays.
+// Model files in scenes. Files are parsed on the client's side: the daemon takes only arrays.
 
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "client/cpp/scene.h"
 #include "client/cpp/session.h"
-#include "client/import/reader/model_file.h"
+#include "client/import/read_file.h"
 
 namespace kiln {
 
@@ -48,7 +48,8 @@ class Model {
 };
 
 // Reads a file as ReadModelFile does, and makes its meshes, textures and materials.
-absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path);
+absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path,
+                           const LoadOptions& options = {});
 
 struct ModelOptions {
   // The model's pose on `body`. It is scaled, then turned, then moved.

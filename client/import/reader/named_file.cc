@@ -43,10 +43,11 @@ std::optional<std::filesystem::path> FollowSteps(const std::filesystem::path& fo
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path) {
+absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, LoadContext& context) {
   std::error_code error;
   const uint64_t size_bytes = std::filesystem::file_size(path, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read the file");
+  KILN_RETURN_IF_ERROR(context.Reserve(kFileBytes, size_bytes));
   std::string bytes(size_bytes, '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     return SystemError("cannot read the file");

@@ -8,11 +8,12 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "client/import/data/load_context.h"
 
 namespace kiln {
 
-// The message does not name the file.
-absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path);
+// Reserves its size. The message does not name the file.
+absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, LoadContext& context);
 
 // Finds the file that a model in `folder` calls `name`. The name may have quotes around it,
 // backslashes, and ASCII letters in the wrong case. If it leads nowhere, as its author's absolute

@@ -15,7 +15,10 @@
 #include <absl/strings/str_cat.h>
 #include <png.h>
 
-#include "client/import/reader/image.h"
+#include "client/import/data/assemble.h"
+#include "client/import/data/image.h"
+#include "client/import/reader/named_file.h"
+#include "client/import/reader/reader.h"
 
 namespace kiln::testing {
 
@@ -24,6 +27,17 @@ inline std::filesystem::path WriteFile(std::string_view name, std::string_view b
   std::filesystem::create_directories(path.parent_path());
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
+}
+
+// What ReadModelFile gives, from one format's reader in this process. Errors do not name the file.
+inline absl::StatusOr<ModelFile> ReadHere(Reader* read, const std::filesystem::path& path,
+                                          const LoadOptions& options = {}) {
+  LoadContext context(options);
+  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, context));
+  KILN_ASSIGN_OR_RETURN(SourceModel source, read({path, bytes}, context));
+  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(std::move(source), context));
+  model.warnings = context.Warnings(path.native());
+  return model;
 }
 
 template <typename Value>

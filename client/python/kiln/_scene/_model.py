@@ -55,9 +55,16 @@ class Model(Resource[_native.Model]):
         self.bounds = Bounds._make(map(tuple, native.bounds))
 
 
-def load(self: SessionBase, path: str | os.PathLike[str]) -> Model:
-    """Reads a glTF, GLB, OBJ, STL, PLY or DAE file. What it leaves out is a `KilnWarning`."""
+def load(self: SessionBase, path: str | os.PathLike[str], *, allow_losses: bool = False) -> Model:
+    """Reads a glTF, GLB, OBJ, STL, PLY or DAE file.
+
+    A file that it names and that is absent, such as a texture, is a `KilnWarning`.
+
+    Args:
+        allow_losses: what would change the picture and cannot be read is a warning too, not an
+            `Error`.
+    """
     _client_capture.refuse("a write")
-    native = _native.load(self._native, path)
+    native = _native.load(self._native, path, {"allow_losses": allow_losses})
     warn(*native.warnings)
     return Model(self, native, os.fspath(path))

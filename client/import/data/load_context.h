@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "client/import/data/limits.h"
+#include "client/import/data/load_options.h"
+
+namespace kiln {
+
+// What the steps of one load share: its options, its warnings, and how much it holds so far.
+// Messages do not name the model's file; whoever began the load adds that.
+class LoadContext {
+ public:
+  // `on_growth` is told, after each Reserve, about how many bytes have been reserved in all.
+  explicit LoadContext(LoadOptions options = {}, std::function<void(uint64_t)> on_growth = {})
+      : options_(std::move(options)), on_growth_(std::move(on_growth)) {}
+
+  const LoadOptions& options() const { return options_; }
+
+  // For what is simply absent, or could not show in a picture. Each text is kept once.
+  void Warn(std::string text);
+
+  // For what would change the picture and cannot be read, such as "the texture 'a.dds' cannot be
+  // read: its format is unknown". If losses are allowed it is a warning, and the caller goes on.
+  absl::Status Lose(std::string text);
+
+  // Adds to the load's count, or fails if that passes the limit. Call it before making room for
+  // anything whose size a file claims.
+  absl::Status Reserve(const ModelLimit& limit, uint64_t count);
+
+  // In order, each after `subject`. Very many are cut short, with a count of the rest.
+  std::vector<std::string> Warnings(std::string_view subject) const;
+
+ private:
+  LoadOptions options_;
+  std::function<void(uint64_t)> on_growth_;
+  std::set<std::string> warnings_;
+  std::map<const ModelLimit*, uint64_t> counts_;
+  uint64_t reserved_bytes_ = 0;
+};
+
+}  // namespace kiln

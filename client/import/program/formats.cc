@@ -1,0 +1,64 @@
+#include "client/import/program/formats.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
+#include "base/text.h"
+#include "client/import/data/assemble.h"
+#include "client/import/formats/assimp/scene_reader.h"
+#include "client/import/reader/named_file.h"
+#include "client/import/reader/reader.h"
+
+namespace kiln {
+namespace {
+
+struct ModelFormat {
+  std::string_view extension;
+  Reader* read;
+  // Whether its files name other models. It cannot be a part itself, so parts cannot loop.
+  bool has_parts = false;
+};
+
+constexpr auto kModelFormats = std::to_array<ModelFormat>({
+    {".dae", ReadThroughAssimp},
+    {".glb", ReadThroughAssimp},
+    {".gltf", ReadThroughAssimp},
+    {".obj", ReadThroughAssimp},
+    {".ply", ReadThroughAssimp},
+    {".stl", ReadThroughAssimp},
+});
+
+absl::StatusOr<SourceModel> ReadSource(const std::filesystem::path& path, bool is_part,
+                                       LoadContext& context) {
+  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, context));
+  if (bytes.empty()) return InvalidArgument("the file is empty");
+  if (bytes.starts_with("version https://git-lfs")) {
+    return InvalidArgument("it is a Git LFS pointer: run `git lfs pull` to get the file itself");
+  }
+  const std::string extension = absl::AsciiStrToLower(path.extension().native());
+  std::vector<std::string_view> known;
+  for (const ModelFormat& format : kModelFormats) {
+    if (is_part && format.has_parts) continue;
+    known.push_back(format.extension);
+    if (format.extension != extension) continue;
+    const auto read_part = [&](const auto& part) { return ReadSource(part, true, context); };
+    return format.read({path, bytes, read_part}, context);
+  }
+  return InvalidArgument("its extension {} is not one of {}", Quoted(extension),
+                         absl::StrJoin(known, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<ModelFile> ReadAnyModel(const std::filesystem::path& path, LoadContext& context) {
+  KILN_ASSIGN_OR_RETURN(SourceModel source, ReadSource(path, /*is_part=*/false, context));
+  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(std::move(source), context));
+  model.warnings = context.Warnings(path.native());
+  return model;
+}
+
+}  // namespace kiln
