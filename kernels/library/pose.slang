@@ -35,3 +35,13 @@ public struct Pose {
   // From the pose's own frame to the one that it is in.
   public float3 transform(float3 point) { return position + rotate(point); }
 }
+
+// Takes the place of an instance's local pose in one world. An index that names none does nothing.
+public struct SparsePose {
+  [Default("-1")]
+  public int instance;
+  public Pose pose;
+}
+
+// Of a scene's `sparse_poses`.
+public static const uint kSparsePoseColumns = 16;
