@@ -17,6 +17,9 @@ inline constexpr uint64_t kSetupStream = 1;
 
 inline constexpr uint64_t kMaxSessionsPerAdapter = 240;
 
+// Of one CreateMeshRequest, whose meshes the executor makes in one turn.
+inline constexpr uint64_t kMaxMeshParts = 256;
+
 // Of labels, and sessions' names.
 inline constexpr uint64_t kMaxLabelBytes = 256;
 

@@ -45,6 +45,7 @@ enum Feature : uint {
   ColorMaps,
   CubeMaps,    // Some of those are cubes.
   DetailMaps,  // All but those of the base colour.
+  MapUvs,      // Some map has a `uv_set` or a `uv_transform`.
   CutOuts,
   Blending,
 
