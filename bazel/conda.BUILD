@@ -20,6 +20,9 @@ cc_toolchain_config(
         "-isystem" + PREFIX + "/include",
         "-isystem" + PREFIX + "/targets/x86_64-linux/include",  # CUDA's headers.
         "-isystem" + PREFIX + "/include/python3.12",
+        # OpenEXR's headers include each other without their folders.
+        "-isystem" + PREFIX + "/include/Imath",
+        "-isystem" + PREFIX + "/include/OpenEXR",
         # Bazel does not track system headers, so a changed environment must change the flags.
         "-DKILN_ENVIRONMENT=%{environment_hash}",
         # The prebuilt Abseil has another ABI without it. Use ABSL_CHECK, since assert is dead.
@@ -152,12 +155,17 @@ cc_library(
     for name, libraries in {
         "assimp": ["assimp"],
         "boost_context": ["boost_context"],
+        "boost_json": [
+            "boost_json",
+            "boost_container",
+        ],
         "boost_url": ["boost_url"],
         "catch2_main": [
             "Catch2Main",
             "Catch2",
         ],
         "crypto": ["crypto"],
+        "draco": [":libdraco.a"],  # Its decoder is less than half of it.
         "embree": ["embree4"],
         "gif": ["gif"],
         "grpc_reflection": ["grpc++_reflection"],
@@ -166,13 +174,28 @@ cc_library(
             "event_core",
             "event_pthreads",
         ],
+        "meshoptimizer": ["meshoptimizer"],
+        "openexr": [
+            "OpenEXR",
+            "Iex",
+            "Imath",
+        ],
         "png": ["png"],
         "prometheus": [
             "prometheus-cpp-pull",
             "prometheus-cpp-core",
         ],
+        "pugixml": ["pugixml"],
         "rapidcheck": ["rapidcheck"],
         "tbb": ["tbb"],
+        "tiff": ["tiff"],
+        "tinyxml2": ["tinyxml2"],
+        "urdfdom": [
+            "urdfdom_model",
+            "console_bridge",
+        ],
         "utf8_validity": ["utf8_validity"],
+        "webp": ["webp"],
+        "zstd": ["zstd"],
     }.items()
 ]
