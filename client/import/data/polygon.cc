@@ -1,0 +1,76 @@
+#include "client/import/data/polygon.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <glm/geometric.hpp>
+#include <mapbox/earcut.hpp>
+
+#include "client/import/data/affine.h"
+
+namespace kiln {
+namespace {
+
+// Whether the triangles from the first corner all face along `normal`, and so do not overlap.
+bool IsFan(std::span<const std::array<float, 3>> vertices, std::span<const uint32_t> polygon,
+           const glm::dvec3& normal) {
+  for (size_t next = 2; next < polygon.size(); ++next) {
+    const std::array triangle = {polygon[0], polygon[next - 1], polygon[next]};
+    if (glm::dot(AreaVector(vertices, triangle), normal) < 0) return false;
+  }
+  return true;
+}
+
+// The outline and the holes, seen along the axis that is nearest to `normal`.
+std::vector<std::vector<std::array<double, 2>>> Flattened(
+    std::span<const std::array<float, 3>> vertices, std::span<const uint32_t> polygon,
+    std::span<const uint32_t> hole_starts, const glm::dvec3& normal) {
+  const std::array lengths = {std::abs(normal.x), std::abs(normal.y), std::abs(normal.z)};
+  const size_t axis = std::ranges::max_element(lengths) - lengths.begin();
+  std::vector<std::vector<std::array<double, 2>>> rings(1);
+  for (size_t corner = 0; corner < polygon.size(); ++corner) {
+    if (std::ranges::binary_search(hole_starts, corner)) rings.emplace_back();
+    const std::array<float, 3>& point = vertices[polygon[corner]];
+    rings.back().push_back({point[(axis + 1) % 3], point[(axis + 2) % 3]});
+  }
+  return rings;
+}
+
+}  // namespace
+
+glm::dvec3 AreaVector(std::span<const std::array<float, 3>> vertices,
+                      std::span<const uint32_t> polygon) {
+  const auto edge_to = [&](size_t corner) {
+    return ToVector(vertices[polygon[corner]]) - ToVector(vertices[polygon[0]]);
+  };
+  glm::dvec3 sum(0);
+  for (size_t next = 2; next < polygon.size(); ++next) {
+    sum += glm::cross(edge_to(next - 1), edge_to(next));
+  }
+  return sum;
+}
+
+void Triangulate(std::span<const std::array<float, 3>> vertices, std::span<const uint32_t> polygon,
+                 std::vector<std::array<uint32_t, 3>>& triangles,
+                 std::span<const uint32_t> hole_starts) {
+  const auto outline = hole_starts.empty() ? polygon : polygon.first(hole_starts.front());
+  const glm::dvec3 normal = AreaVector(vertices, outline);
+  // Corners that are not finite are kept, for Assemble to refuse.
+  const bool is_finite = std::isfinite(glm::length(AreaVector(vertices, polygon)));
+  if (!is_finite || (hole_starts.empty() && IsFan(vertices, polygon, normal))) {
+    for (size_t next = 2; next < polygon.size(); ++next) {
+      triangles.push_back({polygon[0], polygon[next - 1], polygon[next]});
+    }
+    return;
+  }
+  const std::vector<uint32_t> cut =
+      mapbox::earcut(Flattened(vertices, polygon, hole_starts, normal));
+  for (size_t first = 0; first < cut.size(); first += 3) {
+    std::array triangle = {polygon[cut[first]], polygon[cut[first + 1]], polygon[cut[first + 2]]};
+    if (glm::dot(AreaVector(vertices, triangle), normal) < 0) std::swap(triangle[1], triangle[2]);
+    triangles.push_back(triangle);
+  }
+}
+
+}  // namespace kiln
