@@ -84,7 +84,8 @@ def check_variants() -> None:
     """Compiles the fullest cameras for NVIDIA, within the daemon's limit on a compile's time."""
     kernels = workspace.ROOT / "kernels" / "render"
     features = _features()
-    of_other_sensors = {"Lidar", "Points", "Intensity", "Sweep", "RayOrigins", "Orthographic"}
+    of_lidars = {"Lidar", "Points", "Intensity", "Sweep", "RayOrigins", "RayQueries"}
+    of_other_sensors = of_lidars | {"Orthographic"}
     compile_draw = [
         sys.executable,
         "-m",

@@ -3,6 +3,13 @@
 namespace kiln {
 namespace {
 
+// Empty unless the call made a sensor.
+const v1::SensorArrays& SensorArraysIn(const v1::Reply& reply) {
+  if (reply.has_create_lidar()) return reply.create_lidar().arrays();
+  if (reply.has_create_ray_queries()) return reply.create_ray_queries().arrays();
+  return reply.create_camera().arrays();
+}
+
 // GetWorldBuffer's is left out, since the next call gives the same one.
 std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
   std::vector<uint64_t> handles = {
@@ -14,10 +21,9 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
       reply.create_lidar().lidar(),        reply.create_material().material(),
       reply.lend_buffer().loan().handle(), reply.find_mesh().mesh(),
       reply.find_mesh().claim(),           reply.find_texture().found().texture(),
-      reply.find_texture().claim(),
+      reply.find_texture().claim(),        reply.create_ray_queries().ray_queries(),
   };
-  const v1::SensorArrays& sensor =
-      reply.has_create_lidar() ? reply.create_lidar().arrays() : reply.create_camera().arrays();
+  const v1::SensorArrays& sensor = SensorArraysIn(reply);
   for (const auto* arrays : {&sensor.outputs(), &sensor.facts(), &sensor.settings()}) {
     for (const v1::Array& array : *arrays) handles.push_back(array.buffer());
   }

@@ -72,8 +72,9 @@ struct CameraOptions {
   bool cull_backfaces = false;
   // It does not see the instances on its own body, which still cast shadows.
   bool ignore_body = false;
-  // Nor those on these bodies.
+  // Nor those on these bodies, nor those with these labels.
   std::vector<uint32_t> ignore_bodies;
+  std::vector<uint32_t> ignore_labels;
   std::optional<RangeNoise> noise;
   std::string label;
   std::optional<ClassicLook> classic;

@@ -55,8 +55,9 @@ struct LidarOptions {
   bool cull_backfaces = false;
   // It does not see the instances on its own body.
   bool ignore_body = false;
-  // Nor those on these bodies.
+  // Nor those on these bodies, nor those with these labels.
   std::vector<uint32_t> ignore_bodies;
+  std::vector<uint32_t> ignore_labels;
   std::optional<RangeNoise> noise;
   std::string label;
 };

@@ -17,6 +17,7 @@
 #include "client/cpp/instance.h"
 #include "client/cpp/lidar.h"
 #include "client/cpp/light.h"
+#include "client/cpp/ray_queries.h"
 
 namespace kiln {
 
@@ -29,6 +30,9 @@ struct SceneOptions {
   std::optional<uint32_t> max_materials;
   std::optional<uint32_t> max_lights;
   std::string label;
+  // Leaves Scene::poses empty. They are then the WorldArray "poses", which may be narrow: the
+  // bodies beyond its columns have the identity.
+  bool defer_poses = false;
 };
 
 // Many worlds that hold the same instances and lights, on bodies whose poses differ. Frames that
@@ -60,6 +64,7 @@ class Scene {
 
   absl::StatusOr<Camera> AddCamera(const CameraOptions& options) const;
   absl::StatusOr<Lidar> AddLidar(const LidarOptions& options) const;
+  absl::StatusOr<RayQueries> AddRayQueries(const RayQueriesOptions& options) const;
 
   // The number by which per-world buffers name it. That is its own until the next frame, and from
   // then on while you hold it, an instance was added with it, or one of those buffers names it.
@@ -85,13 +90,18 @@ class Scene {
   absl::StatusOr<Array> lights() const { return WorldArray("lights"); }
   // ClassicSurface [worlds, instances], which only classic cameras read.
   absl::StatusOr<Array> classic_surfaces() const { return WorldArray("classic_surfaces"); }
+  // SparsePose [worlds, kSparsePoseColumns], which move a few instances and cost the others
+  // nothing.
+  absl::StatusOr<Array> sparse_poses() const { return WorldArray("sparse_poses"); }
   // One of those, by its name. Its second axis is the scene's capacity: twice what is in use, up to
   // a multiple of 16. Things beyond that have the values that they were added with, until this
   // gives a wider array with the same values. The old one, and graphs that use it, then fail with
   // FAILED_PRECONDITION. So does this, while a view of the old one lives.
   //
   // A free place holds words that stand for "as added", which as floats are NaN.
-  absl::StatusOr<Array> WorldArray(std::string_view name) const;
+  //
+  // Unless `columns` is 0, an array with that many will do in place of the capacity.
+  absl::StatusOr<Array> WorldArray(std::string_view name, uint32_t columns = 0) const;
 
  private:
   friend class Session;

@@ -1,4 +1,4 @@
-// What cameras and lidars have in common.
+// What cameras, lidars and ray queries have in common.
 
 #pragma once
 
@@ -46,7 +46,7 @@ class Sensor {
   // them.
   const std::vector<Array>& outputs() const;
   const std::vector<Array>& facts() const;
-  // What each frame reads: `mounts`, and those of a Camera or a Lidar.
+  // What each frame reads: `mounts`, and those of its kind.
   const std::vector<Array>& settings() const;
   // Pose [worlds], on its body.
   const Buffer& mounts() const { return *FindSetting("mounts"); }

@@ -64,7 +64,7 @@ struct PixelSample {
     hit = { kNoIndex, 0 };
     bool is_active = is_in_picture() && transmittance != 0;
     if (sensor.has(Feature.Lidar)) {
-      ray = swept_ray(sensor, views[world].sweep, is_active ? ray_index() : 0);
+      ray = swept_ray(sensor, views[world].sweep, world, is_active ? ray_index() : 0);
     } else {
       ray = camera_ray_at(float2(0));
     }
@@ -138,7 +138,7 @@ struct PixelSample {
       outputs.depth[index] = sensor.is_linear() || t == 0 ? t : -t * ray.direction.z;
     if (sensor.has(Feature.Range)) outputs.range[index] = t == 0 ? 0 : t * range_per_t;
     if (sensor.has(Feature.Points))
-      outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, ray_index()).at(t);
+      outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, world, ray_index()).at(t);
     if (sensor.has(Feature.Instance)) outputs.instance[index] = int(hit.instance);
     if (sensor.has(Feature.Label)) outputs.label[index] = has_hit() ? primitive().label() : -1;
     return t != 0;

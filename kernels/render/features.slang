@@ -29,7 +29,8 @@ enum Feature : uint {
   Noise,
   Sweep,
   RayOrigins,
-  FlatTiles,  // The picture is lower than a tile.
+  RayQueries,  // A lidar whose rays differ between worlds. It has RayOrigins too.
+  FlatTiles,   // The picture is lower than a tile.
   Rasterizing,
 
   // Of the meshes.

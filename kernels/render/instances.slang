@@ -12,6 +12,15 @@ struct Overrides {
   PerWorld<uint8_t> visible;
   PerWorld<uint> meshes;
   PerWorld<uint> materials;
+  PerWorld<SparsePose> sparse_poses;
+
+  Pose local_pose(uint world, uint instance, Pose added) {
+    for (uint i = 0; i < sparse_poses.columns; ++i) {
+      SparsePose entry = sparse_poses.values[uint64_t(world) * sparse_poses.columns + i];
+      if (entry.instance == int(instance)) return entry.pose;
+    }
+    return local_poses.get(world, instance, added);
+  }
 }
 
 // A shape's or a mesh's.
@@ -40,4 +49,14 @@ struct ObjectBounds {
 // Those past the bit set's end are not.
 bool is_set(StructuredBuffer<uint> bits, int index) {
   return uint(index) / 32 < bits.getCount() && (bits[index / 32] >> index % 32 & 1) != 0;
+}
+
+// What a sensor does not see, although it casts shadows: a bit for each body, and for each label.
+struct Ignored {
+  StructuredBuffer<uint> ignored_bodies;
+  StructuredBuffer<uint> ignored_labels;
+
+  bool contains(Instance instance) {
+    return is_set(ignored_bodies, instance.body) || is_set(ignored_labels, instance.label);
+  }
 }

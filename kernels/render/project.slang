@@ -19,6 +19,7 @@ static const float kPixelsPerRepeat = 65536;
 
 [ForceInline]
 Optional<Footprint> sensor_footprint(Sensor sensor, View view, OrientedBox box) {
+  if (sensor.has(Feature.RayQueries)) return Footprint.everywhere();
   if (sensor.is_linear()) {
     float margin = kMarginPixels + (sensor.has(Feature.Supersampling) ? 0.5 : 0);
     return raster_footprint(box, view.raster_from_view(), sensor.has(Feature.Orthographic),
@@ -43,9 +44,8 @@ bool is_worth_rasterizing(Footprint footprint, uint triangles) {
 void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
              uniform Bodies bodies, uniform Overrides overrides, uniform FootprintWriter writer,
              StructuredBuffer<Instance> instances, StructuredBuffer<Mesh> meshes,
-             uniform MaterialTable materials, StructuredBuffer<uint> ignored_bodies,
-             StructuredBuffer<View> views, StructuredBuffer<ViewLight> view_lights,
-             RWStructuredBuffer<Primitive> primitives,
+             uniform MaterialTable materials, uniform Ignored ignored, StructuredBuffer<View> views,
+             StructuredBuffer<ViewLight> view_lights, RWStructuredBuffer<Primitive> primitives,
              RWStructuredBuffer<RasterMesh> raster_meshes) {
   uint world = id.x;
   if (views[world].status != ViewStatus.Valid) return;
@@ -71,11 +71,11 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
 
     // Most of a large world is out of sight, and a bounding sphere shows that cheaply.
     Pose body = bodies.pose_of(world, instance.body);
-    Pose on_body = overrides.local_poses.get(world, slot, instance.on_body);
+    Pose on_body = overrides.local_pose(world, slot, instance.on_body);
     float3 offset = view.offset_to(body, on_body.position);
     float distance = length(offset);
-    bool may_be_seen = !view.culls(offset, radius + distance * kDistanceSlack) &&
-                       !is_set(ignored_bodies, instance.body);
+    bool may_be_seen =
+        !view.culls(offset, radius + distance * kDistanceSlack) && !ignored.contains(instance);
     bool casts_shadow = view.shadow_light_count != 0 && instance.casts_shadow != 0;
     if (!may_be_seen && !casts_shadow) continue;
 

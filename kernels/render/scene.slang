@@ -4,13 +4,13 @@ __exported import features;
 __exported import geometry;
 __exported import layout;
 
-// The poses of a scene's bodies.
+// The poses of a scene's first `count` bodies. The others', and kNoBody's, are the identity.
 struct Bodies {
   StructuredBuffer<Pose> poses;  // [worlds, count]
   uint count;
 
   Pose pose_of(uint world, int body) {
-    if (body == kNoBody) return Pose(float3(0), 1, float3(0));
+    if (uint(body) >= count) return Pose(float3(0), 1, float3(0));
     Pose pose = poses[uint64_t(world) * count + body];
     return { pose.position, pose.rotation.normalized() };
   }

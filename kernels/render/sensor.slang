@@ -2,6 +2,13 @@
 
 import features;
 import geometry;
+import layout;
+
+// The rays of ray queries, [worlds, rays]. The client writes them, so they may hold anything.
+struct QueriedRays {
+  StructuredBuffer<float3> origins;
+  StructuredBuffer<float3> directions;
+}
 
 struct Sensor {
   Features features;
@@ -19,6 +26,7 @@ struct Sensor {
   // A lidar's rays: each direction with its time; and each origin, unless all are 0.
   StructuredBuffer<float4> directions;
   StructuredBuffer<float4> origins;
+  QueriedRays settings;
 
   float3 ray_direction(uint index) { return directions[index].xyz; }
   float ray_time(uint index) { return directions[index].w; }
@@ -145,9 +153,26 @@ struct Sweep {
   float3 rotation;  // A rotation vector.
 }
 
+// With t the range. Its direction is NaN if it is to hit nothing.
+[ForceInline]
+Ray queried_ray(Sensor sensor, uint world, uint index) {
+  static const float kLeastNormal = 0x1p-126, kLargest = 0x1.fffffep127;
+  uint64_t at = uint64_t(world) * (sensor.size.x * sensor.size.y) + index;
+  float3 origin = sensor.settings.origins[at], direction = sensor.settings.directions[at];
+  float longest = max_component(abs(direction));
+  if (!all(abs(origin) <= kMaxCoordinate) || !all(abs(direction) <= kLargest) ||
+      longest < kLeastNormal) {
+    return { float3(0), float3(kNan), sensor.near, sensor.far };
+  }
+  // Neither its square nor its reciprocal may leave the floats' range.
+  direction *= longest > 0x1p40 ? 0x1p-80 : longest < 0x1p-40 ? 0x1p80 : 1;
+  return { origin, normalize(direction), sensor.near, sensor.far };
+}
+
 // In the lidar's space at the ray's own time, and with t the range.
 [ForceInline]
-Ray lidar_ray(Sensor sensor, uint index) {
+Ray lidar_ray(Sensor sensor, uint world, uint index) {
+  if (sensor.has(Feature.RayQueries)) return queried_ray(sensor, world, index);
   float3 origin = float3(0);
   if (sensor.has(Feature.RayOrigins)) origin = sensor.origins[index].xyz;
   return { origin, sensor.ray_direction(index), sensor.near, sensor.far };
@@ -155,8 +180,8 @@ Ray lidar_ray(Sensor sensor, uint index) {
 
 // The same in its space at the sweep's start.
 [ForceInline]
-Ray swept_ray(Sensor sensor, Sweep sweep, uint index) {
-  Ray ray = lidar_ray(sensor, index);
+Ray swept_ray(Sensor sensor, Sweep sweep, uint world, uint index) {
+  Ray ray = lidar_ray(sensor, world, index);
   if (sensor.has(Feature.Sweep)) {
     float time = sensor.ray_time(index);
     let rotation = Quaternion.from_rotation_vector(sweep.rotation * time);

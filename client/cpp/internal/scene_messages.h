@@ -31,7 +31,7 @@ inline Array AdoptArray(const std::shared_ptr<Connection>& connection, const v1:
           .dtype = array.dtype()};
 }
 
-// Takes over `handle`, and those in a camera's or a lidar's response.
+// Takes over `handle`, and those in a sensor's response.
 std::shared_ptr<SensorState> AdoptSensor(const std::shared_ptr<Connection>& connection,
                                          uint64_t handle, const auto& response) {
   const auto adopt = [&](const auto& arrays) {

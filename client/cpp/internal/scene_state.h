@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/scene.h"
@@ -14,8 +15,8 @@ namespace kiln {
 struct Scene::State {
   struct KnownArray {
     Array array;
-    // `additions`, when it was last found to be wide enough.
-    uint64_t checked = 0;
+    // `additions`, when it was last found to have the scene's capacity.
+    std::optional<uint64_t> checked;
   };
 
   // Makes a call after which the scene may have outgrown its arrays.
@@ -28,7 +29,7 @@ struct Scene::State {
     return reply;
   }
   absl::StatusOr<uint32_t> RequestIndex(v1::Request request);
-  absl::StatusOr<v1::GetWorldBufferResponse> RequestArray(std::string_view name,
+  absl::StatusOr<v1::GetWorldBufferResponse> RequestArray(std::string_view name, uint32_t columns,
                                                           bool keep_size) const;
 
   SharedHandle handle;

@@ -34,6 +34,7 @@ from kiln._scene._lidar import Lidar
 from kiln._scene._material import Material
 from kiln._scene._mesh import Mesh
 from kiln._scene._model import Bounds, Model, ModelNode
+from kiln._scene._ray_queries import RayQueries
 from kiln._scene._scene import Scene
 from kiln._scene._scene_part import Instance, Light
 from kiln._scene._sensor import RangeNoise, Sensor
@@ -81,6 +82,7 @@ __all__ = [
     "Model",
     "ModelNode",
     "RangeNoise",
+    "RayQueries",
     "ReadOnlyBuffer",
     "Scene",
     "Sensor",

@@ -67,6 +67,10 @@ def fields(dtype: np.dtype[np.void]) -> dict[str, slice]:
 
 POSE = _dtype("Pose")
 """An element of `Scene.poses`, `Scene.local_poses` or `Sensor.mounts`."""
+SPARSE_POSE = _dtype("SparsePose")
+"""An element of `Scene.sparse_poses`."""
+SPARSE_POSE_COLUMNS: int = _LAYOUTS["kSparsePoseColumns"]
+"""How many of those a world has."""
 MATERIAL_PARAMETERS = _dtype("MaterialParameters")
 """An element of `Scene.material_parameters`."""
 LIGHT_PARAMETERS = _dtype("LightParameters")

@@ -51,6 +51,7 @@ void BindScene(nb::module_& module) {
       .def("add_light", &AddLight, "keywords"_a, "addition"_a)
       .def("add_camera", kWrapped<&Scene::AddCamera>)
       .def("add_lidar", kWrapped<&Scene::AddLidar>)
+      .def("add_ray_queries", kWrapped<&Scene::AddRayQueries>)
       .def("index_of_mesh", kWrapped<kIndexOf<Mesh>>)
       .def("index_of_material", kWrapped<kIndexOf<Material>>)
       .def("world_array", kWrapped<&Scene::WorldArray>);

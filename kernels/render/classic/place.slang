@@ -157,7 +157,7 @@ ClassicSurface surface_of(ResolvedMaterial material, Shape shape, float3 size) {
 void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform ItemBuilder builder,
            uniform FootprintLists lists, uniform Bodies bodies, uniform Overrides overrides,
            uniform PerWorld<ClassicSurface> classic_surfaces, uniform Rows<ClassicGeom> geoms,
-           StructuredBuffer<Instance> instances, StructuredBuffer<uint> ignored_bodies,
+           StructuredBuffer<Instance> instances, uniform Ignored ignored,
            StructuredBuffer<View> views, RWStructuredBuffer<Item> items) {
   uint world = id.x;
   if (views[world].status != ViewStatus.Valid) return;
@@ -173,7 +173,7 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform ItemBuild
       Instance instance = instances[index];
       if (instance.shape != Shape.None && overrides.visible.get(world, index, 1) != 0) {
         Pose body = bodies.pose_of(world, instance.body);
-        Pose on_body = overrides.local_poses.get(world, index, instance.on_body);
+        Pose on_body = overrides.local_pose(world, index, instance.on_body);
         float3x3 axes = (view_from_world * (body.rotation * on_body.rotation.normalized())).axes();
         float3 scale = overrides.scales.get(world, index, instance.scale);
         float3x3 scaled = { axes[0] * scale.x, axes[1] * scale.y, axes[2] * scale.z };
@@ -192,7 +192,7 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform ItemBuild
         item.surface.rgba.rgb *= overrides.colors.get(world, index, instance.color);
         item.label = instance.label;
         item.instance = index;
-        item.is_seen = !is_set(ignored_bodies, instance.body);
+        item.is_seen = !ignored.contains(instance);
         item.is_lit = resolved.shading != Shading.Unlit;
         item.casts_shadow = instance.casts_shadow != 0;
       }

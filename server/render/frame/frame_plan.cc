@@ -67,8 +67,11 @@ absl::Status SetScene(PlanBuilder& builder) {
     KILN_ASSIGN_OR_RETURN(*table, builder.Allocate(name, size_bytes));
   }
   builder.Set("materials.parameters", builder.PerWorld("material_parameters"));
-  builder.Set("bodies.poses", builder.bind(builder.scene.poses));
-  builder.Set("bodies.count", builder.scene.bodies);
+  Scene::WorldBuffer poses = {builder.scene.poses,
+                              builder.scene.defers_poses ? 0 : builder.scene.bodies};
+  if (needs.world_buffers.contains("poses")) poses = needs.world_buffers.at("poses");
+  builder.Set("bodies.poses", builder.bind(poses.buffer));
+  builder.Set("bodies.count", poses.columns);
   return absl::OkStatus();
 }
 

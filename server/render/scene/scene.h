@@ -55,13 +55,16 @@ class Scene : public std::enable_shared_from_this<Scene> {
     std::optional<uint32_t> max_materials;
     std::optional<uint32_t> max_lights;
     uint32_t instance_limit = 0;
-    runtime::SharedBuffer poses;  // Pose [worlds, bodies].
+    // Pose [worlds, bodies]. If they are deferred, this is empty, and they are a per-world buffer.
+    runtime::SharedBuffer poses;
+    bool defers_poses = false;
   };
 
   struct WorldBuffer {
     runtime::SharedBuffer buffer;
     uint32_t columns = 0;
-    Table table = Table::kInstances;
+    // Absent if its columns are not those of a table's slots.
+    std::optional<Table> table;
 
     bool operator==(const WorldBuffer&) const = default;
   };

@@ -31,8 +31,8 @@ class Slots {
   // How many columns a per-world buffer should have, if the widest so far has `columns`, or 0.
   uint32_t CapacityFor(uint32_t columns) const {
     const uint64_t needed = std::max(size_, 1U);
-    if (columns >= needed) return columns;
-    return fixed_capacity_.value_or(std::min<uint64_t>(RoundUp(2 * needed, 16), limit_));
+    if (fixed_capacity_) return *fixed_capacity_;
+    return columns >= needed ? columns : std::min<uint64_t>(RoundUp(2 * needed, 16), limit_);
   }
 
   // The second gives the indices that were taken or freed since the first, and notes no more.

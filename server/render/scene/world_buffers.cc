@@ -26,9 +26,16 @@ std::vector<std::byte> FirstValues(const Scene& scene, const WorldBufferKind& ki
   const auto append = [&](const auto& slot) {
     row.append_range(std::as_bytes(std::span(&slot, 1)).subspan(*kind.offset, kind.column_bytes));
   };
+  const auto append_default = [&](const auto& value) {
+    row.append_range(std::as_bytes(std::span(&value, 1)));
+  };
   const std::vector free_column(kind.column_bytes / sizeof kAsAdded, kAsAdded);
   for (uint32_t index = columns.first; index < columns.end; ++index) {
-    if (!kind.offset || !scene.slots(kind.table).IsInUse(index)) {
+    if (kind.name == "poses") {
+      append_default(Pose());
+    } else if (kind.name == "sparse_poses") {
+      append_default(SparsePose());
+    } else if (!kind.offset || !scene.slots(*kind.table).IsInUse(index)) {
       row.append_range(std::as_bytes(std::span(free_column)));
     } else if (kind.table == Table::kInstances) {
       append(scene.InstanceAt(index));
@@ -68,6 +75,11 @@ absl::StatusOr<WorldBufferKind> FindWorldBufferKind(std::string_view name) {
   const auto name_of = [](std::string* out, const auto& known) { *out += known.name; };
   return InvalidArgument("there is no per-world buffer {}; there are: {}", Quoted(name),
                          absl::StrJoin(kWorldBufferKinds, ", ", name_of));
+}
+
+uint32_t CapacityOf(const Scene& scene, const WorldBufferKind& kind) {
+  if (kind.table) return scene.CapacityOf(*kind.table);
+  return kind.name == "poses" ? scene.options().bodies : kSparsePoseColumns;
 }
 
 absl::StatusOr<BufferSpan> StartFirstWorld(const Scene& scene, const WorldBufferKind& kind,

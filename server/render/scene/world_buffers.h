@@ -20,13 +20,14 @@ struct WorldBufferKind {
   std::string_view name;
   std::string_view dtype;
   uint32_t column_bytes = 0;
-  Table table = Table::kInstances;
+  // Without one, it is of poses: those of bodies, or sparse ones.
+  std::optional<Table> table;
   // Where a column's first value is in the table's slot. Without this, a byte starts as 1, and a
   // word as kAsAdded.
   std::optional<size_t> offset;
 };
 
-inline constexpr std::array<WorldBufferKind, 10> kWorldBufferKinds = {{
+inline constexpr std::array<WorldBufferKind, 12> kWorldBufferKinds = {{
     {"local_poses", "float32", sizeof(Pose), Table::kInstances, offsetof(DeviceInstance, on_body)},
     {"scales", "float32", sizeof(glm::vec3), Table::kInstances, offsetof(DeviceInstance, scale)},
     {"sizes", "float32", sizeof(glm::vec3), Table::kInstances, offsetof(DeviceInstance, size)},
@@ -37,9 +38,14 @@ inline constexpr std::array<WorldBufferKind, 10> kWorldBufferKinds = {{
     {"material_parameters", "float32", sizeof(MaterialParameters), Table::kMaterials, 0},
     {"lights", "float32", sizeof(LightParameters), Table::kLights, 0},
     {"classic_surfaces", "float32", sizeof(ClassicSurface), Table::kInstances, std::nullopt},
+    {"sparse_poses", "float32", sizeof(SparsePose)},
+    {"poses", "float32", sizeof(Pose)},
 }};
 
 absl::StatusOr<WorldBufferKind> FindWorldBufferKind(std::string_view name);
+
+// How many columns a buffer of this kind would have if it were made now, at its full width.
+uint32_t CapacityOf(const Scene& scene, const WorldBufferKind& kind);
 
 // How many columns' values the host works out in a fraction of a millisecond.
 inline constexpr uint32_t kColumnsAtOnce = 2048;

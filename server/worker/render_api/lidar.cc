@@ -15,8 +15,6 @@ namespace {
 
 using LidarRequest = v1::CreateLidarRequest;
 
-constexpr uint64_t kMaxRays = 1U << 22;
-
 // Returns its columns and rows. `rays` is of its table, if it has one.
 glm::uvec2 CheckPattern(const LidarRequest& request, uint64_t rays, ValueChecker& check) {
   if (request.has_table()) {

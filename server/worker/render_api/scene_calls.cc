@@ -30,7 +30,9 @@ constexpr size_t kMaxPartsPerCall = 65536;
 
 // Comes before an edit that RestartChangedColumns follows.
 void WatchColumns(render::Scene& scene) {
-  for (const auto& [name, buffer] : scene.world_buffers()) scene.slots(buffer.table).NoteChanges();
+  for (const auto& [name, buffer] : scene.world_buffers()) {
+    if (buffer.table) scene.slots(*buffer.table).NoteChanges();
+  }
 }
 
 // For a chore: starts afresh the columns whose slots the edit filled or freed, but leaves the last
@@ -69,7 +71,7 @@ Task<> SpareNamed(Call& call, const render::Scene& scene, std::string_view name,
   const auto found = scene.world_buffers().find(name);
   if (found == scene.world_buffers().end() || unnamed.empty()) co_return;
   const render::Scene::WorldBuffer source = found->second;
-  const render::Slots& slots = scene.slots(source.table);
+  const render::Slots& slots = scene.slots(*source.table);
   // In a column of material_parameters, only `maps` names a material.
   const bool holds_parameters = source.table == render::Table::kMaterials;
   const uint64_t stride =
@@ -269,7 +271,8 @@ Task<v1::CreateSceneResponse> CreateScene(Call& call, const v1::CreateSceneReque
   Workspace& workspace = call.workspace();
   co_await CheckLabel(request.label());
   const render::Scene::Options options = co_await CheckScene(request, workspace.limits());
-  v1::Array array = DescribeArray("poses", "float32", {options.worlds, options.bodies, 7});
+  const uint32_t columns = options.defers_poses ? 0 : options.bodies;
+  v1::Array array = DescribeArray("poses", "float32", {options.worlds, columns, 7});
   const NewBuffer poses = co_await MakeArray(workspace, array);
   internal::Description description;
   *description.mutable_scene()->mutable_request() = request;

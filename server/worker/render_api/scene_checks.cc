@@ -79,6 +79,12 @@ std::pair<Shape, glm::vec3> CheckShape(const v1::Instance& message, ValueChecker
 
 }  // namespace
 
+absl::Status CheckPoseColumns(const render::Scene::Options& scene, uint32_t bodies) {
+  ValueChecker check;
+  check.Count("worlds x bodies", uint64_t{scene.worlds} * bodies, 0, kMaxPoses);
+  return check.status();
+}
+
 absl::StatusOr<render::Scene::Options> CheckScene(const v1::CreateSceneRequest& request,
                                                   const internal::Limits& limits) {
   ValueChecker check;
@@ -86,7 +92,8 @@ absl::StatusOr<render::Scene::Options> CheckScene(const v1::CreateSceneRequest& 
   scene.worlds = check.Limited("worlds", request.worlds(),
                                std::min(limits.max_worlds(), kMaxWorlds), "--max-worlds");
   scene.bodies = check.Count("bodies", request.bodies(), 0, kMaxBodies);
-  check.Count("worlds x bodies", uint64_t{scene.worlds} * scene.bodies, 0, kMaxPoses);
+  scene.defers_poses = request.defer_poses();
+  if (!scene.defers_poses) check.Fail(CheckPoseColumns(scene, scene.bodies));
   scene.instance_limit = std::min(limits.max_instances(), kMaxInstances);
   if (request.has_max_instances()) {
     scene.max_instances = check.Limited("max_instances", request.max_instances(),

@@ -9,6 +9,9 @@
 
 namespace kiln::worker {
 
+// Whether it may have poses for this many bodies.
+absl::Status CheckPoseColumns(const render::Scene::Options& scene, uint32_t bodies);
+
 // All but the poses.
 absl::StatusOr<render::Scene::Options> CheckScene(const v1::CreateSceneRequest& request,
                                                   const internal::Limits& limits);

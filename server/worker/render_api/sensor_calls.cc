@@ -137,9 +137,11 @@ Task<uint64_t> CreateSensor(Call& call, SensorDescription description, v1::Senso
   buffers.list.Fill(buffers.Keep("counted", counted), 0);
   co_await buffers.AddTable("ignored_bodies",
                             std::make_shared<std::vector<uint32_t>>(spec.ignored_bodies));
+  co_await buffers.AddTable("ignored_labels",
+                            std::make_shared<std::vector<uint32_t>>(spec.ignored_labels));
   if (rays != nullptr) {
-    co_await buffers.AddTable("directions", Rays(rays, &rays->directions));
-    co_await buffers.AddTable("origins", Rays(rays, &rays->origins));
+    co_await buffers.AddTable("sensor.directions", Rays(rays, &rays->directions));
+    co_await buffers.AddTable("sensor.origins", Rays(rays, &rays->origins));
   }
 
   internal::Description whole;

@@ -8,6 +8,14 @@
 #include "base/text.h"
 
 namespace kiln::worker {
+namespace {
+
+void SetBit(uint32_t bit, std::vector<uint32_t>& words) {
+  words.resize(std::max<size_t>(words.size(), (bit / 32) + 1));
+  words[bit / 32] |= 1U << (bit % 32);
+}
+
+}  // namespace
 
 void CheckOutputs(const google::protobuf::RepeatedPtrField<std::string>& names,
                   std::initializer_list<render::Feature> offered, SensorSpec& spec,
@@ -49,9 +57,17 @@ void IgnoreBody(uint32_t body, const render::Scene::Options& scene, SensorSpec& 
     return check.Fail(InvalidArgument("ignore_bodies names body {}, but {} has {} bodies", body,
                                       scene.name, scene.bodies));
   }
-  std::vector<uint32_t>& words = spec.ignored_bodies;
-  words.resize(std::max<size_t>(words.size(), (body / 32) + 1));
-  words[body / 32] |= 1U << (body % 32);
+  SetBit(body, spec.ignored_bodies);
+}
+
+void IgnoreLabel(uint32_t label, SensorSpec& spec, ValueChecker& check) {
+  // Their bits then take at most 2 MiB.
+  constexpr uint32_t kLastLabel = (1U << 24) - 1;
+  if (label > kLastLabel) {
+    return check.Fail(
+        InvalidArgument("ignore_labels names {}, but takes 0 to {}", label, kLastLabel));
+  }
+  SetBit(label, spec.ignored_labels);
 }
 
 }  // namespace kiln::worker

@@ -43,6 +43,8 @@ struct SensorSpec {
   render::Pose mount;
   // A bit for each body up to the last whose instances it does not see.
   std::vector<uint32_t> ignored_bodies;
+  // The same for labels.
+  std::vector<uint32_t> ignored_labels;
   std::vector<render::OutputKind> outputs;
   // Of one world's rays in an output.
   std::vector<uint64_t> shape;
@@ -61,7 +63,8 @@ struct SensorKind {
 
 extern const SensorKind kCamera;
 extern const SensorKind kLidar;
-inline constexpr std::array kSensorKinds = {&kCamera, &kLidar};
+extern const SensorKind kRayQueries;
+inline constexpr std::array kSensorKinds = {&kCamera, &kLidar, &kRayQueries};
 
 // All but its buffers and rays. A seed that is drawn here outlives the worker with the rest.
 SensorDescription DescribeSensor(const SensorKind& kind, const auto& request) {
@@ -87,6 +90,8 @@ Request RequestOf(const SensorDescription& description) {
 }
 
 inline constexpr uint32_t kMaxPictureSide = 16384;
+// In one world, of a sensor that is no camera.
+inline constexpr uint64_t kMaxRays = 1U << 22;
 
 // The first of those that are `offered` is the default.
 void CheckOutputs(const google::protobuf::RepeatedPtrField<std::string>& names,
@@ -96,6 +101,7 @@ void CheckNoise(const v1::RangeNoise& noise, uint64_t seed, render::SensorSettin
                 ValueChecker& check);
 void IgnoreBody(uint32_t body, const render::Scene::Options& scene, SensorSpec& spec,
                 ValueChecker& check);
+void IgnoreLabel(uint32_t label, SensorSpec& spec, ValueChecker& check);
 
 // The fields that every kind's request has.
 void CheckCommonFields(const auto& request, uint64_t noise_seed,
@@ -108,6 +114,7 @@ void CheckCommonFields(const auto& request, uint64_t noise_seed,
   sensor.body = check.Body(request, scene);
   spec.mount = check.Pose(request.position(), request.quat_wxyz());
   for (const uint32_t body : request.ignore_bodies()) IgnoreBody(body, scene, spec, check);
+  for (const uint32_t label : request.ignore_labels()) IgnoreLabel(label, spec, check);
   if (request.ignore_body() && request.has_body()) {
     IgnoreBody(request.body(), scene, spec, check);
   } else if (request.ignore_body()) {

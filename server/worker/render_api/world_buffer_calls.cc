@@ -9,6 +9,7 @@
 #include "server/worker/objects/restoration.h"
 #include "server/worker/render_api/array_transfers.h"
 #include "server/worker/render_api/render_calls.h"
+#include "server/worker/render_api/scene_checks.h"
 #include "server/worker/render_api/scene_object.h"
 
 namespace kiln::worker {
@@ -49,13 +50,12 @@ absl::Status AttachToScene(Call& call, uint64_t scene, SceneObject& owner, const
 
 // For a chore. `narrower` is null if the scene has none yet.
 Task<> MakeWorldBuffer(Call& call, const Object& object, const render::WorldBufferKind& kind,
-                       runtime::SharedBuffer narrower) {
+                       uint32_t columns, runtime::SharedBuffer narrower) {
   Workspace& workspace = call.workspace();
   runtime::Stream& stream = workspace.streams().setup_stream();
   SceneObject& owner = *object.As<SceneObject>();
   const render::Scene& scene = *owner.scene;
   const uint32_t worlds = scene.options().worlds;
-  const uint32_t columns = scene.CapacityOf(kind.table);
   v1::Array array = DescribeWorldBuffer(kind, scene, columns);
   const NewBuffer made = co_await MakeArray(workspace, array);
   const runtime::SharedBuffer& buffer = made.span.buffer();
@@ -77,28 +77,46 @@ Task<> MakeWorldBuffer(Call& call, const Object& object, const render::WorldBuff
   co_await AttachToScene(call, object.key(), owner, array, made.object);
 }
 
+// How many columns will do.
+absl::StatusOr<uint32_t> CheckColumns(const v1::GetWorldBufferRequest& request,
+                                      const render::WorldBufferKind& kind,
+                                      const render::Scene& scene) {
+  uint32_t columns = CapacityOf(scene, kind);
+  if (request.columns() != 0) columns = std::min(columns, request.columns());
+  if (kind.name != "poses") return columns;
+  const render::Scene::Options& options = scene.options();
+  if (!options.defers_poses) {
+    return FailedPrecondition("{} got its poses when it was made, without defer_poses",
+                              options.name);
+  }
+  const absl::Status fits = CheckPoseColumns(options, columns);
+  if (!fits.ok()) return InContext(options.name, fits);
+  return columns;
+}
+
 Task<v1::GetWorldBufferResponse> GetWorldBuffer(Call& call,
                                                 const v1::GetWorldBufferRequest& request) {
   const SharedObject object = co_await call.objects().FindObject<SceneObject>(request.scene());
   const render::WorldBufferKind kind = co_await render::FindWorldBufferKind(request.name());
   const SceneObject& owner = *object->As<SceneObject>();
   const render::Scene& scene = *owner.scene;
+  const uint32_t wanted = co_await CheckColumns(request, kind, scene);
   const auto found = scene.world_buffers().find(kind.name);
   if (found == scene.world_buffers().end()) {
-    co_await call.AsChore(MakeWorldBuffer(call, *object, kind, nullptr));
-  } else if (!request.keep_size() && found->second.columns != scene.CapacityOf(kind.table)) {
+    co_await call.AsChore(MakeWorldBuffer(call, *object, kind, wanted, nullptr));
+  } else if (!request.keep_size() && found->second.columns < wanted) {
     const runtime::SharedBuffer narrower = found->second.buffer;
     // Lost writes that are made again name the old one.
     co_await call.session().tickets().CheckNotAborted();
     co_await LoadBuiltins(call, runtime::RowCopy::PlainKernels());
-    co_await call.AsChore(MakeWorldBuffer(call, *object, kind, narrower));
+    co_await call.AsChore(MakeWorldBuffer(call, *object, kind, wanted, narrower));
   }
   const uint32_t columns = scene.world_buffers().find(kind.name)->second.columns;
   const SharedObject& buffer = owner.world_buffers.find(kind.name)->second->uses.front();
   v1::GetWorldBufferResponse response;
   *response.mutable_array() = DescribeWorldBuffer(kind, scene, columns);
   response.mutable_array()->set_buffer(call.Publish(buffer));
-  response.set_outgrown(columns < scene.CapacityOf(kind.table));
+  response.set_outgrown(columns < wanted);
   co_return response;
 }
 

@@ -56,6 +56,7 @@ def add_camera(
     cull_backfaces: bool = False,
     ignore_body: bool = False,
     ignore_bodies: Iterable[int] = (),
+    ignore_labels: Iterable[int] = (),
     noise: RangeNoise | None = None,
     classic: ClassicLook | None = None,
     label: str = "",
@@ -90,6 +91,7 @@ def add_camera(
         cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
         ignore_body: it does not see the instances on its own body, which still cast shadows.
         ignore_bodies: nor those on these bodies.
+        ignore_labels: nor those with these labels.
         noise: of `depth` and `range`.
         classic: has it draw as MuJoCo's OpenGL renderer does. It then takes no distortion and no
             `supersampling`, and by default sees 50 m.

@@ -43,6 +43,7 @@ def add_lidar(
     cull_backfaces: bool = False,
     ignore_body: bool = False,
     ignore_bodies: Iterable[int] = (),
+    ignore_labels: Iterable[int] = (),
     noise: RangeNoise | None = None,
     label: str = "",
 ) -> Lidar:
@@ -71,6 +72,7 @@ def add_lidar(
         cull_backfaces: it sees only the fronts of surfaces; by default, both sides.
         ignore_body: it does not see the instances on its own body.
         ignore_bodies: nor those on these bodies.
+        ignore_labels: nor those with these labels.
         noise: of `range` and `points`.
         label: what errors call it.
     """

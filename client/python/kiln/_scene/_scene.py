@@ -1,18 +1,19 @@
 """Worlds, and what is in them."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kiln import _checks, _native, layouts
+from kiln import _checks, _native
 from kiln._core._buffer import Buffer
 from kiln._core._session_base import SessionBase
 from kiln._interop._sources import Data
 from kiln._layout import Layout
-from kiln._scene import _camera, _lidar, _light
+from kiln._scene import _camera, _lidar, _light, _ray_queries
 from kiln._scene._asset_index import AssetIndex
 from kiln._scene._docstrings import documented_with
 from kiln._scene._material import Material
@@ -24,8 +25,6 @@ from kiln._scene._world_buffer import WorldBuffer
 from kiln._typing import override
 
 _POSE = np.dtype((np.float32, 7))
-_MATERIAL_FIELDS = layouts.fields(layouts.MATERIAL_PARAMETERS)
-_LIGHT_FIELDS = layouts.fields(layouts.LIGHT_PARAMETERS)
 
 _takes_placement = documented_with("""
 A shape is scaled, then turned, then moved.
@@ -57,8 +56,6 @@ class Scene(SceneBase):
 
     worlds: int
     bodies: int
-    poses: Buffer
-    """float32 `[worlds, bodies, 7]`: x, y, z, and a quaternion w, x, y, z; at first, identity."""
     default_label: int = 0
     """The `label` of a shape or a model that is added with none."""
 
@@ -71,6 +68,7 @@ class Scene(SceneBase):
         max_instances: int | None = None,
         max_materials: int | None = None,
         max_lights: int | None = None,
+        defer_poses: bool = False,
         label: str = "",
     ) -> None:
         """As `Session.scene`."""
@@ -79,8 +77,14 @@ class Scene(SceneBase):
         native = session._native.create_scene(locals())
         super().__init__(session, native, label)
         self.worlds, self.bodies = native.worlds, native.bodies
-        layout = Layout.checked((self.worlds, self.bodies), _POSE)
-        self.poses = Buffer(session, native.poses(), layout, "poses")
+        if not defer_poses:
+            layout = Layout.checked((self.worlds, self.bodies), _POSE)
+            self.poses = Buffer(session, native.poses(), layout, "poses")
+
+    @functools.cached_property
+    def poses(self) -> Buffer:
+        """float32 `[worlds, bodies, 7]`: x, y, z and a quaternion w, x, y, z; at first identity."""
+        return self._world_buffer("poses")
 
     @_takes_placement
     def add_plane(
@@ -303,6 +307,7 @@ class Scene(SceneBase):
     add_sky = _light.add_sky
     add_camera = _camera.add_camera
     add_lidar = _lidar.add_lidar
+    add_ray_queries = _ray_queries.add_ray_queries
 
     def index_of(self, asset: Mesh | Material) -> int:
         """The number by which per-world buffers name it.
@@ -369,12 +374,12 @@ class Scene(SceneBase):
 
         The field "maps" is the index of the material whose maps it shows: at first its own.
         """
-        return self._world_buffer("material_parameters", _MATERIAL_FIELDS)
+        return self._world_buffer("material_parameters")
 
     @property
     def lights(self) -> WorldBuffer:
         """float32 `[worlds, lights, 20]`, with `fields` that are named as the lights' keywords."""
-        return self._world_buffer("lights", _LIGHT_FIELDS)
+        return self._world_buffer("lights")
 
     @property
     def classic_surfaces(self) -> WorldBuffer:
@@ -382,7 +387,25 @@ class Scene(SceneBase):
 
         Each value starts as `layouts.AS_ADDED`, and then follows the instance's material.
         """
-        return self._world_buffer("classic_surfaces", layouts.fields(layouts.CLASSIC_SURFACE))
+        return self._world_buffer("classic_surfaces")
+
+    @property
+    def sparse_poses(self) -> WorldBuffer:
+        """float32 `[worlds, 16, 8]`, to be viewed as `layouts.SPARSE_POSE`.
+
+        Each names an instance by its index, or by -1 none, and takes the place of its local pose.
+        Unlike `local_poses`, it costs the other instances nothing.
+        """
+        return self._world_buffer("sparse_poses")
+
+    def world_buffer(self, name: str, columns: int) -> WorldBuffer:
+        """One of those by its name, which need have only the first `columns` of the capacity.
+
+        Things beyond its columns have the values that they were added with, and take no memory. If
+        the scene has a wider one already, this gives that.
+        """
+        columns = _checks.integer("columns", columns, range(1, 2**32))
+        return self._world_buffer(_checks.text("name", name), columns)
 
     def on_widen(self, method: Callable[[], object]) -> None:
         """Has a bound method called whenever a per-world buffer has widened.
@@ -395,8 +418,10 @@ class Scene(SceneBase):
     @override
     def release(self) -> None:
         super().release()
-        for buffer in (self.poses, *self._world_buffers.values()):
+        for buffer in self._world_buffers.values():
             buffer.release()
+        if "poses" in vars(self):
+            self.poses.release()
 
 
 def scene(
@@ -407,11 +432,13 @@ def scene(
     max_instances: int | None = None,
     max_materials: int | None = None,
     max_lights: int | None = None,
+    defer_poses: bool = False,
     label: str = "",
 ) -> Scene:
     """Makes empty worlds.
 
     Each `max_` is a fixed capacity for those, and the second axis of their per-world buffers. By
-    default the capacity grows: see `WorldBuffer`.
+    default the capacity grows: see `WorldBuffer`. With `defer_poses`, `poses` too is made when it
+    is first used, and `Scene.world_buffer` can give it for only the first bodies.
     """
     return Scene(**locals())

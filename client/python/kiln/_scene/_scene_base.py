@@ -3,12 +3,12 @@
 import contextlib
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
 
-from kiln import _native
+from kiln import _native, layouts
 from kiln._core._callbacks import WeakCallbacks
 from kiln._core._resource import Resource, object_name
 from kiln._core._session_base import SessionBase
@@ -18,6 +18,14 @@ from kiln._scene._scene_part import Instance
 from kiln._scene._world_buffer import WorldBuffer
 
 Added = TypeVar("Added")
+
+_FIELDS = {
+    "material_parameters": layouts.fields(layouts.MATERIAL_PARAMETERS),
+    "lights": layouts.fields(layouts.LIGHT_PARAMETERS),
+    "classic_surfaces": layouts.fields(layouts.CLASSIC_SURFACE),
+    "sparse_poses": layouts.fields(layouts.SPARSE_POSE),
+}
+_NOT_OF_INSTANCES = ("material_parameters", "lights", "sparse_poses", "poses")
 
 
 class SceneBase(Resource[_native.Scene]):
@@ -31,9 +39,10 @@ class SceneBase(Resource[_native.Scene]):
         # Those that it has been given, and whether `index_of` has fixed the column of each.
         self._has_index: weakref.WeakKeyDictionary[Material, bool] = weakref.WeakKeyDictionary()
 
-    def _world_buffer(self, name: str, fields: Mapping[str, slice] | None = None) -> WorldBuffer:
+    def _world_buffer(self, name: str, columns: int = 0) -> WorldBuffer:
+        """With at least these `columns`; or if that is 0, the scene's capacity."""
         buffer = self._world_buffers.get(name)
-        if buffer is not None and not buffer._may_be_outgrown:
+        if buffer is not None and (not buffer._may_be_outgrown or 0 < columns <= buffer.shape[1]):
             return buffer
         shape = None if buffer is None else buffer.shape
         if buffer is not None and buffer._exported is not None:
@@ -41,18 +50,20 @@ class SceneBase(Resource[_native.Scene]):
             self._world_buffers.pop(name, None)
             buffer = None
         if buffer is None:
-            array = self._native.world_array(name)
-            made = WorldBuffer(self._session, array, fields or {}, self._reads[name])
+            array = self._native.world_array(name, columns)
+            made = WorldBuffer(self._session, array, _FIELDS.get(name, {}), self._reads[name])
             buffer = self._world_buffers.setdefault(name, made)
         elif buffer._held is not None:
-            buffer._follow(lambda: self._native.world_array(name))
+            buffer._follow(lambda: self._native.world_array(name, columns))
+        if columns:
+            buffer._may_be_outgrown = True
         if shape not in (None, buffer.shape):
             self._on_widen.call()
         return buffer
 
     def _new_instances(self, added: list[_native.Instance]) -> list[Instance]:
         for name, reads in list(self._reads.items()):
-            if name not in ("material_parameters", "lights"):
+            if name not in _NOT_OF_INSTANCES:
                 reads.note_new_things(each.index for each in added)
         return [Instance(self._session, each) for each in added]
 

@@ -1,4 +1,4 @@
-"""What cameras and lidars have in common."""
+"""What cameras, lidars and ray queries have in common."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class RangeNoise:
 
 
 class Sensor(Resource[_native.Sensor]):
-    """A camera or a lidar in every world of a scene, which it keeps alive.
+    """A camera, a lidar or ray queries in every world of a scene, which it keeps alive.
 
     Its first frame compiles its kernels, unless they are cached.
     """
@@ -57,9 +57,12 @@ class Sensor(Resource[_native.Sensor]):
     """uint32 `[worlds]`: how many frames each world has had. Its noise depends on that."""
     noise_seed: int | None
     """The one that its `RangeNoise` gave, or else its fresh one. None if it has no noise."""
+    # What errors call it, if not its class's name.
+    _noun = ""
 
     def __init__(self, session: SessionBase, native: _native.Sensor, label: str) -> None:
-        super().__init__(session, native, object_name(type(self).__name__.lower(), label))
+        noun = self._noun or type(self).__name__.lower()
+        super().__init__(session, native, object_name(noun, label))
         self._outputs = _by_name(native.outputs())
         self._metadata = _by_name(native.facts())
         self._settings = self._buffers_of(_by_name(native.settings()))

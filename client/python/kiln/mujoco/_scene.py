@@ -1,6 +1,6 @@
 """A renderer's scene, whose sensors follow MuJoCo's rules."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import mujoco
@@ -32,7 +32,7 @@ class ModelScene(kiln.Scene):
         *,
         camera_options: kiln.CameraOptions,
         on_color: Callable[[], None],
-        **capacities: int | None,
+        **capacities: Any,  # noqa: ANN401
     ) -> None:
         """It calls `on_color` for each camera that draws colour."""
         super().__init__(session, worlds, _bodies.count(model), label="kiln.mujoco", **capacities)
@@ -68,6 +68,12 @@ class ModelScene(kiln.Scene):
         lidar = super().add_lidar(**self._ignoring(options))
         self.use_body(options.get("body"))
         return lidar
+
+    def add_ray_queries(self, shape: int | Sequence[int], **options: Any) -> kiln.RayQueries:  # noqa: ANN401
+        """As `Scene.add_ray_queries`."""
+        queries = super().add_ray_queries(shape, **self._ignoring(options))
+        self.use_body(options.get("body"))
+        return queries
 
     def use_body(self, body: int | None, *, lights: bool = False) -> None:
         """Notes what data must place from now on. Raises if the data so far has not."""
