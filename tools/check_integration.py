@@ -11,7 +11,7 @@ from tools import run, workspace
 NAMES = ("jax", "mjlab", "newton", "ray")
 
 
-def _python_for(name: str) -> Path:
+def python_for(name: str) -> Path:
     """A Python that has the environment's packages, behind those that the tests pin."""
     venv = workspace.ROOT / ".pixi" / name
     python = venv / "bin" / "python"
@@ -31,7 +31,7 @@ def _python_for(name: str) -> Path:
 
 def run_python(name: str, *arguments: str) -> None:
     """Raises `subprocess.CalledProcessError` if the build, the installation or Python fails."""
-    python = _python_for(name)
+    python = python_for(name)
     subprocess.check_call(["bazel", "build", "//:kilnd", run.SITE], cwd=workspace.ROOT)
     built = {"PYTHONPATH": str(run.built(run.SITE)), "KILN_DAEMON": str(run.built("//:kilnd"))}
     subprocess.check_call([python, *arguments], env=os.environ | built, cwd=workspace.ROOT)

@@ -8,10 +8,11 @@ import time
 from pathlib import Path
 
 import kiln
-from tests.bench.renderer import parts, report, rig, scenes
+from tests.bench.renderer import further_scenes, parts, report, rig, rough_terrain, scenes
 from tests.bench.renderer.run import Row, Run
 
 _RAYS = 4096 * 64 * 64
+_SCENES = (*scenes.NAMES, *further_scenes.NAMES)
 
 
 def _positive(text: str) -> int:
@@ -31,8 +32,8 @@ def _parse() -> argparse.Namespace:
     add("--out", type=Path, help="a folder for renderer.json, renderer.md and renderer.png")
     add("--limit", type=_positive, default=3600, help="the most seconds that a part may take")
     add("--frames", type=_positive, help="how many a median is of; by default 9")
-    add = parser.add_argument_group("for the part `frames`").add_argument
-    add("--scenes", nargs="+", choices=scenes.NAMES, default=scenes.NAMES)
+    add = parser.add_argument_group("for the parts `frames` and `further`").add_argument
+    add("--scenes", nargs="+", choices=_SCENES, default=_SCENES)
     add("--modes", nargs="+", choices=rig.OUTPUTS, default=tuple(rig.OUTPUTS))
     add("--sizes", nargs="+", type=_positive, help="by default 64, 128 and 256")
     add(
@@ -56,6 +57,8 @@ def _save(rows: list[Row], adapter: kiln.Adapter, folder: Path) -> None:
 
 def main() -> None:
     arguments = _parse()
+    if "terrain" in arguments.scenes and "further" in arguments.parts and not arguments.models:
+        rough_terrain.generated()  # Here, since many processes will read it at once.
     start = time.monotonic()
     rows: list[Row] = []
     with kiln.LocalDaemon() as daemon:
@@ -87,7 +90,7 @@ def main() -> None:
                 rows.append(row)
                 if arguments.out:  # Each time, so that a run that is cut short leaves what it has.
                     _save(rows, adapter, arguments.out)
-            if arguments.out and part == "frames" and rows[-1].ratio:
+            if arguments.out and part in ("frames", "further") and rows and rows[-1].ratio:
                 report.plot(rows, adapter.name, arguments.out / "renderer.png")
     failures = sum(row.error is not None for row in rows)
     print(

@@ -57,7 +57,13 @@ def check_depth(
     """Compares a sample of one world's rays with MuJoCo's caster."""
     sample = np.random.default_rng(0).permutation(depth.size)[:_SAMPLE_RAYS]
     expected, _ = caster.cast(model, data, directions[sample], cull=True)
-    if (share := share_of_equal_depths(depth.ravel()[sample], expected)) < _LEAST_SAMPLE_SHARE:
+    flexes = caster.cast_at_flexes(model, data, directions[sample])
+    expected = np.where(flexes < np.where(expected, expected, np.inf), flexes, expected)
+    check_sample(depth.ravel()[sample], expected)
+
+
+def check_sample(depths: NDArray[Any], expected: NDArray[Any]) -> None:
+    if (share := share_of_equal_depths(depths, expected)) < _LEAST_SAMPLE_SHARE:
         raise WrongPicturesError(f"only {share:.1%} of depths are what mj_ray finds")
 
 

@@ -1,5 +1,7 @@
 """What a sensor should see, by MuJoCo's own ray caster."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
@@ -33,14 +35,21 @@ def camera_directions(
 
 
 def cast(
-    model: mujoco.MjModel, data: mujoco.MjData, directions: NDArray[np.float64], *, cull: bool
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    directions: NDArray[Any],
+    origins: NDArray[Any] | None = None,
+    *,
+    cull: bool,
 ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-    """Each ray's distance from the camera, or 0, and its geom, or -1."""
-    origin = data.cam(CAMERA).xpos
-    near, far = np.multiply((model.vis.map.znear, model.vis.map.zfar), model.stat.extent)
+    """Each ray's distance, or 0, and its geom, or -1. Without `origins`, they are the camera's."""
+    near, far = 0, np.inf
+    if origins is None:
+        origins = np.broadcast_to(data.cam(CAMERA).xpos, directions.shape)
+        near, far = np.multiply((model.vis.map.znear, model.vis.map.zfar), model.stat.extent)
     distances, geoms = np.zeros(len(directions)), np.full(len(directions), -1, np.int32)
     geom, normal = np.zeros(1, np.int32), np.zeros(3)
-    for ray, direction in enumerate(directions):
+    for ray, (origin, direction) in enumerate(np.stack([origins, directions], 1, dtype=float)):
         gone = near
         while True:
             start = origin + gone * direction
@@ -55,3 +64,20 @@ def cast(
                 break
             gone += _PAST_METRES
     return distances, geoms
+
+
+def cast_at_flexes(
+    model: mujoco.MjModel, data: mujoco.MjData, directions: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """From the camera, or infinity. `mj_ray` leaves them out. They are taken to be thin sheets."""
+    origin = data.cam(CAMERA).xpos
+    distances = np.full((model.nflex + 1, len(directions)), np.inf)
+    parts = {"flg_vert": False, "flg_edge": False, "flg_face": True, "flg_skin": False}
+    for flex, ray in np.ndindex(model.nflex, len(directions)):
+        distance = mujoco.mj_rayFlex(
+            model, data, flex_layer=0, **parts, flexid=flex, pnt=origin, vec=directions[ray]
+        )
+        if distance >= 0:
+            distances[flex, ray] = distance
+    nearest: NDArray[np.float64] = distances.min(axis=0)
+    return nearest

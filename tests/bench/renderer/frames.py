@@ -2,17 +2,18 @@
 
 import statistics
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tests.bench.renderer import agreement, caster
+from tests.bench.renderer import agreement, caster, further_scenes, scenes
+from tests.bench.renderer.peer_process import PeerProcess
 from tests.bench.renderer.rig import Rig
-from tests.bench.renderer.run import WARM_FRAMES, Row, Run
+from tests.bench.renderer.run import Row, Run
 from tests.bench.renderer.scenes import Poses
 
-_GOAL = 6
-_LEAST_GOAL = 3
+_GOAL = 10
+_LEAST_GOAL = 5
 _CHECKSUM_WORLDS = 16
 _TIMED_FRAMES = 3
 _LOADING_THREADS = 40
@@ -30,9 +31,13 @@ class _Case(NamedTuple):
         return f"{self.scene} {self.mode} {self.size}x{self.size}"
 
 
+def modes_of(run: Run, scene: str) -> list[str]:
+    return [mode for mode in run.modes if mode != "lidar" or scene in scenes.NAMES]
+
+
 def _cases(run: Run, scene: str) -> Iterator[_Case]:
     """Each casts the same number of rays."""
-    for mode in run.modes:
+    for mode in modes_of(run, scene):
         if mode == "lidar":
             rays = len(caster.LIDAR_ELEVATIONS_DEGREES) * caster.LIDAR_COLUMNS
             yield _Case(scene, mode, 1, max(run.rays // rays, 1))
@@ -43,7 +48,7 @@ def _cases(run: Run, scene: str) -> Iterator[_Case]:
 def compile_peer(run: Run, scene: str, mode: str) -> None:
     from tests.bench.renderer.peer import PeerRig  # noqa: PLC0415
 
-    PeerRig(Poses(run.model(scene), 1), 1, 1, mode)
+    PeerRig(run.poses(scene, 1), 1, 1, mode)
 
 
 def _prepare(run: Run, poses: Poses, case: _Case) -> Rig:
@@ -52,7 +57,7 @@ def _prepare(run: Run, poses: Poses, case: _Case) -> Rig:
     return rig
 
 
-def _measure(run: Run, poses: Poses, case: _Case, rig: Rig) -> Row:
+def _measure(run: Run, poses: Poses, case: _Case, rig: Rig, apart: PeerProcess | None) -> Row:
     device_ms = rig.device_ms(min(run.frames, _TIMED_FRAMES))
     row = Row(str(case), "ms", rig.wall_ms(run.frames), baseline_name="MuJoCo Warp")
     assert row.kiln is not None
@@ -65,7 +70,7 @@ def _measure(run: Run, poses: Poses, case: _Case, rig: Rig) -> Row:
         if run.has_peer:
             from tests.bench.renderer.peer import PeerRig  # noqa: PLC0415
 
-            peer = PeerRig(poses, case.worlds, case.size, case.mode)
+            peer = apart or PeerRig(poses, case.worlds, case.size, case.mode)
             row.baseline = peer.wall_ms(run.frames)
             row.details |= agreement.compare(rig.pictures(), peer.pictures())
             row.ratio = row.baseline / row.kiln
@@ -74,27 +79,42 @@ def _measure(run: Run, poses: Poses, case: _Case, rig: Rig) -> Row:
     return row
 
 
-def _measure_all(run: Run) -> Iterator[Row]:
+def _measure_all(run: Run, names: Sequence[str]) -> Iterator[Row]:
     # All are loaded and compiled side by side, and before any is timed.
+    of_scenes = {name: cases for name in names if (cases := list(_cases(run, name)))}
+    large = further_scenes.LARGE if run.has_peer and not run.is_quick else ()
+    peers = {
+        case: PeerProcess(run, scene, case.worlds, case.size, case.mode)
+        for scene in large
+        for case in of_scenes.get(scene, ())
+    }
     prepared = []
     with ThreadPoolExecutor(_LOADING_THREADS) as pool:
-        for scene in run.scenes:
-            cases = list(_cases(run, scene))
-            states = max(case.worlds for case in cases) + WARM_FRAMES + run.frames
-            poses = Poses(run.model(scene), states)
+        for scene, cases in of_scenes.items():
+            poses = run.poses(scene, max(case.worlds for case in cases))
             prepared += [(case, poses, pool.submit(_prepare, run, poses, case)) for case in cases]
+    for peer in peers.values():
+        peer.wait_until_idle()
     for case, poses, future in prepared:
         try:
             rig = future.result()
             with rig.session:
-                yield _measure(run, poses, case, rig)
+                yield _measure(run, poses, case, rig, peers.get(case))
         except Exception as error:
             yield Row.failed(str(case), error)
 
 
 def measure(run: Run) -> Iterator[Row]:
+    return _with_means(run, scenes.NAMES)
+
+
+def measure_further(run: Run) -> Iterator[Row]:
+    return _with_means(run, further_scenes.NAMES)
+
+
+def _with_means(run: Run, names: Sequence[str]) -> Iterator[Row]:
     rows = []
-    for row in _measure_all(run):
+    for row in _measure_all(run, [name for name in run.scenes if name in names]):
         rows.append(row)
         yield row
     times = [row.kiln for row in rows if row.kiln and not row.error]

@@ -13,15 +13,20 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import kiln
+from tests.bench.renderer import frames, queries, scenes
 from tests.bench.renderer.run import Row, Run
 
 # By module and function, since some import what a run without them need not have.
 PARTS = {
     "frames": "frames.measure",
+    "further": "frames.measure_further",
+    "queries": "queries.measure",
     "latency": "latency.measure",
     "exports": "exports.measure",
     "worlds": "growth.measure_worlds",
     "instances": "growth.measure_instances",
+    "scenery": "scenery.measure_growth",
+    "terrain": "scenery.measure_terrain",
     "robot": "loading.measure_robot",
     "triangles": "loading.measure_triangles",
     "environments": "environments.measure",
@@ -55,8 +60,11 @@ def compile_peer(run: Run, parts: Sequence[str]) -> None:
     jobs: list[tuple[object, ...]] = []
     if "training" in parts:
         jobs += [("training.compile_peer", run, *stage) for stage in _TRAINING_STAGES]
-    if "frames" in parts:
-        jobs += [("frames.compile_peer", run, s, mode) for s in run.scenes for mode in run.modes]
+    for scene in reversed(run.scenes):  # The slowest come first.
+        if ("frames" if scene in scenes.NAMES else "further") in parts:
+            jobs += [("frames.compile_peer", run, scene, m) for m in frames.modes_of(run, scene)]
+        if "queries" in parts and scene in queries.SCENES:
+            jobs.append(("queries.compile_peer", run, scene))
     with ProcessPoolExecutor(len(os.sched_getaffinity(0)), _PROCESSES) as pool:
         for future in [pool.submit(_call, *job) for job in jobs]:  # type: ignore[arg-type]
             if error := future.exception():  # The part compiles what is left, or fails for itself.

@@ -60,7 +60,10 @@ def rgb_of(packed: NDArray[Any], size: int) -> NDArray[np.uint8]:
 class PeerRig:
     """As `Rig`. A frame refits the scene's tree and draws."""
 
-    def __init__(self, poses: Poses, worlds: int, size: int, mode: str) -> None:
+    def __init__(
+        self, poses: Poses, worlds: int, size: int, mode: str, rays: Sequence[NDArray[Any]] = ()
+    ) -> None:
+        """With `rays`, their origins and directions `[worlds, rays, 3]`, it casts those."""
         self._poses = poses
         self._worlds = worlds
         self._size = size
@@ -80,10 +83,11 @@ class PeerRig:
         )
         if mode == "lidar":
             directions = caster.lidar_directions().astype(np.float32)
-            shape = (worlds, len(directions))
-            self._directions = wp.array(np.tile(directions, (worlds, 1, 1)), dtype=wp.vec3)
-            self._origins = wp.zeros(shape, dtype=wp.vec3)
-            self._excluded = wp.full(len(directions), -1, dtype=wp.int32)
+            rays = [np.tile(directions, (worlds, 1, 1))] * 2  # `pose` writes the origins.
+        self._rays = [wp.array(each, dtype=wp.vec3, copy=True) for each in rays]
+        if rays:
+            shape = self._rays[0].shape
+            self._excluded = wp.full(shape[1], -1, dtype=wp.int32)
             self._hits = [wp.zeros(shape, dtype=each) for each in (wp.float32, wp.int32, wp.vec3)]
         self.pose(0)
         self._draw = Graph(self._launch)
@@ -91,9 +95,8 @@ class PeerRig:
     def _launch(self) -> None:
         model, data, context = self._model, self._data, self._context
         mjw.refit_bvh(model, data, context)
-        if self._mode == "lidar":
+        if rays := self._rays:
             groups = vec6(*(float(group in GROUPS) for group in range(6)))
-            rays = self._origins, self._directions
             mjw.rays(model, data, *rays, groups, True, self._excluded, *self._hits, context)
         else:
             mjw.render(model, data, context)
@@ -103,8 +106,8 @@ class PeerRig:
             theirs = getattr(self._data, name)
             theirs.assign(array.reshape(*theirs.shape, *theirs.dtype._shape_))
         if self._mode == "lidar":
-            camera = self._poses.model.cam(CAMERA).id
-            wp.launch(_spread, self._origins.shape, [self._data.cam_xpos, camera, self._origins])
+            camera, origins = self._poses.model.cam(CAMERA).id, self._rays[0]
+            wp.launch(_spread, origins.shape, [self._data.cam_xpos, camera, origins])
         wp.synchronize()
 
     def draw(self) -> None:
@@ -115,9 +118,11 @@ class PeerRig:
         return median_ms(frames, self.pose, self.draw)
 
     def pictures(self) -> dict[str, NDArray[Any]]:
-        if self._mode == "lidar":
-            ranges = self._hits[0].numpy().reshape(self._worlds, -1, caster.LIDAR_COLUMNS)
-            return {"range": ranges.clip(0)}  # Its misses are -1.
+        if self._rays:
+            ranges = self._hits[0].numpy().clip(0)  # Its misses are -1.
+            if self._mode == "lidar":
+                ranges = ranges.reshape(self._worlds, -1, caster.LIDAR_COLUMNS)
+            return {"range": ranges}
         found = {"depth": self._context.depth_data.numpy().reshape(-1, self._size, self._size)}
         if self._is_colored:
             found["color"] = rgb_of(self._context.rgb_data.numpy(), self._size)

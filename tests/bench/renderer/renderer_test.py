@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+from tests.bench.renderer import parts
+
 COMMAND = [sys.executable, "-m", "tests.bench.renderer", "--quick", "--no-peer", "--adapter=cpu"]
 
 
@@ -13,8 +15,10 @@ def rows_of(folder, *arguments):
 
 
 def test_every_part_is_measured(tmp_path):
-    status, rows = rows_of(tmp_path, "--scenes=primitives")
-    assert [row["error"] for row in rows] == [None] * 17
+    # The terrain needs an environment of its own, which has mjlab's generator.
+    chosen = [part for part in parts.PARTS if part not in ("terrain", *parts.NEED_PEER)]
+    status, rows = rows_of(tmp_path, *chosen, "--scenes", "primitives", "cloth")
+    assert [row["error"] for row in rows] == [None] * 24
     # The cost of an export is a difference of two times, which noise can make negative.
     assert all(row["kiln"] > 0 or row["work"].startswith("an export") for row in rows)
     assert len({row["details"]["checksum"] for row in rows[:4]}) == 4

@@ -10,7 +10,8 @@ from typing import TypeVar
 import mujoco
 
 import kiln
-from tests.bench.renderer import scenes
+from tests.bench.renderer import further_scenes, scenes
+from tests.bench.renderer.scenes import Poses
 
 Size = TypeVar("Size")
 
@@ -35,6 +36,10 @@ class Run:
 
     def model(self, scene: str) -> mujoco.MjModel:
         return scenes.load(scene, self.models)
+
+    def poses(self, scene: str, worlds: int) -> Poses:
+        """Enough for each frame of a row."""
+        return further_scenes.poses_of(scene, self.models, worlds + WARM_FRAMES + self.frames)
 
     def scale(self, full: Size, *, quick: Size) -> Size:
         return quick if self.is_quick else full
