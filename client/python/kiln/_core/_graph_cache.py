@@ -31,11 +31,15 @@ class GraphCache(abc.ABC, Generic[_Form]):
     def record(self, form: _Form, replace: Graph | None) -> Graph:
         """Captures the graph of a form, and gives `replace` to `Session.capture`."""
 
+    def is_capturing(self, stream: GpuStream | None) -> bool:
+        """Whether a CUDA graph is being captured on that stream."""
+        handle = None if stream is None else _gpu_streams.handle_of(stream, "stream")
+        return handle is not None and self.__session._native.is_capturing(handle)
+
     def get(self, form: _Form, stream: GpuStream | None) -> Graph:
         """To enqueue on that stream. If that is being captured, `record` is no part of that."""
         if form not in self.__graphs:
-            handle = None if stream is None else _gpu_streams.handle_of(stream, "stream")
-            is_capturing = handle is not None and self.__session._native.is_capturing(handle)
+            is_capturing = self.is_capturing(stream)
             with _native.BesideGpuWork() if is_capturing else contextlib.nullcontext():
                 with self.editing():
                     graph = self.record(form, None)

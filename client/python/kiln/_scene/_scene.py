@@ -398,6 +398,11 @@ class Scene(SceneBase):
         """
         return self._world_buffer("sparse_poses")
 
+    @property
+    def world_buffers(self) -> Mapping[str, WorldBuffer]:
+        """Those that have been made so far, by name. Looking here makes and widens none."""
+        return dict(self._world_buffers)
+
     def world_buffer(self, name: str, columns: int) -> WorldBuffer:
         """One of those by its name, which need have only the first `columns` of the capacity.
 

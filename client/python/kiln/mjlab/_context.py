@@ -37,8 +37,10 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
         self._images = {
             s.camera_idx: CameraImages(renderer, s, device) for s in self.camera_sensors
         }
-        self._scanners = [RayScanner(renderer, mj_model, s, groups) for s in self.raycast_sensors]
+        self._scanners = [RayScanner(renderer, mj_model, s) for s in self.raycast_sensors]
         self._parts: list[CameraImages | RayScanner] = [*self._images.values(), *self._scanners]
+        # A replay could follow only a few changes to fixed geoms, so then none draws.
+        self._is_in_graph = not renderer.fixed_geoms.size
         self.recreate()
 
     def recreate(self, *_: object, **__: object) -> None:
@@ -53,6 +55,10 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
             scanner.aim()
 
     def enqueue(self) -> None:
+        if self._is_in_graph:
+            self._enqueue()
+
+    def _enqueue(self) -> None:
         self.renderer.enqueue(
             self._data.struct,
             self.wp_device.stream if self.wp_device.is_cuda else None,
@@ -63,6 +69,8 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
         )
 
     def finalize(self) -> None:
+        if not self._is_in_graph:
+            self._enqueue()
         for part in self._parts:
             part.finish()
         super().finalize()

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 import kiln
 from kiln import extend
-from kiln.mujoco import _bodies
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import Context, Part
 from kiln.mujoco._versions import INTRINSIC_SIGNS, Projection
@@ -108,7 +107,10 @@ class Cameras(Part):
     ) -> kiln.Camera:
         """`size` is a width and a height. `options` win over what the model says."""
         model = self._context.model
-        own = {"body": _bodies.of_camera(model, camera), "label": model.camera(camera).name}
+        own = {
+            "body": self._context.scene.numbering.cameras[camera],
+            "label": model.camera(camera).name,
+        }
         chosen = {**own, **options}
         has_distortion = options.get("distortion") is not None
         lens = options.get("lens") or _lens(self._optics, batch, camera)

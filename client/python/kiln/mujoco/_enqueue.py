@@ -12,10 +12,16 @@ from kiln.extend import GpuTensor, Source
 from kiln.mujoco._device import Device
 from kiln.mujoco._fields import Layout, Struct, converted
 from kiln.mujoco._poses import Poses
+from kiln.mujoco._scenery import slabs
+from kiln.mujoco._scenery.geoms import SceneryGeoms
 from kiln.mujoco._updater import Updater
 from kiln.mujoco._world_mask import WorldMask
 
 _BYTE = np.dtype(np.uint8)
+
+_Key = tuple[str, Layout]
+# A graph, and the inputs of its `enqueue`.
+Launch = tuple[kiln.Graph, dict[kiln.Buffer, Source]]
 
 
 class _Form(NamedTuple):
@@ -25,6 +31,10 @@ class _Form(NamedTuple):
     fields: tuple[tuple[str, Layout], ...]
     has_mask: bool
     sensors: tuple[kiln.Sensor, ...] | None
+    slab: slabs.Slab | None = None
+    """The geoms' poses that it takes first, where they come by slabs."""
+    draws: bool = True
+    """If not, it takes only those."""
 
 
 class Enqueuer(extend.GraphCache[_Form]):
@@ -37,11 +47,13 @@ class Enqueuer(extend.GraphCache[_Form]):
         poses: Poses,
         all_worlds: WorldMask,
         cameras: Mapping[str | int, kiln.Camera],
+        *,
+        scenery: SceneryGeoms | None,
     ) -> None:
         """`cameras` are drawn by default, whichever they then are."""
         super().__init__(device.session)
         self._device, self._updater, self._poses = device, updater, poses
-        self._all_worlds, self._cameras = all_worlds, cameras
+        self._all_worlds, self._cameras, self._scenery = all_worlds, cameras, scenery
         self._mask = "mask", Layout((all_worlds.count,), _BYTE)
         # All graphs share these, so that a field has one value whichever has run last.
         self._buffers: dict[tuple[str, Layout], kiln.Buffer] = {}
@@ -53,14 +65,61 @@ class Enqueuer(extend.GraphCache[_Form]):
         model: Mapping[str, kiln.Data],
         mask: kiln.Data,
         sensors: tuple[kiln.Sensor, ...] | None,
-    ) -> tuple[kiln.Graph, dict[kiln.Buffer, Source]]:
-        """The graph that draws these, and the inputs of its `enqueue`."""
+    ) -> list[Launch]:
+        """What to enqueue in turn, of which the last draws."""
         worlds = self._all_worlds.count
-        arrays = _by_key(self._poses.on_stream(data))
+        found = self._poses.on_stream(data)
+        geoms = {n: found.pop(n) for n in slabs.ARRAYS if n in found} if self._poses.slabs else {}
+        arrays = _by_key(found)
         fields = _by_key(self._updater.batch.on_stream(model, worlds))
         flags = {} if mask is None else {self._mask: extend.mask_on_stream(mask, worlds)}
-        graph = self.get(_Form(tuple(arrays), tuple(fields), bool(flags), sensors), stream)
-        return graph, {self._buffers[key]: each for key, each in (arrays | fields | flags).items()}
+        form = _Form(tuple(arrays), tuple(fields), bool(flags), sensors)
+        if geoms and self.is_capturing(stream):
+            return self._by_slabs(form, stream, geoms, arrays | fields, flags)
+        if geoms:
+            self._compare_now(form, geoms, fields | flags)
+        return [self._launch(form, stream, arrays | fields | flags)]
+
+    def _launch(self, form: _Form, stream: object, inputs: Mapping[_Key, Source]) -> Launch:
+        graph = self.get(form, stream)
+        return graph, {self._buffers[key]: each for key, each in inputs.items()}
+
+    def _by_slabs(
+        self,
+        form: _Form,
+        stream: object,
+        geoms: Mapping[str, tuple[Source, Layout]],
+        inputs: Mapping[_Key, Source],
+        flags: Mapping[_Key, Source],
+    ) -> list[Launch]:
+        """For replays, which the host cannot help."""
+        assert self._poses.slabs
+        sources, layouts = _apart(geoms)
+        *earlier, last = self._poses.slabs.of(layouts)
+        forms = [_Form((), (), form.has_mask, None, slab, draws=False) for slab in earlier]
+        forms.append(form._replace(slab=last))
+        self.get(forms[-1], stream)  # It may widen buffers, which would drop those before it.
+        launches = []
+        for each in forms:
+            assert each.slab
+            copied = {**(flags if each is forms[0] else {}), **(inputs if each.draws else {})}
+            graph, own = self._launch(each, stream, copied)
+            launches.append((graph, own | self._poses.slabs.inputs(each.slab, sources)))
+        return launches
+
+    def _compare_now(
+        self, form: _Form, geoms: Mapping[str, tuple[Source, Layout]], inputs: Mapping[_Key, Source]
+    ) -> None:
+        """Takes the geoms' poses, and makes room for all that differs about the fixed ones."""
+        assert self._poses.slabs
+        assert self._scenery
+        with self.editing():
+            self._follow(form)
+            for key, source in inputs.items():
+                self._buffer(*key).write_parts([(0, source)])
+            if form.fields and self._scenery.catch_up(self._updater.batch):
+                self.note_change()
+            self._poses.slabs.update(*_apart(geoms), self._worlds_of(form))
 
     def _buffer(self, name: str, layout: Layout) -> kiln.Buffer:
         if (name, layout) not in self._buffers:
@@ -69,32 +128,56 @@ class Enqueuer(extend.GraphCache[_Form]):
             self._buffers[name, layout] = made
         return self._buffers[name, layout]
 
-    def record(self, form: _Form, replace: kiln.Graph | None) -> kiln.Graph:
-        device, updater, worlds = self._device, self._updater, self._all_worlds
-        session, mask = device.session, self._buffer(*self._mask) if form.has_mask else None
+    def _worlds_of(self, form: _Form) -> WorldMask:
+        if not form.has_mask:
+            return self._all_worlds
+        count, mask = self._all_worlds.count, self._buffer(*self._mask)
+        selection = extend.select(self._device.session, "the renderer", count, mask=mask)
+        return WorldMask(self._device, count, selection)
+
+    def _follow(self, form: _Form) -> list[str]:
+        """From now on the form's fields, which it names, are what streams write."""
+        updater = self._updater
         fields = {name: self._buffer(name, layout) for name, layout in form.fields}
         updater.roll_back()
         before = updater.batch
         updater.follow(fields)
         if updater.batch.differs(before, fields):
             self.note_change()  # The others read the buffers that those had until now.
-        if mask is not None:
-            selection = extend.select(session, "the renderer", worlds.count, mask=mask)
-            worlds = WorldMask(device, worlds.count, selection)
+        return list(fields)
+
+    def record(self, form: _Form, replace: kiln.Graph | None) -> kiln.Graph:
+        device, updater, session = self._device, self._updater, self._device.session
+        fields, worlds = self._follow(form), self._worlds_of(form)
+        if form.slab and self._scenery and self._scenery.prepare_for_replays(fields):
+            self.note_change()
         data = {name: self._buffer(name, layout).view(_BYTE) for name, layout in form.data}
-        inputs = self._poses.inputs_in(data)
+        inputs = self._poses.inputs_in(data) if form.draws else None
         with device.recording() as dispatches:
-            updater.apply_again(list(fields))
-            self._poses.move(inputs, updater.batch, worlds)
+            if form.slab and self._poses.slabs:
+                self._poses.slabs.dispatch(form.slab, worlds, is_replay=True)
+            if inputs:
+                updater.apply_again(fields)
+                self._poses.move(inputs, updater.batch, worlds)
         sensors = self._cameras.values() if form.sensors is None else form.sensors
+        mask = self._buffer(*self._mask) if form.has_mask else None
         with session.capture(label="kiln.mujoco", replace=replace) as graph:
             for dispatch in dispatches:
                 dispatch()
-            session.render([each for each in sensors if not each.released], mask=mask)
+            if form.draws:
+                session.render([each for each in sensors if not each.released], mask=mask)
         return graph
 
 
-def _by_key(arrays: Mapping[str, tuple[Source, Layout]]) -> dict[tuple[str, Layout], Source]:
+def _apart(
+    arrays: Mapping[str, tuple[Source, Layout]],
+) -> tuple[dict[str, Source], dict[str, Layout]]:
+    return {n: each for n, (each, _) in arrays.items()}, {
+        n: each for n, (_, each) in arrays.items()
+    }
+
+
+def _by_key(arrays: Mapping[str, tuple[Source, Layout]]) -> dict[_Key, Source]:
     """Each in the layout that has been found to fit it."""
     return {
         (name, layout): dataclasses.replace(source, shape=layout.shape, dtype=layout.dtype)

@@ -78,6 +78,8 @@ class _Added(NamedTuple):
     # What moves it: the threads for each world, and the arguments that are its own.
     threads: int
     buffers: dict[str, kiln.Buffer]
+    # Of the per-world buffers, for a cable.
+    columns: int = 0
 
 
 class FlexShapes(Mover):
@@ -114,7 +116,8 @@ class FlexShapes(Mover):
         ends = model.flex_edge[model.flex_edgeadr[flex] :][: model.flex_edgenum[flex]]
         added = [add_link(SPECK, SPECK, label=model.ngeom + flex, material=material) for _ in ends]
         links = np.column_stack([model.flex_vertadr[flex] + ends, [each.index for each in added]])
-        self._added.append(_Added(flex, len(added), device.upload(links=links.astype(np.uint32))))
+        buffers = device.upload(links=links.astype(np.uint32))
+        self._added.append(_Added(flex, len(added), buffers, int(links[:, -1].max(initial=0)) + 1))
         return added
 
     def arrays(self, _has: Container[str], /) -> Mapping[str, Layout]:
@@ -130,7 +133,7 @@ class FlexShapes(Mover):
             flex = common | {"index": added.flex}
             args = {"worlds": worlds.argument, "flex": flex, **added.buffers}
             if is_cable := "links" in added.buffers:
-                args |= {"local_poses": scene.local_poses, "sizes": scene.sizes}
+                args |= {n: scene.narrow(n, added.columns) for n in ("local_poses", "sizes")}
             entry, threads = "stretch" if is_cable else "deform", scene.worlds * added.threads
             ticket = device.dispatch("flexes.slang", entry, threads, args, NEEDS_KINEMATICS)
         return ticket

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import kiln
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._flex_shapes import CABLE, FlexShapes, outline_of
-from kiln.mujoco._part import Context, Part, Preview
+from kiln.mujoco._part import Columns, Context, Part, Preview
 from kiln.mujoco._world_mask import WorldMask
 
 
@@ -68,7 +68,8 @@ class Flexes(Part):
             for instance in added.instances
         ]
         if instances:
-            self._dispatch(batch, scene.worlds, instances, context.surface_args(worlds))
+            columns = Columns.holding([each[1:] for each in instances])
+            self._dispatch(batch, scene.worlds, instances, context.surface_args(worlds, columns))
 
     def _dispatch(
         self,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import kiln
 from kiln.layouts import LIGHT_PARAMETERS
-from kiln.mujoco import _bodies, _textures
+from kiln.mujoco import _textures
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._part import Context, Part
@@ -88,7 +88,7 @@ class Lights(Part):
         if key == _HEADLIGHT:
             return scene.add_headlight(**values("specular_color"))
         options = values("specular_color", "shadow")
-        options["body"] = _bodies.of_light(self._context.model, light)
+        options["body"] = scene.numbering.lights[light]
         match kind:
             case LightType.DIRECTIONAL:
                 return scene.add_directional_light(_AHEAD, **options)

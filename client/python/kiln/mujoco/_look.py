@@ -17,6 +17,7 @@ from kiln.mujoco._device import Device
 from kiln.mujoco._materials import Materials
 from kiln.mujoco._part import Context, Mover, Part
 from kiln.mujoco._scene import ModelScene
+from kiln.mujoco._scenery.geoms import SceneryGeoms
 from kiln.mujoco._shapes import Shapes
 from kiln.mujoco._visibility import Visibility
 from kiln.mujoco._world_mask import WorldMask
@@ -41,6 +42,8 @@ class Built(NamedTuple):
     camera_options: kiln.CameraOptions
     at_rest: mujoco.MjData
     """With all that the movers read."""
+    scenery: SceneryGeoms | None = None
+    """That one of the parts, if any geoms are fixed."""
 
 
 class Look(abc.ABC):
@@ -58,6 +61,10 @@ class Look(abc.ABC):
 
     def __init__(self, session: kiln.Session, model: mujoco.MjModel, choices: Choices) -> None:
         self._session, self._model, self._choices = session, model, choices
+
+    def fixed_geoms(self) -> NDArray[np.bool_]:
+        """Whether each geom is to have no body."""
+        return np.zeros(self._model.ngeom, np.bool_)
 
     def context(self, device: Device, scene: ModelScene, all_worlds: WorldMask) -> Context:
         materials = Materials(self._session, scene, self._of_materials, self._texture)

@@ -1,7 +1,7 @@
 """What the parts of a renderer's scene have in common."""
 
 import abc
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any, NamedTuple
 
 import mujoco
@@ -23,6 +23,18 @@ from kiln.mujoco._world_mask import WorldMask
 SPECK = 1e-9
 
 
+class Columns(NamedTuple):
+    """How many a kernel needs of the per-world buffers."""
+
+    instances: int
+    materials: int
+
+    @classmethod
+    def holding(cls, indices: Collection[tuple[int, int]]) -> "Columns":
+        """Each is an instance's index, and its material's."""
+        return cls(*(max((pair[i] for pair in indices), default=-1) + 1 for i in (0, 1)))
+
+
 class Context(NamedTuple):
     """What they share."""
 
@@ -37,10 +49,13 @@ class Context(NamedTuple):
     shapes: Shapes
     visibility: Visibility
 
-    def surface_args(self, worlds: WorldMask) -> dict[str, object]:
-        """For a kernel that gives the scene's geoms or flexes their looks."""
-        args = {"visibility": self.visibility.argument(), "worlds": worlds.argument}
-        return {**args, "parameters": self.scene.material_parameters}
+    def surface_args(self, worlds: WorldMask, columns: Columns) -> dict[str, object]:
+        """For a kernel that gives looks to the scene's geoms or flexes."""
+        args = {
+            "visibility": self.visibility.argument(columns.instances),
+            "worlds": worlds.argument,
+        }
+        return {**args, "parameters": self.scene.narrow("material_parameters", columns.materials)}
 
 
 class Part(abc.ABC):
@@ -107,7 +122,7 @@ class Preview:
         visible = session.buffer(np.ones(count, np.uint8))
         self.args = {
             "worlds": WorldMask(context.device, 1).argument,
-            "visibility": context.visibility.argument((visible, self._hidden)),
+            "visibility": context.visibility.argument_of(visible, self._hidden),
             "parameters": self._parameters,
         }
 

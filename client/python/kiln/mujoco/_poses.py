@@ -1,7 +1,8 @@
 """Moves a scene's bodies, and all else that moves, to where a simulator's data has them."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -15,6 +16,8 @@ from kiln.mujoco._batch import Batch
 from kiln.mujoco._device import NEEDS_KINEMATICS, Staging
 from kiln.mujoco._fields import Layout, Struct
 from kiln.mujoco._part import Context, Mover
+from kiln.mujoco._scenery import slabs
+from kiln.mujoco._scenery.scene import SceneryScene
 from kiln.mujoco._world_mask import WorldMask
 
 # Where a model has its lights. Only a simulator that does not place them leaves these to be read.
@@ -58,6 +61,7 @@ class _Plan(NamedTuple):
     form: list[object]
     # The name, the rows and the telling end of each array that the host checks.
     checked: list[tuple[str, int, int]]
+    layouts: Mapping[str, Layout]
     staging: Staging
     inputs: Inputs
 
@@ -65,11 +69,18 @@ class _Plan(NamedTuple):
 class Poses:
     """Writes `scene.poses`, and runs the movers. No update that returned is lost in a fault."""
 
+    slabs: slabs.Slabs | None
+    """If some geoms are fixed, all geoms are left to this."""
+
     def __init__(self, context: Context, movers: Sequence[Mover]) -> None:
         self._model, self._device, self._scene = context.model, context.device, context.scene
         self._movers = movers
         self._optional = ["geom_xquat", "light_xpos", *{n for m in movers for n in m.optional}]
-        self._threads = context.scene.worlds * context.scene.bodies
+        scene, model = context.scene, context.model
+        self.slabs = slabs.Slabs(context.device, scene) if isinstance(scene, SceneryScene) else None
+        self._in_slabs = slabs.ARRAYS if self.slabs else ()
+        self._geoms = 0 if self.slabs else model.ngeom
+        self._threads = scene.worlds * (self._geoms + model.ncam + model.nlight)
         self._fields = functools.cache(functools.partial(_data_fields, context.model))
         # By whether the update waits, so that one which does leaves the other's data to use again.
         self._plans: dict[bool, _Plan] = {}
@@ -84,18 +95,22 @@ class Poses:
         """With a `fallback`, it waits for the session's own stream, and uses that if `batch` fails.
 
         One for only some worlds waits too, since the next could not make up for it. So does the
-        first from a GPU, so that it can raise at once what the kernel finds.
+        first from a GPU, so that it can raise at once what the kernel finds; and each that compares
+        fixed geoms.
         """
         movers, fields = self._reading(data)
         sources = {name: to_source(each, None) for name, each in _arrays_in(data, fields).items()}
         is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
-        waits = fallback is not None or is_unchecked or not worlds.is_all
+        waits = fallback is not None or is_unchecked or not worlds.is_all or bool(self.slabs)
 
         form: list[object] = [(name, type(s), s.shape, s.dtype) for name, s in sources.items()]
         plan = self._plans.get(waits)
         if plan is None or plan.form != form or plan.inputs.movers != movers:
             plan = self._plans[waits] = self._plan(form, sources, fields)
         self._check_worked_out(plan, sources, worlds)
+        if self.slabs:
+            with _explaining_zeros():
+                self.slabs.update(sources, plan.layouts, worlds)
         plan.staging.load(sources)
         dispatch = functools.partial(self.move, plan.inputs, batch, worlds)
         ticket = dispatch()
@@ -125,7 +140,7 @@ class Poses:
         """`parts` are the bytes of the arrays that were read of some data."""
         device, model = self._device, self._model
         movers, fields = self._reading(parts)
-        if missing := [name for name in fields if name not in parts]:
+        if missing := [name for name in fields if name not in (*parts, *self._in_slabs)]:
             raise kiln.Error(
                 f"the renderer now draws what moves by {missing}, which a captured enqueue does "
                 "not copy: capture it again",
@@ -135,8 +150,8 @@ class Poses:
         if "subtree_com" in parts:
             shape = (self._scene.worlds, model.nlight, 3)
             args |= {name: device.session.buffer(shape=shape, label=name) for name in _OF_LIGHTS}
-        counts = {"geoms": model.ngeom, "cameras": model.ncam, "lights": model.nlight}
-        return Inputs(movers, parts, {**args, **counts, "poses": self._scene.poses})
+        counts = {"geoms": self._geoms, "cameras": model.ncam, "lights": model.nlight}
+        return Inputs(movers, parts, args | counts)
 
     def _reading(self, data: Struct) -> tuple[tuple[Mover, ...], Mapping[str, Layout]]:
         """The movers that have anything to move, and one world's layout of each array."""
@@ -148,13 +163,14 @@ class Poses:
     ) -> _Plan:
         worlds = self._scene.worlds
         layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
-        staging = Staging(self._device, sources, layouts)
+        staged = {name: each for name, each in sources.items() if name not in self._in_slabs}
+        staging = Staging(self._device, staged, layouts)
         checked = [
             (name, layouts[name].shape[0], size)
             for name, size in _TELLING_ENDS.items()
             if isinstance(sources.get(name), np.ndarray)
         ]
-        return _Plan(form, checked, staging, self.inputs_in(staging.parts))
+        return _Plan(form, checked, layouts, staging, self.inputs_in(staging.parts))
 
     def _check_worked_out(self, plan: _Plan, sources: Mapping[str, Any], worlds: WorldMask) -> None:
         """New data is all zeros. One stage fills each array, so its end stands for all of it."""
@@ -177,6 +193,7 @@ class Poses:
             self._place_lights(inputs, batch, worlds)
         if self._threads:
             args = inputs.args | {
+                "poses": self._scene.own_poses(),
                 "worlds": worlds.argument,
                 "uses_cameras": self._scene.uses_cameras,
                 "uses_lights": self._scene.uses_lights,
@@ -197,19 +214,27 @@ class Poses:
         self._device.dispatch("poses.slang", "place_lights", worlds.count * model.nlight, args)
 
     def _wait(self, plan: _Plan, batch: Batch, worlds: WorldMask, fallback: Batch | None) -> None:
-        try:
-            batch.checks.wait()
-        except kiln.Error as error:
-            if error.code == "ABORTED":
+        with _explaining_zeros():
+            try:
+                batch.checks.wait()
+            except kiln.Error as error:
+                is_refusal = error.code != "ABORTED" and NEEDS_KINEMATICS not in str(error)
+                if (
+                    is_refusal and fallback is not None
+                ):  # The field may have placed a flex or light.
+                    self.move(plan.inputs, fallback, worlds)
+                    fallback.checks.wait()
                 raise
-            if NEEDS_KINEMATICS in str(error):
-                raise kiln.InvalidArgumentError(
-                    f"the arrays on the GPU are zero, so {_REMEDY}"
-                ) from None
-            if fallback is not None:  # The field that was refused may have placed a flex or light.
-                self.move(plan.inputs, fallback, worlds)
-                fallback.checks.wait()
+
+
+@contextlib.contextmanager
+def _explaining_zeros() -> Iterator[None]:
+    try:
+        yield
+    except kiln.Error as error:
+        if error.code == "ABORTED" or NEEDS_KINEMATICS not in str(error):
             raise
+        raise kiln.InvalidArgumentError(f"the arrays on the GPU are zero, so {_REMEDY}") from None
 
 
 def _has_diverged(sources: Mapping[str, Any]) -> NDArray[np.bool_]:

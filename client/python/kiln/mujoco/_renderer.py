@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import kiln
 from kiln import extend
-from kiln.mujoco import _bodies, _fields, _labels, _poses
+from kiln.mujoco import _fields, _labels, _poses
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Cameras, own_noise
 from kiln.mujoco._classic_look import Classic
@@ -21,6 +21,7 @@ from kiln.mujoco._enqueue import Enqueuer
 from kiln.mujoco._fields import Struct
 from kiln.mujoco._look import Choices, Look
 from kiln.mujoco._scene import ModelScene
+from kiln.mujoco._scenery.scene import SceneryScene
 from kiln.mujoco._updater import Updater
 from kiln.mujoco._warp_look import Warp
 from kiln.mujoco._world_mask import WorldMask
@@ -138,10 +139,12 @@ class Renderer:
         self._device = device = Device(session)
         fields = (*self._look.fields, *Cameras.fields, *_poses.FIELDS)
         batch = Batch(device, model, fields, self._look.fixed, self._look.textures)
-        self.scene = self._scene = ModelScene(
-            session,
+        fixed = self._look.fixed_geoms()
+        self.scene = self._scene = (SceneryScene if fixed.any() else ModelScene)(
+            device,
             model,
             worlds,
+            fixed,
             camera_options=options,
             on_color=self._look.begin_color,
             max_instances=max_instances,
@@ -156,6 +159,7 @@ class Renderer:
             detached = pool.submit(batch.assets[0].detach)
             built = self._look.build(context, batch)
         detached.result()
+        self._scene.settle()
         self._scene.look_options |= built.camera_options
         self._cameras = Cameras(context, self._look.optics)
         self._updater = Updater(batch, [self._cameras, *built.parts], self._all_worlds)
@@ -163,7 +167,12 @@ class Renderer:
         self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
         self.cameras = {}
         self._enqueuer = Enqueuer(
-            device, self._updater, self._poses, self._all_worlds, self.cameras
+            device,
+            self._updater,
+            self._poses,
+            self._all_worlds,
+            self.cameras,
+            scenery=built.scenery,
         )
         self.scene.on_widen(self._enqueuer.note_change)
         for name, size in (cameras or {}).items():
@@ -192,14 +201,23 @@ class Renderer:
         for name in [name for name, camera in self.cameras.items() if camera.released]:
             del self.cameras[name]
 
+    @property
+    def fixed_geoms(self) -> NDArray[np.intp]:
+        """The ids of those that have no body so far, and so take no memory in any world."""
+        return np.flatnonzero(self._scene.numbering.of_geoms < 0)
+
     def geom_body(self, name: Name) -> int:
-        """The body of `scene` that has a geom's pose, whether or not the geom is drawn."""
-        return self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
+        """The body of `scene` that has a geom's pose, whether or not the geom is drawn.
+
+        One of the `fixed_geoms` gets its body now, for which this waits.
+        """
+        geom = self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
+        return self._scene.bodies_of([geom])[0]
 
     def camera_body(self, name: Name) -> int:
         """The same for a camera. From now on, data must have placed the cameras."""
         camera = self._id_of(mujoco.mjtObj.mjOBJ_CAMERA, "camera", name, self._model.ncam)
-        body = _bodies.of_camera(self._model, camera)
+        body = self._scene.numbering.cameras[camera]
         self._scene.use_body(body)
         return body
 
@@ -226,8 +244,8 @@ class Renderer:
 
         Each array has a first axis for the worlds; or it has none, or one of 1, and stands for all.
         Arrays on this process's GPU are copied there, after the work that made them. With a model,
-        or for only some worlds, it waits for the session's own stream. If it raises, the looks stay
-        as they were, and it can be called again.
+        for only some worlds, or with `fixed_geoms`, it waits for the session's own stream.
+        If it raises, the looks stay as they were, and it can be called again.
 
         Args:
             data: an `MjData` for each world, or one for all; or MuJoCo Warp's or MJX's data; or a
@@ -280,7 +298,8 @@ class Renderer:
         The pictures land in each camera's `outputs`. A CUDA graph that captures this reads the same
         arrays at each replay, and follows later changes to the renderer and its scene. A value that
         `update` would refuse fails the launch, and the session's next call raises; but a colour may
-        overshoot its range by 1.
+        overshoot its range by 1. With `fixed_geoms`, a call that is not captured waits for the
+        stream, to compare them.
 
         Args:
             data: as for `update`. Arrays on a GPU must be contiguous.
@@ -299,7 +318,9 @@ class Renderer:
         listed = None if sensors is None else extend.sensor_list(sensors)
         if not isinstance(inputs, Mapping | None):
             raise extend.refusal("inputs", "an array or a tensor for each kiln.Buffer", inputs)
-        graph, copied = self._enqueuer.prepare(data, stream, fields, mask, listed)
+        *earlier, (graph, copied) = self._enqueuer.prepare(data, stream, fields, mask, listed)
+        for each, its_inputs in earlier:
+            each.enqueue(stream, inputs=its_inputs)
         graph.enqueue(stream, inputs={**copied, **(inputs or {})}, outputs=outputs)
 
     def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:
@@ -334,6 +355,7 @@ class Renderer:
             return
         self._poses.redo(lost)
         try:
+            self._scene.settle()
             self._updater.roll_back()
         except kiln.Error as error:
             # Any other failure is left for the next `update` or `render`, which try again.

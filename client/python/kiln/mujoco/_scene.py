@@ -1,13 +1,17 @@
 """A renderer's scene, whose sensors follow MuJoCo's rules."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 import kiln
-from kiln.mujoco import _bodies, _labels
+from kiln.mujoco import _labels
+from kiln.mujoco._bodies import Bodies
+from kiln.mujoco._device import Device
 
 # The renderer's options that every camera of its scene takes.
 _OF_THE_LOOK = ("encoding", "cull_backfaces", "shadows", "mipmaps", "supersampling", "near", "far")
@@ -23,19 +27,23 @@ class ModelScene(kiln.Scene):
 
     look_options: kiln.CameraOptions
     """What its cameras are given, unless the renderer's options or their own say otherwise."""
+    numbering: Bodies
 
     def __init__(
         self,
-        session: kiln.Session,
+        device: Device,
         model: mujoco.MjModel,
         worlds: int,
+        fixed: NDArray[np.bool_],
         *,
         camera_options: kiln.CameraOptions,
         on_color: Callable[[], None],
         **capacities: Any,  # noqa: ANN401
     ) -> None:
-        """It calls `on_color` for each camera that draws colour."""
-        super().__init__(session, worlds, _bodies.count(model), label="kiln.mujoco", **capacities)
+        """It calls `on_color` for each camera that draws colour. `fixed` is for a subclass."""
+        self.numbering = Bodies(model, fixed)
+        options = {"label": "kiln.mujoco", "defer_poses": bool(fixed.any()), **capacities}
+        super().__init__(device.session, worlds, self.numbering.count, **options)
         self.default_label = _labels.first(model, mujoco.mjtObj.mjOBJ_UNKNOWN)
         self.look_options = {
             "encoding": "linear",
@@ -46,12 +54,28 @@ class ModelScene(kiln.Scene):
         self._options = {
             name: each for name, each in camera_options.items() if name in _OF_THE_LOOK
         }
-        self._carriers = _bodies.carriers(model)
-        self._camera_bodies = range(_bodies.of_camera(model, 0), _bodies.of_light(model, 0))
-        self._light_bodies = range(_bodies.of_light(model, 0), self.bodies)
         self._on_color = on_color
         # Whether the data must have placed the model's cameras, and its lights.
         self.uses_cameras = self.uses_lights = False
+
+    def narrow(self, name: str, columns: int) -> kiln.Buffer:
+        """A per-world buffer for the renderer's own use, with at least that many columns."""
+        buffer: kiln.Buffer = getattr(self, name)
+        return buffer
+
+    def own_poses(self) -> kiln.Buffer:
+        """`poses`, for at least the bodies that stand for something."""
+        return self.narrow("poses", self.numbering.given)
+
+    def add_geom(self, geom: int, add: functools.partial[kiln.Instance]) -> kiln.Instance:
+        """`add` takes a scene, and the keywords that place an instance."""
+        return add(self, body=int(self.numbering.of_geoms[geom]))
+
+    def bodies_of(self, geoms: Sequence[int]) -> list[int]:
+        return [int(self.numbering.of_geoms[geom]) for geom in geoms]
+
+    def settle(self) -> None:
+        """Finishes what a fault has cut short."""
 
     def add_camera(self, width: int, height: int, **options: Any) -> kiln.Camera:  # noqa: ANN401
         """As `Scene.add_camera`, but the defaults are those of the renderer's own cameras."""
@@ -77,18 +101,18 @@ class ModelScene(kiln.Scene):
 
     def use_body(self, body: int | None, *, lights: bool = False) -> None:
         """Notes what data must place from now on. Raises if the data so far has not."""
-        cameras = body in self._camera_bodies
-        lights |= body in self._light_bodies
+        cameras = body in self.numbering.cameras
+        lights |= body in self.numbering.lights
         if cameras and not self.uses_cameras:
-            self._check_placed("cameras", self._camera_bodies)
+            self._check_placed("cameras", self.numbering.cameras)
         if lights and not self.uses_lights:
-            self._check_placed("lights", self._light_bodies)
+            self._check_placed("lights", self.numbering.lights)
         self.uses_cameras |= cameras
         self.uses_lights |= lights
 
     def _check_placed(self, noun: str, bodies: range) -> None:
         """poses.slang gives a quaternion of zero to what the data did not place."""
-        if (unplaced := ~self.poses.numpy()[:, bodies, 3:].any(axis=2)).any():
+        if (unplaced := ~self.own_poses().numpy()[:, bodies, 3:].any(axis=2)).any():
             raise kiln.InvalidArgumentError(
                 f"this needs the model's {noun}, which the last data for world "
                 f"{np.argwhere(unplaced)[0, 0]} had not placed: call mj_forward, or its like, and "
@@ -101,5 +125,5 @@ class ModelScene(kiln.Scene):
         is_body = isinstance(body, int | np.integer) and 0 <= body < self.bodies
         if not (options.get("ignore_body") and is_body and isinstance(others, Iterable)):
             return options
-        siblings = np.flatnonzero(self._carriers == self._carriers[body])
-        return options | {"ignore_bodies": [*others, *siblings.tolist()]}
+        geoms, rest = self.numbering.beside(options["body"])
+        return options | {"ignore_bodies": [*others, *self.bodies_of(geoms), *rest]}

@@ -17,6 +17,11 @@ from kiln.mujoco._geoms import Geoms
 from kiln.mujoco._lights import Lights, Sky
 from kiln.mujoco._look import Built, Choices, Look
 from kiln.mujoco._part import Context
+from kiln.mujoco._scenery.geoms import SceneryGeoms
+from kiln.mujoco._scenery.scene import SceneryScene
+
+# A frame keeps so few in each world even if they have no body, and `update` need not compare them.
+_FEW_FIXED_GEOMS = 128
 
 
 class Warp(Look):
@@ -35,15 +40,22 @@ class Warp(Look):
         self._of_materials = set(range(model.ntex if choices.textures else 0)) - set(skyboxes)
         self.textures = self._of_materials | set(self._sky)
 
+    def fixed_geoms(self) -> NDArray[np.bool_]:
+        welded = _bodies.are_welded(self._model)
+        is_many = np.count_nonzero(welded & self._draws(self._model.geom_group)) > _FEW_FIXED_GEOMS
+        return welded & is_many
+
     def build(self, context: Context, batch: Batch) -> Built:
         self._warnings = _unsupported.ColorWarnings(
             self._model, self._choices.geom_groups, batch, context.visibility.translucent
         )
         lights = [Lights(context, batch), *(Sky(context, batch, each) for each in self._sky)]
         shapes = FlexShapes(context)
-        parts = [*lights, Flexes(context, batch, shapes), Geoms(context, batch)]
+        flexes = Flexes(context, batch, shapes)
+        scenery = SceneryGeoms(context, batch) if isinstance(context.scene, SceneryScene) else None
+        parts = [*lights, flexes, scenery or Geoms(context, batch)]
         options = {"shadows": False, "mipmaps": False}
-        return Built(parts, [shapes], options, _bodies.at_rest(self._model))
+        return Built(parts, [shapes], options, _bodies.at_rest(self._model), scenery)
 
     def warn(self) -> None:
         groups, tendon_groups = self._choices.geom_groups, self._choices.tendon_groups

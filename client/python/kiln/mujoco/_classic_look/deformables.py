@@ -10,7 +10,7 @@ import kiln
 from kiln.mujoco import _labels
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._classic_look.surfaces import Surfaced
-from kiln.mujoco._part import Context
+from kiln.mujoco._part import Columns, Context
 from kiln.mujoco._world_mask import WorldMask
 
 
@@ -70,5 +70,5 @@ class Deformables(Surfaced):
             "materials": self._materials(batch),
             "surfaces": scene.classic_surfaces,
         }
-        args |= context.surface_args(worlds)
+        args |= context.surface_args(worlds, Columns.holding([each[-2:] for each in pieces]))
         device.dispatch("deformables.slang", "apply_deformables", worlds.count * len(pieces), args)

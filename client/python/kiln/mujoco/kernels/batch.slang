@@ -49,6 +49,18 @@ public Rotation RotationOf(float4 quat) {
            float3(2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z)}};
 }
 
+// Builds on a component of the quaternion that is far from 0, so that no angle loses digits.
+public float4 QuatOf(Rotation rotation) {
+  float3 a = rotation.rows[0], b = rotation.rows[1], c = rotation.rows[2];
+  if (all(a == 0)) return float4(0);
+  if (c.z < 0) {
+    if (a.x > b.y) return normalize(float4(c.y - b.z, 1 + a.x - b.y - c.z, a.y + b.x, a.z + c.x));
+    return normalize(float4(a.z - c.x, a.y + b.x, 1 - a.x + b.y - c.z, b.z + c.y));
+  }
+  if (a.x < -b.y) return normalize(float4(b.x - a.y, a.z + c.x, b.z + c.y, 1 - a.x - b.y + c.z));
+  return normalize(float4(1 + a.x + b.y + c.z, c.y - b.z, a.z - c.x, b.x - a.y));
+}
+
 public float3 UnitOrZero(float3 v) { return any(v != 0) ? normalize(v) : v; }
 
 // Turns -Z to `direction`. One that points up is first turned over, about X, to keep its digits.

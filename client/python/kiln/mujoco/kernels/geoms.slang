@@ -42,11 +42,11 @@ float3 UvTransform(Shape shape, bool repeats_as_given, float2 size, bool is_unif
 
 // A row of `maps` has a material's index for no texture, and then for each of `textures`. `meshes`
 // is empty while each instance has the mesh that it was added with. A material has `roles` ids in
-// `mat_texid`.
+// `mat_texid`. Only the first `shaped` of the scene's instances have sizes and meshes that differ.
 [shader("compute")] [numthreads(128, 1, 1)]
 void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
                  uniform uint materials, uniform uint textures, uniform uint roles,
-                 uniform uint rgb_role,
+                 uniform uint rgb_role, uniform uint shaped,
                  StructuredBuffer<Instance> instances, StructuredBuffer<State> states,
                  StructuredBuffer<float> maps, StructuredBuffer<float3> geom_size,
                  StructuredBuffer<float4> geom_rgba, StructuredBuffer<int> geom_matid,
@@ -85,6 +85,7 @@ void apply_geoms(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform 
   parameters[row] = made;
 
   visibility.Set(worlds, item.world, instance.index, geom.index, state.is_shown != 0 ? rgba.a : 0);
+  if (instance.index >= shaped) return;
   if (instance.shape != Shape.HeightField && instance.shape < Shape.Mesh) {
     sizes[worlds.Place(sizes, item.world, instance.index)] = size;
   } else if (meshes.getCount() != 0 && state.is_shown != 0) {

@@ -2,20 +2,8 @@
 import batch;
 import kiln.pose;
 
-// Builds on a component of the quaternion that is far from 0, so that no angle loses digits.
-float4 QuatOf(Rotation rotation) {
-  float3 a = rotation.rows[0], b = rotation.rows[1], c = rotation.rows[2];
-  if (all(a == 0)) return float4(0);
-  if (c.z < 0) {
-    if (a.x > b.y) return normalize(float4(c.y - b.z, 1 + a.x - b.y - c.z, a.y + b.x, a.z + c.x));
-    return normalize(float4(a.z - c.x, a.y + b.x, 1 - a.x + b.y - c.z, b.z + c.y));
-  }
-  if (a.x < -b.y) return normalize(float4(b.x - a.y, a.z + c.x, b.z + c.y, 1 - a.x - b.y + c.z));
-  return normalize(float4(1 + a.x + b.y + c.z, c.y - b.z, a.z - c.x, b.x - a.y));
-}
-
-// The bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty. New
-// data is all zeros, which pass only for what the scene does not use.
+// The first bodies are the geoms, the cameras and the lights. One of the geoms' rotations is empty.
+// New data is all zeros, which pass only for what the scene does not use.
 [shader("compute")] [numthreads(128, 1, 1)]
 void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint geoms,
           uniform uint cameras, uniform uint lights, uniform bool uses_cameras,
@@ -45,7 +33,8 @@ void pose(uint3 id : SV_DispatchThreadID, uniform Worlds worlds, uniform uint ge
     quat = any(direction != 0) ? QuatAlong(direction) : float4(0);
     is_used = uses_lights;
   }
-  poses[IfWorkedOut(IsPlaced(position, any(quat != 0)) || !is_used, id.x)] = Pose(position, quat);
+  let place = worlds.Place(poses, body.world, body.index);
+  poses[IfWorkedOut(IsPlaced(position, any(quat != 0)) || !is_used, place)] = Pose(position, quat);
 }
 
 // MuJoCo's mjtCamLight.

@@ -1,0 +1,170 @@
+"""A scene whose fixed geoms have no bodies, until they need them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+import kiln
+from kiln import layouts
+from kiln.mujoco import _bodies
+from kiln.mujoco._bodies import NONE
+from kiln.mujoco._device import Device
+from kiln.mujoco._scene import ModelScene
+
+# As scenery.slang has it.
+_REST = np.dtype([("pose", layouts.POSE), ("tolerance", "f4"), ("instance", "i4")])
+_HAS_BODY = -1
+# The buffers whose values an instance keeps when it gets a body.
+_KEPT = ("scales", "sizes", "colors", "visible", "meshes", "materials", "classic_surfaces")
+# A simulator that works in float32 puts a geom a few roundings from where MuJoCo does. This is a
+# fraction of the lengths that it sums to get there.
+_ROUNDING = 2.0**-21
+
+
+class SceneryScene(ModelScene):
+    """A fixed geom is an instance with no body, and has no row of poses.
+
+    It gets a body for good once one is asked for. Its instance is then added again, at its index.
+    """
+
+    rests: kiln.Buffer
+    """scenery.slang's `Rest` for each geom."""
+    geoms_of_bodies: kiln.Buffer
+    """`Bodies.geoms`, and then `NONE`."""
+    has_sparse_poses = False
+    """Whether replays may have moved geoms that have no body."""
+
+    def __init__(
+        self,
+        device: Device,
+        model: mujoco.MjModel,
+        worlds: int,
+        fixed: NDArray[np.bool_],
+        **options: Any,  # noqa: ANN401
+    ) -> None:
+        """It is whole after `settle`, which must follow the first geoms."""
+        super().__init__(device, model, worlds, fixed, **options)
+        self._device = device
+        self._rests = _rests_of(model)
+        self.rests = device.session.buffer(shape=self._rests.nbytes, dtype=np.uint8, label="rests")
+        self.geoms_of_bodies = device.session.buffer(shape=model.ngeom, dtype=np.int32)
+        self._write_geoms_of_bodies([])
+        # The instances that have no body, each with the way to add it again.
+        self._unattached: dict[int, tuple[kiln.Instance, functools.partial[kiln.Instance]]] = {}
+        # Copies of the per-world buffers, while instances are added again, which resets those.
+        self._saved: dict[str, kiln.Buffer] = {}
+        self._is_settled = False
+
+    @functools.cached_property
+    def poses(self) -> kiln.Buffer:
+        """As `Scene.poses`. From now on all geoms have bodies."""
+        self.bodies_of(range(len(self._rests)))
+        return self.world_buffer("poses", self.bodies)
+
+    @property
+    def local_poses(self) -> kiln.WorldBuffer:
+        """As `Scene.local_poses`. From now on all geoms have bodies, which these are poses on."""
+        self.bodies_of(range(len(self._rests)))
+        return super().local_poses
+
+    def narrow(self, name: str, columns: int) -> kiln.Buffer:
+        return self.world_buffer(name, max(columns, 1))
+
+    def add_geom(self, geom: int, add: functools.partial[kiln.Instance]) -> kiln.Instance:
+        if self.numbering.of_geoms[geom] != NONE:
+            return super().add_geom(geom, add)
+        pose = self._rests["pose"][geom]
+        instance = add(self, position=pose["position"], quat_wxyz=pose["quat_wxyz"])
+        self._rests["instance"][geom] = instance.index
+        self._unattached[geom] = instance, add
+        return instance
+
+    def bodies_of(self, geoms: Sequence[int]) -> list[int]:
+        """If it gives any, it waits. If it raises, it can be called again."""
+        numbering = self.numbering
+        if new := [geom for geom in geoms if numbering.of_geoms[geom] == NONE]:
+            self._start_bodies(new)
+            numbering.give(new)
+            self._is_settled = False
+        self.settle()
+        return super().bodies_of(geoms)
+
+    def _start_bodies(self, geoms: list[int]) -> None:
+        """Gives the next bodies the poses that those geoms have."""
+        first, poses = self.numbering.given, self.own_poses()
+        if poses.shape[1] < first + len(geoms):  # Each widening has graphs captured again.
+            poses = self.narrow("poses", max(first + len(geoms), first * 5 // 4))
+        self._write_geoms_of_bodies(geoms)
+        args = {"worlds": self.worlds, "first_body": first, "poses": poses}
+        args |= self._device.upload(rests=self._rests[geoms]) | {"sparse": self.own_sparse_poses()}
+        self._device.dispatch("scenery.slang", "start_bodies", self.worlds * len(geoms), args)
+        self._device.session.wait()
+
+    def _write_geoms_of_bodies(self, next_geoms: list[int]) -> None:
+        geoms = [*self.numbering.geoms, *next_geoms]
+        self.geoms_of_bodies.write(np.array(geoms + [NONE] * (len(self._rests) - len(geoms)), "i4"))
+
+    def own_sparse_poses(self) -> kiln.Buffer:
+        """Their bytes, which are none until there are replays."""
+        return self.sparse_poses.view(np.uint8) if self.has_sparse_poses else self._device.empty
+
+    def settle(self) -> None:
+        """Puts on their bodies the geoms that have been given one, unless a fault comes between."""
+        if self._is_settled:
+            return
+        session, bodies = self._device.session, self.numbering.of_geoms
+        # Each takes the lowest free index, which is then its own.
+        if geoms := [geom for geom in self._unattached if bodies[geom] != NONE]:
+            self._save_columns(min(self._unattached[geom][0].index for geom in geoms))
+        for geom in geoms:
+            instance, add = self._unattached[geom]
+            for buffer, keyword in (("meshes", "mesh"), ("materials", "material")):
+                if buffer in self._saved and keyword in add.keywords:
+                    self.index_of(add.keywords[keyword])  # So it keeps the number that was saved.
+            _remove(instance)
+            add(self, body=int(bodies[geom]))
+            del self._unattached[geom]
+        for name, saved in self._saved.items():
+            session.copy(saved, self.world_buffers[name])
+        self._rests["tolerance"][bodies != NONE] = _HAS_BODY
+        self.rests.write(self._rests.view(np.uint8))
+        session.wait()
+        self._saved, self._is_settled = {}, True
+
+    def _save_columns(self, first_instance: int) -> None:
+        session = self._device.session
+        for name in _KEPT:
+            buffer = self.world_buffers.get(name)
+            if buffer is not None and buffer.shape[1] > first_instance and name not in self._saved:
+                saved = session.buffer(shape=buffer.shape, dtype=buffer.dtype, label=name)
+                session.copy(buffer, saved).wait()
+                self._saved[name] = saved
+
+
+def _remove(instance: kiln.Instance) -> None:
+    """A call that failed may have done so already."""
+    try:
+        instance.remove()
+    except kiln.Error as error:
+        if error.code != "NOT_FOUND":
+            raise
+
+
+def _rests_of(model: mujoco.MjModel) -> NDArray[np.void]:
+    data, quats = _bodies.at_rest(model), np.empty((model.ngeom, 4))
+    for quat, matrix in zip(quats, data.geom_xmat, strict=True):
+        mujoco.mju_mat2Quat(quat, matrix)
+    reach = np.linalg.norm(model.body_pos, axis=1)
+    for body in range(1, model.nbody):  # A parent comes before its children.
+        reach[body] += reach[model.body_parentid[body]]
+    rests = np.empty(model.ngeom, _REST)
+    rests["pose"]["position"], rests["pose"]["quat_wxyz"] = data.geom_xpos, quats
+    rests["tolerance"] = _ROUNDING * (
+        reach[model.geom_bodyid] + np.linalg.norm(model.geom_pos, axis=1)
+    )
+    rests["instance"] = NONE
+    return rests
