@@ -41,8 +41,6 @@ struct AdapterInfo {
   std::string api_version;
   std::string driver_version;
   bool is_gpu = true;
-  // Whether it can run the kernels that are compiled for its back end when Kiln is built.
-  bool precompiled_kernels = false;
 };
 
 // Of the whole adapter, whichever processes use it.

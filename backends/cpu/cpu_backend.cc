@@ -69,8 +69,7 @@ AdapterInfo DescribeProcessor() {
           .architecture = "x86_64",
           .api_version = Format("glibc {}", gnu_get_libc_version()),
           .driver_version = Format("Linux {}", system.release),
-          .is_gpu = false,
-          .precompiled_kernels = __builtin_cpu_supports("x86-64-v3") != 0};
+          .is_gpu = false};
 }
 
 void* MapInaccessible(DeviceAddress address, uint64_t size_bytes, int flags) {

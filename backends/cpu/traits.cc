@@ -12,6 +12,10 @@ std::optional<std::string> ParseArchitecture(std::string_view text) {
   return "x86_64";
 }
 
+bool RunsCodeFor(std::string_view own, std::string_view other) {
+  return other == own || (other == "x86-64-v3" && __builtin_cpu_supports("x86-64-v3"));
+}
+
 }  // namespace
 
 constexpr Traits kCpuTraits = {
@@ -23,6 +27,7 @@ constexpr Traits kCpuTraits = {
     .stages_host_copies = false,
     .code_format = CodeFormat::kSharedObject,
     .parse_architecture = ParseArchitecture,
+    .runs_code_for = RunsCodeFor,
     .warms_compiler = false,  // Each kernel waits for g++.
     .specializes_kernels = false,
     .has_hardware_waves = false,

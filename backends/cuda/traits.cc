@@ -32,6 +32,12 @@ Devices VisibleDevices(const Environment& environment, Devices devices) {
                        Repeat::kEmptiesList);
 }
 
+// A cubin runs on the later minor versions of its major one. The minor version is the last digit.
+bool RunsCubinFor(std::string_view own, std::string_view other) {
+  const auto major = [](std::string_view name) { return name.substr(0, name.size() - 1); };
+  return major(own) == major(other) && other <= own;
+}
+
 }  // namespace
 
 constexpr Traits kCudaTraits = {
@@ -41,6 +47,7 @@ constexpr Traits kCudaTraits = {
     .dlpack_device_types = kDlpackTypes,
     .code_format = CodeFormat::kCubin,
     .parse_architecture = [](std::string_view text) { return ParseGpuArchitecture("sm_", text); },
+    .runs_code_for = RunsCubinFor,
     .driver_advice =
         "For an NVIDIA GPU, install a driver for CUDA 12 or later, and see that nvidia-smi lists "
         "the GPU for the daemon's user, or in its container.",

@@ -84,6 +84,9 @@ class Session {
   absl::StatusOr<CheckKernelResponse> CheckFile(const std::filesystem::path& path,
                                                 std::string_view architecture,
                                                 CompileOptions options = {}) const;
+  // Frames may run general kernels while faster ones are compiled for them. This waits until those
+  // of all the frames so far are in use.
+  absl::Status WaitForKernels() const;
 
   // Zeroed. `label` is what errors call it.
   absl::StatusOr<Buffer> CreateBuffer(uint64_t size_bytes, std::string_view label = "") const;

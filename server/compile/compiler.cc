@@ -49,6 +49,12 @@ class Compiler::Impl {
     });
   }
 
+  void Probe(v1::KernelSource source, Answer done) {
+    lookups_.Post([this, source = std::move(source), done = std::move(done)] mutable {
+      std::move(done)(Has(source));
+    });
+  }
+
   void WarmUp() {
     stay_warm_ = true;
     compiles_.Post([this] { Warm().IgnoreError(); });
@@ -60,6 +66,14 @@ class Compiler::Impl {
   }
 
  private:
+  bool Has(const v1::KernelSource& source) {
+    if (bundle_.Find(source) != nullptr) return true;
+    const absl::StatusOr<std::string> fingerprint = Fingerprint();
+    if (!fingerprint.ok()) return false;
+    const std::string key = CacheKey(*fingerprint, source);
+    return cache_.FindInMemory(key) != nullptr || cache_.FindOnDisk(key) != nullptr;
+  }
+
   void LookUp(v1::KernelSource source, Waiter waiter) {
     if (auto kernel = bundle_.Find(source)) {
       {
@@ -247,6 +261,10 @@ Compiler::~Compiler() = default;
 
 void Compiler::Compile(v1::KernelSource source, Callback done, std::stop_token given_up) {
   impl_->Submit(std::move(source), {std::move(done), std::move(given_up)});
+}
+
+void Compiler::Probe(v1::KernelSource source, Answer done) {
+  impl_->Probe(std::move(source), std::move(done));
 }
 
 void Compiler::WarmUp() { impl_->WarmUp(); }

@@ -51,6 +51,7 @@ class Compiler {
   };
 
   using Callback = absl::AnyInvocable<void(absl::StatusOr<Result>) &&>;
+  using Answer = absl::AnyInvocable<void(bool) &&>;
 
   explicit Compiler(Options options);
   // Cancels the compiles that are unfinished, and returns once every callback has run.
@@ -65,6 +66,8 @@ class Compiler {
   //   INTERNAL             the child crashed or was killed
   //   CANCELLED            this object is being destroyed, or all who asked have given up
   void Compile(v1::KernelSource source, Callback done, std::stop_token given_up = {});
+  // Tells `done`, in the same way, whether the bundle or the cache has it.
+  void Probe(v1::KernelSource source, Answer done);
 
   // Returns at once, and readies a child in the background, so that the first kernel compiles as
   // fast as later ones. From then on, a child that has done its share is replaced at once. It costs

@@ -1,5 +1,5 @@
-// precompile KILN_COMPILER OUTPUT: a step of the build. It writes a compile::KernelBundle of all
-// the kernels that the daemon itself runs on the CPU.
+// precompile KILN_COMPILER BACKEND ARCHITECTURE OUTPUT: a step of the build. It writes a
+// compile::KernelBundle of the daemon's own kernels, with the general variants of the renderer's.
 
 #include <chrono>
 #include <cstdlib>
@@ -21,8 +21,8 @@ namespace {
 
 using compile::Compiler;
 
-std::vector<v1::KernelSource> Sources() {
-  runtime::KernelList kernels = render::CpuKernels();
+std::vector<v1::KernelSource> SourcesFor(const backends::Traits& traits) {
+  runtime::KernelList kernels = render::GeneralKernels(traits.has_hardware_waves);
   kernels.append_range(runtime::RuntimeKernels());
   std::vector<v1::KernelSource> sources;
   for (const runtime::BuiltinKernel& kernel : kernels) {
@@ -31,11 +31,13 @@ std::vector<v1::KernelSource> Sources() {
   return sources;
 }
 
-absl::Status WriteBundle(const char* program, const char* output) {
-  const std::vector<v1::KernelSource> sources = Sources();
+absl::Status WriteBundle(const char* program, const compile::Target& target, const char* output) {
+  const backends::Traits* traits = backends::FindTraits(target.backend);
+  if (traits == nullptr) return InvalidArgument("there is no back end '{}'", target.backend);
+  const std::vector<v1::KernelSource> sources = SourcesFor(*traits);
   std::vector<std::promise<absl::StatusOr<Compiler::Result>>> results(sources.size());
   Compiler compiler({.program = program,
-                     .target = {"cpu", compile::kPortableCpuArchitecture},
+                     .target = target,
                      .max_children = 2,  // Drawing takes one as long as all else takes the other.
                      .time_limit = std::chrono::hours(1)});
   for (auto [source, promise] : std::views::zip(sources, results)) {
@@ -55,8 +57,9 @@ absl::Status WriteBundle(const char* program, const char* output) {
 }  // namespace kiln::precompile
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc == 3 ? kiln::precompile::WriteBundle(argv[1], argv[2])
-                                        : kiln::InvalidArgument("it takes KILN_COMPILER OUTPUT");
+  const absl::Status status =
+      argc == 5 ? kiln::precompile::WriteBundle(argv[1], {argv[2], argv[3]}, argv[4])
+                : kiln::InvalidArgument("it takes KILN_COMPILER BACKEND ARCHITECTURE OUTPUT");
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "precompile: " << status.message() << '\n';
   return EXIT_FAILURE;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct BuiltinKernel {
   // Differs between any two whose sources do, such as "copy_rows words".
   std::string key;
   std::function<v1::KernelSource()> source;
+  // Null, or a slower one that takes the same arguments and groups, and gives the same results.
+  std::shared_ptr<const BuiltinKernel> general;
 };
 
 using KernelList = std::vector<BuiltinKernel>;

@@ -29,7 +29,6 @@ v1::Adapter ToProto(const backends::AdapterInfo& info) {
   adapter.set_is_gpu(info.is_gpu);
   adapter.set_buffers_on_host(info.traits->buffers_on_host);
   adapter.set_dlpack_device_type(info.traits->dlpack_device_types.front());
-  adapter.set_precompiled_kernels(info.precompiled_kernels);
   return adapter;
 }
 

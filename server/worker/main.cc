@@ -15,7 +15,7 @@
 #include "base/thread_pool.h"
 #include "kiln/internal/control.pb.h"
 #include "server/compile/confinement.h"
-#include "server/precompile/files.h"
+#include "server/precompile/bundles.h"
 #include "server/runtime/device.h"
 #include "server/worker/adapters.h"
 #include "server/worker/calls/calls.h"
@@ -78,12 +78,12 @@ absl::Status ConfineKernels() {
   device.tracer().profiler() = backends::Profiler::Attached();
   const internal::Limits& limits = options.limits();
   const backends::AdapterInfo& adapter = device.driver().info();
+  const compile::Target target = {adapter.backend, adapter.architecture};
   Compilers compilers({
       .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),
-      .target = {.backend = adapter.backend, .architecture = adapter.architecture},
-      .bundle =
-          adapter.precompiled_kernels ? precompile::Bundles().at(adapter.backend + ".bundle") : "",
+      .target = target,
+      .bundle = precompile::BundleFor(target),
       .max_children = static_cast<int>(limits.compiler_processes()),
       .time_limit = std::chrono::seconds(limits.compile_seconds()),
       .child_memory_bytes = limits.compile_memory_bytes(),
@@ -124,6 +124,10 @@ int Main() {
   if (!listing.ok()) Exit(front, listing.status());
   internal::ToFront answer;
   *answer.mutable_listing() = *listing;
+  for (v1::Adapter& adapter : *answer.mutable_listing()->mutable_adapters()) {
+    adapter.set_precompiled_kernels(
+        !precompile::BundleFor({adapter.backend(), adapter.architecture()}).empty());
+  }
   Exit(front, front.Send(answer));
 }
 

@@ -20,6 +20,12 @@ def main() -> None:
         choices=pythons.VERSIONS,
         help="make only the wheel for this Python; it may be repeated",
     )
+    parser.add_argument(
+        "--cuda",
+        default="all",
+        metavar="LIST",
+        help="NVIDIA's architectures that get compiled kernels: all, none, or such as sm_80,sm_90",
+    )
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="in place of dist/")
     parser.add_argument(
         "--with",
@@ -38,9 +44,10 @@ def main() -> None:
     folder = workspace.callers_folder() / options.out if options.out else workspace.ROOT / "dist"
     folder.mkdir(parents=True, exist_ok=True)
     if options.only != "wheel":
-        _report(archive.make(folder, options.more))
+        _report(archive.make(folder, options.more, cuda=options.cuda))
     if options.only != "archive":
-        for each in sorted(set(wheel.make(folder, options.python or pythons.VERSIONS).values())):
+        wheels = wheel.make(folder, options.python or pythons.VERSIONS, cuda=options.cuda)
+        for each in sorted(set(wheels.values())):
             _report(each)
 
 

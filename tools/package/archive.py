@@ -44,14 +44,16 @@ def _place_of(file: Path) -> Path:
     return Path("bin" if is_program else "share", file.name)
 
 
-def _build(more: Sequence[str]) -> dict[Path, Path]:
+def _build(more: Sequence[str], cuda: str) -> dict[Path, Path]:
     """Gives what Bazel builds, and the files among `more`, by their places in the archive."""
     targets = [item for item in more if item.startswith(("//", "@"))]
     paths = [workspace.callers_folder() / item for item in more if item not in targets]
     for path in paths:
         if not path.is_file():
             sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
-    workspace.build(*outputs.python_targets(pythons.VERSIONS), *_PROGRAMS, *_LIBRARIES, *targets)
+    outputs.build(
+        *outputs.python_targets(pythons.VERSIONS), *_PROGRAMS, *_LIBRARIES, *targets, cuda=cuda
+    )
     return (
         {_place_of(file): file for file in [*outputs.files_of(*_PROGRAMS, *targets), *paths]}
         | {Path("lib", file.name): file for file in outputs.files_of(*_LIBRARIES)}
@@ -68,9 +70,11 @@ def _install_shared_files(share: Path) -> None:
         shutil.copy(workspace.ROOT / name, share / name)
 
 
-def make(folder: Path, more: Sequence[str] = (), *, quickly: bool = False) -> Path:
+def make(
+    folder: Path, more: Sequence[str] = (), *, cuda: str = "none", quickly: bool = False
+) -> Path:
     """Packs Kiln, and `more` targets or files, into `folder`. Returns the archive's path."""
-    files = _build(more)
+    files = _build(more, cuda)
     archive = folder / f"{NAME}.tar.xz"
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch, NAME)

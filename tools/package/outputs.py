@@ -9,6 +9,11 @@ from tools.package import metadata
 PROGRAMS = "//:programs"
 
 
+def build(*targets: str, cuda: str) -> None:
+    """Builds with kernels for NVIDIA's architectures: "all", "none", or such as "sm_80,sm_90"."""
+    workspace.build(f"--//server/precompile:cuda={cuda}", *targets)
+
+
 def files_of(*targets: str) -> list[Path]:
     """What the targets, which are built already, consist of."""
     listing = workspace.ask_bazel("cquery", "--output=files", " + ".join(targets))

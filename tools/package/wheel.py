@@ -8,13 +8,12 @@ from pathlib import Path
 
 from wheel.wheelfile import WheelFile
 
-from tools import workspace
 from tools.package import bundle, metadata, outputs
 
 
-def _build(pythons: Collection[str]) -> dict[Path, Path]:
+def _build(pythons: Collection[str], cuda: str) -> dict[Path, Path]:
     """Gives what Bazel builds, by its place in a wheel."""
-    workspace.build(*outputs.python_targets(pythons), outputs.PROGRAMS)
+    outputs.build(*outputs.python_targets(pythons), outputs.PROGRAMS, cuda=cuda)
     programs = {Path("kiln", "bin", file.name): file for file in outputs.files_of(outputs.PROGRAMS)}
     site = outputs.python_site(pythons)
     return programs | {at: site[at] for at in site if at.parts[0] != metadata.DIST_INFO.name}
@@ -31,9 +30,11 @@ def _pack(top: Path, python: str, wheel: Path, compression: int) -> None:
     shutil.rmtree(dist_info)
 
 
-def make(folder: Path, pythons: Collection[str], *, quickly: bool = False) -> dict[str, Path]:
+def make(
+    folder: Path, pythons: Collection[str], *, cuda: str = "none", quickly: bool = False
+) -> dict[str, Path]:
     """Packs Kiln into `folder` for Pythons such as "3.10". Gives each one's wheel: some share."""
-    files = _build(pythons)
+    files = _build(pythons, cuda)
     name = f"kiln-{metadata.version()}"
     wheels = {python: folder / f"{name}-{metadata.wheel_tag(python)}.whl" for python in pythons}
     with tempfile.TemporaryDirectory() as top:

@@ -81,4 +81,10 @@ absl::StatusOr<CheckKernelResponse> Session::CheckFile(const std::filesystem::pa
   return Check(source, architecture, options);
 }
 
+absl::Status Session::WaitForKernels() const {
+  v1::Request request;
+  request.mutable_wait_for_kernels();
+  return connection_->Call(std::move(request)).status();
+}
+
 }  // namespace kiln

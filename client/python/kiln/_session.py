@@ -21,6 +21,7 @@ class Session(SessionBase):
     compile_file = _compile.compile_file
     check = _compile.check
     check_file = _compile.check_file
+    wait_for_kernels = _compile.wait_for_kernels
     dispatch = _kernel.dispatch
 
     buffer = _buffer.buffer

@@ -94,6 +94,7 @@ void BindSession(nb::module_& module) {
       .def("wait_event", kWrapped<&Session::WaitEvent>)
       .def("begin_capture", kWrapped<&Session::BeginCapture>)
       .def("wait", kWrapped<&Session::Wait>)
+      .def("wait_for_kernels", kWrapped<&Session::WaitForKernels>)
       .def("hold_gpu_stream", kWrapped<&Session::HoldGpuStream>)
       .def("check_enqueued", kWrapped<&Session::CheckEnqueued>)
       .def("is_capturing", kWrapped<&Session::IsCapturing>)

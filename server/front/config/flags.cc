@@ -136,6 +136,21 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
       ->capture_default_str();
   flags.Switch("--checked-renderer", std::bind_front(&WorkerOptions::set_checked_renderer, worker),
                "Compile the renderer's own kernels with bounds checks, as tests do");
+  const std::map<std::string, WorkerOptions::Specializing> choices = {
+      {"gpus", WorkerOptions::SPECIALIZING_UNSPECIFIED},
+      {"all", WorkerOptions::SPECIALIZING_ALL},
+      {"none", WorkerOptions::SPECIALIZING_NONE}};
+  flags
+      .Text(
+          "--specialize",
+          [worker, choices](const std::string& name) {
+            worker->set_specializing(choices.at(name));
+          },
+          "The adapters that compile a frame's kernels for just what it uses")
+      ->check(CLI::IsMember(choices))
+      ->default_str("gpus");
+  flags.Switch("--wait-for-kernels", std::bind_front(&WorkerOptions::set_waits_for_kernels, worker),
+               "Have frames wait for those, and not run general ones meanwhile");
   flags.Switch("--blocking-launches",
                std::bind_front(&WorkerOptions::set_blocking_launches, worker),
                "Run one kernel at a time on each adapter, so that a fault names its command");

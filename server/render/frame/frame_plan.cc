@@ -50,8 +50,7 @@ auto PassesFor(const FrameNeeds& needs) {
 
 runtime::BuiltinKernel KernelOf(const Pass& pass, const FrameNeeds& needs,
                                 const RenderContext& context) {
-  const bool specializes =
-      pass.is_specialized && context.traits.specializes_kernels && !context.checked;
+  const bool specializes = pass.is_specialized && context.specializes && !context.checked;
   return RenderKernel(pass.name, {context.checked, specializes ? needs.features.Define() : ""});
 }
 

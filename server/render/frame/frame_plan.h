@@ -23,6 +23,8 @@ struct RenderContext {
   const backends::Traits& traits;
   // As in Variant.
   bool checked = false;
+  // Whether passes that repay it get variants for just the features in use.
+  bool specializes = false;
 };
 
 // All about a scene that a frame's commands depend on. But for the last two, it only grows, and has

@@ -10,7 +10,7 @@
 
 #include "backends/registry.h"
 #include "server/compile/kernel_bundle.h"
-#include "server/precompile/files.h"
+#include "server/precompile/bundles.h"
 #include "server/render/frame/sensor.h"
 #include "server/runtime/stream.h"
 #include "tests/status_matchers.h"
@@ -37,7 +37,7 @@ class NoisyCamera {
   };
 
   NoisyCamera() {
-    const compile::KernelBundle bundle(precompile::Bundles().at("cpu.bundle"));
+    const compile::KernelBundle bundle(precompile::BundleFor({"cpu", "x86_64"}));
     for (const runtime::BuiltinKernel& kernel : sensor_.Kernels()) {
       kernels_.Add(kernel.key, Ok(device_.kernels().Load(*bundle.Find(kernel.source()))));
     }

@@ -19,6 +19,15 @@ runtime::KernelList Sensor::Kernels() const {
   return needs ? FramePlan::KernelsFor(*needs, context_) : runtime::KernelList();
 }
 
+// A new plan would need its scratch memory beside the old one's.
+void Sensor::ReplaceStandIns() {
+  for (runtime::Dispatch& launch : plan_->launches) {
+    if (!context_.kernels.ReplaceStandIn(launch)) continue;
+    plan_->graph = nullptr;
+    Invalidate();
+  }
+}
+
 absl::StatusOr<Frame> Sensor::NextFrame() {
   if (std::optional<FrameNeeds> needs = UnmetNeeds()) {
     auto plan = FramePlan::Create(*std::move(needs), scene_->options(), settings_, context_);
@@ -26,6 +35,10 @@ absl::StatusOr<Frame> Sensor::NextFrame() {
     plan_ = *std::move(plan);
     planned_version_ = scene_->version();
     Invalidate();
+  }
+  if (const uint64_t arrivals = context_.kernels.arrivals();
+      std::exchange(seen_arrivals_, arrivals) != arrivals) {
+    ReplaceStandIns();
   }
   return Frame{plan_, scene_->snapshot(), next_serial_};
 }

@@ -37,6 +37,7 @@ class Sensor final : public runtime::Dependency {
  private:
   // What the scene now needs, if `plan_` does not cover that.
   std::optional<FrameNeeds> UnmetNeeds() const;
+  void ReplaceStandIns();
 
   std::shared_ptr<Scene> scene_;
   SensorSettings settings_;
@@ -45,6 +46,8 @@ class Sensor final : public runtime::Dependency {
   std::shared_ptr<FramePlan> plan_;
   // The version of the scene that `plan_` is known to cover.
   mutable uint64_t planned_version_ = 0;
+  // BuiltinKernels::arrivals, when `plan_` last took what had arrived.
+  uint64_t seen_arrivals_ = 0;
   // It starts anywhere, so as not to repeat the one that an earlier worker left in a world.
   uint32_t next_serial_ = std::random_device()();
   // Held by the lists of unfinished frames.

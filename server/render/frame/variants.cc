@@ -27,15 +27,21 @@ v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
 }  // namespace
 
 runtime::BuiltinKernel RenderKernel(std::string_view name, const Variant& variant) {
-  return {std::string(name) + (variant.checked ? " checked " : " ") + variant.features,
-          [name = std::string(name), variant] { return SourceOf(name, variant); }};
+  runtime::BuiltinKernel kernel = {
+      std::string(name) + (variant.checked ? " checked " : " ") + variant.features,
+      [name = std::string(name), variant] { return SourceOf(name, variant); }};
+  if (!variant.features.empty()) {
+    kernel.general =
+        std::make_shared<runtime::BuiltinKernel>(RenderKernel(name, {variant.checked}));
+  }
+  return kernel;
 }
 
-runtime::KernelList CpuKernels() {
+runtime::KernelList GeneralKernels(bool has_hardware_waves) {
   runtime::KernelList kernels;
   for (const auto& [file, text] : KernelFiles()) {
-    // The CPU has no waves, so it rasterises only with checks.
-    if (!text.contains("[shader(") || file == "rasterize.slang") continue;
+    // Without waves, only the variant with checks rasterises.
+    if (!text.contains("[shader(") || (file == "rasterize.slang" && !has_hardware_waves)) continue;
     kernels.push_back(RenderKernel(file.substr(0, file.rfind('.'))));
   }
   return kernels;

@@ -19,7 +19,7 @@ struct Variant {
 // The entry point of the file in kernels/render with the same name.
 runtime::BuiltinKernel RenderKernel(std::string_view name, const Variant& variant = {});
 
-// All that the CPU runs without checks, by name. So "draw", the slowest to compile, comes first.
-runtime::KernelList CpuKernels();
+// All that an adapter needs to draw anything without checks. See backends::Traits.
+runtime::KernelList GeneralKernels(bool has_hardware_waves);
 
 }  // namespace kiln::render

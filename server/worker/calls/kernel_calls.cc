@@ -1,4 +1,4 @@
-// The calls that compile a client's kernels.
+// The calls that compile a client's kernels, and that wait for the daemon's own.
 
 #include <memory>
 #include <utility>
@@ -90,11 +90,18 @@ Task<v1::CheckKernelResponse> CheckKernel(Call& call, v1::CheckKernelRequest& re
   co_return response;
 }
 
+Task<v1::WaitForKernelsResponse> WaitForKernels(Call& call,
+                                                const v1::WaitForKernelsRequest& /*request*/) {
+  co_await LoadAwaitedBuiltins(call);
+  co_return v1::WaitForKernelsResponse();
+}
+
 }  // namespace
 
 void AddKernelCalls(Registry& registry) {
   registry.calls.Add(CreateKernel);
   registry.calls.Add(CheckKernel);
+  registry.calls.Add(WaitForKernels);
   registry.kinds.Add(internal::Description::kKernel, "kernel", BuildKernel);
   registry.kinds.restorers[internal::Description::kKernel] = RestoreKernel;
 }

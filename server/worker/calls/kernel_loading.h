@@ -24,7 +24,12 @@ Task<SharedObject> LoadKernel(Call& call, const internal::CompiledKernel& compil
 
 // Adds those that it lacks to the session's built-in kernels. If there are any, later requests wait
 // until the call is answered, unless they need not keep their order with it.
+//
+// One that would have to be compiled gets a stand-in if its general kernel need not be, and is then
+// compiled and loaded in the background.
 Task<> LoadBuiltins(Call& call, runtime::KernelList kernels, bool keeps_order = true);
+// Adds those that the session's work still has stand-ins for.
+Task<> LoadAwaitedBuiltins(Call& call);
 
 // See ObjectKinds::restorers.
 absl::Status RestoreKernel(Restoration& restoration, const KeptEntry& kept,

@@ -81,6 +81,16 @@ struct NewSensorBuffers {
   std::vector<SharedObject> objects;
 };
 
+render::RenderContext ContextOf(Workspace& workspace) {
+  using Options = internal::WorkerOptions;
+  const Options& options = workspace.services().options;
+  const backends::Traits& traits = workspace.device().driver().traits();
+  const bool specializes = options.specializing() == Options::SPECIALIZING_UNSPECIFIED
+                               ? traits.specializes_kernels
+                               : options.specializing() == Options::SPECIALIZING_ALL;
+  return {workspace.kernels(), workspace.pool(), traits, options.checked_renderer(), specializes};
+}
+
 absl::StatusOr<std::shared_ptr<render::Sensor>> BuildSensor(internal::Description& description,
                                                             const Resolver& objects,
                                                             Object& object) {
@@ -91,10 +101,7 @@ absl::StatusOr<std::shared_ptr<render::Sensor>> BuildSensor(internal::Descriptio
   for (const auto& [name, key] : sensor.buffers()) {
     KILN_ASSIGN_OR_RETURN(spec.sensor.buffers[name], objects.Find<const runtime::Buffer>(key));
   }
-  Workspace& workspace = objects.workspace();
-  const render::RenderContext context = {workspace.kernels(), workspace.pool(),
-                                         workspace.device().driver().traits(),
-                                         workspace.services().options.checked_renderer()};
+  const render::RenderContext context = ContextOf(objects.workspace());
   return std::make_shared<render::Sensor>(owner->scene, std::move(spec.sensor), context);
 }
 

@@ -66,9 +66,9 @@ void Call::Start(List::iterator place, const std::string& bytes) {
   Advance();
 }
 
-void Call::StartRing(List::iterator place) {
+void Call::Start(List::iterator place, Task<> task) {
   place_ = place;
-  task_.emplace(session_.registry().run_ring(*this)).Start(*this);
+  task_.emplace(std::move(task)).Start(*this);
   Advance();
 }
 
@@ -126,6 +126,13 @@ absl::Status Call::Reply(const v1::Reply& reply) {
 }
 
 void Call::Finish(absl::Status status) {
+  if (id_ == kBackground) {
+    if (!status.ok()) {
+      kCompileLog.Warn("session {}: {}", session_.number(), InContext(subject_, status).message());
+    }
+    session_.calls_.erase(place_);
+    return;
+  }
   if (traced_from_) {
     workspace_.device().tracer().Add({v1::Span::KIND_REQUEST, std::string(Name())},
                                      session_.number(), *traced_from_, Clock::now());

@@ -17,20 +17,23 @@
 #include "kiln/v1/device.pb.h"
 #include "server/worker/objects/workspace.h"
 #include "server/worker/session/task.h"
+#include "wire/replies.h"
 
 namespace kiln::worker {
 
 class Session;
 
-// One request, or one ring of a doorbell, until it is answered. Its session owns it, and it owns
-// the request and the task that handles that. So a task may refer to all three, and hold any of the
-// session's objects.
+// One request, or one ring of a doorbell, until it is answered; or work in the background. Its
+// session owns it, and it owns the request and the task that handles that. So a task may refer to
+// all three, and hold any of the session's objects.
 class Call final : private TaskRunner {
  public:
   using List = std::pmr::list<Call>;
 
   // The id of a ring. No request has it.
   static constexpr uint64_t kRing = 0;
+  // That of work in the background, which is answered to nobody.
+  static constexpr uint64_t kBackground = kEveryRequest;
 
   Call(Session& session, uint64_t id);
   Call(const Call&) = delete;
@@ -95,7 +98,7 @@ class Call final : private TaskRunner {
 
   // These four may end the call, which is at `place` in its session's list.
   void Start(List::iterator place, const std::string& bytes);
-  void StartRing(List::iterator place);
+  void Start(List::iterator place, Task<> task);
   void Wake() override;
   void Advance();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "base/thread_pool.h"
 #include "server/compile/compiler.h"
+#include "server/worker/session/turn_queue.h"
 
 namespace kiln::worker {
 
@@ -22,14 +24,19 @@ class Compilers {
   };
 
   explicit Compilers(compile::Compiler::Options options)
-      : options_(std::move(options)), own_(std::make_shared<compile::Compiler>(options_)) {}
+      : options_(std::move(options)),
+        background_(std::max(options_.max_children / 2, 1)),
+        own_(std::make_shared<compile::Compiler>(options_)) {}
 
   compile::Compiler& own() const { return *own_; }
+  // For its compiles that no request waits for, which leave half of its children to the rest.
+  TurnQueue& background() { return background_; }
   // See CheckKernelRequest.architecture.
   absl::StatusOr<Choice> For(std::string_view architecture);
 
  private:
   compile::Compiler::Options options_;
+  TurnQueue background_;
   // Makes and destroys the others, whose threads would inherit the executor's confinement.
   ThreadPool keeper_{1};
   std::shared_ptr<compile::Compiler> own_;

@@ -115,7 +115,12 @@ void Session::TakeRing() {
   is_running_ring_ = true;
   workspace_->streams().counter().Add(&WorkMeters::requests);
   Call& call = calls_.emplace_back(*this, Call::kRing);
-  WhileHandling([&] { call.StartRing(std::prev(calls_.end())); });
+  WhileHandling([&] { call.Start(std::prev(calls_.end()), registry_.run_ring(call)); });
+}
+
+void Session::RunInBackground(absl::FunctionRef<Task<>(Call&)> make_task) {
+  Call& call = calls_.emplace_back(*this, Call::kBackground);
+  WhileHandling([&] { call.Start(std::prev(calls_.end()), make_task(call)); });
 }
 
 void Session::AnswerRing(const absl::Status& outcome) {

@@ -52,6 +52,9 @@ class Session : public std::enable_shared_from_this<Session> {
   // Takes the outcome of a ticket's work, or the failure of a one-way request.
   void Settle(uint64_t ticket, runtime::Outcome outcome);
 
+  // Starts a task that no request waits for, and that ends with the session. Its failure is logged.
+  void RunInBackground(absl::FunctionRef<Task<>(Call&)> make_task);
+
   // Takes one turn, and returns whether anything happened. An error means that the context is lost.
   absl::StatusOr<bool> Serve();
 

@@ -8,7 +8,7 @@
 
 namespace kiln::worker {
 
-// Where one session's compiles, or its builds, wait. Only a few of each session's run at once, so
+// Where compiles or builds wait, so that only a few run at once. With one for each session,
 // sessions take turns. It belongs to the executor's thread.
 class TurnQueue {
  public:

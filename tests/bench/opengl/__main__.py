@@ -107,7 +107,7 @@ class _Part:
             command += ["--memory"] * self.reads_memory + [f"--resets={_RESETS}"] * self.reloads
             variables = {"MUJOCO_GL": self.peer.lower(), "OMP_NUM_THREADS": "1"}
             if through_kiln:
-                daemon = stack.enter_context(kiln.LocalDaemon())
+                daemon = stack.enter_context(kiln.LocalDaemon(["--wait-for-kernels"]))
                 variables |= {"KILN_ADDRESS": daemon.address, "KILN_ADAPTER": self.adapter.uuid}
                 variables |= renderers.checkout_libraries()
                 command = [*renderers.kiln_run(), *command]
@@ -172,7 +172,10 @@ def _measure(part: _Part) -> list[Row]:
 
 def main() -> None:
     arguments, start = _parse(), time.monotonic()
-    with kiln.LocalDaemon() as daemon, kiln.connect(daemon.address, arguments.adapter) as session:
+    with (
+        kiln.LocalDaemon(["--wait-for-kernels"]) as daemon,
+        kiln.connect(daemon.address, arguments.adapter) as session,
+    ):
         adapter = session.adapter
     if not adapter.is_gpu:
         os.environ["CXX"] = "false"  # The daemons must do without a compiler.

@@ -61,7 +61,7 @@ def main() -> None:
         rough_terrain.generated()  # Here, since many processes will read it at once.
     start = time.monotonic()
     rows: list[Row] = []
-    with kiln.LocalDaemon() as daemon:
+    with kiln.LocalDaemon(["--wait-for-kernels"]) as daemon:
         with kiln.connect(daemon.address, arguments.adapter) as session:
             adapter = session.adapter
         # A CPU would take hours over a GPU's sizes.

@@ -29,6 +29,8 @@ PARTS = {
     "terrain": "scenery.measure_terrain",
     "robot": "loading.measure_robot",
     "triangles": "loading.measure_triangles",
+    "first-frame": "first_frame.measure",
+    "overhead": "overhead.measure",
     "environments": "environments.measure",
     "training": "training.measure",
     "embree": "embree.measure",

@@ -134,6 +134,14 @@ def check_file(
     return KernelReport(self._native.check_file(path, target, _options(locals())))
 
 
+def wait_for_kernels(self: SessionBase) -> None:
+    """Waits until the frames so far have their own kernels, as before timing later ones.
+
+    While those are compiled, frames run general kernels, which are slower.
+    """
+    self._native.wait_for_kernels()
+
+
 def _options(keywords: dict[str, Any]) -> dict[str, Any]:
     """Spells Python's values as Slang does."""
     defines, constants, types = (
