@@ -17,6 +17,8 @@ class Spinner {
   static constexpr std::chrono::microseconds kBriefly{200};
   static constexpr std::chrono::milliseconds kWhileWorking{10};
   static constexpr std::chrono::milliseconds kLongestNap{2};
+  // For work on a GPU, which leaves the cores free. After this, a nap adds a 500th at most.
+  static constexpr std::chrono::seconds kWhileGpuWorks{1};
 
   void Restart() { *this = {}; }
   Clock::duration waited() const { return Clock::now() - start_; }
@@ -31,7 +33,7 @@ class Spinner {
     thread_local bool was_quick = false;
     const Clock::time_point now = Clock::now();
     const Clock::duration waited = now - start_;
-    if (waited >= limit || (crowded_ && waited >= kBriefly)) return false;
+    if (waited >= limit || (now < crowded_until_ && waited >= kBriefly)) return false;
     if (!std::exchange(turned_, true)) expects_quick_ = was_quick;
     was_quick = waited < kQuick;
     if (expects_quick_ && was_quick) {
@@ -42,7 +44,7 @@ class Spinner {
     std::this_thread::yield();
     const Clock::duration away = Clock::now() - now;
     was_quick = waited + away < kQuick;
-    crowded_ |= away > kLongYield;
+    if (away > kLongYield) crowded_until_ = now + (kCrowdedFor * away);
     return true;
   }
 
@@ -50,11 +52,13 @@ class Spinner {
   static constexpr std::chrono::microseconds kQuick{15};
   // A yield that takes this long gave the core to a thread with work to do.
   static constexpr std::chrono::microseconds kLongYield{500};
+  // That thread may soon be gone, so a wait that goes on tries again after this many times as long.
+  static constexpr int kCrowdedFor = 4;
 
   Clock::time_point start_ = Clock::now();
+  Clock::time_point crowded_until_;
   bool turned_ = false;
   bool expects_quick_ = false;
-  bool crowded_ = false;
 };
 
 }  // namespace kiln

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -24,9 +26,16 @@ constexpr auto kWelcomeTimeout = 120s;
 
 class ChannelTransport final : public Transport {
  public:
-  explicit ChannelTransport(Channel channel) : channel_(std::move(channel)) {}
+  ChannelTransport(Channel channel, bool is_gpu) : channel_(std::move(channel)), is_gpu_(is_gpu) {}
 
-  void Send(v1::Request request) override { channel_.Send(request.id(), request); }
+  void Send(v1::Request request) override {
+    channel_.Send(request.id(), request);
+    if (is_gpu_ && (request.has_wait() || request.has_download())) {
+      spin_until_ = DeadlineIn(Spinner::kWhileGpuWorks);
+    } else if (!request.one_way()) {
+      spin_until_ = Deadline();
+    }
+  }
 
   // A full ring is polled, since the socket that could wake this thread is the receiver's.
   bool Flush(Deadline deadline) override {
@@ -44,11 +53,10 @@ class ChannelTransport final : public Transport {
   }
 
   std::optional<Received> Receive(Deadline deadline) override {
-    // One wait is many calls, and only the first spins.
-    const bool just_slept = std::exchange(slept_, false);
-    const auto spin =
-        just_slept ? Clock::duration()
-                   : std::min<Clock::duration>(deadline - Clock::now(), Spinner::kWhileWorking);
+    // One wait is many calls. Only the first spins, unless the wait is for a GPU.
+    const Clock::time_point now = Clock::now();
+    const Deadline usual = std::exchange(slept_, false) ? now : now + Spinner::kWhileWorking;
+    const Clock::duration spin = std::min(deadline, std::max(usual, spin_until_.load())) - now;
     for (Spinner spinner;;) {
       if (std::optional<v1::Reply> reply = replies_.Next()) {
         const bool has_descriptor = reply->has_share_buffer() || reply->has_open_doorbells();
@@ -87,6 +95,8 @@ class ChannelTransport final : public Transport {
   Channel channel_;
   ReplyReader replies_{channel_};
   bool slept_ = false;
+  const bool is_gpu_;
+  std::atomic<Deadline> spin_until_;
 };
 
 UniqueFd DialLocalSocket(const std::string& address) {
@@ -124,7 +134,8 @@ absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
   if (welcome.has_error()) return FromProto(welcome.error());
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kClient, *std::move(descriptors)));
-  return OpenedTransport{.transport = std::make_unique<ChannelTransport>(std::move(channel)),
+  return OpenedTransport{.transport = std::make_unique<ChannelTransport>(
+                             std::move(channel), welcome.session().adapter().is_gpu()),
                          .session = welcome.session(),
                          .shared_memory = true};
 }

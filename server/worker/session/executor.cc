@@ -36,6 +36,8 @@ constexpr auto kTrimInterval = 100ms;
 Executor::Executor(const Services& services, const Registry& registry)
     : services_(services),
       registry_(registry),
+      spin_while_busy_(services.device.driver().info().is_gpu ? Spinner::kWhileGpuWorks
+                                                              : Spinner::kWhileWorking),
       front_watch_(services.loop.WhileReadable(services.front.fd(), [this] { ReadFromFront(); })) {}
 
 absl::Status Executor::Run() {
@@ -86,9 +88,9 @@ bool Executor::IsBusy() const {
 void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
   const bool expects_ring = std::ranges::any_of(sessions_, &Session::expects_ring);
-  const bool spins = quiet.Turn(expects_ring ? kSpinForRing
-                                : busy       ? Spinner::kWhileWorking
-                                             : kSpinWhileIdle);
+  Clock::duration limit = expects_ring ? kSpinForRing : kSpinWhileIdle;
+  if (busy) limit = std::max(limit, spin_while_busy_);
+  const bool spins = quiet.Turn(limit);
   // Not only before sleep, which a client that keeps stepping never allows.
   if (!busy && (!spins || Clock::now() > trim_due_)) {
     services_.device.kernels().Trim(kUnusedKernelsKept);

@@ -51,6 +51,7 @@ class Executor {
 
   const Services& services_;
   const Registry& registry_;
+  const Clock::duration spin_while_busy_;
   EventLoop::Watch front_watch_;
   // What Run returns, once that is known.
   std::optional<absl::Status> end_;
