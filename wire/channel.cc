@@ -93,8 +93,16 @@ Channel::Channel(Side side, Mapping mapping, UniqueFd socket)
 ChannelMemory& Channel::memory() const { return MemoryIn(mapping_); }
 
 void Channel::Queue(uint64_t id, const google::protobuf::MessageLite& message) {
-  queued_.push_back({.id = id, .bytes = message.SerializeAsString()});
-  const uint64_t size = queued_.back().bytes.size();
+  QueuePart({.id = id, .bytes = message.SerializeAsString()});
+}
+
+void Channel::Queue(uint64_t id, std::string head, std::string tail) {
+  QueuePart({.id = id, .bytes = std::move(head), .is_last = false});
+  QueuePart({.id = id, .bytes = std::move(tail), .is_first = false});
+}
+
+void Channel::QueuePart(Part part) {
+  const uint64_t size = queued_.emplace_back(std::move(part)).bytes.size();
   const uint64_t frames =
       std::max<uint64_t>(DivideRoundingUp(size, FrameHeader::kMaxPayloadBytes), 1);
   queued_bytes_ += size;
@@ -124,18 +132,18 @@ uint32_t Channel::NextPayloadBytes() const {
 bool Channel::Flush() {
   bool moved = false;
   while (!queued_.empty() && writer_.HasRoom(NextPayloadBytes())) {
-    const Message& message = queued_.front();
+    const Part& part = queued_.front();
     const uint32_t size = NextPayloadBytes();
-    const bool is_last = front_bytes_sent_ + size == message.bytes.size();
-    writer_.Write({.message_id = message.id,
+    const bool ends_part = front_bytes_sent_ + size == part.bytes.size();
+    writer_.Write({.message_id = part.id,
                    .payload_bytes = size,
-                   .is_first = front_bytes_sent_ == 0,
-                   .is_last = is_last},
-                  std::string_view(message.bytes).substr(front_bytes_sent_, size));
+                   .is_first = part.is_first && front_bytes_sent_ == 0,
+                   .is_last = part.is_last && ends_part},
+                  std::string_view(part.bytes).substr(front_bytes_sent_, size));
     WakePeerFor(kWakeForMessage);
     queued_bytes_ -= size;
-    front_bytes_sent_ = is_last ? 0 : front_bytes_sent_ + size;
-    if (is_last) queued_.pop_front();
+    front_bytes_sent_ = ends_part ? 0 : front_bytes_sent_ + size;
+    if (ends_part) queued_.pop_front();
     moved = true;
   }
   return moved;
@@ -163,6 +171,14 @@ absl::StatusOr<const Channel::Message*> Channel::Receive() {
   }
   if (frame.is_last == 0 || !std::exchange(incoming_wanted_, false)) return nullptr;
   return &incoming_;
+}
+
+std::string Channel::TakeBytes() {
+  if (incoming_.bytes.size() <= FrameHeader::kMaxPayloadBytes) return incoming_.bytes;
+  // The next is most likely as large, and would be copied each time that it outgrew its string.
+  std::string next;
+  next.reserve(incoming_.bytes.size());
+  return std::exchange(incoming_.bytes, std::move(next));
 }
 
 bool Channel::PrepareToSleep(Interest interest) {

@@ -91,6 +91,8 @@ class Channel {
 
   // Ids that a client sends must rise.
   void Queue(uint64_t id, const google::protobuf::MessageLite& message);
+  // The same for a message that is encoded already, in two parts that are not copied to join them.
+  void Queue(uint64_t id, std::string head, std::string tail);
   // Queue and then Flush, but quicker for a small message.
   void Send(uint64_t id, const google::protobuf::MessageLite& message);
   // Moves queued messages into the ring, and returns whether any bytes moved.
@@ -106,6 +108,8 @@ class Channel {
   uint64_t input_position() const { return reader_.position(); }
   // The next whole message, which is valid until the next call; null if there is none yet.
   absl::StatusOr<const Message*> Receive();
+  // The bytes of the message that Receive has just given. A large one's are not copied.
+  std::string TakeBytes();
 
   // Asks the other end to make socket_fd() readable when there is something of `interest`. Returns
   // false if there already is. Only the sending thread may be interested in room.
@@ -139,9 +143,18 @@ class Channel {
   absl::Status SendDescriptor(uint64_t id, const UniqueFd& descriptor);
 
  private:
+  // Of a message that is queued.
+  struct Part {
+    uint64_t id = 0;
+    std::string bytes;
+    bool is_first = true;
+    bool is_last = true;
+  };
+
   Channel(Side side, Mapping mapping, UniqueFd socket);
 
   ChannelMemory& memory() const;
+  void QueuePart(Part part);
   uint32_t NextPayloadBytes() const;
   void WakePeerFor(uint32_t reason);
 
@@ -150,7 +163,7 @@ class Channel {
   UniqueFd socket_;
 
   RingWriter writer_;
-  std::deque<Message> queued_;
+  std::deque<Part> queued_;
   uint64_t queued_bytes_ = 0;
   uint64_t queued_end_ = 0;
   size_t front_bytes_sent_ = 0;

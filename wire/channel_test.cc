@@ -1,6 +1,9 @@
 #include "wire/channel.h"
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <iterator>
 #include <optional>
 #include <random>
 #include <string>
@@ -10,6 +13,8 @@
 
 #include "base/poll.h"
 #include "tests/status_matchers.h"
+#include "wire/replies.h"
+#include "wire/reply_reader.h"
 
 namespace kiln::testing {
 namespace {
@@ -62,6 +67,29 @@ TEST_CASE("messages of any size arrive whole and in order") {
   }
   CHECK((Deliver(link.client, link.worker.value()) == sent));
   CHECK(link.anchor.value().progress().taken == 199);
+}
+
+TEST_CASE("a download's reply arrives as it was, parsed or not") {
+  Link link;
+  ReplyReader reader(link.client);
+  std::mt19937 random(1);
+  // Around the sizes at which a length takes another byte, and a message another frame.
+  for (const size_t size : {0, 1, 125, 128, 16'380, 16'384, 131'072, 131'073, 3'000'000}) {
+    for (const bool parses : {true, false}) {
+      v1::Reply sent;
+      sent.mutable_download()->set_printed(std::string(random() % 3, 'p'));
+      std::generate_n(std::back_inserter(*sent.mutable_download()->mutable_data()), size,
+                      std::ref(random));
+      QueueReply(link.worker.value(), /*id=*/size + 1, sent);
+      std::string unparsed;
+      std::optional<v1::Reply> received;
+      while (link.worker.value().Flush()) received = reader.Next(parses ? nullptr : &unparsed);
+      REQUIRE(received.value().MergeFromString(unparsed));
+      sent.set_id(size + 1);
+      CHECK((received.value().SerializeAsString() == sent.SerializeAsString()));
+      CHECK(link.anchor.value().replies_end() == link.worker.value().queued_end());
+    }
+  }
 }
 
 TEST_CASE("a new worker gets what the last had not begun to take, and nothing else") {

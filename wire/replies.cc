@@ -1,5 +1,11 @@
 #include "wire/replies.h"
 
+#include <array>
+#include <string>
+#include <utility>
+
+#include <google/protobuf/wire_format_lite.h>
+
 namespace kiln {
 namespace {
 
@@ -31,7 +37,29 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
   return handles;
 }
 
+// What comes before the content of a field that holds a message or bytes.
+std::string FieldHeader(int number, size_t size_bytes) {
+  using google::protobuf::internal::WireFormatLite;
+  std::array<uint8_t, 16> bytes = {};
+  uint8_t* end = WireFormatLite::WriteTagToArray(number, WireFormatLite::WIRETYPE_LENGTH_DELIMITED,
+                                                 bytes.data());
+  return {bytes.data(), WireFormatLite::WriteUInt64NoTagToArray(size_bytes, end)};
+}
+
 }  // namespace
+
+void QueueReply(Channel& channel, uint64_t id, v1::Reply reply) {
+  if (reply.download().data().empty()) return channel.Queue(id, reply);
+  // Fields may come in any order, so the data can be the last.
+  std::string data = std::exchange(*reply.mutable_download()->mutable_data(), {});
+  const std::string download = reply.download().SerializeAsString() +
+                               FieldHeader(v1::DownloadResponse::kDataFieldNumber, data.size());
+  reply.clear_download();
+  std::string head = reply.SerializeAsString() +
+                     FieldHeader(v1::Reply::kDownloadFieldNumber, download.size() + data.size()) +
+                     download;
+  channel.Queue(id, std::move(head), std::move(data));
+}
 
 std::vector<v1::Request> RequestsToUndo(const v1::Reply& reply) {
   std::vector<v1::Request> requests;

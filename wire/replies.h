@@ -1,4 +1,4 @@
-// Replies that carry errors, and those that nobody receives.
+// Replies that carry errors or bulk data, and those that nobody receives.
 
 #pragma once
 
@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "kiln/v1/device.pb.h"
 #include "proto/errors.h"
+#include "wire/channel.h"
 
 namespace kiln {
 
@@ -35,6 +36,9 @@ inline v1::Reply FailureThrough(uint64_t last_id, const absl::Status& error) {
   reply.set_failed_through(last_id);
   return reply;
 }
+
+// As Channel::Queue, but a download's data is not copied.
+void QueueReply(Channel& channel, uint64_t id, v1::Reply reply);
 
 // The requests that take back all that a call made, for a reply that its caller will never see.
 // They have no ids yet. Send one again if IsLostCall, and ignore any other answer: what it names

@@ -7,14 +7,16 @@
 
 namespace kiln {
 
-std::optional<v1::Reply> ReplyReader::Next() {
+std::optional<v1::Reply> ReplyReader::Next(std::string* unparsed) {
   // A notice speaks of what is unanswered, so the answers that came before it go first.
   while (channel_.has_input()) {
     const absl::StatusOr<const Channel::Message*> message = channel_.Receive();
     if (!message.ok()) return FailureThrough(kEveryRequest, message.status());
     if (*message == nullptr) continue;
     v1::Reply reply;
-    if (!reply.ParseFromString((*message)->bytes)) {
+    if (unparsed != nullptr) {
+      *unparsed = channel_.TakeBytes();
+    } else if (!reply.ParseFromString((*message)->bytes)) {
       reply = ErrorReply(Internal("the worker's reply does not parse"));
     }
     reply.set_id((*message)->id);

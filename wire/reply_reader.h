@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
 
 #include "kiln/v1/device.pb.h"
 #include "wire/channel.h"
@@ -15,8 +16,9 @@ class ReplyReader {
  public:
   explicit ReplyReader(Channel& channel) : channel_(channel) {}
 
-  // Does not block.
-  std::optional<v1::Reply> Next();
+  // Does not block. With `unparsed`, a reply of the worker's goes there as it came, and the result
+  // holds only its id.
+  std::optional<v1::Reply> Next(std::string* unparsed = nullptr);
 
   // Call this when the channel's socket is readable. Returns false once that has closed.
   bool ReadSocket();

@@ -160,7 +160,7 @@ std::vector<Row> Suite::Tcp() const {
   std::vector<Row> rows = {{"dispatch and wait over TCP", "us", ours * kMicro, AtMost(1.5),
                             "an empty gRPC call", grpc.EmptyCall(count).median() * kMicro}};
   const uint64_t size = transfer_bytes();
-  rows.append_range(TransferRows("over TCP", size, AtLeast(0.8),
+  rows.append_range(TransferRows("over TCP", size, AtLeast(0.9),
                                  TransferOrdinaryMemory(remote, size, Count(5)),
                                  "a bare gRPC stream", grpc.Transfer(size, Count(5))));
   return rows;

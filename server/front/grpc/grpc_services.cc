@@ -132,7 +132,7 @@ class Handlers : GrpcServer::Front {
         kOperator,
         [this](auto&, auto& request, auto&) { return new TraceHold(*this, request.trace()); });
     own_[v1::Request::descriptor()] =
-        std::make_unique<grpc::internal::CallbackBidiHandler<v1::Request, v1::Reply>>(
+        std::make_unique<grpc::internal::CallbackBidiHandler<v1::Request, ByteBuffer>>(
             [this](Context* context) {
               const absl::Status status = Admit(*context, kClient);
               return NewStreamedSession(

@@ -35,6 +35,18 @@ void Relay::SetPaused(bool paused) {
   if (std::exchange(paused_, paused) && !paused) Pump();
 }
 
+bool Relay::PassOnReply() {
+  std::string unparsed;
+  std::optional<v1::Reply> reply = replies_.Next(callbacks_.on_reply ? nullptr : &unparsed);
+  if (!reply) return false;
+  if (callbacks_.on_reply) {
+    callbacks_.on_reply(*std::move(reply));
+  } else {
+    callbacks_.on_unparsed_reply(*std::move(reply), std::move(unparsed));
+  }
+  return true;
+}
+
 void Relay::Pump() {
   if (std::exchange(pumping_, true)) return;  // A callback called; the loop below goes round again.
   // When this copy is the last, a callback has let go of the relay, and must not be called again.
@@ -44,8 +56,7 @@ void Relay::Pump() {
     if (sending_ && channel_.queued_bytes() <= kReadAheadBytes) {
       sending_ = false;
       if (callbacks_.on_writable) callbacks_.on_writable();
-    } else if (std::optional<v1::Reply> reply = paused_ ? std::nullopt : replies_.Next()) {
-      callbacks_.on_reply(*std::move(reply));
+    } else if (!paused_ && PassOnReply()) {
       spinner_.Restart();
     } else if (spinner_.Turn(Spinner::kBriefly)) {
       channel_.WakeUp();

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/event_loop.h"
@@ -18,6 +19,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
  public:
   struct Callbacks {
     std::function<void(v1::Reply)> on_reply;
+    // In place of the above, for one who only passes replies on. It gets the two parts that
+    // ReplyReader::Next gives.
+    std::function<void(v1::Reply, std::string unparsed)> on_unparsed_reply;
     // Optional. Is called once after each Send, when little is left that has not gone into the
     // ring.
     std::function<void()> on_writable;
@@ -38,6 +42,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
       : loop_(loop), channel_(std::move(channel)), callbacks_(std::move(callbacks)) {}
 
   void Pump();
+  // Returns whether there was one.
+  bool PassOnReply();
 
   EventLoop& loop_;
   Channel channel_;

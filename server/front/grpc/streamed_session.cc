@@ -1,10 +1,13 @@
 #include "server/front/grpc/streamed_session.h"
 
+#include <array>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <string>
 #include <utility>
 
 #include "server/front/grpc/grpc_status.h"
@@ -14,10 +17,19 @@
 namespace kiln::front {
 namespace {
 
+// The message that has the fields of both. gRPC sends `unparsed` from where it lies.
+grpc::ByteBuffer Join(std::string unparsed, const v1::Reply& reply) {
+  auto* kept = new std::string(std::move(unparsed));
+  const auto release = [](void* text) { delete static_cast<std::string*>(text); };
+  const std::array slices = {grpc::Slice(kept->data(), kept->size(), release, kept),
+                             grpc::Slice(reply.SerializeAsString())};
+  return {slices.data(), slices.size()};
+}
+
 // gRPC's reactions post to the loop, where all else happens; but one write starts the next, so that
 // the loop can read replies meanwhile. OnDone comes last, and tasks run in order, so no task
 // outlives the object.
-class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Reply> {
+class StreamedSession final : public SessionReactor {
  public:
   StreamedSession(EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller)
       : loop_(loop), adapters_(adapters), caller_(caller.value_or(Caller())) {
@@ -31,7 +43,7 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     std::unique_lock lock(mutex_);
     unwritten_.pop_front();
     if (!ok) unwritten_.clear();
-    const v1::Reply* next = unwritten_.empty() ? nullptr : &unwritten_.front();
+    const grpc::ByteBuffer* next = unwritten_.empty() ? nullptr : &unwritten_.front();
     loop_.Post([this, ok] { OnWritten(ok); });
     lock.unlock();
     if (next != nullptr) StartWrite(next);
@@ -72,13 +84,14 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     // Reading on only when the ring has taken most of what came passes the worker's back-pressure
     // on.
     KILN_ASSIGN_OR_RETURN(
-        relay_, Relay::Create(loop_, std::move(session.descriptors),
-                              {.on_reply = [this](v1::Reply reply) { OnReply(std::move(reply)); },
-                               .on_writable = [this] { StartRead(&request_); }}));
+        relay_,
+        Relay::Create(loop_, std::move(session.descriptors),
+                      {.on_unparsed_reply = std::bind_front(&StreamedSession::OnReply, this),
+                       .on_writable = [this] { StartRead(&request_); }}));
     v1::Reply reply;
     reply.set_id(last_id_);
     *reply.mutable_open_session() = std::move(session.response);
-    OnReply(std::move(reply));
+    OnReply(reply, /*unparsed=*/"");
     StartRead(&request_);
     return absl::OkStatus();
   }
@@ -89,7 +102,7 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     if (unanswered_.empty()) End(absl::OkStatus());
   }
 
-  void OnReply(v1::Reply reply) {
+  void OnReply(const v1::Reply& reply, std::string unparsed) {
     if (reply.failed_through() == kEveryRequest) {
       End(FromProto(reply.error()));
       return;
@@ -97,7 +110,7 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
     unanswered_.erase(reply.id());
     unanswered_.erase(unanswered_.begin(), unanswered_.upper_bound(reply.failed_through()));
     std::unique_lock lock(mutex_);
-    const v1::Reply& queued = unwritten_.emplace_back(std::move(reply));
+    const grpc::ByteBuffer& queued = unwritten_.emplace_back(Join(std::move(unparsed), reply));
     const size_t unwritten = unwritten_.size();
     lock.unlock();
     if (unwritten == 1) StartWrite(&queued);
@@ -139,13 +152,13 @@ class StreamedSession final : public grpc::ServerBidiReactor<v1::Request, v1::Re
 
   std::mutex mutex_;
   // The first is being written.
-  std::deque<v1::Reply> unwritten_;
+  std::deque<grpc::ByteBuffer> unwritten_;
 };
 
 }  // namespace
 
-grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(
-    EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller) {
+SessionReactor* NewStreamedSession(EventLoop& loop, AdapterSet& adapters,
+                                   const absl::StatusOr<Caller>& caller) {
   return new StreamedSession(loop, adapters, caller);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/server_callback.h>
 
 #include "base/event_loop.h"
@@ -8,9 +9,12 @@
 
 namespace kiln::front {
 
+// It writes the bytes of v1::Reply messages, so that the worker's need not be parsed.
+using SessionReactor = grpc::ServerBidiReactor<v1::Request, grpc::ByteBuffer>;
+
 // Serves one call of Device.Connect, whose session ends with it. If there is no `caller`, the call
 // is refused with that error. The reactor deletes itself.
-grpc::ServerBidiReactor<v1::Request, v1::Reply>* NewStreamedSession(
-    EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller);
+SessionReactor* NewStreamedSession(EventLoop& loop, AdapterSet& adapters,
+                                   const absl::StatusOr<Caller>& caller);
 
 }  // namespace kiln::front

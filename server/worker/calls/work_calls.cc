@@ -100,7 +100,9 @@ Task<v1::DownloadResponse> Download(Call& call, const v1::DownloadRequest& reque
         "a download of {} bytes from {} exceeds the limit of {}: read it in parts",
         span.size_bytes(), buffer->name(), kMaxDownloadBytes);
   }
-  const auto data = std::make_shared<std::string>(span.size_bytes(), '\0');
+  // It is not zeroed, since it is sent only once the stream has filled it.
+  const auto data = std::make_shared<std::string>();
+  data->resize_and_overwrite(span.size_bytes(), [&](auto&&...) { return span.size_bytes(); });
   CommandList list(call.workspace().device());
   list.Download(span, data);
   co_await call.Run(*stream, std::move(list));

@@ -111,13 +111,13 @@ void Call::Advance() {
   if (!failure().ok() || task_->is_done()) Finish(failure());
 }
 
-absl::Status Call::Reply(const v1::Reply& reply) {
+absl::Status Call::Reply(v1::Reply&& reply) {
   if (!is_one_way()) {
     if (const size_t size = reply.ByteSizeLong(); size > kMaxMessageBytes) {
       return ResourceExhausted("a reply of {} bytes exceeds the limit of {}", size,
                                kMaxMessageBytes);
     }
-    session_.channel_->Queue(id_, reply);
+    QueueReply(*session_.channel_, id_, std::move(reply));
   }
   // The reply does not leave before the session's turn ends.
   for (const uint64_t handle : published_) workspace_.journal().GiveHandle(id_, handle);

@@ -89,7 +89,7 @@ class Call final : private TaskRunner {
   Yielding Yield() { return {{}, *this}; }
 
   // For CallTable.
-  absl::Status Reply(const v1::Reply& reply);
+  absl::Status Reply(v1::Reply&& reply);
 
  private:
   friend Session;

@@ -78,7 +78,7 @@ class CallTable {
   static absl::Status Answer(Call& call, Response response, Field field) {
     v1::Reply reply;
     if (!call.is_one_way()) Member<Response>(reply, field) = std::move(response);
-    return call.Reply(reply);
+    return call.Reply(std::move(reply));
   }
 
   template <typename Response>
