@@ -9,8 +9,9 @@ def test_every_row_is_measured():
     report = json.loads(subprocess.check_output(command))
     rows = {row["work"]: row for row in report["rows"]}
     assert report["backend"] == "cpu"
-    assert len(rows) == 21
+    assert len(rows) == 22
     assert all(row["kiln"] is not None for row in rows.values())
     assert rows["dispatch and wait"]["met"] is None  # Its baseline needs CUDA.
+    assert "does not run here" in rows["8 small clients, beside MPS"]["baseline_name"]
     tcp = rows["dispatch and wait over TCP"]
     assert tcp["met"] == (tcp["kiln"] / tcp["baseline"] <= 1.5)

@@ -204,6 +204,12 @@ TransferTimes CudaBaseline::Transfer(uint64_t size_bytes, bool pinned, int count
   return times;
 }
 
+std::optional<MpsDaemon> CudaBaseline::StartMps() const {
+  std::optional<MpsDaemon> daemon = MpsDaemon::Start(folder_);
+  if (!daemon || Child::InRole(Role("mps-checker")).numbers.Receive() == 0) return std::nullopt;
+  return daemon;
+}
+
 std::vector<std::string> CudaBaseline::Role(const char* name, uint32_t number) const {
   return {name, adapter_.pci_id, adapter_.architecture, folder_, std::to_string(number)};
 }
@@ -222,6 +228,26 @@ void CudaStepper(const Numbers& parent, std::span<const std::string> arguments) 
   StepInCrowd(parent, step, [&](uint32_t steps) {
     return IsStepResult(sums.Read<uint32_t>(), role.number, steps);
   });
+}
+
+void MpsStepper(const Numbers& parent, std::span<const std::string> arguments) {
+  MpsDaemon::Join(RoleArguments(arguments).folder);
+  CudaStepper(parent, arguments);
+}
+
+// A process that cannot reach the daemon runs without it, and says nothing.
+void MpsChecker(const Numbers& parent, std::span<const std::string> arguments) {
+  const RoleArguments role(arguments);
+  MpsDaemon::Join(role.folder);
+  CUdevice device = 0;
+  int is_served = 0;
+  if (Find<decltype(cuInit)>("libcuda.so.1", "cuInit")(0) == CUDA_SUCCESS) {
+    KILN_CUDA(cuDeviceGetByPCIBusId, &device, role.pci_id.c_str());
+    // An old driver does not know the attribute.
+    Find<decltype(cuDeviceGetAttribute)>("libcuda.so.1", "cuDeviceGetAttribute")(
+        &is_served, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device);
+  }
+  parent.Send(is_served);
 }
 
 void CudaStarter(const Numbers& parent, std::span<const std::string> arguments) {

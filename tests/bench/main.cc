@@ -28,6 +28,7 @@ void PlayRole(std::span<const std::string> words) {
   const std::map<std::string, Role> roles = {
       {"kiln-stepper", KilnStepper}, {"kiln-starter", KilnStarter},   {"cuda-stepper", CudaStepper},
       {"cuda-starter", CudaStarter}, {"cold-compiler", ColdCompiler}, {"grpc-server", GrpcServer},
+      {"mps-stepper", MpsStepper},   {"mps-checker", MpsChecker},
   };
   roles.at(words.front())(Numbers(UniqueFd(kParentSocketFd)), words.subspan(1));
 }

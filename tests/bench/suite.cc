@@ -71,6 +71,7 @@ const std::vector<std::pair<std::string, Suite::Part>>& Suite::Parts() {
       {"graph", &Suite::Graph},
       {"transfers", &Suite::Transfers},
       {"clients", &Suite::Clients},
+      {"mps", &Suite::Mps},
       {"tcp", &Suite::Tcp},
       {"start", &Suite::Start},
       {"compile", &Suite::Compile},
@@ -85,7 +86,7 @@ std::vector<Row> Suite::Dispatch() const {
   const auto [ours, theirs] = InTurns([&](int count) { return DispatchAndWait(local_, count); },
                                       cuda_, &CudaBaseline::DispatchAndWait, Count(100'000));
   const char* baseline = "the driver in process";
-  return {{"dispatch and wait", "us", ours.median() * kMicro, AtMost(1.3), baseline,
+  return {{"dispatch and wait", "us", ours.median() * kMicro, AtMost(1.2), baseline,
            theirs.median() * kMicro},
           {"its 99th percentile", "us", ours.p99() * kMicro, AtMost(2), baseline,
            theirs.p99() * kMicro}};
@@ -135,10 +136,13 @@ std::vector<Row> Suite::Transfers() const {
   return rows;
 }
 
+std::vector<std::string> Suite::Stepper(uint32_t rounds) const {
+  return {"kiln-stepper", daemon_.address(), adapter().uuid, std::to_string(rounds)};
+}
+
 std::vector<Row> Suite::Clients() const {
   const uint32_t rounds = RoundsFor(local_, kStepSeconds);
-  const std::vector<std::string> role = {"kiln-stepper", daemon_.address(), adapter().uuid,
-                                         std::to_string(rounds)};
+  const std::vector<std::string> role = Stepper(rounds);
   const double few = Sum(RunCrowd(8, role, crowd_seconds()));
   const std::vector<double> many = RunCrowd(quick_ ? 16 : 64, role, crowd_seconds());
   const double contexts =
@@ -149,6 +153,18 @@ std::vector<Row> Suite::Clients() const {
       {Format("{} such clients", many.size()), "steps/s", Sum(many), AtLeast(1), "8 clients", few},
       {"the slowest of them", "steps/s", std::ranges::min(many), AtLeast(0.5), "their mean",
        Sum(many) / many.size()}};
+}
+
+std::vector<Row> Suite::Mps() const {
+  const uint32_t rounds = RoundsFor(local_, kStepSeconds);
+  const double ours = Sum(RunCrowd(8, Stepper(rounds), crowd_seconds()));
+  Row row = {"8 small clients, beside MPS", "steps/s", ours, AtLeast(1),
+             "CUDA MPS, which does not run here"};
+  if (const auto daemon = cuda_.and_then(&CudaBaseline::StartMps)) {
+    row.baseline_name = "a context each under CUDA MPS";
+    row.baseline = Sum(RunCrowd(8, cuda_->Role("mps-stepper", rounds), crowd_seconds()));
+  }
+  return {row};
 }
 
 std::vector<Row> Suite::Tcp() const {

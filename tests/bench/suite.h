@@ -31,12 +31,16 @@ class Suite {
   std::vector<Row> Graph() const;
   std::vector<Row> Transfers() const;
   std::vector<Row> Clients() const;
+  std::vector<Row> Mps() const;
   std::vector<Row> Tcp() const;
   std::vector<Row> Start() const;
   std::vector<Row> Compile() const;
   std::vector<Row> Idle() const;
   std::vector<Row> Allocations() const;
   std::vector<Row> Neighbours() const;
+
+  // What Child::InRole takes for a client of the daemon's that steps in a crowd.
+  std::vector<std::string> Stepper(uint32_t rounds) const;
 
   int Count(int full) const { return quick_ ? 1 + (full / 1000) : full; }
   uint64_t transfer_bytes() const { return quick_ ? 4 << 20 : 256 << 20; }
