@@ -14,6 +14,7 @@ from typing import NoReturn
 from tools import workspace
 
 SITE = "//client/python:site"
+_READ_BY_PYTHON = (".urdf", ".usd", ".usda", ".usdc", ".usdz", ".xacro", ".xml")
 
 
 def built(target: str) -> Path:
@@ -40,9 +41,9 @@ def become(program: Path, arguments: Sequence[str]) -> NoReturn:
 def main() -> None:
     target, *arguments = sys.argv[1:]
     targets = ["//:programs", target]
-    # The Python package is slow to build. `kiln run` needs it, as `kiln render` does for MuJoCo.
+    # The Python package is slow to build. `kiln run` needs it, and `kiln render` for some files.
     if arguments[:1] == ["run"] or any(
-        argument.lower().endswith((".xml", ".urdf")) for argument in arguments
+        argument.lower().endswith(_READ_BY_PYTHON) for argument in arguments
     ):
         targets.append(SITE)
         add_to_path(built(SITE))

@@ -50,8 +50,24 @@ void ParseSize(const std::string& text, RenderOptions& options) {
   }
 }
 
+// An option that may be repeated, and adds a NAME=VALUE to `values` each time.
+void AddNamedValues(CLI::App& command, const std::string& flags,
+                    std::map<std::string, std::string>& values, const std::string& help) {
+  const auto add = [&values](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t equals = text.find('=');
+      values[text.substr(0, equals)] = equals == std::string::npos ? "1" : text.substr(equals + 1);
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flags, add, help)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
+}
+
 void AddRenderOptions(CLI::App& command, RenderOptions& options) {
-  command.add_option("file", options.file, "A glTF, GLB, OBJ, STL, PLY, DAE, MJCF or URDF file")
+  command
+      .add_option("file", options.file,
+                  "A glTF, GLB, OBJ, STL, PLY, DAE, URDF, xacro, USD or MJCF file")
       ->type_name("FILE")
       ->required();
   command.add_option("--worlds", options.worlds, "How many views, each from another side")
@@ -74,7 +90,7 @@ void AddRenderOptions(CLI::App& command, RenderOptions& options) {
       ->default_str(absl::StrJoin(options.outputs, ","));
   command
       .add_option("--look", options.look,
-                  "For MJCF and URDF: as MuJoCo Warp draws, or as MuJoCo's OpenGL renderer does")
+                  "For MJCF: as MuJoCo Warp draws, or as MuJoCo's OpenGL renderer does")
       ->check(CLI::IsMember({"warp", "classic"}).description(""))
       ->type_name("warp|classic");
   command.add_flag("--shadows", options.shadows, "Have the lights cast shadows");
@@ -85,24 +101,18 @@ void AddRenderOptions(CLI::App& command, RenderOptions& options) {
       ->type_name("N")
       ->capture_default_str();
   command.add_flag("--orbit", options.orbit, "Go round once in even steps, and write GIFs too");
+  command.add_flag("--allow-losses", options.load.allow_losses,
+                   "Leave out what cannot be read, with a warning");
+  command
+      .add_option("--package-path", options.load.package_paths,
+                  "For URDF: a folder that is a ROS package, or holds some")
+      ->allow_extra_args(false)
+      ->type_name("FOLDER");
+  AddNamedValues(command, "--xacro-arg", options.load.xacro_arguments, "A xacro file's argument");
   command.add_option("--adapter", options.adapter, "A UUID, a back end, or one such as cuda:1");
   command.add_option("--out", options.folder, "Where the files go")
       ->type_name("FOLDER")
       ->capture_default_str();
-}
-
-// An option that may be repeated, and adds a NAME=VALUE to `values` each time.
-void AddNamedValues(CLI::App& command, const std::string& flags,
-                    std::map<std::string, std::string>& values, const std::string& help) {
-  const auto add = [&values](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) {
-      const size_t equals = text.find('=');
-      values[text.substr(0, equals)] = equals == std::string::npos ? "1" : text.substr(equals + 1);
-    }
-  };
-  command.add_option_function<std::vector<std::string>>(flags, add, help)
-      ->allow_extra_args(false)
-      ->type_name("NAME=VALUE");
 }
 
 void AddCompileOptions(CLI::App& command, CompileCommand& wanted) {

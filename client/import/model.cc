@@ -28,8 +28,12 @@ absl::Status Check(const ModelOptions& options, const Model& model) {
     return InvalidArgument("a model's quat_wxyz must be finite and not zero, but is ({})",
                            absl::StrJoin(options.quat_wxyz, ", "));
   }
+  std::map<std::string_view, size_t> counts;
+  for (const ModelNode& node : model.nodes()) {
+    if (options.bodies.contains(node.name)) ++counts[node.name];
+  }
   for (const auto& [name, body] : options.bodies) {
-    const auto count = std::ranges::count(model.nodes(), name, &ModelNode::name);
+    const size_t count = counts[name];
     if (count == 0) return NotFound("the model has no node '{}' to put on body {}", name, body);
     if (count > 1) {
       return InvalidArgument("the model has {} nodes called '{}', but body {} can stand for one",
@@ -57,6 +61,15 @@ std::vector<Attachment> Attach(const Model& model, const ModelOptions& options) 
   return attachments;
 }
 
+absl::StatusOr<Shape> UploadShape(const Session& session, const MeshData& data) {
+  if (data.shape) return std::visit([](const auto& exact) { return Shape(exact); }, *data.shape);
+  return session.CreateMesh(MeshArrays{.vertices = data.vertices,
+                                       .triangles = data.triangles,
+                                       .normals = data.normals,
+                                       .uvs = data.uvs,
+                                       .colors = data.colors});
+}
+
 absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& session,
                                                              const ModelFile& file) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Material> materials,
@@ -64,25 +77,46 @@ absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& sess
   std::vector<Model::PaintedMesh> meshes;
   meshes.reserve(file.meshes.size());
   for (const MeshData& data : file.meshes) {
-    KILN_ASSIGN_OR_RETURN(Mesh mesh, session.CreateMesh(MeshArrays{.vertices = data.vertices,
-                                                                   .triangles = data.triangles,
-                                                                   .normals = data.normals,
-                                                                   .uvs = data.uvs,
-                                                                   .colors = data.colors}));
-    meshes.push_back({std::move(mesh), data.color,
+    KILN_ASSIGN_OR_RETURN(Shape shape, UploadShape(session, data));
+    meshes.push_back({std::move(shape), data.color,
                       data.material.transform([&](uint32_t index) { return materials[index]; })});
   }
   return meshes;
 }
 
+// The part that a node's meshes belong to. Of a robot's nodes, only the links have names.
+uint32_t PartOf(const Model& model, uint32_t node) {
+  while (!model.links().empty() && model.nodes()[node].name.empty()) {
+    node = *model.nodes()[node].parent;
+  }
+  return node;
+}
+
 }  // namespace
+
+std::map<std::string, uint32_t> Model::Bodies(uint32_t first) const {
+  std::map<std::string, uint32_t> bodies;
+  for (const Link& link : links()) bodies[link.name] = first++;
+  return bodies;
+}
+
+std::vector<uint32_t> Model::Parts() const {
+  std::vector<uint32_t> parts;
+  for (uint32_t node = 0; node < nodes_.size(); ++node) {
+    if (nodes_[node].meshes.empty()) continue;
+    const uint32_t part = PartOf(*this, node);
+    if (parts.empty() || parts.back() != part) parts.push_back(part);
+  }
+  return parts;
+}
 
 absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path,
                            const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path, options));
   auto meshes = UploadMeshes(session, file);
   if (!meshes.ok()) return InContext(path.native(), meshes.status());
-  return Model(std::move(file.nodes), *std::move(meshes), file.bounds, std::move(file.warnings));
+  return Model(std::move(file.nodes), *std::move(meshes), file.bounds, std::move(file.robot),
+               std::move(file.warnings));
 }
 
 absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& model,
@@ -91,10 +125,13 @@ absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& 
   const std::vector<Attachment> attachments = Attach(model, options);
 
   std::vector<std::pair<Shape, InstanceOptions>> instances;
-  int64_t label = options.label;
+  const std::vector<uint32_t> parts =
+      options.label_per_part ? model.Parts() : std::vector<uint32_t>();
   for (size_t index = 0; index < attachments.size(); ++index) {
     const ModelNode& node = model.nodes()[index];
     if (node.meshes.empty()) continue;
+    const int64_t label =
+        options.label + (std::ranges::lower_bound(parts, PartOf(model, index)) - parts.begin());
     if (!std::in_range<int32_t>(label)) {
       return InvalidArgument("node '{}' would get label {}, which exceeds int32", node.name, label);
     }
@@ -105,18 +142,17 @@ absl::StatusOr<std::vector<Instance>> AddModel(const Scene& scene, const Model& 
                              absl::StrJoin(options.scale, ", "), node.name);
     }
     for (const uint32_t mesh_index : node.meshes) {
-      const auto& [mesh, color, material] = model.meshes()[mesh_index];
+      const auto& [shape, color, material] = model.meshes()[mesh_index];
       instances.emplace_back(
-          mesh, InstanceOptions{.body = body,
-                                .position = placed.position,
-                                .quat_wxyz = placed.quat_wxyz,
-                                .scale = placed.scale,
-                                .color = options.color || options.material ? options.color : color,
-                                .label = static_cast<int32_t>(label),
-                                .material = options.material ? options.material : material,
-                                .casts_shadow = options.casts_shadow});
+          shape, InstanceOptions{.body = body,
+                                 .position = placed.position,
+                                 .quat_wxyz = placed.quat_wxyz,
+                                 .scale = placed.scale,
+                                 .color = options.color || options.material ? options.color : color,
+                                 .label = static_cast<int32_t>(label),
+                                 .material = options.material ? options.material : material,
+                                 .casts_shadow = options.casts_shadow});
     }
-    if (options.label_per_part) ++label;
   }
   return scene.AddAll(instances);
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,16 +23,17 @@ namespace kiln {
 class Model {
  public:
   struct PaintedMesh {
-    Mesh mesh;
+    Shape shape;
     std::optional<Vec3> color;
     std::optional<Material> material;
   };
 
-  Model(std::vector<ModelNode> nodes, std::vector<PaintedMesh> meshes, Bounds bounds,
+  Model(std::vector<ModelNode> nodes, std::vector<PaintedMesh> meshes, Bounds bounds, Robot robot,
         std::vector<std::string> warnings)
       : nodes_(std::move(nodes)),
         meshes_(std::move(meshes)),
         bounds_(bounds),
+        robot_(std::move(robot)),
         warnings_(std::move(warnings)) {}
 
   // As in ModelFile.
@@ -40,10 +42,25 @@ class Model {
   const Bounds& bounds() const { return bounds_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
+  // As in Robot. Only a URDF has any.
+  const std::vector<Link>& links() const { return robot_.links; }
+  const std::vector<Joint>& joints() const { return robot_.joints; }
+  // As LinkPoses, so that it can be written to a scene whose bodies are the links.
+  absl::StatusOr<std::vector<Pose>> Poses(std::span<const double> joint_positions,
+                                          const PoseOptions& options = {}) const {
+    return LinkPoses(robot_, joint_positions, options);
+  }
+  // For ModelOptions::bodies: the links on the bodies from `first` on.
+  std::map<std::string, uint32_t> Bodies(uint32_t first = 0) const;
+
+  // The nodes that are its parts: a robot's links that have meshes, or else the nodes that do.
+  std::vector<uint32_t> Parts() const;
+
  private:
   std::vector<ModelNode> nodes_;
   std::vector<PaintedMesh> meshes_;
   Bounds bounds_;
+  Robot robot_;
   std::vector<std::string> warnings_;
 };
 
@@ -67,7 +84,7 @@ struct ModelOptions {
   // Linear RGB, in place of the file's base colours. Its textures and vertex colours are tinted.
   std::optional<Vec3> color;
   int32_t label = 0;
-  // Gives the parts `label`, `label` + 1 and so on, in the order of Model::nodes().
+  // Gives the parts `label`, `label` + 1 and so on, in the order of Model::Parts().
   bool label_per_part = false;
   // In place of the file's materials, with their base colours and textures.
   std::optional<Material> material;

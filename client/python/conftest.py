@@ -9,6 +9,7 @@ from types import ModuleType
 
 import numpy as np
 import pytest
+from numpy.typing import ArrayLike
 
 import kiln
 
@@ -102,3 +103,20 @@ def torch(gpu_daemon: kiln.LocalDaemon) -> ModuleType:
 def cupy(gpu_daemon: kiln.LocalDaemon) -> ModuleType:
     module: ModuleType = pytest.importorskip("cupy")
     return module
+
+
+@pytest.fixture
+def from_above(kiln_session: kiln.Session) -> Callable[..., dict[str, np.ndarray]]:
+    """What rays down from a height of 10 meet of a model, at each of some points x, y."""
+
+    def look(model: kiln.Model, points: ArrayLike) -> dict[str, np.ndarray]:
+        rows = np.asarray(points, np.float32)
+        scene = kiln_session.scene(worlds=len(rows), bodies=1)
+        scene.add_model(model, label_per_part=True)
+        scene.poses.write(np.array([[(x, y, 10, 1, 0, 0, 0)] for x, y in rows], np.float32))
+        outputs = "albedo", "depth", "normal", "label"
+        frame = scene.add_camera(1, 1, body=0, outputs=outputs, mipmaps=False).render()
+        seen = {name: frame[name].numpy()[:, 0, 0] for name in outputs}
+        return seen | {"height": np.where(seen["depth"] > 0, 10 - seen["depth"], np.nan)}
+
+    return look

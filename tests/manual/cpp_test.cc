@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <source_location>
 #include <string>
 #include <vector>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "client/cpp/kiln.h"
+#include "client/import/model.h"
 #include "tests/doubles/scoped_variable.h"
 #include "tests/status_matchers.h"
 
@@ -33,17 +37,17 @@ class MustSucceed {
   std::source_location place_;
 };
 
-std::string FirstKernel() {
-  std::ifstream page("docs/kernels.md");
+std::string FirstBlock(const std::string& path, const std::string& language) {
+  std::ifstream page(path);
   std::string line;
-  while (std::getline(page, line) && line != "```slang") continue;
+  while (std::getline(page, line) && line != "```" + language) continue;
   std::string source;
   std::getline(page, source, '`');
   return source;
 }
 
 TEST_CASE("the examples of client.md run") {
-  const std::string source = FirstKernel();
+  const std::string source = FirstBlock("docs/kernels.md", "slang");
 #include "tests/manual/client_md.inc"
 
   std::vector<float> expected(1000);
@@ -78,6 +82,22 @@ TEST_CASE("the examples of sharing.md run") {
   data[5] = 9;
   CHECK(Ok(on_device->Read<float>())[5] == 9);
   CHECK(Ok(Ok(session->FindTexture(key)).found.value().Read<uint8_t>()) == pixels);
+}
+
+TEST_CASE("the example of robots.md runs") {
+  const LocalDaemon daemon = Ok(LocalDaemon::Start({.flags = {"--backends", "cpu"}}));
+  const auto session = Connect({.address = daemon.address()});
+  std::ofstream("arm.urdf") << FirstBlock("docs/robots.md", "xml");
+  const absl::Cleanup remove = [] { std::filesystem::remove("arm.urdf"); };
+#include "tests/manual/robots_md.inc"
+
+  CHECK(Ok(parts).size() == 2);
+  // The forearm lies along X in the first world, and along Y in the second.
+  const Camera camera = Ok(
+      scene->AddCamera({.width = 1, .height = 1, .position = {0, 0.9, 1}, .outputs = {"depth"}}));
+  const std::vector<float> depths = Ok(Ok(camera.Render()).Read<float>("depth"));
+  CHECK(depths.at(0) == 0);
+  CHECK(std::abs(depths.at(1) - 0.85) < 1e-5);
 }
 
 TEST_CASE("the example of sensors.md runs") {

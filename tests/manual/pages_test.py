@@ -35,9 +35,11 @@ RUN_BY = {
     "docs/opengl.md": dict.fromkeys(["sh", "python"], "tests/mujoco/job_test.py"),
     "docs/operations.md": {"sh": SHELL},
     "docs/python.md": {"python": PACKAGE},
+    "docs/robots.md": {"xml": PYTHON, "python": PYTHON, "cpp": CPP},
     "docs/security.md": {"sh": SHELL},
     "docs/sensors.md": {"python": PACKAGE, "cpp": CPP},
     "docs/sharing.md": {"cpp": CPP},
+    "docs/usd.md": {"python": PYTHON},
     # `./dev check` runs these, which need the packages, or what the environment lacks.
     "docs/install.md": dict.fromkeys(["sh", "python", "cpp", "cmake"], "tools/trials/manual.py"),
     "docs/newton.md": {"python": "tests/newton/renderer_test.py"},

@@ -98,3 +98,21 @@ def test_a_models_wheel_moves_with_its_body(kiln_session, tmp_path, monkeypatch)
     frame = scene.add_camera(1, 1, position=(0.1, 1.2, 5), outputs=("depth", "label")).render()
     assert frame["depth"].numpy().round(3).ravel().tolist() == [5, 3]
     assert frame["label"].numpy().ravel().tolist() == [3, 3]
+
+
+def test_a_robots_forearm_turns_from_world_to_world(kiln_session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "arm.urdf").write_text(*pages.blocks("docs/robots.md", "xml"))
+    labels = run("docs/robots.md", np=np, session=kiln_session)["frame"]["label"].numpy()
+    assert labels[[0, 15]][:, 32, [20, 44]].tolist() == [[-1, 1], [1, -1]]
+
+
+def test_a_prim_moves_with_its_body(kiln_session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header = '#usda 1.0\n(\nmetersPerUnit = 0.5\nupAxis = "Z"\n)\n'
+    (tmp_path / "crate.usda").write_text(header + 'def Cube "box" {}\ndef Cube "lid" {}')
+    scene = kiln_session.scene(worlds=2, bodies=1)
+    run("docs/usd.md", session=kiln_session, scene=scene)
+    scene.poses.write(np.float32([[(9, 0, 0, 1, 0, 0, 0)], [(0, 0, 2, 1, 0, 0, 0)]]))
+    frame = scene.add_camera(1, 1, position=(0, 0, 5), outputs="depth").render()
+    assert frame["depth"].numpy().round(3).ravel().tolist() == [4.5, 2.5]

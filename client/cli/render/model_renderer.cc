@@ -32,8 +32,8 @@ absl::Status AddLights(const Scene& scene, bool shadows) {
 Renderer::Description Describe(const Adapter& adapter, const Model& model) {
   Renderer::Description description = {
       .adapter = Format("{}:{} ({})", adapter.backend, adapter.ordinal, adapter.name)};
-  for (const ModelNode& node : model.nodes()) {
-    if (!node.meshes.empty()) description.part_names.push_back(node.name);
+  for (const uint32_t node : model.Parts()) {
+    description.part_names.push_back(model.nodes()[node].name);
   }
   return description;
 }
@@ -76,7 +76,7 @@ absl::StatusOr<std::unique_ptr<Renderer>> CreateModelRenderer(const RendererConf
   KILN_ASSIGN_OR_RETURN(
       Session session,
       Connect({.address = options.address, .adapter = options.adapter, .name = "kiln render"}));
-  KILN_ASSIGN_OR_RETURN(const Model model, Load(session, options.file));
+  KILN_ASSIGN_OR_RETURN(const Model model, Load(session, options.file, options.load));
   for (const std::string& warning : model.warnings()) Remark("warning: " + warning);
 
   const auto& [min, max] = model.bounds();

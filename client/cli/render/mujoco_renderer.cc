@@ -4,8 +4,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <tinyxml2.h>
 
-#include "client/cli/render/python_child.h"
+#include "client/child/python_child.h"
+#include "client/cli/console/terminal.h"
 #include "client/cli/render/renderer.h"
 
 namespace kiln::cli {
@@ -55,12 +57,15 @@ class MujocoRenderer : public Renderer {
 }  // namespace
 
 bool IsMujocoFile(const std::filesystem::path& file) {
-  const std::string extension = absl::AsciiStrToLower(file.extension().native());
-  return extension == ".xml" || extension == ".urdf";
+  if (absl::AsciiStrToLower(file.extension().native()) != ".xml") return false;
+  tinyxml2::XMLDocument xml;
+  xml.LoadFile(file.c_str());
+  return xml.FirstChildElement("robot") == nullptr;
 }
 
 absl::StatusOr<std::unique_ptr<Renderer>> CreateMujocoRenderer(const RendererConfig& options) {
-  absl::StatusOr<PythonChild> child = PythonChild::Start("kiln.mujoco", ArgumentsOf(options));
+  absl::StatusOr<PythonChild> child = PythonChild::Start(
+      {.module = "kiln.mujoco", .arguments = ArgumentsOf(options), .remark = Remark});
   if (!child.ok()) {
     return InContext(
         Format("{} needs Python 3.10 or later, as python3 or $KILN_PYTHON, with numpy and mujoco",

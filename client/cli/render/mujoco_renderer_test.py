@@ -1,4 +1,4 @@
-"""`kiln render` on MJCF and URDF files, which it has a Python child draw."""
+"""`kiln render` on MJCF files, which it has a Python child draw, and on URDF and USD."""
 
 import os
 import re
@@ -25,9 +25,12 @@ SCENE = """<mujoco>
 PAINT = '<mujoco><asset><material name="mirror" reflectance="0.5"/></asset></mujoco>'
 
 ROBOT = """<robot name="arm">
-  <link name="base"><collision><geometry><box size="1 1 0.2"/></geometry></collision></link>
+  <link name="base">
+    <visual><geometry><box size="1 1 0.2"/></geometry></visual>
+    <visual><geometry><mesh filename="package://parts/fin.obj"/></geometry></visual>
+  </link>
   <link name="hand">
-    <collision><origin xyz="0 0 0.5"/><geometry><sphere radius="0.3"/></geometry></collision>
+    <visual><origin xyz="0 0 0.5"/><geometry><sphere radius="0.3"/></geometry></visual>
   </link>
   <joint name="wrist" type="continuous"><parent link="base"/><child link="hand"/></joint>
 </robot>"""
@@ -47,7 +50,7 @@ def workplace(daemon, tmp_path, monkeypatch):
     Path("Modèle 1").mkdir()
     Path("Modèle 1/Scene.XML").write_text(SCENE)
     Path("Modèle 1/colormap.xml").write_text(PAINT)
-    Path("robot.urdf").write_text(ROBOT)
+    Path("ball.xml").write_text('<mujoco><worldbody><geom size="1"/></worldbody></mujoco>')
 
 
 def render(*arguments, status=0):
@@ -81,12 +84,38 @@ def test_the_classic_look_has_sites_and_reflections():
     assert Path("frames/label.txt").read_text().endswith("\n4\tgoal\n")
 
 
-def test_urdf_shows_its_links():
-    render("robot.urdf", "--size=33x33")
+@pytest.mark.parametrize("file", ["robot.urdf", "robot.xml"])
+def test_urdf_shows_its_links_and_needs_no_python(file, monkeypatch):
+    monkeypatch.setenv("KILN_PYTHON", "absent")
+    Path(file).write_text(ROBOT)
+    Path("Modèle 1/fin.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 0 1\nf 1 2 3\n")
+    assert "fin.obj" in render(file, status=1).stderr
+    assert "fin.obj" in render(file, "--allow-losses").stderr
+    render("--package-path", "Modèle 1", file, "--size=33x33")
     label = np.load("frames/label.npy")
     assert set(np.unique(label)) == {-1, 0, 1}
     assert (label[0] != label[1]).any()
-    assert Path("frames/label.txt").read_text().endswith("1\thand\n")
+    assert Path("frames/label.txt").read_text() == "0\tbase\n1\thand\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("ball.usda", '#usda 1.0\ndef Sphere "ball" {\ndouble radius = 200\n}'),
+        (
+            "ball.xacro",
+            '<robot><link name="ball"><visual><geometry><sphere radius="$(arg radius)"/>'
+            "</geometry></visual></link></robot>",
+        ),
+    ],
+    ids=["usd", "xacro"],
+)
+def test_usd_and_xacro_are_drawn_in_metres(file, text):
+    Path(file).write_text(text)
+    render(file, "--size=33x33", "--xacro-arg", "radius=2")
+    distance = 2 * np.sqrt(3) / np.sin(np.radians(15))
+    np.testing.assert_allclose(np.load("frames/depth.npy")[:, 16, 16], distance - 2, rtol=1e-4)
+    assert Path("frames/label.txt").read_text() == "0\tball\n"
 
 
 @pytest.mark.parametrize(
@@ -96,8 +125,8 @@ def test_urdf_shows_its_links():
         ("cut.xml", "cut.xml.*parse error.*Line"),
         ("empty.xml", "empty.xml.*nothing"),
         ("box.obj --look=classic", "--look is for MJCF.*box.obj"),
-        ("robot.urdf --outputs=heat", "heat"),
-        ("robot.urdf --adapter=abacus", "abacus"),
+        ("ball.xml --outputs=heat", "heat"),
+        ("ball.xml --adapter=abacus", "abacus"),
     ],
 )
 def test_a_failure_names_its_cause_and_writes_no_file(arguments, cause):
@@ -112,9 +141,9 @@ def test_a_failure_names_its_cause_and_writes_no_file(arguments, cause):
 def test_what_is_not_installed_is_named(tmp_path, monkeypatch):
     Path("mujoco.py").write_text("raise ModuleNotFoundError(\"No module named 'mujoco'\")")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    said = render("robot.urdf", status=1).stderr
-    assert re.search("robot.urdf needs Python 3.10.*No module named 'mujoco'\n$", said)
+    said = render("ball.xml", status=1).stderr
+    assert re.search("ball.xml needs Python 3.10.*No module named 'mujoco'\n$", said)
     assert "Traceback" not in said
 
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert re.search("needs Python.*python3: No such file", render("robot.urdf", status=1).stderr)
+    assert re.search("needs Python.*python3: No such file", render("ball.xml", status=1).stderr)

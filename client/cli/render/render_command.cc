@@ -34,8 +34,7 @@ uint32_t WorldsPerBatch(uint64_t worlds, const RenderOptions& options) {
 absl::StatusOr<std::unique_ptr<Renderer>> CreateRenderer(const RendererConfig& options) {
   if (IsMujocoFile(options.file)) return CreateMujocoRenderer(options);
   if (!options.look.empty()) {
-    return InvalidArgument("--look is for MJCF and URDF files, which {} is not",
-                           options.file.native());
+    return InvalidArgument("--look is for MJCF files, which {} is not", options.file.native());
   }
   return CreateModelRenderer(options);
 }
@@ -77,6 +76,7 @@ absl::Status RenderFile(const std::string& address, const RenderOptions& options
   Progress progress(Format("loading {}", options.file.native()));
   KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Renderer> renderer,
                         CreateRenderer({.file = options.file,
+                                        .load = options.load,
                                         .address = address,
                                         .adapter = options.adapter,
                                         .worlds = batch_worlds,

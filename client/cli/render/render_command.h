@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "client/import/read_file.h"
 
 namespace kiln::cli {
 
@@ -15,6 +16,7 @@ struct RenderOptions {
   static constexpr uint32_t kDefaultOrbitWorlds = 72;
 
   std::filesystem::path file;
+  LoadOptions load;
   // None of these three may be 0.
   std::optional<uint32_t> worlds;
   uint32_t width = 256;

@@ -10,12 +10,14 @@
 
 #include "base/status.h"
 #include "client/cpp/space.h"
+#include "client/import/read_file.h"
 
 namespace kiln::cli {
 
 // Here and in Renderer::Draw, lengths count radii of the ball around the model, from its centre.
 struct RendererConfig {
   std::filesystem::path file;
+  LoadOptions load;
   // As in ConnectOptions.
   std::string address;
   std::string adapter;
@@ -67,11 +69,11 @@ class Renderer {
   Description description_;
 };
 
-// For the files that kiln::Load reads. A part is a node that has triangles. The lights move with
-// the camera, so that every side is lit alike.
+// For the files that kiln::Load reads. The lights move with the camera, so that every side is lit
+// alike.
 absl::StatusOr<std::unique_ptr<Renderer>> CreateModelRenderer(const RendererConfig& options);
 
-// Whether its extension is that of MJCF or URDF.
+// Whether it is an .xml file, and no URDF.
 bool IsMujocoFile(const std::filesystem::path& file);
 
 // Only the Python package converts MuJoCo's models, so this renderer is a child process:

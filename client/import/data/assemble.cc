@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "client/import/data/affine.h"
 #include "client/import/data/bounds.h"
+#include "client/import/data/shapes.h"
 #include "client/import/data/tidy_material.h"
 #include "client/import/data/tidy_mesh.h"
 
@@ -68,6 +69,12 @@ class Census {
   std::vector<Subtree> subtrees_;
 };
 
+bool MovesUvs(const MaterialData& material) {
+  return std::ranges::any_of(kMaterialMaps, [&](auto member) {
+    return material.*member && (material.*member)->uv_transform != kSameUvs;
+  });
+}
+
 class Assembler {
  public:
   Assembler(SourceModel source, LoadContext& context)
@@ -93,6 +100,7 @@ class Assembler {
     }
     if (model_.meshes.empty()) return InvalidArgument("it holds no triangles that have an area");
     KILN_ASSIGN_OR_RETURN(model_.bounds, FindBounds(model_));
+    model_.robot = std::move(source_.robot);
     return std::move(model_);
   }
 
@@ -138,6 +146,10 @@ class Assembler {
 
   absl::Status PlanCopy(uint32_t source, const glm::dmat3& baked) {
     copies_.emplace_back(source, baked, model_.nodes.size());
+    if (source_.meshes[source].data.shape && baked * source_.to_z_up != glm::dmat3(1)) {
+      KILN_RETURN_IF_ERROR(context_.Reserve(kVertices, kMostShapeTriangles));
+      KILN_RETURN_IF_ERROR(context_.Reserve(kTriangles, kMostShapeTriangles));
+    }
     const MeshData& data = source_.meshes[source].data;
     vertices_ += data.vertices.size();
     triangles_ += data.triangles.size();
@@ -153,13 +165,24 @@ class Assembler {
     if (material && *material >= source_.materials.size()) {
       return InvalidArgument("it names material {} of {}", *material, source_.materials.size());
     }
-    FitUvs(source.data, material ? source_.materials[*material] : MaterialData());
-    KILN_ASSIGN_OR_RETURN(MeshData mesh, TidyMesh(std::move(source), copy.baked * source_.to_z_up));
-    if (mesh.triangles.empty()) return absl::OkStatus();
+    const MaterialData plain;
+    const MaterialData& surface = material ? source_.materials[*material] : plain;
+    const glm::dmat3 change = copy.baked * source_.to_z_up;
+    MeshData mesh;
+    if (source.data.shape && !HasArea(*source.data.shape)) return absl::OkStatus();
+    // Only triangles can have a shear, or their maps' transform, baked in.
+    if (source.data.shape && change == glm::dmat3(1) && !MovesUvs(surface)) {
+      mesh = std::move(source.data);
+    } else {
+      if (source.data.shape) Tessellate(source.data);
+      FitUvs(source.data, surface);
+      KILN_ASSIGN_OR_RETURN(mesh, TidyMesh(std::move(source), change));
+      if (mesh.triangles.empty()) return absl::OkStatus();
+    }
     if (mesh.color) {
       for (float& channel : *mesh.color) channel = channel > 0 ? std::min(channel, 1.0F) : 0;
     }
-    if (material) mesh.material = AddMaterial(*material, !mesh.uvs.empty());
+    if (material) mesh.material = AddMaterial(*material, mesh.shape || !mesh.uvs.empty());
     copy.mesh = model_.meshes.size();
     model_.meshes.push_back(std::move(mesh));
     return absl::OkStatus();

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include <glm/common.hpp>
+#include <glm/matrix.hpp>
 #include <glm/vector_relational.hpp>
 
 #include "client/import/data/affine.h"
+#include "client/import/data/shapes.h"
 
 namespace kiln {
 namespace {
@@ -22,6 +24,14 @@ struct Extent {
       const glm::dvec3 placed(matrix * glm::dvec4(ToVector(point), 1));
       min = glm::min(min, placed);
       max = glm::max(max, placed);
+    }
+  }
+
+  void Grow(const ExactShape& shape, const glm::dmat4& matrix) {
+    const glm::dmat4 rows = glm::transpose(matrix);
+    for (int axis = 0; axis < 3; ++axis) {
+      min[axis] = std::min(min[axis], rows[axis].w - Reach(shape, -rows[axis]));
+      max[axis] = std::max(max[axis], rows[axis].w + Reach(shape, rows[axis]));
     }
   }
 
@@ -89,6 +99,10 @@ absl::StatusOr<Bounds> FindBounds(const ModelFile& model) {
   for (const ModelNode& node : model.nodes) {
     const glm::dmat4 matrix = ToMatrix(node.transform);
     for (const uint32_t mesh : node.meshes) {
+      if (const std::optional<ExactShape>& shape = model.meshes[mesh].shape) {
+        extent.Grow(*shape, matrix);
+        continue;
+      }
       if (++uses[mesh] <= kUsesWithoutTree) {
         extent.Grow(model.meshes[mesh].vertices, matrix);
         continue;

@@ -3,11 +3,16 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <variant>
 #include <vector>
+
+#include "client/cpp/instance.h"
 
 namespace kiln {
 
-// Triangles of one material.
+using ExactShape = std::variant<Box, Sphere, Capsule, Cylinder, Cone>;
+
+// Triangles of one material, or an exact shape.
 struct MeshData {
   std::vector<std::array<float, 3>> vertices;
   // Seen from the front, the corners run anticlockwise.
@@ -21,6 +26,9 @@ struct MeshData {
   std::vector<std::array<float, 2>> second_uvs;
   // Linear RGB.
   std::vector<std::array<float, 3>> colors;
+
+  // In place of all of the above. It has UVs of its own.
+  std::optional<ExactShape> shape;
 
   // The base colour as linear RGB, if the file gives one.
   std::optional<std::array<float, 3>> color;

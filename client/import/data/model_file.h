@@ -10,6 +10,7 @@
 
 #include "client/import/data/material_data.h"
 #include "client/import/data/mesh_data.h"
+#include "client/import/data/robot.h"
 #include "client/import/data/transform.h"
 
 namespace kiln {
@@ -21,11 +22,11 @@ struct ModelNode {
   std::optional<uint32_t> parent;
   // From the node's frame to the model's, not to its parent's.
   Transform transform;
-  // Indices of meshes, which other nodes may share. A node that has some is called a part.
+  // Indices of meshes, which other nodes may share.
   std::vector<uint32_t> meshes;
 };
 
-// The smallest box along the model's axes that holds all of its triangles.
+// The smallest box along the model's axes that holds all of its surfaces.
 struct Bounds {
   std::array<float, 3> min;
   std::array<float, 3> max;
@@ -38,6 +39,8 @@ struct ModelFile {
   std::vector<MeshData> meshes;
   std::vector<MaterialData> materials;
   Bounds bounds;
+  // It has no links, but for a URDF. The nodes stand where they do with its joints at 0.
+  Robot robot;
   // What was wrong with the file, but did not stop it from being read.
   std::vector<std::string> warnings;
 };

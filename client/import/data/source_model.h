@@ -11,6 +11,7 @@
 
 #include "client/import/data/material_data.h"
 #include "client/import/data/mesh_data.h"
+#include "client/import/data/robot.h"
 
 namespace kiln {
 
@@ -41,6 +42,7 @@ struct SourceModel {
   std::vector<MaterialData> materials;
   // The turn from the file's axes to Kiln's, which is made in every node's frame.
   glm::dmat3 to_z_up{1};
+  Robot robot;
 };
 
 // Moves `part` into `model`, and returns the index there of its root, which is no node's child

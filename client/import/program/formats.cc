@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "client/import/data/assemble.h"
 #include "client/import/formats/assimp/scene_reader.h"
+#include "client/import/formats/urdf/urdf_reader.h"
+#include "client/import/formats/usd/usd_reader.h"
 #include "client/import/reader/named_file.h"
 #include "client/import/reader/reader.h"
 
@@ -30,6 +32,13 @@ constexpr auto kModelFormats = std::to_array<ModelFormat>({
     {".obj", ReadThroughAssimp},
     {".ply", ReadThroughAssimp},
     {".stl", ReadThroughAssimp},
+    {".urdf", ReadUrdf, true},
+    {".usd", ReadUsd},
+    {".usda", ReadUsd},
+    {".usdc", ReadUsd},
+    {".usdz", ReadUsd},
+    {".xacro", ReadUrdf, true},
+    {".xml", ReadUrdf, true},
 });
 
 absl::StatusOr<SourceModel> ReadSource(const std::filesystem::path& path, bool is_part,

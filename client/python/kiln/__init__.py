@@ -33,7 +33,7 @@ from kiln._scene._frame import Frame, FrameOutput
 from kiln._scene._lidar import Lidar
 from kiln._scene._material import Material
 from kiln._scene._mesh import Mesh
-from kiln._scene._model import Bounds, Model, ModelNode
+from kiln._scene._model import Bounds, Joint, Model, ModelNode
 from kiln._scene._ray_queries import RayQueries
 from kiln._scene._scene import Scene
 from kiln._scene._scene_part import Instance, Light
@@ -68,6 +68,7 @@ __all__ = [
     "HostBuffer",
     "Instance",
     "InvalidArgumentError",
+    "Joint",
     "Kernel",
     "KernelReport",
     "KernelStatistics",

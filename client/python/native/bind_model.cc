@@ -1,7 +1,10 @@
 // Model files.
 
+#include <algorithm>
+#include <cstring>
 #include <tuple>
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 
 #include "client/import/model.h"
@@ -25,6 +28,22 @@ std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<M
   return {added.begin(), added.end()};
 }
 
+// The package has made the arrays: `poses` has room for the result.
+void FindPoses(const Owned<Model>& model, const nb::ndarray<const double, nb::c_contig>& positions,
+               const std::optional<std::vector<nb::bytes>>& joint_names,
+               const nb::ndarray<const float, nb::shape<-1, 7>, nb::c_contig>& bases,
+               const nb::ndarray<float, nb::c_contig>& poses) {
+  PoseOptions options = {.bases = {reinterpret_cast<const Pose*>(bases.data()), bases.shape(0)}};
+  std::vector<std::string> names;
+  if (joint_names) {
+    for (const nb::bytes& name : *joint_names) names.emplace_back(name.c_str(), name.size());
+    options.joint_names = names;
+  }
+  const std::vector<Pose> found =
+      Call([&] { return model->Poses({positions.data(), positions.size()}, options); });
+  std::memcpy(poses.data(), found.data(), std::min(poses.nbytes(), found.size() * sizeof(Pose)));
+}
+
 }  // namespace
 
 void BindModel(nb::module_& module) {
@@ -38,6 +57,22 @@ void BindModel(nb::module_& module) {
                      for (const auto& text : self->warnings()) warnings.push_back(ToText(text));
                      return warnings;
                    })
+      .def_prop_ro("links",
+                   [](Self self) {
+                     std::vector<nb::bytes> names;
+                     for (const Link& link : self->links()) names.push_back(ToBytes(link.name));
+                     return names;
+                   })
+      .def_prop_ro("joints",
+                   [](Self self) {
+                     std::vector<std::tuple<nb::bytes, bool, uint32_t, double, double>> joints;
+                     for (const Joint& joint : self->joints()) {
+                       joints.emplace_back(ToBytes(joint.name), joint.kind == JointKind::kRevolute,
+                                           joint.link, joint.lower, joint.upper);
+                     }
+                     return joints;
+                   })
+      .def("find_poses", &FindPoses, "positions"_a, "joint_names"_a.none(), "bases"_a, "poses"_a)
       .def_prop_ro("nodes", [](Self self) {
         std::vector<std::tuple<nb::bytes, std::optional<uint32_t>, Vec3, QuatWxyz, Vec3,
                                std::vector<uint32_t>>>

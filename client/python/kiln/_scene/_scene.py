@@ -287,7 +287,8 @@ class Scene(SceneBase):
             model: from `Session.load`.
             bodies: nodes, by name, that move with bodies of their own, and take their descendants
                 along. Such a body's pose is the node's pose in the world.
-            label_per_part: gives the nodes that have meshes `label`, `label + 1` and so on.
+            label_per_part: gives the nodes that have meshes, or a robot's links that do, `label`,
+                `label + 1` and so on.
         """
         options = self._placement(locals())
         parts = _checks.instance("model", model, Model)._native

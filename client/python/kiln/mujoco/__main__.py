@@ -1,14 +1,12 @@
-"""Draws MJCF and URDF files for `kiln render`, which runs this and writes the files.
+"""Draws MJCF files for `kiln render`, which runs this and writes the files.
 
-client/cli/render/python_child.h says how messages are framed, and renderer.h has the arguments.
+client/cli/render/renderer.h has the arguments.
 This sends the adapter's name, and then the parts' names with a NUL between each two. From then on
 it answers each message of float32 `[worlds, 7]` camera poses with "DEVICE_NS OUTPUTS", and for
 each output with "NAME DTYPE SIZE..." and then its bytes.
 """
 
 import argparse
-import socket
-import struct
 import sys
 import warnings
 from pathlib import Path
@@ -19,31 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kiln
+from kiln._parent import Parent
 from kiln.mujoco import Renderer, _bodies
 
-_PARENT_SOCKET = 3
-_SIZE = struct.Struct("=Q")
 _GEOM_GROUPS = (0, 1, 2)
-
-
-class _Parent:
-    """The command that started this process."""
-
-    def __init__(self) -> None:
-        self._socket = socket.socket(fileno=_PARENT_SOCKET)
-        self._input = self._socket.makefile("rb")
-
-    def send(self, message: bytes | memoryview) -> None:
-        self._socket.sendall(_SIZE.pack(memoryview(message).nbytes))
-        self._socket.sendall(message)
-
-    def send_words(self, *words: object) -> None:
-        self.send(" ".join(map(str, words)).encode())
-
-    def receive(self) -> bytes:
-        """Empty once the parent has gone."""
-        header = self._input.read(_SIZE.size)
-        return header and self._input.read(*_SIZE.unpack(header))
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -93,7 +70,7 @@ def _part_names(model: mujoco.MjModel, objects: NDArray[np.int32]) -> list[str]:
     return names
 
 
-def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) -> None:
+def _serve(parent: Parent, session: kiln.Session, options: argparse.Namespace) -> None:
     try:
         model = _load(Path(options.file))
         centre, radius = _ball_around(model)
@@ -142,8 +119,7 @@ def _serve(parent: _Parent, session: kiln.Session, options: argparse.Namespace) 
 
 def main() -> None:
     options = _parse_arguments()
-    parent = _Parent()
-    parent.send(b"")
+    parent = Parent()
 
     def remark(message: object, *_: object) -> None:
         print(f"warning: {_one_line(message)}", file=sys.stderr)

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,27 +13,43 @@
 #include "base/status.h"
 #include "base/unique_fd.h"
 
-namespace kiln::cli {
+namespace kiln {
 
 // A module of Kiln's Python package, run as `python3 -m MODULE`. Destroying this ends it.
 //
 // The two trade messages on kParentSocketFd, each a uint64 size and then that many bytes. The
-// child's first is empty, and says that its imports worked. The lines that it prints become
-// remarks, but if it ends, the last is the error.
+// child's first is empty, and says that its imports worked. If it ends, the last line that it
+// printed is the error. The other side is kiln/_parent.py.
 class PythonChild {
  public:
-  // Looks for the package in the archive that this program came in, and then where Python does.
-  static absl::StatusOr<PythonChild> Start(std::string_view module,
-                                           const std::vector<std::string>& arguments);
+  struct Options {
+    std::string module;
+    std::vector<std::string> arguments;
+    // Takes each line that it prints.
+    std::function<void(std::string_view)> remark;
+    // If empty, $KILN_PYTHON, or else python3.
+    std::string interpreter;
+    // Where it looks for packages first. If empty, in the archive that this program came in.
+    std::vector<std::string> path;
+    // Set on top of this process's environment.
+    std::map<std::string, std::string> environment;
+  };
+
+  static absl::StatusOr<PythonChild> Start(Options options);
 
   absl::Status Send(std::span<const std::byte> message);
+  absl::Status SendText(std::string_view text) { return Send(std::as_bytes(std::span(text))); }
   // These wait for as long as the child lives.
   absl::StatusOr<std::vector<std::byte>> Receive();
   absl::StatusOr<std::string> ReceiveText();
 
  private:
-  PythonChild(ChildProcess process, UniqueFd socket, UniqueFd printed)
-      : process_(std::move(process)), socket_(std::move(socket)), printed_(std::move(printed)) {}
+  PythonChild(ChildProcess process, UniqueFd socket, UniqueFd printed,
+              std::function<void(std::string_view)> remark)
+      : process_(std::move(process)),
+        socket_(std::move(socket)),
+        printed_(std::move(printed)),
+        remark_(std::move(remark)) {}
 
   // These are false once the child has gone.
   bool Write(std::span<const std::byte> bytes);
@@ -49,6 +67,7 @@ class PythonChild {
   // A file and not a pipe, which would block the child when full.
   UniqueFd printed_;
   off_t printed_taken_ = 0;
+  std::function<void(std::string_view)> remark_;
 };
 
-}  // namespace kiln::cli
+}  // namespace kiln

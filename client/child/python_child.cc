@@ -1,20 +1,19 @@
-#include "client/cli/render/python_child.h"
+#include "client/child/python_child.h"
 
 #include <array>
 #include <chrono>
 #include <cstdint>
 #include <utility>
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/environment.h"
-#include "base/message_socket.h"
-#include "client/cli/console/terminal.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 constexpr std::chrono::seconds kExitTimeout(10);
@@ -31,34 +30,42 @@ std::string Interpreter() {
 }
 
 // See tools/package/archive.py.
-std::string PythonPath() {
-  const std::string archived = SiblingProgram("../python");
-  const std::string others = EnvironmentValue("PYTHONPATH");
-  return others.empty() ? archived : Format("{}:{}", archived, others);
+std::string PythonPath(std::vector<std::string> path) {
+  if (path.empty()) path.push_back(SiblingProgram("../python"));
+  if (std::string others = EnvironmentValue("PYTHONPATH"); !others.empty()) {
+    path.push_back(std::move(others));
+  }
+  return absl::StrJoin(path, ":");
 }
 
 }  // namespace
 
-absl::StatusOr<PythonChild> PythonChild::Start(std::string_view module,
-                                               const std::vector<std::string>& arguments) {
-  KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
+absl::StatusOr<PythonChild> PythonChild::Start(Options options) {
+  std::array<int, 2> pair = {};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) != 0) {
+    return SystemError("cannot make a socket for Python");
+  }
+  UniqueFd ours(pair[0]);
+  UniqueFd theirs(pair[1]);
   UniqueFd printed(memfd_create("printed", MFD_CLOEXEC));
   if (!printed) return SystemError("cannot make a file for what Python prints");
-  std::vector<std::string> command = {Interpreter(), "-c", Format(kRunModule, module)};
-  command.append_range(arguments);
-  KILN_ASSIGN_OR_RETURN(
-      ChildProcess process,
-      ChildProcess::Start({.command = std::move(command),
-                           .environment = {{"PYTHONPATH", PythonPath()}},
-                           .descriptors = {{STDOUT_FILENO, printed.get()},
-                                           {STDERR_FILENO, printed.get()},
-                                           {kParentSocketFd, sockets.second.get()}}}));
-  sockets.second = {};
-  PythonChild child(std::move(process), std::move(sockets.first), std::move(printed));
+  const std::string interpreter = options.interpreter.empty() ? Interpreter() : options.interpreter;
+  std::vector<std::string> command = {interpreter, "-c", Format(kRunModule, options.module)};
+  command.append_range(options.arguments);
+  options.environment["PYTHONPATH"] = PythonPath(std::move(options.path));
+  KILN_ASSIGN_OR_RETURN(ChildProcess process,
+                        ChildProcess::Start({.command = std::move(command),
+                                             .environment = std::move(options.environment),
+                                             .descriptors = {{STDOUT_FILENO, printed.get()},
+                                                             {STDERR_FILENO, printed.get()},
+                                                             {kParentSocketFd, theirs.get()}}}));
+  theirs = {};
+  PythonChild child(std::move(process), std::move(ours), std::move(printed),
+                    std::move(options.remark));
   std::array<std::byte, sizeof(uint64_t)> greeting{};
   if (child.Read(greeting)) return child;
   std::vector<std::string> traceback;
-  return InContext(Format("`{} -m {}` did not start", Interpreter(), module),
+  return InContext(Format("`{} -m {}` did not start", interpreter, options.module),
                    child.Ending(traceback));
 }
 
@@ -72,7 +79,7 @@ absl::StatusOr<std::vector<std::byte>> PythonChild::Receive() {
   if (!Read(std::as_writable_bytes(std::span(&size, 1)))) return Failure();
   std::vector<std::byte> message(size);
   if (!Read(message)) return Failure();
-  for (const std::string& line : TakeLines()) Remark(line);
+  for (const std::string& line : TakeLines()) remark_(line);
   return message;
 }
 
@@ -126,8 +133,8 @@ absl::Status PythonChild::Ending(std::vector<std::string>& lines) {
 absl::Status PythonChild::Failure() {
   std::vector<std::string> lines;
   absl::Status error = Ending(lines);
-  for (const std::string& line : lines) Remark(line);
+  for (const std::string& line : lines) remark_(line);
   return error;
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

@@ -1,0 +1,1 @@
+"""Reads a USD stage through `usd-core`."""
