@@ -33,6 +33,7 @@ std::vector<uint64_t> HandlesIn(const v1::Reply& reply) {
   for (const auto* arrays : {&sensor.outputs(), &sensor.facts(), &sensor.settings()}) {
     for (const v1::Array& array : *arrays) handles.push_back(array.buffer());
   }
+  handles.append_range(reply.create_mesh().parts());
   std::erase(handles, 0);
   return handles;
 }

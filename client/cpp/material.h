@@ -21,6 +21,10 @@ inline constexpr UvTransform kSameUvs = {1, 0, 0, 0, 1, 0};
 struct TextureMap {
   Texture texture;
   Sampler sampler;
+  // The rest is only for a material's 2D maps. 1 takes a mesh's `second_uvs`, where it has them.
+  uint32_t uv_set = 0;
+  // It comes before the material's `uv_scale` and `uv_offset`.
+  UvTransform uv_transform = kSameUvs;
 };
 
 // MaterialParameters is an element of Scene::material_parameters().

@@ -22,6 +22,8 @@ struct MeshArrays {
   // 0, 0 is an image's top left corner.
   std::span<const Vec2> uvs;
   std::span<const Vec3> colors;
+  // As `uvs`, which they need: for the maps whose `uv_set` is 1.
+  std::span<const Vec2> second_uvs;
 };
 
 // Triangles under a tree, which any number of instances, worlds and scenes share.

@@ -157,6 +157,10 @@ class Session {
                                   std::span<const Triangle> triangles,
                                   std::string_view label = "") const;
   absl::StatusOr<Mesh> CreateMesh(const MeshArrays& arrays, std::string_view label = "") const;
+  // Far faster than making many small meshes one by one. Those share memory, up to 256 at a time,
+  // which is freed when the last of them goes.
+  absl::StatusOr<std::vector<Mesh>> CreateMeshes(std::span<const MeshArrays> all,
+                                                 std::string_view label = "") const;
   // Each frame reads `vertices`, which are Vec3 [worlds, n], anew. It is fastest near the first
   // world's present shape. `rest` has no vertices and no normals, which the mesh works out.
   absl::StatusOr<Mesh> CreateDeformableMesh(const Buffer& vertices, uint32_t worlds,

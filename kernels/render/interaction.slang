@@ -44,7 +44,7 @@ struct SurfaceInteraction {
 
 [ForceInline]
 SurfaceInteraction triangle_interaction(Features features, StructuredBuffer<Mesh> meshes, uint mesh,
-                                        uint world, ShapePoint at, bool wants_uv) {
+                                        uint world, ShapePoint at, bool wants_uv, uint uv_set) {
   let vertices = meshes[mesh].vertices;
   uint3 indices = meshes[mesh].indices[at.face].xyz + world * meshes[mesh].vertices_per_world;
   Vertex v0 = vertices[indices.x], v1 = vertices[indices.y], v2 = vertices[indices.z];
@@ -67,6 +67,13 @@ SurfaceInteraction triangle_interaction(Features features, StructuredBuffer<Mesh
   if (wants_uv && meshes[mesh].has_uvs != 0) {
     float2 uv0 = vertices[indices.x].uv;
     float2 duv1 = vertices[indices.y].uv - uv0, duv2 = vertices[indices.z].uv - uv0;
+    if (uv_set == 1 && meshes[mesh].second_uvs.getCount() != 0) {
+      let uvs = meshes[mesh].second_uvs;
+      uint3 in_world = meshes[mesh].indices[at.face].xyz;
+      uv0 = uvs[in_world.x];
+      duv1 = uvs[in_world.y] - uv0;
+      duv2 = uvs[in_world.z] - uv0;
+    }
     hit.uv = uv0 + b1 * duv1 + b2 * duv2;
     hit.dudp = duv1.x * db1dp + duv2.x * db2dp;
     hit.dvdp = duv1.y * db1dp + duv2.y * db2dp;
@@ -77,11 +84,12 @@ SurfaceInteraction triangle_interaction(Features features, StructuredBuffer<Mesh
 // `p` is in view space, and `face` is an exact shape's, or a mesh's triangle.
 [ForceInline]
 SurfaceInteraction interaction_at(Features features, StructuredBuffer<Mesh> meshes, uint world,
-                                  Primitive primitive, uint face, float3 p, bool wants_uv) {
+                                  Primitive primitive, uint face, float3 p, bool wants_uv,
+                                  uint uv_set = 0) {
   Shape shape = primitive.shape();
   ShapePoint at = { primitive.object_from_view.apply_point(p), face, primitive.shape_parameters() };
   if (shape.is(Shape.Mesh))
-    return triangle_interaction(features, meshes, primitive.mesh(), world, at, wants_uv);
+    return triangle_interaction(features, meshes, primitive.mesh(), world, at, wants_uv, uv_set);
   float3 n = shape_normal(shape, at);
   return { shape, at, n, n, wants_uv ? shape_uv(shape, at) : float2(0) };
 }

@@ -99,6 +99,8 @@ struct Mesh {
   StructuredBuffer<float4> bvh;
   StructuredBuffer<ClusterBounds> clusters;
   StructuredBuffer<ClusterLane> cluster_lanes;
+  // Empty, or one for each vertex of a world.
+  StructuredBuffer<float2> second_uvs;
   float3 centre;
   uint words_per_world;
   float3 half_extents;
@@ -110,6 +112,15 @@ struct Mesh {
 
 static const uint kMapAlphaBit = 1 << uint(Map.Count), kCubeMapBit = 2 * kMapAlphaBit;
 
+// Where one of a material's maps is sampled.
+struct MapUvs {
+  // The rows of its `uv_transform`.
+  [FourthWord("uint32_t", "uv_set")]
+  float4 to_u;
+  [FourthWord("uint32_t", "unused")]
+  float4 to_v;
+}
+
 [HostName("DeviceMaterial")]
 struct Material {
   MaterialParameters parameters;
@@ -119,7 +130,9 @@ struct Material {
   uint maps;
   [Default("Opaque")]
   AlphaMode alpha_mode;
-  uint unused;
+  // A bit for each Map that has a `uv_set` or a `uv_transform`, which only then are read.
+  uint maps_with_uvs;
+  MapUvs map_uvs[uint(Map.Count)];
 }
 
 [HostName("DeviceLight")]

@@ -8,6 +8,12 @@ import view;
 // Less than this share of the light shows in no colour of 8 bits.
 static const float kMinTransmittance = 1.0 / 4096;
 
+extension MapUvs {
+  uint uv_set() { return asuint(to_u.w); }
+  float2 apply_vector(float2 duv) { return { dot(to_u.xy, duv), dot(to_v.xy, duv) }; }
+  float2 apply_point(float2 uv) { return apply_vector(uv) + float2(to_u.z, to_v.z); }
+}
+
 // A material as it is in one world.
 struct ResolvedMaterial {
   MaterialParameters parameters;
@@ -15,8 +21,10 @@ struct ResolvedMaterial {
   AlphaMode alpha_mode;
   uint maps;
   uint first_texture;
+  uint maps_with_uvs;
 
   bool has(Map map) { return (maps >> uint(map) & 1) != 0; }
+  bool has_own_uvs(Map map) { return (maps_with_uvs >> uint(map) & 1) != 0; }
   bool has_maps() { return maps != 0; }
   bool has_map_alpha() { return (maps & kMapAlphaBit) != 0; }
   bool has_cube_map() { return (maps & kCubeMapBit) != 0; }
@@ -75,8 +83,13 @@ struct MaterialTable {
     }
     if (features.has(Feature.ColorMaps) || features.has(Feature.DetailMaps))
       material.maps = table[maps_of].maps;
+    if (features.has(Feature.MapUvs)) material.maps_with_uvs = table[maps_of].maps_with_uvs;
     material.first_texture = maps_of * uint(Map.Count);
     return material;
+  }
+
+  MapUvs uvs_of(ResolvedMaterial material, Map map) {
+    return table[material.first_texture / uint(Map.Count)].map_uvs[uint(map)];
   }
 }
 
@@ -117,6 +130,15 @@ float3 apply_normal_map(float3 mapped, float3 n, float3 dpdx, float3 dpdy, TexCo
   return safe_normalize(mapped.x * tangent + mapped.y * bitangent + mapped.z * n, n);
 }
 
+// What the maps at a point may be sampled at.
+struct UvSets {
+  // For those that have no UVs of their own, with the material's scale and offset.
+  TexCoord common;
+  // For the others, as the mesh gives them.
+  TexCoord first = { float2(0) };
+  TexCoord second = { float2(0) };
+}
+
 struct Assets {
   StructuredBuffer<Mesh> meshes;
   MaterialTable materials;
@@ -128,10 +150,32 @@ struct Assets {
                  uint face, float3 p) {
     float alpha = material.parameters.base_color.a;
     if (material.has_map_alpha()) {
-      float2 uv = interaction_at(features, meshes, world, primitive, face, p, true).uv;
+      bool has_own_uvs = material.has_own_uvs(Map.BaseColor);
+      MapUvs own = {};
+      if (has_own_uvs) own = materials.uvs_of(material, Map.BaseColor);
+      float2 uv =
+          interaction_at(features, meshes, world, primitive, face, p, true, own.uv_set()).uv;
+      if (has_own_uvs) uv = own.apply_point(uv);
       alpha *= textures.sample(material.texture(Map.BaseColor), material.tex_coord(uv), false).a;
     }
     return alpha;
+  }
+
+  [ForceInline]
+  TexCoord tex_coord(ResolvedMaterial material, Map map, UvSets sets) {
+    if (!material.has_own_uvs(map)) return sets.common;
+    MapUvs own = materials.uvs_of(material, map);
+    TexCoord given = sets.first;
+    if (own.uv_set() == 1) given = sets.second;
+    TexCoord at = material.tex_coord(own.apply_point(given.uv));
+    at.duvdx = own.apply_vector(given.duvdx) * material.parameters.uv_scale;
+    at.duvdy = own.apply_vector(given.duvdy) * material.parameters.uv_scale;
+    return at;
+  }
+
+  [ForceInline]
+  float4 sample(ResolvedMaterial material, Map map, UvSets sets, bool mipmaps) {
+    return textures.sample(material.texture(map), tex_coord(material, map, sets), mipmaps);
   }
 
   // At the ray's end.
@@ -168,28 +212,36 @@ struct Assets {
         at.duvdx = hit.duv(object_from_view.apply_vector(dpdx)) * parameters.uv_scale;
         at.duvdy = hit.duv(object_from_view.apply_vector(dpdy)) * parameters.uv_scale;
       }
+      UvSets sets = { at };
+      if (material.maps_with_uvs != 0) {
+        float3 dx = object_from_view.apply_vector(dpdx), dy = object_from_view.apply_vector(dpdy);
+        let second = interaction_at(features, meshes, world, primitive, face, ray.end(), true, 1);
+        sets.first = { hit.uv, hit.duv(dx), hit.duv(dy) };
+        sets.second = { second.uv, second.duv(dx), second.duv(dy) };
+      }
       if (features.has(Feature.CubeMaps) && material.has_cube_map()) {
         CubeCoord toward = { hit.point.p, object_from_view.apply_vector(dpdx),
                              object_from_view.apply_vector(dpdy) };
         surface.albedo *= textures.sample(material.texture(Map.BaseColor), toward, mipmaps).rgb;
       } else if (material.has(Map.BaseColor)) {
-        float4 texel = textures.sample(material.texture(Map.BaseColor), at, mipmaps);
+        float4 texel = sample(material, Map.BaseColor, sets, mipmaps);
         surface.albedo *= texel.rgb;
         if (material.has_map_alpha()) alpha *= texel.a;
       }
       if (features.has(Feature.DetailMaps)) {
         if (material.has(Map.Emissive))
-          surface.emission *= textures.sample(material.texture(Map.Emissive), at, mipmaps).rgb;
+          surface.emission *= sample(material, Map.Emissive, sets, mipmaps).rgb;
         if (material.has(Map.MetallicRoughness) && material.shading == Shading.MetallicRoughness)
-          surface.lobe *= textures.sample(material.texture(Map.MetallicRoughness), at, mipmaps).bg;
+          surface.lobe *= sample(material, Map.MetallicRoughness, sets, mipmaps).bg;
         if (material.has(Map.Occlusion)) {
-          float reaching = textures.sample(material.texture(Map.Occlusion), at, mipmaps).r;
+          float reaching = sample(material, Map.Occlusion, sets, mipmaps).r;
           surface.occlusion = saturate(parameters.occlusion_strength * (1 - reaching));
         }
         if (has_normal_map) {
-          float3 mapped = textures.sample(material.texture(Map.Normal), at, mipmaps).xyz * 2 - 1;
+          float3 mapped = sample(material, Map.Normal, sets, mipmaps).xyz * 2 - 1;
           mapped.xy *= parameters.normal_scale;
-          surface.shading_normal = apply_normal_map(mapped, surface.shading_normal, dpdx, dpdy, at);
+          surface.shading_normal = apply_normal_map(mapped, surface.shading_normal, dpdx, dpdy,
+                                                    tex_coord(material, Map.Normal, sets));
         }
       }
     }

@@ -11,7 +11,7 @@ namespace kiln::testing {
 namespace {
 
 // Its albedo is u, v and 0, to within half a texel.
-Material UvChart(const Session& session) {
+TextureMap UvMap(const Session& session) {
   constexpr uint32_t kSide = 256;
   std::vector<Vec4> texels(size_t{kSide} * kSide);
   for (uint32_t i = 0; i < texels.size(); ++i) {
@@ -19,7 +19,11 @@ Material UvChart(const Session& session) {
     texels[i] = {(static_cast<float>(i % kSide) + 0.5F) / kSide,
                  (static_cast<float>(row) + 0.5F) / kSide, 0, 1};
   }
-  return Ok(session.CreateMaterial({.base_color_map = Texels(session, kSide, texels)}));
+  return Texels(session, kSide, texels);
+}
+
+Material UvChart(const Session& session) {
+  return Ok(session.CreateMaterial({.base_color_map = UvMap(session)}));
 }
 
 // `formula` at each of the camera's pixels.
@@ -59,6 +63,95 @@ TEST_CASE("a mesh's normals, UVs and colours are blended across its triangles") 
       {.material = UvChart(session)}));
   CheckColors(Shoot(mapped, camera).albedo,
               Over(camera, [](double x, double y) { return Point((y + 1) / 2, (x + 1) / 4, 0); }));
+}
+
+TEST_CASE("each map has its own set of UVs, and its own transform") {
+  ON_EVERY_ADAPTER(session);
+  const std::vector<Vec3> corners = {{-1, -1, 0}, {1, -1, 0}, {1, 1, 0}, {-1, 1, 0}};
+  const std::vector<Triangle> triangles = {{0, 1, 2}, {0, 2, 3}};
+  const std::vector<Vec2> uvs = {{0, 0}, {1, 0}, {1, 1}, {0, 1}};
+  const std::vector<Vec2> second_uvs = {{0, 0}, {0, 0.5}, {1, 0.5}, {1, 0}};
+  const auto first = [](double x, double y) { return Point((x + 1) / 2, (y + 1) / 2, 0); };
+  const auto second = [](double x, double y) { return Point((y + 1) / 2, (x + 1) / 4, 0); };
+  const CameraOptions camera = Overhead(6, 6, 1.8F);
+  const auto shoot = [&](const MaterialOptions& material, std::span<const Vec2> more) {
+    const Scene scene = Ok(session.CreateScene({}));
+    Ok(scene.AddMesh(
+        Ok(session.CreateMesh(
+            {.vertices = corners, .triangles = triangles, .uvs = uvs, .second_uvs = more})),
+        {.material = Ok(session.CreateMaterial(material))}));
+    Ok(scene.AddLight({.kind = LightKind::kAmbient, .color = {0, 0, 0}}));
+    return Shoot(scene, camera);
+  };
+
+  const TextureMap chart = UvMap(session);
+  TextureMap own = chart;
+  own.uv_set = 1;
+  own.uv_transform = {0.25, 0.5, 0.125, -0.5, 0, 0.75};
+  const auto transformed = [](const Point& uv) {
+    return Point((0.25 * uv.x) + (0.5 * uv.y) + 0.125, 0.75 - (0.5 * uv.x), 0);
+  };
+  const auto scaled = [](const Point& uv) { return Point((uv.x / 2) + 0.25, uv.y, 0); };
+  const MaterialOptions material = {.emissive = {1, 1, 1},
+                                    .uv_scale = {0.5, 1},
+                                    .uv_offset = {0.25, 0},
+                                    .base_color_map = chart,
+                                    .emissive_map = own};
+  const Shot shot = shoot(material, second_uvs);
+  CheckColors(shot.albedo, Over(camera, [&](double x, double y) { return scaled(first(x, y)); }));
+  CheckColors(shot.color,
+              Over(camera, [&](double x, double y) { return scaled(transformed(second(x, y))); }));
+  CheckColors(shoot(material, {}).color,
+              Over(camera, [&](double x, double y) { return scaled(transformed(first(x, y))); }));
+
+  // The holes are where the second U is under a half, which is at negative Y.
+  TextureMap fence = Texels(session, 2, {{1, 1, 1, 1}, {1, 1, 1, 0}});
+  fence.uv_set = 1;
+  fence.uv_transform = {-1, 0, 1, 0, 1, 0};
+  const Floats depths = shoot({.alpha_cutoff = 0.5, .base_color_map = fence}, second_uvs).depth;
+  for (const auto& [depth, point] : std::views::zip(depths, PixelCentres(camera))) {
+    CHECK((std::abs(depth - 10) < 1e-3) == (point.y > 0));
+  }
+
+  own.uv_set = 2;
+  CheckFails(session.CreateMaterial({.normal_map = own}), absl::StatusCode::kInvalidArgument,
+             {"uv_set of normal_map is 2"});
+  CheckFails(session.CreateMesh({.vertices = corners, .triangles = triangles, .second_uvs = uvs}),
+             absl::StatusCode::kInvalidArgument, {"second_uvs, but no uvs"});
+}
+
+TEST_CASE("meshes that are made together are each their own") {
+  ON_EVERY_ADAPTER_AND_TRANSPORT(session);
+  // More than one request holds. Each has a pixel of a row, and two in three have a colour.
+  constexpr uint32_t kCount = 400;
+  const std::vector<Triangle> triangle = {{0, 1, 2}};
+  std::vector<std::array<Vec3, 3>> corners(kCount);
+  std::vector<std::array<Vec3, 3>> colors(kCount);
+  std::vector<MeshArrays> arrays;
+  Floats depths;
+  std::vector<Point> albedos;
+  for (uint32_t i = 0; i < kCount; ++i) {
+    const float x = i - (kCount / 2.0F);
+    const float z = i / 100.0F;
+    corners[i] = {{{x, -1, z}, {x + 1, -1, z}, {x + 0.5F, 9, z}}};
+    colors[i].fill(i % 3 == 0 ? Vec3{1, 1, 1} : Vec3{z / 4, 0, 1});
+    arrays.push_back({.vertices = corners[i],
+                      .triangles = triangle,
+                      .colors = std::span(colors[i]).first(i % 3 == 0 ? 0 : 3)});
+    depths.push_back(10 - z);
+    albedos.push_back(ToPoint(colors[i][0]));
+  }
+  const Scene scene = Ok(session.CreateScene({}));
+  for (const Mesh& mesh : Ok(session.CreateMeshes(arrays))) {
+    Ok(scene.AddMesh(mesh, {.color = {{1, 1, 1}}}));
+  }
+  const Shot shot = Shoot(scene, Overhead(kCount, 1, 1));
+  CheckNear(shot.depth, depths, 1e-4);
+  CheckColors(shot.albedo, albedos);
+
+  const std::vector<Triangle> astray = {{0, 1, 3}};
+  arrays[2].triangles = astray;
+  CheckFails(session.CreateMeshes(arrays), absl::StatusCode::kInvalidArgument, {"part 1"});
 }
 
 TEST_CASE("shapes have UVs of their own") {

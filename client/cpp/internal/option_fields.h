@@ -60,6 +60,8 @@ absl::Status SetOption(google::protobuf::Message& message,
       auto& map = google::protobuf::DownCastMessage<v1::TextureMap>(inner);
       map.set_texture(value.texture.handle());
       *map.mutable_sampler() = ToProto(value.sampler);
+      map.set_uv_set(value.uv_set);
+      map.mutable_uv_transform()->Assign(value.uv_transform.begin(), value.uv_transform.end());
     } else if constexpr (requires { value.first; }) {
       const google::protobuf::Descriptor& entry = *field->message_type();
       KILN_RETURN_IF_ERROR(

@@ -31,7 +31,7 @@ from kiln._scene._camera import Camera, CameraOptions, Lens
 from kiln._scene._classic_look import ClassicLook
 from kiln._scene._frame import Frame, FrameOutput
 from kiln._scene._lidar import Lidar
-from kiln._scene._material import Material
+from kiln._scene._material import Material, MaterialMap
 from kiln._scene._mesh import Mesh
 from kiln._scene._model import Bounds, Joint, Model, ModelNode
 from kiln._scene._ray_queries import RayQueries
@@ -78,6 +78,7 @@ __all__ = [
     "Light",
     "LocalDaemon",
     "Material",
+    "MaterialMap",
     "Memory",
     "Mesh",
     "Model",

@@ -18,7 +18,7 @@ using enum Feature;
 constexpr Features kOfColor = {kLocalLights, kShadows, kSkyMap,  kMetallicRoughness,
                                kBlinnPhong,  kUnlit,   kBlending};
 constexpr Features kOfSurfaces = {kVertexNormals, kVertexColors, kDetailMaps, kCubeMaps, kMipmaps};
-constexpr Features kOfAlpha = {kMaterials, kMaterialsByWorld, kColorMaps};
+constexpr Features kOfAlpha = {kMaterials, kMaterialsByWorld, kColorMaps, kMapUvs};
 
 // For lights that were added without a shadow, and may be given one in some worlds. Each list takes
 // memory for every instance, so a scene of many lights does not get one for each.

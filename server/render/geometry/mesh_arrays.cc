@@ -32,10 +32,11 @@ uint32_t FoldNormal(glm::dvec3 normal) {
 }
 
 absl::Status CheckAttributes(const MeshInput& input) {
-  for (size_t i = 0; i < input.uvs.size(); ++i) {
-    const glm::vec2 uv = input.uvs[i];
-    if (!std::isfinite(uv.x + uv.y)) {
-      return InvalidArgument("the UV of vertex {} is ({}, {}), and must be finite", i, uv.x, uv.y);
+  for (const auto& [name, uvs] : {std::pair("UV", input.uvs), {"second UV", input.second_uvs}}) {
+    for (const auto [i, uv] : std::views::enumerate(uvs)) {
+      if (std::isfinite(uv.x + uv.y)) continue;
+      return InvalidArgument("the {} of vertex {} is ({}, {}), and must be finite", name, i, uv.x,
+                             uv.y);
     }
   }
   for (size_t i = 0; i < input.colors.size(); ++i) {
@@ -144,7 +145,8 @@ MeshData WithoutUnusedVertices(const MeshInput& input) {
   MeshData mesh = {.vertices = gather(input.vertices),
                    .normals = gather(input.normals),
                    .uvs = gather(input.uvs),
-                   .colors = gather(input.colors)};
+                   .colors = gather(input.colors),
+                   .second_uvs = gather(input.second_uvs)};
   mesh.triangles.reserve(input.triangles.size());
   for (const glm::uvec3 corners : input.triangles) {
     mesh.triangles.emplace_back(place_of(corners.x), place_of(corners.y), place_of(corners.z));
@@ -167,7 +169,7 @@ uint64_t MeshCounts::LeastArrayBytes() const {
 
 uint64_t MeshCounts::BuildBytes() const {
   constexpr uint64_t kBytesPerTriangle = 224;
-  constexpr uint64_t kMostInputBytesPerVertex = (3 * sizeof(glm::vec3)) + sizeof(glm::vec2);
+  constexpr uint64_t kMostInputBytesPerVertex = (3 * sizeof(glm::vec3)) + (3 * sizeof(glm::vec2));
   return (triangles * kBytesPerTriangle) +
          (vertices * (kMostInputBytesPerVertex + (DropsVertices() ? 0 : sizeof(DeviceVertex))));
 }
@@ -204,7 +206,8 @@ absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformab
     boxes = {};
     return BuildMeshArrays(WithoutUnusedVertices(input).view(), deformable, stop);
   }
-  MeshArrays arrays = {.vertices = PackVertices(input)};
+  MeshArrays arrays = {.vertices = PackVertices(input),
+                       .second_uvs = {std::from_range, input.second_uvs}};
   std::vector<uint32_t> names(input.triangles.size());
   Bvh bvh;
   if (deformable) {

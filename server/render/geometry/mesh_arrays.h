@@ -25,17 +25,19 @@ struct MeshInput {
   std::span<const glm::vec3> normals;
   std::span<const glm::vec2> uvs;
   std::span<const glm::vec3> colors;
+  std::span<const glm::vec2> second_uvs;
 };
 
 // Owns the arrays of a MeshInput.
 struct MeshData {
-  MeshInput view() const { return {vertices, triangles, normals, uvs, colors}; }
+  MeshInput view() const { return {vertices, triangles, normals, uvs, colors, second_uvs}; }
 
   std::vector<glm::vec3> vertices;
   std::vector<glm::uvec3> triangles;
   std::vector<glm::vec3> normals;
   std::vector<glm::vec2> uvs;
   std::vector<glm::vec3> colors;
+  std::vector<glm::vec2> second_uvs;
 };
 
 // See kiln.v1.CreateMeshRequest.HeightField. Both sizes are at least 2.
@@ -61,6 +63,7 @@ struct MeshArrays {
   Bounds bounds;
   std::vector<glm::uvec4> indices;  // Of each triangle's vertices.
   std::vector<DeviceVertex> vertices;
+  std::vector<glm::vec2> second_uvs;
   // First the nodes, level by level. Each is two children, and a child is its centre with its
   // reference, and then its half extents. A reference counts these words. Then the triangles, as
   // three corners, the first with the triangle's name.

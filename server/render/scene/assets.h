@@ -25,6 +25,7 @@ struct Mesh {
   runtime::BufferSpan cluster_lanes;
   runtime::BufferSpan fans;
   runtime::BufferSpan levels;
+  runtime::BufferSpan second_uvs;
   bool has_normals = false;
   bool has_uvs = false;
   bool has_colors = false;

@@ -25,6 +25,7 @@ Features FeaturesOf(const DeviceMaterial& material) {
   features.Add(Feature::kDetailMaps,
                (material.maps & ~(kColorMapBit | kMapAlphaBit | kCubeMapBit)) != 0);
   features.Add(Feature::kCubeMaps, (material.maps & kCubeMapBit) != 0);
+  features.Add(Feature::kMapUvs, material.maps_with_uvs != 0);
   return features;
 }
 
@@ -34,6 +35,7 @@ DeviceMesh ForDevice(const Mesh& mesh) {
           .bvh = SpanOf<glm::uvec4>(mesh.bvh),
           .clusters = SpanOf<ClusterBounds>(mesh.clusters),
           .cluster_lanes = SpanOf<ClusterLane>(mesh.cluster_lanes),
+          .second_uvs = SpanOf<glm::vec2>(mesh.second_uvs),
           .centre = mesh.bounds.centre,
           .half_extents = mesh.bounds.half_extents,
           .has_normals = mesh.has_normals ? 1U : 0U,

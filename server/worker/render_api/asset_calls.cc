@@ -5,10 +5,12 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <absl/cleanup/cleanup.h>
 
 #include "base/text.h"
+#include "proto/wire_limits.h"
 #include "server/render/geometry/mesh_arrays.h"
 #include "server/worker/calls/sharing.h"
 #include "server/worker/render_api/array_transfers.h"
@@ -32,6 +34,7 @@ struct MeshBuild {
     HostRows<glm::vec3> normals;
     HostRows<glm::vec2> uvs;
     HostRows<glm::vec3> colors;
+    HostRows<glm::vec2> second_uvs;
     // In place of all the others.
     HostRows<float> heights;
   };
@@ -39,14 +42,17 @@ struct MeshBuild {
   // On the host's memory.
   Quota::Claim claim;
   Source source;
-  render::MeshArrays arrays;
+  // One for each of the request's parts, or else one.
+  std::vector<render::MeshArrays> meshes;
+  // Of parts: their arrays, laid out as in their buffer.
+  std::vector<std::byte> joined;
 };
 
 absl::StatusOr<render::MeshCounts> CountHeights(const v1::CreateMeshRequest& request,
                                                 uint64_t most_triangles,
                                                 const ArrayReader& reader) {
   if ((request.vertices() | request.triangles() | request.normals() | request.uvs() |
-       request.colors() | request.worlds()) != 0) {
+       request.colors() | request.second_uvs() | request.worlds()) != 0) {
     return InvalidArgument("a height field takes no other buffers, and no worlds");
   }
   const v1::CreateMeshRequest::HeightField& field = request.height_field();
@@ -86,6 +92,31 @@ absl::StatusOr<render::MeshCounts> CountMesh(const v1::CreateMeshRequest& reques
   return render::MeshCounts{vertices, triangles, /*deformable=*/request.worlds() != 0};
 }
 
+// The sum over the request's parts.
+absl::StatusOr<render::MeshCounts> CountParts(const v1::CreateMeshRequest& request,
+                                              uint64_t most_triangles, const ArrayReader& reader) {
+  if (request.worlds() != 0 || request.has_height_field() || !request.key().empty()) {
+    return InvalidArgument("it has parts, and so takes no worlds, height_field or key");
+  }
+  ValueChecker check;
+  check.Count("the number of its parts", request.parts_size(), 1, kMaxMeshParts);
+  render::MeshCounts sum;
+  for (const v1::CreateMeshRequest::Part& part : request.parts()) {
+    sum.triangles += check.Limited("the number of a part's triangles", part.triangles(),
+                                   most_triangles, "--max-triangles");
+    sum.vertices += check.Limited("the number of a part's vertices", part.vertices(),
+                                  3 * most_triangles, "3 for each of --max-triangles");
+  }
+  KILN_RETURN_IF_ERROR(check.status());
+  KILN_ASSIGN_OR_RETURN(const uint64_t triangles,
+                        reader.Count<glm::uvec3>(request.triangles(), "triangles", UINT32_MAX));
+  KILN_ASSIGN_OR_RETURN(const uint64_t vertices,
+                        reader.Count<glm::vec3>(request.vertices(), "vertices", UINT32_MAX));
+  if (triangles == sum.triangles && vertices == sum.vertices) return sum;
+  return InvalidArgument("its parts have {} vertices and {} triangles, but its buffers {} and {}",
+                         sum.vertices, sum.triangles, vertices, triangles);
+}
+
 // Takes the device memory that the mesh is sure to need, so that one which cannot fit is not built.
 // Null if that is not free yet, but may be.
 absl::StatusOr<runtime::SharedBuffer> Reserve(runtime::SlabPool& pool,
@@ -118,20 +149,25 @@ absl::Status ReadSource(const v1::CreateMeshRequest& request, const render::Mesh
   KILN_RETURN_IF_ERROR(
       reader.Read(request.normals(), "normals", source, &Source::normals, vertices));
   KILN_RETURN_IF_ERROR(reader.Read(request.uvs(), "UVs", source, &Source::uvs, vertices));
+  KILN_RETURN_IF_ERROR(
+      reader.Read(request.second_uvs(), "second UVs", source, &Source::second_uvs, vertices));
   return reader.Read(request.colors(), "colours", source, &Source::colors, vertices);
 }
 
 // In the order of render::Mesh.
-auto PartsOf(const render::MeshArrays& arrays) {
+auto BytesOf(const render::MeshArrays& arrays) {
   const auto bytes = [](const auto& array) { return std::as_bytes(std::span(array)); };
   return std::array{bytes(arrays.indices),  bytes(arrays.vertices),      bytes(arrays.bvh),
                     bytes(arrays.clusters), bytes(arrays.cluster_lanes), bytes(arrays.fans),
-                    bytes(arrays.levels)};
+                    bytes(arrays.levels),   bytes(arrays.second_uvs)};
 }
 
-uint64_t BufferBytesFor(const render::MeshArrays& arrays) {
+uint64_t BufferBytesFor(std::span<const render::MeshArrays> meshes) {
   uint64_t size_bytes = 0;
-  for (const auto part : PartsOf(arrays)) size_bytes += RoundUp(part.size(), kMeshArrayAlignment);
+  for (const render::MeshArrays& arrays : meshes) {
+    for (const auto array : BytesOf(arrays))
+      size_bytes += RoundUp(array.size(), kMeshArrayAlignment);
+  }
   return size_bytes;
 }
 
@@ -152,7 +188,7 @@ Description DescribeMesh(const v1::CreateMeshRequest& request, const render::Mes
   Description description;
   description.set_label(request.label());
   Description::Mesh& mesh = *description.mutable_mesh();
-  for (const auto part : PartsOf(arrays)) mesh.add_array_bytes(part.size());
+  for (const auto array : BytesOf(arrays)) mesh.add_array_bytes(array.size());
   for (int axis = 0; axis < 3; ++axis) {
     mesh.add_centre(arrays.bounds.centre[axis]);
     mesh.add_half_extents(arrays.bounds.half_extents[axis]);
@@ -170,27 +206,54 @@ Task<> WriteArrays(Call& call, std::shared_ptr<const MeshBuild> build,
                    runtime::SharedBuffer buffer) {
   runtime::CommandList list(call.workspace().device());
   list.Retain(build);
+  std::vector<std::span<const std::byte>> arrays = {build->joined};
+  if (build->joined.empty()) arrays.assign_range(BytesOf(build->meshes.front()));
   uint64_t offset = 0;
-  for (const auto part : PartsOf(build->arrays)) {
-    const auto span = co_await runtime::BufferSpan::Of(buffer, offset, part.size(), "write");
-    list.Upload(span, std::make_shared<std::span<const std::byte>>(part));
-    offset += RoundUp(part.size(), kMeshArrayAlignment);
+  for (const auto array : arrays) {
+    const auto span = co_await runtime::BufferSpan::Of(buffer, offset, array.size(), "write");
+    list.Upload(span, std::make_shared<std::span<const std::byte>>(array));
+    offset += RoundUp(array.size(), kMeshArrayAlignment);
   }
   co_await call.Run(call.workspace().streams().setup_stream(), std::move(list));
+}
+
+absl::Status BuildParts(const v1::CreateMeshRequest& request, render::MeshInput rest,
+                        MeshBuild& build, const std::stop_token& stop) {
+  const auto take = [](auto& rows, size_t count) {
+    const auto taken = rows.first(std::min(count, rows.size()));
+    rows = rows.subspan(taken.size());
+    return taken;
+  };
+  for (const v1::CreateMeshRequest::Part& part : request.parts()) {
+    const size_t vertices = part.vertices();
+    auto arrays = render::BuildMeshArrays(
+        {take(rest.vertices, vertices), take(rest.triangles, part.triangles()),
+         take(rest.normals, vertices), take(rest.uvs, vertices), take(rest.colors, vertices),
+         take(rest.second_uvs, vertices)},
+        /*deformable=*/false, stop);
+    if (!arrays.ok()) return InContext(Format("part {}", build.meshes.size()), arrays.status());
+    for (const auto array : BytesOf(build.meshes.emplace_back(*std::move(arrays)))) {
+      build.joined.append_range(array);
+      build.joined.resize(RoundUp(build.joined.size(), kMeshArrayAlignment));
+    }
+  }
+  return absl::OkStatus();
 }
 
 // For any thread but the executor's.
 absl::Status BuildArrays(const v1::CreateMeshRequest& request, MeshBuild& build,
                          const std::stop_token& stop) {
   const MeshBuild::Source source = std::exchange(build.source, {});
-  render::MeshInput input = {source.vertices, source.triangles, source.normals, source.uvs,
-                             source.colors};
+  render::MeshInput input = {source.vertices, source.triangles, source.normals,
+                             source.uvs,      source.colors,    source.second_uvs};
+  if (!request.parts().empty()) return BuildParts(request, input, build, stop);
   render::MeshData grid;
   if (const auto& field = request.height_field(); request.has_height_field()) {
     grid = render::HeightFieldMesh(source.heights, field.rows(), field.columns());
     input = grid.view();
   }
-  KILN_ASSIGN_OR_RETURN(build.arrays, render::BuildMeshArrays(input, request.worlds() != 0, stop));
+  KILN_ASSIGN_OR_RETURN(build.meshes.emplace_back(),
+                        render::BuildMeshArrays(input, request.worlds() != 0, stop));
   return absl::OkStatus();
 }
 
@@ -212,20 +275,24 @@ Task<> ReadAndBuild(Call& call, const v1::CreateMeshRequest& request,
   co_await built;
 }
 
-Task<SharedObject> MakeOwnMesh(Call& call, const v1::CreateMeshRequest& request,
-                               const render::MeshCounts& counts) {
+Task<std::vector<SharedObject>> MakeOwnMeshes(Call& call, const v1::CreateMeshRequest& request,
+                                              const render::MeshCounts& counts) {
   Workspace& workspace = call.workspace();
   const auto build = co_await AdmitBuild(workspace.services(), counts);
   runtime::SharedBuffer reserved = co_await Reserve(workspace.pool(), counts, request.label());
   co_await ReadAndBuild(call, request, counts, build);
-  const NewBuffer buffer = co_await MakeMeshBuffer(call, BufferBytesFor(build->arrays),
+  const NewBuffer buffer = co_await MakeMeshBuffer(call, BufferBytesFor(build->meshes),
                                                    request.label(), std::move(reserved));
-  Description description = DescribeMesh(request, build->arrays);
-  description.mutable_mesh()->set_arrays(buffer.object->key());
-  const SharedObject mesh =
-      co_await call.objects().Make(std::move(description), {&buffer.object, 1});
+  std::vector<SharedObject> meshes;
+  for (uint64_t offset = 0; const render::MeshArrays& arrays : build->meshes) {
+    Description description = DescribeMesh(request, arrays);
+    description.mutable_mesh()->set_arrays(buffer.object->key());
+    description.mutable_mesh()->set_offset(offset);
+    offset += BufferBytesFor({&arrays, 1});
+    meshes.push_back(co_await call.objects().Make(std::move(description), {&buffer.object, 1}));
+  }
   co_await WriteArrays(call, build, buffer.span.buffer());
-  co_return mesh;
+  co_return meshes;
 }
 
 Task<SharedObject> MakeSharedMesh(Call& call, const v1::CreateMeshRequest& request,
@@ -241,10 +308,10 @@ Task<SharedObject> MakeSharedMesh(Call& call, const v1::CreateMeshRequest& reque
   AssetHolds::Draft draft = co_await holds.StartDraft(counts.LeastArrayBytes(), request.label());
   co_await ReadAndBuild(call, request, counts, build);
   draft = {};
-  draft = co_await holds.StartDraft(BufferBytesFor(build->arrays), request.label());
+  draft = co_await holds.StartDraft(BufferBytesFor(build->meshes), request.label());
   co_await WriteArrays(call, build, draft.buffer);
   co_return FinishDraft(call, name, std::move(draft),
-                        {.description = DescribeMesh(request, build->arrays)});
+                        {.description = DescribeMesh(request, build->meshes.front())});
 }
 
 Task<v1::CreateMeshResponse> CreateMesh(Call& call, const v1::CreateMeshRequest& request) {
@@ -252,12 +319,23 @@ Task<v1::CreateMeshResponse> CreateMesh(Call& call, const v1::CreateMeshRequest&
   call.set_subject(ObjectName("mesh", request.label()));
   const uint64_t most_triangles =
       std::min<uint64_t>(call.workspace().limits().max_triangles(), render::kMaxTriangles);
-  const auto count = request.has_height_field() ? CountHeights : CountMesh;
+  if (request.second_uvs() != 0 && request.uvs() == 0) {
+    co_return InvalidArgument("it has second_uvs, but no uvs");
+  }
+  const bool has_parts = !request.parts().empty();
+  const auto count = has_parts ? CountParts : request.has_height_field() ? CountHeights : CountMesh;
   const render::MeshCounts counts = co_await count(request, most_triangles, ArrayReader(call));
-  const auto make = request.key().empty() ? MakeOwnMesh : MakeSharedMesh;
-  const SharedObject mesh = co_await make(call, request, counts);
   v1::CreateMeshResponse response;
-  response.set_mesh(call.Publish(mesh));
+  if (!request.key().empty()) {
+    response.set_mesh(call.Publish(co_await MakeSharedMesh(call, request, counts)));
+    co_return response;
+  }
+  const std::vector<SharedObject> meshes = co_await MakeOwnMeshes(call, request, counts);
+  if (has_parts) {
+    for (const SharedObject& mesh : meshes) response.add_parts(call.Publish(mesh));
+  } else {
+    response.set_mesh(call.Publish(meshes.front()));
+  }
   co_return response;
 }
 
@@ -298,7 +376,7 @@ absl::StatusOr<std::shared_ptr<const render::Mesh>> BuildMesh(Description& descr
     KILN_ASSIGN_OR_RETURN(positions, objects.Find<const runtime::Buffer>(mesh.positions()));
   }
   std::vector<runtime::BufferSpan> arrays;
-  uint64_t offset = 0;
+  uint64_t offset = mesh.offset();
   for (const uint64_t size_bytes : mesh.array_bytes()) {
     KILN_ASSIGN_OR_RETURN(auto array, runtime::BufferSpan::Of(buffer, offset, size_bytes, "array"));
     arrays.push_back(std::move(array));
@@ -317,6 +395,7 @@ absl::StatusOr<std::shared_ptr<const render::Mesh>> BuildMesh(Description& descr
       .cluster_lanes = arrays[4],
       .fans = arrays[5],
       .levels = arrays[6],
+      .second_uvs = arrays[7],
       .has_normals = mesh.has_normals(),
       .has_uvs = mesh.has_uvs(),
       .has_colors = mesh.has_colors(),

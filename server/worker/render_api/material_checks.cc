@@ -1,7 +1,9 @@
 #include "server/worker/render_api/material_checks.h"
 
 #include <algorithm>
+#include <array>
 #include <concepts>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -119,6 +121,25 @@ render::TextureMap CheckMap(std::string_view name, const v1::TextureMap& map,
   return {};
 }
 
+// Nothing if the map is sampled as most are.
+std::optional<render::MapUvs> CheckUvs(std::string_view name, const v1::TextureMap& map,
+                                       ValueChecker& check) {
+  constexpr std::array<float, 6> kUnchanged = {1, 0, 0, 0, 1, 0};
+  std::array m = kUnchanged;
+  if (map.uv_transform_size() == std::ssize(m)) {
+    check.Leading(Format("the uv_transform of {}", name), map.uv_transform(), kCoordinates, m);
+  } else if (!map.uv_transform().empty()) {
+    check.Fail(InvalidArgument("the uv_transform of {} takes {} numbers, not {}", name, m.size(),
+                               map.uv_transform_size()));
+  }
+  if (map.uv_set() > 1) {
+    check.Fail(InvalidArgument("the uv_set of {} is {}, and must be 0 or 1", name, map.uv_set()));
+  }
+  if (map.texture() == 0 || (map.uv_set() == 0 && m == kUnchanged)) return std::nullopt;
+  return render::MapUvs{
+      .to_u = {m[0], m[1], m[2]}, .uv_set = map.uv_set(), .to_v = {m[3], m[4], m[5]}};
+}
+
 void CheckMaps(const v1::Material& message, const Resolver& objects, render::Material& material,
                ValueChecker& check) {
   render::MapChannels channels;
@@ -130,6 +151,10 @@ void CheckMaps(const v1::Material& message, const Resolver& objects, render::Mat
       CheckIsRead(map, material.values.shading, check);
       material.values.maps |= 1U << index;
     }
+    if (const auto uvs = CheckUvs(map.name, given, check)) {
+      material.values.maps_with_uvs |= 1U << index;
+      material.values.map_uvs[index] = *uvs;
+    }
     const bool is_color = index == std::to_underlying(render::Map::kBaseColor);
     material.maps[index++] =
         CheckMap(map.name, given, static_cast<uint32_t>(map.least),
@@ -137,6 +162,10 @@ void CheckMaps(const v1::Material& message, const Resolver& objects, render::Mat
   });
   if (material.maps.front().descriptor.image.shape != backends::ImageShape::k2d) {
     material.values.maps |= render::kCubeMapBit;
+    if (CheckUvs("base_color_map", message.base_color_map(), check)) {
+      check.Fail(
+          InvalidArgument("base_color_map is a cube, which takes no uv_set or uv_transform"));
+    }
   }
 }
 
@@ -209,6 +238,9 @@ absl::StatusOr<render::Light> CheckLight(const v1::Light& message,
   }
   if (message.map().texture() != 0 && kind != render::LightKind::kSky) {
     check.Fail(InvalidArgument("it has a map, which only a sky takes"));
+  }
+  if (CheckUvs("map", message.map(), check)) {
+    check.Fail(InvalidArgument("a sky's map takes no uv_set or uv_transform"));
   }
   light.map = CheckMap("map", message.map(), /*least_channels=*/3, MapShapes::kPanoramaOrCube,
                        objects, check);

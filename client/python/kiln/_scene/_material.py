@@ -1,6 +1,7 @@
 """How surfaces look."""
 
 import os
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -16,7 +17,20 @@ from kiln.layouts import DEFAULT_MATERIAL
 
 Shading: TypeAlias = Literal["metallic_roughness", "blinn_phong", "unlit"]
 AlphaMode: TypeAlias = Literal["auto", "opaque", "mask", "blend"]
-Map: TypeAlias = Texture | TextureView | ArrayLike
+
+
+@dataclass(frozen=True)
+class MaterialMap:
+    """A material's 2D map that takes its UVs in a way of its own."""
+
+    map: Texture | TextureView | ArrayLike
+    uv_set: int = 0
+    """1 takes a mesh's `second_uvs`, where it has them."""
+    uv_transform: ArrayLike = ((1, 0, 0), (0, 1, 0))
+    """`[2, 3]`, which multiplies the column u, v, 1, before the material's `uv_scale` does."""
+
+
+Map: TypeAlias = Texture | TextureView | ArrayLike | MaterialMap
 
 _FULL = 255
 
@@ -58,7 +72,7 @@ def material(
     A surface's albedo is the product of its instance's colour, its vertices' colours, `base_color`
     and `base_color_map`. Its alpha is the product of the last two's. A map is a 2D texture, a view
     of one for its sampler, or a uint8 image: `[height, width]`, and then perhaps 3 or 4 channels.
-    An image becomes a texture with mipmaps.
+    An image becomes a texture with mipmaps. A `MaterialMap` gives any of those UVs of its own.
 
     Args:
         shading: glTF's "metallic_roughness"; MuJoCo's "blinn_phong"; or the albedo, "unlit".
@@ -107,6 +121,12 @@ def texture_map(
     """The argument called `name`. `srgb` says how an image is encoded."""
     if given is None:
         return None
+    if isinstance(given, MaterialMap):
+        matrix = _sources.host_array(
+            f"{name}'s uv_transform", given.uv_transform, np.float32, (2, 3)
+        )
+        plain = texture_map(session, name, given.map, srgb=srgb)
+        return plain and plain | {"uv_set": given.uv_set, "uv_transform": matrix.ravel().tolist()}
     if isinstance(given, str | os.PathLike):
         raise InvalidArgumentError(
             f"{name} takes a kiln.Texture or a uint8 image, not a path: read {os.fspath(given)!r} "
@@ -124,6 +144,8 @@ def texture_map(
 
 def _is_opaque_image(given: Map | None) -> bool:
     """For what `texture_map` has taken. A texture may be written later, so it never counts."""
+    if isinstance(given, MaterialMap):
+        return _is_opaque_image(given.map)
     if given is None or isinstance(given, Texture | TextureView):
         return False
     image = np.atleast_3d(np.asarray(_sources.to_source(given, np.dtype(np.uint8))))

@@ -10,6 +10,8 @@ from kiln._errors import InvalidArgumentError
 from kiln._interop import _client_capture, _sources
 from kiln._interop._sources import Data
 
+_ATTRIBUTE_WIDTHS = {"normals": 3, "uvs": 2, "colors": 3, "second_uvs": 2}
+
 
 class Mesh(Resource[_native.Mesh]):
     """Triangles that any number of instances, worlds and scenes share. See `Session.mesh`."""
@@ -23,6 +25,7 @@ def mesh(
     normals: Data = None,
     uvs: Data = None,
     colors: Data = None,
+    second_uvs: Data = None,
     label: str = "",
 ) -> Mesh:
     """Makes a mesh.
@@ -34,15 +37,17 @@ def mesh(
         normals: `[n, 3]`, without which it is shaded flat. One that deforms works out its own.
         uvs: `[n, 2]`, where 0, 0 is an image's top left corner.
         colors: `[n, 3]`, linear RGB.
+        second_uvs: as `uvs`, which they need: for a `MaterialMap` whose `uv_set` is 1.
         label: what errors call the mesh.
     """
     _client_capture.refuse("a write")
     label = _checks.text("label", label)
+    attributes = {"normals": normals, "uvs": uvs, "colors": colors, "second_uvs": second_uvs}
     if isinstance(vertices, Buffer) and vertices.shape[2:]:
         worlds, count = _deforming_shape(vertices)
         if normals is not None:
             raise InvalidArgumentError("a mesh that deforms works out its own normals: give none")
-        rest = _other_arrays(count, triangles, normals, uvs, colors)
+        rest = _other_arrays(count, triangles, attributes)
         native = self._native.create_deformable_mesh(vertices._native, worlds, rest, label)
     elif getattr(vertices, "shape", ())[2:]:
         raise InvalidArgumentError(
@@ -50,28 +55,26 @@ def mesh(
             "deforms, wrap float32 [worlds, n, 3] in session.buffer()"
         )
     else:
-        arrays = rigid_arrays(vertices, triangles, normals, uvs, colors)
+        arrays = rigid_arrays(vertices, triangles, **attributes)
         native = self._native.create_mesh(arrays, label)
     return Mesh(self, native, object_name("mesh", label))
 
 
-def rigid_arrays(
-    vertices: Data, triangles: Data, normals: Data, uvs: Data, colors: Data
-) -> dict[str, object]:
+def rigid_arrays(vertices: Data, triangles: Data, **attributes: Data) -> dict[str, object]:
     """As the native module takes them."""
     points = _sources.host_array("a mesh's vertices", vertices, np.float32, ("n", 3))
-    return _other_arrays(len(points), triangles, normals, uvs, colors) | {"vertices": points}
+    return _other_arrays(len(points), triangles, attributes) | {"vertices": points}
 
 
-def _other_arrays(
-    count: int, triangles: Data, normals: Data, uvs: Data, colors: Data
-) -> dict[str, object]:
-    return {
-        "triangles": _sources.host_array("a mesh's triangles", triangles, np.uint32, ("n", 3)),
-        "normals": _sources.optional_floats("a mesh's normals", normals, (count, 3)),
-        "uvs": _sources.optional_floats("a mesh's uvs", uvs, (count, 2)),
-        "colors": _sources.optional_floats("a mesh's colors", colors, (count, 3)),
+def _other_arrays(count: int, triangles: Data, attributes: dict[str, Data]) -> dict[str, object]:
+    arrays: dict[str, object] = {
+        "triangles": _sources.host_array("a mesh's triangles", triangles, np.uint32, ("n", 3))
     }
+    for name, width in _ATTRIBUTE_WIDTHS.items():
+        arrays[name] = _sources.optional_floats(
+            f"a mesh's {name}", attributes[name], (count, width)
+        )
+    return arrays
 
 
 def height_field(self: SessionBase, heights: Data, *, label: str = "") -> Mesh:
