@@ -38,7 +38,7 @@ class Uploader {
                                                    ChannelType type) {
     if (!map) return std::nullopt;
     KILN_ASSIGN_OR_RETURN(Texture texture, TextureOf(*map->image, type));
-    return TextureMap{std::move(texture), map->sampler};
+    return TextureMap{std::move(texture), map->sampler, map->uv_set, map->uv_transform};
   }
 
   absl::StatusOr<Texture> TextureOf(const Image& image, ChannelType type) {

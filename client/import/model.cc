@@ -61,23 +61,22 @@ std::vector<Attachment> Attach(const Model& model, const ModelOptions& options) 
   return attachments;
 }
 
-absl::StatusOr<Shape> UploadShape(const Session& session, const MeshData& data) {
-  if (data.shape) return std::visit([](const auto& exact) { return Shape(exact); }, *data.shape);
-  return session.CreateMesh(MeshArrays{.vertices = data.vertices,
-                                       .triangles = data.triangles,
-                                       .normals = data.normals,
-                                       .uvs = data.uvs,
-                                       .colors = data.colors});
-}
-
 absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& session,
                                                              const ModelFile& file) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Material> materials,
                         UploadMaterials(session, file.materials));
+  std::vector<MeshArrays> arrays;
+  for (const MeshData& data : file.meshes) {
+    if (data.shape) continue;
+    arrays.emplace_back(data.vertices, data.triangles, data.normals, data.uvs, data.colors,
+                        data.second_uvs);
+  }
+  KILN_ASSIGN_OR_RETURN(const std::vector<Mesh> made, session.CreateMeshes(arrays));
   std::vector<Model::PaintedMesh> meshes;
   meshes.reserve(file.meshes.size());
-  for (const MeshData& data : file.meshes) {
-    KILN_ASSIGN_OR_RETURN(Shape shape, UploadShape(session, data));
+  const auto to_shape = [](const auto& exact) { return Shape(exact); };
+  for (auto next = made.begin(); const MeshData& data : file.meshes) {
+    Shape shape = data.shape ? std::visit(to_shape, *data.shape) : Shape(*next++);
     meshes.push_back({std::move(shape), data.color,
                       data.material.transform([&](uint32_t index) { return materials[index]; })});
   }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "client/import/data/assemble.h"
 #include "client/import/formats/assimp/scene_reader.h"
+#include "client/import/formats/gltf/gltf.h"
 #include "client/import/formats/urdf/urdf_reader.h"
 #include "client/import/formats/usd/usd_reader.h"
 #include "client/import/reader/named_file.h"
@@ -27,8 +28,8 @@ struct ModelFormat {
 
 constexpr auto kModelFormats = std::to_array<ModelFormat>({
     {".dae", ReadThroughAssimp},
-    {".glb", ReadThroughAssimp},
-    {".gltf", ReadThroughAssimp},
+    {".glb", ReadGltf},
+    {".gltf", ReadGltf},
     {".obj", ReadThroughAssimp},
     {".ply", ReadThroughAssimp},
     {".stl", ReadThroughAssimp},

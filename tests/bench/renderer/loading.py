@@ -1,7 +1,11 @@
 """How long a scene takes to its first frame, once the kernels are cached."""
 
+import json
+import math
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +20,8 @@ from tests.bench.renderer.scenes import CAMERA, Poses
 _SIZE = 64
 _ROBOT_GOAL_SECONDS = 1
 _TRIANGLES_GOAL_SECONDS = 5
+_MESHES_GOAL = 10_000
+_MESHES_GOAL_SECONDS = 5
 _EYE_METRES = 2
 
 
@@ -89,3 +95,54 @@ def measure_triangles(run: Run) -> Iterator[Row]:
     agreement.compare({"depth": depth[0]}, {"depth": expected})
     work = f"{len(triangles):,} triangles, from arrays to the first frame"
     yield _row(work, seconds, _TRIANGLES_GOAL_SECONDS)
+
+
+def _write_tiles(path: Path, count: int) -> NDArray[np.float64]:
+    """A glTF of a square of tiles, each with its own mesh and material. Returns their heights."""
+    side = math.isqrt(count)
+    heights = np.random.default_rng(0).random(count)
+    points, triangles = _terrain(4)
+    flat = points[:, [0, 2, 1]] * (0.5, 0, -0.5)
+    corners = (flat + heights[:, None, None] * (0, 1, 0)).astype(np.float32)
+    path.with_suffix(".bin").write_bytes(triangles.tobytes() + corners.tobytes())
+    positions = {"bufferView": 0, "type": "VEC3", "componentType": 5126, "count": len(points)}
+    indices = {"bufferView": 0, "type": "SCALAR", "componentType": 5125, "count": triangles.size}
+    tiles = range(count)
+    starts = (triangles.nbytes + tile * corners[0].nbytes for tile in tiles)
+    document = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": list(tiles)}],
+        "nodes": [{"mesh": i, "translation": [i % side, 0, i // side]} for i in tiles],
+        "meshes": [
+            {"primitives": [{"attributes": {"POSITION": i}, "indices": count, "material": i}]}
+            for i in tiles
+        ],
+        "materials": [{"pbrMetallicRoughness": {"roughnessFactor": each}} for each in heights],
+        "accessors": [*(positions | {"byteOffset": start} for start in starts), indices],
+        "bufferViews": [{"buffer": 0, "byteLength": triangles.nbytes + corners.nbytes}],
+        "buffers": [{"uri": path.with_suffix(".bin").name}],
+    }
+    path.write_text(json.dumps(document))
+    return heights.reshape(side, side)
+
+
+def measure_meshes(run: Run) -> Iterator[Row]:
+    for count in run.scale((_MESHES_GOAL // 4, _MESHES_GOAL, 4 * _MESHES_GOAL), quick=(400,)):
+        with tempfile.TemporaryDirectory() as folder, run.connect() as session:
+            path = Path(folder, "tiles.gltf")
+            heights = _write_tiles(path, count)
+            scene = session.scene()
+            start = time.perf_counter()
+            scene.add_model(session.load(path))
+            seconds = time.perf_counter() - start
+            side = len(heights)
+            # Each ray passes a little off the middle of its tile, where six triangles meet.
+            eye = ((side - 1) / 2 + 0.1, (1 - side) / 2 + 0.05, _EYE_METRES)
+            camera = scene.add_camera(
+                side, side, lens="orthographic", height_metres=side, position=eye, outputs=["depth"]
+            )
+            depth = camera.render()["depth"].numpy()
+        agreement.compare({"depth": depth[0]}, {"depth": _EYE_METRES - heights})
+        work = f"a glTF of {count:,} meshes and materials, loaded and added"
+        has_goal = count == _MESHES_GOAL
+        yield _row(work, seconds, _MESHES_GOAL_SECONDS) if has_goal else Row(work, "s", seconds)

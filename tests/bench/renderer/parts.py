@@ -31,6 +31,7 @@ PARTS = {
     "triangles": "loading.measure_triangles",
     "first-frame": "first_frame.measure",
     "overhead": "overhead.measure",
+    "meshes": "loading.measure_meshes",
     "environments": "environments.measure",
     "training": "training.measure",
     "embree": "embree.measure",

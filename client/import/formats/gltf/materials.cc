@@ -1,0 +1,302 @@
+#include "client/import/formats/gltf/materials.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <glm/common.hpp>
+#include <glm/gtc/type_ptr.hpp>
+
+#include "base/text.h"
+#include "client/import/data/affine.h"
+#include "client/import/data/tidy_material.h"
+#include "client/import/formats/gltf/specular_glossiness.h"
+
+namespace kiln::gltf {
+namespace {
+
+constexpr std::string_view kSpecularGlossiness = "KHR_materials_pbrSpecularGlossiness";
+constexpr std::string_view kTransmission = "KHR_materials_transmission";
+
+// Finishes that the renderer lacks, each with the factor that turns it on. Their file keeps a
+// plain material for such renderers, unless it requires them.
+constexpr auto kFinishes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"KHR_materials_anisotropy", "anisotropyStrength"},
+    {"KHR_materials_clearcoat", "clearcoatFactor"},
+    {"KHR_materials_diffuse_transmission", "diffuseTransmissionFactor"},
+    {"KHR_materials_iridescence", "iridescenceFactor"},
+    {kTransmission, "transmissionFactor"},
+});
+
+// Of a sampler.
+constexpr uint64_t kNearest = 9728;
+constexpr uint64_t kClampToEdge = 33071;
+constexpr uint64_t kMirroredRepeat = 33648;
+
+glm::dvec3 ColorOf(Json json, double fallback) {
+  return glm::clamp(glm::make_vec3(json.Numbers<3>({fallback, fallback, fallback}).data()), 0.0,
+                    1.0);
+}
+
+Sampler SamplerOf(Json json) {
+  const auto wrap = [&](std::string_view axis) {
+    const uint64_t mode = json[axis].Count(0);
+    if (mode == kClampToEdge) return Sampler::Address::kClamp;
+    return mode == kMirroredRepeat ? Sampler::Address::kMirror : Sampler::Address::kRepeat;
+  };
+  const bool is_nearest = json["magFilter"].Count(0) == kNearest;
+  return {.filter = is_nearest ? Sampler::Filter::kNearest : Sampler::Filter::kLinear,
+          .address = {wrap("wrapS"), wrap("wrapT"), Sampler::Address::kRepeat}};
+}
+
+// Scales, then turns anticlockwise on the image, then moves.
+UvTransform UvTransformOf(Json extension) {
+  const auto [x, y] = extension["offset"].Numbers<2>({0, 0});
+  const auto [across, down] = extension["scale"].Numbers<2>({1, 1});
+  const double angle = extension["rotation"].Number(0);
+  const glm::vec3 u(across * std::cos(angle), down * std::sin(angle), x);
+  const glm::vec3 v(-across * std::sin(angle), down * std::cos(angle), y);
+  return {u.x, u.y, u.z, v.x, v.y, v.z};
+}
+
+void Blend(MaterialOptions& options) {
+  options.alpha_mode = AlphaMode::kBlend;
+  options.alpha_cutoff = kClearCutoff;
+}
+
+// Returns whether alpha shows at all. `color` is the base colour's factor.
+bool ReadAlpha(Json json, Json color, MaterialOptions& options) {
+  const std::string_view mode = json["alphaMode"].Text();
+  if (mode == "BLEND") Blend(options);
+  if (mode == "MASK") options.alpha_cutoff = json["alphaCutoff"].Number(0.5);
+  // A mask whose cutoff is 0 leaves all of it, as OPAQUE does.
+  if (!(options.alpha_cutoff > 0)) return false;
+  if (color.size() > 3) options.base_color[3] = color.Numbers<4>({})[3];
+  options.ignore_map_alpha = false;
+  return true;
+}
+
+void ReadFinishes(Json json, MaterialOptions& options, LoadContext& context) {
+  const auto warn = [&](std::string_view name) {
+    context.Warn(
+        Format("its materials are drawn without {}, which the file does not require", name));
+  };
+  for (const auto& [name, factor] : kFinishes) {
+    if (json.Extension(name)[factor].Number(0) != 0) warn(name);
+  }
+  if (ColorOf(json.Extension("KHR_materials_sheen")["sheenColorFactor"], 0) != glm::dvec3(0)) {
+    warn("KHR_materials_sheen");
+  }
+  // Glass is nearer to a faint surface than to a solid one. A map would say that part of it is
+  // solid.
+  const Json glass = json.Extension(kTransmission);
+  const double passed = glass["transmissionFactor"].Number(0) * (1 - options.metallic);
+  if (passed > 0 && !glass["transmissionTexture"] && json["alphaMode"].Text() != "MASK") {
+    options.base_color[3] *= 1 - (0.75 * passed);
+    Blend(options);
+  }
+}
+
+// White, with an alpha of U.
+MapData AlphaRamp() {
+  static const auto kRamp = [] {
+    Image image = {.name = "vertex alpha", .width = 256, .height = 1};
+    for (int alpha = 0; alpha < 256; ++alpha) {
+      image.pixels.push_back({255, 255, 255, static_cast<uint8_t>(alpha)});
+    }
+    return std::make_shared<const Image>(std::move(image));
+  }();
+  constexpr auto kClamp = Sampler::Address::kClamp;
+  return {.image = kRamp,
+          .sampler = {.address = {kClamp, kClamp, kClamp}},
+          .uv_transform = {255 / 256.0, 0, 0.5 / 256, 0, 1, 0}};
+}
+
+}  // namespace
+
+absl::StatusOr<MeshData> Materials::Paint(Primitive primitive) {
+  const Json attributes = primitive.json()["attributes"];
+  const Json index = primitive.json()["material"];
+  if (!index) {
+    KILN_ASSIGN_OR_RETURN(Geometry geometry, std::move(primitive).Read({{0}}));
+    return std::move(geometry.mesh);
+  }
+  const Json json = document_.Find("materials", index);
+  if (!surfaces_.contains(json.identity())) {
+    KILN_ASSIGN_OR_RETURN(surfaces_[json.identity()], ReadSurface(json));
+  }
+  Surface& surface = surfaces_[json.identity()];
+  const auto name = [&] { return ObjectName("material", surface.material.options.label); };
+
+  std::vector<uint64_t> uv_sets = surface.uv_sets;
+  for (uint64_t& set : uv_sets) {
+    if (attributes[Format("TEXCOORD_{}", set)] || !attributes["TEXCOORD_0"]) continue;
+    document_.context().Warn(
+        Format("{} takes TEXCOORD_0 on a mesh that has no TEXCOORD_{}", name(), set));
+    set = 0;
+  }
+  if (uv_sets.empty()) uv_sets = {0};
+  KILN_ASSIGN_OR_RETURN(Geometry geometry, std::move(primitive).Read(uv_sets));
+  auto& [mesh, alphas] = geometry;
+
+  // Vertices have no alpha in the renderer. The material takes it, or else the UVs do.
+  std::optional<float> alpha = 1;
+  if (surface.shows_alpha && !alphas.empty()) {
+    if (std::ranges::adjacent_find(alphas, std::not_equal_to()) == alphas.end()) {
+      alpha = alphas.front();
+    } else if (!HasMaps(surface.material)) {
+      alpha.reset();
+      mesh.uvs.resize(alphas.size());
+      std::ranges::transform(alphas, mesh.uvs.begin(), [](float each) { return Vec2{each, 0}; });
+    } else {
+      KILN_RETURN_IF_ERROR(document_.context().Lose(
+          Format("vertices' alpha cannot be drawn with the textures of {}", name())));
+    }
+  }
+  const auto [entry, is_new] = surface.indices.try_emplace(alpha, materials_.size());
+  if (is_new) {
+    MaterialData& material = materials_.emplace_back(surface.material);
+    material.options.base_color[3] *= alpha.value_or(1);
+    if (!alpha) material.base_color_map = AlphaRamp();
+  }
+  mesh.color = surface.color;
+  mesh.material = entry->second;
+  return std::move(mesh);
+}
+
+absl::StatusOr<Materials::Surface> Materials::ReadSurface(Json json) {
+  Surface surface = {};
+  MaterialOptions& options = surface.material.options;
+  options.label = json["name"].Text();
+  const bool is_unlit = static_cast<bool>(json.Extension("KHR_materials_unlit"));
+  if (is_unlit) options.shading = Shading::kUnlit;
+  if (const Json older = json.Extension(kSpecularGlossiness); older && !is_unlit) {
+    surface.shows_alpha = ReadAlpha(json, older["diffuseFactor"], options);
+    KILN_RETURN_IF_ERROR(ReadSpecularGlossiness(older, surface));
+  } else {
+    const Json core = json["pbrMetallicRoughness"];
+    surface.shows_alpha = ReadAlpha(json, core["baseColorFactor"], options);
+    KILN_RETURN_IF_ERROR(ReadMetallicRoughness(core, surface));
+  }
+  if (is_unlit) return surface;
+  KILN_RETURN_IF_ERROR(ReadDetail(json, surface));
+  ReadFinishes(json, options, document_.context());
+  return surface;
+}
+
+absl::Status Materials::ReadMetallicRoughness(Json json, Surface& surface) {
+  MaterialData& material = surface.material;
+  surface.color = ToFloats(ColorOf(json["baseColorFactor"], 1));
+  KILN_ASSIGN_OR_RETURN(material.base_color_map, ReadMap(json["baseColorTexture"], surface));
+  if (material.options.shading == Shading::kUnlit) return absl::OkStatus();
+  const Json map = json["metallicRoughnessTexture"];
+  KILN_ASSIGN_OR_RETURN(material.metallic_roughness_map, ReadMap(map, surface));
+  material.options.roughness = json["roughnessFactor"].Number(1);
+  // A factor of 1 is there for the map to lower, and alone would make it all metal.
+  if (material.metallic_roughness_map || !map) {
+    material.options.metallic = json["metallicFactor"].Number(1);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Materials::ReadSpecularGlossiness(Json json, Surface& surface) {
+  SpecularGlossiness source = {.diffuse = ColorOf(json["diffuseFactor"], 1),
+                               .specular = ColorOf(json["specularFactor"], 1),
+                               .glossiness = json["glossinessFactor"].Number(1)};
+  auto& first = source.diffuse_map;
+  auto& second = source.specular_glossiness_map;
+  KILN_ASSIGN_OR_RETURN(first, ReadMap(json["diffuseTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(second, ReadMap(json["specularGlossinessTexture"], surface));
+  if (first && second &&
+      (first->uv_set != second->uv_set || first->uv_transform != second->uv_transform)) {
+    KILN_RETURN_IF_ERROR(document_.context().Lose(
+        Format("the specularGlossinessTexture of {} cannot take other UVs than its diffuseTexture",
+               ObjectName("material", surface.material.options.label))));
+    second.reset();
+  }
+  if (!second && json["specularGlossinessTexture"]) source.specular = {};
+  KILN_RETURN_IF_ERROR(document_.context().Reserve(kPixels, 2 * PixelsToRestate(source)));
+  surface.color = Restate(source, surface.material);
+  return absl::OkStatus();
+}
+
+absl::Status Materials::ReadDetail(Json json, Surface& surface) {
+  MaterialData& material = surface.material;
+  MaterialOptions& options = material.options;
+  KILN_ASSIGN_OR_RETURN(material.normal_map, ReadMap(json["normalTexture"], surface));
+  options.normal_scale = json["normalTexture"]["scale"].Number(1);
+
+  KILN_ASSIGN_OR_RETURN(material.emissive_map, ReadMap(json["emissiveTexture"], surface));
+  // Without the map that says where, all of it would glow.
+  if (material.emissive_map || !json["emissiveTexture"]) {
+    options.emissive =
+        ToFloats(glm::make_vec3(json["emissiveFactor"].Numbers<3>({}).data()) *
+                 json.Extension("KHR_materials_emissive_strength")["emissiveStrength"].Number(1));
+  }
+  // Last, since it is the least loss if there are too many sets of UVs.
+  KILN_ASSIGN_OR_RETURN(material.occlusion_map, ReadMap(json["occlusionTexture"], surface));
+  options.occlusion_strength = json["occlusionTexture"]["strength"].Number(1);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Surface& surface) {
+  if (!info) return std::nullopt;
+  const Json texture = document_.Find("textures", info["index"]);
+  KILN_RETURN_IF_ERROR(texture.status());
+  const auto lose = [&](std::string_view predicate) -> absl::StatusOr<std::optional<MapData>> {
+    KILN_RETURN_IF_ERROR(document_.context().Lose(
+        Format("{} {}", ObjectName("material", surface.material.options.label), predicate)));
+    return std::nullopt;
+  };
+
+  MapData map;
+  bool has_source = false;
+  // The last is there for readers that lack the others.
+  for (const Json source : {texture.Extension("EXT_texture_webp")["source"],
+                            texture.Extension("KHR_texture_basisu")["source"], texture["source"]}) {
+    if (!source || map.image != nullptr) continue;
+    has_source = true;
+    KILN_ASSIGN_OR_RETURN(map.image, ReadImage(source));
+  }
+  if (const auto others = texture["extensions"].Keys(); !has_source && !others.empty()) {
+    return lose(Format("has a texture that only the extension {} gives", Quoted(others.front())));
+  }
+  if (map.image == nullptr) return std::nullopt;
+  const Json sampler = texture["sampler"];
+  map.sampler = SamplerOf(sampler ? document_.Find("samplers", sampler) : sampler);
+
+  const Json transform = info.Extension("KHR_texture_transform");
+  map.uv_transform = UvTransformOf(transform);
+  const uint64_t set = transform["texCoord"].Count(info["texCoord"].Count(0));
+  map.uv_set = std::ranges::find(surface.uv_sets, set) - surface.uv_sets.begin();
+  if (map.uv_set > 1)
+    return lose(Format("needs TEXCOORD_{} as a third set of UVs, and the limit is 2", set));
+  if (map.uv_set == surface.uv_sets.size()) surface.uv_sets.push_back(set);
+  return map;
+}
+
+absl::StatusOr<ImageLibrary::Shared> Materials::ReadImage(Json index) {
+  const Json json = document_.Find("images", index);
+  const auto [entry, is_new] = decoded_.try_emplace(json.identity());
+  ImageLibrary::Shared& image = entry->second;
+  if (!is_new) return image;
+  const Json uri = json["uri"];
+  std::string name(json["name"].Text());
+  if (name.empty()) name = Format("images[{}]", index.Count());
+  if (json["bufferView"] || !uri) {
+    KILN_ASSIGN_OR_RETURN(const std::string_view bytes,
+                          document_.BytesOf(document_.Find("bufferViews", json["bufferView"])));
+    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes));
+  } else if (IsDataUri(uri.Text())) {
+    KILN_ASSIGN_OR_RETURN(const std::string bytes, DecodeDataUri(uri));
+    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes));
+  } else {
+    KILN_ASSIGN_OR_RETURN(image,
+                          images_.Find(document_.folder(), document_.FileNameOf(uri.Text())));
+  }
+  return image;
+}
+
+}  // namespace kiln::gltf

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "client/import/formats/gltf/document.h"
+#include "client/import/formats/gltf/primitive.h"
+#include "client/import/formats/images/image_library.h"
+
+namespace kiln::gltf {
+
+// Reads a document's materials as its primitives need them, and paints those.
+class Materials {
+ public:
+  // It adds to `materials`. Both must outlive it.
+  Materials(Document& document, std::vector<MaterialData>& materials)
+      : document_(document), materials_(materials), images_(document.context()) {}
+
+  // Reads the primitive, with the UVs that its material needs.
+  absl::StatusOr<MeshData> Paint(Primitive primitive);
+
+ private:
+  struct Surface {
+    std::array<float, 3> color;
+    MaterialData material;
+    // The TEXCOORD that each `uv_set` stands for.
+    std::vector<uint64_t> uv_sets;
+    bool shows_alpha = false;
+    // Its places in `materials_`, by the alpha of the vertices. Nothing stands for one that varies.
+    std::map<std::optional<float>, uint32_t> indices;
+  };
+
+  absl::StatusOr<Surface> ReadSurface(Json json);
+  absl::Status ReadMetallicRoughness(Json json, Surface& surface);
+  absl::Status ReadSpecularGlossiness(Json json, Surface& surface);
+  absl::Status ReadDetail(Json json, Surface& surface);
+  absl::StatusOr<std::optional<MapData>> ReadMap(Json info, Surface& surface);
+  absl::StatusOr<ImageLibrary::Shared> ReadImage(Json index);
+
+  Document& document_;
+  std::vector<MaterialData>& materials_;
+  ImageLibrary images_;
+  // By their identities.
+  std::map<const void*, Surface> surfaces_;
+  std::map<const void*, ImageLibrary::Shared> decoded_;
+};
+
+}  // namespace kiln::gltf
