@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tools import check_frameworks, check_integration, run, workspace
@@ -33,14 +33,12 @@ def check_large() -> None:
     subprocess.check_call(["bazel", "test", "--test_arg=[large]", _SHARED_DAEMON_TEST])
 
 
-def check_fuzzers() -> None:
-    """Runs the fuzzers side by side for ten minutes. A failing input is left in the checkout."""
-    # Each input costs a session, so long ones from the start make the most of the time.
-    flags = ["-max_total_time=600", "-timeout=60", "-len_control=0", "-max_len=1024"]
-    flags.append(f"-artifact_prefix={workspace.ROOT}/")
+def _fuzz(names: Sequence[str], *flags: str) -> None:
+    """Runs fuzzers side by side for ten minutes. A failing input is left in the checkout."""
+    flags += ("-max_total_time=600", "-timeout=60", f"-artifact_prefix={workspace.ROOT}/")
     with tempfile.TemporaryDirectory() as scratch:
         # These scripts give each its environment and files, as `bazel run` would, without Bazel.
-        scripts = [Path(scratch, name) for name in ("channel_fuzzer", "request_fuzzer")]
+        scripts = [Path(scratch, name) for name in names]
         for script in scripts:
             fuzzer = f"//tests/fuzz:{script.name}"
             subprocess.check_call(
@@ -49,6 +47,17 @@ def check_fuzzers() -> None:
         fuzzers = [subprocess.Popen([script, *flags]) for script in scripts]
         if failed := [process for process in fuzzers if process.wait()]:
             raise subprocess.CalledProcessError(failed[0].returncode, failed[0].args)
+
+
+def check_fuzzers() -> None:
+    """Fuzzes the channel and the checks of requests."""
+    # Each input costs a session, so long ones from the start make the most of the time.
+    _fuzz(["channel_fuzzer", "request_fuzzer"], "-len_control=0", "-max_len=1024")
+
+
+def check_readers() -> None:
+    """Fuzzes the readers of models and images."""
+    _fuzz(["model_fuzzer"], "-seed=1", "-max_len=8192")
 
 
 def check_soak() -> None:
@@ -122,6 +131,7 @@ _CHECKS: dict[str, Callable[[], None]] = {
     "large": check_large,
     "threads": check_threads,
     "fuzzers": check_fuzzers,
+    "readers": check_readers,
     "soak": check_soak,
 }
 # These repeat parts of the others, so they run only by name.
