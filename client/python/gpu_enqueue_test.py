@@ -338,3 +338,42 @@ def test_a_renderer_is_captured_with_no_call_before(gpu, torch, library):
     assert_allclose(depths, 1.8, atol=1e-5)
     assert (colors[:, 0] < colors[:, 2]).all()
     gpu.check_enqueued()
+
+
+def test_replays_compare_fixed_geoms_slab_by_slab(gpu, torch, monkeypatch):
+    mujoco = pytest.importorskip("mujoco")
+    from kiln.mujoco import Renderer  # noqa: PLC0415
+
+    posts = "".join(f'<geom type="box" size=".2 .2 .1" pos="{2 + x} 0 0"/>' for x in range(200))
+    host, worlds = mujoco.MjModel.from_xml_string(SLIDER.replace("<body", f"{posts}<body")), 7
+    monkeypatch.setattr("kiln.mujoco._scenery.slabs.MOST_BYTES", 2 * 48 * host.ngeom)
+    renderer = Renderer(gpu, host, worlds=worlds, cameras={"top": (9, 9)}, outputs="depth")
+    depth = torch.from_dlpack(renderer.cameras["top"].outputs["depth"])
+    state = mujoco.MjData(host)
+    mujoco.mj_forward(host, state)
+    data = {
+        name: torch.tensor(np.stack([each] * worlds), dtype=torch.float32, device="cuda")
+        for name, each in renderer.arrays_of(state).items()
+    }
+    torch.cuda.synchronize()
+    replay = captured(torch, lambda stream: renderer.enqueue(data, stream)).replay
+
+    def centres(draw):
+        draw()
+        return depth[:, 4, 4].cpu().numpy()
+
+    expected = np.full(worlds, 2.9)
+    assert_allclose(centres(replay), expected, atol=1e-5)
+    data["geom_xpos"][[0, 6], 150], expected[[0, 6]] = torch.tensor([0, 0, 1.0], device="cuda"), 1.9
+    assert_allclose(centres(replay), expected, atol=1e-5)
+    assert renderer.fixed_geoms.size == 200
+
+    data["geom_xpos"][3, :17], expected[3] = torch.tensor([0, 0, 2.0], device="cuda"), 0.9
+    centres(replay)
+    with pytest.raises(kiln.Error, match="more than 16 fixed geoms"):
+        gpu.check_enqueued()
+    uncaptured = centres(lambda: renderer.enqueue(data, torch.cuda.current_stream()))
+    assert_allclose(uncaptured, expected, atol=1e-5)
+    data["geom_xpos"][3, :17, 2], expected[3] = 1.5, 1.4
+    assert_allclose(centres(replay), expected, atol=1e-5)
+    gpu.check_enqueued()

@@ -177,3 +177,29 @@ def test_a_lidar_follows_each_step_and_has_new_noise_in_each(session):
     heights = jnp.array([0.0, 1, 2])
     assert_allclose(jax.lax.map(measure, heights), 2.9 - heights, atol=0.01)
     assert len(np.unique(jax.lax.map(lambda _: measure(0.0), heights))) == 3
+
+
+def test_mjx_moves_no_fixed_geom_but_one_that_differs_is_drawn(session):
+    mujoco, mjx = pytest.importorskip("mujoco"), pytest.importorskip("mujoco.mjx")
+    from kiln.mujoco import Renderer  # noqa: PLC0415
+
+    posts = "".join(f'<geom size=".2" pos="{x} 0 0" euler="{x} 9 0"/>' for x in range(130))
+    fence = f'<body pos="5 70 0" euler="10 20 30"><body euler="50 0 7">{posts}</body></body>'
+    xml = SLIDER.replace("</worldbody>", f"{fence}</worldbody>")
+    host = mujoco.MjModel.from_xml_string(xml.replace("<geom", '<geom contype="0"'))
+    renderer = Renderer(session, host, worlds=WORLDS, cameras={"top": (9, 9)}, outputs="depth")
+    model = mjx.put_model(host)
+
+    @jax.jit
+    @jax.vmap
+    def centre(is_moved):
+        data = mjx.kinematics(model, mjx.make_data(host))
+        data = mjx.camlight(model, mjx.com_pos(model, data))
+        place = jnp.where(is_moved, jnp.array([0, 0, 1.0]), data.geom_xpos[-1])
+        data = data.replace(geom_xpos=data.geom_xpos.at[-1].set(place))
+        return kiln.jax.render(renderer, data)["top"]["depth"][4, 4]
+
+    assert_allclose(centre(jnp.zeros(WORLDS, bool)), 2.9, atol=1e-5)
+    assert renderer.fixed_geoms.size == 130
+    assert_allclose(centre(jnp.arange(WORLDS) == 2), [2.9, 2.9, 1.8, 2.9], atol=1e-5)
+    assert renderer.fixed_geoms.size == 129

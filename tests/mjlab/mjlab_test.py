@@ -177,17 +177,20 @@ def test_each_world_has_its_own_variant_of_a_mesh():
     assert (labels == env.sim.mj_model.ngeom - 1).flatten(1).any(1).sum() >= 3
 
 
-def test_ray_sensors_measure_rough_terrain_from_above_and_from_within():
+@pytest.mark.parametrize("rows", [1, 12])
+def test_ray_sensors_measure_rough_terrain_from_above_and_from_within(rows):
     cfg = load_env_cfg("Mjlab-Velocity-Rough-Unitree-Go1")
     terrain = cfg.scene.terrain.terrain_generator
-    terrain.num_rows, terrain.num_cols, terrain.size, terrain.seed = 1, 7, (5.0, 5.0), 0
+    terrain.num_rows, terrain.num_cols, terrain.size, terrain.seed = rows, 7, (5.0, 5.0), 0
     terrain.difficulty_range = (0.8, 1.0)
     cfg.sim.nconmax, cfg.sim.njmax = 200, 1500  # The robot starts inside this smaller terrain.
     env = make(cfg)
     step(env)
-    qpos = env.sim.data.qpos
+    renderer, qpos = env.scene.sensor_context.renderer, env.sim.data.qpos
+    fixed = renderer.fixed_geoms.size
+    assert (fixed > 0) == (rows > 1)
     from_within = 0
-    for origin in env.scene.terrain.terrain_origins.flatten(0, 1):
+    for origin in env.scene.terrain.terrain_origins[-1]:
         qpos[:, :2] = origin[:2] + 4 * torch.rand(WORLDS, 2, device=DEVICE) - 2
         qpos[:, 2] = origin[2] + torch.linspace(0.2, 1, WORLDS, device=DEVICE)
         env.sim.forward()
@@ -196,6 +199,7 @@ def test_ray_sensors_measure_rough_terrain_from_above_and_from_within():
         assert share(ours["terrain_scan"].distances > 0) > 0.3
         from_within += (ours["foot_height_scan"].normals_w[..., 2] < 0).sum()
     assert from_within > 0
+    assert renderer.fixed_geoms.size == fixed
 
 
 def test_a_world_that_diverges_stops_no_other():

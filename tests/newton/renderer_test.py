@@ -275,3 +275,23 @@ def test_the_next_worker_draws_a_launch_again(make):
         renderer = kiln.newton.Renderer(own, model, cameras={"*eye": (400, 400)}, outputs="depth")
         state = model.state()
         worker_death.check_redone(lambda: renderer.enqueue(state), daemon, renderer.cameras["*eye"])
+
+
+def test_static_shapes_are_as_they_were_added_until_they_change(kiln_session, monkeypatch):
+    """Only then does a large scene keep them in its one tree."""
+    builder = newton.ModelBuilder()
+    builder.add_shape_box(-1, xform=at(1, 2, 3, tilt=0.3), hx=0.1, hy=0.2, hz=0.3)
+    builder.add_shape_capsule(-1, xform=at(2, tilt=1.1), radius=0.2, half_height=0.4)
+    builder.add_shape_sphere(-1, xform=at(3), radius=0.3)
+    builder.add_shape_mesh(-1, xform=at(4, tilt=2), mesh=models.ball(), scale=(1, 2, 3))
+    model, names = models.finished(builder), ("local_poses", "sizes", "scales", "meshes")
+    with monkeypatch.context() as patch:
+        patch.setattr("kiln.newton._steps.Steps.update", lambda *_: None)
+        renderer = kiln.newton.Renderer(kiln_session, model)
+    added = {name: getattr(renderer.scene, name).numpy() for name in names}
+    renderer.update(model.state())
+    for name in names:
+        assert_array_equal(getattr(renderer.scene, name).numpy(), added[name])
+    model.shape_transform.numpy()[0, 2] = 5
+    renderer.update(model.state())
+    assert renderer.scene.local_poses.numpy()[0, 0, 2] == 5

@@ -4,8 +4,10 @@ An instance has one type and one body in all worlds. So each stands for a column
 share those, and a kernel gives it all else that its shape has in each world.
 """
 
+import contextlib
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import newton
 import numpy as np
@@ -23,15 +25,15 @@ from kiln.newton._passes import Context, Pass
 from kiln.newton._textures import Textures
 
 _ONES = (1, 1, 1)
-# Each type's call, and a size for it, which the kernel replaces.
-_PRIMITIVES: dict[int, tuple[Callable[..., kiln.Instance], tuple[object, ...]]] = {
-    GeoType.PLANE: (kiln.Scene.add_plane, ()),
-    GeoType.SPHERE: (kiln.Scene.add_sphere, (1,)),
-    GeoType.CAPSULE: (kiln.Scene.add_capsule, (1, 1)),
-    GeoType.ELLIPSOID: (kiln.Scene.add_ellipsoid, (_ONES,)),
-    GeoType.CYLINDER: (kiln.Scene.add_cylinder, (1, 1)),
-    GeoType.BOX: (kiln.Scene.add_box, (_ONES,)),
-    GeoType.CONE: (kiln.Scene.add_cone, (1, 1)),
+# Each type's call, and its arguments for a shape's scale.
+_PRIMITIVES: dict[int, tuple[Callable[..., kiln.Instance], Callable[[Any], Iterable[object]]]] = {
+    GeoType.PLANE: (kiln.Scene.add_plane, lambda _: ()),
+    GeoType.SPHERE: (kiln.Scene.add_sphere, lambda scale: scale[:1]),
+    GeoType.CAPSULE: (kiln.Scene.add_capsule, lambda scale: scale[:2]),
+    GeoType.ELLIPSOID: (kiln.Scene.add_ellipsoid, lambda scale: [scale]),
+    GeoType.CYLINDER: (kiln.Scene.add_cylinder, lambda scale: scale[:2]),
+    GeoType.BOX: (kiln.Scene.add_box, lambda scale: [scale]),
+    GeoType.CONE: (kiln.Scene.add_cone, lambda scale: scale[:2]),
 }
 _MESHES = (GeoType.MESH, GeoType.CONVEX_MESH, GeoType.HFIELD)
 # No variant has a plane.
@@ -83,8 +85,7 @@ class Shapes:
         columns = _columns.arrange(world[shapes], model.world_count, alike)
         firsts = columns.first_item
         self.instances = Instances(columns.of(shapes), kinds[firsts], carriers[firsts])
-        for label, first in enumerate(firsts):
-            self._add(label, int(kinds[first]), int(carriers[first]))
+        self._add_all(shapes[firsts])
 
         is_unknown = is_shown & ~is_known & (types != GeoType.NONE)
         self._allowed = np.where(is_wanted & ~is_unknown, 0, _ALL_TYPES).astype(np.int32)
@@ -108,13 +109,34 @@ class Shapes:
         order = np.argsort(shapes, kind="stable")
         return shapes[order], kinds[order].astype(np.int32)
 
-    def _add(self, label: int, kind: int, body: int) -> None:
-        scene, carrier = self._context.scene, None if body == NONE else body
-        if kind == GeoType.MESH:
-            scene.add_mesh(next(iter(self._meshes.made.values())), body=carrier, label=label)
-        else:
-            add, size = _PRIMITIVES[kind]
-            add(scene, *size, body=carrier, label=label)
+    def _add_all(self, shapes: Indices) -> None:
+        """`shapes` has one for each instance.
+
+        One with no body is added as that shape is, since the scene traces it faster in the worlds
+        that leave it so. The kernel replaces whatever the others are added with.
+        """
+        model, scene = self._context.model, self._context.scene
+        transforms, scales = model.shape_transform.numpy(), model.shape_scale.numpy()
+        _, kinds, bodies = self.instances
+        meshes = {scene.index_of(each): each for each in self._meshes.made.values()}
+
+        def add(label: int, scale: Sequence[float], asset: int, **place: object) -> None:
+            if kinds[label] == GeoType.MESH:
+                mesh = meshes[self._meshes.assets["mesh"][asset]]
+                scene.add_mesh(mesh, label=label, scale=scale, **place)  # type: ignore[arg-type]
+            else:
+                call, sizes = _PRIMITIVES[kinds[label]]
+                call(scene, *sizes(scale), label=label, **place)
+
+        for label, (shape, body) in enumerate(zip(shapes, bodies.tolist(), strict=True)):
+            if body == NONE:
+                position, quat = transforms[shape, :3], np.roll(transforms[shape, 3:], 1)
+                asset = self._meshes.asset_of_shape[shape]
+                # Newton takes more than a scene does, such as a size of 0.
+                with contextlib.suppress(kiln.InvalidArgumentError):
+                    add(label, scales[shape].tolist(), asset, position=position, quat_wxyz=quat)
+                    continue
+            add(label, _ONES, 0, body=None if body == NONE else body)
 
     def passes(self) -> list[Pass]:
         context, model = self._context, self._context.model
@@ -132,10 +154,11 @@ class Shapes:
         table, types, _ = self.instances
         if not table.size:
             return [check]
+        added_poses = context.scene.local_poses[:1].numpy()
         place = Pass(
             context.kernel("shapes.slang", "place_shapes"),
             table.size,
-            fixed | context.upload(shapes=table, instance_types=types),
+            fixed | context.upload(shapes=table, instance_types=types, added_poses=added_poses),
             _arrays.inputs(model, *_OF_ALL_KERNELS, "shape_transform", "shape_color"),
             ("local_poses", "sizes", "scales", "colors", "meshes", "materials"),
         )

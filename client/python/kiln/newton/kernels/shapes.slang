@@ -93,9 +93,17 @@ void check_shapes(uint3 id : SV_DispatchThreadID, uniform int drawn_flags,
   }
 }
 
+// The scene has normalised the quaternion that an instance was added with, and knows only that one.
+Pose Snapped(Pose pose, Pose added) {
+  static const float kRounding = 0x1p-22;
+  let is_alike = all(abs(pose.quat_wxyz - added.quat_wxyz) <= kRounding);
+  return Pose(pose.position, is_alike ? added.quat_wxyz : pose.quat_wxyz);
+}
+
 [shader("compute")] [numthreads(128, 1, 1)]
 void place_shapes(uint3 id : SV_DispatchThreadID, uniform int drawn_flags,
                   StructuredBuffer<int> shapes, StructuredBuffer<GeoType> instance_types,
+                  StructuredBuffer<Pose> added_poses,
                   StructuredBuffer<Asset> assets, StructuredBuffer<int> first_assets,
                   StructuredBuffer<int> shape_flags, StructuredBuffer<float> shape_opacity,
                   StructuredBuffer<GeoType> shape_type, StructuredBuffer<float3> shape_scale,
@@ -122,6 +130,7 @@ void place_shapes(uint3 id : SV_DispatchThreadID, uniform int drawn_flags,
   } else {
     sizes[cell.In(sizes)] = geometry.Size();
   }
-  local_poses[cell.In(local_poses)] = shape_transform[shape].ToPose();
+  local_poses[cell.In(local_poses)] =
+      Snapped(shape_transform[shape].ToPose(), added_poses[cell.column]);
   colors[cell.In(colors)] = FromSrgb(shape_color[shape]);
 }
