@@ -87,6 +87,24 @@ def test_the_documented_lines(address):
     assert list(map(float, ranges)) == pytest.approx([2, 4])
 
 
+def test_ray_queries_read_what_is_uploaded(address):
+    session = call(address, "Device/OpenSession")["session"]
+
+    def in_session(method, **request):
+        return call(address, method, session=session, **request)
+
+    scene = in_session("Render/CreateScene", worlds=2)["scene"]
+    in_session("Render/AddInstances", scene=scene, instances=[{"plane": {}}])
+    made = in_session("Render/CreateRayQueries", scene=scene, shape=[1])
+    buffers = {each["name"]: each["buffer"] for group in made["arrays"].values() for each in group}
+    for name, values in {"origins": (0, 0, 2, 0, 0, 3), "directions": (0, 0, -5, 0, 4, -3)}.items():
+        data = base64.b64encode(struct.pack("6f", *values)).decode()
+        in_session("Device/Upload", buffer=buffers[name], data=data)
+    in_session("Device/Submit", commands=[{"render": {"sensor": made["ray_queries"]}}])
+    ranges = base64.b64decode(in_session("Device/Download", buffer=buffers["range"])["data"])
+    assert struct.unpack("2f", ranges) == pytest.approx([2, 5])
+
+
 def test_every_call_of_a_session_is_served(address):
     def listed(service):
         names = subprocess.check_output(["grpcurl", "-plaintext", address, "list", service])

@@ -14,6 +14,7 @@ import kiln
 from kiln.mujoco import _warp_look
 from kiln.mujoco._scenery import geoms, slabs
 from tests.bench.renderer import caster
+from tests.mujoco import worker_death
 from tests.mujoco.models import (
     FLEXES,
     WORKSHOP,
@@ -394,3 +395,16 @@ def test_a_fault_while_a_geom_gets_its_body_loses_nothing(model, monkeypatch):
         session.resume()
         assert share_apart(colors_of(renderer), before) < 3e-4
         assert 0 not in renderer.fixed_geoms
+
+
+def test_a_replay_that_a_fault_cuts_short_is_repeated(model, capture):
+    with (
+        kiln.LocalDaemon(["--adapters", "cpu"]) as daemon,
+        kiln.connect(daemon.address, "cpu") as session,
+    ):
+        renderer = renderer_of(session, model, worlds=WORLDS, cameras={})
+        camera = renderer.add_camera(0, (256, 256), outputs="depth")
+        data, fields = arrays_of(renderer, states(model)), change_one(model, "geom_size")
+        data["geom_xpos"][-1, ids(model, PEBBLES[:9]), 2] += 0.6
+        replay = capture(lambda: renderer.enqueue(data, None, model=fields, mask=[True] * WORLDS))
+        worker_death.check_redone(replay, daemon, camera)

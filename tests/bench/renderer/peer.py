@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tests.bench.renderer import caster
 from tests.bench.renderer.run import median_ms
-from tests.bench.renderer.scenes import CAMERA, GROUPS, Poses
+from tests.bench.renderer.scenes import CAMERA, GROUPS, Poses, States
 
 wp.config.log_level = wp.LOG_WARNING
 
@@ -50,6 +50,10 @@ def render_context(
         render_seg=False,
         **options,
     )
+
+
+def on_device(arrays: States) -> dict[str, wp.array]:
+    return {name: wp.array(each, dtype=wp.float32) for name, each in arrays.items()}
 
 
 def rgb_of(packed: NDArray[Any], size: int) -> NDArray[np.uint8]:

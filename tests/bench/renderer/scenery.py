@@ -1,5 +1,6 @@
 """What fixed scenery costs: in time as it grows out of sight, and in memory."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,7 +26,7 @@ _UPDATES = 1
 
 class _Cost(NamedTuple):
     frame_ms: float
-    update_ms: float
+    update_ms: dict[str, float]
     world_bytes: float
 
 
@@ -36,10 +37,11 @@ def _cluttered(g1: mujoco.MjModel, count: int) -> mujoco.MjModel:
     world, camera = spec.worldbody, g1.cam(CAMERA)
     world.add_camera(name=CAMERA, pos=camera.pos, quat=camera.quat, fovy=camera.fovy[0])
     world.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(10, 10, 0.1))
+    clutter = world.add_body()  # MuJoCo is slow to add geoms before those of other bodies.
     kinds = itertools.cycle([mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_SPHERE])
     for position in np.random.default_rng(0).uniform(*_CLUTTER_CORNERS, (count, 3)):
         size = [_CLUTTER_RADIUS] * 3
-        world.add_geom(type=next(kinds), size=size, pos=position, contype=0, conaffinity=0)
+        clutter.add_geom(type=next(kinds), size=size, pos=position, contype=0, conaffinity=0)
     return spec.compile()
 
 
@@ -48,14 +50,27 @@ def _bytes_beyond_outputs(rig: Rig) -> int:
     return rig.session.memory().device.used_bytes - outputs
 
 
-def _check_clutter_is_drawn(rig: Rig, count: int) -> None:
+def _check_clutter_is_drawn(rig: Rig, first_geom: int) -> None:
     """It is out of the rig's sight, so another camera looks."""
     with rig.renderer.scene.add_camera(
         64, 64, position=(5, 0, 1.5), look_at=(60, 0, 1.5), fov_y_degrees=5, outputs="label"
     ) as camera:
         labels = camera.render(indices=[0])["label"].numpy()[0]
-    if not ((labels >= 1) & (labels <= count)).any():
+    if not (labels >= first_geom).any():
         raise agreement.WrongPicturesError("none of the fixed geoms is drawn")
+
+
+def _update_ms(run: Run, rig: Rig, poses: Poses) -> dict[str, float]:
+    """By where the arrays are. Nearly all of it is the comparing of the fixed geoms' poses."""
+    places: dict[str, object] = {"the host": (arrays := poses.of_frame(0, rig.worlds))}
+    if run.has_peer:
+        from tests.bench.renderer.peer import on_device  # noqa: PLC0415
+
+        places["Warp's device"] = on_device(arrays)
+    return {
+        place: median_ms(_UPDATES, lambda _: None, functools.partial(rig.renderer.update, data))
+        for place, data in places.items()
+    }
 
 
 def _cost(run: Run, session: kiln.Session, poses: Poses, worlds: int) -> tuple[Rig, _Cost]:
@@ -66,7 +81,7 @@ def _cost(run: Run, session: kiln.Session, poses: Poses, worlds: int) -> tuple[R
         alone.sensor.render().wait()
         shared_bytes = _bytes_beyond_outputs(alone)
     rig = Rig(session, poses, worlds, _SIZE, "shadows")
-    update_ms = median_ms(_UPDATES, lambda _: None, lambda: rig.pose(0))
+    update_ms = _update_ms(run, rig, poses)
     frame_ms = median_ms(run.frames, lambda _: None, lambda: rig.sensor.render().wait())
     return rig, _Cost(frame_ms, update_ms, (_bytes_beyond_outputs(rig) - shared_bytes) / worlds)
 
@@ -77,11 +92,12 @@ def measure_growth(run: Run) -> Iterator[Row]:
     costs, first = {}, None
     for count in counts:
         with run.connect() as session:
-            rig, costs[count] = _cost(run, session, Poses(_cluttered(g1, count), worlds), worlds)
+            model = _cluttered(g1, count)
+            rig, costs[count] = _cost(run, session, Poses(model, worlds), worlds)
             rig.check()
             first = first or rig.pictures()
             agreement.compare(rig.pictures(), first)
-            _check_clutter_is_drawn(rig, count)
+            _check_clutter_is_drawn(rig, model.ngeom - count)
     for (few, before), (many, after) in itertools.pairwise(costs.items()):
         work = f"{many:,} fixed geoms after {few:,}"
         ratio = after.frame_ms / before.frame_ms
@@ -90,8 +106,8 @@ def measure_growth(run: Run) -> Iterator[Row]:
         yield Row(f"{work}: a frame", "ms", *times, "before", ratio, goal, ratio <= _TIME_GOAL)
         kib = after.world_bytes / 1024, before.world_bytes / 1024
         yield Row(f"{work}: memory for each world", "KiB", *kib, "before")
-        times = after.update_ms, before.update_ms
-        yield Row(f"{work}: `update`, from the host", "ms", *times, "before")
+        for place, ms in after.update_ms.items():
+            yield Row(f"{work}: `update` from {place}", "ms", ms, before.update_ms[place], "before")
 
 
 def measure_terrain(run: Run) -> Iterator[Row]:
@@ -100,7 +116,7 @@ def measure_terrain(run: Run) -> Iterator[Row]:
     for mode in ("depth", "shadows"):
         with run.connect() as session:
             rig = Rig(session, poses, worlds, _SIZE, mode)
-            rig.pose(0)
+            update_ms = _update_ms(run, rig, poses)
             rig.sensor.render().wait()
             rig.check()
             own = _bytes_beyond_outputs(rig) / 1e6
@@ -112,3 +128,5 @@ def measure_terrain(run: Run) -> Iterator[Row]:
         yield Row(
             "with the shared meshes and textures", "MB", own + memory.device.shared_bytes / 1e6
         )
+    for place, ms in update_ms.items():
+        yield Row(f"terrain in {worlds:,} worlds: `update` from {place}", "ms", ms)
