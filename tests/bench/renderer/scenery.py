@@ -75,15 +75,17 @@ def _update_ms(run: Run, rig: Rig, poses: Poses) -> dict[str, float]:
 
 def _cost(run: Run, session: kiln.Session, poses: Poses, worlds: int) -> tuple[Rig, _Cost]:
     """The poses stay as they are, so that no frame comes after an update of gigabytes."""
+    # So many that the buffer through which `update` compares has its full size already.
+    fewer = worlds * 3 // 4
     with run.connect() as other:
-        alone = Rig(other, poses, 1, _SIZE, "shadows")
-        alone.pose(0)
-        alone.sensor.render().wait()
-        shared_bytes = _bytes_beyond_outputs(alone)
+        smaller = Rig(other, poses, fewer, _SIZE, "shadows")
+        smaller.sensor.render().wait()
+        fewer_bytes = _bytes_beyond_outputs(smaller)
     rig = Rig(session, poses, worlds, _SIZE, "shadows")
     update_ms = _update_ms(run, rig, poses)
     frame_ms = median_ms(run.frames, lambda _: None, lambda: rig.sensor.render().wait())
-    return rig, _Cost(frame_ms, update_ms, (_bytes_beyond_outputs(rig) - shared_bytes) / worlds)
+    world_bytes = (_bytes_beyond_outputs(rig) - fewer_bytes) / (worlds - fewer)
+    return rig, _Cost(frame_ms, update_ms, world_bytes)
 
 
 def measure_growth(run: Run) -> Iterator[Row]:
