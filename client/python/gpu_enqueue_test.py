@@ -187,6 +187,34 @@ def test_replays_follow_edits_and_own_the_sensors_buffers(gpu, torch):
     assert view.unique().tolist() == [9]
 
 
+@pytest.mark.usefixtures("gpu_daemon")
+def test_replays_go_on_while_a_frames_own_kernels_take_over(torch, tmp_path):
+    with (
+        kiln.LocalDaemon(["--backends", "cuda", "--cache-folder", str(tmp_path)]) as daemon,
+        kiln.connect(daemon.address) as gpu,
+    ):
+        if not gpu.adapter.precompiled_kernels:
+            pytest.skip("this build has no general kernels for the GPU")
+        scene = gpu.scene(2)
+        scene.add_box((9, 9, 1))
+        camera = scene.add_camera(8, 8, position=(0, 0, 5), outputs=["depth"])
+        with gpu.capture() as stored:
+            camera.render()
+        graph, view = captured(torch, stored.enqueue), torch.from_dlpack(camera.outputs["depth"])
+
+        def replay():
+            view.zero_()
+            graph.replay()
+            assert_allclose(view.cpu().numpy(), 4, rtol=1e-6)
+            return gpu.statistics().driver_calls
+
+        first, deadline = replay(), time.monotonic() + 120
+        while replay()["CreateGraph"] == first["CreateGraph"]:
+            assert time.monotonic() < deadline
+        assert replay()["LoadKernel"] > first["LoadKernel"]
+        gpu.check_enqueued()
+
+
 def test_a_replays_copies_come_after_the_sessions_earlier_work(gpu, torch):
     kiln_side, ones = adding(gpu), numbers(torch) + 1
     args = {"runs": gpu.buffer([1], dtype="u4"), "zero": gpu.buffer(shape=1, dtype="u4")}

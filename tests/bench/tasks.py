@@ -4,9 +4,12 @@ Both start from one seed, and a row counts only if their first pictures agree.
 """
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
+
+import kiln
 
 _LEVELS = 255
 
@@ -29,6 +32,8 @@ def compare(
     add("--worlds", type=int, default=1024)
     add("--steps", type=int, default=20)
     arguments = parser.parse_args()
+    daemon = kiln.LocalDaemon(["--wait-for-kernels"])  # So that no general kernel is timed.
+    os.environ["KILN_ADDRESS"] = daemon.address
     for task in arguments.tasks:
         for size in arguments.sizes:
             work = (task, arguments.worlds, size, arguments.steps)
