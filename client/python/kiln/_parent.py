@@ -14,16 +14,19 @@ class Parent:
         self._stream = socket.socket(fileno=_SOCKET).makefile("rwb")
         self.send(b"")
 
-    def send(self, *messages: bytes | memoryview) -> None:
+    def send(self, *messages: bytes | memoryview, flush: bool = True) -> None:
+        """Unless they are flushed, they may wait for a later `send` or `receive`."""
         for message in messages:
             self._stream.write(_SIZE.pack(memoryview(message).nbytes))
             self._stream.write(message)
-        self._stream.flush()
+        if flush:
+            self._stream.flush()
 
     def send_words(self, *words: object) -> None:
         self.send(" ".join(map(str, words)).encode())
 
     def receive(self) -> bytes:
         """Empty once the parent has gone."""
+        self._stream.flush()
         header = self._stream.read(_SIZE.size)
         return header and self._stream.read(*_SIZE.unpack(header))

@@ -13,7 +13,7 @@ from pxr import Ar, Sdf
 from kiln._readers.usd import _assets
 from kiln._readers.usd._model import Model, Paint
 from kiln._readers.usd._signals import Signal, Texture, constant
-from kiln._readers.usd._surfaces import Surface
+from kiln._readers.usd._surfaces import GREY, Surface
 
 UDIM = "<UDIM>"
 FIRST_TILE = 1001
@@ -70,9 +70,9 @@ class Materials:
 
     def _of_tile(self, surface: Surface, tile: int) -> Surface:
         """With that tile's textures, and constants for those that cannot be had."""
-        plain = Surface("", constant(0.8)).signals()
+        plain = Surface("", GREY).signals
         changes: dict[str, Any] = {}
-        for name, signal in surface.signals().items():
+        for name, signal in surface.signals.items():
             if isinstance(signal.source, Texture):
                 texture = replace(signal.source, name=signal.source.name.replace(UDIM, str(tile)))
                 if texture.name != signal.source.name:
@@ -146,7 +146,7 @@ class Materials:
             if key not in self._packed:
                 self._packed[key] = self._pack(first.name, *key)
             image = self._packed[key]
-        uv_set = surface.uv_sets().index(first.uvs.primvar)
+        uv_set = surface.uv_sets.index(first.uvs.primvar)
         if uv_set >= len(UV_SETS):
             self._model.lose(f"the material {surface.name!r} takes more than two sets of UVs")
         # Kiln's V runs down the image, where USD's runs up.

@@ -28,9 +28,8 @@ class Paint(NamedTuple):
     material: int | None
 
 
-def _bytes_of(values: ArrayLike | None, dtype: DTypeLike) -> memoryview:
-    array = np.ascontiguousarray(() if values is None else values, dtype)
-    return array.reshape(-1).view(np.uint8).data
+def _bytes_of(values: ArrayLike | None, dtype: DTypeLike) -> bytes:
+    return b"" if values is None else np.asarray(values, dtype).tobytes()
 
 
 class Model:
@@ -42,8 +41,10 @@ class Model:
         self._meshes = itertools.count()
         self._nodes = 1  # The root is sent last, but is the first.
 
-    def _request(self, do: str, *arrays: bytes | memoryview, **fields: object) -> None:
-        self._parent.send(json.dumps({"do": do, **fields}).encode(), *arrays)
+    def _request(self, do: str, *arrays: bytes, **fields: object) -> None:
+        # Those that only add something can wait, which spares the parent a waking for each.
+        request = json.dumps({"do": do, **fields}).encode()
+        self._parent.send(request, *arrays, flush=not do.startswith("add_"))
 
     def _answer(self) -> Any:  # noqa: ANN401
         return json.loads(self._parent.receive())

@@ -1,15 +1,15 @@
-"""The faces of a prim that is not an exact shape."""
+"""The faces of a prim that is not an exact shape. Lists of faces are sorted, with none twice."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kiln._readers.usd._attributes import Indices, Primvar
 from kiln._readers.usd._model import LossError
-from kiln._readers.usd._primvars import Primvar
 
-Indices = NDArray[np.int64]
 _STEPS_ROUND = 64
 
 
@@ -19,13 +19,18 @@ class Polygons:
     counts: Indices
     corners: Indices
     is_smooth: bool = False
+    is_clockwise: bool = False
 
     def __post_init__(self) -> None:
-        if (self.counts < 0).any() or self.counts.sum() != len(self.corners):
+        if self.counts.min(initial=0) < 0 or self.counts.sum() != len(self.corners):
             raise LossError(f"its faces have {self.counts.sum()} corners, not {len(self.corners)}")
-        if ((self.corners < 0) | (self.corners >= len(self.points))).any():
+        # As an unsigned number, a negative index is too large too.
+        if len(self.corners) and self.corners.view(np.uint64).max() >= len(self.points):
             raise LossError(f"a face names a point that is not among its {len(self.points)}")
-        self._starts = np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def _starts(self) -> Indices:
+        return np.cumsum(self.counts) - self.counts
 
     @staticmethod
     def of(points: ArrayLike, faces: ArrayLike, *, is_smooth: bool = False) -> "Polygons":
@@ -40,6 +45,8 @@ class Polygons:
         return sizes.get(interpolation, len(self.points))
 
     def _corners_of(self, faces: Indices) -> Indices:
+        if len(faces) == len(self.counts):
+            return np.arange(len(self.corners))
         counts = self.counts[faces]
         shifts = self._starts[faces] - (np.cumsum(counts) - counts)
         return np.asarray(np.arange(counts.sum()) + np.repeat(shifts, counts))
@@ -69,6 +76,8 @@ class Polygons:
         primvars = {"points": Primvar("vertex", self.points), **primvars}
         corners = self.corners[self._corners_of(faces)]
         if all(primvar.interpolation in {"vertex", "varying"} for primvar in primvars.values()):
+            if len(faces) == len(self.counts):
+                return corners, {name: primvar.values for name, primvar in primvars.items()}
             used, corners = np.unique(corners, return_inverse=True)
             return corners, {name: primvar.values[used] for name, primvar in primvars.items()}
         arrays = {name: self.at_corners(primvar, faces) for name, primvar in primvars.items()}

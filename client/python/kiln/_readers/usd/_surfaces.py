@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 from pxr import UsdShade
@@ -10,11 +11,13 @@ from kiln._readers.usd._model import LossError
 from kiln._readers.usd._signals import Node, Output, Signal, Texture, Uvs, constant, four, producer
 
 _ZERO, _ONE, _FLAT = constant(0), constant(1), constant((0, 0, 1))
+GREY = constant(0.8)
+"""The colour of what has none."""
 # Glass is drawn as a blend, since nothing refracts. This much of it remains, or it would vanish.
 _GLASS_OPACITY = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Surface:
     name: str
     color: Signal
@@ -27,17 +30,20 @@ class Surface:
     cutoff: float = 0
     is_matt: bool = False
 
+    @cached_property
     def signals(self) -> dict[str, Signal]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Signal)}
 
+    @cached_property
     def textures(self) -> list[Texture]:
-        sources = (signal.source for signal in self.signals().values())
+        sources = (signal.source for signal in self.signals.values())
         return [source for source in sources if isinstance(source, Texture)]
 
+    @cached_property
     def uv_sets(self) -> list[str]:
         """The names of their primvars."""
-        return list(dict.fromkeys(texture.uvs.primvar for texture in self.textures()))
+        return list(dict.fromkeys(texture.uvs.primvar for texture in self.textures))
 
 
 DISPLAY = Surface("", Signal.of("displayColor"), Signal.of("displayOpacity", 1), is_matt=True)
