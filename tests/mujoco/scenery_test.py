@@ -246,6 +246,27 @@ def test_their_looks_can_differ_in_one_world(pair, model, name):
     assert_alike(ours, theirs)
 
 
+def test_one_may_have_another_type_in_each_world(pair, model):
+    types = rows_of(model, "geom_type")
+    types[1:, ids(model, PEBBLES[:40])] = np.arange(2, 6)[:, None]  # From spheres to cylinders.
+    for renderer in pair:
+        renderer.update(states(model), {"geom_type": types})
+    assert_alike(*pair)
+    assert pair[0].scene.poses.shape == pair[1].scene.poses.shape
+    assert_alike(*pair)
+
+
+def test_a_first_colour_that_no_material_takes_is_drawn(pair_of, model):
+    model.geom_rgba[ids(model, PEBBLES[:40])] = (3, 0, 0, 1)
+    model.geom_rgba[ids(model, PEBBLES[40:80]), 3] = 0
+    ours, theirs = pair = pair_of(model)
+    assert_alike(ours, theirs)
+    model.geom_rgba[ids(model, PEBBLES)] = (0, 0, 1, 1)
+    for renderer in pair:
+        renderer.update(states(model), model)
+    assert_alike(ours, theirs)
+
+
 def test_an_enqueue_that_is_not_captured_draws_any_change_at_once(pair, model):
     ours, theirs = pair
     data, mask = arrays_of(ours, states(model)), np.ones(WORLDS, bool)

@@ -51,13 +51,15 @@ class SceneryScene(ModelScene):
         self._device = device
         self._rests = _rests_of(model)
         self.rests = device.session.buffer(shape=self._rests.nbytes, dtype=np.uint8, label="rests")
-        self.geoms_of_bodies = device.session.buffer(shape=model.ngeom, dtype=np.int32)
-        self._write_geoms_of_bodies([])
+        geoms = self.numbering.geoms + [NONE] * np.count_nonzero(fixed)
+        self.geoms_of_bodies = device.session.buffer(np.array(geoms, np.int32))
         # The instances that have no body, each with the way to add it again.
         self._unattached: dict[int, tuple[kiln.Instance, functools.partial[kiln.Instance]]] = {}
         # Copies of the per-world buffers, while instances are added again, which resets those.
         self._saved: dict[str, kiln.Buffer] = {}
-        self._is_settled = False
+        # The geoms whose bodies the device does not know of yet.
+        self._unsettled: list[int] | None = list(self.numbering.geoms)
+        self._has_settled = False
 
     @functools.cached_property
     def poses(self) -> kiln.Buffer:
@@ -86,11 +88,12 @@ class SceneryScene(ModelScene):
     def bodies_of(self, geoms: Sequence[int]) -> list[int]:
         """If it gives any, it waits. If it raises, it can be called again."""
         numbering = self.numbering
-        if new := [geom for geom in geoms if numbering.of_geoms[geom] == NONE]:
+        self.settle()
+        if new := [geom for geom in dict.fromkeys(geoms) if numbering.of_geoms[geom] == NONE]:
             self._start_bodies(new)
             numbering.give(new)
-            self._is_settled = False
-        self.settle()
+            self._unsettled = new
+            self.settle()
         return super().bodies_of(geoms)
 
     def _start_bodies(self, geoms: list[int]) -> None:
@@ -98,15 +101,11 @@ class SceneryScene(ModelScene):
         first, poses = self.numbering.given, self.own_poses()
         if poses.shape[1] < first + len(geoms):  # Each widening has graphs captured again.
             poses = self.narrow("poses", max(first + len(geoms), first * 5 // 4))
-        self._write_geoms_of_bodies(geoms)
+        self.geoms_of_bodies.write(np.array(geoms, np.int32), offset=len(self.numbering.geoms))
         args = {"worlds": self.worlds, "first_body": first, "poses": poses}
         args |= self._device.upload(rests=self._rests[geoms]) | {"sparse": self.own_sparse_poses()}
         self._device.dispatch("scenery.slang", "start_bodies", self.worlds * len(geoms), args)
         self._device.session.wait()
-
-    def _write_geoms_of_bodies(self, next_geoms: list[int]) -> None:
-        geoms = [*self.numbering.geoms, *next_geoms]
-        self.geoms_of_bodies.write(np.array(geoms + [NONE] * (len(self._rests) - len(geoms)), "i4"))
 
     def own_sparse_poses(self) -> kiln.Buffer:
         """Their bytes, which are none until there are replays."""
@@ -114,26 +113,32 @@ class SceneryScene(ModelScene):
 
     def settle(self) -> None:
         """Puts on their bodies the geoms that have been given one, unless a fault comes between."""
-        if self._is_settled:
+        if (given := self._unsettled) is None:
             return
-        session, bodies = self._device.session, self.numbering.of_geoms
-        # Each takes the lowest free index, which is then its own.
-        if geoms := [geom for geom in self._unattached if bodies[geom] != NONE]:
+        session = self._device.session
+        if geoms := [geom for geom in given if geom in self._unattached]:
             self._save_columns(min(self._unattached[geom][0].index for geom in geoms))
         for geom in geoms:
-            instance, add = self._unattached[geom]
-            for buffer, keyword in (("meshes", "mesh"), ("materials", "material")):
-                if buffer in self._saved and keyword in add.keywords:
-                    self.index_of(add.keywords[keyword])  # So it keeps the number that was saved.
-            _remove(instance)
-            add(self, body=int(bodies[geom]))
-            del self._unattached[geom]
+            self._attach(geom)
         for name, saved in self._saved.items():
             session.copy(saved, self.world_buffers[name])
-        self._rests["tolerance"][bodies != NONE] = _HAS_BODY
-        self.rests.write(self._rests.view(np.uint8))
+        self._rests["tolerance"][given] = _HAS_BODY
+        # Each of many calls for one geom must not write them all.
+        first, last = (min(given), max(given)) if self._has_settled else (0, len(self._rests) - 1)
+        rows = self._rests[first : last + 1].view(np.uint8)
+        self.rests.write(rows, offset=first * _REST.itemsize)
         session.wait()
-        self._saved, self._is_settled = {}, True
+        self._saved, self._unsettled, self._has_settled = {}, None, True
+
+    def _attach(self, geom: int) -> None:
+        """The new instance takes the lowest free index, which is that of the old."""
+        instance, add = self._unattached[geom]
+        for buffer, keyword in (("meshes", "mesh"), ("materials", "material")):
+            if buffer in self._saved and keyword in add.keywords:
+                self.index_of(add.keywords[keyword])  # So it keeps the number that was saved.
+        _remove(instance)
+        add(self, body=int(self.numbering.of_geoms[geom]))
+        del self._unattached[geom]
 
     def _save_columns(self, first_instance: int) -> None:
         session = self._device.session
