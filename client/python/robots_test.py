@@ -420,6 +420,14 @@ def test_xacro_is_expanded_with_its_arguments_and_packages(kiln_session, name):
         kiln_session.load(path, package_paths=["far"])
 
 
+def test_macros_that_multiply_are_refused(kiln_session):
+    pytest.importorskip("xacro")
+    bodies = ["", *(f"<xacro:m{level}/>" * 2 for level in range(40))]
+    macros = [f'<xacro:macro name="m{i}">{body}</xacro:macro>' for i, body in enumerate(bodies)]
+    with pytest.raises(kiln.InvalidArgumentError, match="macros more than 20000 times"):
+        kiln_session.load(robot(*macros, "<xacro:m40/>", path="a.xacro"))
+
+
 @pytest.mark.parametrize(("path", "module"), [("a.xacro", "xacro"), ("a.usda", "pxr")])
 def test_a_package_that_is_not_installed_is_named(kiln_session, monkeypatch, path, module):
     write(f"site/{module}.py", f"raise ModuleNotFoundError('No module named {module}')")
