@@ -9,14 +9,6 @@
 namespace kiln {
 namespace {
 
-// Names in files have no limit, and labels do.
-constexpr size_t kMaxLabelBytes = 48;
-
-std::string LabelOf(std::string_view name) {
-  // Nor need they be UTF-8, as protobuf's strings must.
-  return Shortened(absl::CEscape(name), kMaxLabelBytes);
-}
-
 class Uploader {
  public:
   explicit Uploader(const Session& session) : session_(session) {}
@@ -61,6 +53,13 @@ class Uploader {
 };
 
 }  // namespace
+
+std::string LabelOf(std::string_view name) {
+  // Names in files have no limit, and labels do. Nor need they be UTF-8, as protobuf's strings
+  // must.
+  constexpr size_t kMaxLabelBytes = 48;
+  return Shortened(absl::CEscape(name), kMaxLabelBytes);
+}
 
 absl::StatusOr<std::vector<Material>> UploadMaterials(const Session& session,
                                                       std::span<const MaterialData> materials) {

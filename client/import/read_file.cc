@@ -94,8 +94,7 @@ absl::StatusOr<Result> ReadThroughReader(const ReadRequest& request) {
     const auto& [code, message] = std::get<ReadFailure>(*reply);
     reply = absl::Status(code, message);
   }
-  if (request.kind == ReadRequest::Kind::kImageBytes) return reply.status();
-  return InContext(request.source, reply.status());
+  return InContext(request.path, reply.status());
 }
 
 }  // namespace
@@ -105,12 +104,9 @@ absl::StatusOr<ModelFile> ReadModelFile(const std::filesystem::path& path,
   return ReadThroughReader<ModelFile>({ReadRequest::Kind::kModelFile, path, options});
 }
 
-absl::StatusOr<Image> ReadImageFile(const std::filesystem::path& path, const LoadOptions& options) {
-  return ReadThroughReader<Image>({ReadRequest::Kind::kImageFile, path, options});
-}
-
-absl::StatusOr<Image> ReadImageBytes(std::string_view bytes, const LoadOptions& options) {
-  return ReadThroughReader<Image>({ReadRequest::Kind::kImageBytes, std::string(bytes), options});
+absl::StatusOr<AnyImage> ReadImageFile(const std::filesystem::path& path,
+                                       const LoadOptions& options) {
+  return ReadThroughReader<AnyImage>({ReadRequest::Kind::kImageFile, path, options});
 }
 
 }  // namespace kiln

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
 
 #include "base/status.h"
 #include "client/import/data/image.h"
@@ -21,9 +20,8 @@ namespace kiln {
 absl::StatusOr<ModelFile> ReadModelFile(const std::filesystem::path& path,
                                         const LoadOptions& options = {});
 
-// These two read an image, whose first bytes say its format: from a file, or from its contents.
-absl::StatusOr<Image> ReadImageFile(const std::filesystem::path& path,
-                                    const LoadOptions& options = {});
-absl::StatusOr<Image> ReadImageBytes(std::string_view bytes, const LoadOptions& options = {});
+// Reads an image, whose first bytes say its format. Its errors are as above.
+absl::StatusOr<AnyImage> ReadImageFile(const std::filesystem::path& path,
+                                       const LoadOptions& options = {});
 
 }  // namespace kiln

@@ -6,5 +6,6 @@
 #include <kiln/kiln.h>  // IWYU pragma: export
 
 #ifdef KILN_ABSEIL
-#include "client/import/model.h"  // IWYU pragma: export
+#include "client/import/load_image.h"  // IWYU pragma: export
+#include "client/import/model.h"       // IWYU pragma: export
 #endif

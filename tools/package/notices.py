@@ -15,16 +15,23 @@ _HEADERS = {
     "cli11",
     "cuda-nvtx-dev",
     "dlpack",
+    "draco",
     "glm",
     "libboost-headers",
     "nanobind",
     "nlohmann_json",
     "tomlplusplus",
+    "urdfdom_headers",
 }
 # Slang's wheel and GCC's libraries come without these texts, which other packages have.
 _TERMS = {
     "Slang: Apache-2.0 WITH LLVM-exception, as LLVM states it": ("clang-22", "LICENSE.TXT"),
     "GPL-3.0, for those above that name it": ("ld_impl_linux-64", "COPYING3"),
+}
+# These are compiled in too, and come from WORKSPACE.
+_DOWNLOADED = {
+    "Basis Universal: Apache-2.0": ("basis_universal/LICENSE", "basis_universal/NOTICE"),
+    "earcut: ISC": ("earcut/mapbox/LICENSE",),
 }
 
 
@@ -59,4 +66,7 @@ def write(file: Path, libraries: Iterable[Path]) -> None:
         sections.append(
             _section(title, [at for at in _texts_of(packages[name]) if at.name == text])
         )
+    external = Path(workspace.ask_bazel("info", "output_base"), "external")
+    for title, texts in _DOWNLOADED.items():
+        sections.append(_section(title, [external / text for text in texts]))
     file.write_text("\n".join(sections))

@@ -3,23 +3,30 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace kiln {
 
-using Rgba = std::array<uint8_t, 4>;
+// Red, green, blue and alpha, which is not multiplied in.
+template <typename Channel>
+using PixelOf = std::array<Channel, 4>;
 
-struct Image {
-  // A few bytes of a file can claim any size, so both are checked before it is decoded.
-  static constexpr uint32_t kMaxSide = 16384;
-  static constexpr uint64_t kMaxPixels = uint64_t{8192} * 8192;
-
+template <typename Channel>
+struct ImageOf {
   // What messages call it.
   std::string name;
   uint32_t width = 0;
   uint32_t height = 0;
-  // Row by row, from the top. Alpha is not multiplied in.
-  std::vector<Rgba> pixels;
+  // Row by row, from the top.
+  std::vector<PixelOf<Channel>> pixels;
 };
+
+// What the maps of models are.
+using Rgba = PixelOf<uint8_t>;
+using Image = ImageOf<uint8_t>;
+
+// As precise as its file. Floats are linear.
+using AnyImage = std::variant<Image, ImageOf<uint16_t>, ImageOf<float>>;
 
 }  // namespace kiln

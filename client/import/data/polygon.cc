@@ -22,17 +22,19 @@ bool IsFan(std::span<const std::array<float, 3>> vertices, std::span<const uint3
   return true;
 }
 
-// The outline and the holes, seen along the axis that is nearest to `normal`.
+// The outline and the holes, seen along `normal`.
 std::vector<std::vector<std::array<double, 2>>> Flattened(
     std::span<const std::array<float, 3>> vertices, std::span<const uint32_t> polygon,
     std::span<const uint32_t> hole_starts, const glm::dvec3& normal) {
-  const std::array lengths = {std::abs(normal.x), std::abs(normal.y), std::abs(normal.z)};
-  const size_t axis = std::ranges::max_element(lengths) - lengths.begin();
+  const glm::dvec3 aside =
+      std::abs(normal.x) > std::abs(normal.y) ? glm::dvec3(0, 1, 0) : glm::dvec3(1, 0, 0);
+  const glm::dvec3 across = glm::normalize(glm::cross(normal, aside));
+  const glm::dvec3 up = glm::normalize(glm::cross(normal, across));
   std::vector<std::vector<std::array<double, 2>>> rings(1);
   for (size_t corner = 0; corner < polygon.size(); ++corner) {
     if (std::ranges::binary_search(hole_starts, corner)) rings.emplace_back();
-    const std::array<float, 3>& point = vertices[polygon[corner]];
-    rings.back().push_back({point[(axis + 1) % 3], point[(axis + 2) % 3]});
+    const glm::dvec3 point = ToVector(vertices[polygon[corner]]);
+    rings.back().push_back({glm::dot(point, across), glm::dot(point, up)});
   }
   return rings;
 }
@@ -64,6 +66,7 @@ void Triangulate(std::span<const std::array<float, 3>> vertices, std::span<const
     }
     return;
   }
+  if (normal == glm::dvec3(0)) return;
   const std::vector<uint32_t> cut =
       mapbox::earcut(Flattened(vertices, polygon, hole_starts, normal));
   for (size_t first = 0; first < cut.size(); first += 3) {

@@ -9,8 +9,11 @@
 
 #include "base/text.h"
 #include "client/import/data/assemble.h"
-#include "client/import/formats/assimp/scene_reader.h"
+#include "client/import/formats/collada/collada.h"
 #include "client/import/formats/gltf/gltf.h"
+#include "client/import/formats/obj/obj.h"
+#include "client/import/formats/ply/ply.h"
+#include "client/import/formats/stl/stl.h"
 #include "client/import/formats/urdf/urdf_reader.h"
 #include "client/import/formats/usd/usd_reader.h"
 #include "client/import/reader/named_file.h"
@@ -27,12 +30,12 @@ struct ModelFormat {
 };
 
 constexpr auto kModelFormats = std::to_array<ModelFormat>({
-    {".dae", ReadThroughAssimp},
+    {".dae", ReadCollada},
     {".glb", ReadGltf},
     {".gltf", ReadGltf},
-    {".obj", ReadThroughAssimp},
-    {".ply", ReadThroughAssimp},
-    {".stl", ReadThroughAssimp},
+    {".obj", ReadObj},
+    {".ply", ReadPly},
+    {".stl", ReadStl},
     {".urdf", ReadUrdf, true},
     {".usd", ReadUsd},
     {".usda", ReadUsd},

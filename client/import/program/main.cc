@@ -59,12 +59,8 @@ ReadReply ReplyOf(absl::StatusOr<Result> result) {
   return ReadFailure{result.status().code(), std::string(result.status().message())};
 }
 
-absl::StatusOr<Image> ReadImage(const ReadRequest& request, LoadContext& context) {
-  if (request.kind == ReadRequest::Kind::kImageBytes) {
-    KILN_RETURN_IF_ERROR(context.Reserve(kFileBytes, request.source.size()));
-    return DecodeImage(request.source, context);
-  }
-  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(request.source, context));
+absl::StatusOr<AnyImage> ReadImage(const ReadRequest& request, LoadContext& context) {
+  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(request.path, context));
   return DecodeImage(bytes, context);
 }
 
@@ -73,7 +69,7 @@ absl::Status Serve() {
   Confine();
   LoadContext context(request.options, AllowWorkOn);
   return SendMessage(kParentSocketFd, request.kind == ReadRequest::Kind::kModelFile
-                                          ? ReplyOf(ReadAnyModel(request.source, context))
+                                          ? ReplyOf(ReadAnyModel(request.path, context))
                                           : ReplyOf(ReadImage(request, context)));
 }
 

@@ -20,11 +20,10 @@ inline constexpr int kWrongReaderVersion = 2;
 inline constexpr int kReaderOutOfMemory = 3;
 
 struct ReadRequest {
-  enum class Kind : uint8_t { kModelFile, kImageFile, kImageBytes };
+  enum class Kind : uint8_t { kModelFile, kImageFile };
 
   Kind kind;
-  // The path, or the bytes.
-  std::string source;
+  std::string path;
   LoadOptions options;
 };
 
@@ -33,7 +32,7 @@ struct ReadFailure {
   std::string message;
 };
 
-using ReadReply = std::variant<ReadFailure, ModelFile, Image>;
+using ReadReply = std::variant<ReadFailure, ModelFile, AnyImage>;
 
 // These block on a stream socket, and call `check_interrupt`, unless it is empty, about every 50
 // ms. UNAVAILABLE if the other side has gone. Both sides must be of one build.

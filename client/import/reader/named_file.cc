@@ -10,6 +10,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <boost/locale/encoding_utf.hpp>
 #include <boost/url/pct_string_view.hpp>
 
 namespace kiln {
@@ -41,6 +42,19 @@ std::optional<std::filesystem::path> FollowSteps(const std::filesystem::path& fo
   return std::filesystem::is_regular_file(*path, ignored) ? path : std::nullopt;
 }
 
+std::optional<std::filesystem::path> FollowName(const std::filesystem::path& folder,
+                                                std::string_view name) {
+  const std::vector<std::string_view> steps =
+      absl::StrSplit(name, absl::ByAnyChar("/\\"), absl::SkipEmpty());
+  if (name.starts_with('/')) {
+    if (auto path = FollowSteps("/", steps)) return path;
+  }
+  for (std::span rest = steps; !rest.empty(); rest = rest.subspan(1)) {
+    if (auto path = FollowSteps(folder.empty() ? "." : folder, rest)) return path;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, LoadContext& context) {
@@ -58,15 +72,12 @@ absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, Loa
 std::optional<std::filesystem::path> FindNamedFile(const std::filesystem::path& folder,
                                                    std::string_view name) {
   name = absl::StripSuffix(absl::StripPrefix(absl::StripAsciiWhitespace(name), "\""), "\"");
-  const std::vector<std::string_view> steps =
-      absl::StrSplit(name, absl::ByAnyChar("/\\"), absl::SkipEmpty());
-  if (name.starts_with('/')) {
-    if (auto path = FollowSteps("/", steps)) return path;
-  }
-  for (std::span rest = steps; !rest.empty(); rest = rest.subspan(1)) {
-    if (auto path = FollowSteps(folder.empty() ? "." : folder, rest)) return path;
-  }
-  return std::nullopt;
+  if (auto path = FollowName(folder, name)) return path;
+  // Programs on Windows write Latin-1, and the file's own name has since become UTF-8.
+  const std::span bytes(reinterpret_cast<const uint8_t*>(name.data()), name.size());
+  const auto recoded =
+      boost::locale::conv::utf_to_utf<char>(std::u32string(std::from_range, bytes));
+  return recoded != name ? FollowName(folder, recoded) : std::nullopt;
 }
 
 std::string DecodeUri(std::string_view uri) {

@@ -16,8 +16,8 @@ namespace kiln {
 absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, LoadContext& context);
 
 // Finds the file that a model in `folder` calls `name`. The name may have quotes around it,
-// backslashes, and ASCII letters in the wrong case. If it leads nowhere, as its author's absolute
-// path will, the longest end of it that leads from `folder` to a file counts.
+// backslashes, Latin-1, and ASCII letters in the wrong case. If it leads nowhere, as its author's
+// absolute path will, the longest end of it that leads from `folder` to a file counts.
 std::optional<std::filesystem::path> FindNamedFile(const std::filesystem::path& folder,
                                                    std::string_view name);
 

@@ -2,7 +2,7 @@
 
 from kiln._core import _buffer, _compile, _copies, _graph, _kernel, _memory, _texture, _work
 from kiln._core._session_base import SessionBase
-from kiln._scene import _material, _mesh, _model, _scene, _sensor, _shared
+from kiln._scene import _image, _material, _mesh, _model, _scene, _sensor, _shared
 
 
 class Session(SessionBase):
@@ -45,5 +45,6 @@ class Session(SessionBase):
     shared_texture = _shared.shared_texture
     material = _material.material
     load = _model.load
+    load_image = _image.load_image
     scene = _scene.scene
     render = _sensor.render

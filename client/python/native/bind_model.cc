@@ -1,4 +1,4 @@
-// Model files.
+// Model and image files.
 
 #include <algorithm>
 #include <cstring>
@@ -8,6 +8,7 @@
 #include <nanobind/stl/array.h>
 
 #include "client/import/model.h"
+#include "client/import/read_file.h"
 #include "client/python/native/addition.h"
 #include "client/python/native/bindings.h"
 #include "client/python/native/wrap.h"
@@ -42,6 +43,17 @@ void FindPoses(const Owned<Model>& model, const nb::ndarray<const double, nb::c_
   const std::vector<Pose> found =
       Call([&] { return model->Poses({positions.data(), positions.size()}, options); });
   std::memcpy(poses.data(), found.data(), std::min(poses.nbytes(), found.size() * sizeof(Pose)));
+}
+
+// Its height, its width, the size of a channel, and its pixels.
+std::tuple<uint32_t, uint32_t, size_t, nb::bytes> ReadPixels(const std::filesystem::path& path) {
+  return std::visit(
+      []<typename Channel>(const ImageOf<Channel>& image) {
+        const std::span pixels = image.pixels;
+        return std::tuple(image.height, image.width, sizeof(Channel),
+                          nb::bytes(pixels.data(), pixels.size_bytes()));
+      },
+      Call([&] { return ReadImageFile(path, {.check_interrupt = CheckInterrupt}); }));
 }
 
 }  // namespace
@@ -84,6 +96,7 @@ void BindModel(nb::module_& module) {
         return nodes;
       });
   module.def("load", kWrapped<&Load>);
+  module.def("read_image", &ReadPixels, "path"_a);
   module.def("add_model", &AddModelTo, "scene"_a, "model"_a, "keywords"_a, "addition"_a);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "base/status.h"
@@ -8,8 +9,15 @@
 
 namespace kiln {
 
-// Decodes a PNG or JPEG file, whichever its first bytes say. The values are those that it stores:
-// as glTF requires, its gamma, colour profile and orientation are ignored.
-absl::StatusOr<Image> DecodeImage(std::string_view bytes, LoadContext& context);
+// Decodes an image file, whose first bytes say its format. The values are those that it stores: as
+// glTF requires, its gamma, colour profile and Exif orientation are ignored. Of several pages,
+// frames or mip levels, it gives the first.
+absl::StatusOr<AnyImage> DecodeImage(std::string_view bytes, LoadContext& context);
+
+// How a map's bytes stand for its values.
+enum class Transfer : uint8_t { kSrgb, kLinear };
+
+// Integers are only scaled. Floats are clamped, and encoded by `transfer`.
+Image ToEightBits(AnyImage image, Transfer transfer);
 
 }  // namespace kiln

@@ -1,3 +1,5 @@
+// client/python/images_test.py checks every format against other writers.
+
 #include "client/import/formats/images/decode.h"
 
 #include <cstdlib>
@@ -13,7 +15,8 @@ namespace {
 
 absl::StatusOr<Image> Decoded(std::string_view bytes) {
   LoadContext context;
-  return DecodeImage(bytes, context);
+  KILN_ASSIGN_OR_RETURN(AnyImage image, DecodeImage(bytes, context));
+  return ToEightBits(std::move(image), Transfer::kSrgb);
 }
 
 using absl::StatusCode;
@@ -61,17 +64,24 @@ TEST_CASE("a JPEG is read from its top row") {
   CHECK(std::ranges::equal(image.pixels.back(), testing::kBlue, near));
 }
 
+TEST_CASE("floats are rounded to the encoding that their map needs") {
+  const ImageOf<float> image = {.width = 1, .height = 1, .pixels = {{0.2, 7, NAN, 0.2}}};
+  CHECK(ToEightBits(image, Transfer::kSrgb).pixels[0] == Rgba{124, 255, 0, 51});
+  CHECK(ToEightBits(image, Transfer::kLinear).pixels[0] == Rgba{51, 255, 0, 51});
+}
+
 TEST_CASE("a bad image is refused, with the cause") {
   const std::string png = Png(2, testing::FourColors());
   const std::string jpeg = Jpeg(/*progressive=*/false);
   // Its frame header has the height and the width, after a length and a precision.
   const std::string vast = std::string(jpeg).replace(jpeg.find("\xFF\xC0") + 5, 4, "####");
   const auto [bytes, cause] = GENERATE_REF(table<std::string, std::string>({
-      {"BM", "neither PNG nor JPEG"},
+      {"<svg/>", "none of PNG, JPEG"},
       {png.substr(0, 20), "cut short"},
       {png.substr(0, png.size() - 20), "cut short"},
       {jpeg.substr(0, 2), "JPEG"},
       {jpeg.substr(0, jpeg.size() - 8), "Premature end"},
+      {jpeg.substr(0, jpeg.find("\xFF\xDA") + 20) + "\xFF\xD9", "premature end of data segment"},
       {vast, "8995x8995, but the limits are 16384 pixels a side and 67108864 in all"},
       {Png(16385, std::vector<Rgba>(16385)), "16385x1"},
   }));

@@ -10,10 +10,12 @@
 #include "base/status.h"
 #include "client/import/data/image.h"
 #include "client/import/data/load_context.h"
+#include "client/import/formats/images/decode.h"
 
 namespace kiln {
 
 // A model's images, embedded or beside it. One that cannot be decoded is a loss: an error, or null.
+// `transfer` matters only to files of floats, as in ToEightBits.
 class ImageLibrary {
  public:
   using Shared = std::shared_ptr<const Image>;
@@ -23,20 +25,20 @@ class ImageLibrary {
 
   // The file that a model in `folder` calls `name`, which is decoded once however it is spelled.
   // Null, and a warning, if there is none.
-  absl::StatusOr<Shared> Find(const std::filesystem::path& folder, std::string_view name);
+  absl::StatusOr<Shared> Find(const std::filesystem::path& folder, std::string_view name,
+                              Transfer transfer = Transfer::kSrgb);
 
   // An embedded file, which messages call `name`.
-  absl::StatusOr<Shared> Decode(std::string_view name, std::string_view bytes);
-
-  // `color`, or white if that is null, with the alpha of `mask`. A separate mask that is opaque
-  // all over gives its brightness instead.
-  Shared WithAlpha(const Shared& color, const Shared& mask);
+  absl::StatusOr<Shared> Decode(std::string_view name, std::string_view bytes,
+                                Transfer transfer = Transfer::kSrgb);
 
  private:
+  absl::StatusOr<Shared> Share(std::string_view name, absl::StatusOr<AnyImage> decoded,
+                               Transfer transfer);
+
   LoadContext& context_;
   // By canonical path.
-  std::map<std::filesystem::path, Shared> decoded_;
-  std::map<std::pair<Shared, Shared>, Shared> masked_;
+  std::map<std::pair<std::filesystem::path, Transfer>, Shared> decoded_;
 };
 
 }  // namespace kiln

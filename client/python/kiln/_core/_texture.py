@@ -34,6 +34,7 @@ class TextureView(Bindable[_native.Texture]):
         native = texture._native
         argument = native.sampled(sampler, level)
         super().__init__(texture._session, native, f"a view of {texture._name}", argument)
+        self._texture = texture
         self._sampler = sampler
         self._level = level
 
@@ -179,6 +180,10 @@ class Texture(Bindable[_native.Texture]):
         options = submission(stream, timed, label)
         ticket = self._session._native.generate_mips(self._native, options)
         return Ticket(self._session, ticket)
+
+    def _as_map(self, *, srgb: bool) -> "Texture":
+        """What a map samples, where an array in its place would be sRGB or would not."""
+        return self
 
     def _checked_level(self, level: int) -> int:
         return _checks.integer(f"a level of {self._name}", level, range(self.levels))

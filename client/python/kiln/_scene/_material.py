@@ -130,7 +130,7 @@ def texture_map(
     if isinstance(given, str | os.PathLike):
         raise InvalidArgumentError(
             f"{name} takes a kiln.Texture or a uint8 image, not a path: read {os.fspath(given)!r} "
-            "into an array first"
+            "with session.load_image"
         )
     if not isinstance(given, Texture | TextureView):
         given = _mipmapped(session, name, given, srgb=srgb)
@@ -139,7 +139,8 @@ def texture_map(
         raise InvalidArgumentError(
             f"{name} starts at its texture's first level, but {view._name} starts at {view._level}"
         )
-    return {"texture": view, "sampler": view._sampler}
+    fitting = view._texture._as_map(srgb=srgb)
+    return {"texture": view if fitting is view._texture else fitting, "sampler": view._sampler}
 
 
 def _is_opaque_image(given: Map | None) -> bool:

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "client/import/reader/reader.h"
-
-namespace kiln {
-
-Reader ReadThroughAssimp;
-
-}  // namespace kiln
