@@ -222,6 +222,15 @@ def test_a_package_is_found(kiln_session, monkeypatch, *, folder, has_manifest, 
     assert kiln_session.load(path, package_paths=given).bounds.max == (1, 2, 3)
 
 
+def test_a_file_for_mujoco_in_utf16_finds_its_meshes(kiln_session):
+    write("assets/a.stl", STL)
+    folder = '<mujoco><compiler meshdir="assets"/></mujoco>'
+    path = Path(robot(folder, link("épaule", visual(mesh("package://gone/meshes/a.stl")))))
+    path.write_text(path.read_text(), encoding="utf-16")
+    model = kiln_session.load(path)
+    assert (model.links, model.bounds.max) == (["épaule"], (1, 2, 3))
+
+
 def test_what_no_picture_shows_is_ignored(kiln_session):
     write(
         "robot.urdf",

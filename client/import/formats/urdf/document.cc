@@ -375,7 +375,11 @@ absl::StatusOr<UrdfDocument> ParseUrdf(std::string_view text, LoadContext& conte
   KILN_RETURN_IF_ERROR(ParseXml(std::string(text), xml));
   Element* robot = xml.FirstChildElement("robot");
   if (robot == nullptr) return InvalidArgument("it is not a URDF, whose root is <robot>");
-  UrdfDocument document;
+  const Element* compiler = tinyxml2::XMLHandle(robot)
+                                .FirstChildElement("mujoco")
+                                .FirstChildElement("compiler")
+                                .ToElement();
+  UrdfDocument document = {.mesh_folder = TextOf(compiler, "meshdir")};
   KILN_ASSIGN_OR_RETURN(document.joints, Tidier(*robot, context).Tidy());
   // Each link has one, by now.
   KILN_RETURN_IF_ERROR(kNodes.Check(document.joints.size()));

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,8 @@ struct UrdfDocument {
   urdf::ModelInterfaceSharedPtr model;
   // In the file's order, which urdfdom forgets, and then those of our root.
   std::vector<JointTag> joints;
+  // Where a file that was written for MuJoCo says that its meshes are; or empty.
+  std::filesystem::path mesh_folder;
 };
 
 // Whether it has elements that xacro would replace.

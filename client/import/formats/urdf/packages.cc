@@ -118,8 +118,11 @@ std::optional<fs::path> RosPackages::Search(const std::string& package, std::str
     return found.has_value();
   };
   const auto is_at = [&](const Path& folder) {
+    // A repository often has the name of one of the packages in it.
+    const Path inner = folder / package;
+    if (ManifestName(inner) == package && is_in(inner)) return true;
     return ((folder.filename() == package || ManifestName(folder) == package) && is_in(folder)) ||
-           is_in(folder / package);
+           is_in(inner);
   };
   const auto is_below = [&](const Path& root) {
     if (is_at(root)) return true;

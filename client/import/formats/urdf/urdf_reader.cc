@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "client/import/data/affine.h"
 #include "client/import/formats/images/image_library.h"
+#include "client/import/formats/parsing/words.h"
 #include "client/import/formats/urdf/document.h"
 #include "client/import/formats/urdf/kinematics.h"
 #include "client/import/formats/urdf/packages.h"
@@ -83,10 +84,15 @@ bool IsOverruled(const SourceModel& part, std::string_view extension) {
 
 class VisualReader {
  public:
-  VisualReader(const SourceFile& file, RosPackages& packages, LoadContext& context)
-      : file_(file), packages_(packages), context_(context), images_(context) {}
+  VisualReader(const SourceFile& file, const UrdfDocument& document, RosPackages& packages,
+               LoadContext& context)
+      : file_(file),
+        document_(document),
+        packages_(packages),
+        context_(context),
+        images_(context) {}
 
-  absl::StatusOr<SourceModel> Read(const urdf::ModelInterface& urdf, Robot robot) && {
+  absl::StatusOr<SourceModel> Read(Robot robot) && {
     // The root, and then a node for each link, which stands where its joints at 0 put it.
     model_.nodes.resize(1 + robot.links.size());
     KILN_ASSIGN_OR_RETURN(const std::vector<Pose> poses, RestPosesOnParents(robot));
@@ -95,7 +101,8 @@ class VisualReader {
       const Link& link = robot.links[index];
       model_.nodes[link.parent ? 1 + *link.parent : 0].children.push_back(1 + index);
       model_.nodes[1 + index] = {.name = link.name, .to_parent = MatrixOf(poses[index])};
-      for (const urdf::VisualSharedPtr& visual : urdf.getLink(link.name)->visual_array) {
+      for (const urdf::VisualSharedPtr& visual :
+           document_.model->getLink(link.name)->visual_array) {
         absl::StatusOr<SourceNode> node = ReadVisual(*visual);
         if (!node.ok()) return InContext(ObjectName("link", link.name), node.status());
         model_.nodes[1 + index].children.push_back(model_.nodes.size());
@@ -164,10 +171,21 @@ class VisualReader {
     return node;
   }
 
+  absl::StatusOr<std::filesystem::path> FindMesh(const std::filesystem::path& name) {
+    absl::StatusOr<std::filesystem::path> path = packages_.FindFile(name.native());
+    if (path.ok() || document_.mesh_folder.empty()) return path;
+    for (const std::filesystem::path& tail : {name, name.filename()}) {
+      if (auto other = packages_.FindFile((document_.mesh_folder / tail).native()); other.ok()) {
+        return other;
+      }
+    }
+    return path;
+  }
+
   // Returns the node of a mesh's file, unless that is lost.
   absl::StatusOr<std::optional<uint32_t>> AddPart(const std::string& name,
                                                   const std::optional<Coat>& coat) {
-    const absl::StatusOr<std::filesystem::path> path = packages_.FindFile(name);
+    const absl::StatusOr<std::filesystem::path> path = FindMesh(name);
     absl::StatusOr<SourceModel> part = path.ok() ? file_.read_part(*path) : path.status();
     if (!part.ok()) {
       KILN_RETURN_IF_ERROR(context_.Lose(
@@ -188,6 +206,7 @@ class VisualReader {
   }
 
   const SourceFile& file_;
+  const UrdfDocument& document_;
   RosPackages& packages_;
   LoadContext& context_;
   ImageLibrary images_;
@@ -198,12 +217,14 @@ class VisualReader {
 absl::StatusOr<std::string> ReadText(const SourceFile& file, RosPackages& packages,
                                      LoadContext& context) {
   const bool is_xacro = ExtensionOf(file.path) == ".xacro";
-  if (!is_xacro && !UsesXacro(file.bytes)) return std::string(file.bytes);
+  std::string storage;
+  const std::string_view own = AsUtf8(file.bytes, storage);
+  if (!is_xacro && !UsesXacro(own)) return std::string(own);
   absl::StatusOr<std::string> text = ExpandXacro(file.path, packages, context);
   if (text.ok() || is_xacro) return text;
   KILN_RETURN_IF_ERROR(
       context.Lose(Format("its xacro elements cannot be expanded: {}", text.status().message())));
-  return std::string(file.bytes);
+  return std::string(own);
 }
 
 }  // namespace
@@ -214,7 +235,7 @@ absl::StatusOr<SourceModel> ReadUrdf(const SourceFile& file, LoadContext& contex
   KILN_ASSIGN_OR_RETURN(const UrdfDocument document, ParseUrdf(text, context));
   KILN_ASSIGN_OR_RETURN(Robot robot, ReadKinematics(document, context));
   if (robot.links.empty()) return InvalidArgument("it has no <link>");
-  return VisualReader(file, packages, context).Read(*document.model, std::move(robot));
+  return VisualReader(file, document, packages, context).Read(std::move(robot));
 }
 
 }  // namespace kiln
