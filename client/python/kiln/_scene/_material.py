@@ -18,6 +18,8 @@ from kiln.layouts import DEFAULT_MATERIAL
 Shading: TypeAlias = Literal["metallic_roughness", "blinn_phong", "unlit"]
 AlphaMode: TypeAlias = Literal["auto", "opaque", "mask", "blend"]
 
+_SAME_UVS = ((1, 0, 0), (0, 1, 0))
+
 
 @dataclass(frozen=True)
 class MaterialMap:
@@ -26,7 +28,7 @@ class MaterialMap:
     map: Texture | TextureView | ArrayLike
     uv_set: int = 0
     """1 takes a mesh's `second_uvs`, where it has them."""
-    uv_transform: ArrayLike = ((1, 0, 0), (0, 1, 0))
+    uv_transform: ArrayLike = _SAME_UVS
     """`[2, 3]`, which multiplies the column u, v, 1, before the material's `uv_scale` does."""
 
 
@@ -140,7 +142,12 @@ def texture_map(
             f"{name} starts at its texture's first level, but {view._name} starts at {view._level}"
         )
     fitting = view._texture._as_map(srgb=srgb)
-    return {"texture": view if fitting is view._texture else fitting, "sampler": view._sampler}
+    return {
+        "texture": view if fitting is view._texture else fitting,
+        "sampler": view._sampler,
+        "uv_set": 0,
+        "uv_transform": _SAME_UVS[0] + _SAME_UVS[1],
+    }
 
 
 def _is_opaque_image(given: Map | None) -> bool:
