@@ -30,7 +30,11 @@ glm::dvec4 Solve(const glm::dvec3& diffuse, const glm::dvec3& specular) {
   const double b = Brightest(scattered) + mirrored - (2 * kDielectric);
   const double root = std::sqrt((b * b) + (4 * kDielectric * (mirrored - kDielectric)));
   const double metallic = std::clamp((root - b) / (2 * kDielectric), 0.0, 1.0);
-  return {glm::clamp(scattered + specular - (kDielectric * (1 - metallic)), 0.0, 1.0), metallic};
+  // In the other channels the two disagree. A grey highlight is not to bleach a painted surface.
+  const glm::dvec3 as_paint = scattered / std::max(1 - metallic, 1e-6);
+  const glm::dvec3 as_metal =
+      (specular - (kDielectric * (1 - metallic))) / std::max(metallic, 1e-6);
+  return {glm::clamp(glm::mix(as_paint, as_metal, metallic * metallic), 0.0, 1.0), metallic};
 }
 
 // The finer of the maps, if the result needs images of its own.

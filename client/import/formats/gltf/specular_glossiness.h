@@ -23,7 +23,7 @@ struct SpecularGlossiness {
 uint64_t PixelsToRestate(const SpecularGlossiness& source);
 
 // Sets the material's metallic and roughness, their map and the base colour's. Returns the base
-// colour, which reflects as much light as the source does, head on.
+// colour.
 std::array<float, 3> Restate(const SpecularGlossiness& source, MaterialData& material);
 
 }  // namespace kiln::gltf
