@@ -11,6 +11,8 @@ import kiln
 from tests.bench.renderer import further_scenes, parts, report, rig, rough_terrain, scenes
 from tests.bench.renderer.run import Row, Run
 
+# The parts that have their whole size on the CPU adapter too.
+_FULL_ON_CPU = ("embree", "meshes")
 _RAYS = 4096 * 64 * 64
 _SCENES = (*scenes.NAMES, *further_scenes.NAMES)
 
@@ -84,7 +86,9 @@ def main() -> None:
         for part in arguments.parts:
             print(f"{part}, at {time.monotonic() - start:.0f} s", flush=True)
             # Embree's part is for a CPU anyway.
-            sized = dataclasses.replace(run, is_quick=arguments.quick) if part == "embree" else run
+            sized = (
+                dataclasses.replace(run, is_quick=arguments.quick) if part in _FULL_ON_CPU else run
+            )
             for row in parts.measure(part, sized, arguments.limit):
                 print(" ", report.line(row), flush=True)
                 rows.append(row)
