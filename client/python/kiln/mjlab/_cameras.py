@@ -28,7 +28,9 @@ class CameraImages:
         names = [output for output, _, _ in wanted.values()]
         camera = renderer.add_camera(sensor.camera_idx, (width, height), outputs=names)
         shape = (renderer.scene.worlds, height, width)
-        self._label_objects = torch.from_numpy(renderer.label_objects).to(device)
+        # Each pair is one number, and the background's comes first: a gather is then far quicker.
+        pairs = torch.from_numpy(renderer.label_objects).to(device).roll(1, 0)
+        self._label_objects = pairs.view(torch.int64).flatten()
         self._labels: torch.Tensor | None = None
         self.by_data_type, self.sensors, self.outputs = {}, [camera], {}
         for name, (output, dtype, channels) in wanted.items():
@@ -40,4 +42,5 @@ class CameraImages:
 
     def finish(self) -> None:
         if self._labels is not None:
-            self.by_data_type["segmentation"].copy_(self._label_objects[self._labels])
+            pairs = self.by_data_type["segmentation"].view(torch.int64).flatten()
+            torch.index_select(self._label_objects, 0, self._labels.flatten() + 1, out=pairs)
