@@ -40,7 +40,7 @@ static const float kMinRoughness = 0.03;
 // The light that leaves along `wo`: f(wo, wi) cos(theta_i), times the light's colours.
 [ForceInline]
 float3 reflected_light(Features features, Surface surface, ViewLight light, float3 wi, float3 wo) {
-  float3 n = surface.shading_normal, wh = normalize(wi + wo);
+  float3 n = surface.shading_normal, wh = fast_normalize(wi + wo);
   float n_dot_i = dot(n, wi), n_dot_h = saturate(dot(n, wh));
   float3 lambert = surface.albedo * light.color() * n_dot_i;
   if (features.has(Feature.BlinnPhong) && surface.shading == Shading.BlinnPhong) {

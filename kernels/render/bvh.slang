@@ -1,7 +1,8 @@
-// Traversal of a mesh's bounding volume hierarchy (BVH).
+// Traversal of a bounding volume hierarchy (BVH), and the test of a ray against a triangle.
 
-import mesh;
+__exported import bvh_node;
 import scene;
+import wave;
 
 // Widens a box's interval by its rounding, so that no box is missed whose triangles would be hit:
 // Ize, "Robust BVH Ray Traversal" (2013).
@@ -9,124 +10,261 @@ static const float kSlabSlack = 1 + 1.0 / (1 << 20);
 
 // The largest and smallest of four distances, where all that are negative count alike. Such floats
 // sort as their bits do, and recent GPUs compare three integers at once.
-#ifdef KILN_CPU
-float max_t(float4 t) { return max_t(max_t(t.x, t.y), max_t(t.z, t.w)); }
-float min_t(float4 t) { return min_t(min_t(t.x, t.y), min_t(t.z, t.w)); }
-// `max` and `min` mind NaNs, which takes a CPU several instructions.
-float max_t(float a, float b) { return a > b ? a : b; }
-float min_t(float a, float b) { return a < b ? a : b; }
-#else
 float max_t(float4 t) {
   return asfloat(max(max(max(asint(t.x), asint(t.y)), asint(t.z)), asint(t.w)));
 }
 float min_t(float4 t) {
   return asfloat(min(min(min(asint(t.x), asint(t.y)), asint(t.z)), asint(t.w)));
 }
+
+// Picks four of the eight bytes of `low` and `high`, by a digit of `selector` for each.
+#ifdef KILN_CUDA
+uint permute_bytes(uint low, uint high, uint selector) {
+  __intrinsic_asm "__byte_perm($0, $1, $2)";
+}
+#else
+[ForceInline]
+uint permute_bytes(uint low, uint high, uint selector) {
+  uint result = 0;
+  [ForceUnroll]
+  for (uint i = 0; i < 4; ++i) {
+    uint byte = selector >> 4 * i & 7;
+    result |= ((byte < 4 ? low : high) >> 8 * (byte % 4) & 0xff) << 8 * i;
+  }
+  return result;
+}
 #endif
 
-// A ray, with what its tests against all boxes and triangles share.
-struct TraversalRay {
-  float3 inverse_direction;
-  float3 t_origin;  // Where it crosses the planes x, y, z = 0.
-  // Shears it onto the Z axis, with z = t. The rows stand in for a permutation of the axes too.
-  Transform ray_from_object;
+// Where a ray enters each of a node's children, if it does.
+struct ChildHits {
+  uint4 entries;  // The bits of floats that are not negative.
+  bool4 hits;
 
-  __init(Ray ray) {
-    inverse_direction = safe_reciprocal(ray.direction);
-    t_origin = -ray.origin * inverse_direction;
-    float3 size = abs(ray.direction);
-    float3 major = size.x > max(size.y, size.z) ? float3(1, 0, 0)
-                   : size.y > size.z            ? float3(0, 1, 0)
-                                                : float3(0, 0, 1);
-    float3 z = major * inverse_direction;
-    float3 x = fma(float3(-fused_dot(major.zxy, ray.direction)), z, major.zxy);
-    float3 y = fma(float3(-fused_dot(major.yzx, ray.direction)), z, major.yzx);
-    if (z.x + z.y + z.z > 0) x = -x;  // So that a triangle's front is always anticlockwise.
-    ray_from_object = { float4(x, -fused_dot(x, ray.origin)), float4(y, -fused_dot(y, ray.origin)),
-                        float4(z, -fused_dot(z, ray.origin)) };
+  // The slab test. A plane's t is `start` and its byte times `step`.
+  [ForceInline]
+  static ChildHits of(uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max) {
+    if (!kUseWaves) {
+      uint4 entries = side_by_side(near, far, start, step, t_min, t_max, kSlabSlack);
+      return { entries, entries != ~0u };
+    }
+    // A byte in the middle of this float adds itself to it, which is quicker than converting it.
+    static const float kBias = 32768;
+    start = fma(float3(-kBias), step, start);
+    ChildHits all;
+    [ForceUnroll]
+    for (uint i = 0; i < kBvhWidth; ++i) {
+      float3 t_near, t_far;
+      [ForceUnroll]
+      for (uint axis = 0; axis < 3; ++axis) {
+        t_near[axis] = asfloat(permute_bytes(asuint(kBias), near[axis], 0x3040 + 16 * i));
+        t_far[axis] = asfloat(permute_bytes(asuint(kBias), far[axis], 0x3040 + 16 * i));
+      }
+      float entry = max_t(float4(fma(t_near, step, start), t_min));
+      all.entries[i] = asuint(entry);
+      all.hits[i] = entry <= min_t(float4(fma(t_far, step, start), t_max)) * kSlabSlack;
+    }
+    return all;
   }
 
-  // The slab test: whether it is inside the box for some t in the interval, and from where on.
-  bool intersect_box(BvhChild box, float t_min, float t_max, out float t_entry) {
-    float3 t_centre = fma(box.centre.xyz, inverse_direction, t_origin);
-    float3 t_near = fma(box.half_extents.xyz, -abs(inverse_direction), t_centre);
-    t_entry = max_t(float4(t_near, t_min));
-    // Any earlier, it takes the registers that let a node's four loads be in flight together.
-    float3 t_far = fma(box.half_extents.xyz, abs(inverse_direction), t_centre);
-    return t_entry <= min_t(float4(t_far, t_max)) * kSlabSlack;
-  }
-
-  // Gives t, which is NaN or negative for a miss. After Woop, Benthin and Wald, "Watertight
-  // Ray/Triangle Intersection" (2013).
-  float intersect_triangle(float3 p0, float3 p1, float3 p2, bool cull) {
-    float3 x = distances(ray_from_object.x, p0, p1, p2),
-           y = distances(ray_from_object.y, p0, p1, p2);
-    // The edge functions are left - right, but their signs are found by comparing. A difference
-    // could be fused into one operation, and an edge's two triangles could then both be missed.
-    float3 left = x.yzx * y.zxy, right = y.yzx * x.zxy;
-    bool front = (left.x >= right.x) & (left.y >= right.y) & (left.z >= right.z);
-    bool back = (left.x <= right.x) & (left.y <= right.y) & (left.z <= right.z);
-    if ((front == back) | (cull & back)) return -1;  // Both hold if it is seen edge on.
-    float3 edges = abs(left - right);
-    return fused_dot(edges, distances(ray_from_object.z, p0, p1, p2)) /
-           (edges.x + edges.y + edges.z);
-  }
-
-  static float3 distances(float4 plane, float3 p0, float3 p1, float3 p2) {
-    return { plane_distance(plane, p0), plane_distance(plane, p1), plane_distance(plane, p2) };
+  // The same with a CPU's vector instructions, which Slang cannot name. A miss has all bits set.
+  static uint4 side_by_side(uint3 near, uint3 far, float3 start, float3 step, float t_min,
+                            float t_max, float slack) {
+#ifdef KILN_CPU
+    __requirePrelude(R"(
+      inline __attribute__((always_inline)) uint4 kiln_slab_tests(
+          uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max, float slack) {
+        using Floats = float __attribute__((vector_size(16)));
+        using Ints = int __attribute__((vector_size(16)));
+        Floats entry = Floats{} + t_min, exit = Floats{} + t_max;
+        const auto clip = [&](int near, int far, float start, float step) {
+          const auto t_of = [&](int bytes) {
+            const Ints planes = (Ints{} + bytes) >> Ints{0, 8, 16, 24} & 0xff;
+            return __builtin_convertvector(planes, Floats) * step + start;
+          };
+          entry = t_of(near) > entry ? t_of(near) : entry;
+          exit = exit < t_of(far) ? exit : t_of(far);
+        };
+        clip(near.x, far.x, start.x, step.x);
+        clip(near.y, far.y, start.y, step.y);
+        clip(near.z, far.z, start.z, step.z);
+        return __builtin_bit_cast(uint4, Ints(entry) | ~(entry <= exit * slack));
+      })");
+    __intrinsic_asm "kiln_slab_tests($0, $1, $2, $3, $4, $5, $6)";
+#else
+    return uint4(0);
+#endif
   }
 }
 
-// Finds the closest triangle, or with `any_hit` some triangle, and ends the ray there.
-[ForceInline]
-bool intersect_bvh(StructuredBuffer<float4> bvh, uint root, inout Ray ray, bool cull, bool any_hit,
-                   inout uint triangle) {
-#ifdef KILN_CPU
-  // Many rays miss both of the root's boxes, and a CPU gains by not working out their shear.
-  float unused;
-  if (!TraversalRay(ray).intersect_box(BvhChild.load(bvh, root), ray.t_min, ray.t_max, unused) &&
-      !TraversalRay(ray).intersect_box(BvhChild.load(bvh, root + kChildWords), ray.t_min, ray.t_max,
-                                       unused)) {
-    return false;
-  }
-#endif
-  let traversal = TraversalRay(ray);
-  BvhReference stack[kMaxBvhDepth + 1];
-  stack[0] = BvhReference.null();
+// It is no part of BvhWalk, since a struct that holds an array cannot be kept in registers.
+struct BvhStack {
+  BvhReference entries[kBvhStackSize + 1];
+}
+
+// A ray on its way through a BVH.
+struct BvhWalk {
+  float3 inverse_direction = float3(0);
+  float3 t_origin = float3(0);  // Where it crosses the planes x, y, z = 0.
+  float t_min = 0;
+  float t_max = 0;
+  // Null before it starts, and once it is done.
+  BvhReference current = BvhReference.null();
   int top = 0;
-  BvhReference current = { root };
+
+  static BvhWalk of(Ray ray) {
+    float3 inverse = safe_reciprocal(ray.direction);
+    return { inverse, rounded_product(-ray.origin, inverse), ray.t_min, ray.t_max };
+  }
+
+  // Most rays that come near an instance miss its bounds, and this is all that they then cost.
+  bool enters(StructuredBuffer<float4> bvh, uint first_record) {
+    Bounds bounds = bvh_bounds(bvh, first_record);
+    bool3 falls = inverse_direction < 0;
+    float3 t_near = fma(select(falls, bounds.upper, bounds.lower), inverse_direction, t_origin);
+    float3 t_far = fma(select(falls, bounds.lower, bounds.upper), inverse_direction, t_origin);
+    return max_t(float4(t_near, t_min)) <= min_t(float4(t_far, t_max)) * kSlabSlack;
+  }
+
+  [mutating]
+  void start(uint first_record, inout BvhStack stack) {
+    current = BvhReference.root(first_record);
+    stack.entries[0] = BvhReference.null();
+    top = 0;
+  }
+  [mutating]
+  void stop() { current = BvhReference.null(); }
+
+  // Goes on to a child of the current node, and puts off the others that the ray enters. They come
+  // from near to far if `is_ordered`, and else the largest first.
+  [ForceInline]
+  [mutating]
+  void visit_node(StructuredBuffer<float4> bvh, bool is_ordered, inout BvhStack stack) {
+    BvhNode node = BvhNode.load(bvh, current.record());
+    bool3 falls = inverse_direction < 0;
+    var children = ChildHits.of(select(falls, node.upper_planes(), node.lower_planes()),
+                                select(falls, node.lower_planes(), node.upper_planes()),
+                                fma(node.origin.xyz, inverse_direction, t_origin),
+                                node.cell_size() * inverse_direction, t_min, t_max);
+    [ForceUnroll]
+    for (uint i = 1; i < kBvhWidth; ++i) children.hits[i] &= node.has_child(i);
+    if (is_ordered) {
+      go_to_nearest(node, children, stack);
+    } else {
+      go_to_first(node, children.hits, stack);
+    }
+  }
+
+  // Goes on from the current leaf's first item.
+  [ForceInline]
+  [mutating]
+  void pass_item(inout BvhStack stack) {
+    current = current.items() > 1 ? current.without_first() : stack.entries[top--];
+  }
+
+  [ForceInline]
+  [mutating]
+  void go_to_nearest(BvhNode node, ChildHits children, inout BvhStack stack) {
+    // An entry's last byte makes way for the child's, so that one number is all there is to sort.
+    uint4 keys;
+    [ForceUnroll]
+    for (uint i = 0; i < kBvhWidth; ++i)
+      keys[i] =
+          children.hits[i] ? permute_bytes(children.entries[i], node.children, 0x3214 + i) : ~0u;
+    keys = uint4(min(keys.xz, keys.yw), max(keys.xz, keys.yw));
+    keys = uint4(min(keys.xz, keys.yw), max(keys.xz, keys.yw));
+    keys.yz = uint2(min(keys.y, keys.z), max(keys.y, keys.z));
+    [ForceUnroll]
+    for (uint i = kBvhWidth - 1; i > 0; --i) {
+      if (keys[i] != ~0u) stack.entries[++top] = { node.first_child + (keys[i] & 0xff) };
+    }
+    current = { node.first_child + (keys.x & 0xff) };
+    if (keys.x == ~0u) current = stack.entries[top--];
+  }
+
+  [ForceInline]
+  [mutating]
+  void go_to_first(BvhNode node, bool4 hits, inout BvhStack stack) {
+    if (hits.w & (hits.x | hits.y | hits.z)) stack.entries[++top] = node.child(3);
+    if (hits.z & (hits.x | hits.y)) stack.entries[++top] = node.child(2);
+    if (hits.y & hits.x) stack.entries[++top] = node.child(1);
+    current = node.child(hits.x ? 0 : hits.y ? 1 : hits.z ? 2 : 3);
+    if (!(hits.x | hits.y | hits.z | hits.w)) current = stack.entries[top--];
+  }
+}
+
+// A ray, sheared onto its longest axis, for the test of Woop, Benthin and Wald, "Watertight
+// Ray/Triangle Intersection" (2013). A triangle's words are its axes, so loading them in another
+// order permutes those.
+struct ShearedRay {
+  uint axes = 0;  // A byte for each.
+  // Each sheared coordinate is the longest axis's times `slopes`, and `offsets`; and for the first
+  // two, their own. The last is t.
+  float3 slopes = float3(0);
+  float3 offsets = float3(0);
+
+  static ShearedRay of(Ray ray, float3 inverse_direction) {
+    float3 size = abs(ray.direction);
+    bool is_x = size.x > max(size.y, size.z), is_y = !is_x & (size.y > size.z);
+    float3 origin = select(is_x, ray.origin.yzx, select(is_y, ray.origin.zxy, ray.origin));
+    float2 across =
+        select(is_x, ray.direction.yz, select(is_y, ray.direction.zx, ray.direction.xy));
+    float inverse =
+        select(is_x, inverse_direction.x, select(is_y, inverse_direction.y, inverse_direction.z));
+    uint axes = select(is_x, 0x000201u, select(is_y, 0x010002u, 0x020100u));
+    float3 slopes = float3(-across * inverse, inverse);
+    float3 offsets = -fma(slopes, float3(origin.z), float3(origin.xy, 0));
+    // So that a triangle's front is always anticlockwise.
+    if (inverse > 0) return { permute_bytes(axes, 0, 0x3201), slopes.yxz, offsets.yxz };
+    return { axes, slopes, offsets };
+  }
+
+  // Tests the first triangle of the walk's leaf, and goes on from it. A hit ends the walk's ray
+  // there, and sets `triangle`.
+  [ForceInline]
+  bool visit_triangle(StructuredBuffer<float4> bvh, bool cull, inout BvhWalk walk,
+                      inout BvhStack stack, inout uint triangle) {
+    uint word = walk.current.record() * kRecordWords;
+    float4 along = bvh[word + (axes >> 16)];
+    float3 x = bvh[word + (axes & 0xff)].xyz + fma(along.xyz, float3(slopes.x), float3(offsets.x));
+    float3 y =
+        bvh[word + (axes >> 8 & 0xff)].xyz + fma(along.xyz, float3(slopes.y), float3(offsets.y));
+    walk.pass_item(stack);
+    // The edge functions are left - right, but their signs are found by comparing, so that an
+    // edge's two triangles cannot both be missed.
+    float3 left = rounded_product(x.yzx, y.zxy), right = rounded_product(y.yzx, x.zxy);
+    bool front = (left.x >= right.x) & (left.y >= right.y) & (left.z >= right.z);
+    bool back = (left.x <= right.x) & (left.y <= right.y) & (left.z <= right.z);
+    if ((front == back) | (cull & back)) return false;  // Both hold if it is seen edge on.
+    float3 edges = abs(left - right);
+    float t = fused_dot(edges, fma(along.xyz, float3(slopes.z), float3(offsets.z))) /
+              (edges.x + edges.y + edges.z);
+    if (!((t >= walk.t_min) & (t < walk.t_max))) return false;
+    walk.t_max = t;
+    triangle = asuint(along.w);
+    return true;
+  }
+}
+
+// Finds the closest triangle, or with `any_hit` some triangle, and ends the ray there. See
+// BvhWalk.visit_node for `is_ordered`, which changes only the time that it takes.
+[ForceInline]
+bool intersect_bvh(StructuredBuffer<float4> bvh, uint first_record, inout Ray ray, bool cull,
+                   bool is_ordered, bool any_hit, inout uint triangle) {
+  var walk = BvhWalk.of(ray);
+  if (!walk.enters(bvh, first_record)) return false;
+  let sheared = ShearedRay.of(ray, walk.inverse_direction);
+  BvhStack stack;
+  walk.start(first_record, stack);
   bool found = false;
   // All lanes go down to a leaf before any tests triangles: the while-while loop of Aila and Laine,
   // "Understanding the Efficiency of Ray Traversal on GPUs" (2009).
-  while (!current.is_null()) {
-    while (current.is_node()) {
-      size_t node = current.node_word();
-      BvhChild left = BvhChild.load(bvh, node), right = BvhChild.load(bvh, node + kChildWords);
-      float t_left, t_right;
-      bool hits_left = traversal.intersect_box(left, ray.t_min, ray.t_max, t_left);
-      bool hits_right = traversal.intersect_box(right, ray.t_min, ray.t_max, t_right);
-      // A shadow ray starts on a surface, whose own neighbourhood seldom blocks it.
-      bool prefers_right = any_hit ? t_right > t_left : t_right < t_left;
-      bool right_first = hits_right & (!hits_left | prefers_right);
-      current = right_first ? right.reference() : left.reference();
-      if (hits_left & hits_right) stack[++top] = right_first ? left.reference() : right.reference();
-      if (!hits_left & !hits_right) current = stack[top--];
+  while (!walk.current.is_null()) {
+    while (walk.current.is_node()) walk.visit_node(bvh, is_ordered, stack);
+    while (walk.current.is_leaf()) {
+      found |= sheared.visit_triangle(bvh, cull, walk, stack, triangle);
+      if (any_hit & found) walk.stop();
     }
-    if (current.is_null()) break;
-    size_t word = current.leaf_word();
-    int remaining = int(current.last_triangle());
-    [loop]
-    do {
-      float4 first = bvh[word];
-      float t = traversal.intersect_triangle(first.xyz, bvh[word + 1].xyz, bvh[word + 2].xyz, cull);
-      if (ray.contains(t)) {
-        ray.t_max = t;
-        triangle = triangle_index(first);
-        found = true;
-      }
-      word += kTriangleWords;
-    } while (--remaining >= 0);
-    current = any_hit & found ? BvhReference.null() : stack[top--];
   }
+  ray.t_max = walk.t_max;
   return found;
 }

@@ -1,137 +1,38 @@
-// The integrator, and a frame's last step: casts each of a sensor's rays, finds the direct light at
-// what it hits, and writes the outputs.
+// The integrator, and a frame's last step: finds the direct light at what each of a sensor's rays
+// hits, and writes the outputs. It casts whatever rays the passes before it have not.
 
 import brdf;
 import footprint;
-import interaction;
 import lights;
 import materials;
 import outputs;
+import packet;
+import sample;
 import scene;
 import sensor;
 import tracer;
 import view;
+import visibility;
 import wave;
 
-// One lane's ray. Every method is for a whole wave.
-struct PixelSample {
-  Sensor sensor;
-  Tracer tracer;
-  StructuredBuffer<View> views;
-  uint world;
-  uint lane;
-  uint2 pixel;
-  uint number;  // Among the pixel's samples.
+// What `draw` reads and writes.
+struct Frame {
+  Outputs outputs;
+  VisibilityBuffer visibility;
+  ShadowMasks masks;
+  StructuredBuffer<ViewLight> view_lights;
+  StructuredBuffer<Instance> instances;
+}
 
-  Ray ray;
-  Hit hit;
-  // All lanes have one or none. `transmittance` is what is left after it, and 0 if the ray has
-  // ended.
-  Optional<PeeledLayer> peeled;
-  float transmittance;
-
-  bool is_in_picture() { return all(pixel < sensor.size); }
-  bool has_hit() { return hit.instance != kNoIndex; }
-  uint ray_index() { return pixel.y * sensor.size.x + pixel.x; }
-  // In an array of pictures.
-  uint64_t index_in(uint picture) {
-    return uint64_t(picture) * (sensor.size.x * sensor.size.y) + ray_index();
-  }
-  Primitive primitive() {
-    return tracer.primitives[world * tracer.lists.instance_capacity + hit.instance];
-  }
-
-  [ForceInline]
-  Ray camera_ray_at(float2 offset) {
-    return camera_ray(sensor, views[world].lens,
-                      float2(pixel) + sensor.sample_offset(number) + offset);
-  }
-
-  // What was rasterised is the hit to beat.
-  [ForceInline]
-  [mutating]
-  void start_from(Fragment fragment) {
-    float depth = 1 / fragment.inverse_depth();
-    if (depth >= ray.t_max) return;
-    let ids = TriangleIds(tracer.lists.instance_capacity);
-    ray.t_max = depth;
-    hit = { ids.instance(fragment.triangle_id()), ids.triangle(fragment.triangle_id()) };
-  }
-
-  [ForceInline]
-  [mutating]
-  void trace(RayPacket packet, StructuredBuffer<Fragment> visibility) {
-    hit = { kNoIndex, 0 };
-    bool is_active = is_in_picture() && transmittance != 0;
-    if (sensor.has(Feature.Lidar)) {
-      ray = swept_ray(sensor, views[world].sweep, world, is_active ? ray_index() : 0);
-    } else {
-      ray = camera_ray_at(float2(0));
-    }
-    uint2 cell = pixel;
-    if (!sensor.is_linear()) {
-      is_active &= isfinite(ray.direction.x);
-      cell = spherical_cell(sensor.has(Feature.Lidar) ? ray.direction
-                                                      : mul(kGridFromCamera, ray.direction));
-      packet = RayPacket.around(cell, is_active);
-    }
-    if (sensor.has(Feature.Rasterizing) && is_active && !peeled.hasValue &&
-        tracer.counts[tracer.lists.rasterized_count_index(world)] != 0) {
-      start_from(visibility[index_in(world * sensor.samples() + number)]);
-    }
-    tracer.closest_hit(sensor.features, world, lane, packet, CellRange(cell, cell), is_active,
-                       sensor.has_one_origin(), peeled, ray, hit);
-  }
-
-  // How far from the hit a point is sure to be off its surface, in metres.
-  [ForceInline]
-  float ray_epsilon() {
-    return primitive().error_bound() + max_component(abs(ray.end())) / (1 << 15);
-  }
-
-  // Makes the hit the peeled layer; or leaves none, once no ray of the wave goes on.
-  [ForceInline]
-  [mutating]
-  void peel(Surface surface, float opacity) {
-    transmittance *= 1 - opacity;
-    if (transmittance < kMinTransmittance) transmittance = 0;
-    PeeledLayer layer = {};
-    if (transmittance != 0) {
-      // It never goes back, so no surface can come twice.
-      float t = peeled.hasValue ? max(peeled.value.t, ray.t_max) : ray.t_max;
-      float depth_per_t = max(-dot(surface.geometric_normal, ray.direction), 1e-3);
-      layer = { hit.instance, t, t + ray_epsilon() / depth_per_t };
-    }
-    peeled = none;
-    if (any_lane(transmittance != 0)) peeled = layer;
-  }
-
-  [ForceInline]
-  Ray differential(float2 step) {
-    if (sensor.has(Feature.Lidar)) return {};
-    // The first sample stands for the whole pixel in the other outputs.
-    if (sensor.has(Feature.Supersampling) && number != 0) step /= sensor.supersampling;
-    Ray neighbour = camera_ray_at(step);
-    return { neighbour.origin - ray.origin, neighbour.direction - ray.direction, 0, 0 };
-  }
-
-  [ForceInline]
-  Surface surface_at_hit() {
-    if (!has_hit()) return {};
-    RayDifferentials differentials = {};
-    if (sensor.has(Feature.Mipmaps) || sensor.has(Feature.DetailMaps))
-      differentials = { differential(float2(1, 0)), differential(float2(0, 1)) };
-    return tracer.assets.surface_at(sensor.features, world, primitive(), hit.face, ray,
-                                    differentials);
-  }
-
+extension PixelSample {
   // Writes what needs no surface, and says whether the ray has a return.
   [ForceInline]
-  bool write_hit(Outputs outputs) {
-    uint64_t index = index_in(world);
-    float t = has_hit() ? ray.t_max : 0;
+  bool write_hit(Frame frame) {
+    Outputs outputs = frame.outputs;
+    uint64_t index = sensor.index_of(world, pixel);
+    float t = hit.exists() ? ray.t_max : 0;
     float range_per_t = sensor.is_linear() ? length(ray.direction) : 1;
-    if (sensor.has(Feature.Noise) && has_hit())
+    if (sensor.has(Feature.Noise) && hit.exists())
       t = noisy_range(sensor, t * range_per_t, world, views[world].frame_number, ray_index()) /
           range_per_t;
     if (sensor.has(Feature.Depth))
@@ -139,20 +40,21 @@ struct PixelSample {
     if (sensor.has(Feature.Range)) outputs.range[index] = t == 0 ? 0 : t * range_per_t;
     if (sensor.has(Feature.Points))
       outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, world, ray_index()).at(t);
-    if (sensor.has(Feature.Instance)) outputs.instance[index] = int(hit.instance);
-    if (sensor.has(Feature.Label)) outputs.label[index] = has_hit() ? primitive().label() : -1;
+    if (sensor.has(Feature.Instance)) outputs.instance[index] = int(instance());
+    if (sensor.has(Feature.Label))
+      outputs.label[index] = hit.exists() ? frame.instances[instance()].label : -1;
     return t != 0;
   }
 
   [ForceInline]
   void write_surface(Outputs outputs, Surface surface, bool has_return) {
-    uint64_t index = index_in(world);
+    uint64_t index = sensor.index_of(world, pixel);
     if (sensor.has(Feature.Albedo)) write_color(sensor, outputs.albedo, index, surface.albedo);
     // At a silhouette, a shading normal can face away.
     float3 n = dot(surface.shading_normal, ray.direction) < 0 ? surface.shading_normal
                                                               : surface.geometric_normal;
     if (sensor.has(Feature.Normal))
-      outputs.normal[index] = has_hit() ? views[world].world_from_view.rotate(n) : float3(0);
+      outputs.normal[index] = hit.exists() ? views[world].world_from_view.rotate(n) : float3(0);
     if (sensor.has(Feature.Intensity)) {  // Lambert's law, with the mean of the albedo's channels.
       outputs.intensity[index] =
           has_return ? saturate(dot(surface.albedo, float3(-dot(n, ray.direction) / 3))) : 0;
@@ -172,19 +74,33 @@ struct PixelSample {
     return sky;
   }
 
-  // The light that comes back along the ray: emitted, ambient, and direct from each light.
+  // For a whole wave. The share of a light that is stopped along a shadow's ray.
   [ForceInline]
-  float3 radiance(Surface surface, StructuredBuffer<ViewLight> lights) {
-    bool is_lit = has_hit() && !(sensor.has(Feature.Unlit) && surface.shading == Shading.Unlit);
+  float occlusion(Frame frame, uint lane, ViewLight light, Ray shadow_ray, bool is_reached) {
+    if (sensor.has(Feature.ShadowMasks)) {
+      if (!is_reached) return 0;
+      uint64_t at = frame.masks.index_of(sensor, picture(), light.shadow_list(), pixel);
+      return float(frame.masks.shadow_masks[at] >> lane & 1);
+    }
+    var query = RayQuery.shadow(shadow_ray, is_reached);
+    tracer.occlude(world, lane, light, false, query);
+    return 1 - query.transmittance;
+  }
+
+  // For a whole wave. The light that comes back along the ray: emitted, ambient, and direct from
+  // each light.
+  [ForceInline]
+  float3 radiance(Frame frame, uint lane, Surface surface) {
+    bool is_lit = hit.exists() && !(sensor.has(Feature.Unlit) && surface.shading == Shading.Unlit);
     float3 L = is_lit ? surface.emitted_and_ambient(views[world].ambient.rgb) : surface.albedo;
-    if (!has_hit()) L = background();
+    if (!hit.exists()) L = background();
     if (!any_lane(is_lit)) return L;
 
-    float3 p = ray.end(), wo = -normalize(ray.direction);
-    if (sensor.has(Feature.Shadows) && is_lit) p += surface.geometric_normal * ray_epsilon();
+    float3 p = sensor.has(Feature.Shadows) && is_lit ? shadow_origin(surface) : ray.end();
+    float3 wo = -fast_normalize(ray.direction);
     uint first = world * tracer.lists.light_capacity, end = first + views[world].light_count;
     for (uint i = first; i < end; ++i) {
-      ViewLight light = lights[i];
+      ViewLight light = frame.view_lights[i];
       LightSample sample = light.sample_li(sensor.features, p);
       bool is_reached =
           is_lit & (dot(surface.shading_normal, sample.wi) > 0) & (sample.falloff > 0);
@@ -193,47 +109,77 @@ struct PixelSample {
         Ld = reflected_light(sensor.features, surface, light, sample.wi, wo) * sample.falloff;
       if (sensor.has(Feature.Shadows) && light.shadow_list() != kNoIndex) {
         Ray shadow_ray = { p, sample.wi, 0, sample.distance };
-        Ld *= 1 - light.shadow_strength() *
-                      tracer.occlusion(sensor.features, world, lane, light, shadow_ray, is_reached);
+        Ld *= 1 - light.shadow_strength() * occlusion(frame, lane, light, shadow_ray, is_reached);
       }
       L += Ld;
     }
     return L;
+  }
+}
+
+// Takes one lane's ray through what blends. Every method is for a whole wave.
+struct Layers {
+  // All lanes have one or none. `transmittance` is what is left after it, and 0 if the ray has
+  // ended.
+  Optional<PeeledLayer> peeled = none;
+  float transmittance = 1;
+
+  // Makes the hit the peeled layer; or leaves none, once no ray of the wave goes on.
+  [ForceInline]
+  [mutating]
+  void peel(PixelSample sample, Surface surface, float opacity) {
+    transmittance *= 1 - opacity;
+    if (transmittance < kMinTransmittance) transmittance = 0;
+    PeeledLayer layer = {};
+    if (transmittance != 0) {
+      // It never goes back, so no surface can come twice.
+      float t = peeled.hasValue ? max(peeled.value.t, sample.ray.t_max) : sample.ray.t_max;
+      float depth_per_t = max(-dot(surface.geometric_normal, sample.ray.direction), 1e-3);
+      layer = { sample.instance(), t, t + sample.ray_epsilon() / depth_per_t };
+    }
+    peeled = none;
+    if (any_lane(transmittance != 0)) peeled = layer;
   }
 
   // The pixel's samples come in order, and `mean` gathers their colours. A call draws one surface,
   // and says whether the sample is done: its ray goes on through what blends, for its colour alone.
   [ForceInline]
   [mutating]
-  bool draw(RayPacket packet, StructuredBuffer<Fragment> visibility,
-            StructuredBuffer<ViewLight> lights, Outputs outputs, inout float3 mean) {
+  bool draw(Frame frame, inout PixelSample sample, uint lane, RayPacket packet, inout float3 mean) {
+    Sensor sensor = sample.sensor;
     bool blends = sensor.has(Feature.Blending);
     if (!blends) peeled = none;
     if (!peeled.hasValue) transmittance = 1;
-    trace(packet, visibility);
-    bool is_first = number == 0 && !peeled.hasValue;
-    bool writes = is_first && is_in_picture();
-    bool has_return = writes && write_hit(outputs);
+    sample.start();
+    if (sensor.has(Feature.Refilling) && !peeled.hasValue) {
+      sample.load_hit(frame.visibility);
+    } else {
+      sample.find_hit(lane, packet, transmittance != 0, peeled, false);
+    }
+    bool is_first = sample.number == 0 && !peeled.hasValue;
+    bool writes = is_first && sample.is_in_picture();
+    bool has_return = writes && sample.write_hit(frame);
     bool has_color = sensor.has(Feature.Color);
     if (!has_color && !sensor.has(Feature.Albedo) && !sensor.has(Feature.Normal) &&
         !sensor.has(Feature.Intensity)) {
       return true;
     }
-    Surface surface = surface_at_hit();
-    if (writes) write_surface(outputs, surface, has_return);
+    Surface surface = sample.surface_at_hit();
+    if (writes) sample.write_surface(frame.outputs, surface, has_return);
     if (!has_color) return true;
 
     if (is_first) mean = float3(0);
-    float weight = sensor.sample_weight(number) * transmittance;
+    float weight = sensor.sample_weight(sample.number) * transmittance;
     if (blends) {
-      float opacity = has_hit() && weight != 0 ? surface.opacity : 1;
+      float opacity = sample.hit.exists() && weight != 0 ? surface.opacity : 1;
       weight *= opacity;
-      peel(surface, opacity);
+      peel(sample, surface, opacity);
     }
-    if (sensor.sample_weight(number) != 0) mean += saturate(radiance(surface, lights)) * weight;
+    if (sensor.sample_weight(sample.number) != 0)
+      mean += saturate(sample.radiance(frame, lane, surface)) * weight;
     if (peeled.hasValue) return false;
-    if (number + 1 == sensor.samples() && is_in_picture())
-      write_color(sensor, outputs.color, index_in(world), mean);
+    if (sample.number + 1 == sensor.samples() && sample.is_in_picture())
+      write_color(sensor, frame.outputs.color, sensor.index_of(sample.world, sample.pixel), mean);
     return true;
   }
 }
@@ -247,16 +193,16 @@ static const uint kTurns = kLanes / kThreadsPerTile;
 // comes first, since only that axis can be so long.
 [shader("compute")]
 [numthreads(1, kThreadsPerTile, 4)]
-void draw(uint3 id: SV_DispatchThreadID, uniform uint tiles, uniform Sensor sensor,
-          uniform Tracer tracer, uniform Outputs outputs, StructuredBuffer<View> views,
-          StructuredBuffer<ViewLight> view_lights, StructuredBuffer<Fragment> visibility) {
+void draw(uint3 id: SV_DispatchThreadID, uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID,
+          uniform uint tiles, uniform Sensor sensor, uniform Tracer tracer, uniform Frame frame,
+          StructuredBuffer<View> views) {
   uint world = id.x;
-  bool is_flat = sensor.has(Feature.FlatTiles);
-  uint2 tile_size = is_flat ? uint2(kLanes, 1) : uint2(8, 4);
-  uint2 corner = uint2(id.y / kThreadsPerTile * tiles, id.z) * tile_size;
+  uint2 tile_size = sensor.tile_size();
+  uint2 corner = uint2(group.y * tiles, from_first_lane(id.z)) * tile_size;
   if (any(corner >= sensor.size) || views[world].status == ViewStatus.Masked) return;
 
-  PixelSample sample = { sensor, tracer, views, world, 0, uint2(0), 0, {}, {}, none, 1 };
+  PixelSample sample = { sensor, tracer, views, world, uint2(0), 0 };
+  Layers layers = {};
   float3 means[kTurns];
   uint steps = min(tiles, (sensor.size.x - corner.x - 1) / tile_size.x + 1) * sensor.samples();
   uint2 first = corner;
@@ -270,12 +216,11 @@ void draw(uint3 id: SV_DispatchThreadID, uniform uint tiles, uniform Sensor sens
       sample.number = step % sensor.samples();
       if (sensor.is_linear()) packet = tracer.tile_packet(world, first, first + tile_size - 1);
     }
-    sample.lane = turn + id.y % kThreadsPerTile;
-    sample.pixel =
-        first + (is_flat ? uint2(sample.lane, 0) : uint2(sample.lane % 8, sample.lane / 8));
+    uint lane = turn + thread.y;
+    sample.pixel = first + sensor.place_in_tile(lane);
     bool is_done = true;
     if (kUseWaves || sample.is_in_picture())
-      is_done = sample.draw(packet, visibility, view_lights, outputs, means[turn]);
+      is_done = layers.draw(frame, sample, lane, packet, means[turn]);
     done += uint(is_done);
   }
 }

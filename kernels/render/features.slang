@@ -31,7 +31,13 @@ enum Feature : uint {
   RayOrigins,
   RayQueries,  // A lidar whose rays differ between worlds. It has RayOrigins too.
   FlatTiles,   // The picture is lower than a tile.
+
+  // Of the frame's passes.
   Rasterizing,
+  Refilling,    // `trace` finds the first hits.
+  ShadowMasks,  // `shadow` finds their shadows.
+  WideHits,     // A hit's primitive and face take a word each.
+  FixedTree,
 
   // Of the meshes.
   VertexNormals,

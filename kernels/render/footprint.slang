@@ -1,7 +1,7 @@
-// There is no top-level BVH over a world's instances. All rays of a sensor or a light differ in
-// only two coordinates, which pick a cell of its ray grid, and each instance covers a rectangle of
-// cells: its footprint. A ray visits only the instances whose footprints hold its cell. For lights,
-// this is the idea of Haines and Greenberg's light buffer (1986).
+// Cameras, lidars and lights need no BVH over a world's moving instances. All rays of a sensor or a
+// light differ in only two coordinates, which pick a cell of its ray grid, and each instance covers
+// a rectangle of cells: its footprint. A ray visits only the instances whose footprints hold its
+// cell. For lights, this is the idea of Haines and Greenberg's light buffer (1986).
 
 import scene;
 
@@ -20,12 +20,14 @@ struct CellRange {
     first = first_cell.x | first_cell.y << 16;
     last = last_cell.x | last_cell.y << 16;
   }
+  __init(uint cell) { first = last = cell; }
 }
 
 // It is one vector, so that it is one load.
 struct Footprint {
   // With these set, one subtraction compares both halves of a word.
   static const uint kGuards = 0x80008000;
+  static const uint kHasAlpha = 1u << 31, kIsDeferred = 1 << 30, kIsBeforeSeam = 1 << 29;
   uint4 words;
 
   // No ray reaches the instance before `t_min`.
@@ -48,26 +50,23 @@ struct Footprint {
   }
 
   // What a ray must know of the instance before it loads any more. `has_alpha` says that the rays
-  // of this list may pass through some of its points.
+  // of this list may pass through some of its points, and `is_deferred` that it is a mesh which
+  // they trace last, as refill.slang does.
   [mutating]
-  void set_instance(uint instance, Shape shape, bool has_alpha) {
-    words.w = instance | uint(shape) << 24 | uint(has_alpha) << 31;
+  void set_slot(uint slot, bool has_alpha, bool is_deferred = false) {
+    words.w = slot | (has_alpha ? kHasAlpha : 0) | (is_deferred ? kIsDeferred : 0);
   }
-  uint instance() { return words.w & 0xffffff; }
-  Shape shape() { return Shape(words.w >> 24 & 0x7f); }
-  bool has_alpha() { return int(words.w) < 0; }
+  uint slot() { return words.w & 0xffffff; }
+  bool has_alpha() { return (words.w & kHasAlpha) != 0; }
+  bool is_deferred() { return (words.w & kIsDeferred) != 0; }
 
   // One that lies across a spherical grid's seam must be listed as its two parts.
   bool crosses_seam() { return first().x > last().x; }
-  Footprint before_seam() { return Footprint(words | uint4(0, kLastCell, 0, 0)); }
+  Footprint before_seam() { return Footprint(words | uint4(0, kLastCell, 0, kIsBeforeSeam)); }
   Footprint after_seam() { return Footprint(words & ~uint4(kLastCell, 0, 0, 0)); }
 
-  // A strict order, from near to far, in which `tie` decides between equals. It compares integers,
-  // since any bits have an order as those.
-  bool precedes(Footprint other, bool tie) {
-    bool by_instance = words.w == other.words.w ? tie : words.w < other.words.w;
-    return (int(words.z) < int(other.words.z)) | ((words.z == other.words.z) & by_instance);
-  }
+  // From near to far. No two of a list have the same, and any bits have an order as integers.
+  int64_t sort_key() { return int64_t(uint64_t(words.z) << 32 | words.w); }
 }
 
 // From -1 to 1.
@@ -184,7 +183,7 @@ static const uint kSensorList = 0;
 // footprints cover everything. The sensor's holds what is traced from its front, and what is
 // rasterised from its back.
 struct FootprintLists {
-  uint instance_capacity;
+  uint slots;     // For a world's primitives.
   uint capacity;  // Of each list.
   uint per_world;
   uint light_capacity;

@@ -19,11 +19,22 @@ float plane_distance(float4 plane, float3 p) {
   return fma(plane.x, p.x, fma(plane.y, p.y, fma(plane.z, p.z, plane.w)));
 }
 
+// A product that no compiler fuses with a later sum.
+float3 rounded_product(float3 a, float3 b) { return fma(a, b, float3(0)); }
+float rounded_product(float a, float b) { return fma(a, b, 0); }
+
+// An integer that sorts as the float does, and back.
+uint to_ordered(float x) { return asuint(x) ^ (uint(asint(x) >> 31) | 1u << 31); }
+float from_ordered(uint bits) { return asfloat(bits ^ (uint(int(~bits) >> 31) | 1u << 31)); }
+
 // 1 / direction, and finite.
 float3 safe_reciprocal(float3 direction) {
   float least = 1e-20 * (abs(direction.x) + abs(direction.y) + abs(direction.z));
   return 1 / select(abs(direction) < least, float3(least), direction);
 }
+
+// `normalize` takes a root and then a reciprocal.
+float3 fast_normalize(float3 v) { return v * rsqrt(dot(v, v)); }
 
 // The direction of `v`, or of `fallback` if it has none.
 float3 safe_normalize(float3 v, float3 fallback) {
@@ -106,8 +117,24 @@ struct Transform {
   float3 apply_vector(float3 v) {
     return { fused_dot(x.xyz, v), fused_dot(y.xyz, v), fused_dot(z.xyz, v) };
   }
+  float3 apply_transpose(float3 v) { return fma(v.xxx, x.xyz, fma(v.yyy, y.xyz, v.z * z.xyz)); }
   // The transpose takes a normal the other way.
-  float3 apply_inverse_normal(float3 n) { return n.x * x.xyz + n.y * y.xyz + n.z * z.xyz; }
+  float3 apply_inverse_normal(float3 n) { return apply_transpose(n); }
+}
+
+// An axis-aligned box, which starts empty.
+struct Bounds {
+  float3 lower = float3(kInfinity);
+  float3 upper = float3(-kInfinity);
+
+  bool is_empty() { return !(lower.x <= upper.x); }
+  float3 centre() { return (lower + upper) / 2; }
+  float3 half_extents() { return (upper - lower) / 2; }
+  [mutating]
+  void extend(Bounds other) {
+    lower = min(lower, other.lower);
+    upper = max(upper, other.upper);
+  }
 }
 
 // The points centre + [-half_extents, half_extents] * axes, whose rows are orthonormal, unless it

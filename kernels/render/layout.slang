@@ -35,6 +35,20 @@ struct Instance {
   int label;
   [Default("1")]
   uint casts_shadow;
+  // It is on no body, rigid and finite, so it can be in the tree of fixed scenery.
+  uint is_fixed;
+}
+
+// A scene that has more fixed instances than this keeps them in one tree for all worlds.
+static const uint kMaxFixedWithoutTree = 128;
+// Of those, how many of the nearest in sight each world still draws as it does moving ones.
+static const uint kNearSlots = 96;
+
+// The host clears a flag to have the device do that again.
+struct FixedTreeState {
+  uint has_moving_list;
+  uint has_tree;
+  uint moving_count;
 }
 
 [HostName("DeviceVertex")]
@@ -48,26 +62,39 @@ struct Vertex {
   uint2 color;
 }
 
-// A BVH is an array of float4 words. Its nodes come first, and then its triangles.
-static const uint kChildWords = 2, kNodeWords = 2 * kChildWords, kTriangleWords = 3;
+// A BVH is an array of records, each three float4 words. The first has the lower and the upper
+// corner of its bounds, and the second is its root. A node's children lie in a row: one record for
+// a node, and one for each item of a leaf. A triangle's words are its vertices' X, Y and Z, each
+// with the triangle's place in the mesh's `indices`.
+static const uint kRecordWords = 3, kBvhWidth = 4;
+// A reference is a record's index, and then these bits for a leaf's items, or 0 for a node.
+static const uint kCountBits = 3;
 // Its boxes grow by this fraction of their largest coordinate.
 static const float kPadding = 0x1p-19;
 // Products of three coordinates must stay finite.
 static const float kMaxCoordinate = 1e12;
-static const uint kLeafBit = 1u << 31;
-// A ray's stack has room for this many levels.
-static const int kMaxBvhDepth = 48;
+// No ray has to put off more children than this.
+static const int kBvhStackSize = 48;
 
-// A node of a BVH is two of these.
-struct BvhChild {
-  // The reference is to a node; or it is kLeafBit, then a leaf's first triangle, then two bits for
-  // how many more.
-  [FourthWord("uint32_t", "reference")]
-  float4 centre;
-  // The builder counts the triangles below it.
-  [FourthWord("uint32_t", "triangles")]
-  float4 half_extents;
+// Its children's boxes are rounded outwards to a grid of its own: Ylitie, Karras and Laine,
+// "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs" (2017).
+struct BvhNode {
+  // A cell's size along X, Y and Z is the absolute value of the float whose bits are `cell_sizes`,
+  // shifted left by 0, 1 and 2 times kCellSizeBits.
+  [FourthWord("uint32_t", "cell_sizes")]
+  float4 origin;
+  // The lower planes and then the upper, in cells, with a byte for each child.
+  uint2 x, y, z;
+  // A reference to the first child's record; and for each child a byte, which added to that gives
+  // its reference. Only the first byte can be 0 and stand for a child.
+  uint first_child;
+  uint children;
 }
+static const uint kCellSizeBits = 10;
+// A node's box is at most so many cells long, and starts at twice this slack. A child's box grows
+// by the slack, which covers the rounding of a ray's test.
+static const float kGridCells = 254, kCellSlack = 0x1p-5;
+static const float kMinCellSize = 1e-30;
 
 // The most triangles that a cluster has, and the most distinct positions.
 static const uint kClusterLanes = 32;
@@ -101,13 +128,10 @@ struct Mesh {
   StructuredBuffer<ClusterLane> cluster_lanes;
   // Empty, or one for each vertex of a world.
   StructuredBuffer<float2> second_uvs;
-  float3 centre;
-  uint words_per_world;
-  float3 half_extents;
+  uint records_per_world;
   uint vertices_per_world;
   uint has_normals;
   uint has_uvs;
-  uint2 unused;
 }
 
 static const uint kMapAlphaBit = 1 << uint(Map.Count), kCubeMapBit = 2 * kMapAlphaBit;

@@ -91,6 +91,17 @@ struct MaterialTable {
   MapUvs uvs_of(ResolvedMaterial material, Map map) {
     return table[material.first_texture / uint(Map.Count)].map_uvs[uint(map)];
   }
+
+  // Whether a ray may pass through some of its points: where they are cut out, and for a shadow
+  // where they blend.
+  [ForceInline]
+  bool has_alpha(Features features, uint world, uint index, bool is_shadow) {
+    bool blends = is_shadow && features.has(Feature.Blending);
+    if (!features.has(Feature.CutOuts) && !blends) return false;
+    let material = resolve(features, world, index);
+    float least = material.min_alpha();
+    return material.cuts_out(least) || (blends && material.opacity(least) < 1);
+  }
 }
 
 // All that shading needs to know of a point, in view space.
@@ -178,11 +189,12 @@ struct Assets {
     return textures.sample(material.texture(map), tex_coord(material, map, sets), mipmaps);
   }
 
-  // At the ray's end.
+  // At the ray's end. It reads only the maps that are `wanted`, as in Material.maps.
   [ForceInline]
   Surface surface_at(Features features, uint world, Primitive primitive, uint face, Ray ray,
-                     RayDifferentials differentials) {
+                     RayDifferentials differentials, uint wanted) {
     ResolvedMaterial material = materials.resolve(features, world, primitive.material());
+    material.maps &= wanted;
     MaterialParameters parameters = material.parameters;
     let hit =
         interaction_at(features, meshes, world, primitive, face, ray.end(), material.has_maps());

@@ -26,35 +26,6 @@ extension Vertex {
   }
 }
 
-// To a node, or to a leaf of one to four triangles.
-struct BvhReference {
-  uint bits;
-
-  static BvhReference null() { return { ~0u }; }
-  bool is_null() { return bits == ~0u; }
-  bool is_node() { return bits < kLeafBit; }
-  uint node_word() { return bits; }
-  uint leaf_word() { return (bits & ~kLeafBit) >> 2; }
-  uint last_triangle() { return bits & 3; }
-  // In a copy of the BVH that starts so many words on.
-  BvhReference offset_by(uint words) { return { bits + (is_node() ? words : words << 2) }; }
-}
-
-extension BvhChild {
-  static BvhChild load(StructuredBuffer<float4> bvh, size_t word) {
-    return { bvh[word], bvh[word + 1] };
-  }
-  static BvhChild of(float3 centre, float3 half_extents, BvhReference reference) {
-    return { float4(centre, asfloat(reference.bits)), float4(half_extents, 0) };
-  }
-  BvhReference reference() { return { asuint(centre.w) }; }
-  float3 lower() { return centre.xyz - half_extents.xyz; }
-  float3 upper() { return centre.xyz + half_extents.xyz; }
-}
-
-// A leaf's triangle is its three vertices. The first also has its place in the mesh's `indices`.
-uint triangle_index(float4 first_vertex) { return asuint(first_vertex.w); }
-
 extension ClusterBounds {
   float cone_sine() { return centre.w; }
   float3 cone_axis() {

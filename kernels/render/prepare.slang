@@ -1,10 +1,12 @@
 // A frame's first step: finds each world's view, and takes its lights to view space.
 
 import footprint;
+import instances;
 import lights;
 import scene;
 import sensor;
 import view;
+import work_queue;
 
 // See View.cone_cos_sin.
 float2 bounding_cone(Sensor sensor, Lens lens) {
@@ -72,6 +74,8 @@ View make_view(uint world, Sensor sensor, Bodies bodies, Settings settings) {
     is_valid &= isfinite(view.origin_radius + length(view.sweep.rotation));
   }
   view.cone_cos_sin = bounding_cone(sensor, view.lens);
+  view.body_from_view = Transform.of(transpose(view.world_from_view.axes()), view.mount_offset);
+  view.tree_distance = is_valid ? 0 : kInfinity;
   view.status = is_valid ? ViewStatus.Valid : ViewStatus.Invalid;
   return view;
 }
@@ -90,9 +94,11 @@ void prepare(uint3 id: SV_DispatchThreadID, uniform Sensor sensor, uniform Bodie
              StructuredBuffer<uint8_t> mask, StructuredBuffer<Light> lights,
              uniform PerWorld<LightParameters> light_parameters, RWStructuredBuffer<View> views,
              RWStructuredBuffer<ViewLight> view_lights, RWStructuredBuffer<uint> counts,
-             RWStructuredBuffer<uint> serials, RWStructuredBuffer<FrameCount> counted) {
+             RWStructuredBuffer<uint> serials, RWStructuredBuffer<FrameCount> counted,
+             uniform Overrides overrides, uniform WorkQueue queue) {
   uint world = id.x;
   if (world >= views.getCount()) return;
+  if (world == 0) queue.clear();
   for (uint i = 0; i <= lists.per_world; ++i) counts[lists.rasterized_count_index(world) + i] = 0;
   uint serial = serials[world]++;
   if (mask.getCount() != 0 && mask[world] == 0) {
@@ -101,6 +107,7 @@ void prepare(uint3 id: SV_DispatchThreadID, uniform Sensor sensor, uniform Bodie
   }
 
   View view = make_view(world, sensor, bodies, settings);
+  view.sparse_count = overrides.sparse_count(world);
   // A frame that runs again keeps its number, and so its noise.
   FrameCount count = counted[world];
   if (count.serial != serial) count = { serial, facts.numbers[world] + 1 };

@@ -8,18 +8,16 @@ import scene;
 import sensor;
 import shapes;
 import view;
-
-// Of a bounding sphere, so that a ray's test stays finite.
-static const float kMaxRadius = 1e15;
+import visibility;
+import work_queue;
 
 // Rasterising costs by the triangle, and tracing by the pixel. They break even about here.
-static const float kTrianglesPerPixel = 120;
+static const float kTrianglesPerPixel = 40;
 // Each region of the picture that a mesh covers looks at all of its clusters again.
 static const float kPixelsPerRepeat = 65536;
 
 [ForceInline]
 Optional<Footprint> sensor_footprint(Sensor sensor, View view, OrientedBox box) {
-  if (sensor.has(Feature.RayQueries)) return Footprint.everywhere();
   if (sensor.is_linear()) {
     float margin = kMarginPixels + (sensor.has(Feature.Supersampling) ? 0.5 : 0);
     return raster_footprint(box, view.raster_from_view(), sensor.has(Feature.Orthographic),
@@ -38,112 +36,159 @@ bool is_worth_rasterizing(Footprint footprint, uint triangles) {
   return triangles * (1 + pixels / kPixelsPerRepeat) < (pixels + 8) * kTrianglesPerPixel;
 }
 
-// Threads are a world, and every `stride`th slot of the instance table.
-[shader("compute")]
-[numthreads(1, 64, 1)]
-void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor sensor,
-             uniform Bodies bodies, uniform Overrides overrides, uniform FootprintWriter writer,
-             StructuredBuffer<Instance> instances, StructuredBuffer<Mesh> meshes,
-             uniform MaterialTable materials, uniform Ignored ignored, StructuredBuffer<View> views,
-             StructuredBuffer<ViewLight> view_lights, RWStructuredBuffer<Primitive> primitives,
-             RWStructuredBuffer<RasterMesh> raster_meshes) {
-  uint world = id.x;
-  if (views[world].status != ViewStatus.Valid) return;
-  View view = views[world];
-  FootprintLists lists = writer.lists;
-  for (uint slot = id.y; slot < lists.instance_capacity; slot += stride) {
-    Shape shape = instances[slot].shape;
-    if (shape == Shape.None || overrides.visible.get(world, slot, 1) == 0) continue;
-    Instance instance = instances[slot];
+// Which instance each of a world's slots is for, in a scene with a fixed tree. First come those
+// that may move, then one for each sparse pose, and then the nearest of the tree.
+struct SlotAssignment {
+  StructuredBuffer<FixedTreeState> tree_state;
+  StructuredBuffer<uint> moving_instances;
+  StructuredBuffer<uint> near_instances;  // [worlds, kNearSlots], or empty.
+  StructuredBuffer<Instance> instances;
+  Overrides overrides;
 
-    ObjectBounds bounds;
-    uint mesh = overrides.meshes.get(world, slot, instance.mesh);
-    if (shape != Shape.Mesh) {
-      bounds = ObjectBounds.of_shape(shape, overrides.sizes.get(world, slot, instance.size));
-    } else if (mesh < meshes.getCount() && meshes[mesh].indices.getCount() != 0) {
-      bounds = ObjectBounds.of_mesh(meshes[mesh], mesh, world);
-    } else {
-      continue;
+  // Gives kNoIndex for a slot that is free. The tree already casts the shadow of one that
+  // `is_near`.
+  [ForceInline]
+  uint instance_in(uint world, uint slot, uint sparse_count, out bool is_near) {
+    uint first_sparse = moving_instances.getCount();
+    uint first_near = first_sparse + overrides.sparse_poses.columns;
+    is_near = slot >= first_near;
+    uint index = kNoIndex;
+    if (is_near) {
+      index = near_instances[world * kNearSlots + slot - first_near];
+    } else if (slot < tree_state[0].moving_count) {
+      index = moving_instances[slot];
+    } else if (slot - first_sparse < sparse_count) {
+      uint column = slot - first_sparse;
+      uint named = overrides.sparse_pose(world, column).instance;
+      bool has_no_slot = named < instances.getCount() && named >= overrides.covered() &&
+                         instances[named].is_fixed != 0;
+      return has_no_slot && overrides.find_sparse(world, named, column) == column ? named
+                                                                                  : kNoIndex;
     }
-    float3 scale = bounds.scale * overrides.scales.get(world, slot, instance.scale);
-    float3 half_extents = bounds.half_extents * abs(scale);
-    float radius = length(abs(bounds.centre * scale) + half_extents);
+    if (index == kNoIndex || instances[index].is_fixed == 0) return index;
+    return overrides.displaces(world, index, instances, sparse_count) != is_near ? index : kNoIndex;
+  }
+}
+
+struct Projector {
+  Sensor sensor;
+  Bodies bodies;
+  Overrides overrides;
+  Ignored ignored;
+  FootprintWriter writer;
+  MaterialTable materials;
+  VisibilityBuffer visibility;
+  StructuredBuffer<Instance> instances;
+  StructuredBuffer<Mesh> meshes;
+  StructuredBuffer<ViewLight> view_lights;
+  RWStructuredBuffer<Primitive> primitives;
+  RWStructuredBuffer<RasterMesh> raster_meshes;
+  RWStructuredBuffer<Bounds> moving_boxes;  // Only for ray queries.
+
+  [ForceInline]
+  void project(uint world, View view, uint slot, uint index, bool may_cast_shadow) {
+    Shape shape = instances[index].shape;
+    if (shape == Shape.None || overrides.visible.get(world, index, 1) == 0) return;
+    Instance instance = instances[index];
+    uint mesh = overrides.meshes.get(world, index, instance.mesh);
+    let sized = Form.of(shape, overrides.sizes.get(world, index, instance.size),
+                        overrides.scales.get(world, index, instance.scale), mesh, meshes, world);
+    if (!sized.hasValue) return;
+    Form form = sized.value;
 
     // Most of a large world is out of sight, and a bounding sphere shows that cheaply.
     Pose body = bodies.pose_of(world, instance.body);
-    Pose on_body = overrides.local_pose(world, slot, instance.on_body);
+    Pose on_body = overrides.local_pose(world, index, instance.on_body, view.sparse_count);
     float3 offset = view.offset_to(body, on_body.position);
     float distance = length(offset);
     bool may_be_seen =
-        !view.culls(offset, radius + distance * kDistanceSlack) && !ignored.contains(instance);
-    bool casts_shadow = view.shadow_light_count != 0 && instance.casts_shadow != 0;
-    if (!may_be_seen && !casts_shadow) continue;
+        !view.culls(offset, form.radius + distance * kDistanceSlack) && !ignored.contains(instance);
+    bool casts_shadow =
+        may_cast_shadow && view.shadow_light_count != 0 && instance.casts_shadow != 0;
+    if (!may_be_seen && !casts_shadow) return;
 
     Quaternion view_from_world = view.world_from_view.inverse();
     Quaternion rotation = view_from_world * (body.rotation * on_body.rotation.normalized());
+    if (!(distance + abs(rotation.w) < kMaxScale)) return;  // It has no place.
     float3 origin = view_from_world.rotate(offset);
-    OrientedBox box = { origin + rotation.rotate(bounds.centre * scale), rotation.axes(),
-                        half_extents };
-    // What has no place or no size is not drawn.
-    if (!(distance + abs(rotation.w) < kMaxScale) || !all(abs(scale) >= kMinScale) ||
-        !all(abs(scale) <= kMaxScale) || !all(half_extents >= 0) ||
-        !(radius < kMaxRadius || shape == Shape.Plane)) {
-      continue;
-    }
-
-    uint material = overrides.materials.get(world, slot, instance.material);
-    if (!materials.contains(material)) material = kNoMaterial;
-    bool has_cut_outs = false, blends = false;
-    if (sensor.has(Feature.CutOuts) || sensor.has(Feature.Blending)) {
-      let resolved = materials.resolve(sensor.features, world, material);
-      has_cut_outs = resolved.cuts_out(resolved.min_alpha());
-      blends = resolved.opacity(resolved.min_alpha()) < 1;
-    }
-
+    OrientedBox box = form.box(origin, rotation);
     Optional<Footprint> seen = none;
-    if (may_be_seen) seen = sensor_footprint(sensor, view, box);
-    if (!seen.hasValue && !casts_shadow) continue;
+    uint at = world * writer.lists.slots + slot;
+    if (sensor.has(Feature.RayQueries)) {
+      moving_boxes[at] = Form.bounds_of(box);
+    } else {
+      if (may_be_seen) seen = sensor_footprint(sensor, view, box);
+      if (!seen.hasValue && !casts_shadow) return;
+    }
 
-    uint index = world * lists.instance_capacity + slot;
-    float3 eye = -mul(box.axes, origin) / scale;
-    primitives[index].object_from_view = { float4(box.axes[0] / scale.x, eye.x),
-                                           float4(box.axes[1] / scale.y, eye.y),
-                                           float4(box.axes[2] / scale.z, eye.z) };
-    if (shape == Shape.Mesh) primitives[index].bvh = meshes[mesh].bvh;
-    float error_bound = (distance + (shape == Shape.Plane ? 0 : radius)) / (1 << 20);
-    primitives[index].set(shape, bounds.data, material, error_bound,
-                          overrides.colors.get(world, slot, instance.color), instance.label);
+    uint material = overrides.materials.get(world, index, instance.material);
+    if (!materials.contains(material)) material = kNoMaterial;
+    float3 eye = -mul(box.axes, origin) / form.scale;
+    primitives[at] =
+        Primitive(Transform.of(form.object_from(box), eye), index, shape, form.data, material,
+                  overrides.colors.get(world, index, instance.color), distance + form.reach());
 
-    for (uint i = 0; i < view.light_count && casts_shadow; ++i) {
+    if (casts_shadow) {
+      bool has_alpha = materials.has_alpha(sensor.features, world, material, true);
+      list_shadows(world, view, box, slot, has_alpha, shape == Shape.Mesh && !has_alpha);
+    }
+    if (!seen.hasValue) return;
+    Footprint footprint = seen.value;
+    bool has_alpha = materials.has_alpha(sensor.features, world, material, false);
+    bool is_opaque_mesh = shape == Shape.Mesh && !has_alpha;
+    footprint.set_slot(slot, has_alpha, is_opaque_mesh);
+    if (!is_opaque_mesh || !is_rasterized(footprint, meshes[mesh].cluster_lanes.getCount())) {
+      writer.append(world, kSensorList, footprint);
+      return;
+    }
+    float3x3 linear = mul(view.raster_from_view(), transpose(box.axes));
+    float3 scale = form.scale;
+    raster_meshes[at] =
+        RasterMesh(Transform.of(float3x3(linear[0] * scale, linear[1] * scale, linear[2] * scale),
+                                mul(view.raster_from_view(), origin)),
+                   eye, mesh, (scale.x < 0) ^ (scale.y < 0) ^ (scale.z < 0));
+    writer.append_rasterized(world, footprint);
+  }
+
+  // A fragment has one word for a slot and a triangle.
+  bool is_rasterized(Footprint footprint, uint triangles) {
+    return sensor.has(Feature.Rasterizing) && triangles != 0 &&
+           (triangles - 1) >> visibility.face_bits.x == 0 &&
+           is_worth_rasterizing(footprint, triangles);
+  }
+
+  [ForceInline]
+  void list_shadows(uint world, View view, OrientedBox box, uint slot, bool has_alpha,
+                    bool is_deferred) {
+    FootprintLists lists = writer.lists;
+    for (uint i = 0; i < view.light_count; ++i) {
       ViewLight light = view_lights[world * lists.light_capacity + i];
       if (light.shadow_list() == kNoIndex) continue;
       bool is_shared = light.shadow_list() == lists.last_shadow_list() &&
                        view.shadow_light_count >= lists.per_world;
       Footprint footprint = is_shared ? Footprint.everywhere() : light.footprint(box);
-      footprint.set_instance(slot, shape, has_cut_outs || blends);
+      footprint.set_slot(slot, has_alpha, is_deferred);
       writer.append(world, 1 + light.shadow_list(), footprint);
       if (is_shared) break;
     }
-    if (!seen.hasValue) continue;
+  }
+}
 
-    Footprint footprint = seen.value;
-    footprint.set_instance(slot, shape, has_cut_outs);
-    uint triangles = shape == Shape.Mesh ? meshes[mesh].cluster_lanes.getCount() : 0;
-    if (!sensor.has(Feature.Rasterizing) || has_cut_outs || triangles == 0 ||
-        !TriangleIds(lists.instance_capacity).can_name(triangles) ||
-        !is_worth_rasterizing(footprint, triangles)) {
-      writer.append(world, kSensorList, footprint);
-      continue;
-    }
-    float3x3 linear = mul(view.raster_from_view(), transpose(box.axes));
-    float3 shift = mul(view.raster_from_view(), origin);
-    float handedness = ((scale.x < 0) ^ (scale.y < 0) ^ (scale.z < 0)) ? -1 : 1;
-    raster_meshes[index] = { { float4(linear[0] * scale, shift.x),
-                               float4(linear[1] * scale, shift.y),
-                               float4(linear[2] * scale, shift.z) },
-                             float4(eye, handedness),
-                             meshes[mesh].clusters,
-                             meshes[mesh].cluster_lanes };
-    writer.append_rasterized(world, footprint);
+// Threads are a world, and every `stride`th of its slots.
+[shader("compute")]
+[numthreads(1, 64, 1)]
+void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Projector projector,
+             uniform SlotAssignment assignment, uniform WorkQueue queue,
+             StructuredBuffer<View> views) {
+  uint world = id.x, slots = projector.writer.lists.slots;
+  if (id.y == 0 && views[world].status != ViewStatus.Masked) queue.add(world);
+  if (views[world].status != ViewStatus.Valid) return;
+  for (uint slot = id.y; slot < slots; slot += stride) {
+    if (projector.sensor.has(Feature.RayQueries)) projector.moving_boxes[world * slots + slot] = {};
+    uint index = slot;
+    bool is_near = false;
+    if (projector.sensor.has(Feature.FixedTree))
+      index = assignment.instance_in(world, slot, views[world].sparse_count, is_near);
+    if (index != kNoIndex) projector.project(world, views[world], slot, index, !is_near);
   }
 }

@@ -1,168 +1,213 @@
-// Fills a pinhole camera's visibility buffer with the meshes whose triangles are not far smaller
+// Starts a pinhole camera's visibility buffer with the meshes whose triangles are not far smaller
 // than pixels.
 //
 // A group keeps one region's z-buffer in shared memory. Its waves take batches of clusters in turn,
-// and at each level hand on only what may cover a pixel, compacted so that all lanes have work: a
-// lane culls a cluster, then culls a triangle, then draws one scanline of a triangle.
+// and at each level hand on only what may cover a pixel, shared out so that all lanes have work: a
+// lane culls a cluster, culls a triangle, finds a triangle's rows, finds a row's span, and then
+// draws a pixel.
 
 import footprint;
 import mesh;
+import scanlines;
 import scene;
 import sensor;
 import view;
+import visibility;
 import wave;
 
 static const uint kWaves = 8;
 static const uint kMaxRegionSize = 64;
 // Odd, so that the rows of a column lie in different banks.
 static const uint kPitch = kMaxRegionSize + 1;
+static const uint kBatchClusters = 16;
 
 // A cluster that covers no more is tested for occlusion.
 static const uint kMaxOcclusionPixels = 16;
 
+// It is 0 where nothing was drawn, and as an integer it is larger when nearer. Its id is a slot and
+// a triangle, as in the visibility buffer.
+struct Fragment {
+  uint64_t bits;
+
+  static Fragment of(float inverse_depth, uint id) {
+    return { uint64_t(asuint(inverse_depth)) << 32 | id };
+  }
+  float inverse_depth() { return asfloat(uint(bits >> 32)); }
+  uint id() { return uint(bits); }
+}
+
 // Of Fragments.
 groupshared uint64_t z_buffer[kMaxRegionSize * kPitch];
-// Triangles that wait for a full wave of their like.
+// The ids of triangles that wait for a full wave of their like.
 groupshared uint queues[kWaves * 2 * kLanes];
 groupshared uint batches_taken;
 
-// Where an edge meets a row: the column times the depth, and the depth. Each end is those two, with
-// its height over the row between them. The end above goes first, so both triangles of an edge get
-// the very same point, and no pixel falls between them.
-float2 edge_crossing(float3 above, float3 below) {
-  float t = above.y / (above.y - below.y);
-  return fma(float2(t), below.xz - above.xz, above.xz);
+// The place of the `n`th bit that is set, from 0.
+uint nth_set_bit(uint64_t mask, uint n) {
+  uint below = countbits(uint(mask));
+  uint word = uint(n < below ? mask : mask >> 32), place = n < below ? 0 : 32;
+  if (n >= below) n -= below;
+  [ForceUnroll]
+  for (uint width = 16; width != 0; width /= 2) {
+    below = countbits(word & ((1u << width) - 1));
+    if (n < below) continue;
+    n -= below;
+    word >>= width;
+    place += width;
+  }
+  return place;
 }
 
+// Up to a wave of one mesh's clusters.
+struct Batch {
+  uint slot = 0;
+  uint first_cluster = 0;
+  // A bit for each that may be visible and has yet to be drawn, and each that crosses the near
+  // plane.
+  uint visible = 0;
+  uint unprojected = 0;
+}
+
+// The batches of all the footprints that meet the region are numbered in a row, from near to far.
+// This is where a wave is among them.
+struct BatchCursor {
+  // How many footprints have been looked at. The lanes have the last 32 of those.
+  uint done = 0;
+  uint slot = 0;
+  uint first_batch = 0;
+  uint end_batch = 0;
+}
+
+// Every method is for a whole wave.
 struct Region {
+  Sensor sensor;
+  StructuredBuffer<Mesh> meshes;
+  StructuredBuffer<Primitive> primitives;
   StructuredBuffer<RasterMesh> raster_meshes;
-  uint first_mesh;
-  TriangleIds ids;
+  uint first_slot;
+  uint face_bits;
   uint lane;
   uint queue;
-  // Its first and last pixels.
-  float2 first;
-  float2 last;
+  PixelRectangle pixels;
+  // From its first to the last of any region. Unlike `pixels`, this takes no register.
+  float2 last_pixel;
   // Of the sample from each pixel's centre.
   float2 sample_offset;
   // Covers the rounding of a projected corner.
   float margin;
-  float near;
-  bool cull;
-  bool is_supersampled;
 
-  Transform transform_of(uint instance) {
-    Transform raster_from_object = raster_meshes[first_mesh + instance].raster_from_object;
-    if (is_supersampled) {
-      raster_from_object.x =
-          fma(float4(-sample_offset.x), raster_from_object.z, raster_from_object.x);
-      raster_from_object.y =
-          fma(float4(-sample_offset.y), raster_from_object.z, raster_from_object.y);
+  RasterMesh mesh_in(uint slot) {
+    RasterMesh mesh = raster_meshes[first_slot + slot];
+    if (sensor.has(Feature.Supersampling)) {
+      Transform plain = mesh.raster_from_object;
+      mesh.raster_from_object.x = fma(float4(-sample_offset.x), plain.z, plain.x);
+      mesh.raster_from_object.y = fma(float4(-sample_offset.y), plain.z, plain.y);
     }
-    return raster_from_object;
+    return mesh;
+  }
+  // The sign of the sides that are drawn, or 0 for both.
+  float facing_of(RasterMesh mesh) {
+    return !sensor.has(Feature.CullBackfaces) ? 0 : mesh.is_mirrored() ? -1 : 1;
   }
 
-  uint index_of(float2 pixel) { return uint((pixel.y - first.y) * kPitch + (pixel.x - first.x)); }
+  uint index_of(float2 pixel) {
+    return uint((pixel.y - pixels.first.y) * kPitch + (pixel.x - pixels.first.x));
+  }
 
   // Of surfaces that coincide, the lower instance's is kept.
-  void depth_test(uint pixel_index, float inverse_depth, uint id) {
-    uint64_t wanted = Fragment.of(inverse_depth, id).bits;
-    for (uint64_t held = z_buffer[pixel_index];;) {
-      let theirs = Fragment(held);
-      if (inverse_depth < theirs.inverse_depth() * (1 - kCoincidence)) break;
-      if (inverse_depth <= theirs.inverse_depth() * (1 + kCoincidence)) {
-        bool same_instance = ids.instance(id ^ theirs.triangle_id()) == 0;
-        if (same_instance ? wanted <= held : id > theirs.triangle_id()) break;
-      }
-      uint64_t found;
-      InterlockedCompareExchange(z_buffer[pixel_index], held, wanted, found);
-      if (found == held) break;
-      held = found;
+  bool replaces(Fragment ours, Fragment theirs) {
+    bool is_nearer = theirs.inverse_depth() <= ours.inverse_depth() * (1 - kCoincidence);
+    bool is_further = !(ours.inverse_depth() > theirs.inverse_depth() * (1 - kCoincidence));
+    if (is_nearer | is_further) return is_nearer;
+    uint our_slot = ours.id() >> face_bits, their_slot = theirs.id() >> face_bits;
+    if (our_slot == their_slot) return ours.bits > theirs.bits;
+    return primitives[first_slot + our_slot].instance() <
+           primitives[first_slot + their_slot].instance();
+  }
+
+  // The lanes go round together. One that spun alone could leave its wave split for good.
+  [ForceInline]
+  void depth_test(bool has_pixel, uint pixel_index, Fragment fragment) {
+    // Nothing replaces a NaN, so a lane that holds it is done.
+    static const uint64_t kDone = 0x7fc00000ull << 32;
+    uint64_t held = has_pixel ? z_buffer[pixel_index] : kDone;
+    for (;;) {
+      bool wins = replaces(fragment, Fragment(held));
+      uint64_t found = held;
+      if (wins) InterlockedCompareExchange(z_buffer[pixel_index], held, fragment.bits, found);
+      if (!any_lane(found != held)) return;
+      held = found != held ? found : kDone;
     }
   }
 
-  // The row's plane through the eye cuts the triangle in a line, which is all that need be clipped.
-  // `facing` is the sign of the sides that are drawn, or 0 for both.
-  void draw_scanline(float3 a, float3 b, float3 c, float row, uint id, float facing) {
-    a.y = fma(-row, a.z, a.y);
-    b.y = fma(-row, b.z, b.y);
-    c.y = fma(-row, c.z, c.y);
-    bool a_above = a.y < 0, b_above = b.y < 0, c_above = c.y < 0;
-    if ((a_above == b_above) & (b_above == c_above)) return;
-    bool ab_falls = a_above & !b_above, bc_falls = b_above & !c_above;
-    bool ab_rises = b_above & !a_above, bc_rises = c_above & !b_above;
-    float2 falling = edge_crossing(ab_falls   ? a
-                                   : bc_falls ? b
-                                              : c,
-                                   ab_falls   ? b
-                                   : bc_falls ? c
-                                              : a);
-    float2 rising = edge_crossing(ab_rises ? b : bc_rises ? c : a, ab_rises ? a : bc_rises ? b : c);
-
-    bool rising_is_further = rising.y > falling.y;
-    float2 far_end = rising_is_further ? rising : falling,
-           near_end = rising_is_further ? falling : rising;
-    if (near_end.y < near) {
-      if (far_end.y < near) return;
-      near_end =
-          float2(lerp(near_end.x, far_end.x, (near - near_end.y) / (far_end.y - near_end.y)), near);
+  // Each lane draws the first pixel of its span, and they share out the rest.
+  [ForceInline]
+  void draw_spans(Span span, float row, uint id) {
+    uint first_index = index_of(float2(span.first_column, row));
+    depth_test(span.count != 0, first_index,
+               Fragment.of(span.inverse_depth_at(span.first_column), id));
+    if (!any_lane(span.count > 1)) return;
+    uint rest = max(span.count, 1) - 1, end = inclusive_scan(rest, lane);
+    // These two are to have a pixel's number among the rest added.
+    first_index += 1 - (end - rest);
+    span.first_column += 1 - float(end - rest);
+    for (uint done = 0, total = shuffle(end, kLanes - 1); done < total; done += kLanes) {
+      uint pixel = done + lane, owner = owner_of(pixel, end);
+      Span theirs = { shuffle(span.first_column, owner), 0, shuffle(span.far_column, owner),
+                      shuffle(span.far_inverse_depth, owner), shuffle(span.slope, owner) };
+      depth_test(
+          pixel < total, shuffle(first_index, owner) + pixel,
+          Fragment.of(theirs.inverse_depth_at(theirs.first_column + pixel), shuffle(id, owner)));
     }
-    float far_inverse_z = 1 / far_end.y, near_inverse_z = 1 / near_end.y;
-    float far_column = far_end.x * far_inverse_z, near_column = near_end.x * near_inverse_z;
-    // Seen from the front, the falling edge is on the left.
-    if ((rising_is_further ? facing : -facing) * (far_column - near_column) < 0) return;
+  }
 
-    float column = max(ceil(min(far_column, near_column)), first.x);
-    float end = min(max(far_column, near_column), last.x + 0.5);
-    if (!(column < end)) return;
-    // From the far end, the terms have one sign.
-    float slope = (near_inverse_z - far_inverse_z) / (near_column - far_column);
-    for (uint pixel_index = index_of(float2(column, row)); column < end; ++column) {
-      depth_test(pixel_index++, fma(column - far_column, slope, far_inverse_z), id);
-    }
+  // A bit for each of the region's rows in which the lane's triangle may cover a pixel.
+  [ForceInline]
+  uint64_t rows_of(RasterTriangle triangle, bool exists) {
+    ProjectedTriangle flat = triangle.project(pixels, margin);
+    float2 size = flat.size();
+    exists &= (size.x >= 1) & (size.y >= 1) &
+              (max(triangle.a.z, max(triangle.b.z, triangle.c.z)) >= sensor.near);
+    uint all_rows = wave_sum(exists ? uint(size.y) : 0);
+    // The wave waits for each step of the search, and so many spans cost as much.
+    static const float kSpansPerStep = 4;
+    bool searches = (all_rows > kLanes) & (min(size.x, size.y) * kSpansPerStep <= all_rows) &
+                    (flat.margin != 0) & flat.is_thin();
+    if (!exists) return 0;
+    if (searches) return flat.rows(pixels.first.y);
+    return bit_range(flat.pixels.first.y - pixels.first.y, flat.pixels.last.y - pixels.first.y);
   }
 
   // Draws `count` triangles of the wave's queue, from `start` on.
+  [ForceInline]
   void draw_queued(uint start, uint count) {
     sync_wave();
     uint id = queues[queue + start + min(lane, count - 1)];
     sync_wave();
-    uint instance = ids.instance(id), triangle = ids.triangle(id);
-    let lanes = raster_meshes[first_mesh + instance].cluster_lanes;
-    ClusterLane own = lanes[triangle];
-    uint cluster = triangle & ~(kClusterLanes - 1);
-    Transform raster_from_object = transform_of(instance);
-    float3 a = raster_from_object.apply_point(lanes[cluster + own.vertex_lane(0)].position.xyz);
-    float3 b = raster_from_object.apply_point(lanes[cluster + own.vertex_lane(1)].position.xyz);
-    float3 c = raster_from_object.apply_point(lanes[cluster + own.vertex_lane(2)].position.xyz);
-    bool is_mirrored = raster_meshes[first_mesh + instance].handedness() < 0;
+    RasterMesh mesh = mesh_in(id >> face_bits);
+    let lanes = meshes[mesh.mesh()].cluster_lanes;
+    uint face = id & ((1u << face_bits) - 1), cluster = face & ~(kClusterLanes - 1);
+    ClusterLane own = lanes[face];
+    Transform to_raster = mesh.raster_from_object;
+    RasterTriangle triangle = {
+      to_raster.apply_point(lanes[cluster + own.vertex_lane(0)].position.xyz),
+      to_raster.apply_point(lanes[cluster + own.vertex_lane(1)].position.xyz),
+      to_raster.apply_point(lanes[cluster + own.vertex_lane(2)].position.xyz)
+    };
+    float facing = facing_of(mesh);
 
-    float top = first.y, bottom = last.y;
-    float3 depths = float3(a.z, b.z, c.z);
-    if (min_component(depths) > 0) {
-      float3 rows = float3(a.y, b.y, c.y) / depths;
-      top = clamp(ceil(min_component(rows) - margin), first.y, last.y);
-      bottom = clamp(max_component(rows) + margin, top, last.y);
-    }
-    uint rows = lane < count ? uint(bottom - top) + 1 : 0;
-    uint end = inclusive_scan(rows, lane);
-    uint own_start = end - rows;
-    // One shuffle carries the flag, and what takes a lane's index among all the rows to its row.
-    uint rows_and_side = (uint(top) - own_start) << 1 | uint(is_mirrored);
-
-    uint total = shuffle(end, kLanes - 1);
-    uint begun = 0;
-    for (uint done = 0; done < total; done += kLanes) {
-      uint starts = wave_or(rows != 0 && own_start - done < kLanes ? 1u << (own_start - done) : 0);
-      uint owner = begun + countbits(starts << (kLanes - 1 - lane)) - 1;
-      begun += countbits(starts);
-      uint packed = shuffle(rows_and_side, owner);
-      float3 own_a = shuffle(a, owner), own_b = shuffle(b, owner), own_c = shuffle(c, owner);
-      uint own_id = shuffle(id, owner);
-      if (done + lane >= total) continue;
-      float facing = !cull ? 0 : (packed & 1) != 0 ? -1 : 1;
-      draw_scanline(own_a, own_b, own_c, float((int(packed) >> 1) + int(done + lane)), own_id,
-                    facing);
+    uint64_t rows = rows_of(triangle, lane < count);
+    uint end = inclusive_scan(countbits(uint(rows)) + countbits(uint(rows >> 32)), lane);
+    for (uint done = 0, total = shuffle(end, kLanes - 1); done < total; done += kLanes) {
+      uint owner = owner_of(done + lane, end);
+      uint64_t their_rows =
+          uint64_t(shuffle(uint(rows >> 32), owner)) << 32 | shuffle(uint(rows), owner);
+      float row = pixels.first.y + nth_set_bit(their_rows, shuffle(end, owner) - 1 - (done + lane));
+      RasterTriangle theirs = { shuffle(triangle.a, owner), shuffle(triangle.b, owner),
+                                shuffle(triangle.c, owner) };
+      Span span = theirs.span(row, pixels, sensor.near, shuffle(facing, owner));
+      if (done + lane >= total) span.count = 0;
+      draw_spans(span, row, shuffle(id, owner));
     }
   }
 
@@ -170,11 +215,14 @@ struct Region {
   bool may_be_visible(ClusterBounds bounds, Transform raster_from_object, float3 eye,
                       out bool crosses_near) {
     float3 half_extents = bounds.half_extents.xyz;
+    float2 first = pixels.first, last = pixels.last;
+    float near = sensor.near;
     float3 centre = raster_from_object.apply_point(bounds.centre.xyz);
     float half_depth = fused_dot(abs(raster_from_object.z.xyz), half_extents);
     float nearest = centre.z - half_depth;
     crosses_near = nearest < near;
-    if (cull) {  // The normal cone test: Shirman and Abi-Ezzi, "The Cone of Normals" (1993).
+    if (sensor.has(Feature.CullBackfaces)) {
+      // The normal cone test: Shirman and Abi-Ezzi, "The Cone of Normals" (1993).
       float3 axis = bounds.cone_axis(), from_eye = bounds.centre.xyz - eye;
       float radius = length(half_extents);
       if (dot(from_eye, axis) - fused_dot(abs(axis), half_extents) >
@@ -213,91 +261,104 @@ struct Region {
   // A lane holds a vertex, and a triangle that names three lanes. Whether that may cover a pixel.
   bool may_cover(ClusterLane own, Transform raster_from_object, float facing) {
     float3 vertex = raster_from_object.apply_point(own.position.xyz);
-    float2 pixel = vertex.xy * (1 / vertex.z);
+    float2 pixel = fma(vertex.xy, float2(1 / vertex.z), -pixels.first);
     float2 a = shuffle(pixel, own.shuffle_lane(0)), b = shuffle(pixel, own.shuffle_lane(1)),
            c = shuffle(pixel, own.shuffle_lane(2));
     float2 lower = min(a, min(b, c)), upper = max(a, max(b, c));
-    float area = (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
-    float2 from = max(lower - margin, first), to = floor(min(upper + margin, last));
+    float2 to = floor(min(upper + margin, last_pixel)), room = to - max(lower - margin, 0);
     // Most small triangles have one pixel in their rectangle, and miss it.
     a -= to;
     b -= to;
     c -= to;
     float3 edges = float3(a.x * b.y - a.y * b.x, b.x * c.y - b.y * c.x, c.x * a.y - c.y * a.x);
     float error_bound = margin * (upper.x - lower.x + upper.y - lower.y);
-    bool misses = (to.x - from.x < 1) & (to.y - from.y < 1) & (max_component(edges) > error_bound) &
-                  (min_component(edges) < -error_bound);
-    return (from.x <= to.x) & (from.y <= to.y) & !misses & !(area * facing > error_bound);
+    bool misses = (max(room.x, room.y) < 1) &
+                  (min(max_component(edges), -min_component(edges)) > error_bound);
+    bool is_back = (edges.x + edges.y + edges.z) * facing > error_bound;
+    return (min(room.x, room.y) >= 0) & !misses & !is_back;
   }
 
-  // Queues the triangles of up to a wave of clusters, and draws each wave of them that fills.
-  void draw_batch(uint instance, uint first_cluster, inout uint queued) {
-    RasterMesh mesh = raster_meshes[first_mesh + instance];
-    Transform raster_from_object = transform_of(instance);
-    bool crosses_near = false;
-    bool is_visible = first_cluster + lane < mesh.clusters.getCount() &&
-                      may_be_visible(mesh.clusters[first_cluster + lane], raster_from_object,
-                                     mesh.eye(), crosses_near);
-    uint mask = ballot(is_visible);
-    if (mask == 0) return;
-    uint unprojected = ballot(crosses_near);
-    float facing = cull ? mesh.handedness() : 0;
-
-    // Each cluster is prefetched while the one before is culled.
-    uint first_triangle = first_cluster * kLanes + lane;
-    uint next = firstbitlow(mask);
-    ClusterLane loaded = mesh.cluster_lanes[first_triangle + next * kLanes];
-    while (mask != 0) {
-      uint cluster = next;
-      ClusterLane own = loaded;
-      mask &= mask - 1;
-      if (mask != 0) {
-        next = firstbitlow(mask);
-        loaded = mesh.cluster_lanes[first_triangle + next * kLanes];
-      }
+  // Queues the triangles of the batch's next clusters, until a wave of them waits.
+  [ForceInline]
+  void queue_triangles(inout Batch batch, inout uint queued) {
+    RasterMesh mesh = mesh_in(batch.slot);
+    let lanes = meshes[mesh.mesh()].cluster_lanes;
+    float facing = facing_of(mesh);
+    uint first_face = batch.first_cluster * kLanes + lane;
+    // Each cluster is fetched while the one before is culled.
+    uint next = firstbithigh(batch.visible);
+    ClusterLane fetched = lanes[first_face + next * kLanes];
+    do {
+      uint face = first_face + next * kLanes, bit = 1u << next;
+      ClusterLane own = fetched;
+      batch.visible ^= bit;
+      next = firstbithigh(batch.visible | 1);
+      fetched = lanes[first_face + next * kLanes];
       bool covers =
-          (may_cover(own, raster_from_object, facing) | ((unprojected >> cluster & 1) != 0)) &
-          own.has_triangle();
+          may_cover(own, mesh.raster_from_object, facing) | ((batch.unprojected & bit) != 0);
+      covers = select(own.has_triangle(), covers, false);
       uint covering = ballot(covers);
-      if (covers) {
-        queues[queue + queued + countbits(covering & ((1u << lane) - 1))] =
-            ids.pack(instance, first_triangle + cluster * kLanes);
-      }
+      if (covers) queues[queue + queued + rank_in(covering, lane)] = batch.slot << face_bits | face;
       queued += countbits(covering);
-      if (queued >= kLanes) {
-        queued -= kLanes;
-        draw_queued(queued, kLanes);
+    } while ((batch.visible != 0) & (queued < kLanes));
+  }
+
+  // Gives the region's next batch that has a visible cluster, or else one that has none.
+  [ForceInline]
+  Batch take_batch(StructuredBuffer<Footprint> footprints, uint start, uint count,
+                   inout BatchCursor cursor) {
+    Batch batch = {};
+    while (batch.visible == 0) {
+      uint number = 0;
+      if (lane == 0) InterlockedAdd(batches_taken, 1, number);
+      number = from_first_lane(number);
+      uint later = ballot(number < cursor.end_batch);
+      for (; later == 0; later = ballot(number < cursor.end_batch)) {
+        if (cursor.done >= count) return batch;
+        Footprint footprint = footprints[start + min(cursor.done + lane, count - 1)];
+        cursor.slot = footprint.slot();
+        uint batches = 0;
+        if (cursor.done + lane < count &&
+            footprint.overlaps(CellRange(uint2(pixels.first), uint2(pixels.last)))) {
+          uint clusters =
+              meshes[raster_meshes[first_slot + cursor.slot].mesh()].clusters.getCount();
+          batches = (clusters + kBatchClusters - 1) / kBatchClusters;
+        }
+        cursor.end_batch = shuffle(cursor.end_batch, kLanes - 1) + inclusive_scan(batches, lane);
+        cursor.first_batch = cursor.end_batch - batches;
+        cursor.done += kLanes;
       }
+      uint owner = firstbitlow(later);
+      batch.slot = shuffle(cursor.slot, owner);
+      batch.first_cluster = (number - shuffle(cursor.first_batch, owner)) * kBatchClusters;
+
+      RasterMesh mesh = mesh_in(batch.slot);
+      let clusters = meshes[mesh.mesh()].clusters;
+      bool crosses_near = false;
+      bool is_visible = lane < kBatchClusters && batch.first_cluster + lane < clusters.getCount() &&
+                        may_be_visible(clusters[batch.first_cluster + lane],
+                                       mesh.raster_from_object, mesh.eye(), crosses_near);
+      batch.visible = ballot(is_visible);
+      batch.unprojected = ballot(crosses_near);
     }
+    return batch;
   }
 
-  uint take_batch() {
-    uint batch = 0;
-    if (lane == 0) InterlockedAdd(batches_taken, 1, batch);
-    return shuffle(batch, 0);
-  }
-
-  // The batches of all the footprints that meet the region are numbered in a row, from near to far.
+  [ForceInline]
   void draw_all(StructuredBuffer<Footprint> footprints, uint start, uint count) {
-    uint queued = 0, passed = 0;
-    uint batch = take_batch();
-    for (uint done = 0; done < count; done += kLanes) {
-      Footprint footprint = footprints[start + min(done + lane, count - 1)];
-      uint batches = 0;
-      if (done + lane < count && footprint.overlaps(CellRange(uint2(first), uint2(last)))) {
-        batches =
-            (raster_meshes[first_mesh + footprint.instance()].clusters.getCount() + kLanes - 1) /
-            kLanes;
-      }
-      uint end = passed + inclusive_scan(batches, lane);
-      passed = shuffle(end, kLanes - 1);
-      for (; batch < passed; batch = take_batch()) {
-        uint owner = firstbitlow(ballot(batch < end));
-        draw_batch(shuffle(footprint.instance(), owner),
-                   (batch - shuffle(end - batches, owner)) * kLanes, queued);
+    BatchCursor cursor = {};
+    Batch batch = {};
+    uint queued = 0;
+    for (bool has_more = true; has_more;) {
+      if (batch.visible == 0) batch = take_batch(footprints, start, count, cursor);
+      has_more = batch.visible != 0;
+      if (has_more) queue_triangles(batch, queued);
+      if (queued >= (has_more ? kLanes : 1)) {
+        uint drawn = min(queued, kLanes);
+        queued -= drawn;
+        draw_queued(queued, drawn);
       }
     }
-    if (queued != 0) draw_queued(0, queued);
   }
 }
 
@@ -305,10 +366,11 @@ struct Region {
 [shader("compute")]
 [numthreads(1, kWaves* kLanes, 1)]
 void rasterize(uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID, uniform Sensor sensor,
-               uniform FootprintLists lists, uniform uint2 region_size,
+               uniform FootprintLists lists, uniform uint2 region_size, uniform float2 last_pixel,
+               uniform float margin, uniform VisibilityBuffer visibility,
                StructuredBuffer<uint> counts, StructuredBuffer<Footprint> sorted,
-               StructuredBuffer<RasterMesh> raster_meshes,
-               RWStructuredBuffer<Fragment> visibility) {  // [worlds, samples, height, width]
+               StructuredBuffer<Mesh> meshes, StructuredBuffer<Primitive> primitives,
+               StructuredBuffer<RasterMesh> raster_meshes) {
   uint world = group.x, sample = group.z % sensor.samples();
   uint count = counts[lists.rasterized_count_index(world)];
   if (count == 0) return;
@@ -319,27 +381,33 @@ void rasterize(uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID, uniform 
   if (thread.y == 0) batches_taken = 0;
   GroupMemoryBarrierWithGroupSync();
 
-  uint lane = thread.y % kLanes, wave = thread.y / kLanes;
-  Region region = { raster_meshes,
-                    world * lists.instance_capacity,
-                    TriangleIds(lists.instance_capacity),
+  uint lane = thread.y % kLanes, wave = from_first_lane(thread.y / kLanes);
+  uint face_bits = visibility.face_bits.x;
+  Region region = { sensor,
+                    meshes,
+                    primitives,
+                    raster_meshes,
+                    world * lists.slots,
+                    face_bits,
                     lane,
                     wave * 2 * kLanes,
-                    float2(corner),
-                    float2(corner + size - 1),
+                    PixelRectangle(float2(corner), float2(corner + size - 1)),
+                    last_pixel,
                     sensor.sample_offset(sample),
-                    float(max(sensor.size.x, sensor.size.y) + 64) / (1 << 19),
-                    sensor.near,
-                    sensor.has(Feature.CullBackfaces),
-                    sensor.has(Feature.Supersampling) };
+                    margin };
   region.draw_all(sorted, (world + 1) * lists.capacity - count, count);
   GroupMemoryBarrierWithGroupSync();
 
-  uint64_t first_row = uint64_t(world * sensor.samples() + sample) * sensor.size.y;
+  uint picture = world * sensor.samples() + sample;
   for (uint row = wave; row < size.y; row += kWaves) {
     for (uint column = lane; column < size.x; column += kLanes) {
-      visibility[(first_row + corner.y + row) * sensor.size.x + corner.x + column] =
-          Fragment(z_buffer[row * kPitch + column]);
+      let fragment = Fragment(z_buffer[row * kPitch + column]);
+      float depth = 1 / fragment.inverse_depth();
+      Hit hit = {};
+      if (depth < sensor.far)
+        hit = { fragment.id() >> face_bits, fragment.id() & ((1u << face_bits) - 1) };
+      visibility.store(sensor.features, sensor.index_of(picture, corner + uint2(column, row)), hit,
+                       depth);
     }
   }
 }

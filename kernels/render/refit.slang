@@ -1,22 +1,12 @@
 // Gives a deformable mesh its vertices and its BVH in each world. The BVH keeps the topology that
 // it was built with, and its boxes are refitted from the leaves up.
 
+import bvh_node;
 import mesh;
 import scene;
 import view;
 
 static const uint kThreads = 256;
-
-struct Bounds {
-  float3 lower = float3(kInfinity);
-  float3 upper = float3(-kInfinity);
-
-  [mutating]
-  void extend(float3 other_lower, float3 other_upper) {
-    lower = min(lower, other_lower);
-    upper = max(upper, other_upper);
-  }
-}
 
 // The host's MeshArrays describes the arrays. Those of the rest pose serve all worlds.
 struct DeformableMesh {
@@ -28,6 +18,8 @@ struct DeformableMesh {
   StructuredBuffer<uint> levels;
   RWStructuredBuffer<Vertex> vertices;
   RWStructuredBuffer<float4> bvh;
+
+  uint first_record(uint world) { return world * (rest_bvh.getCount() / kRecordWords); }
 
   float3x3 triangle(uint world, uint index) {
     uint3 at = indices[index].xyz + world * rest_vertices.getCount();
@@ -46,44 +38,40 @@ struct DeformableMesh {
     vertices[at] = rest_vertices[index].moved(positions[at], normal);
   }
 
-  // A triangle with a vertex out of range is left out, as a point that no ray hits.
-  void refit_leaf(uint world, BvhReference leaf, inout Bounds bounds) {
-    for (uint i = 0; i <= leaf.last_triangle(); ++i) {
-      uint word = leaf.leaf_word() + i * kTriangleWords;
-      uint index = triangle_index(rest_bvh[word]);
-      float3x3 p = triangle(world, index);
+  // A triangle with a vertex out of range is left out, as NaNs that no ray hits.
+  Bounds refit_leaf(uint world, BvhReference leaf) {
+    Bounds bounds = {};
+    for (uint record = leaf.record(); record < leaf.record() + leaf.items(); ++record) {
+      float name = rest_bvh[first_word(record)].w;
+      float3x3 p = triangle(world, asuint(name));
       bool is_valid = all(abs(p[0]) <= kMaxCoordinate) && all(abs(p[1]) <= kMaxCoordinate) &&
                       all(abs(p[2]) <= kMaxCoordinate);
-      for (uint corner = 0; corner < 3; ++corner) {
-        bvh[world * rest_bvh.getCount() + word + corner] =
-            float4(is_valid ? p[corner] : float3(0), asfloat(index));
-        if (is_valid) bounds.extend(p[corner], p[corner]);
+      if (is_valid) bounds.extend(Bounds(min(p[0], min(p[1], p[2])), max(p[0], max(p[1], p[2]))));
+      [ForceUnroll]
+      for (uint axis = 0; axis < 3; ++axis) {
+        bvh[first_word(first_record(world) + record) + axis] =
+            float4(is_valid ? transpose(p) [axis] : float3(kNan), name);
       }
     }
+    return padded(bounds);
   }
 
-  // One of a node's two, whose own children have been refitted.
-  void refit_child(uint world, uint word) {
-    uint base = world * rest_bvh.getCount();
-    BvhReference reference = BvhChild.load(rest_bvh, word).reference();
-    Bounds bounds = {};
-    if (reference.is_node()) {
-      uint node = base + reference.node_word();
-      for (uint i = 0; i < kNodeWords; i += kChildWords) {
-        BvhChild child = { bvh[node + i], bvh[node + i + 1] };
-        bounds.extend(child.lower(), child.upper());
-      }
-    } else {
-      refit_leaf(world, reference, bounds);
+  // The nodes among its children have been refitted.
+  void refit_node(uint world, uint record) {
+    uint first = first_record(world);
+    BvhNode node = BvhNode.load(rest_bvh, record);
+    Bounds boxes[kBvhWidth];
+    [ForceUnroll]
+    for (uint i = 0; i < kBvhWidth; ++i) {
+      BvhReference child = node.child(i);
+      boxes[i] = !node.has_child(i) ? Bounds()
+                 : child.is_node()  ? BvhNode.load(bvh, first + child.record()).bounds()
+                                    : refit_leaf(world, child);
     }
-    bool is_empty = bounds.lower.x > bounds.upper.x;
-    float padding = kPadding * max_component(max(abs(bounds.lower), abs(bounds.upper)));
-    let refitted =
-        BvhChild.of(is_empty ? float3(0) : (bounds.lower + bounds.upper) / 2,
-                    is_empty ? float3(-kInfinity) : (bounds.upper - bounds.lower) / 2 + padding,
-                    reference.offset_by(base));
-    bvh[base + word] = refitted.centre;
-    bvh[base + word + 1] = refitted.half_extents;
+    Bounds bounds = node.fit(boxes);
+    node.first_child += first << kCountBits;
+    node.store(bvh, first + record);
+    if (record == BvhReference.root(0).record()) store_bvh_bounds(bvh, first, bounds);
   }
 }
 
@@ -96,11 +84,9 @@ void refit(uint3 id: SV_DispatchThreadID, uniform DeformableMesh mesh,
   if (views[world].status != ViewStatus.Valid) return;
   for (uint i = id.y; i < mesh.rest_vertices.getCount(); i += kThreads)
     mesh.update_vertex(world, i);
-  for (uint level = mesh.levels.getCount() - 1; level > 0; --level) {
-    for (uint word = mesh.levels[level - 1] + kChildWords * id.y; word < mesh.levels[level];
-         word += kChildWords * kThreads) {
-      mesh.refit_child(world, word);
-    }
+  for (uint level = mesh.levels[0] - 1; level > 0; --level) {
+    for (uint i = mesh.levels[level - 1] + id.y; i < mesh.levels[level]; i += kThreads)
+      mesh.refit_node(world, mesh.levels[i]);
     // In Kiln it orders buffers too, within the group, and no other group reads this BVH.
     GroupMemoryBarrierWithGroupSync();
   }

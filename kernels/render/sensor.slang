@@ -44,6 +44,20 @@ struct Sensor {
     return !has(Feature.Orthographic) && !has(Feature.Sweep) && !has(Feature.RayOrigins);
   }
 
+  // A tile has a ray for each lane of a wave.
+  [ForceInline]
+  uint2 tile_size() { return has(Feature.FlatTiles) ? uint2(32, 1) : uint2(8, 4); }
+  [ForceInline]
+  uint2 tile_count() { return (size + tile_size() - 1) / tile_size(); }
+  [ForceInline]
+  uint2 place_in_tile(uint lane) {
+    return has(Feature.FlatTiles) ? uint2(lane, 0) : uint2(lane % 8, lane / 8);
+  }
+  // In an array of pictures.
+  uint64_t index_of(uint picture, uint2 pixel) {
+    return uint64_t(picture) * (size.x * size.y) + (pixel.y * size.x + pixel.x);
+  }
+
   // The first sample is the pixel's centre, which an even grid does not hold.
   [ForceInline]
   uint samples() { return has(Feature.Supersampling) ? supersampling * supersampling | 1 : 1; }

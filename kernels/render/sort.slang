@@ -23,10 +23,8 @@ void sort(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform FootprintL
     uint list = lists.start(world, kSensorList);
     Footprint own = footprints[list + start + index];
     uint rank = 0;
-    for (uint other = first; other != end; ++other) {
-      Footprint theirs = footprints[list + other];
-      rank += uint(theirs.precedes(own, other < start + index));
-    }
+    for (uint other = first; other < end; ++other)
+      rank += uint(footprints[size_t(list) + other].sort_key() < own.sort_key());
     sorted[world * lists.capacity + first + rank] = own;
   }
 }

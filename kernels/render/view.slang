@@ -15,6 +15,8 @@ struct View {
   Lens lens;
   float4 ambient;  // Colours are padded, to be one load.
   float4 sky;
+  // `world_from_view` as rows, and `mount_offset`.
+  Transform body_from_view;
   ViewStatus status;
   uint light_count;
   uint sky_texture;
@@ -32,6 +34,10 @@ struct View {
   float origin_radius;
   // How many of its lights cast shadows.
   uint shadow_light_count;
+  // What the sensor sees of the fixed tree nearer than this has a slot too.
+  float tree_distance;
+  // The world's sparse poses after so many name no instance.
+  uint sparse_count;
 
   // From the sensor to a point on a body, in the world's axes.
   float3 offset_to(Pose body, float3 p) {
@@ -45,6 +51,13 @@ struct View {
            radius;
   }
 
+  // The same for a box with the world's axes, by the plane that touches the cone nearest to it.
+  bool culls(float3 offset, float3 half_extents) {
+    float3 outwards = safe_normalize(offset - cone_axis * dot(offset, cone_axis), cone_axis);
+    float3 normal = cone_cos_sin.x * outwards - cone_cos_sin.y * cone_axis;
+    return culls(offset, dot(abs(normal), half_extents) + length(offset) * kCoincidence);
+  }
+
   // To the column and the row, each times the depth; and the depth.
   float3x3 raster_from_view() {
     float2 f = focal_length, c = lens.principal_point;
@@ -54,67 +67,57 @@ struct View {
 
 static const uint kNoMaterial = 0xffffff;
 
-// An instance that some ray may reach, with all that differs between worlds looked up.
+// An instance that some ray may reach, with all that differs between worlds looked up. Each world
+// has slots for these. Without a fixed tree, an instance's slot is its index.
 struct Primitive {
   Transform object_from_view;
-  StructuredBuffer<float4> bvh;  // Only of a mesh.
   uint4 geometry;
   float4 appearance;
 
-  // `data` is an exact shape's parameters, or a mesh's root and index.
-  [mutating]
-  void set(Shape shape, uint2 data, uint material, float error_bound, float3 color, int label) {
-    geometry = uint4(data, material | uint(shape) << 24, asuint(error_bound));
-    appearance = float4(color, asfloat(label));
+  // `data` is an exact shape's parameters, or a mesh's first record and index. `reach` is how far
+  // from the sensor the instance may go.
+  __init(Transform object_from_view, uint instance, Shape shape, uint2 data, uint material,
+         float3 color, float reach) {
+    this.object_from_view = object_from_view;
+    geometry = uint4(data, material | uint(shape) << 24, instance);
+    appearance = float4(color, reach / (1 << 20));
   }
 
   Shape shape() { return Shape(geometry.z >> 24); }
   float2 shape_parameters() { return asfloat(geometry.xy); }
-  uint bvh_root() { return geometry.x; }
+  uint first_record() { return geometry.x; }
   uint mesh() { return geometry.y; }
   uint material() { return geometry.z & kNoMaterial; }
-  // By how much rounding may misplace its surface, in metres.
-  float error_bound() { return asfloat(geometry.w); }
+  uint instance() { return geometry.w; }
   float3 color() { return appearance.rgb; }
-  int label() { return asint(appearance.w); }
+  // By how much rounding may misplace its surface, in metres.
+  float error_bound() { return appearance.w; }
+
+  // `from_origin` says that the ray starts at the sensor's.
+  [ForceInline]
+  Ray to_object(Ray ray, bool from_origin) {
+    return { from_origin ? object_from_view.translation()
+                         : object_from_view.apply_point(ray.origin),
+             object_from_view.apply_vector(ray.direction), ray.t_min, ray.t_max };
+  }
 }
 
-// What rasterising needs besides.
+// What rasterising needs in its place.
 struct RasterMesh {
   Transform raster_from_object;  // See View.raster_from_view.
-  float4 eye_and_handedness;
-  StructuredBuffer<ClusterBounds> clusters;
-  StructuredBuffer<ClusterLane> cluster_lanes;
+  float4 eye_and_mesh;
+
+  __init(Transform raster_from_object, float3 eye, uint mesh, bool is_mirrored) {
+    this.raster_from_object = raster_from_object;
+    eye_and_mesh = float4(eye, asfloat(mesh << 1 | uint(is_mirrored)));
+  }
 
   // In object space.
-  float3 eye() { return eye_and_handedness.xyz; }
-  // -1 if object space is mirrored, or else 1.
-  float handedness() { return eye_and_handedness.w; }
+  float3 eye() { return eye_and_mesh.xyz; }
+  uint mesh() { return asuint(eye_and_mesh.w) >> 1; }
+  bool is_mirrored() { return (asuint(eye_and_mesh.w) & 1) != 0; }
 }
 
 // Surfaces count as coinciding within this fraction of their distance. The lower instance then
 // wins, so that rounding and the order of visits do not show.
 static const float kCoincidence = 1.0 / (1 << 18);
-
-// Packs an instance and one of its triangles in a word, the instance above.
-struct TriangleIds {
-  uint triangle_bits;
-
-  __init(uint instance_capacity) { triangle_bits = 31 - firstbithigh(instance_capacity | 1); }
-  bool can_name(uint triangles) { return triangles >> triangle_bits == 0; }
-  uint pack(uint instance, uint triangle) { return instance << triangle_bits | triangle; }
-  uint instance(uint id) { return id >> triangle_bits; }
-  uint triangle(uint id) { return id & ((1u << triangle_bits) - 1); }
-}
-
-// A sample of the visibility buffer: Burns and Hunt, "The Visibility Buffer" (2013). It is 0 where
-// nothing was drawn, and as an integer it is larger when nearer.
-struct Fragment {
-  uint64_t bits;
-
-  static Fragment of(float inverse_depth, uint id) {
-    return { uint64_t(asuint(inverse_depth)) << 32 | id };
-  }
-  float inverse_depth() { return asfloat(uint(bits >> 32)); }
-  uint triangle_id() { return uint(bits); }
-}

@@ -49,7 +49,7 @@ struct Layer {
     Footprint footprint;
     while (rest.next(footprint)) {
       if (!footprint.has_alpha() || footprint.t_min() > t_max) continue;
-      uint slot = footprint.instance();
+      uint slot = footprint.slot();
       float distance = frame.items[frame.item_index(world, slot)].distance;
       bool is_later = distance > last_distance || (distance == last_distance && slot > last);
       if (is_later && (distance < next_distance || (distance == next_distance && slot < next))) {

@@ -77,7 +77,7 @@ struct ItemBuilder {
       if (mesh >= meshes.getCount() || meshes[mesh].indices.getCount() == 0) return;
       bounds = ObjectBounds.of_mesh(meshes[mesh], mesh, world);
       item.bvh = meshes[mesh].bvh;
-      item.bvh_root = bounds.data.x;
+      item.first_record = bounds.data.x;
       item.mesh = mesh;
       has_uvs = meshes[mesh].has_uvs != 0;
     } else if (shape != ClassicShape.Line) {
@@ -173,7 +173,8 @@ void place(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform ItemBuild
       Instance instance = instances[index];
       if (instance.shape != Shape.None && overrides.visible.get(world, index, 1) != 0) {
         Pose body = bodies.pose_of(world, instance.body);
-        Pose on_body = overrides.local_pose(world, index, instance.on_body);
+        Pose on_body =
+            overrides.local_pose(world, index, instance.on_body, views[world].sparse_count);
         float3x3 axes = (view_from_world * (body.rotation * on_body.rotation.normalized())).axes();
         float3 scale = overrides.scales.get(world, index, instance.scale);
         float3x3 scaled = { axes[0] * scale.x, axes[1] * scale.y, axes[2] * scale.z };

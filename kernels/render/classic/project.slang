@@ -55,7 +55,7 @@ void project(uint3 id: SV_DispatchThreadID, uniform uint stride, uniform Sensor 
                                      sensor.near, sensor.far);
       if (!covered.hasValue) continue;
       Footprint footprint = covered.value;
-      footprint.set_instance(slot, Shape.None, item.blends);
+      footprint.set_slot(slot, item.blends);
       writer.append(world, list, footprint);
     }
   }

@@ -78,7 +78,7 @@ struct FrameData {
     cull &= !items[index].is_two_sided;
     float t = -kInfinity;
     if (shape == ClassicShape.Mesh) {
-      if (!intersect_bvh(items[index].bvh, items[index].bvh_root, local, cull,
+      if (!intersect_bvh(items[index].bvh, items[index].first_record, local, cull, true,
                          kind == RayKind.Shadow, face))
         return false;
       t = local.t_max;
@@ -111,7 +111,7 @@ struct FrameData {
     Candidates candidates = all;
     Footprint footprint;
     while (candidates.next(footprint)) {
-      uint slot = footprint.instance();
+      uint slot = footprint.slot();
       may_blend |= footprint.has_alpha();
       bool is_wanted =
           wanted == kOpaqueItems ? !footprint.has_alpha() : wanted == kAllItems || wanted == slot;

@@ -36,7 +36,7 @@ extension FrameData {
     uint face = 0;
     while (casters.next(footprint)) {
       if (footprint.t_min() < depth - ray.t_min &&
-          intersect(world, footprint.instance(), ray, by_backs && sensor.has(Feature.CullBackfaces),
+          intersect(world, footprint.slot(), ray, by_backs && sensor.has(Feature.CullBackfaces),
                     RayKind.Shadow, face)) {
         return true;
       }

@@ -18,7 +18,7 @@ struct Item {
   ClassicSurface surface;
   ClassicShape shape;
   uint mesh;
-  uint bvh_root;
+  uint first_record;
   int label;
   uint instance;  // Or kNoIndex.
   // In object space: an exact shape's parameters, its box, and the size of a plane's cells.

@@ -1,7 +1,7 @@
 // What the pixels of a tile have in common. Most tiles see few of their candidates, and many see
 // only one flat face, so that their samples need no search and are all alike.
 
-import mesh;
+import bvh_node;
 import queries;
 import shading;
 import shapes;
@@ -64,16 +64,16 @@ struct Beam {
   }
 
   // Whether it may touch one of a BVH's leaves.
-  bool may_touch(StructuredBuffer<float4> bvh, uint root) {
-    uint stack[kMaxBvhDepth + 1];
-    stack[0] = root;
+  bool may_touch(StructuredBuffer<float4> bvh, uint first_record) {
+    BvhReference stack[kBvhStackSize + 1];
+    stack[0] = BvhReference.root(first_record);
     for (int top = 0; top >= 0;) {
-      uint node = stack[top--];
-      for (uint side = 0; side < 2; ++side) {
-        BvhChild child = BvhChild.load(bvh, node + side * kChildWords);
-        if (!may_touch(child.centre.xyz, child.half_extents.xyz)) continue;
-        if (!child.reference().is_node()) return true;
-        stack[++top] = child.reference().node_word();
+      BvhNode node = BvhNode.load(bvh, stack[top--].record());
+      for (uint i = 0; node.has_child(i); ++i) {
+        Bounds box = node.box_of(i);
+        if (!may_touch(box.centre(), box.half_extents())) continue;
+        if (!node.child(i).is_node()) return true;
+        stack[++top] = node.child(i);
       }
     }
     return false;
@@ -84,7 +84,7 @@ struct Beam {
     // A line is wider than its box.
     if (item.shape == ClassicShape.Line) return true;
     return may_touch(item.centre, item.half_extents) &&
-           (item.shape != ClassicShape.Mesh || may_touch(item.bvh, item.bvh_root));
+           (item.shape != ClassicShape.Mesh || may_touch(item.bvh, item.first_record));
   }
 }
 
@@ -135,12 +135,12 @@ struct Tile {
     Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
-      uint index = frame.item_index(world, footprint.instance());
+      uint index = frame.item_index(world, footprint.slot());
       ClassicShape shape = frame.items[index].shape;
       if (footprint.has_alpha() || (shape != ClassicShape.Plane && shape != ClassicShape.Box))
         continue;
       let face = enter_flat(frame.items[index], ray);
-      if (face.hasValue) nearest = { footprint.instance(), face.value };
+      if (face.hasValue) nearest = { footprint.slot(), face.value };
     }
     if (!nearest.exists()) return;
     uint index = frame.item_index(world, nearest.slot);
@@ -166,8 +166,8 @@ struct Tile {
     Candidates rest = all;
     Footprint footprint;
     while (rest.next(footprint)) {
-      uint index = frame.item_index(world, footprint.instance());
-      if (footprint.instance() != occluder.slot && footprint.t_min() <= t_max &&
+      uint index = frame.item_index(world, footprint.slot());
+      if (footprint.slot() != occluder.slot && footprint.t_min() <= t_max &&
           Beam.of(frame.items[index].object_from_view, centre, kTileSide / 2.0, t_max)
               .may_touch(frame.items[index])) {
         is_uniform = false;

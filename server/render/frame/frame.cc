@@ -1,6 +1,7 @@
 #include "server/render/frame/frame.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <optional>
 #include <ranges>
@@ -32,7 +33,7 @@ void UploadScene(const Snapshot& scene, const FramePlan& plan, runtime::CommandL
   for (const auto& [index, mesh] : scene.tables.deformable_meshes()) {
     const FramePlan::Deformed& deformed = plan.deformed.at(mesh.get());
     DeviceMesh slot = meshes[index];
-    slot.words_per_world = slot.bvh.count;
+    slot.records_per_world = slot.bvh.count / kRecordWords;
     slot.vertices_per_world = slot.vertices.count;
     slot.bvh = SpanOf<glm::uvec4>(BufferSpan::All(deformed.bvh));
     slot.vertices = SpanOf<DeviceVertex>(BufferSpan::All(deformed.vertices));
@@ -45,6 +46,11 @@ void UploadScene(const Snapshot& scene, const FramePlan& plan, runtime::CommandL
   auto lights = std::make_shared<std::vector<DeviceLight>>(scene.lights);
   lights->resize(plan.needs.lights);
   list.Upload(BufferSpan::All(plan.lights), std::move(lights));
+  if (plan.tree_state == nullptr) return;
+  const bool keeps_tree = plan.loaded_fixed_version == scene.tables.fixed_version();
+  const uint64_t stale_bytes =
+      keeps_tree ? offsetof(FixedTreeState, has_tree) : sizeof(FixedTreeState);
+  list.Fill(BufferSpan::Of(plan.tree_state, 0, stale_bytes, "fill").value(), 0);
 }
 
 runtime::Dispatch WithMask(runtime::Dispatch dispatch, const runtime::SharedBuffer& mask) {
@@ -69,6 +75,7 @@ class PendingLoad {
   void operator()() {
     has_run_ = true;
     frame_.plan->loaded_version = frame_.scene->version;
+    frame_.plan->loaded_fixed_version = frame_.scene->tables.fixed_version();
   }
 
  private:

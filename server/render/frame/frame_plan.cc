@@ -1,6 +1,7 @@
 #include "server/render/frame/frame_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <string>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "base/byte_range.h"
 #include "server/render/frame/passes.h"
 #include "server/render/frame/variants.h"
+#include "server/render/scene/world_buffers.h"
 
 namespace kiln::render {
 namespace {
@@ -31,17 +33,59 @@ Features WrittenMaterialFeatures(Scene& scene) {
   return {kMaterialsByWorld, kCutOuts, kBlending};
 }
 
-uint32_t ShadowListsFor(Scene& scene) {
+// The most lights of one world that may cast a shadow.
+uint32_t MostShadowCasters(Scene& scene) {
   const Snapshot& snapshot = *scene.snapshot();
   if (!scene.world_buffers().contains("lights")) return snapshot.shadow_casters;
-  const uint32_t able = std::ranges::count_if(snapshot.lights, [](const DeviceLight& light) {
+  return std::ranges::count_if(snapshot.lights, [](const DeviceLight& light) {
     return light.column != kNoIndex && CanCastShadows(light.kind);
   });
-  return std::min(able, snapshot.shadow_casters + kMostSpareShadowLists);
+}
+
+uint32_t ShadowListsFor(Scene& scene) {
+  return std::min(MostShadowCasters(scene),
+                  scene.snapshot()->shadow_casters + kMostSpareShadowLists);
+}
+
+uint32_t ColumnsOf(const Scene::WorldBuffers& buffers, std::string_view name) {
+  const auto found = buffers.find(name);
+  return found != buffers.end() ? found->second.columns : 0;
+}
+
+// The instances that are not fixed, and those that Overrides.covered in the kernels counts.
+uint32_t MostMovingInstances(Scene& scene) {
+  const DeviceTables& tables = scene.snapshot()->tables;
+  uint32_t covered = 0;
+  for (const std::string_view name : {"local_poses", "scales", "sizes", "meshes"}) {
+    covered = std::max(covered, ColumnsOf(scene.world_buffers(), name));
+  }
+  return tables.instance_count() - tables.fixed_count() + std::min(covered, tables.fixed_count());
 }
 
 void Reserve(uint32_t& capacity, uint64_t needed, uint64_t multiple) {
   if (capacity < needed || capacity == 0) capacity = RoundUp(needed + (needed / 4) + 1, multiple);
+}
+
+// Of a sensor that is not classic, and whose other needs are known.
+void ChoosePasses(Scene& scene, const SensorSettings& sensor, bool has_waves, FrameNeeds& needs) {
+  const DeviceTables& tables = scene.snapshot()->tables;
+  Features& all = needs.features;
+  const bool has_grid = has_waves && !all.Has(kRayQueries);
+  all.Add(kFixedTree, tables.fixed_count() > kMaxFixedWithoutTree);
+  if (all.Has(kFixedTree)) {
+    Reserve(needs.moving_slots, MostMovingInstances(scene), 8);
+    needs.near_slots = has_grid ? kNearSlots : 0;
+  }
+  if (!has_grid || !all.Has(Shape::kMesh)) return;
+  all.Add(kRefilling);
+  all.Add(kRasterizing, sensor.projection == Projection::kPerspective);
+  const glm::ivec2 bits = needs.face_bits();
+  all.Add(kWideHits, tables.face_bits() > bits.x ||
+                         (all.Has(kFixedTree) && tables.fixed_face_bits() > bits.y));
+  // A bit cannot say how much light gets through what blends, nor stand for several lights.
+  all.Remove({kShadowMasks});
+  all.Add(kShadowMasks, all.Has(kShadows) && !all.Has(kBlending) &&
+                            MostShadowCasters(scene) <= needs.shadow_lists);
 }
 
 auto PassesFor(const FrameNeeds& needs) {
@@ -65,6 +109,9 @@ absl::Status SetScene(PlanBuilder& builder) {
         {"textures.table", &plan.textures, needs.textures * sizeof(backends::TextureDescriptor)}}) {
     KILN_ASSIGN_OR_RETURN(*table, builder.Allocate(name, size_bytes));
   }
+  for (const WorldBufferKind& kind : kWorldBufferKinds) {
+    builder.Set(Format("overrides.{}", kind.name), builder.PerWorld(kind.name));
+  }
   builder.Set("materials.parameters", builder.PerWorld("material_parameters"));
   Scene::WorldBuffer poses = {builder.scene.poses,
                               builder.scene.defers_poses ? 0 : builder.scene.bodies};
@@ -78,6 +125,7 @@ void SetSensor(PlanBuilder& builder) {
   const SensorSettings& sensor = builder.sensor;
   const glm::vec3 stddev = sensor.noise_stddev;
   builder.Set("features.words", builder.needs.features.words());
+  builder.Set("face_bits", List{builder.needs.face_bits().x, builder.needs.face_bits().y});
   builder.Set("sensor.size", List{sensor.size.x, sensor.size.y});
   builder.Set("sensor.near", sensor.near);
   builder.Set("sensor.far", sensor.far);
@@ -113,8 +161,7 @@ Arguments LookUp(const google::protobuf::RepeatedPtrField<v1::Field>& fields,
 
 }  // namespace
 
-FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
-                                bool can_rasterize) const {
+FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor, bool has_waves) const {
   const Snapshot& snapshot = *scene.snapshot();
   FrameNeeds needs = *this;
   Features& all = needs.features;
@@ -124,8 +171,6 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   if (sensor.shows_shadows) needs.shadow_lists = std::max(shadow_lists, ShadowListsFor(scene));
   all.Add(kShadows, needs.shadow_lists != 0);
   all.Add(kFlatTiles, sensor.size.y < 4);
-  all.Add(kRasterizing, can_rasterize && !all.Has(kClassic) && all.Has(Shape::kMesh) &&
-                            sensor.projection == Projection::kPerspective);
   // What no output shows would only make one more variant to compile.
   if (!all.Has(kColor)) all.Remove(kOfColor);
   if (!all.HasAny({kColorMaps, kDetailMaps})) all.Remove({kMipmaps});
@@ -141,7 +186,17 @@ FrameNeeds FrameNeeds::GrownFor(Scene& scene, const SensorSettings& sensor,
   Reserve(needs.textures, snapshot.textures.size(), 64);
   needs.deformable_meshes.assign_range(std::views::values(snapshot.tables.deformable_meshes()));
   needs.world_buffers = scene.world_buffers();
+  if (!all.Has(kClassic)) ChoosePasses(scene, sensor, has_waves, needs);
   return needs;
+}
+
+uint32_t FrameNeeds::slots() const {
+  if (!features.Has(kFixedTree)) return instances;
+  return moving_slots + ColumnsOf(world_buffers, "sparse_poses") + near_slots;
+}
+
+glm::uvec2 FrameNeeds::face_bits() const {
+  return {31 - std::bit_width(slots() - 1), 31 - std::bit_width(instances - 1)};
 }
 
 absl::StatusOr<runtime::SharedBuffer> PlanBuilder::Allocate(const std::string& name,
@@ -151,12 +206,16 @@ absl::StatusOr<runtime::SharedBuffer> PlanBuilder::Allocate(const std::string& n
   return buffer;
 }
 
-absl::StatusOr<runtime::SharedBuffer> PlanBuilder::AllocatePerWorld(const std::string& name,
+absl::StatusOr<runtime::SharedBuffer> PlanBuilder::AllocateElements(const std::string& name,
                                                                     uint64_t elements) {
   const auto slot = std::ranges::find_if(kernel->buffer_slots, [&](const BufferSlot& each) {
     return each.path == name || each.path.ends_with("." + name);
   });
-  return Allocate(name, scene.worlds * elements * slot->element_bytes);
+  return Allocate(name, elements * slot->element_bytes);
+}
+
+absl::Status PlanBuilder::AllocatePerWorld(const std::string& name, uint64_t elements) {
+  return AllocateElements(name, scene.worlds * elements).status();
 }
 
 Argument PlanBuilder::PerWorld(std::string_view name) {
@@ -165,10 +224,11 @@ Argument PlanBuilder::PerWorld(std::string_view name) {
   return Arguments{{"values", bind(given.buffer)}, {"columns", given.columns}};
 }
 
-absl::Status PlanBuilder::Launch(uint64_t threads_y, uint64_t threads_z) {
+absl::Status PlanBuilder::LaunchThreads(uint64_t threads_x, uint64_t threads_y,
+                                        uint64_t threads_z) {
   const Arguments values = LookUp(kernel->signature.parameters(), "", *this);
   KILN_ASSIGN_OR_RETURN(plan.launches.emplace_back(),
-                        bind.Bind(kernel, {scene.worlds, threads_y, threads_z}, values));
+                        bind.Bind(kernel, {threads_x, threads_y, threads_z}, values));
   return absl::OkStatus();
 }
 

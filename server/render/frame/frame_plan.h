@@ -27,9 +27,9 @@ struct RenderContext {
   bool specializes = false;
 };
 
-// All about a scene that a frame's commands depend on. But for the last two, it only grows, and has
-// spare capacity, so that a scene which changes with each step seldom needs a new plan and new
-// graphs.
+// All about a scene that a frame's commands depend on. But for the last two and
+// Feature::kShadowMasks, it only grows, and has spare capacity, so that a scene which changes with
+// each step seldom needs a new plan and new graphs.
 struct FrameNeeds {
   Features features;
   // The capacities of the tables.
@@ -40,11 +40,18 @@ struct FrameNeeds {
   uint32_t textures = 0;
   // How many lights of a world can have footprints of their own, for their shadows.
   uint32_t shadow_lists = 0;
+  // With a fixed tree: a world's slots for the instances that may move, and for the nearest others.
+  uint32_t moving_slots = 0;
+  uint32_t near_slots = 0;
   std::vector<std::shared_ptr<const Mesh>> deformable_meshes;
   Scene::WorldBuffers world_buffers;
 
   // These, and what the sensor needs for the scene as it is now.
-  FrameNeeds GrownFor(Scene& scene, const SensorSettings& sensor, bool can_rasterize) const;
+  FrameNeeds GrownFor(Scene& scene, const SensorSettings& sensor, bool has_waves) const;
+  // For a world's primitives.
+  uint32_t slots() const;
+  // See VisibilityBuffer in kernels/render/visibility.slang.
+  glm::uvec2 face_bits() const;
 
   bool operator==(const FrameNeeds&) const = default;
 };
@@ -80,6 +87,9 @@ struct FramePlan {
   std::map<const Mesh*, Deformed> deformed;
   // The version of the scene that those are known to hold, or 0.
   uint64_t loaded_version = 0;
+  // A FixedTreeState, if there is a fixed tree; and the DeviceTables::fixed_version that it is of.
+  runtime::SharedBuffer tree_state;
+  uint64_t loaded_fixed_version = 0;
 
   // For each world, the Frame::serial of the next run, which each run advances; and what they will
   // all be once the work so far has run, if that is known.

@@ -28,12 +28,16 @@ struct PlanBuilder {
   // Sets `name` to a new buffer, and returns that.
   absl::StatusOr<runtime::SharedBuffer> Allocate(const std::string& name, uint64_t size_bytes);
   // The same for the kernel's buffer of that name, whose layout only kernels know.
-  absl::StatusOr<runtime::SharedBuffer> AllocatePerWorld(const std::string& name,
+  absl::StatusOr<runtime::SharedBuffer> AllocateElements(const std::string& name,
                                                          uint64_t elements);
+  absl::Status AllocatePerWorld(const std::string& name, uint64_t elements);
   // The scene's per-world buffer, as the kernels' PerWorld.
   Argument PerWorld(std::string_view name);
-  // Adds a launch of the kernel, with a thread along X for each world.
-  absl::Status Launch(uint64_t threads_y = 1, uint64_t threads_z = 1);
+  // Adds a launch of the kernel. The second has a thread along X for each world.
+  absl::Status LaunchThreads(uint64_t threads_x, uint64_t threads_y = 1, uint64_t threads_z = 1);
+  absl::Status Launch(uint64_t threads_y = 1, uint64_t threads_z = 1) {
+    return LaunchThreads(scene.worlds, threads_y, threads_z);
+  }
 
   FramePlan& plan;
   const Scene::Options& scene;

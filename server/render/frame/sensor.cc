@@ -6,9 +6,9 @@ namespace kiln::render {
 
 std::optional<FrameNeeds> Sensor::UnmetNeeds() const {
   if (planned_version_ == scene_->version()) return std::nullopt;
-  const bool can_rasterize = context_.checked || context_.traits.has_hardware_waves;
+  const bool has_waves = context_.checked || context_.traits.has_hardware_waves;
   FrameNeeds needs =
-      (plan_ != nullptr ? plan_->needs : FrameNeeds()).GrownFor(*scene_, settings_, can_rasterize);
+      (plan_ != nullptr ? plan_->needs : FrameNeeds()).GrownFor(*scene_, settings_, has_waves);
   if (plan_ == nullptr || needs != plan_->needs) return needs;
   planned_version_ = scene_->version();
   return std::nullopt;

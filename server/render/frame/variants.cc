@@ -1,9 +1,16 @@
 #include "server/render/frame/variants.h"
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/render/files.h"
 
 namespace kiln::render {
 namespace {
+
+// On an adapter without waves, only the variant with checks runs these.
+constexpr auto kKernelsForWaves =
+    std::to_array<std::string_view>({"rasterize", "trace", "shadow", "trees/cull"});
 
 v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
   v1::KernelSource source;
@@ -14,12 +21,19 @@ v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
   }
   source.mutable_options()->set_unchecked(!variant.checked);
   source.mutable_options()->set_fast_math(true);
-  // These two would take up to 128, and gain more from twice the waves than they lose by spills.
-  if (name == "draw" || name == "rasterize") source.mutable_options()->set_max_registers(64);
+  // These would take up to 128, and gain more from twice the waves than they lose by spills.
+  if (name == "draw" || name == "rasterize" || name == "trace" || name == "shadow") {
+    source.mutable_options()->set_max_registers(64);
+  }
+  if (name == "project") source.mutable_options()->set_max_registers(96);
   // With fewer it spills more, and CUDA keeps a kernel's stack for every thread that the GPU could
   // run, which comes to hundreds of megabytes.
   if (name == "classic/compose") source.mutable_options()->set_max_registers(255);
-  if (variant.checked) (*source.mutable_defines())["WAVES_EVERYWHERE"] = "1";
+  if (variant.checked) {
+    (*source.mutable_defines())["WAVES_EVERYWHERE"] = "1";
+    // With a check at each access, a copy of each function for each call takes minutes to compile.
+    (*source.mutable_defines())["ForceInline"] = "noinline";
+  }
   if (!variant.features.empty()) (*source.mutable_defines())["FEATURES"] = variant.features;
   return source;
 }
@@ -40,9 +54,11 @@ runtime::BuiltinKernel RenderKernel(std::string_view name, const Variant& varian
 runtime::KernelList GeneralKernels(bool has_hardware_waves) {
   runtime::KernelList kernels;
   for (const auto& [file, text] : KernelFiles()) {
-    // Without waves, only the variant with checks rasterises.
-    if (!text.contains("[shader(") || (file == "rasterize.slang" && !has_hardware_waves)) continue;
-    kernels.push_back(RenderKernel(file.substr(0, file.rfind('.'))));
+    if (!text.contains("[shader(")) continue;
+    const std::string_view name = file.substr(0, file.rfind('.'));
+    if (has_hardware_waves || !std::ranges::contains(kKernelsForWaves, name)) {
+      kernels.push_back(RenderKernel(name));
+    }
   }
   return kernels;
 }

@@ -16,13 +16,13 @@ namespace {
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kBins = 32;
 // What visiting a node costs, where testing a triangle costs 1.
-constexpr float kNodeCost = 1.5F;
+constexpr float kNodeCost = 1;
 constexpr size_t kLeastParallelTriangles = 4096;
 
-Bounds Padded(const Box& box) {
+Box Padded(const Box& box) {
   const glm::vec3 reach = glm::max(glm::abs(box.lower), glm::abs(box.upper));
-  return {box.centre(),
-          ((box.upper - box.lower) / 2.0F) + (kPadding * std::max({reach.x, reach.y, reach.z}))};
+  const float padding = kPadding * std::max({reach.x, reach.y, reach.z});
+  return {box.lower - padding, box.upper + padding};
 }
 
 // Sorts centres into equal bins along one axis.
@@ -99,13 +99,8 @@ class Builder {
   // Reorders the items into the leaves' order.
   Bvh Build() && {
     const BvhChild root = Subtree(items_, 0);
-    if ((root.reference & kLeafBit) != 0) {
-      // Kernels start at a node. No ray enters a box that is inside out.
-      nodes_[node_count_++] = {root,
-                               {.reference = kLeafBit, .half_extents = glm::vec3(-kInfinity)}};
-    }
     nodes_.resize(node_count_);
-    return {.bounds = {root.centre, root.half_extents}, .nodes = std::move(nodes_)};
+    return {.root = root, .nodes = std::move(nodes_)};
   }
 
  private:
@@ -113,18 +108,15 @@ class Builder {
     if (items.size() >= kLeastParallelTriangles && stop_.stop_requested()) return {};
     Box box;
     for (const TriangleBox& item : items) box.Include(item.box);
-    const Bounds bounds = Padded(box);
-    BvhChild child = {.centre = bounds.centre,
-                      .half_extents = bounds.half_extents,
-                      .triangles = static_cast<uint32_t>(items.size())};
+    BvhChild child = {.box = Padded(box), .triangles = static_cast<uint32_t>(items.size())};
 
     const size_t left_count = Partition(items, box, depth);
     if (left_count == 0) {
-      child.reference = kLeafBit | (items.data() - items_.data()) << 2 | (items.size() - 1);
+      child.first = items.data() - items_.data();
       return child;
     }
-    child.reference = node_count_++;
-    BvhNode& node = nodes_[child.reference];
+    child.first = node_count_++;
+    std::array<BvhChild, 2>& node = nodes_[child.first];
     const auto left = [&] { node[0] = Subtree(items.first(left_count), depth + 1); };
     const auto right = [&] { node[1] = Subtree(items.subspan(left_count), depth + 1); };
     if (items.size() >= kLeastParallelTriangles) {
@@ -133,13 +125,14 @@ class Builder {
       left();
       right();
     }
+    child.height = 1 + std::max(node[0].height, node[1].height);
     return child;
   }
 
   // Returns how many items now belong to the left child, or 0 if they should all be one leaf.
   static size_t Partition(std::span<TriangleBox> items, const Box& box, int depth) {
     // Halving is the last resort: for equal centres, and where it alone keeps within the depth.
-    const bool has_depth_to_spare = depth + std::bit_width(items.size()) < kMaxBvhDepth;
+    const bool has_depth_to_spare = depth + std::bit_width(items.size()) < kBvhStackSize;
     const Split split = has_depth_to_spare && items.size() > 1 ? BestSplit(items) : Split();
     const float gain =
         (box.HalfArea() * (static_cast<float>(items.size()) - kNodeCost)) - split.cost;
@@ -153,7 +146,7 @@ class Builder {
 
   std::span<TriangleBox> items_;
   std::stop_token stop_;
-  std::vector<BvhNode> nodes_;
+  std::vector<std::array<BvhChild, 2>> nodes_;
   std::atomic<uint32_t> node_count_ = 0;
 };
 

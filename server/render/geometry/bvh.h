@@ -1,4 +1,4 @@
-// The bounding volume hierarchy (BVH) over a mesh's triangles.
+// A binary bounding volume hierarchy (BVH) over a mesh's triangles.
 
 #pragma once
 
@@ -16,18 +16,21 @@ namespace kiln::render {
 
 inline constexpr uint32_t kMaxLeafTriangles = 4;
 
-// A box.
-struct Bounds {
-  glm::vec3 centre = {};
-  glm::vec3 half_extents = {};
+// A subtree. Its box is a little larger than its triangles, so that rounding never hides a hit.
+struct BvhChild {
+  bool is_leaf() const { return height == 0; }
+
+  Box box;
+  // Its index in `nodes`; or for a leaf, that of its first triangle in `order`.
+  uint32_t first = 0;
+  uint32_t triangles = 0;
+  // The most nodes on a way down from it. It is no more than kBvhStackSize.
+  int height = 0;
 };
 
-using BvhNode = std::array<BvhChild, 2>;
-
-// Its boxes are a little larger than their triangles, so that rounding never hides a hit.
 struct Bvh {
-  Bounds bounds;
-  std::vector<BvhNode> nodes;  // The root is the first.
+  BvhChild root;
+  std::vector<std::array<BvhChild, 2>> nodes;
   // The triangle of each box, in the order of the leaves.
   std::vector<uint32_t> order;
 };

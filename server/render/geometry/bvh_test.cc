@@ -1,7 +1,10 @@
 #include "server/render/geometry/bvh.h"
 
+#include <bit>
 #include <cmath>
 #include <random>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include <catch2/generators/catch_generators.hpp>
@@ -9,6 +12,7 @@
 #include <glm/geometric.hpp>
 #include <glm/vector_relational.hpp>
 
+#include "server/render/geometry/bvh_records.h"
 #include "tests/status_matchers.h"
 
 namespace kiln::render {
@@ -16,32 +20,49 @@ namespace {
 
 using testing::CheckFails;
 
-// Returns the corners under `child`, and counts its triangles in `visits`.
-std::vector<glm::vec3> Walk(const Bvh& bvh, std::span<const glm::vec3> vertices,
-                            const BvhChild& child, int depth, std::vector<int>& visits) {
-  std::vector<glm::vec3> corners;
-  if (child.half_extents.x < 0) return corners;
-  if ((child.reference & kLeafBit) != 0) {
-    const uint32_t first = (child.reference & ~kLeafBit) >> 2;
-    for (uint32_t i = first; i <= first + (child.reference & 3); ++i) {
-      ++visits.at(bvh.order.at(i));
-      corners.append_range(vertices.subspan(size_t{3} * bvh.order[i], 3));
+// What a walk through all of a BVH's records finds.
+struct Survey {
+  // Returns the corners below a node, which a ray reaches with up to `stack` children put off.
+  std::vector<glm::vec3> Visit(uint32_t record, int stack) {
+    const auto node = std::bit_cast<BvhNode>(records.at(record));
+    const glm::dvec3 cell =
+        glm::abs(glm::uintBitsToFloat(node.cell_sizes << (glm::uvec3(0, 1, 2) * kCellSizeBits)));
+    const int children = std::max((std::bit_width(node.children) + 7) / 8, 1);
+    deepest_stack = std::max(deepest_stack, stack + children - 1);
+    std::vector<glm::vec3> all;
+    for (uint32_t shift = 0; std::cmp_less(shift, 8 * children); shift += 8) {
+      const uint32_t reference = node.first_child + ((node.children >> shift) & 0xff);
+      const uint32_t first = reference >> kCountBits;
+      const uint32_t items = reference - (first << kCountBits);
+      std::vector<glm::vec3> corners;
+      if (items == 0) corners = Visit(first, stack + children - 1);
+      for (const BvhRecord& triangle : std::span(records).subspan(first, items)) {
+        ++visits.at(triangle[0].w);
+        for (int i = 0; i < 3; ++i) {
+          corners.push_back(
+              glm::uintBitsToFloat(glm::uvec3(triangle[0][i], triangle[1][i], triangle[2][i])));
+        }
+      }
+      const glm::dvec3 lower = (glm::uvec3(node.x[0], node.y[0], node.z[0]) >> shift) & 0xffU;
+      const glm::dvec3 upper = (glm::uvec3(node.x[1], node.y[1], node.z[1]) >> shift) & 0xffU;
+      for (const glm::dvec3 corner : corners) {
+        const glm::dvec3 place = (corner - glm::dvec3(node.origin)) / cell;
+        if (glm::clamp(place, lower + kCellSlack / 2.0, upper - kCellSlack / 2.0) != place) {
+          FAIL("a corner lies outside a box above it");
+        }
+      }
+      all.append_range(corners);
     }
-  } else {
-    if (depth >= kMaxBvhDepth) FAIL("the BVH is deeper than the kernel's stack");
-    for (const BvhChild& inner : bvh.nodes.at(child.reference)) {
-      corners.append_range(Walk(bvh, vertices, inner, depth + 1, visits));
-    }
+    return all;
   }
-  for (const glm::vec3& corner : corners) {
-    if (glm::any(glm::greaterThan(glm::abs(corner - child.centre), child.half_extents))) {
-      FAIL("a corner lies outside a box above it");
-    }
-  }
-  return corners;
-}
 
-TEST_CASE("each triangle is in one leaf, inside every box above it, within the depth") {
+  std::vector<BvhRecord> records;
+  // For each triangle.
+  std::vector<int> visits;
+  int deepest_stack = 0;
+};
+
+TEST_CASE("each triangle is in one leaf, inside every box above it, within the stack") {
   const uint32_t count = GENERATE(1, 4, 5, 20'000);
   enum class Layout : uint8_t { kScattered, kAllEqual, kEverLarger };
   const Layout layout = GENERATE(Layout::kScattered, Layout::kAllEqual, Layout::kEverLarger);
@@ -61,10 +82,11 @@ TEST_CASE("each triangle is in one leaf, inside every box above it, within the d
     triangles.emplace_back(3 * i, (3 * i) + 1, (3 * i) + 2);
   }
   const Bvh bvh = BuildBvh(testing::Ok(BoxesOf(vertices, triangles)));
-  std::vector<int> visits(count);
-  Walk(bvh, vertices, {.centre = bvh.bounds.centre, .half_extents = bvh.bounds.half_extents}, 0,
-       visits);
-  CHECK((visits == std::vector<int>(count, 1)));
+  const auto names = std::ranges::to<std::vector>(std::views::iota(0U, count));
+  Survey survey = {PackBvh(bvh, vertices, triangles, names).records, std::vector<int>(count)};
+  survey.Visit(1, 0);
+  CHECK((survey.visits == std::vector<int>(count, 1)));
+  CHECK(survey.deepest_stack <= kBvhStackSize);
 }
 
 TEST_CASE("the pieces of thin triangles have less area, and hold all of their points") {

@@ -23,7 +23,7 @@ constexpr double kConeSlack = 1e-3;
 struct Run {
   uint32_t first = 0;
   uint32_t count = 0;
-  Bounds bounds;
+  Box box;
 };
 
 class ClusterBuilder {
@@ -33,14 +33,13 @@ class ClusterBuilder {
       : bvh_(bvh), vertices_(vertices), triangles_(triangles) {}
 
   void FindRuns(const BvhChild& subtree, uint32_t first, std::vector<Run>& runs) const {
-    const Run run = {first, subtree.triangles, {subtree.centre, subtree.half_extents}};
-    if (run.count == 0) return;
+    const Run run = {first, subtree.triangles, subtree.box};
     if (LanesOf(run)) {
       runs.push_back(run);
       return;
     }
     // A leaf always fits, so this is a node.
-    const BvhNode& node = bvh_.nodes[subtree.reference];
+    const std::array<BvhChild, 2>& node = bvh_.nodes[subtree.first];
     const uint32_t middle = first + node[0].triangles;
     if (run.count < kLeastParallelSubtree) {
       FindRuns(node[0], first, runs);
@@ -79,8 +78,9 @@ class ClusterBuilder {
 };
 
 ClusterBounds BoundsOf(const Run& run, const Lanes& lanes) {
-  ClusterBounds bounds = {
-      .centre = run.bounds.centre, .cone_sine = kNoCone, .half_extents = run.bounds.half_extents};
+  ClusterBounds bounds = {.centre = run.box.centre(),
+                          .cone_sine = kNoCone,
+                          .half_extents = (run.box.upper - run.box.lower) / 2.0F};
   std::array<glm::dvec3, kClusterLanes> normals = {};
   size_t count = 0;
   glm::dvec3 sum(0);
@@ -110,10 +110,7 @@ Clusters BuildClusters(const Bvh& bvh, std::span<const glm::vec3> vertices,
                        std::span<const glm::uvec3> triangles) {
   const ClusterBuilder builder(bvh, vertices, triangles);
   std::vector<Run> runs;
-  builder.FindRuns({.centre = bvh.bounds.centre,
-                    .half_extents = bvh.bounds.half_extents,
-                    .triangles = static_cast<uint32_t>(bvh.order.size())},
-                   0, runs);
+  builder.FindRuns(bvh.root, 0, runs);
 
   Clusters clusters;
   clusters.bounds.resize(runs.size());

@@ -75,40 +75,6 @@ std::vector<DeviceVertex> PackVertices(const MeshInput& input) {
   return vertices;
 }
 
-glm::uvec4 Word(glm::vec3 point, uint32_t fourth = 0) {
-  return {glm::floatBitsToUint(point), fourth};
-}
-
-// Sets `bvh` and `levels`. `names` are those of the triangles.
-void PackBvh(const Bvh& bvh, const MeshInput& input, std::span<const uint32_t> names,
-             MeshArrays& arrays) {
-  const uint32_t node_words = bvh.nodes.size() * kNodeWords;
-  arrays.bvh.resize(node_words + (bvh.order.size() * kTriangleWords));
-  std::vector<uint32_t> queue = {0};
-  queue.reserve(bvh.nodes.size());
-  arrays.levels = {0};
-  for (uint32_t word = 0; word < node_words;) {
-    if (word == arrays.levels.back()) arrays.levels.push_back(queue.size() * kNodeWords);
-    for (const BvhChild& child : bvh.nodes[queue[word / kNodeWords]]) {
-      uint32_t reference = queue.size() * kNodeWords;
-      if (child.reference < kLeafBit) {
-        queue.push_back(child.reference);
-      } else {
-        const uint32_t first = (child.reference & ~kLeafBit) >> 2;
-        reference = kLeafBit | (node_words + (first * kTriangleWords)) << 2 | (child.reference & 3);
-      }
-      arrays.bvh[word++] = Word(child.centre, reference);
-      arrays.bvh[word++] = Word(child.half_extents);
-    }
-  }
-  tbb::parallel_for(size_t{0}, bvh.order.size(), [&](size_t i) {
-    for (int corner = 0; corner < 3; ++corner) {
-      arrays.bvh[node_words + (i * kTriangleWords) + corner] =
-          Word(input.vertices[input.triangles[bvh.order[i]][corner]], names[bvh.order[i]]);
-    }
-  });
-}
-
 std::vector<uint32_t> FansOf(const MeshInput& input) {
   // Each vertex's entry starts as the end of its fan, and filling the fan moves it to the start.
   const size_t vertices = input.vertices.size();
@@ -158,8 +124,8 @@ MeshData WithoutUnusedVertices(const MeshInput& input) {
 
 uint64_t MeshCounts::LeastArrayBytes() const {
   // These are of full leaves and full clusters.
-  const uint64_t nodes = std::max<uint64_t>(triangles / kMaxLeafTriangles, 1) - 1;
-  const uint64_t words = (nodes * kNodeWords) + (triangles * (kTriangleWords + 1));
+  const uint64_t nodes = triangles / kMaxLeafTriangles / (kBvhWidth - 1);
+  const uint64_t words = ((nodes + triangles) * kRecordWords) + triangles;
   const uint64_t rest_bytes = deformable ? (vertices + (3 * triangles)) * sizeof(uint32_t)
                                          : (triangles * sizeof(ClusterLane)) +
                                                (triangles / kClusterLanes * sizeof(ClusterBounds));
@@ -236,8 +202,9 @@ absl::StatusOr<MeshArrays> BuildMeshArrays(const MeshInput& input, bool deformab
     arrays.cluster_lanes = std::move(clusters.lanes);
   }
   if (stop.stop_requested()) return absl::CancelledError("nobody waits for the mesh");
-  arrays.bounds = bvh.bounds;
-  PackBvh(bvh, input, names, arrays);
+  BvhRecords packed = PackBvh(bvh, input.vertices, input.triangles, names);
+  arrays.bvh = std::move(packed.records);
+  if (deformable) arrays.levels = std::move(packed.levels);
   arrays.indices.resize(std::max(names.size(), arrays.cluster_lanes.size()));
   tbb::parallel_for(size_t{0}, names.size(), [&](size_t i) {
     arrays.indices[names[i]] = glm::uvec4(input.triangles[i], 0);

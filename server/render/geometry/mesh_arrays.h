@@ -12,7 +12,7 @@
 #include <glm/vec4.hpp>
 
 #include "base/status.h"
-#include "server/render/geometry/bvh.h"
+#include "server/render/geometry/bvh_records.h"
 #include "server/render/geometry/clusters.h"
 #include "server/render/layout.h"
 
@@ -60,16 +60,10 @@ struct MeshCounts {
 // A hit names a triangle by its place in `indices`, which for a rigid mesh is also its place in
 // `cluster_lanes`.
 struct MeshArrays {
-  Bounds bounds;
   std::vector<glm::uvec4> indices;  // Of each triangle's vertices.
   std::vector<DeviceVertex> vertices;
   std::vector<glm::vec2> second_uvs;
-  // First the nodes, level by level. Each is two children, and a child is its centre with its
-  // reference, and then its half extents. A reference counts these words. Then the triangles, as
-  // three corners, the first with the triangle's name.
-  std::vector<glm::uvec4> bvh;
-  // The word where each level of nodes starts, and then where the last ends.
-  std::vector<uint32_t> levels;
+  std::vector<BvhRecord> bvh;
 
   // Only of a rigid mesh.
   std::vector<ClusterBounds> clusters;
@@ -77,6 +71,8 @@ struct MeshArrays {
 
   // Only of a deformable one. The triangles of vertex v are in `fans`, from fans[v] to fans[v + 1].
   std::vector<uint32_t> fans;
+  // As in BvhRecords.
+  std::vector<uint32_t> levels;
 };
 
 // Uses all cores, and blocks. INVALID_ARGUMENT as for BoxesOf, or if a UV is not finite, or a

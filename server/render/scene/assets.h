@@ -8,7 +8,6 @@
 #include <string>
 
 #include "backends/launch_abi.h"
-#include "server/render/geometry/bvh.h"
 #include "server/render/layout.h"
 #include "server/runtime/memory/buffer.h"
 
@@ -17,7 +16,6 @@ namespace kiln::render {
 // MeshArrays on the device.
 struct Mesh {
   std::string name;  // Such as "mesh 'cloth'".
-  Bounds bounds;
   runtime::BufferSpan indices;
   runtime::BufferSpan vertices;
   runtime::BufferSpan bvh;

@@ -1,5 +1,6 @@
 #include "server/render/scene/device_tables.h"
 
+#include <bit>
 #include <cstddef>
 #include <utility>
 
@@ -36,11 +37,11 @@ DeviceMesh ForDevice(const Mesh& mesh) {
           .clusters = SpanOf<ClusterBounds>(mesh.clusters),
           .cluster_lanes = SpanOf<ClusterLane>(mesh.cluster_lanes),
           .second_uvs = SpanOf<glm::vec2>(mesh.second_uvs),
-          .centre = mesh.bounds.centre,
-          .half_extents = mesh.bounds.half_extents,
           .has_normals = mesh.has_normals ? 1U : 0U,
           .has_uvs = mesh.has_uvs ? 1U : 0U};
 }
+
+int FaceBitsOf(const DeviceMesh& mesh) { return std::bit_width(mesh.indices.count - 1); }
 
 // A slot that was freed may lie past the table's new end.
 template <typename Slot>
@@ -53,7 +54,14 @@ void Store(PagedArray<Slot>& table, size_t index, size_t size, const Slot& slot)
 
 void DeviceTables::Note(const DeviceInstance& instance, bool filled, uint32_t /*index*/,
                         uint32_t /*size*/) {
+  const int change = filled ? 1 : -1;
   Count({instance.shape}, filled);
+  instance_count_ += change;
+  if (instance.is_fixed == 0) return;
+  fixed_count_ += change;
+  ++fixed_version_;
+  if (instance.shape == Shape::kMesh)
+    fixed_face_bits_[FaceBitsOf(meshes_[instance.mesh])] += change;
 }
 
 void DeviceTables::Note(const std::shared_ptr<const Mesh>& mesh, bool filled, uint32_t index,
@@ -62,6 +70,7 @@ void DeviceTables::Note(const std::shared_ptr<const Mesh>& mesh, bool filled, ui
   features.Add(Feature::kVertexNormals, mesh->has_normals);
   features.Add(Feature::kVertexColors, mesh->has_colors);
   Count(features, filled);
+  face_bits_[FaceBitsOf(ForDevice(*mesh))] += filled ? 1 : -1;
   Store(meshes_, index, size, filled ? ForDevice(*mesh) : DeviceMesh());
   if (!filled) deformable_meshes_.erase(index);
   if (filled && mesh->positions != nullptr) deformable_meshes_.emplace(index, mesh);
@@ -82,6 +91,12 @@ Features DeviceTables::features() const {
   Features all;
   for (const auto& [features, count] : uses_) all.Add(features);
   return all;
+}
+
+int DeviceTables::MostOf(const BitCounts& counts) {
+  int bits = counts.size() - 1;
+  while (bits > 0 && counts[bits] == 0) --bits;
+  return bits;
 }
 
 void DeviceTables::Count(Features features, bool filled) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -33,11 +34,24 @@ class DeviceTables {
     return deformable_meshes_;
   }
 
+  uint32_t instance_count() const { return instance_count_; }
+  // Of those, how many are DeviceInstance::is_fixed; and a number that rises when one comes or
+  // goes.
+  uint32_t fixed_count() const { return fixed_count_; }
+  uint64_t fixed_version() const { return fixed_version_; }
+  // How many bits it takes to name any face of any mesh, and of any that a fixed instance has.
+  int face_bits() const { return MostOf(face_bits_); }
+  int fixed_face_bits() const { return MostOf(fixed_face_bits_); }
+
   Features features() const;
   // Whether every material has AlphaMode::kOpaque.
   bool are_materials_opaque() const { return materials_with_alpha_ == 0; }
 
  private:
+  // How many things need each number of bits.
+  using BitCounts = std::array<uint32_t, 33>;
+
+  static int MostOf(const BitCounts& counts);
   void Count(Features features, bool filled);
 
   PagedArray<DeviceMesh> meshes_;
@@ -47,6 +61,11 @@ class DeviceTables {
   // How many things need each set of features.
   std::map<Features, uint32_t> uses_;
   uint32_t materials_with_alpha_ = 0;
+  uint32_t instance_count_ = 0;
+  uint32_t fixed_count_ = 0;
+  uint64_t fixed_version_ = 1;
+  BitCounts face_bits_ = {};
+  BitCounts fixed_face_bits_ = {};
 };
 
 template <typename Element>

@@ -107,6 +107,9 @@ absl::StatusOr<SharedPlacement> Scene::Add(DeviceInstance instance, SharedPlacem
                                            std::optional<uint32_t> index) {
   instance.mesh = mesh != nullptr ? mesh->index() : kNoIndex;
   instance.material = material != nullptr ? material->index() : kNoIndex;
+  const bool deforms = mesh != nullptr && meshes_.values()[instance.mesh]->positions != nullptr;
+  const bool is_finite = std::max(instance.size.x, instance.size.y) <= kMaxCoordinate;
+  instance.is_fixed = instance.body == kNoBody && !deforms && is_finite ? 1 : 0;
   return Place(instances_, instance, index, {std::move(mesh), std::move(material)});
 }
 

@@ -189,10 +189,6 @@ Description DescribeMesh(const v1::CreateMeshRequest& request, const render::Mes
   description.set_label(request.label());
   Description::Mesh& mesh = *description.mutable_mesh();
   for (const auto array : BytesOf(arrays)) mesh.add_array_bytes(array.size());
-  for (int axis = 0; axis < 3; ++axis) {
-    mesh.add_centre(arrays.bounds.centre[axis]);
-    mesh.add_half_extents(arrays.bounds.half_extents[axis]);
-  }
   mesh.set_has_normals(request.normals() != 0 || request.worlds() != 0 ||
                        request.has_height_field());
   mesh.set_has_uvs(request.uvs() != 0 || request.has_height_field());
@@ -382,12 +378,8 @@ absl::StatusOr<std::shared_ptr<const render::Mesh>> BuildMesh(Description& descr
     arrays.push_back(std::move(array));
     offset += RoundUp(size_bytes, kMeshArrayAlignment);
   }
-  const auto vector_of = [](const auto& numbers) {
-    return glm::vec3(numbers[0], numbers[1], numbers[2]);
-  };
   return std::make_shared<const render::Mesh>(render::Mesh{
       .name = ObjectName("mesh", description.label()),
-      .bounds = {vector_of(mesh.centre()), vector_of(mesh.half_extents())},
       .indices = arrays[0],
       .vertices = arrays[1],
       .bvh = arrays[2],
