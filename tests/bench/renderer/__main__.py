@@ -85,7 +85,6 @@ def main() -> None:
             parts.compile_peer(run, arguments.parts)
         for part in arguments.parts:
             print(f"{part}, at {time.monotonic() - start:.0f} s", flush=True)
-            # Embree's part is for a CPU anyway.
             sized = (
                 dataclasses.replace(run, is_quick=arguments.quick) if part in _FULL_ON_CPU else run
             )
