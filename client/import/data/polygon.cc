@@ -39,6 +39,23 @@ std::vector<std::vector<std::array<double, 2>>> Flattened(
   return rings;
 }
 
+// Appends triangles, and returns their area as a share of the outline's.
+double ClipEars(std::span<const std::array<float, 3>> vertices, std::span<const uint32_t> polygon,
+                std::span<const uint32_t> hole_starts, const glm::dvec3& normal,
+                std::vector<std::array<uint32_t, 3>>& triangles) {
+  const std::vector<uint32_t> cut =
+      mapbox::earcut(Flattened(vertices, polygon, hole_starts, normal));
+  double covered = 0;
+  for (size_t first = 0; first < cut.size(); first += 3) {
+    std::array triangle = {polygon[cut[first]], polygon[cut[first + 1]], polygon[cut[first + 2]]};
+    const double facing = glm::dot(AreaVector(vertices, triangle), normal);
+    if (facing < 0) std::swap(triangle[1], triangle[2]);
+    triangles.push_back(triangle);
+    covered += std::abs(facing);
+  }
+  return covered / glm::dot(normal, normal);
+}
+
 }  // namespace
 
 glm::dvec3 AreaVector(std::span<const std::array<float, 3>> vertices,
@@ -60,19 +77,16 @@ void Triangulate(std::span<const std::array<float, 3>> vertices, std::span<const
   const glm::dvec3 normal = AreaVector(vertices, outline);
   // Corners that are not finite are kept, for Assemble to refuse.
   const bool is_finite = std::isfinite(glm::length(AreaVector(vertices, polygon)));
-  if (!is_finite || (hole_starts.empty() && IsFan(vertices, polygon, normal))) {
-    for (size_t next = 2; next < polygon.size(); ++next) {
-      triangles.push_back({polygon[0], polygon[next - 1], polygon[next]});
-    }
-    return;
+  if (is_finite && normal != glm::dvec3(0) &&
+      (!hole_starts.empty() || !IsFan(vertices, polygon, normal))) {
+    const size_t before = triangles.size();
+    const double covered = ClipEars(vertices, polygon, hole_starts, normal, triangles);
+    if (!hole_starts.empty() || std::abs(covered - 1) < 1e-4) return;
+    // Its outline crosses itself. A fan at least leaves no gap beside its neighbours.
+    triangles.resize(before);
   }
-  if (normal == glm::dvec3(0)) return;
-  const std::vector<uint32_t> cut =
-      mapbox::earcut(Flattened(vertices, polygon, hole_starts, normal));
-  for (size_t first = 0; first < cut.size(); first += 3) {
-    std::array triangle = {polygon[cut[first]], polygon[cut[first + 1]], polygon[cut[first + 2]]};
-    if (glm::dot(AreaVector(vertices, triangle), normal) < 0) std::swap(triangle[1], triangle[2]);
-    triangles.push_back(triangle);
+  for (size_t next = 2; next < polygon.size(); ++next) {
+    triangles.push_back({polygon[0], polygon[next - 1], polygon[next]});
   }
 }
 

@@ -54,6 +54,11 @@ TEST_CASE("a concave polygon becomes triangles of its area") {
   CheckCovers(Ok(Read(text + face)), area);
 }
 
+TEST_CASE("a polygon that crosses itself keeps all of its edges") {
+  CheckCorners(Ok(Read("v 0 0 0\nv 4 0 0\nv 0 2 0\nv 1 2 0\nf 1 2 3 4\n")),
+               {0, 0, 0, 4, 0, 0, 0, 2, 0, 0, 0, 0, 0, 2, 0, 1, 2, 0});
+}
+
 TEST_CASE("objects and groups are nodes, and lines are a warning") {
   const ModelFile model = Ok(Read(Format(
       "o arm\ng arm\n{}g hand\nf 1 2 3\no leg\nf 1 2 3\no arm\nf 3 2 1\nl 1 2\n", kTriangle)));
