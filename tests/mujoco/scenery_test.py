@@ -187,8 +187,10 @@ def test_they_take_no_memory_in_any_world(kiln_daemon):
         model, used = model_of(yard([f"pebble{each}" for each in range(pebbles)])), []
         for worlds in (8, 72):
             with kiln.connect(kiln_daemon.address, "cpu") as session:
-                renderer = renderer_of(session, model, worlds=worlds, cameras={})
+                renderer = renderer_of(session, model, worlds=worlds, cameras={}, shadows=True)
                 renderer.update([data_of(model)] * worlds)
+                camera = renderer.add_camera(0, (8, 8))
+                camera.render().wait()
                 used.append(session.memory().device.used_bytes)
         return (used[1] - used[0]) / 64
 
