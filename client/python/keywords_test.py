@@ -67,6 +67,7 @@ def test_every_keyword_is_read_and_refused_by_its_name(kiln_session, tmp_path):
         (scene.add_spot_light, {"position": (0, 0, 1), "direction": (0, 0, -1)}),
         (scene.add_camera, {"width": 1, "height": 1}),
         (scene.add_lidar, beams),
+        (scene.add_ray_queries, {"shape": 1}),
     ]:
         for keyword in inspect.signature(call).parameters:
             others = rays if keyword in ("directions", "origins", "times") else needed
