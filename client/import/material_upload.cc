@@ -62,11 +62,14 @@ std::string LabelOf(std::string_view name) {
 }
 
 absl::StatusOr<std::vector<Material>> UploadMaterials(const Session& session,
-                                                      std::span<const MaterialData> materials) {
+                                                      std::span<const MaterialData> materials,
+                                                      const LoadOptions& options) {
   Uploader uploader(session);
   std::vector<Material> uploaded;
   uploaded.reserve(materials.size());
   for (const MaterialData& data : materials) {
+    // No one call waits long enough to check for itself.
+    if (options.check_interrupt) KILN_RETURN_IF_ERROR(options.check_interrupt());
     KILN_ASSIGN_OR_RETURN(Material material, uploader.Upload(data));
     uploaded.push_back(std::move(material));
   }

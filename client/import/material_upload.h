@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "client/cpp/session.h"
+#include "client/import/data/load_options.h"
 #include "client/import/data/material_data.h"
 
 namespace kiln {
@@ -17,6 +18,7 @@ std::string LabelOf(std::string_view name);
 // Makes each material, in order. Those that use an image in the same way share one texture, which
 // has all of its mip levels.
 absl::StatusOr<std::vector<Material>> UploadMaterials(const Session& session,
-                                                      std::span<const MaterialData> materials);
+                                                      std::span<const MaterialData> materials,
+                                                      const LoadOptions& options);
 
 }  // namespace kiln

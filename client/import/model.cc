@@ -62,9 +62,10 @@ std::vector<Attachment> Attach(const Model& model, const ModelOptions& options) 
 }
 
 absl::StatusOr<std::vector<Model::PaintedMesh>> UploadMeshes(const Session& session,
-                                                             const ModelFile& file) {
+                                                             const ModelFile& file,
+                                                             const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Material> materials,
-                        UploadMaterials(session, file.materials));
+                        UploadMaterials(session, file.materials, options));
   std::vector<MeshArrays> arrays;
   for (const MeshData& data : file.meshes) {
     if (data.shape) continue;
@@ -112,7 +113,7 @@ std::vector<uint32_t> Model::Parts() const {
 absl::StatusOr<Model> Load(const Session& session, const std::filesystem::path& path,
                            const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(ModelFile file, ReadModelFile(path, options));
-  auto meshes = UploadMeshes(session, file);
+  auto meshes = UploadMeshes(session, file, options);
   if (!meshes.ok()) return InContext(path.native(), meshes.status());
   return Model(std::move(file.nodes), *std::move(meshes), file.bounds, std::move(file.robot),
                std::move(file.warnings));
