@@ -96,7 +96,7 @@ uint32_t PartOf(const Model& model, uint32_t node) {
 
 std::map<std::string, uint32_t> Model::Bodies(uint32_t first) const {
   std::map<std::string, uint32_t> bodies;
-  for (const Link& link : links()) bodies[link.name] = first++;
+  for (const RobotLink& link : links()) bodies[link.name] = first++;
   return bodies;
 }
 

@@ -43,7 +43,7 @@ class Model {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   // As in Robot. Only a URDF has any.
-  const std::vector<Link>& links() const { return robot_.links; }
+  const std::vector<RobotLink>& links() const { return robot_.links; }
   const std::vector<Joint>& joints() const { return robot_.joints; }
   // As LinkPoses, so that it can be written to a scene whose bodies are the links.
   absl::StatusOr<std::vector<Pose>> Poses(std::span<const double> joint_positions,

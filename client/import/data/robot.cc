@@ -97,7 +97,7 @@ absl::StatusOr<std::vector<Pose>> LinkPoses(const Robot& robot, std::span<const 
 
   std::vector<Rigid> origins;
   origins.reserve(robot.links.size());
-  for (const Link& link : robot.links) origins.push_back(Rigid::Of(link.origin));
+  for (const RobotLink& link : robot.links) origins.push_back(Rigid::Of(link.origin));
   std::vector<Rigid> frames;
   std::vector<double> amounts;
   std::vector<Pose> poses;

@@ -15,7 +15,8 @@
 
 namespace kiln {
 
-struct Link {
+// Not `Link`, which is the name of a connection's in this namespace.
+struct RobotLink {
   // Unique, and also the name of its node.
   std::string name;
   // An earlier link; absent for one that is fixed to the model's frame.
@@ -50,7 +51,7 @@ struct MimicJoint {
 
 struct Robot {
   // Depth first, with each link's children in the order of their joints in the file.
-  std::vector<Link> links;
+  std::vector<RobotLink> links;
   // In the order of their links. Each of a link's joints acts in the frame that the last one left.
   std::vector<Joint> joints;
   std::vector<MimicJoint> mimic_joints;

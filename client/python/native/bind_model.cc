@@ -72,7 +72,8 @@ void BindModel(nb::module_& module) {
       .def_prop_ro("links",
                    [](Self self) {
                      std::vector<nb::bytes> names;
-                     for (const Link& link : self->links()) names.push_back(ToBytes(link.name));
+                     for (const RobotLink& link : self->links())
+                       names.push_back(ToBytes(link.name));
                      return names;
                    })
       .def_prop_ro("joints",

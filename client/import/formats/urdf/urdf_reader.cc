@@ -98,7 +98,7 @@ class VisualReader {
     KILN_ASSIGN_OR_RETURN(const std::vector<Pose> poses, RestPosesOnParents(robot));
     bool has_visuals = false;
     for (uint32_t index = 0; index < robot.links.size(); ++index) {
-      const Link& link = robot.links[index];
+      const RobotLink& link = robot.links[index];
       model_.nodes[link.parent ? 1 + *link.parent : 0].children.push_back(1 + index);
       model_.nodes[1 + index] = {.name = link.name, .to_parent = MatrixOf(poses[index])};
       for (const urdf::VisualSharedPtr& visual :
@@ -120,7 +120,7 @@ class VisualReader {
  private:
   // Not just their origins, since a mimic joint has an offset.
   static absl::StatusOr<std::vector<Pose>> RestPosesOnParents(Robot robot) {
-    for (Link& link : robot.links) link.parent.reset();
+    for (RobotLink& link : robot.links) link.parent.reset();
     return LinkPoses(robot, std::vector<double>(robot.joints.size()));
   }
 
