@@ -374,6 +374,7 @@ def test_replays_compare_fixed_geoms_slab_by_slab(gpu, torch, monkeypatch):
 
     posts = "".join(f'<geom type="box" size=".2 .2 .1" pos="{2 + x} 0 0"/>' for x in range(200))
     host, worlds = mujoco.MjModel.from_xml_string(SLIDER.replace("<body", f"{posts}<body")), 7
+    host.stat.extent = 1  # The near plane is a hundredth of this.
     monkeypatch.setattr("kiln.mujoco._scenery.slabs.MOST_BYTES", 2 * 48 * host.ngeom)
     renderer = Renderer(gpu, host, worlds=worlds, cameras={"top": (9, 9)}, outputs="depth")
     depth = torch.from_dlpack(renderer.cameras["top"].outputs["depth"])

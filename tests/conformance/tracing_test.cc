@@ -68,7 +68,7 @@ TEST_CASE("a hit is named rightly where its instance and its triangle outgrow on
   data.camera = {.width = 24,
                  .height = 24,
                  .fov_y_degrees = 45,
-                 .position = {0, 0, 3},
+                 .position = {0.013F, 0.007F, 3},  // On the axis, rays would run along edges.
                  .quat_wxyz = {{1, 0, 0, 0}},
                  .near = 0.1F};
   const std::optional<uint32_t> body = GENERATE(std::optional<uint32_t>(), 0);
