@@ -1,5 +1,6 @@
 """Frames a second against MuJoCo Warp: each scene at each size and mode, and its lidar."""
 
+import functools
 import statistics
 import zlib
 from collections.abc import Iterator, Sequence
@@ -82,16 +83,21 @@ def _measure(run: Run, poses: Poses, case: _Case, rig: Rig, apart: PeerProcess |
 def _measure_all(run: Run, names: Sequence[str]) -> Iterator[Row]:
     # All are loaded and compiled side by side, and before any is timed.
     of_scenes = {name: cases for name in names if (cases := list(_cases(run, name)))}
+    # Poses depend on how many are drawn, so both sides must ask for the same number.
+    posed = {
+        name: functools.partial(run.poses, name, max(case.worlds for case in cases))
+        for name, cases in of_scenes.items()
+    }
     large = further_scenes.LARGE if run.has_peer and not run.is_quick else ()
     peers = {
-        case: PeerProcess(run, scene, case.worlds, case.size, case.mode)
+        case: PeerProcess(posed[scene], case.worlds, case.size, case.mode)
         for scene in large
         for case in of_scenes.get(scene, ())
     }
     prepared = []
     with ThreadPoolExecutor(_LOADING_THREADS) as pool:
         for scene, cases in of_scenes.items():
-            poses = run.poses(scene, max(case.worlds for case in cases))
+            poses = posed[scene]()
             prepared += [(case, poses, pool.submit(_prepare, run, poses, case)) for case in cases]
     for peer in peers.values():
         peer.wait_until_idle()

@@ -7,18 +7,19 @@ the large scenes takes far longer than all of a row's frames.
 import multiprocessing
 import os
 import sys
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
 from tests.bench.renderer import agreement
-from tests.bench.renderer.run import Run
+from tests.bench.renderer.scenes import Poses
 
 
-def _serve(pipe: Connection, run: Run, scene: str, *, worlds: int, size: int, mode: str) -> None:
+def _serve(pipe: Connection, posed: Callable[[], Poses], worlds: int, size: int, mode: str) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     from tests.bench.renderer.peer import PeerRig  # noqa: PLC0415
 
-    rig = PeerRig(run.poses(scene, worlds), worlds, size, mode)
+    rig = PeerRig(posed(), worlds, size, mode)
     pipe.send(None)
     pipe.send(rig.wall_ms(pipe.recv()))
     pipe.send(rig.pictures())
@@ -27,12 +28,12 @@ def _serve(pipe: Connection, run: Run, scene: str, *, worlds: int, size: int, mo
 class PeerProcess:
     """Its methods are for one call each, in this order."""
 
-    def __init__(self, run: Run, scene: str, worlds: int, size: int, mode: str) -> None:
-        """It does not wait."""
+    def __init__(self, posed: Callable[[], Poses], worlds: int, size: int, mode: str) -> None:
+        """It does not wait. `posed` is called in the new process."""
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        row = {"worlds": worlds, "size": size, "mode": mode}
-        self._process = context.Process(None, _serve, None, (theirs, run, scene), row, daemon=True)
+        arguments = theirs, posed, worlds, size, mode
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
 
