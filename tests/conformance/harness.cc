@@ -20,10 +20,11 @@ std::string CacheFolder() {
 }
 
 const LocalDaemon& Daemon() {
-  static const LocalDaemon kDaemon =
-      Ok(LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure",
-                                       "--checked-renderer", "--max-restart-delay", "0",
-                                       "--log-level", "off", "--cache-folder", CacheFolder()}}));
+  // The checked renderer takes a minute to compile for a CPU, and longer beside other tests.
+  static const LocalDaemon kDaemon = Ok(
+      LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer",
+                                    "--compile-timeout", "600", "--max-restart-delay", "0",
+                                    "--log-level", "off", "--cache-folder", CacheFolder()}}));
   return kDaemon;
 }
 
