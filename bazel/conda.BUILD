@@ -153,7 +153,6 @@ cc_library(
         linkopts = ["-l" + library for library in libraries],
     )
     for name, libraries in {
-        "assimp": ["assimp"],
         "boost_context": ["boost_context"],
         "boost_json": [
             "boost_json",
