@@ -269,6 +269,16 @@ def test_a_visual_that_cannot_be_read_is_a_loss(kiln_session, shape, cause):
         assert kiln_session.load(path, allow_losses=True).bounds.max == (0.5, 0.5, 0.5)
 
 
+def test_a_model_with_nothing_left_says_what_was_lost(kiln_session):
+    with pytest.raises(kiln.InvalidArgumentError, match=r"no triangles.*'gone\.stl'"):
+        kiln_session.load(robot(link("base", visual(mesh("gone.stl")))), allow_losses=True)
+
+
+def test_a_colour_in_bytes_is_named(kiln_session):
+    with pytest.warns(kiln.KilnWarning, match="'255 128 0 255' is cut off"):
+        kiln_session.load(robot(link("base", visual(more=paint("255 128 0 255")))))
+
+
 def chain(length):
     links = [link(index, visual()) for index in range(length)]
     return "".join(links + [joint(index, "fixed", index - 1, index) for index in range(1, length)])
@@ -358,6 +368,25 @@ def test_mimic_joints_follow_unless_they_are_named(hand, from_above):
     seen = from_above(hand, [(0, 0), (1, 0), (2, 0)])
     assert_allclose(seen["height"], [0, 1, 0.5], atol=1e-5)
     assert seen["label"].tolist() == [0, 1, 2]
+
+
+def test_a_scaled_robot_stays_whole(kiln_session, hand):
+    scene = kiln_session.scene(bodies=len(hand.links))
+    scene.add_model(hand, bodies=hand.bodies(), scale=0.5)
+    scene.poses.write(hand.poses([[1]], base=(0, 0, 1, 1, 0, 0, 0), scale=0.5))
+    frame = scene.add_camera(1, 1, position=(0.5, 0, 10), outputs="depth").render()
+    assert_allclose(10 - frame["depth"].numpy(), 1 + (2.5 + 0.5) / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("own", "tag"),
+    [("robot/A.STL", ""), ("robot/assets/a.stl", '<mujoco><compiler meshdir="assets"/></mujoco>')],
+)
+def test_a_robots_own_mesh_counts_before_one_in_a_folder_above(kiln_session, own, tag):
+    write(own, STL)
+    write("a.stl", "another robot's")
+    path = robot(tag, link("base", visual(mesh("a.stl"))), path="robot/robot.urdf")
+    assert kiln_session.load(path).bounds.max == (1, 2, 3)
 
 
 def test_poses_move_the_links_in_a_scene(kiln_session, hand):

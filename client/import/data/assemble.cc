@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <span>
 #include <utility>
 
+#include <absl/strings/str_join.h>
 #include <glm/gtc/type_ptr.hpp>
 
 #include "base/text.h"
@@ -91,14 +93,21 @@ class Assembler {
 
     for (Copy& copy : copies_) {
       if (const absl::Status status = AddMesh(copy); !status.ok()) {
-        return InContext(ObjectName("node", model_.nodes[copy.node].name), status);
+        const ModelNode* named = &model_.nodes[copy.node];
+        while (named->name.empty() && named->parent) named = &model_.nodes[*named->parent];
+        return InContext(ObjectName("node", named->name), status);
       }
     }
     for (ModelNode& node : model_.nodes) {
       std::erase_if(node.meshes, [&](uint32_t copy) { return !copies_[copy].mesh; });
       for (uint32_t& index : node.meshes) index = *copies_[index].mesh;
     }
-    if (model_.meshes.empty()) return InvalidArgument("it holds no triangles that have an area");
+    if (model_.meshes.empty()) {
+      // What was absent or left out is the likely cause.
+      const std::vector<std::string> warnings = context_.Warnings("; note");
+      return InvalidArgument("it holds no triangles that have an area{}",
+                             absl::StrJoin(warnings | std::views::take(3), ""));
+    }
     KILN_ASSIGN_OR_RETURN(model_.bounds, FindBounds(model_));
     model_.robot = std::move(source_.robot);
     return std::move(model_);

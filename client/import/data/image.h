@@ -12,6 +12,9 @@ namespace kiln {
 template <typename Channel>
 using PixelOf = std::array<Channel, 4>;
 
+// How a map's bytes stand for its values.
+enum class Transfer : uint8_t { kSrgb, kLinear };
+
 template <typename Channel>
 struct ImageOf {
   // What messages call it.
@@ -20,6 +23,8 @@ struct ImageOf {
   uint32_t height = 0;
   // Row by row, from the top.
   std::vector<PixelOf<Channel>> pixels;
+  // Whether these are a file's floats, which a Transfer has encoded.
+  bool is_from_floats = false;
 };
 
 // What the maps of models are.

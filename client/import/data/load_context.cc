@@ -8,7 +8,9 @@ void LoadContext::Warn(std::string text) { warnings_.insert(std::move(text)); }
 
 absl::Status LoadContext::Lose(std::string text) {
   if (!options_.allow_losses) {
-    return InvalidArgument("{}. To load the rest, set allow_losses (--allow-losses)", text);
+    constexpr std::string_view kAdvice = ". To load the rest, set allow_losses (--allow-losses)";
+    // A part's loss is also that of the model that names it.
+    return InvalidArgument("{}{}", text, text.ends_with(kAdvice) ? "" : kAdvice);
   }
   Warn(std::move(text));
   return absl::OkStatus();

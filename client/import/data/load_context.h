@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "client/import/data/image.h"
 #include "client/import/data/limits.h"
 #include "client/import/data/load_options.h"
 
@@ -39,12 +42,17 @@ class LoadContext {
   // In order, each after `subject`. Very many are cut short, with a count of the rest.
   std::vector<std::string> Warnings(std::string_view subject) const;
 
+  // The image files that have been decoded, by canonical path. A robot's meshes often share one.
+  using Images = std::map<std::pair<std::filesystem::path, Transfer>, std::shared_ptr<const Image>>;
+  Images& images() { return images_; }
+
  private:
   LoadOptions options_;
   std::function<void(uint64_t)> on_growth_;
   std::set<std::string> warnings_;
   std::map<const ModelLimit*, uint64_t> counts_;
   uint64_t reserved_bytes_ = 0;
+  Images images_;
 };
 
 }  // namespace kiln

@@ -40,4 +40,9 @@ inline constexpr std::array kMaterialMaps = {
 // leaves, there is no surface for a lidar to hit.
 inline constexpr float kClearCutoff = 0.5F / 255;
 
+inline void Blend(MaterialOptions& options) {
+  options.alpha_mode = AlphaMode::kBlend;
+  options.alpha_cutoff = kClearCutoff;
+}
+
 }  // namespace kiln

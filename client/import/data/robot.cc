@@ -94,6 +94,9 @@ absl::StatusOr<std::vector<Pose>> LinkPoses(const Robot& robot, std::span<const 
     return InvalidArgument("{} positions are not {} for each world", positions.size(), width);
   }
   KILN_RETURN_IF_ERROR(CheckBases(options.bases, worlds));
+  if (!std::isfinite(options.scale) || options.scale <= 0) {
+    return InvalidArgument("the scale is {}, but must be finite and above 0", options.scale);
+  }
 
   std::vector<Rigid> origins;
   origins.reserve(robot.links.size());
@@ -124,6 +127,7 @@ absl::StatusOr<std::vector<Pose>> LinkPoses(const Robot& robot, std::span<const 
     const Rigid base =
         options.bases.empty() ? Rigid() : Rigid::Of(options.bases[world % options.bases.size()]);
     for (const auto [link, frame] : std::views::zip(robot.links, frames)) {
+      frame.position *= options.scale;
       frame = (link.parent ? frames[*link.parent] : base) * frame;
       poses.push_back(frame.ToPose());
     }

@@ -64,6 +64,8 @@ struct PoseOptions {
   std::optional<std::span<const std::string>> joint_names;
   // The pose of the model's frame in each world, or one for all. If empty, it is the world's frame.
   std::span<const Pose> bases;
+  // For a model that was added with this scale along every axis.
+  double scale = 1;
 };
 
 // Takes [worlds, joints], and gives each link's pose in the world as [worlds, links]. With no

@@ -97,16 +97,6 @@ inline std::string Gltf(std::string_view nodes) {
       absl::StrCat(R"("uri": ")", DataUri("application/octet-stream", TriangleBytes()), R"(",)"));
 }
 
-inline std::string Glb(std::string_view nodes) {
-  const auto chunk = [](std::string_view type, std::string data) {
-    data.append(-data.size() % 4, ' ');
-    return absl::StrCat(BytesOf<uint32_t>(data.size()), type, data);
-  };
-  const std::string chunks =
-      chunk("JSON", GltfWithUri(nodes, "")) + chunk({"BIN\0", 4}, TriangleBytes());
-  return absl::StrCat("glTF", BytesOf<uint32_t>(2), BytesOf<uint32_t>(12 + chunks.size()), chunks);
-}
-
 // The files below hold a square that faces Kiln's -Y, from -1 to 1 in X and Z, with an image
 // upright on it. Its corners run from the bottom left.
 

@@ -32,9 +32,10 @@ std::vector<Owned<Instance>> AddModelTo(const Owned<Scene>& scene, const Owned<M
 // The package has made the arrays: `poses` has room for the result.
 void FindPoses(const Owned<Model>& model, const nb::ndarray<const double, nb::c_contig>& positions,
                const std::optional<std::vector<nb::bytes>>& joint_names,
-               const nb::ndarray<const float, nb::shape<-1, 7>, nb::c_contig>& bases,
+               const nb::ndarray<const float, nb::shape<-1, 7>, nb::c_contig>& bases, double scale,
                const nb::ndarray<float, nb::c_contig>& poses) {
-  PoseOptions options = {.bases = {reinterpret_cast<const Pose*>(bases.data()), bases.shape(0)}};
+  PoseOptions options = {.bases = {reinterpret_cast<const Pose*>(bases.data()), bases.shape(0)},
+                         .scale = scale};
   std::vector<std::string> names;
   if (joint_names) {
     for (const nb::bytes& name : *joint_names) names.emplace_back(name.c_str(), name.size());
@@ -85,7 +86,8 @@ void BindModel(nb::module_& module) {
                      }
                      return joints;
                    })
-      .def("find_poses", &FindPoses, "positions"_a, "joint_names"_a.none(), "bases"_a, "poses"_a)
+      .def("find_poses", &FindPoses, "positions"_a, "joint_names"_a.none(), "bases"_a, "scale"_a,
+           "poses"_a)
       .def_prop_ro("nodes", [](Self self) {
         std::vector<std::tuple<nb::bytes, std::optional<uint32_t>, Vec3, QuatWxyz, Vec3,
                                std::vector<uint32_t>>>

@@ -147,7 +147,7 @@ class SceneReader {
     has_instances_ = true;
     const bool is_curve = document_.Find("geometry", AttributeOf(instance, "url")).child("spline");
     if (is_curve || shape.mesh.child("lines") || shape.mesh.child("linestrips")) {
-      context_.Warn("its lines are left out");
+      context_.Warn("its line segments are left out, since only surfaces are drawn");
     }
     if (!shape.mesh && !is_curve) return LoseInstance(instance);
     for (const Element primitive : shape.mesh) {

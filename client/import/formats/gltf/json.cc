@@ -103,7 +103,11 @@ void Json::ReadNumbers(std::span<double> numbers) const {
   if (size() < numbers.size()) {
     Fail(Format("has {} numbers, and must have {}", size(), numbers.size())).IgnoreError();
   }
-  for (auto [number, element] : std::views::zip(numbers, Elements())) number = element.Number(0);
+  for (auto [number, element] : std::views::zip(numbers, Elements())) {
+    // JavaScript writes NaN as null, which would otherwise count as absent.
+    if (!element) Fail("has a null among its numbers").IgnoreError();
+    number = element.Number(0);
+  }
 }
 
 bool Json::Flag(bool fallback) const {

@@ -20,15 +20,16 @@ namespace {
 constexpr std::string_view kSpecularGlossiness = "KHR_materials_pbrSpecularGlossiness";
 constexpr std::string_view kTransmission = "KHR_materials_transmission";
 
-// Finishes that the renderer lacks, each with the factor that turns it on. Their file keeps a
+// Extensions that the renderer lacks, each with the factor that turns it on. Their file keeps a
 // plain material for such renderers, unless it requires them.
-constexpr auto kFinishes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"KHR_materials_anisotropy", "anisotropyStrength"},
-    {"KHR_materials_clearcoat", "clearcoatFactor"},
-    {"KHR_materials_diffuse_transmission", "diffuseTransmissionFactor"},
-    {"KHR_materials_iridescence", "iridescenceFactor"},
-    {kTransmission, "transmissionFactor"},
-});
+constexpr auto kUnsupportedExtensions =
+    std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"KHR_materials_anisotropy", "anisotropyStrength"},
+        {"KHR_materials_clearcoat", "clearcoatFactor"},
+        {"KHR_materials_diffuse_transmission", "diffuseTransmissionFactor"},
+        {"KHR_materials_iridescence", "iridescenceFactor"},
+        {kTransmission, "transmissionFactor"},
+    });
 
 // Of a sampler.
 constexpr uint64_t kNearest = 9728;
@@ -61,11 +62,6 @@ UvTransform UvTransformOf(Json extension) {
   return {u.x, u.y, u.z, v.x, v.y, v.z};
 }
 
-void Blend(MaterialOptions& options) {
-  options.alpha_mode = AlphaMode::kBlend;
-  options.alpha_cutoff = kClearCutoff;
-}
-
 // Returns whether alpha shows at all. `color` is the base colour's factor.
 bool ReadAlpha(Json json, Json color, MaterialOptions& options) {
   const std::string_view mode = json["alphaMode"].Text();
@@ -78,12 +74,11 @@ bool ReadAlpha(Json json, Json color, MaterialOptions& options) {
   return true;
 }
 
-void ReadFinishes(Json json, MaterialOptions& options, LoadContext& context) {
+void ReadUnsupportedExtensions(Json json, MaterialOptions& options, LoadContext& context) {
   const auto warn = [&](std::string_view name) {
-    context.Warn(
-        Format("its materials are drawn without {}, which the file does not require", name));
+    context.Warn(Format("its materials are drawn without {}", name));
   };
-  for (const auto& [name, factor] : kFinishes) {
+  for (const auto& [name, factor] : kUnsupportedExtensions) {
     if (json.Extension(name)[factor].Number(0) != 0) warn(name);
   }
   if (ColorOf(json.Extension("KHR_materials_sheen")["sheenColorFactor"], 0) != glm::dvec3(0)) {
@@ -182,17 +177,18 @@ absl::StatusOr<Materials::Surface> Materials::ReadSurface(Json json) {
   }
   if (is_unlit) return surface;
   KILN_RETURN_IF_ERROR(ReadDetail(json, surface));
-  ReadFinishes(json, options, document_.context());
+  ReadUnsupportedExtensions(json, options, document_.context());
   return surface;
 }
 
 absl::Status Materials::ReadMetallicRoughness(Json json, Surface& surface) {
   MaterialData& material = surface.material;
   surface.color = ToFloats(ColorOf(json["baseColorFactor"], 1));
-  KILN_ASSIGN_OR_RETURN(material.base_color_map, ReadMap(json["baseColorTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(material.base_color_map,
+                        ReadMap(json["baseColorTexture"], Transfer::kSrgb, surface));
   if (material.options.shading == Shading::kUnlit) return absl::OkStatus();
   const Json map = json["metallicRoughnessTexture"];
-  KILN_ASSIGN_OR_RETURN(material.metallic_roughness_map, ReadMap(map, surface));
+  KILN_ASSIGN_OR_RETURN(material.metallic_roughness_map, ReadMap(map, Transfer::kLinear, surface));
   material.options.roughness = json["roughnessFactor"].Number(1);
   // A factor of 1 is there for the map to lower, and alone would make it all metal.
   if (material.metallic_roughness_map || !map) {
@@ -207,8 +203,9 @@ absl::Status Materials::ReadSpecularGlossiness(Json json, Surface& surface) {
                                .glossiness = json["glossinessFactor"].Number(1)};
   auto& first = source.diffuse_map;
   auto& second = source.specular_glossiness_map;
-  KILN_ASSIGN_OR_RETURN(first, ReadMap(json["diffuseTexture"], surface));
-  KILN_ASSIGN_OR_RETURN(second, ReadMap(json["specularGlossinessTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(first, ReadMap(json["diffuseTexture"], Transfer::kSrgb, surface));
+  KILN_ASSIGN_OR_RETURN(second,
+                        ReadMap(json["specularGlossinessTexture"], Transfer::kSrgb, surface));
   if (first && second &&
       (first->uv_set != second->uv_set || first->uv_transform != second->uv_transform)) {
     KILN_RETURN_IF_ERROR(document_.context().Lose(
@@ -217,18 +214,20 @@ absl::Status Materials::ReadSpecularGlossiness(Json json, Surface& surface) {
     second.reset();
   }
   if (!second && json["specularGlossinessTexture"]) source.specular = {};
-  KILN_RETURN_IF_ERROR(document_.context().Reserve(kPixels, 2 * PixelsToRestate(source)));
-  surface.color = Restate(source, surface.material);
+  KILN_RETURN_IF_ERROR(document_.context().Reserve(kPixels, 2 * PixelsToConvert(source)));
+  surface.color = ToMetallicRoughness(source, surface.material);
   return absl::OkStatus();
 }
 
 absl::Status Materials::ReadDetail(Json json, Surface& surface) {
   MaterialData& material = surface.material;
   MaterialOptions& options = material.options;
-  KILN_ASSIGN_OR_RETURN(material.normal_map, ReadMap(json["normalTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(material.normal_map,
+                        ReadMap(json["normalTexture"], Transfer::kLinear, surface));
   options.normal_scale = json["normalTexture"]["scale"].Number(1);
 
-  KILN_ASSIGN_OR_RETURN(material.emissive_map, ReadMap(json["emissiveTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(material.emissive_map,
+                        ReadMap(json["emissiveTexture"], Transfer::kSrgb, surface));
   // Without the map that says where, all of it would glow.
   if (material.emissive_map || !json["emissiveTexture"]) {
     options.emissive =
@@ -236,12 +235,14 @@ absl::Status Materials::ReadDetail(Json json, Surface& surface) {
                  json.Extension("KHR_materials_emissive_strength")["emissiveStrength"].Number(1));
   }
   // Last, since it is the least loss if there are too many sets of UVs.
-  KILN_ASSIGN_OR_RETURN(material.occlusion_map, ReadMap(json["occlusionTexture"], surface));
+  KILN_ASSIGN_OR_RETURN(material.occlusion_map,
+                        ReadMap(json["occlusionTexture"], Transfer::kLinear, surface));
   options.occlusion_strength = json["occlusionTexture"]["strength"].Number(1);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Surface& surface) {
+absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Transfer transfer,
+                                                          Surface& surface) {
   if (!info) return std::nullopt;
   const Json texture = document_.Find("textures", info["index"]);
   KILN_RETURN_IF_ERROR(texture.status());
@@ -258,7 +259,7 @@ absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Surface& su
                             texture.Extension("KHR_texture_basisu")["source"], texture["source"]}) {
     if (!source || map.image != nullptr) continue;
     has_source = true;
-    KILN_ASSIGN_OR_RETURN(map.image, ReadImage(source));
+    KILN_ASSIGN_OR_RETURN(map.image, ReadImage(source, transfer));
   }
   if (const auto others = texture["extensions"].Keys(); !has_source && !others.empty()) {
     return lose(Format("has a texture that only the extension {} gives", Quoted(others.front())));
@@ -277,24 +278,28 @@ absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Surface& su
   return map;
 }
 
-absl::StatusOr<ImageLibrary::Shared> Materials::ReadImage(Json index) {
+absl::StatusOr<ImageLibrary::Shared> Materials::ReadImage(Json index, Transfer transfer) {
   const Json json = document_.Find("images", index);
-  const auto [entry, is_new] = decoded_.try_emplace(json.identity());
-  ImageLibrary::Shared& image = entry->second;
-  if (!is_new) return image;
+  for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
+    const auto known = decoded_.find({json.identity(), each});
+    if (known == decoded_.end()) continue;
+    const ImageLibrary::Shared& image = known->second;
+    if (each == transfer || image == nullptr || !image->is_from_floats) return image;
+  }
+  ImageLibrary::Shared& image = decoded_[{json.identity(), transfer}];
   const Json uri = json["uri"];
   std::string name(json["name"].Text());
   if (name.empty()) name = Format("images[{}]", index.Count());
   if (json["bufferView"] || !uri) {
     KILN_ASSIGN_OR_RETURN(const std::string_view bytes,
                           document_.BytesOf(document_.Find("bufferViews", json["bufferView"])));
-    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes));
+    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes, transfer));
   } else if (IsDataUri(uri.Text())) {
     KILN_ASSIGN_OR_RETURN(const std::string bytes, DecodeDataUri(uri));
-    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes));
+    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes, transfer));
   } else {
-    KILN_ASSIGN_OR_RETURN(image,
-                          images_.Find(document_.folder(), document_.FileNameOf(uri.Text())));
+    KILN_ASSIGN_OR_RETURN(
+        image, images_.Find(document_.folder(), document_.FileNameOf(uri.Text()), transfer));
   }
   return image;
 }

@@ -38,15 +38,15 @@ class Materials {
   absl::Status ReadMetallicRoughness(Json json, Surface& surface);
   absl::Status ReadSpecularGlossiness(Json json, Surface& surface);
   absl::Status ReadDetail(Json json, Surface& surface);
-  absl::StatusOr<std::optional<MapData>> ReadMap(Json info, Surface& surface);
-  absl::StatusOr<ImageLibrary::Shared> ReadImage(Json index);
+  absl::StatusOr<std::optional<MapData>> ReadMap(Json info, Transfer transfer, Surface& surface);
+  absl::StatusOr<ImageLibrary::Shared> ReadImage(Json index, Transfer transfer);
 
   Document& document_;
   std::vector<MaterialData>& materials_;
   ImageLibrary images_;
   // By their identities.
   std::map<const void*, Surface> surfaces_;
-  std::map<const void*, ImageLibrary::Shared> decoded_;
+  std::map<std::pair<const void*, Transfer>, ImageLibrary::Shared> decoded_;
 };
 
 }  // namespace kiln::gltf

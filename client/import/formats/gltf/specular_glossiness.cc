@@ -65,12 +65,12 @@ Rgba ToRgba(const glm::vec4& color) { return std::bit_cast<Rgba>(glm::packUnorm4
 
 }  // namespace
 
-uint64_t PixelsToRestate(const SpecularGlossiness& source) {
+uint64_t PixelsToConvert(const SpecularGlossiness& source) {
   const MapData* grid = GridOf(source);
   return grid != nullptr ? grid->image->pixels.size() : 0;
 }
 
-std::array<float, 3> Restate(const SpecularGlossiness& source, MaterialData& material) {
+std::array<float, 3> ToMetallicRoughness(const SpecularGlossiness& source, MaterialData& material) {
   const MapData* map = GridOf(source);
   if (map == nullptr) {
     const glm::dvec4 solved = Solve(source.diffuse, source.specular);

@@ -19,11 +19,12 @@ struct SpecularGlossiness {
   std::optional<MapData> specular_glossiness_map;
 };
 
-// How many pixels each of the two images has that Restate would make; 0 if it needs none.
-uint64_t PixelsToRestate(const SpecularGlossiness& source);
+// How many pixels each of the two images has that ToMetallicRoughness would make; 0 if it needs
+// none.
+uint64_t PixelsToConvert(const SpecularGlossiness& source);
 
 // Sets the material's metallic and roughness, their map and the base colour's. Returns the base
 // colour.
-std::array<float, 3> Restate(const SpecularGlossiness& source, MaterialData& material);
+std::array<float, 3> ToMetallicRoughness(const SpecularGlossiness& source, MaterialData& material);
 
 }  // namespace kiln::gltf

@@ -14,9 +14,6 @@ namespace kiln {
 // frames or mip levels, it gives the first.
 absl::StatusOr<AnyImage> DecodeImage(std::string_view bytes, LoadContext& context);
 
-// How a map's bytes stand for its values.
-enum class Transfer : uint8_t { kSrgb, kLinear };
-
 // Integers are only scaled. Floats are clamped, and encoded by `transfer`.
 Image ToEightBits(AnyImage image, Transfer transfer);
 

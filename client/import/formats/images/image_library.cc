@@ -16,16 +16,15 @@ absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Find(const std::filesystem::p
   }
   std::error_code ignored;
   const std::filesystem::path path = std::filesystem::canonical(*found, ignored);
-  if (const auto known = decoded_.find({path, transfer}); known != decoded_.end()) {
-    return known->second;
-  }
+  LoadContext::Images& images = context_.images();
+  if (const auto known = images.find({path, transfer}); known != images.end()) return known->second;
   const absl::StatusOr<std::string> bytes = ReadWholeFile(path, context_);
   if (!bytes.ok()) return InContext(ObjectName("texture", name), bytes.status());
-  absl::StatusOr<AnyImage> decoded = DecodeImage(*bytes, context_);
-  const bool has_floats = decoded.ok() && std::holds_alternative<ImageOf<float>>(*decoded);
-  KILN_ASSIGN_OR_RETURN(const Shared image, Share(name, std::move(decoded), transfer));
+  KILN_ASSIGN_OR_RETURN(const Shared image, Decode(name, *bytes, transfer));
   for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
-    if (each == transfer || !has_floats) decoded_[{path, each}] = image;
+    if (each == transfer || image == nullptr || !image->is_from_floats) {
+      images[{path, each}] = image;
+    }
   }
   return image;
 }
@@ -33,19 +32,16 @@ absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Find(const std::filesystem::p
 absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Decode(std::string_view name,
                                                           std::string_view bytes,
                                                           Transfer transfer) {
-  return Share(name, DecodeImage(bytes, context_), transfer);
-}
-
-absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Share(std::string_view name,
-                                                         absl::StatusOr<AnyImage> decoded,
-                                                         Transfer transfer) {
+  absl::StatusOr<AnyImage> decoded = DecodeImage(bytes, context_);
   if (!decoded.ok()) {
     KILN_RETURN_IF_ERROR(context_.Lose(
         Format("the texture {} cannot be read: {}", Quoted(name), decoded.status().message())));
     return nullptr;
   }
+  const bool has_floats = std::holds_alternative<ImageOf<float>>(*decoded);
   Image image = ToEightBits(*std::move(decoded), transfer);
   image.name = name;
+  image.is_from_floats = has_floats;
   return std::make_shared<const Image>(std::move(image));
 }
 

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/status.h"
 #include "client/import/data/image.h"
@@ -23,22 +21,16 @@ class ImageLibrary {
   // `context` must outlive it.
   explicit ImageLibrary(LoadContext& context) : context_(context) {}
 
-  // The file that a model in `folder` calls `name`, which is decoded once however it is spelled.
-  // Null, and a warning, if there is none.
+  // The file that a model in `folder` calls `name`, which a load decodes once however it is
+  // spelled. Null, and a warning, if there is none.
   absl::StatusOr<Shared> Find(const std::filesystem::path& folder, std::string_view name,
-                              Transfer transfer = Transfer::kSrgb);
+                              Transfer transfer);
 
   // An embedded file, which messages call `name`.
-  absl::StatusOr<Shared> Decode(std::string_view name, std::string_view bytes,
-                                Transfer transfer = Transfer::kSrgb);
+  absl::StatusOr<Shared> Decode(std::string_view name, std::string_view bytes, Transfer transfer);
 
  private:
-  absl::StatusOr<Shared> Share(std::string_view name, absl::StatusOr<AnyImage> decoded,
-                               Transfer transfer);
-
   LoadContext& context_;
-  // By canonical path.
-  std::map<std::pair<std::filesystem::path, Transfer>, Shared> decoded_;
 };
 
 }  // namespace kiln

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <string>
 
@@ -7,6 +9,14 @@
 #include "client/import/formats/images/pixels.h"
 
 namespace kiln::images {
+namespace {
+
+// From libjpeg's warnings of faults that cameras make, and that leave the picture whole.
+constexpr std::array kHarmless = {
+    "extraneous bytes", "end of data segment",   "JFIF revision",         "thumbnail",
+    "ICC marker",       "Adobe color transform", "Invalid SOS parameters"};
+
+}  // namespace
 
 absl::StatusOr<AnyImage> DecodeJpeg(std::string_view bytes, LoadContext& context) {
   const std::unique_ptr<void, decltype(&tj3Destroy)> owner(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
@@ -16,9 +26,9 @@ absl::StatusOr<AnyImage> DecodeJpeg(std::string_view bytes, LoadContext& context
   const auto check = [&](int result) {
     if (result == 0) return absl::OkStatus();
     complaint = tj3GetErrorStr(jpeg);
-    // Its other warnings are of faults that cameras make, and that leave the picture whole.
     const bool harmless =
-        tj3GetErrorCode(jpeg) == TJERR_WARNING && !complaint.contains("end of JPEG file");
+        tj3GetErrorCode(jpeg) == TJERR_WARNING &&
+        std::ranges::any_of(kHarmless, [&](auto words) { return complaint.contains(words); });
     return harmless ? absl::OkStatus() : absl::InvalidArgumentError(complaint);
   };
 

@@ -6,16 +6,12 @@
 
 #include "base/text.h"
 #include "client/import/data/affine.h"
+#include "client/import/data/tidy_material.h"
 
 namespace kiln {
 namespace {
 
 bool Shows(const std::optional<PhongMap>& map) { return map && map->data.image != nullptr; }
-
-void Blend(MaterialOptions& options) {
-  options.alpha_mode = AlphaMode::kBlend;
-  options.alpha_cutoff = kClearCutoff;
-}
 
 // Beside a map, exporters write black for a colour that they do not use.
 bool IsBlack(const std::optional<glm::vec3>& color) { return color == glm::vec3(0); }
@@ -58,8 +54,7 @@ absl::StatusOr<PhongSurface> PhongConverter::Convert(const PhongMaterial& source
     KILN_RETURN_IF_ERROR(ConvertShading(source, material));
   }
 
-  surface.has_maps =
-      std::ranges::any_of(kMaterialMaps, [&](auto map) { return (material.*map).has_value(); });
+  surface.has_maps = HasMaps(material);
   const bool is_matt = options.shading == Shading::kBlinnPhong && options.specular == 0 &&
                        options.emissive == Vec3{} && options.alpha_mode != AlphaMode::kBlend;
   if (surface.has_maps || !is_matt) {

@@ -51,6 +51,9 @@ class Colors {
     alpha_ = table_->Number({"alpha", "diffuse_alpha"});
     if (!channels_.exist()) return;
     for (const Property* channel : channels_.properties) full_ = std::max(full_, FullOf(*channel));
+    // Writers that do not use it leave it at 0.
+    if (alpha_ != nullptr && std::ranges::all_of(alpha_->values, std::logical_not()))
+      alpha_ = nullptr;
     if (alpha_ != nullptr) full_alpha_ = FullOf(*alpha_);
   }
 
@@ -139,6 +142,7 @@ class ModelBuilder {
         for (FaceCorner& corner : corners_) corner.color = *color;
         opacity = color->a;
       }
+      if (opacity == 0) continue;
       if (uvs != nullptr) KILN_RETURN_IF_ERROR(SetUvs(uvs->ListAt(row)));
       KILN_RETURN_IF_ERROR(AddFace(MeshFor(texture != nullptr ? texture->values[row] : 0, opacity),
                                    corners_, context_));
@@ -151,6 +155,7 @@ class ModelBuilder {
     for (size_t row = 0; row < strips.count; ++row) {
       for (const auto strip : indices->ListAt(row) | std::views::split(-1.0)) {
         KILN_ASSIGN_OR_RETURN(const float opacity, GatherCorners(strip));
+        if (opacity == 0) continue;
         KILN_RETURN_IF_ERROR(AddStrip(MeshFor(0, opacity), corners_, context_));
       }
     }
@@ -209,7 +214,7 @@ class ModelBuilder {
       PhongMaterial material = {.opacity = look.opacity / float{UINT8_MAX}};
       if (look.texture) {
         KILN_ASSIGN_OR_RETURN(material.diffuse_map.emplace().data.image,
-                              images.Find(folder_, file_.textures[*look.texture]));
+                              images.Find(folder_, file_.textures[*look.texture], Transfer::kSrgb));
       }
       KILN_ASSIGN_OR_RETURN(const PhongSurface surface, converter.Convert(material));
       surface.Paint(model_.meshes[mesh].data);

@@ -99,6 +99,11 @@ TEST_CASE("faces keep their own colours, and their own opacities") {
   const ModelFile model = Ok(Read(square.Text()));
   CHECK_FALSE(model.meshes.at(0).material);
   CHECK(MaterialOf(model, 1).options.base_color[3] == 0.2F);
+
+  square.face_values = {"255 0 0 255", "0 0 255 0"};
+  CHECK(Ok(Read(square.Text())).meshes.at(0).triangles.size() == 1);
+  square.face_values = {"255 0 0 0", "0 0 255 0"};
+  CHECK(Ok(Read(square.Text())).meshes.at(0).triangles.size() == 2);
 }
 
 TEST_CASE("faces keep their own UVs and textures") {

@@ -142,12 +142,15 @@ bool IsDefinition(const Element& material) {
          !TextOf(material.FirstChildElement("texture"), "filename").empty();
 }
 
-absl::StatusOr<MaterialTag> ReadMaterialTag(Element& material) {
+absl::StatusOr<MaterialTag> ReadMaterialTag(Element& material, LoadContext& context) {
   MaterialTag tag = {.texture = TextOf(material.FirstChildElement("texture"), "filename")};
   Element* color = material.FirstChildElement("color");
   const size_t given = NumbersOf(color, "rgba").value_or(tag.rgba).size();
   KILN_RETURN_IF_ERROR(TidyNumbers(color, "rgba", given == 3 ? 3 : 4));
   const std::vector<double> numbers = *NumbersOf(color, "rgba");
+  if (std::ranges::any_of(numbers, [](double value) { return value > 1; })) {
+    context.Warn(Format("the rgba {} is cut off at 1", Quoted(TextOf(color, "rgba"))));
+  }
   std::ranges::transform(numbers, tag.rgba.begin(),
                          [](double value) { return std::clamp(value, 0.0, 1.0); });
   return tag;
@@ -196,7 +199,7 @@ class Tidier {
   void NoteMaterials(Element& parent) {
     for (Element* material : Children(parent, "material")) {
       if (IsDefinition(*material)) {
-        materials_.try_emplace(TextOf(material, "name"), ReadMaterialTag(*material));
+        materials_.try_emplace(TextOf(material, "name"), ReadMaterialTag(*material, context_));
       }
     }
   }
@@ -207,7 +210,7 @@ class Tidier {
     std::optional<MaterialTag> tag;
     const std::string name = TextOf(material, "name");
     if (material != nullptr && IsDefinition(*material)) {
-      KILN_ASSIGN_OR_RETURN(tag, ReadMaterialTag(*material));
+      KILN_ASSIGN_OR_RETURN(tag, ReadMaterialTag(*material, context_));
     } else if (!name.empty() && materials_.contains(name)) {
       KILN_ASSIGN_OR_RETURN(tag, materials_.at(name));
     } else if (!name.empty()) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <tinyxml2.h>
@@ -172,11 +173,15 @@ absl::StatusOr<fs::path> RosPackages::FindFile(std::string_view name) {
   absl::ConsumePrefix(&name, "file://");
   const auto find = [&](std::string_view path) -> absl::StatusOr<Path> {
     if (const auto parts = SplitPackage(path)) return FindInPackage(parts->first, parts->second);
+    std::optional<Path> own = FindNamedFile(ancestors_.front(), path);
+    if (own && absl::EqualsIgnoreCase(own->native(), (ancestors_.front() / path).native())) {
+      return *std::move(own);
+    }
     // PyBullet looks in the folders above too.
     for (const Path& folder : ancestors_) {
       if (Exists(folder / path)) return folder / path;
     }
-    if (std::optional<Path> file = FindNamedFile(ancestors_.front(), path)) return *std::move(file);
+    if (own) return *std::move(own);
     return NotFound("there is no such file");
   };
   absl::StatusOr<Path> file = find(name);

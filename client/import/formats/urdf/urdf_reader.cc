@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <system_error>
 #include <utility>
 
 #include <absl/strings/ascii.h>
@@ -43,12 +44,11 @@ ExactShape ShapeOf(const urdf::Geometry& geometry) {
   return Sphere{ball != nullptr ? size(ball->radius) : 1};
 }
 
-// A visual's material.
-struct Coat {
+struct VisualMaterial {
   Vec4 rgba;
   ImageLibrary::Shared texture;
 
-  auto operator<=>(const Coat&) const = default;
+  auto operator<=>(const VisualMaterial&) const = default;
 
   // Puts it on top of `material`, if there is one. URDF's colours are a screen's.
   void Apply(MeshData& mesh, std::optional<MaterialData>& material) const {
@@ -63,8 +63,7 @@ struct Coat {
     }
     if (alpha < 1) {
       material->options.base_color[3] = alpha;
-      material->options.alpha_mode = AlphaMode::kBlend;
-      material->options.alpha_cutoff = kClearCutoff;
+      Blend(material->options);
     }
   }
 };
@@ -124,26 +123,26 @@ class VisualReader {
     return LinkPoses(robot, std::vector<double>(robot.joints.size()));
   }
 
-  absl::StatusOr<std::optional<Coat>> ReadCoat(const urdf::Material* material) {
+  absl::StatusOr<std::optional<VisualMaterial>> ReadMaterial(const urdf::Material* material) {
     if (material == nullptr) return std::nullopt;
     const urdf::Color& color = material->color;
-    Coat coat = {.rgba = {color.r, color.g, color.b, color.a}};
+    VisualMaterial own = {.rgba = {color.r, color.g, color.b, color.a}};
     const std::string& name = material->texture_filename;
-    if (name.empty()) return coat;
+    if (name.empty()) return own;
     if (const auto path = packages_.FindFile(name); path.ok()) {
-      KILN_ASSIGN_OR_RETURN(coat.texture,
-                            images_.Find(path->parent_path(), path->filename().native()));
+      KILN_ASSIGN_OR_RETURN(own.texture, images_.Find(path->parent_path(),
+                                                      path->filename().native(), Transfer::kSrgb));
     } else {
       context_.Warn(Format("the texture {} is absent: {}", Quoted(name), path.status().message()));
     }
-    return coat;
+    return own;
   }
 
-  static void Paint(SourceModel& part, MeshData& mesh, const Coat& coat) {
+  static void Paint(SourceModel& part, MeshData& mesh, const VisualMaterial& own) {
     std::optional<MaterialData> material;
     if (mesh.material) material = part.materials.at(*mesh.material);
     mesh.colors.clear();
-    coat.Apply(mesh, material);
+    own.Apply(mesh, material);
     if (!material) return;
     mesh.material = part.materials.size();
     part.materials.push_back(*std::move(material));
@@ -151,7 +150,8 @@ class VisualReader {
 
   absl::StatusOr<SourceNode> ReadVisual(const urdf::Visual& visual) {
     SourceNode node = {.to_parent = MatrixOf(FromUrdf(visual.origin))};
-    KILN_ASSIGN_OR_RETURN(const std::optional<Coat> coat, ReadCoat(visual.material.get()));
+    KILN_ASSIGN_OR_RETURN(const std::optional<VisualMaterial> own,
+                          ReadMaterial(visual.material.get()));
     const auto* mesh = dynamic_cast<const urdf::Mesh*>(visual.geometry.get());
     if (mesh != nullptr) {
       node.to_parent = glm::scale(node.to_parent, {mesh->scale.x, mesh->scale.y, mesh->scale.z});
@@ -160,11 +160,11 @@ class VisualReader {
       node.meshes.push_back(model_.meshes.size());
       MeshData& shape = model_.meshes.emplace_back().data;
       shape.shape = ShapeOf(*visual.geometry);
-      if (coat) Paint(model_, shape, *coat);
+      if (own) Paint(model_, shape, *own);
     } else if (!mesh->filename.empty()) {  // Exporters write that for a link with no shape.
-      const auto [part, is_new] = parts_.try_emplace({mesh->filename, coat});
+      const auto [part, is_new] = parts_.try_emplace({mesh->filename, own});
       if (is_new) {
-        KILN_ASSIGN_OR_RETURN(part->second, AddPart(mesh->filename, coat));
+        KILN_ASSIGN_OR_RETURN(part->second, AddPart(mesh->filename, own));
       }
       if (part->second) node.children.push_back(*part->second);
     }
@@ -172,6 +172,11 @@ class VisualReader {
   }
 
   absl::StatusOr<std::filesystem::path> FindMesh(const std::filesystem::path& name) {
+    if (!document_.mesh_folder.empty()) {
+      std::error_code ignored;
+      std::filesystem::path own = file_.path.parent_path() / document_.mesh_folder / name;
+      if (std::filesystem::is_regular_file(own, ignored)) return own;
+    }
     absl::StatusOr<std::filesystem::path> path = packages_.FindFile(name.native());
     if (path.ok() || document_.mesh_folder.empty()) return path;
     for (const std::filesystem::path& tail : {name, name.filename()}) {
@@ -184,7 +189,7 @@ class VisualReader {
 
   // Returns the node of a mesh's file, unless that is lost.
   absl::StatusOr<std::optional<uint32_t>> AddPart(const std::string& name,
-                                                  const std::optional<Coat>& coat) {
+                                                  const std::optional<VisualMaterial>& own) {
     const absl::StatusOr<std::filesystem::path> path = FindMesh(name);
     absl::StatusOr<SourceModel> part = path.ok() ? file_.read_part(*path) : path.status();
     if (!part.ok()) {
@@ -195,7 +200,7 @@ class VisualReader {
     const std::string extension = ExtensionOf(*path);
     const bool is_overruled = IsOverruled(*part, extension);
     for (SourceMesh& mesh : part->meshes) {
-      if (coat && (is_overruled || !HasLook(mesh.data))) Paint(*part, mesh.data, *coat);
+      if (own && (is_overruled || !HasLook(mesh.data))) Paint(*part, mesh.data, *own);
     }
     for (SourceNode& node : part->nodes) node.name.clear();
     // Neither RViz nor PyBullet heeds COLLADA's up axis, and files have come to rely on that.
@@ -211,7 +216,7 @@ class VisualReader {
   LoadContext& context_;
   ImageLibrary images_;
   SourceModel model_;
-  std::map<std::pair<std::string, std::optional<Coat>>, std::optional<uint32_t>> parts_;
+  std::map<std::pair<std::string, std::optional<VisualMaterial>>, std::optional<uint32_t>> parts_;
 };
 
 absl::StatusOr<std::string> ReadText(const SourceFile& file, RosPackages& packages,

@@ -99,19 +99,19 @@ class StageBuilder {
     KILN_RETURN_IF_ERROR(image.status());
     if (*image == nullptr) return child_.SendText("null");
     images_.push_back(*image);
-    return child_.SendText(std::to_string(images_.size() - 1));
+    return child_.SendText(Format("[{}, {}]", images_.size() - 1, (*image)->is_from_floats));
   }
 
   absl::Status FindImage(const json::value& request) {
-    return AnswerWith(
-        library_.Find(Field<std::string>(request, "folder"), Field<std::string>(request, "name")));
+    return AnswerWith(library_.Find(Field<std::string>(request, "folder"),
+                                    Field<std::string>(request, "name"), Transfer::kSrgb));
   }
 
   absl::Status DecodeImage(const json::value& request) {
     std::vector<char> bytes;
     KILN_RETURN_IF_ERROR(Receive(bytes));
-    return AnswerWith(
-        library_.Decode(Field<std::string>(request, "name"), std::string_view(bytes)));
+    return AnswerWith(library_.Decode(Field<std::string>(request, "name"), std::string_view(bytes),
+                                      Transfer::kSrgb));
   }
 
   absl::Status AddImage(const json::value& request) {
@@ -158,9 +158,9 @@ class StageBuilder {
     options.base_color[3] = Field<float>(request, "alpha");
     options.ignore_map_alpha = !Field<bool>(request, "has_alpha_map");
     if (options.base_color[3] < 1 || !options.ignore_map_alpha) {
-      const auto cutoff = Field<float>(request, "cutoff");
-      options.alpha_mode = cutoff > 0 ? AlphaMode::kMask : AlphaMode::kBlend;
-      options.alpha_cutoff = cutoff > 0 ? cutoff : kClearCutoff;
+      options.alpha_mode = AlphaMode::kMask;
+      options.alpha_cutoff = Field<float>(request, "cutoff");
+      if (options.alpha_cutoff <= 0) Blend(options);
     }
     model_.materials.push_back(std::move(material));
     return absl::OkStatus();

@@ -105,6 +105,7 @@ class Model(Resource[_native.Model]):
         joint_positions: ArrayLike | Mapping[str, ArrayLike],
         *,
         base: ArrayLike = (0, 0, 0, 1, 0, 0, 0),
+        scale: float = 1,
     ) -> NDArray[np.float32]:
         """Each link's pose in the world, as `[worlds, links, 7]`. Limits are not applied.
 
@@ -114,6 +115,7 @@ class Model(Resource[_native.Model]):
             joint_positions: `[worlds, joints]`; or `[worlds]` for each of some joints, by name.
                 One that is not named is at 0, or follows the joint that it mimics.
             base: `[worlds, 7]`, the position and `quat_wxyz` of the model's frame.
+            scale: The one that `Scene.add_model` was given.
         """
         names = None
         try:
@@ -132,7 +134,7 @@ class Model(Resource[_native.Model]):
         positions = np.array(np.broadcast_to(positions, (*worlds, positions.shape[-1])), order="C")
         bases32 = np.array(np.broadcast_to(bases, (*worlds, 7)), np.float32, order="C")
         poses = np.empty((*worlds, len(self.links), 7), np.float32)
-        self._native.find_poses(positions, names, bases32.reshape(-1, 7), poses)
+        self._native.find_poses(positions, names, bases32.reshape(-1, 7), scale, poses)
         return poses
 
 

@@ -19,8 +19,6 @@ UDIM = "<UDIM>"
 FIRST_TILE = 1001
 UV_SETS = "uvs", "second_uvs"
 _ALPHA = 3
-# The parent encodes such images as sRGB.
-_FLOAT_IMAGES = ".exr", ".hdr"
 
 
 class _Channel(NamedTuple):
@@ -131,7 +129,7 @@ class Materials:
                 factors[slot], scale = scale, 1
             index = signal.channels[slot]
             is_encoded = is_srgb and slot != _ALPHA if texture.is_srgb is None else texture.is_srgb
-            is_encoded |= texture.name.lower().endswith(_FLOAT_IMAGES)
+            is_encoded |= image in self._model.float_images
             channels[slot] = _Channel(image, index, is_encoded and index != _ALPHA, scale, bias)
         if first is None:
             return None, factors

@@ -38,6 +38,8 @@ class Model:
         self.most_depth = most_depth
         self._parent = parent
         self._materials = itertools.count()
+        self.float_images: set[int] = set()
+        """Those whose files hold floats, which the parent has encoded as sRGB."""
         self._meshes = itertools.count()
         self._nodes = 1  # The root is sent last, but is the first.
 
@@ -67,15 +69,23 @@ class Model:
 
     def find_image(self, folder: str, name: str) -> int | None:
         self._request("find_image", folder=folder, name=name)
-        return self._answer()  # type: ignore[no-any-return]
+        return self._image()
 
     def decode_image(self, name: str, contents: bytes) -> int | None:
         self._request("decode_image", contents, name=name)
-        return self._answer()  # type: ignore[no-any-return]
+        return self._image()
 
     def add_image(self, name: str, pixels: NDArray[np.uint8]) -> int:
         self._request("add_image", _bytes_of(pixels, np.uint8), name=name, width=pixels.shape[1])
-        return int(self._answer())
+        return int(self._answer()[0])
+
+    def _image(self) -> int | None:
+        if (answer := self._answer()) is None:
+            return None
+        image, is_from_floats = answer
+        if is_from_floats:
+            self.float_images.add(image)
+        return int(image)
 
     def pixels(self, image: int) -> NDArray[np.uint8]:
         """As `[height, width, 4]`."""

@@ -133,13 +133,17 @@ def _omni_pbr(name: str, node: Node) -> Surface:
         return signal.mapped(share, np.multiply(plain.bias, 1 - share))
 
     color = mapped("diffuse_texture", node.signal("diffuse_color_constant", 0.2))
+    emission = _ZERO
+    if node.value("enable_emission"):
+        emission = mapped("emissive_color_texture", node.signal("emissive_color", (1, 0.1, 0.1)))
+        emission = emission.times(mapped("emissive_mask_texture", _ONE))
     return Surface(
         name,
         color.times(node.signal("diffuse_tint", 1)),
         node.signal("opacity_constant", 1) if node.value("enable_opacity") else _ONE,
         mixed("metallic", 0, "metallic_texture", 2),
         mixed("reflection_roughness", 0.5, "reflectionroughness_texture", 1),
-        node.signal("emissive_color", (1, 0.1, 0.1)) if node.value("enable_emission") else _ZERO,
+        emission,
         mapped("normalmap_texture", constant((0.5, 0.5, 1))).mapped(2, -1),
     )
 
