@@ -25,6 +25,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "new_numpy: it uses what the least NumPy lacks")
     # A shell starts its background jobs with Ctrl-C ignored, and some tests wait for one.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Bazel names it by a relative path, and some tests change their folder.
+    if daemon := os.environ.get("KILN_DAEMON"):
+        os.environ["KILN_DAEMON"] = str(Path(daemon).absolute())
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -12,7 +12,7 @@ namespace {
 // Boxes side by side along X, whose tops are at a height of 1, and a lidar with a ray above each.
 struct Shelf {
   // The first `bodies` of them are each on their own.
-  Shelf(const Session& session, uint32_t boxes, SceneOptions options)
+  Shelf(const Session& session, uint32_t boxes, const SceneOptions& options)
       : scene(Ok(session.CreateScene(options))) {
     std::vector<std::pair<Shape, InstanceOptions>> instances;
     for (uint32_t box = 0; box < boxes; ++box) {

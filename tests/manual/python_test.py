@@ -1,6 +1,8 @@
 """The Python blocks that need more than their page gives them."""
 
+import os
 import weakref
+from pathlib import Path
 
 import models
 import numpy as np
@@ -86,9 +88,17 @@ def test_a_classic_camera_blends_its_geoms_over_the_scene():
     assert goal[0] > 128
 
 
-def test_a_models_wheel_moves_with_its_body(kiln_session, tmp_path, monkeypatch):
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder, from which the reader beside the daemon must still be found."""
+    if daemon := os.environ.get("KILN_DAEMON"):
+        monkeypatch.setenv("KILN_DAEMON", str(Path(daemon).absolute()))
     monkeypatch.chdir(tmp_path)
-    models.write_glb(tmp_path / "car.glb")
+    return tmp_path
+
+
+def test_a_models_wheel_moves_with_its_body(kiln_session, folder):
+    models.write_glb(folder / "car.glb")
     scene = kiln_session.scene(worlds=2, bodies=2)
     run("docs/model-files.md", session=kiln_session, scene=scene)
 
@@ -100,17 +110,15 @@ def test_a_models_wheel_moves_with_its_body(kiln_session, tmp_path, monkeypatch)
     assert frame["label"].numpy().ravel().tolist() == [3, 3]
 
 
-def test_a_robots_forearm_turns_from_world_to_world(kiln_session, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "arm.urdf").write_text(*pages.blocks("docs/robots.md", "xml"))
+def test_a_robots_forearm_turns_from_world_to_world(kiln_session, folder):
+    (folder / "arm.urdf").write_text(*pages.blocks("docs/robots.md", "xml"))
     labels = run("docs/robots.md", np=np, session=kiln_session)["frame"]["label"].numpy()
     assert labels[[0, 15]][:, 32, [20, 44]].tolist() == [[-1, 1], [1, -1]]
 
 
-def test_a_prim_moves_with_its_body(kiln_session, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_prim_moves_with_its_body(kiln_session, folder):
     header = '#usda 1.0\n(\nmetersPerUnit = 0.5\nupAxis = "Z"\n)\n'
-    (tmp_path / "crate.usda").write_text(header + 'def Cube "box" {}\ndef Cube "lid" {}')
+    (folder / "crate.usda").write_text(header + 'def Cube "box" {}\ndef Cube "lid" {}')
     scene = kiln_session.scene(worlds=2, bodies=1)
     run("docs/usd.md", session=kiln_session, scene=scene)
     scene.poses.write(np.float32([[(9, 0, 0, 1, 0, 0, 0)], [(0, 0, 2, 1, 0, 0, 0)]]))

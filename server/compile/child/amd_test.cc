@@ -49,6 +49,8 @@ TEST_CASE("the daemon's own kernels compile for AMD") {
     for (const auto& [other, other_text] : render::KernelFiles())
       (*source.mutable_files())[other] = other_text;
     source.mutable_defines()->insert({"FEATURES", camera.Define()});
+    // With so many features, a copy of each function for each call would take minutes.
+    source.mutable_defines()->insert({"ForceInline", "noinline"});
     source.mutable_options()->set_unchecked(true);
     source.mutable_options()->set_fast_math(true);
   }

@@ -71,9 +71,9 @@ class SceneReader {
     if (!scene) scene = root.child("library_visual_scenes").child("visual_scene");
     IndexOf(scene);
     // This list grows as it is walked. Assemble finds the loops in it, and counts the instances.
-    for (size_t index = 0; index < elements_.size(); ++index) {
+    for (size_t next = 0; next < elements_.size();) {
       KILN_RETURN_IF_ERROR(context_.Reserve(kNodes, 1));
-      KILN_ASSIGN_OR_RETURN(model_.nodes.emplace_back(), ReadNode(elements_[index]));
+      KILN_ASSIGN_OR_RETURN(model_.nodes.emplace_back(), ReadNode(elements_[next++]));
     }
     if (!has_instances_) KILN_RETURN_IF_ERROR(AddEveryGeometry(model_.nodes.front()));
     KILN_ASSIGN_OR_RETURN(const double unit, UnitInMetres(root.child("asset")));

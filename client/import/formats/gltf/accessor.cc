@@ -124,7 +124,7 @@ absl::Status Accessors::Replace(Json sparse, Accessor& accessor) {
   KILN_RETURN_IF_ERROR(document_.context().Reserve(kDecodedBytes, count * 2 * sizeof(uint64_t)));
   for (uint64_t index = 0; index < count; ++index) {
     const double row = rows.At(index).x;
-    if (!(row >= 0 && row < accessor.count)) {
+    if (const bool exists = row >= 0 && row < accessor.count; !exists) {
       return sparse.Fail(Format("replaces element {} of {}", row, accessor.count));
     }
     accessor.replaced[static_cast<uint64_t>(row)] = values.data + (index * values.stride);

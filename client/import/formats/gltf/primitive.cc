@@ -187,7 +187,7 @@ class Primitive::Reader {
         const glm::dvec4 weights = share->At(row);
         for (int slot = 0; slot < 4; ++slot) {
           if (weights[slot] == 0) continue;
-          if (!(indices[slot] >= 0 && indices[slot] < joints.size())) {
+          if (const bool exists = indices[slot] >= 0 && indices[slot] < joints.size(); !exists) {
             return json_.Fail(Format("names joint {} of {}", indices[slot], joints.size()));
           }
           blend += weights[slot] * joints[static_cast<size_t>(indices[slot])];

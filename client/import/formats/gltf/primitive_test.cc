@@ -125,8 +125,8 @@ TEST_CASE("Draco's data is decoded, with each attribute by its id") {
   const std::array<uint8_t, 3> orange = {255, 51, 0};
   const std::array<Vec3, 3> corners = {{{5, 0, 0}, {0, 6, 0}, {0, 0, 7}}};
   builder.SetPerFaceAttributeValueForFace(colors, draco::FaceIndex(0), orange.data());
-  builder.SetAttributeValuesForFace(points, draco::FaceIndex(0), &corners[0], &corners[1],
-                                    &corners[2]);
+  builder.SetAttributeValuesForFace(points, draco::FaceIndex(0), corners[0].data(),
+                                    corners[1].data(), corners[2].data());
   draco::Encoder encoder;
   encoder.SetAttributeQuantization(draco::GeometryAttribute::POSITION, 16);
   encoder.SetEncodingMethod(draco::MESH_SEQUENTIAL_ENCODING);

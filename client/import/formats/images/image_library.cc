@@ -20,7 +20,7 @@ absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Find(const std::filesystem::p
   if (const auto known = images.find({path, transfer}); known != images.end()) return known->second;
   const absl::StatusOr<std::string> bytes = ReadWholeFile(path, context_);
   if (!bytes.ok()) return InContext(ObjectName("texture", name), bytes.status());
-  KILN_ASSIGN_OR_RETURN(const Shared image, Decode(name, *bytes, transfer));
+  KILN_ASSIGN_OR_RETURN(Shared image, Decode(name, *bytes, transfer));
   for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
     if (each == transfer || image == nullptr || !image->is_from_floats) {
       images[{path, each}] = image;

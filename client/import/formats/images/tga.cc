@@ -60,7 +60,8 @@ Rgba TakeTgaPixel(ByteReader& reader, const TgaHeader& header, std::span<const R
 
 // Whether it has an extension area, in which it says that its fourth channel is not alpha.
 bool DeniesAlpha(std::string_view bytes) {
-  constexpr std::string_view kSignature("TRUEVISION-XFILE.", 18);
+  using std::string_view_literals::operator""sv;
+  constexpr std::string_view kSignature = "TRUEVISION-XFILE.\0"sv;
   constexpr size_t kFooterBytes = 8 + kSignature.size();
   constexpr size_t kAlphaKindOffset = 494;
   if (bytes.size() < kFooterBytes || !bytes.ends_with(kSignature)) return false;

@@ -14,7 +14,10 @@
 namespace kiln {
 namespace {
 
-bool IsSpace(char character) { return static_cast<uint8_t>(character) <= ' '; }
+// Files are padded with all kinds of control characters. An escape is part of what follows it.
+bool IsSpace(char character) {
+  return static_cast<uint8_t>(character) <= ' ' && character != '\x1b';
+}
 
 std::string_view TakeUntil(std::string_view& text, auto ends) {
   const std::string_view taken(text.begin(), std::ranges::find_if(text, ends));

@@ -109,12 +109,12 @@ std::string_view TakeName(std::string_view& text) {
   while (true) {
     std::string_view rest = text;
     const std::string_view word = TakeWord(rest);
-    const std::string_view gap(text.data(), word.data());
+    const std::string_view gap = text.substr(0, word.data() - text.data());
     std::string_view after = rest;
     const bool is_facet = absl::EqualsIgnoreCase(word, "endfacet") ||
                           (absl::EqualsIgnoreCase(word, "facet") && TakeKeyword(after) == "normal");
     if (word.empty() || is_facet || gap.find_first_of("\r\n") != std::string_view::npos) {
-      return Trimmed({start.data(), text.data()});
+      return Trimmed(start.substr(0, start.size() - text.size()));
     }
     text = rest;
   }
@@ -162,7 +162,7 @@ absl::StatusOr<SourceModel> ReadText(std::string_view text, LoadContext& context
   SourceModel model = {.nodes = {{}}};
   std::string_view rest = text;
   if (const absl::Status status = TakeSolids(rest, model, context); !status.ok()) {
-    const auto line = std::count(text.data(), rest.data(), '\n') + 1;
+    const auto line = std::ranges::count(text.substr(0, rest.data() - text.data()), '\n') + 1;
     return InContext(Format("line {}", line), status);
   }
   return model;
