@@ -9,6 +9,7 @@ import numpy as np
 import pages
 import pytest
 import torch
+from PIL import Image
 
 import kiln
 
@@ -99,6 +100,9 @@ def folder(tmp_path, monkeypatch):
 
 def test_a_models_wheel_moves_with_its_body(kiln_session, folder):
     models.write_glb(folder / "car.glb")
+    (folder / "studio.hdr").write_bytes(b"#?RADIANCE\n\n-Y 1 +X 2\n" + b"\x80" * 8)
+    for name in "wood.jpg", "grain.png":
+        Image.new("RGB", (2, 2), (128, 128, 255)).save(folder / name)
     scene = kiln_session.scene(worlds=2, bodies=2)
     run("docs/model-files.md", session=kiln_session, scene=scene)
 

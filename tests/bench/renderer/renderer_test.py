@@ -18,7 +18,7 @@ def test_every_part_is_measured(tmp_path):
     # The terrain needs an environment of its own, which has mjlab's generator.
     chosen = [part for part in parts.PARTS if part not in ("terrain", *parts.NEED_PEER)]
     status, rows = rows_of(tmp_path, *chosen, "--scenes", "primitives", "cloth")
-    assert [row["error"] for row in rows] == [None] * 27
+    assert [row["error"] for row in rows] == [None] * 28
     # These are differences of two times, which noise can make negative.
     differences = ("an export", "a frame's wall time")
     assert all(row["kiln"] > 0 or row["work"].startswith(differences) for row in rows)
