@@ -274,6 +274,12 @@ def test_a_model_with_nothing_left_says_what_was_lost(kiln_session):
         kiln_session.load(robot(link("base", visual(mesh("gone.stl")))), allow_losses=True)
 
 
+def test_a_robot_without_visuals_shows_its_collision_shapes(kiln_session):
+    path = robot(link("base", visual(x=2).replace("visual", "collision")))
+    with pytest.warns(kiln.KilnWarning, match="collision shapes are drawn"):
+        assert kiln_session.load(path).bounds.max == (2.5, 0.5, 0.5)
+
+
 def test_a_colour_in_bytes_is_named(kiln_session):
     with pytest.warns(kiln.KilnWarning, match="'255 128 0 255' is cut off"):
         kiln_session.load(robot(link("base", visual(more=paint("255 128 0 255")))))

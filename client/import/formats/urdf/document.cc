@@ -168,6 +168,14 @@ class Tidier {
     }
     NoteMaterials(robot_);
     const std::vector<Element*> links = Children(robot_, "link");
+    if (std::ranges::none_of(
+            links, [](Element* link) { return link->FirstChildElement("visual") != nullptr; })) {
+      // PyBullet draws these then, and some of its own robots rely on that.
+      context_.Warn("no link has a <visual>, so its collision shapes are drawn");
+      for (Element* link : links) {
+        for (Element* collision : Children(*link, "collision")) collision->SetName("visual");
+      }
+    }
     for (Element* link : links) {
       for (Element* visual : Children(*link, "visual")) NoteMaterials(*visual);
     }

@@ -110,7 +110,7 @@ class VisualReader {
       }
     }
     if (!has_visuals) {
-      return InvalidArgument("no link has a <visual>, and collision shapes are not drawn");
+      return InvalidArgument("no link has a <visual> or a <collision>");
     }
     model_.robot = std::move(robot);
     return std::move(model_);
