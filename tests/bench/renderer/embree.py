@@ -24,7 +24,7 @@ LIBRARY_VARIABLE = "KILN_EMBREE_CASTER"
 # The scenes of meshes and a floor, since Embree has none of the exact shapes but the sphere.
 _SCENES = ("aloha", "g1")
 _SIZE = 64
-_GOAL = 0.5
+_GOAL = 1
 
 
 def _triangles(model: mujoco.MjModel, geom: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
