@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln import _checks, _native
+from kiln import _checks, _native, _srgb
 from kiln._core._session_base import SessionBase
 from kiln._core._texels import ChannelType
 from kiln._core._texture import Texture, texture
@@ -16,7 +16,6 @@ from kiln._typing import override
 
 # By the size of a channel.
 _DTYPES = {1: np.uint8, 2: np.uint16, 4: np.float32}
-_SRGB_KNEE = 0.04045
 
 
 class _Image(Texture):
@@ -48,8 +47,7 @@ def _upload(
     if pixels.dtype == np.uint8:
         channel_type = "srgb8" if srgb else "unorm8"
     elif srgb:
-        rgb = pixels[..., :3]
-        rgb[...] = np.where(rgb <= _SRGB_KNEE, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+        pixels[..., :3] = _srgb.decode(pixels[..., :3])
     return texture(session, pixels, channel_type=channel_type, levels=levels, label=label)
 
 

@@ -7,9 +7,9 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pxr import Ar, Sdf
 
+from kiln import _srgb
 from kiln._readers.usd import _assets
 from kiln._readers.usd._model import Model, Paint
 from kiln._readers.usd._signals import Signal, Texture, constant
@@ -29,14 +29,6 @@ class _Channel(NamedTuple):
     is_srgb: bool
     scale: float
     bias: float
-
-
-def _decode_srgb(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)  # noqa: PLR2004
-
-
-def _encode_srgb(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.where(values <= 0.0031308, values * 12.92, 1.055 * values ** (1 / 2.4) - 0.055)  # noqa: PLR2004
 
 
 class Materials:
@@ -92,9 +84,9 @@ class Materials:
             if channel is None:
                 continue
             values = np.linspace(0, 1, 256)
-            values = _decode_srgb(values) if channel.is_srgb else values
+            values = _srgb.decode(values) if channel.is_srgb else values
             values = np.clip(values * channel.scale + channel.bias, 0, 1)
-            values = _encode_srgb(values) if is_srgb and slot != _ALPHA else values
+            values = _srgb.encode(values) if is_srgb and slot != _ALPHA else values
             texels = images[channel.image][..., channel.component]
             for axis, size in enumerate((height, width)):
                 if texels.shape[axis] != size:
