@@ -64,6 +64,7 @@ struct MaterialOptions {
   float occlusion_strength = kDefaultMaterial.occlusion_strength;
   // 2D textures, as in glTF: roughness is green and metallic blue; a normal's Y is up the image.
   std::optional<TextureMap> base_color_map;
+  // For Blinn-Phong, its green multiplies `shininess` and its blue `specular`.
   std::optional<TextureMap> metallic_roughness_map;
   std::optional<TextureMap> normal_map;
   std::optional<TextureMap> emissive_map;

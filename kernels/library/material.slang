@@ -58,7 +58,7 @@ struct MapChannels {
   [Range(3, 4)]
   uint base_color_map;
   [Range(3, 4)]
-  [ReadBy("MetallicRoughness")]
+  [ReadBy("MetallicRoughness, BlinnPhong")]
   uint metallic_roughness_map;
   [Range(3, 4)]
   [ReadBy("MetallicRoughness, BlinnPhong")]

@@ -28,6 +28,8 @@ struct ResolvedMaterial {
   bool has_maps() { return maps != 0; }
   bool has_map_alpha() { return (maps & kMapAlphaBit) != 0; }
   bool has_cube_map() { return (maps & kCubeMapBit) != 0; }
+  // The index of the material whose maps it shows.
+  uint maps_of() { return first_texture / uint(Map.Count); }
   uint texture(Map map) { return first_texture + uint(map); }
   TexCoord tex_coord(float2 uv) { return { uv * parameters.uv_scale + parameters.uv_offset }; }
 
@@ -89,7 +91,14 @@ struct MaterialTable {
   }
 
   MapUvs uvs_of(ResolvedMaterial material, Map map) {
-    return table[material.first_texture / uint(Map.Count)].map_uvs[uint(map)];
+    return table[material.maps_of()].map_uvs[uint(map)];
+  }
+
+  // The map that multiplies a surface's `lobe` means something else to another shading.
+  bool has_lobe_map(Features features, ResolvedMaterial material) {
+    return material.has(Map.MetallicRoughness) &&
+           (!features.has(Feature.MaterialsByWorld) ||
+            table[material.maps_of()].shading == material.shading);
   }
 
   // Whether a ray may pass through some of its points: where they are cut out, and for a shadow
@@ -243,7 +252,7 @@ struct Assets {
       if (features.has(Feature.DetailMaps)) {
         if (material.has(Map.Emissive))
           surface.emission *= sample(material, Map.Emissive, sets, mipmaps).rgb;
-        if (material.has(Map.MetallicRoughness) && material.shading == Shading.MetallicRoughness)
+        if (materials.has_lobe_map(features, material))
           surface.lobe *= sample(material, Map.MetallicRoughness, sets, mipmaps).bg;
         if (material.has(Map.Occlusion)) {
           float reaching = sample(material, Map.Occlusion, sets, mipmaps).r;

@@ -205,8 +205,9 @@ TEST_CASE("Blinn-Phong, glow, emission and unlit surfaces") {
              .base_color = {0.5, 0.3, 0.1, 1},
              .emissive = {0, 0.2, 0.4},
              .glow = 0.25,
-             .specular = 0.5,
-             .shininess = 6,
+             .specular = 2,
+             .shininess = 12,
+             .metallic_roughness_map = Texels(session, 1, {{0, 0.5, 0.25, 1}}),
              .emissive_map = Texels(session, 1, {{1, 1, 0.5, 1}})},
             {light}, [&](const Point& n) {
               const double highlight = Facing(n, l) > 0 ? std::pow(Facing(n, l + kUp), 6) : 0;

@@ -98,7 +98,8 @@ def material(
         occlusion_strength: the share of `occlusion_map`'s darkening that shows.
         base_color_map: an image is sRGB. It may be a cube: an array of six square layers, or
             of one for all faces. That is looked up from the instance's centre, and has no alpha.
-        metallic_roughness_map: roughness is green, and metallic blue.
+        metallic_roughness_map: green multiplies `roughness` or `shininess`, and blue `metallic`
+            or `specular`.
         normal_map: its Y is up the image.
         emissive_map: an image is sRGB.
         occlusion_map: red is the share of ambient light that reaches the surface.
