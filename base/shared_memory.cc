@@ -18,9 +18,16 @@ absl::StatusOr<UniqueFd> CreateSharedMemory(const char* name, uint64_t size_byte
 absl::StatusOr<Mapping> Mapping::Of(const UniqueFd& memory) {
   struct stat file = {};
   if (fstat(memory.get(), &file) != 0) return SystemError("cannot measure shared memory");
-  void* bytes = mmap(nullptr, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  if (bytes == MAP_FAILED) return SystemError("cannot map {} bytes of shared memory", file.st_size);
-  return Mapping(static_cast<std::byte*>(bytes), file.st_size);
+  return OfPart(memory, 0, file.st_size, Access::kReadAndWrite);
+}
+
+absl::StatusOr<Mapping> Mapping::OfPart(const UniqueFd& memory, uint64_t offset,
+                                        uint64_t size_bytes, Access access) {
+  const int rights = access == Access::kRead ? PROT_READ : PROT_READ | PROT_WRITE;
+  void* bytes =
+      mmap(nullptr, size_bytes, rights, MAP_SHARED, memory.get(), static_cast<off_t>(offset));
+  if (bytes == MAP_FAILED) return SystemError("cannot map {} bytes of shared memory", size_bytes);
+  return Mapping(static_cast<std::byte*>(bytes), size_bytes);
 }
 
 absl::StatusOr<Mapping> Mapping::Anonymous(uint64_t size_bytes) {

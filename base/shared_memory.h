@@ -13,11 +13,16 @@ namespace kiln {
 // the descriptor can shrink it under another. `name` shows in /proc.
 absl::StatusOr<UniqueFd> CreateSharedMemory(const char* name, uint64_t size_bytes);
 
-// Whole pages, mapped for reading and writing.
+// Whole pages, mapped for reading and, unless it says otherwise, for writing.
 class Mapping {
  public:
+  enum class Access : uint8_t { kRead, kReadAndWrite };
+
   // All of a CreateSharedMemory descriptor.
   static absl::StatusOr<Mapping> Of(const UniqueFd& memory);
+  // Some of its pages.
+  static absl::StatusOr<Mapping> OfPart(const UniqueFd& memory, uint64_t offset,
+                                        uint64_t size_bytes, Access access);
   // Zeroed, and this process's alone.
   static absl::StatusOr<Mapping> Anonymous(uint64_t size_bytes);
 

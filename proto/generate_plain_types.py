@@ -25,6 +25,7 @@ _ENUMS = {
     "CreateCameraRequest.Encoding": "Encoding",
     "CreateCameraRequest.Lens": "Lens",
     "CreateKernelResponse.Origin": "KernelOrigin",
+    "Priority": "Priority",
     "Sampler.Address": "SamplerAddress",
     "Sampler.Filter": "SamplerFilter",
     "Type.Scalar": "ScalarKind",
