@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -41,6 +42,7 @@ struct AdapterInfo {
   std::string api_version;
   std::string driver_version;
   bool is_gpu = true;
+  std::vector<std::string> missing_features;
 };
 
 // Of the whole adapter, whichever processes use it.
@@ -213,6 +215,15 @@ struct Backend {
   // Fails with the reason if the back end cannot be used on this machine.
   absl::StatusOr<std::vector<AdapterInfo>> (*list_adapters)();
   absl::StatusOr<std::unique_ptr<Driver>> (*open)(uint32_t ordinal);
+  // The rest may be null.
+
+  // For each device that `list_adapters` leaves out, its name and what it lacks.
+  std::vector<std::string> (*list_unfit_devices)() = nullptr;
+  // For a driver that compiles kernels itself. Call it before `open`, and before the process has a
+  // second thread. The driver will then write only in `folder`, and read or run only that, the
+  // system's libraries and the paths that are returned.
+  std::vector<std::filesystem::path> (*keep_files_in)(const std::filesystem::path& folder) =
+      nullptr;
 };
 
 }  // namespace kiln::backends

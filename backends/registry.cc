@@ -17,6 +17,12 @@ const Traits* FindTraits(std::string_view name) {
   return found != AllTraits().end() ? *found : nullptr;
 }
 
+const Traits* FindTraits(std::string_view name, std::string_view architecture) {
+  const Traits* traits = FindTraits(name);
+  if (traits == nullptr || traits->of_architecture == nullptr) return traits;
+  return &traits->of_architecture(architecture);
+}
+
 std::vector<const char*> VisibilityVariables() {
   std::vector<const char*> names;
   for (const Traits* traits : AllTraits()) {

@@ -25,6 +25,9 @@ std::span<const Traits* const> AllTraits();
 // Null if there is no such back end.
 const Traits* FindTraits(std::string_view name);
 
+// Those of its adapters that have `architecture`.
+const Traits* FindTraits(std::string_view name, std::string_view architecture);
+
 // The visibility variables of all of them, each once.
 std::vector<const char*> VisibilityVariables();
 

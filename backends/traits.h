@@ -14,12 +14,17 @@
 namespace kiln::backends {
 
 // What Driver::LoadKernel takes. The compiler has a toolchain for each.
-enum class CodeFormat : uint8_t { kCubin, kAmdCodeObject, kSharedObject };
+enum class CodeFormat : uint8_t { kCubin, kAmdCodeObject, kSharedObject, kSpirv };
 
 // All of this is known without loading a driver. The defaults are those of a discrete GPU.
 struct Traits {
   // Such as "cuda". Kernels see it as the macro KILN_CUDA.
   std::string_view name;
+  // Whether a daemon leaves it out unless it is named. Those of its adapters that are no GPUs then
+  // come last in a client's choice.
+  bool is_opt_in = false;
+  // Where its adapters differ in the rest, the traits of those that have an architecture.
+  const Traits& (*of_architecture)(std::string_view architecture) = nullptr;
 
   // The environment variables that decide which adapters a process sees, and in which order.
   std::span<const char* const> visibility_variables;

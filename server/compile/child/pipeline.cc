@@ -34,6 +34,8 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
         return OpenHiprtc(target.architecture, folder);
       case backends::CodeFormat::kSharedObject:
         return OpenHostCompiler(target.architecture, folder);
+      case backends::CodeFormat::kSpirv:
+        break;
     }
   }
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
