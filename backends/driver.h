@@ -97,7 +97,8 @@ struct LaunchGraph {
   GraphId graph = {};
 };
 
-// Stores a 64-bit value in pinned host memory, after all that earlier operations wrote.
+// Stores a 64-bit value in pinned host memory, after all that earlier operations wrote, and before
+// any later operation of the stream begins.
 struct Signal {
   DeviceAddress destination = 0;
   uint64_t value = 0;
@@ -178,8 +179,9 @@ class Driver {
   virtual absl::StatusOr<KernelId> LoadKernel(std::string_view code) = 0;
   virtual void UnloadKernel(KernelId kernel) = 0;
 
-  // A stream runs its operations in order, and never waits for another stream.
-  virtual absl::StatusOr<StreamId> CreateStream() = 0;
+  // A stream runs its operations in order, and never waits for another stream. `urgency` is -1, 0
+  // or 1. A GPU starts the groups of more urgent streams first, and other adapters ignore it.
+  virtual absl::StatusOr<StreamId> CreateStream(int urgency) = 0;
   virtual void DestroyStream(StreamId stream) = 0;
   // Copies `operation` and returns before it runs, while under 1,000 are unfinished on the stream.
   virtual absl::Status Enqueue(StreamId stream, const Operation& operation) = 0;

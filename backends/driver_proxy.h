@@ -54,7 +54,9 @@ class DriverProxy : public Driver {
     return KILN_FORWARD(LoadKernel, code);
   }
   void UnloadKernel(KernelId kernel) override { KILN_FORWARD(UnloadKernel, kernel); }
-  absl::StatusOr<StreamId> CreateStream() override { return KILN_FORWARD(CreateStream); }
+  absl::StatusOr<StreamId> CreateStream(int urgency) override {
+    return KILN_FORWARD(CreateStream, urgency);
+  }
   void DestroyStream(StreamId stream) override { KILN_FORWARD(DestroyStream, stream); }
   absl::Status Enqueue(StreamId stream, const Operation& operation) override {
     return KILN_FORWARD(Enqueue, stream, operation);

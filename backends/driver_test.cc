@@ -234,7 +234,7 @@ TEST_CASE("the call log has each call's arguments and result") {
 
   const auto stream = std::to_underlying(adapter.stream);
   for (const std::string& line : {
-           Format("CreateStream() = {:#x}", stream),
+           Format("CreateStream(0) = {:#x}", stream),
            Format("MapSlab(fd {}, {:#x}, 0x200000) = OK", adapter.slab.get(), adapter.memory),
            Format("Enqueue({:#x}, Fill 0x10 elements of 4 bytes at {:#x} with 0xab) = OK", stream,
                   adapter.memory),
@@ -242,7 +242,7 @@ TEST_CASE("the call log has each call's arguments and result") {
     CAPTURE(line);
     CHECK(std::ranges::contains(lines, line));
   }
-  CHECK(lines.back().ends_with("= UNIMPLEMENTED: the CPU has no texture hardware"));
+  CHECK(lines.back().ends_with("= UNIMPLEMENTED: cpu:0 has no texture hardware"));
 }
 
 }  // namespace

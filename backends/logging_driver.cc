@@ -14,6 +14,7 @@ namespace {
 
 // Numbers are in hexadecimal, since most are addresses, handles and their sizes.
 std::string Text(uint64_t number) { return Format("{:#x}", number); }
+std::string Text(std::same_as<int> auto urgency) { return std::to_string(urgency); }
 
 template <typename Id>
   requires std::is_enum_v<Id>

@@ -80,7 +80,7 @@ class TestAdapter {
   }
 
   const std::unique_ptr<Driver> driver;
-  const StreamId stream = Ok(driver->CreateStream());
+  const StreamId stream = Ok(driver->CreateStream(/*urgency=*/0));
   const UniqueFd slab = Ok(driver->CreateSlab(kSize));
   const DeviceAddress memory = Ok(driver->ReserveAddresses(0, kSize));
 

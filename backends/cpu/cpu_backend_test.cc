@@ -98,7 +98,7 @@ class Cpu {
   }
 
   const std::unique_ptr<Driver> driver = Ok(CpuBackend().open(0));
-  const StreamId stream = Ok(driver->CreateStream());
+  const StreamId stream = Ok(driver->CreateStream(/*urgency=*/0));
   uint64_t overrun = 0;
 
  private:
@@ -171,7 +171,7 @@ TEST_CASE_METHOD(Cpu, "a stream goes on while another's kernel holds every core"
   Launch release = Load("1, 1, 1", "", "if (id.x == 999) InterlockedAdd(data[1], 1);", data);
   release.groups = {1000, 1, 1};
 
-  const StreamId other = Ok(driver->CreateStream());
+  const StreamId other = Ok(driver->CreateStream(/*urgency=*/0));
   Ok(driver->Enqueue(other, hog));
   while (std::atomic_ref(data[0]).load() < driver->info().compute_units) std::this_thread::yield();
   Run(release);

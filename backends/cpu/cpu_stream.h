@@ -11,22 +11,11 @@
 #include <variant>
 #include <vector>
 
-#include "backends/driver.h"
+#include "backends/host/host_driver.h"
 
 namespace kiln::backends {
 
 using CpuTimestamp = std::chrono::steady_clock::time_point;
-
-// On the CPU, device addresses and the driver's ids are pointers.
-template <typename T = void>
-T* HostPointer(DeviceAddress address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-template <typename Object, typename Id>
-Object* ObjectOf(Id id) {
-  return HostPointer<Object>(std::to_underlying(id));
-}
 
 // A graph on the CPU. Its nodes run one after another as they were listed, which meets every
 // dependency. Running branches side by side would gain little: each launch takes every free core.

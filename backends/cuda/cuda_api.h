@@ -77,6 +77,7 @@ struct CudaApi {
   static constexpr auto kFileDescriptorHandle = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   static constexpr auto kHostRegisterMapped = CU_MEMHOSTREGISTER_DEVICEMAP;
   static constexpr auto kNonBlockingStream = CU_STREAM_NON_BLOCKING;
+  static constexpr int kLeastPriority = 0;  // Of a stream.
   static constexpr auto kNotCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
 
   static constexpr auto kArrayMemory = CU_MEMORYTYPE_ARRAY;
@@ -207,6 +208,7 @@ struct CudaApi {
   KILN_CUDA_CALL(module_function, cuModuleGetFunction);
 
   KILN_CUDA_CALL(stream_create, cuStreamCreate);
+  KILN_CUDA_CALL(stream_create_with_priority, cuStreamCreateWithPriority);
   KILN_CUDA_CALL(stream_destroy, cuStreamDestroy_v2);
   KILN_CUDA_CALL(stream_query, cuStreamQuery);
   KILN_CUDA_CALL(stream_synchronize, cuStreamSynchronize);

@@ -116,9 +116,12 @@ class GpuDriver final : public Driver {
 
   void UnloadKernel(KernelId kernel) override { delete std::bit_cast<Kernel*>(kernel); }
 
-  absl::StatusOr<StreamId> CreateStream() override {
+  absl::StatusOr<StreamId> CreateStream(int urgency) override {
     Stream stream = {};
-    KILN_RETURN_IF_ERROR(api_.stream_create(&stream, Api::kNonBlockingStream));
+    // Lower numbers go first, and the driver clamps them to the device's range.
+    const int priority = Api::kLeastPriority - 1 - urgency;
+    KILN_RETURN_IF_ERROR(
+        api_.stream_create_with_priority(&stream, Api::kNonBlockingStream, priority));
     return std::bit_cast<StreamId>(stream);
   }
 

@@ -73,6 +73,7 @@ struct HipApi {
   static constexpr auto kFileDescriptorHandle = hipMemHandleTypePosixFileDescriptor;
   static constexpr auto kHostRegisterMapped = hipHostRegisterMapped;
   static constexpr auto kNonBlockingStream = hipStreamNonBlocking;
+  static constexpr int kLeastPriority = 1;  // Of a stream.
   static constexpr auto kNotCapturing = hipStreamCaptureStatusNone;
 
   static constexpr auto kArrayMemory = hipMemoryTypeArray;
@@ -191,6 +192,7 @@ struct HipApi {
   KILN_HIP_CALL(module_function, hipModuleGetFunction);
 
   KILN_HIP_CALL(stream_create, hipStreamCreateWithFlags);
+  KILN_HIP_CALL(stream_create_with_priority, hipStreamCreateWithPriority);
   KILN_HIP_CALL(stream_destroy, hipStreamDestroy);
   KILN_HIP_CALL(stream_query, hipStreamQuery);
   KILN_HIP_CALL(stream_synchronize, hipStreamSynchronize);

@@ -37,7 +37,7 @@ void WaitForHostFunctions() {
 
 hipStream_t NewStream() {
   const auto created = std::make_shared<Stream>();
-  created->id = Check(Engine().CreateStream());
+  created->id = Check(Engine().CreateStream(/*urgency=*/0));
   hipStream_t stream = nullptr;
   Publish(&stream, created);
   return stream;
@@ -109,6 +109,10 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
     Require(stream != nullptr, "there must be a place for the handle");
     *stream = NewStream();
   });
+}
+
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int /*priority*/) {
+  return hipStreamCreateWithFlags(stream, flags);
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {

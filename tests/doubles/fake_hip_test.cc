@@ -161,7 +161,7 @@ TEST_CASE("the stand-in rejects bad handles and addresses") {
   Driver& driver = *adapter.driver;
   const Fill fill = {.destination = adapter.memory, .count = 1};
 
-  const StreamId stale = Ok(driver.CreateStream());
+  const StreamId stale = Ok(driver.CreateStream(/*urgency=*/0));
   driver.DestroyStream(stale);
   const TimestampId timestamp = Ok(driver.CreateTimestamp());
   for (const StreamId stream : {stale, std::bit_cast<StreamId>(timestamp), StreamId{}}) {
