@@ -13,6 +13,8 @@ struct Overrides {
   PerWorld<uint> meshes;
   PerWorld<uint> materials;
   PerWorld<SparsePose> sparse_poses;
+  // How many instances, from the first on, have a column that can move them or change their form.
+  uint covered;
 
   SparsePose sparse_pose(uint world, uint column) {
     return sparse_poses.values[uint64_t(world) * sparse_poses.columns + column];
@@ -36,16 +38,11 @@ struct Overrides {
                                  : local_poses.get(world, instance, added);
   }
 
-  // How many instances, from the first on, have a column that can move them or change their form.
-  uint covered() {
-    return max(max(local_poses.columns, scales.columns), max(sizes.columns, meshes.columns));
-  }
-
   // Whether the instance has another place or form in this world than it was added with.
   [ForceInline]
   bool displaces(uint world, uint index, StructuredBuffer<Instance> instances, uint sparse_count) {
     if (find_sparse(world, index, sparse_count) < sparse_count) return true;
-    if (index >= covered()) return false;
+    if (index >= covered) return false;
     Instance added = instances[index];
     Pose pose = local_poses.get(world, index, added.on_body);
     return any(pose.position != added.on_body.position) ||

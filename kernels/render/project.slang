@@ -60,7 +60,7 @@ struct SlotAssignment {
     } else if (slot - first_sparse < sparse_count) {
       uint column = slot - first_sparse;
       uint named = overrides.sparse_pose(world, column).instance;
-      bool has_no_slot = named < instances.getCount() && named >= overrides.covered() &&
+      bool has_no_slot = named < instances.getCount() && named >= overrides.covered &&
                          instances[named].is_fixed != 0;
       return has_no_slot && overrides.find_sparse(world, named, column) == column ? named
                                                                                   : kNoIndex;

@@ -28,7 +28,7 @@ void build_fixed(uint3 id: SV_DispatchThreadID, uniform Overrides overrides,
   Builder.sync();
   for (uint index = id.y; index < instances.getCount(); index += kThreads) {
     Instance instance = instances[index];
-    if (instance.shape != Shape.None && (instance.is_fixed == 0 || index < overrides.covered())) {
+    if (instance.shape != Shape.None && (instance.is_fixed == 0 || index < overrides.covered)) {
       uint place;
       InterlockedAdd(moving_count, 1, place);
       moving_instances[place] = index;

@@ -52,13 +52,18 @@ uint32_t ColumnsOf(const Scene::WorldBuffers& buffers, std::string_view name) {
   return found != buffers.end() ? found->second.columns : 0;
 }
 
-// The instances that are not fixed, and those that Overrides.covered in the kernels counts.
-uint32_t MostMovingInstances(Scene& scene) {
-  const DeviceTables& tables = scene.snapshot()->tables;
+// For Overrides.covered.
+uint32_t CoveredInstances(const Scene::WorldBuffers& buffers) {
   uint32_t covered = 0;
   for (const std::string_view name : {"local_poses", "scales", "sizes", "meshes"}) {
-    covered = std::max(covered, ColumnsOf(scene.world_buffers(), name));
+    covered = std::max(covered, ColumnsOf(buffers, name));
   }
+  return covered;
+}
+
+uint32_t MostMovingInstances(Scene& scene) {
+  const DeviceTables& tables = scene.snapshot()->tables;
+  const uint32_t covered = CoveredInstances(scene.world_buffers());
   return tables.instance_count() - tables.fixed_count() + std::min(covered, tables.fixed_count());
 }
 
@@ -112,6 +117,7 @@ absl::Status SetScene(PlanBuilder& builder) {
   for (const WorldBufferKind& kind : kWorldBufferKinds) {
     builder.Set(Format("overrides.{}", kind.name), builder.PerWorld(kind.name));
   }
+  builder.Set("overrides.covered", CoveredInstances(needs.world_buffers));
   builder.Set("materials.parameters", builder.PerWorld("material_parameters"));
   Scene::WorldBuffer poses = {builder.scene.poses,
                               builder.scene.defers_poses ? 0 : builder.scene.bodies};
