@@ -152,7 +152,7 @@ class VendorGpu final : public ClientGpu {
   }
 
   absl::Status Run(std::span<const Copy> copies) const override {
-    return WithContext([&] {
+    return BesideCaptures([&] {
       absl::Status status = Issue(stream_, copies);
       // After a failure too, since the caller may then free what the earlier copies use.
       status.Update(api_.stream_synchronize(stream_));

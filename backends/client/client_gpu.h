@@ -79,7 +79,7 @@ class ClientGpu {
   virtual absl::Status CopyOn(void* stream, std::span<const Copy> copies) const = 0;
 
   // Makes the copies in order, and returns when all have arrived. Either end is device memory or
-  // ordinary host memory. It does not wait for the process's other work.
+  // ordinary host memory. It neither waits for the process's other work, nor joins a capture.
   virtual absl::Status Run(std::span<const Copy> copies) const = 0;
 };
 

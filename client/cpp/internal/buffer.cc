@@ -167,7 +167,7 @@ absl::Status Buffer::WriteFromGpu(std::span<const GpuWrite> writes, const Stream
     const Gpu& source = run.front().data.gpu;
     KILN_ASSIGN_OR_RETURN(const backends::ClientGpu* gpu,
                           backends::ClientGpu::Open(source.backend, source.ordinal));
-    KILN_RETURN_IF_ERROR(gpu->Synchronize());
+    if (!ViewFence::is_bypassed) KILN_RETURN_IF_ERROR(gpu->Synchronize());
     if (!link.uses_shared_memory() || gpu->uuid() != connection().adapter().uuid) {
       for (const GpuWrite& write : run) {
         KILN_RETURN_IF_ERROR(WriteThroughHost(*gpu, write, *this, stream));
