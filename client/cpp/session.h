@@ -39,7 +39,8 @@ struct TextureCopyRange {
 
 // While one lives, its thread's calls do not wait for this process's own work on a GPU, and so may
 // be made during the capture of a CUDA graph, of which they are no part. Use it to set up objects
-// that no view, and no enqueued launch, is using. WriteFromGpu then takes its source as it finds it.
+// that no view, and no enqueued launch, is using. WriteFromGpu then takes its source as it finds
+// it.
 class BesideGpuWork {
  public:
   BesideGpuWork();

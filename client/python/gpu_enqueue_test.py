@@ -368,7 +368,9 @@ def test_a_renderer_is_captured_with_no_call_before(gpu, torch, library):
     gpu.check_enqueued()
 
 
-def test_replays_compare_fixed_geoms_slab_by_slab(gpu, torch, monkeypatch):
+@pytest.fixture
+def posts(gpu, torch, monkeypatch):
+    """200 fixed geoms, out of sight of a camera, in 7 worlds that take four slabs."""
     mujoco = pytest.importorskip("mujoco")
     from kiln.mujoco import Renderer  # noqa: PLC0415
 
@@ -384,25 +386,107 @@ def test_replays_compare_fixed_geoms_slab_by_slab(gpu, torch, monkeypatch):
         name: torch.tensor(np.stack([each] * worlds), dtype=torch.float32, device="cuda")
         for name, each in renderer.arrays_of(state).items()
     }
-    torch.cuda.synchronize()
-    replay = captured(torch, lambda stream: renderer.enqueue(data, stream)).replay
-
-    def centres(draw):
-        draw()
-        return depth[:, 4, 4].cpu().numpy()
-
     expected = np.full(worlds, 2.9)
-    assert_allclose(centres(replay), expected, atol=1e-5)
-    data["geom_xpos"][[0, 6], 150], expected[[0, 6]] = torch.tensor([0, 0, 1.0], device="cuda"), 1.9
-    assert_allclose(centres(replay), expected, atol=1e-5)
-    assert renderer.fixed_geoms.size == 200
 
-    data["geom_xpos"][3, :17], expected[3] = torch.tensor([0, 0, 2.0], device="cuda"), 0.9
-    centres(replay)
-    with pytest.raises(kiln.Error, match="more than 16 fixed geoms"):
+    def lift(world, geoms, height):
+        """Puts them under the camera."""
+        data["geom_xpos"][world, geoms] = torch.tensor([0.0, 0, height], device="cuda")
+        expected[world] = 2.9 - height
+        torch.cuda.synchronize()
+
+    def check(draw):
+        draw()
+        assert_allclose(depth[:, 4, 4].cpu().numpy(), expected, atol=1e-5)
         gpu.check_enqueued()
-    uncaptured = centres(lambda: renderer.enqueue(data, torch.cuda.current_stream()))
-    assert_allclose(uncaptured, expected, atol=1e-5)
-    data["geom_xpos"][3, :17, 2], expected[3] = 1.5, 1.4
-    assert_allclose(centres(replay), expected, atol=1e-5)
-    gpu.check_enqueued()
+
+    torch.cuda.synchronize()
+    return SimpleNamespace(renderer=renderer, data=data, lift=lift, check=check)
+
+
+@pytest.fixture
+def no_spare_memory(monkeypatch):
+    """As in thousands of worlds."""
+    pytest.importorskip("mujoco")
+    monkeypatch.setattr("kiln.mujoco._scenery.scene.MOST_SPARE_BYTES", 0)
+
+
+def drawing(posts, torch, library):
+    """The data in that library's arrays; a call that enqueues it; and one that captures that."""
+    if library == "torch":
+        enqueue = lambda: posts.renderer.enqueue(posts.data, torch.cuda.current_stream())  # noqa: E731
+        return posts.data, enqueue, lambda: captured(torch, lambda _: enqueue()).replay
+    wp = pytest.importorskip("warp")
+    wp.init()
+    data = SimpleNamespace(**{name: wp.from_torch(each) for name, each in posts.data.items()})
+
+    def enqueue_in_warp():
+        posts.renderer.enqueue(data, wp.get_stream())
+
+    def capture():
+        with wp.ScopedCapture() as scope:
+            enqueue_in_warp()
+        return lambda: wp.capture_launch(scope.graph)
+
+    return data, enqueue_in_warp, capture
+
+
+def test_replays_move_any_number_of_fixed_geoms_in_a_small_scene(posts, torch):
+    replay = drawing(posts, torch, "torch")[2]()
+    posts.check(replay)
+    posts.lift(3, slice(200), 2)
+    posts.check(replay)
+    assert posts.renderer.fixed_geoms.size == 200
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+@pytest.mark.parametrize("library", ["torch", "warp"])
+def test_replays_move_a_few_fixed_geoms_in_a_large_scene(gpu, posts, torch, library):
+    data, _, capture = drawing(posts, torch, library)
+    replay = capture()
+    posts.check(replay)
+    posts.lift(6, slice(150, 166), 1)
+    posts.check(replay)
+    assert posts.renderer.fixed_geoms.size == 200
+
+    posts.lift(3, slice(17), 2)
+    replay()
+    torch.cuda.synchronize()
+    with pytest.raises(kiln.Error, match="more than 16 of the fixed_geoms"):
+        gpu.check_enqueued()
+    posts.renderer.update(data)
+    posts.lift(3, slice(17), 1.5)
+    posts.check(replay)
+
+    posts.renderer.release()
+    vars(posts).pop("renderer")
+    gc.collect()
+    gpu.wait()
+    replay()
+    torch.cuda.synchronize()
+    with pytest.raises(kiln.Error, match="released"):
+        gpu.check_enqueued()
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+def test_a_capture_finds_the_fixed_geoms_that_differ_already(posts, torch):
+    posts.lift(2, slice(100), 1)
+    replay = drawing(posts, torch, "warp")[2]()
+    assert posts.renderer.fixed_geoms.size == 100
+    posts.check(replay)
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+@pytest.mark.parametrize("library", ["torch", "warp"])
+def test_the_host_runs_ahead_of_fixed_geoms(gpu_daemon, gpu, posts, torch, library):
+    enqueue = drawing(posts, torch, library)[1]
+    posts.lift(2, slice(100), 1)
+    for _ in range(2):
+        posts.check(enqueue)
+    posts.lift(5, slice(110), 2)
+
+    def run_ahead():
+        with stopped(worker_of(gpu_daemon, gpu)):
+            for _ in range(3):
+                enqueue()
+
+    posts.check(run_ahead)

@@ -3,6 +3,9 @@
 import copy
 import os
 import signal
+import sys
+from functools import partial
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -12,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kiln
 from kiln.mujoco import _warp_look
-from kiln.mujoco._scenery import geoms, slabs
+from kiln.mujoco._scenery import geoms, scene, slabs
 from tests.bench.renderer import caster
 from tests.mujoco import worker_death
 from tests.mujoco.models import (
@@ -80,19 +83,57 @@ def pair(pair_of, model):
 
 @pytest.fixture
 def capture(monkeypatch):
-    """As in enqueue_test.py, for a call of several launches. A replay copies the same arrays."""
+    """As in enqueue_test.py, for a call of several launches. A replay reads the same arrays."""
 
     def captured(call):
         calls, enqueue = [], kiln.Graph.enqueue
+
+        def note(function):
+            return lambda *a, **k: calls.append(partial(function, *a, **k))
+
         with monkeypatch.context() as patch:
             patch.setattr(kiln.extend.GraphCache, "is_capturing", lambda *_: True)
-            patch.setattr(kiln.Graph, "enqueue", lambda *a, **k: calls.append((a, k)))
+            patch.setattr(kiln.Graph, "enqueue", note(enqueue))
+            if wp := sys.modules.get("warp"):
+                patch.setattr(wp, "launch", note(wp.launch))
             call()
-        graphs = [arguments[0] for arguments, _ in calls]
+        graphs = [each.args[0] for each in calls if each.func is enqueue]
         monkeypatch.setattr(kiln.Graph, "is_captured", property(lambda g: g in graphs))
-        return lambda: [enqueue(*arguments, **keywords) for arguments, keywords in calls]
+
+        def replay():
+            for each in calls:
+                each()
+
+        replay.launches = len(graphs)
+        return replay
 
     return captured
+
+
+@pytest.fixture
+def no_spare_memory(monkeypatch):
+    """As in thousands of worlds."""
+    for module in (geoms, scene):
+        monkeypatch.setattr(module, "MOST_SPARE_BYTES", 0)
+
+
+def in_library(library, arrays):
+    """The same memory. Warp's arrays are in a struct, as a simulator's are."""
+    if library == "numpy":
+        return arrays
+    wp = pytest.importorskip("warp")
+    shared = {name: wp.array(each, device="cpu", copy=False) for name, each in arrays.items()}
+    return SimpleNamespace(**shared)
+
+
+def with_matrices(arrays):
+    """As MuJoCo 3 has them."""
+    if (quats := arrays.pop("geom_xquat", None)) is not None:
+        matrices = np.empty((quats.size // 4, 9))
+        for matrix, quat in zip(matrices, quats.reshape(-1, 4).astype(float), strict=True):
+            mujoco.mju_quat2Mat(matrix, quat)
+        arrays["geom_xmat"] = matrices.reshape(*quats.shape[:2], 9).astype("f4")
+    return arrays
 
 
 def states(model):
@@ -282,10 +323,87 @@ def test_an_enqueue_that_is_not_captured_draws_any_change_at_once(pair, model):
     assert ours.cameras[model.cam(0).name].frame_numbers.numpy().tolist() == [2] * WORLDS
 
 
-def test_a_replay_moves_a_few_and_says_what_to_do_about_more(pair, model, capture):
+@pytest.mark.parametrize("rotations", [dict, with_matrices])
+def test_an_update_from_warp_copies_only_what_can_differ(pair, model, monkeypatch, rotations):
     ours, theirs = pair
-    data, pebbles = arrays_of(ours, states(model)), ids(model, PEBBLES)
-    replay, before = capture(lambda: ours.enqueue(data, None)), ours.fixed_geoms.size
+    data, before = rotations(arrays_of(ours, states(model))), set(ours.fixed_geoms)
+    monkeypatch.delattr(slabs.Slab, "write")
+    ours.update(in_library("warp", data))
+    assert set(ours.fixed_geoms) == before
+    lifted, turned = ids(model, [*PEBBLES[:30], "unseen"]), ids(model, PEBBLES[30:60])
+    data["geom_xpos"][4, lifted, 2] += 0.3
+    (rotation,) = (data[name] for name in ("geom_xquat", "geom_xmat") if name in data)
+    rotation[1, turned] = rotation[1, turned[::-1]]
+    for renderer in pair:
+        renderer.update(in_library("warp", data))
+    assert before - set(ours.fixed_geoms) == {*lifted, *turned}
+    assert_alike(ours, theirs)
+    data["geom_xpos"][:], rotation[:] = 0, 0
+    with pytest.raises(kiln.InvalidArgumentError, match="kinematics have not been worked out"):
+        ours.update(in_library("warp", data))
+
+
+def test_a_replay_moves_any_number_where_that_takes_little_memory(pair, model, capture):
+    ours, theirs = pair
+    data, before = arrays_of(ours, states(model)), ours.fixed_geoms
+    replay, at_rest = capture(lambda: ours.enqueue(data, None)), data["geom_xpos"].copy()
+    for worlds, lifted in [([0, 4], before), ([], []), ([3], ids(model, PEBBLES))]:
+        data["geom_xpos"][:] = at_rest
+        data["geom_xpos"][np.ix_(worlds, lifted, [2])] += 0.3
+        replay()
+        theirs.update(data)
+        assert_alike(ours, theirs, is_drawn=True)
+    assert_array_equal(ours.fixed_geoms, before)
+    body = ours.geom_body(PEBBLES[0])
+    poses = ours.scene.world_buffers["poses"].numpy()
+    assert_allclose(poses[:, body, :3], data["geom_xpos"][:, ids(model, PEBBLES)[0]])
+    assert_alike(ours, theirs)
+    data["geom_xpos"][:] = at_rest
+    for renderer in pair:
+        renderer.update(data)
+    assert_alike(ours, theirs)
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+def test_a_capture_makes_room_for_what_differs_in_a_simulators_data(pair, model, capture):
+    ours, theirs = pair
+    data, mask = arrays_of(ours, states(model)), np.ones(WORLDS, bool)
+    data["geom_xpos"][1, ids(model, PEBBLES), 2] += 0.3
+    given = in_library("warp", data)
+    replay = capture(lambda: ours.enqueue(given, None, mask=mask))
+    for left_out in (0, 3):
+        data["geom_xpos"][3, ids(model, PEBBLES), 2] += 0.2
+        mask[:] = np.arange(WORLDS) != left_out
+        replay()
+        theirs.update(data, mask=mask)
+        assert_alike(ours, theirs)
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+@pytest.mark.parametrize("library", ["numpy", "warp"])
+def test_only_the_first_call_on_a_stream_waits_to_compare(pair, model, monkeypatch, library):
+    ours, theirs = pair
+    monkeypatch.setattr(kiln.extend.GraphCache, "waits_for", lambda *_: False)
+    data, fields = arrays_of(ours, states(model)), change_one(model, "geom_size")
+    data["geom_xpos"][1, ids(model, PEBBLES[:70]), 2] += 0.3
+    ours.enqueue(in_library(library, data), None, model=fields)
+    data["geom_xpos"][2, ids(model, PEBBLES[:86]), 2] += 0.5
+    with monkeypatch.context() as patch:
+        for owner, name in [(kiln.Buffer, "write_parts"), (kiln.Session, "dispatch")]:
+            patch.setattr(owner, name, None)
+        ours.enqueue(in_library(library, data), None, model=fields)
+    theirs.update(data, fields)
+    assert_alike(ours, theirs, is_drawn=True)
+
+
+@pytest.mark.usefixtures("no_spare_memory")
+@pytest.mark.parametrize("library", ["numpy", "warp"])
+def test_a_large_replay_moves_a_few_and_says_what_to_do_about_more(pair, model, capture, library):
+    ours, theirs = pair
+    data, pebbles = with_matrices(arrays_of(ours, states(model))), ids(model, PEBBLES)
+    given, before = in_library(library, data), ours.fixed_geoms.size
+    replay = capture(lambda: ours.enqueue(given, None))
+    assert replay.launches == {"numpy": 3, "warp": 1}[library]
     at_rest = data["geom_xpos"].copy()
     for world, lifted in [(0, pebbles[:16]), (3, pebbles[20:36]), (4, pebbles[:3])]:
         data["geom_xpos"][:] = at_rest
@@ -301,9 +419,9 @@ def test_a_replay_moves_a_few_and_says_what_to_do_about_more(pair, model, captur
     assert_alike(ours, theirs)
 
     data["geom_xpos"][2, pebbles[40:57], 2] += 0.6
-    with pytest.raises(kiln.Error, match=r"more than 16 fixed geoms.*call update once"):
+    with pytest.raises(kiln.Error, match=r"more than 16 of the fixed_geoms.*give update such"):
         replay()
-    ours.update(data)
+    ours.update(given)
     data["geom_xpos"][1, pebbles[40:70], 2] += 0.4
     replay()
     theirs.update(data)
@@ -312,10 +430,10 @@ def test_a_replay_moves_a_few_and_says_what_to_do_about_more(pair, model, captur
 
 @pytest.mark.parametrize("name", ["geom_rgba", "geom_size"])
 @pytest.mark.parametrize("is_large", [False, True])
-def test_a_replay_changes_their_looks(pair, model, capture, monkeypatch, *, name, is_large):
+def test_a_replay_changes_their_looks(pair, model, capture, request, *, name, is_large):
     ours, theirs = pair
     if is_large:
-        monkeypatch.setattr(geoms, "MOST_SPARE_BYTES", 0)
+        request.getfixturevalue("no_spare_memory")
     data, fields = arrays_of(ours, states(model)), {name: rows_of(model, name)}
     replay = capture(lambda: ours.enqueue(data, None, model=fields))
     replay()
@@ -420,7 +538,9 @@ def test_a_fault_while_a_geom_gets_its_body_loses_nothing(model, monkeypatch):
         assert 0 not in renderer.fixed_geoms
 
 
-def test_a_replay_that_a_fault_cuts_short_is_repeated(model, capture):
+@pytest.mark.parametrize("library", ["numpy", "warp"])
+@pytest.mark.usefixtures("no_spare_memory")
+def test_a_replay_that_a_fault_cuts_short_is_repeated(model, capture, library):
     with (
         kiln.LocalDaemon(["--adapters", "cpu"]) as daemon,
         kiln.connect(daemon.address, "cpu") as session,
@@ -429,5 +549,7 @@ def test_a_replay_that_a_fault_cuts_short_is_repeated(model, capture):
         camera = renderer.add_camera(0, (256, 256), outputs="depth")
         data, fields = arrays_of(renderer, states(model)), change_one(model, "geom_size")
         data["geom_xpos"][-1, ids(model, PEBBLES[:9]), 2] += 0.6
-        replay = capture(lambda: renderer.enqueue(data, None, model=fields, mask=[True] * WORLDS))
+        renderer.update(states(model), fields)
+        given, mask = in_library(library, data), [True] * WORLDS
+        replay = capture(lambda: renderer.enqueue(given, None, model=fields, mask=mask))
         worker_death.check_redone(replay, daemon, camera)

@@ -80,9 +80,8 @@ class Graph(Resource[_native.Graph]):
                 shape and dtype. One that is not on that GPU makes the caller wait.
             outputs: the same, for where it then copies each buffer.
         """
-        session = self._session
         handle = None if stream is None else _gpu_streams.handle_of(stream, "stream")
-        if handle is None or session.adapter.buffers_on_host or not session.uses_shared_memory:
+        if is_waited_for(self._session, stream):
             _client_capture.refuse_on_host("a launch that the caller waits for")
         read = _checked("inputs", inputs, _to_input)
         written = _checked("outputs", outputs, lambda _, data: _sources.to_destination(data))
@@ -92,6 +91,11 @@ class Graph(Resource[_native.Graph]):
     def is_captured(self) -> bool:
         """Whether a CUDA graph that has captured `enqueue` lives. That does not keep this alive."""
         return not self.released and self._native.is_captured()
+
+
+def is_waited_for(session: SessionBase, stream: GpuStream | None) -> bool:
+    """Whether `enqueue` on that stream returns only when the launch is over."""
+    return stream is None or session.adapter.buffers_on_host or not session.uses_shared_memory
 
 
 def _to_input(buffer: Buffer, data: Data) -> Source:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from kiln import _native
-from kiln._core._graph import Graph
+from kiln._core._graph import Graph, is_waited_for
 from kiln._core._session_base import SessionBase
 from kiln._errors import InvalidArgumentError
 from kiln._interop import _gpu_streams, _sources
@@ -36,11 +36,18 @@ class GraphCache(abc.ABC, Generic[_Form]):
         handle = None if stream is None else _gpu_streams.handle_of(stream, "stream")
         return handle is not None and self.__session._native.is_capturing(handle)
 
+    def waits_for(self, stream: GpuStream | None) -> bool:
+        """Whether `Graph.enqueue` on that stream returns only when the launch is over."""
+        return is_waited_for(self.__session, stream)
+
+    def beside(self, stream: GpuStream | None) -> contextlib.AbstractContextManager[object]:
+        """If that stream is being captured, the block's calls are no part of that."""
+        return _native.BesideGpuWork() if self.is_capturing(stream) else contextlib.nullcontext()
+
     def get(self, form: _Form, stream: GpuStream | None) -> Graph:
-        """To enqueue on that stream. If that is being captured, `record` is no part of that."""
+        """To enqueue on that stream. It calls `record` `beside` that."""
         if form not in self.__graphs:
-            is_capturing = self.is_capturing(stream)
-            with _native.BesideGpuWork() if is_capturing else contextlib.nullcontext():
+            with self.beside(stream):
                 with self.editing():
                     graph = self.record(form, None)
                 self.__graphs[form] = graph

@@ -2,9 +2,10 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,17 @@ _ALIGNMENT_BYTES = 16
 _MOST_CHECKS = 64
 
 
+class Entry(NamedTuple):
+    """A kernel of this package."""
+
+    file: str
+    name: str
+    remark: str = ""
+    """It ends the kernel's label, which failures show."""
+
+
 class Device:
-    """A session, in which each kernel is compiled when it is first used."""
+    """A session, in which each kernel is compiled when it is first used, or ahead of that."""
 
     empty: kiln.Buffer
     """The argument for a buffer that is left out."""
@@ -32,7 +42,23 @@ class Device:
         self.session = session
         self.empty = session.buffer(shape=0, dtype=np.uint8)
         self._kernels: dict[str, kiln.Kernel] = {}
+        self._compiling: dict[Entry, Future[kiln.Kernel]] = {}
         self._recorded: list[Callable[[], object]] | None = None
+
+    @contextlib.contextmanager
+    def compiling(self, entries: Sequence[Entry]) -> Iterator[None]:
+        """Compiles these side by side, and beside the block, which is about to use them."""
+        with ThreadPoolExecutor(max(len(entries), 1)) as pool:
+            self._compiling = {each: pool.submit(self._compile, each) for each in entries}
+            try:
+                yield
+            finally:
+                self._compiling = {}
+
+    def _compile(self, entry: Entry) -> kiln.Kernel:
+        label = f"kiln.mujoco {entry.name}{entry.remark}"
+        path = _KERNELS / entry.file
+        return self.session.compile_file(path, entry.name, repeatable=True, label=label)
 
     @property
     def is_recording(self) -> bool:
@@ -57,11 +83,11 @@ class Device:
         *,
         label: str = "",
     ) -> kiln.Ticket | None:
-        """`remark` ends the kernel's label. Failures show that, and this dispatch's `label`."""
+        """`file`, `entry` and `remark` are as in `Entry`. Failures show `label` too."""
         if entry not in self._kernels:
-            self._kernels[entry] = self.session.compile_file(
-                _KERNELS / file, entry, repeatable=True, label=f"kiln.mujoco {entry}{remark}"
-            )
+            wanted = Entry(file, entry, remark)
+            ahead = self._compiling.get(wanted)
+            self._kernels[entry] = ahead.result() if ahead else self._compile(wanted)
         kernel = self._kernels[entry]
         if self._recorded is None:
             return self.session.dispatch(kernel, threads, args, label=label)

@@ -1,7 +1,7 @@
 """A renderer's update and frames as one stored graph, which a GPU's stream launches."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from kiln.extend import GpuTensor, Source
 from kiln.mujoco._device import Device
 from kiln.mujoco._fields import Layout, Struct, converted
 from kiln.mujoco._poses import Poses
-from kiln.mujoco._scenery import slabs
 from kiln.mujoco._scenery.geoms import SceneryGeoms
+from kiln.mujoco._scenery.poses import ARRAYS, Stage, warp_place
 from kiln.mujoco._updater import Updater
 from kiln.mujoco._world_mask import WorldMask
 
@@ -31,10 +31,19 @@ class _Form(NamedTuple):
     fields: tuple[tuple[str, Layout], ...]
     has_mask: bool
     sensors: tuple[kiln.Sensor, ...] | None
-    slab: slabs.Slab | None = None
-    """The geoms' poses that it takes first, where they come by slabs."""
+    stage: Stage | None = None
+    """The geoms' poses that it takes first, where some are fixed."""
     draws: bool = True
     """If not, it takes only those."""
+
+
+class _Geoms(NamedTuple):
+    """The data's arrays of their poses, where some are fixed."""
+
+    sources: dict[str, Source]
+    layouts: dict[str, Layout]
+    arrays: Mapping[str, kiln.Data]
+    """As they were given."""
 
 
 class Enqueuer(extend.GraphCache[_Form]):
@@ -57,6 +66,8 @@ class Enqueuer(extend.GraphCache[_Form]):
         self._mask = "mask", Layout((all_worlds.count,), _BYTE)
         # All graphs share these, so that a field has one value whichever has run last.
         self._buffers: dict[tuple[str, Layout], kiln.Buffer] = {}
+        # The launches of each kind of call that has fixed geoms, and that does not wait.
+        self._series: dict[Hashable, list[_Form]] = {}
 
     def prepare(
         self,
@@ -68,50 +79,71 @@ class Enqueuer(extend.GraphCache[_Form]):
     ) -> list[Launch]:
         """What to enqueue in turn, of which the last draws."""
         worlds = self._all_worlds.count
-        found = self._poses.on_stream(data)
-        geoms = {n: found.pop(n) for n in slabs.ARRAYS if n in found} if self._poses.slabs else {}
+        given, found = self._poses.on_stream(data)
+        apart = {n: found.pop(n) for n in ARRAYS if n in found} if self._scenery else {}
         arrays = _by_key(found)
         fields = _by_key(self._updater.batch.on_stream(model, worlds))
         flags = {} if mask is None else {self._mask: extend.mask_on_stream(mask, worlds)}
         form = _Form(tuple(arrays), tuple(fields), bool(flags), sensors)
-        if geoms and self.is_capturing(stream):
-            return self._by_slabs(form, stream, geoms, arrays | fields, flags)
-        if geoms:
+        inputs = arrays | fields | flags
+        if not apart:
+            return [self._launch(form, stream, inputs)]
+
+        sources = {name: source for name, (source, _) in apart.items()}
+        layouts = {name: layout for name, (_, layout) in apart.items()}
+        geoms, is_captured = _Geoms(sources, layouts, given), self.is_capturing(stream)
+        if not is_captured and self.waits_for(stream):
             self._compare_now(form, geoms, fields | flags)
-        return [self._launch(form, stream, arrays | fields | flags)]
+            return [self._launch(form, stream, inputs)]
+        place = warp_place(given, stream, is_captured=is_captured)
+        kind = form, *layouts.items(), place
+        if is_captured and not isinstance(data, Mapping):
+            self._look(geoms, stream)
+        elif not is_captured and kind not in self._series:
+            self._compare_now(form, geoms, fields | flags)
+        if kind not in self._series:
+            self._series[kind] = self._series_of(form, stream, geoms, place)
+        return self._launch_series(self._series[kind], stream, geoms, inputs)
 
     def _launch(self, form: _Form, stream: object, inputs: Mapping[_Key, Source]) -> Launch:
         graph = self.get(form, stream)
         return graph, {self._buffers[key]: each for key, each in inputs.items()}
 
-    def _by_slabs(
-        self,
-        form: _Form,
-        stream: object,
-        geoms: Mapping[str, tuple[Source, Layout]],
-        inputs: Mapping[_Key, Source],
-        flags: Mapping[_Key, Source],
+    def _series_of(
+        self, form: _Form, stream: object, geoms: _Geoms, place: Hashable
+    ) -> list[_Form]:
+        assert self._poses.of_geoms
+        sensors = len(self._cameras if form.sensors is None else form.sensors)
+        with self.beside(stream):
+            *earlier, last = self._poses.of_geoms.stages(geoms.layouts, place, sensors)
+        forms = [_Form((), (), form.has_mask, None, each, draws=False) for each in earlier]
+        return [*forms, form._replace(stage=last)]
+
+    def _launch_series(
+        self, forms: list[_Form], stream: object, geoms: _Geoms, inputs: Mapping[_Key, Source]
     ) -> list[Launch]:
-        """For replays, which the host cannot help."""
-        assert self._poses.slabs
-        sources, layouts = _apart(geoms)
-        *earlier, last = self._poses.slabs.of(layouts)
-        forms = [_Form((), (), form.has_mask, None, slab, draws=False) for slab in earlier]
-        forms.append(form._replace(slab=last))
         self.get(forms[-1], stream)  # It may widen buffers, which would drop those before it.
         launches = []
         for each in forms:
-            assert each.slab
-            copied = {**(flags if each is forms[0] else {}), **(inputs if each.draws else {})}
-            graph, own = self._launch(each, stream, copied)
-            launches.append((graph, own | self._poses.slabs.inputs(each.slab, sources)))
+            assert each.stage
+            # The mask goes with the first, and all else with the last.
+            keys = [key for key in inputs if each is forms[0 if key == self._mask else -1]]
+            graph, own = self._launch(each, stream, {key: inputs[key] for key in keys})
+            launches.append((graph, own | each.stage.send(geoms.sources, stream)))
         return launches
 
-    def _compare_now(
-        self, form: _Form, geoms: Mapping[str, tuple[Source, Layout]], inputs: Mapping[_Key, Source]
-    ) -> None:
+    def _look(self, geoms: _Geoms, stream: object) -> None:
+        """Gives bodies to the fixed geoms that differ in a simulator's data as it is captured.
+
+        Arrays that are given by name may be the capture's own, which are not there until a replay.
+        """
+        assert self._poses.of_geoms
+        with self.beside(stream), self.editing():
+            self._poses.of_geoms.look(geoms.sources, geoms.layouts, self._all_worlds)
+
+    def _compare_now(self, form: _Form, geoms: _Geoms, inputs: Mapping[_Key, Source]) -> None:
         """Takes the geoms' poses, and makes room for all that differs about the fixed ones."""
-        assert self._poses.slabs
+        assert self._poses.of_geoms
         assert self._scenery
         with self.editing():
             self._follow(form)
@@ -119,7 +151,8 @@ class Enqueuer(extend.GraphCache[_Form]):
                 self._buffer(*key).write_parts([(0, source)])
             if form.fields and self._scenery.catch_up(self._updater.batch):
                 self.note_change()
-            self._poses.slabs.update(*_apart(geoms), self._worlds_of(form))
+            place, worlds = warp_place(geoms.arrays), self._worlds_of(form)
+            self._poses.of_geoms.update(geoms.sources, geoms.layouts, worlds, place)
 
     def _buffer(self, name: str, layout: Layout) -> kiln.Buffer:
         if (name, layout) not in self._buffers:
@@ -149,13 +182,13 @@ class Enqueuer(extend.GraphCache[_Form]):
     def record(self, form: _Form, replace: kiln.Graph | None) -> kiln.Graph:
         device, updater, session = self._device, self._updater, self._device.session
         fields, worlds = self._follow(form), self._worlds_of(form)
-        if form.slab and self._scenery and self._scenery.prepare_for_replays(fields):
+        if form.stage and self._scenery and self._scenery.make_room(fields):
             self.note_change()
         data = {name: self._buffer(name, layout).view(_BYTE) for name, layout in form.data}
         inputs = self._poses.inputs_in(data) if form.draws else None
         with device.recording() as dispatches:
-            if form.slab and self._poses.slabs:
-                self._poses.slabs.dispatch(form.slab, worlds, is_replay=True)
+            if form.stage:
+                form.stage.dispatch(worlds, is_on_stream=True)
             if inputs:
                 updater.apply_again(fields)
                 self._poses.move(inputs, updater.batch, worlds)
@@ -167,14 +200,6 @@ class Enqueuer(extend.GraphCache[_Form]):
             if form.draws:
                 session.render([each for each in sensors if not each.released], mask=mask)
         return graph
-
-
-def _apart(
-    arrays: Mapping[str, tuple[Source, Layout]],
-) -> tuple[dict[str, Source], dict[str, Layout]]:
-    return {n: each for n, (each, _) in arrays.items()}, {
-        n: each for n, (_, each) in arrays.items()
-    }
 
 
 def _by_key(arrays: Mapping[str, tuple[Source, Layout]]) -> dict[_Key, Source]:

@@ -13,7 +13,7 @@ from kiln.mujoco import _labels
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Optics
-from kiln.mujoco._device import Device
+from kiln.mujoco._device import Device, Entry
 from kiln.mujoco._materials import Materials
 from kiln.mujoco._part import Context, Mover, Part
 from kiln.mujoco._scene import ModelScene
@@ -53,6 +53,8 @@ class Look(abc.ABC):
     """The model's fields that its parts and movers follow."""
     fixed: tuple[str, ...] = ()
     """Those that they read only once."""
+    kernels: tuple[Entry, ...]
+    """Those that `build` runs for nearly any model."""
     optics: Optics
     textures: Set[int]
     """The ids of all that it may draw."""

@@ -13,10 +13,11 @@ import kiln
 from kiln.extend import GpuTensor, Source, to_source
 from kiln.mujoco import _fields
 from kiln.mujoco._batch import Batch
-from kiln.mujoco._device import NEEDS_KINEMATICS, Staging
+from kiln.mujoco._device import NEEDS_KINEMATICS, Entry, Staging
 from kiln.mujoco._fields import Layout, Struct
 from kiln.mujoco._part import Context, Mover
 from kiln.mujoco._scenery import slabs
+from kiln.mujoco._scenery.poses import ARRAYS, GeomPoses, warp_place
 from kiln.mujoco._scenery.scene import SceneryScene
 from kiln.mujoco._world_mask import WorldMask
 
@@ -47,6 +48,12 @@ _TELLING_ENDS = {
 _REMEDY = "the data's kinematics have not been worked out: call mj_forward, or its like, first"
 
 
+def kernels(*, has_fixed_geoms: bool) -> list[Entry]:
+    """Those that a first update runs."""
+    pose = Entry("poses.slang", "pose", NEEDS_KINEMATICS)
+    return [pose, *slabs.KERNELS] if has_fixed_geoms else [pose]
+
+
 class Inputs(NamedTuple):
     """Where kernels find some data's arrays, and the movers that read them."""
 
@@ -69,7 +76,7 @@ class _Plan(NamedTuple):
 class Poses:
     """Writes `scene.poses`, and runs the movers. No update that returned is lost in a fault."""
 
-    slabs: slabs.Slabs | None
+    of_geoms: GeomPoses | None
     """If some geoms are fixed, all geoms are left to this."""
 
     def __init__(self, context: Context, movers: Sequence[Mover]) -> None:
@@ -77,9 +84,10 @@ class Poses:
         self._movers = movers
         self._optional = ["geom_xquat", "light_xpos", *{n for m in movers for n in m.optional}]
         scene, model = context.scene, context.model
-        self.slabs = slabs.Slabs(context.device, scene) if isinstance(scene, SceneryScene) else None
-        self._in_slabs = slabs.ARRAYS if self.slabs else ()
-        self._geoms = 0 if self.slabs else model.ngeom
+        has_scenery = isinstance(scene, SceneryScene)
+        self.of_geoms = GeomPoses(self._device, scene) if isinstance(scene, SceneryScene) else None
+        self._apart = ARRAYS if has_scenery else ()
+        self._geoms = 0 if has_scenery else model.ngeom
         self._threads = scene.worlds * (self._geoms + model.ncam + model.nlight)
         self._fields = functools.cache(functools.partial(_data_fields, context.model))
         # By whether the update waits, so that one which does leaves the other's data to use again.
@@ -99,19 +107,22 @@ class Poses:
         fixed geoms.
         """
         movers, fields = self._reading(data)
-        sources = {name: to_source(each, None) for name, each in _arrays_in(data, fields).items()}
+        arrays = _arrays_in(data, fields)
+        sources = {name: to_source(each, None) for name, each in arrays.items()}
         is_unchecked = not self._has_checked_gpu and GpuTensor in map(type, sources.values())
-        waits = fallback is not None or is_unchecked or not worlds.is_all or bool(self.slabs)
+        waits = fallback is not None or is_unchecked or not worlds.is_all or bool(self.of_geoms)
 
         form: list[object] = [(name, type(s), s.shape, s.dtype) for name, s in sources.items()]
         plan = self._plans.get(waits)
         if plan is None or plan.form != form or plan.inputs.movers != movers:
             plan = self._plans[waits] = self._plan(form, sources, fields)
         self._check_worked_out(plan, sources, worlds)
-        if self.slabs:
-            with _explaining_zeros():
-                self.slabs.update(sources, plan.layouts, worlds)
         plan.staging.load(sources)
+        if self.of_geoms:
+            geoms = {name: sources[name] for name in ARRAYS if name in sources}
+            layouts = {name: plan.layouts[name] for name in geoms}
+            with _explaining_zeros():
+                self.of_geoms.update(geoms, layouts, worlds, warp_place(arrays))
         dispatch = functools.partial(self.move, plan.inputs, batch, worlds)
         ticket = dispatch()
         if waits:
@@ -128,19 +139,22 @@ class Poses:
     def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:
         return _arrays_in(data, self._reading(data)[1])
 
-    def on_stream(self, data: Struct) -> dict[str, tuple[Source, Layout]]:
-        """The arrays that a stream is to copy, each with the layout of a buffer for it."""
+    def on_stream(
+        self, data: Struct
+    ) -> tuple[dict[str, kiln.Data], dict[str, tuple[Source, Layout]]]:
+        """The arrays that a stream is to copy: as given, and each with a buffer's layout for it."""
         fields, worlds, found = self._reading(data)[1], self._scene.worlds, {}
-        for name, array in _arrays_in(data, fields).items():
+        arrays = _arrays_in(data, fields)
+        for name, array in arrays.items():
             source = to_source(array, None, on_stream=True)
             found[name] = source, _fields.checked_layout(name, source, fields[name], worlds)
-        return found
+        return arrays, found
 
     def inputs_in(self, parts: Mapping[str, kiln.Buffer]) -> Inputs:
         """`parts` are the bytes of the arrays that were read of some data."""
         device, model = self._device, self._model
         movers, fields = self._reading(parts)
-        if missing := [name for name in fields if name not in (*parts, *self._in_slabs)]:
+        if missing := [name for name in fields if name not in (*parts, *self._apart)]:
             raise kiln.Error(
                 f"the renderer now draws what moves by {missing}, which a captured enqueue does "
                 "not copy: capture it again",
@@ -163,7 +177,7 @@ class Poses:
     ) -> _Plan:
         worlds = self._scene.worlds
         layouts = {n: _fields.checked_layout(n, s, fields[n], worlds) for n, s in sources.items()}
-        staged = {name: each for name, each in sources.items() if name not in self._in_slabs}
+        staged = {name: each for name, each in sources.items() if name not in self._apart}
         staging = Staging(self._device, staged, layouts)
         checked = [
             (name, layouts[name].shape[0], size)

@@ -155,16 +155,18 @@ class Renderer:
         self._all_worlds = WorldMask(device, self.scene.worlds)
         context = self._look.context(device, self._scene, self._all_worlds)
 
-        with ThreadPoolExecutor(1) as pool:  # Copying fills the time in which meshes are built.
-            detached = pool.submit(batch.assets[0].detach)
-            built = self._look.build(context, batch)
-        detached.result()
-        self._scene.settle()
-        self._scene.look_options |= built.camera_options
-        self._cameras = Cameras(context, self._look.optics)
-        self._updater = Updater(batch, [self._cameras, *built.parts], self._all_worlds)
-        self._poses = _poses.Poses(context, built.movers)
-        self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
+        kernels = [*self._look.kernels, *_poses.kernels(has_fixed_geoms=bool(fixed.any()))]
+        with device.compiling(kernels):
+            with ThreadPoolExecutor(1) as pool:  # Copying fills the time in which meshes are built.
+                detached = pool.submit(batch.assets[0].detach)
+                built = self._look.build(context, batch)
+            detached.result()
+            self._scene.settle()
+            self._scene.look_options |= built.camera_options
+            self._cameras = Cameras(context, self._look.optics)
+            self._updater = Updater(batch, [self._cameras, *built.parts], self._all_worlds)
+            self._poses = _poses.Poses(context, built.movers)
+            self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
         self.cameras = {}
         self._enqueuer = Enqueuer(
             device,
@@ -298,8 +300,9 @@ class Renderer:
         The pictures land in each camera's `outputs`. A CUDA graph that captures this reads the same
         arrays at each replay, and follows later changes to the renderer and its scene. A value that
         `update` would refuse fails the launch, and the session's next call raises; but a colour may
-        overshoot its range by 1. With `fixed_geoms`, a call that is not captured waits for the
-        stream, to compare them.
+        overshoot its range by 1. With `fixed_geoms`, the first call of a kind that is not captured
+        waits for the stream, to see which differ. In a large scene, later launches can move only 16
+        others in each world, and fail beyond that.
 
         Args:
             data: as for `update`. Arrays on a GPU must be contiguous.

@@ -11,10 +11,11 @@ from kiln.mujoco import _bodies, _meshes, _textures, _unsupported
 from kiln.mujoco._assets import Asset
 from kiln.mujoco._batch import Batch
 from kiln.mujoco._cameras import Optics
+from kiln.mujoco._device import Entry
 from kiln.mujoco._flex_shapes import FlexShapes
 from kiln.mujoco._flexes import Flexes
 from kiln.mujoco._geoms import Geoms
-from kiln.mujoco._lights import Lights, Sky
+from kiln.mujoco._lights import NEEDS_ATTENUATION, Lights, Sky
 from kiln.mujoco._look import Built, Choices, Look
 from kiln.mujoco._part import Context
 from kiln.mujoco._scenery.geoms import SceneryGeoms
@@ -26,6 +27,10 @@ _FEW_FIXED_GEOMS = 128
 
 class Warp(Look):
     fields = (*Geoms.fields, *Flexes.fields, *FlexShapes.fields, *Lights.fields)
+    kernels = (
+        Entry("geoms.slang", "apply_geoms"),
+        Entry("lights.slang", "apply_lights", NEEDS_ATTENUATION),
+    )
     optics = Optics(distorts=True, crops=True)
 
     def __init__(self, session: kiln.Session, model: mujoco.MjModel, choices: Choices) -> None:
@@ -49,11 +54,13 @@ class Warp(Look):
         self._warnings = _unsupported.ColorWarnings(
             self._model, self._choices.geom_groups, batch, context.visibility.translucent
         )
-        lights = [Lights(context, batch), *(Sky(context, batch, each) for each in self._sky)]
         shapes = FlexShapes(context)
         flexes = Flexes(context, batch, shapes)
         scenery = SceneryGeoms(context, batch) if isinstance(context.scene, SceneryScene) else None
-        parts = [*lights, flexes, scenery or Geoms(context, batch)]
+        geoms = scenery or Geoms(context, batch)
+        # These come last, so that the meshes are built while the kernels compile.
+        lights = [Lights(context, batch), *(Sky(context, batch, each) for each in self._sky)]
+        parts = [*lights, flexes, geoms]
         options = {"shadows": False, "mipmaps": False}
         return Built(parts, [shapes], options, _bodies.at_rest(self._model), scenery)
 

@@ -21,7 +21,9 @@ from kiln.mujoco._classic_look.sites import Sites
 from kiln.mujoco._classic_look.skins import Skins
 from kiln.mujoco._classic_look.slots import GeomSlots
 from kiln.mujoco._classic_look.tendons import Tendons
+from kiln.mujoco._device import Entry
 from kiln.mujoco._flex_shapes import FlexShapes
+from kiln.mujoco._lights import NEEDS_ATTENUATION
 from kiln.mujoco._look import Built, Choices, Look
 from kiln.mujoco._part import Context, Mover
 
@@ -42,6 +44,11 @@ class Classic(Look):
         name
         for part in (Flexes, Skins, Sites, Tendons, Cranks, Rays, ClassicLights)
         for name in part.fixed
+    )
+    kernels = (
+        *(Entry("geoms.slang", name) for name in ("apply_geoms", "finish_geoms")),
+        Entry("classic_lights.slang", "apply_lights", NEEDS_ATTENUATION),
+        Entry("classic_lights.slang", "move_lights"),
     )
     optics = Optics(distorts=False, crops=False)
 

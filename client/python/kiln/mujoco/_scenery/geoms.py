@@ -10,13 +10,11 @@ from kiln.mujoco._batch import Batch
 from kiln.mujoco._bodies import NONE
 from kiln.mujoco._geoms import OF_KERNEL, Added, Geoms, Variant, Variants
 from kiln.mujoco._part import Context
+from kiln.mujoco._scenery.scene import MOST_SPARE_BYTES
 from kiln.mujoco._world_mask import WorldMask
 
-# A replay cannot widen a buffer, so its capture does where that takes no more than this.
-MOST_SPARE_BYTES = 32 << 20
-
 _UNCOVERED = (
-    ", which fails if a replay is the first to change the size or the look of a fixed geom: give "
+    ", which fails if a stream is the first to change the size or the look of a fixed geom: give "
     "update such a model once"
 )
 
@@ -81,7 +79,7 @@ class SceneryGeoms(Geoms):
             super().apply(batch, self._context.all_worlds)
         return has_widened
 
-    def prepare_for_replays(self, fields: Iterable[str]) -> bool:
+    def make_room(self, fields: Iterable[str]) -> bool:
         """Widens for any values of these, if that takes little memory. Says whether it did."""
         cover = max((_cover_for(f) for f in fields if f in OF_KERNEL), default=Cover.NOTHING)
         places = self._context.scene.worlds * len(self._resting)

@@ -15,9 +15,21 @@ from kiln.mujoco._bodies import NONE
 from kiln.mujoco._device import Device
 from kiln.mujoco._scene import ModelScene
 
+# A stream cannot widen a buffer, so that is done ahead wherever it takes no more than this.
+MOST_SPARE_BYTES = 128 << 20
+
+TOO_MANY = (
+    f", which fails if a stream moves more than {layouts.SPARSE_POSE_COLUMNS} of the fixed_geoms "
+    "in one world: give update such data once, or name those that may move to geom_body"
+)
+"""The remark of a kernel that fills the room."""
+
 # As scenery.slang has it.
-_REST = np.dtype([("pose", layouts.POSE), ("tolerance", "f4"), ("instance", "i4")])
-_HAS_BODY = -1
+_REST = np.dtype(
+    [("pose", layouts.POSE), ("tolerance", "f4"), ("instance", "i4"), ("column", "i4")]
+)
+# About what a sensor takes, in each world, for an instance that may move.
+_SLOT_BYTES = 250
 # The buffers whose values an instance keeps when it gets a body.
 _KEPT = ("scales", "sizes", "colors", "visible", "meshes", "materials", "classic_surfaces")
 # A simulator that works in float32 puts a geom a few roundings from where MuJoCo does. This is a
@@ -35,8 +47,14 @@ class SceneryScene(ModelScene):
     """scenery.slang's `Rest` for each geom."""
     geoms_of_bodies: kiln.Buffer
     """`Bodies.geoms`, and then `NONE`."""
-    has_sparse_poses = False
-    """Whether replays may have moved geoms that have no body."""
+    moved: kiln.Buffer
+    """A byte for each geom, which a comparison sets for good."""
+    has_room = False
+    """Whether streams can move geoms that have no body: a few in each world, by `sparse_poses`."""
+    has_whole_room = False
+    """Whether they can move all, by `local_poses`."""
+    no_room: dict[str, kiln.Buffer]
+    """In place of `room`, for a kernel that is to move none."""
 
     def __init__(
         self,
@@ -53,6 +71,8 @@ class SceneryScene(ModelScene):
         self.rests = device.session.buffer(shape=self._rests.nbytes, dtype=np.uint8, label="rests")
         geoms = self.numbering.geoms + [NONE] * np.count_nonzero(fixed)
         self.geoms_of_bodies = device.session.buffer(np.array(geoms, np.int32))
+        self.moved = device.session.buffer(shape=model.ngeom, dtype=np.uint8, label="moved geoms")
+        self.no_room = {"sparse": device.empty, "whole": device.empty}
         # The instances that have no body, each with the way to add it again.
         self._unattached: dict[int, tuple[kiln.Instance, functools.partial[kiln.Instance]]] = {}
         # Copies of the per-world buffers, while instances are added again, which resets those.
@@ -103,13 +123,35 @@ class SceneryScene(ModelScene):
             poses = self.narrow("poses", max(first + len(geoms), first * 5 // 4))
         self.geoms_of_bodies.write(np.array(geoms, np.int32), offset=len(self.numbering.geoms))
         args = {"worlds": self.worlds, "first_body": first, "poses": poses}
-        args |= self._device.upload(rests=self._rests[geoms]) | {"sparse": self.own_sparse_poses()}
+        args |= self._device.upload(rests=self._rests[geoms]) | {"room": self.room()}
         self._device.dispatch("scenery.slang", "start_bodies", self.worlds * len(geoms), args)
         self._device.session.wait()
 
-    def own_sparse_poses(self) -> kiln.Buffer:
-        """Their bytes, which are none until there are replays."""
-        return self.sparse_poses.view(np.uint8) if self.has_sparse_poses else self._device.empty
+    def geom_columns(self) -> int:
+        """Those of `own_poses` that are for geoms. Some may be spare."""
+        return self.own_poses().shape[1] - self.numbering.first_geom
+
+    def make_room(self, sensors: int, *, may_be_whole: bool) -> None:
+        """For streams that draw so many. Only the first call counts."""
+        if self.has_room:
+            return
+        slots = len(self._unattached) * max(sensors, 1)
+        world_bytes = self._instances() * layouts.POSE.itemsize + slots * _SLOT_BYTES
+        is_cheap = self.worlds * world_bytes <= MOST_SPARE_BYTES
+        is_needed = len(self._unattached) > layouts.SPARSE_POSE_COLUMNS
+        self.has_room, self.has_whole_room = True, may_be_whole and is_cheap and is_needed
+
+    def _instances(self) -> int:
+        """Up to the last that was added for a fixed geom."""
+        return int(self._rests["instance"].max()) + 1
+
+    def room(self) -> dict[str, kiln.Buffer]:
+        """For a kernel: scenery.slang's `Room`."""
+        if self.has_whole_room:
+            return self.no_room | {"whole": self.narrow("local_poses", self._instances())}
+        return self.no_room | (
+            {"sparse": self.sparse_poses.view(np.uint8)} if self.has_room else {}
+        )
 
     def settle(self) -> None:
         """Puts on their bodies the geoms that have been given one, unless a fault comes between."""
@@ -122,7 +164,7 @@ class SceneryScene(ModelScene):
             self._attach(geom)
         for name, saved in self._saved.items():
             session.copy(saved, self.world_buffers[name])
-        self._rests["tolerance"][given] = _HAS_BODY
+        self._rests["column"][given] = self.numbering.of_geoms[given] - self.numbering.first_geom
         # Each of many calls for one geom must not write them all.
         first, last = (min(given), max(given)) if self._has_settled else (0, len(self._rests) - 1)
         rows = self._rests[first : last + 1].view(np.uint8)
@@ -171,5 +213,5 @@ def _rests_of(model: mujoco.MjModel) -> NDArray[np.void]:
     rests["tolerance"] = _ROUNDING * (
         reach[model.geom_bodyid] + np.linalg.norm(model.geom_pos, axis=1)
     )
-    rests["instance"] = NONE
+    rests["instance"] = rests["column"] = NONE
     return rests
