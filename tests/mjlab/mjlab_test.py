@@ -17,6 +17,7 @@ import mjlab.tasks  # noqa: F401
 import mujoco
 import pytest
 import torch
+import warp as wp
 from mjlab.entity import VariantEntityCfg
 from mjlab.envs import ManagerBasedRlEnv
 from mjlab.envs.mdp import dr
@@ -26,6 +27,7 @@ from mjlab.tasks.registry import load_env_cfg
 
 import kiln
 import kiln.mjlab
+from kiln.mjlab._context import KilnSensorContext
 
 DEVICE = "cuda:0" if torch.cuda.is_available() else "cpu"
 ROOT = Path(__file__).parents[2]
@@ -33,7 +35,9 @@ WORLDS = 4
 
 
 @pytest.fixture(autouse=True)
-def installed():
+def installed(monkeypatch):
+    # So the CPU too follows the model's fields as a GPU does.
+    monkeypatch.setattr(KilnSensorContext, "_is_waited_for", lambda _: False)
     kiln.mjlab.install()
     yield
     kiln.mjlab.uninstall()
@@ -157,6 +161,35 @@ def test_randomised_fields_and_the_users_own_writes_are_drawn():
     assert changed[1:] == [[True] * WORLDS, [False] * WORLDS, [False, True, False, False]]
 
 
+def test_a_step_compares_fields_only_after_a_write(monkeypatch):
+    env = make(load_env_cfg("Mjlab-Lift-Cube-Yam-Rgb"))
+    comparisons, equal = [], torch.equal
+    monkeypatch.setattr(torch, "equal", lambda *pair: comparisons.append(1) or equal(*pair))
+    with torch.inference_mode():  # As in training.
+        step(env)
+        env.reset()
+        assert not comparisons
+        before = readings(env)["camera_d405"].rgb
+        env.sim.model.mat_rgba[0, :, 0].mul_(0.3)
+        env.sim.sense()
+        assert (check_agreement(env)["camera_d405"].rgb != before).any()
+    assert len(comparisons) == 1
+
+
+def test_a_write_that_passes_by_mjlabs_tensors_is_found():
+    env = make(load_env_cfg("Mjlab-Lift-Cube-Yam-Rgb"))
+    colors = wp.to_torch(env.sim.wp_model.mat_rgba)
+    colors[..., 0] *= 0.3
+    env.sim.sense()
+    wp.synchronize()
+    with pytest.warns(kiln.KilnWarning, match="other than through env.sim.model"):
+        env.sim.sense()
+    check_agreement(env)
+    colors[..., 1] *= 0.3
+    env.sim.sense()
+    check_agreement(env)
+
+
 def pyramid(height):
     spec = mujoco.MjSpec()
     corners = [(x, y, 0) for x in (-0.04, 0.04) for y in (-0.04, 0.04)]
@@ -178,7 +211,8 @@ def test_each_world_has_its_own_variant_of_a_mesh():
 
 
 @pytest.mark.parametrize("rows", [1, 12])
-def test_ray_sensors_measure_rough_terrain_from_above_and_from_within(rows):
+def test_ray_sensors_measure_rough_terrain_from_above_and_from_within(rows, monkeypatch):
+    monkeypatch.setattr("kiln.mujoco._scenery.slabs.MOST_BYTES", 0)  # As in thousands of worlds.
     cfg = load_env_cfg("Mjlab-Velocity-Rough-Unitree-Go1")
     terrain = cfg.scene.terrain.terrain_generator
     terrain.num_rows, terrain.num_cols, terrain.size, terrain.seed = rows, 7, (5.0, 5.0), 0
@@ -200,6 +234,14 @@ def test_ray_sensors_measure_rough_terrain_from_above_and_from_within(rows):
         from_within += (ours["foot_height_scan"].normals_w[..., 2] < 0).sum()
     assert from_within > 0
     assert renderer.fixed_geoms.size == fixed
+    if fixed:
+        assert DEVICE == "cpu" or env.sim.sense_graph is not None
+        env.sim.data.geom_xpos[1, torch.from_numpy(renderer.fixed_geoms).to(DEVICE), 2] -= 0.1
+        env.scene.sensor_context.prepare()
+        assert not renderer.fixed_geoms.size
+        env.sim.sense()
+        scans = check_agreement(env)["terrain_scan"], ours["terrain_scan"]
+        assert (scans[0].distances != scans[1].distances).any(1).tolist() == [0, 1, 0, 0]
 
 
 def test_a_world_that_diverges_stops_no_other():

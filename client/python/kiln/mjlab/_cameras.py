@@ -1,9 +1,11 @@
 """An mjlab camera sensor's images."""
 
 import torch
+import warp as wp
 from mjlab.sensor import CameraSensor
 
 import kiln
+from kiln.mjlab import _kernels
 from kiln.mujoco import Renderer
 
 # For each of mjlab's data types: Kiln's output, and mjlab's dtype and channels.
@@ -28,19 +30,19 @@ class CameraImages:
         names = [output for output, _, _ in wanted.values()]
         camera = renderer.add_camera(sensor.camera_idx, (width, height), outputs=names)
         shape = (renderer.scene.worlds, height, width)
-        # Each pair is one number, and the background's comes first: a gather is then far quicker.
-        pairs = torch.from_numpy(renderer.label_objects).to(device).roll(1, 0)
-        self._label_objects = pairs.view(torch.int64).flatten()
-        self._labels: torch.Tensor | None = None
+        # The arguments of the kernel that turns labels into a segmentation.
+        self._look_up: list[wp.array] = []
         self.by_data_type, self.sensors, self.outputs = {}, [camera], {}
         for name, (output, dtype, channels) in wanted.items():
             image = torch.zeros((*shape, channels), dtype=dtype, device=device)
             self.by_data_type[name] = image
             if output == "label":
-                image = self._labels = torch.zeros(shape, dtype=dtype, device=device)
+                objects = torch.from_numpy(renderer.label_objects).to(device)
+                pairs = [wp.from_torch(each.view(-1, 2), wp.vec2i) for each in (objects, image)]
+                image = torch.zeros(shape, dtype=dtype, device=device)
+                self._look_up = [wp.from_torch(image.view(-1)), *pairs]
             self.outputs[camera.outputs[output]] = image.view(camera.outputs[output].shape)
 
     def finish(self) -> None:
-        if self._labels is not None:
-            pairs = self.by_data_type["segmentation"].view(torch.int64).flatten()
-            torch.index_select(self._label_objects, 0, self._labels.flatten() + 1, out=pairs)
+        if self._look_up:
+            wp.launch(_kernels.look_up_labels, len(self._look_up[0]), self._look_up)

@@ -8,7 +8,7 @@ from mjlab.sensor import SensorContext
 import kiln
 from kiln import extend
 from kiln.mjlab._cameras import CameraImages
-from kiln.mjlab._fields import ModelFields
+from kiln.mjlab._fields import ModelFields, Scenery
 from kiln.mjlab._rays import RayScanner
 from kiln.mujoco import Renderer
 
@@ -39,26 +39,29 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
         }
         self._scanners = [RayScanner(renderer, mj_model, s) for s in self.raycast_sensors]
         self._parts: list[CameraImages | RayScanner] = [*self._images.values(), *self._scanners]
-        # A replay could follow only a few changes to fixed geoms, so then none draws.
-        self._is_in_graph = not renderer.fixed_geoms.size
+        self._has_scenery = bool(renderer.fixed_geoms.size)
         self.recreate()
 
     def recreate(self, *_: object, **__: object) -> None:
         """mjlab has replaced the arrays of some fields by ones with a row for each world."""
-        self._fields = ModelFields(self.renderer, self._model.struct, self._data.struct)
+        arguments, is_waited_for = (self.renderer, self._model, self._data), self._is_waited_for()
+        self._fields = ModelFields(*arguments, may_wait=is_waited_for)
+        self._followers: list[ModelFields | Scenery] = [self._fields]
+        if self._has_scenery and not is_waited_for:
+            self._followers.append(Scenery(*arguments, self._fields))
+
+    def _is_waited_for(self) -> bool:
+        return not self.wp_device.is_cuda
 
     def prepare(self) -> None:
         self._session.check_enqueued()
         super().prepare()
-        self._fields.follow()
-        for scanner in self._scanners:
-            scanner.aim()
+        for each in self._followers:
+            each.follow()
 
     def enqueue(self) -> None:
-        if self._is_in_graph:
-            self._enqueue()
-
-    def _enqueue(self) -> None:
+        for scanner in self._scanners:
+            scanner.aim()
         self.renderer.enqueue(
             self._data.struct,
             self.wp_device.stream if self.wp_device.is_cuda else None,
@@ -67,13 +70,9 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
             inputs={key: each for part in self._scanners for key, each in part.inputs.items()},
             outputs={key: each for part in self._parts for key, each in part.outputs.items()},
         )
-
-    def finalize(self) -> None:
-        if not self._is_in_graph:
-            self._enqueue()
         for part in self._parts:
             part.finish()
-        super().finalize()
+        self._fields.audit()
 
     def get_rgb(self, cam_idx: int) -> torch.Tensor:
         return self._image(cam_idx, "rgb")

@@ -9,6 +9,7 @@ import warp as wp
 from mjlab.sensor import RayCastSensor
 
 import kiln
+from kiln.mjlab import _kernels
 from kiln.mujoco import Renderer
 
 # MuJoCo Warp's rays see only the fronts of these, and the other shapes from inside too.
@@ -20,8 +21,6 @@ _ONE_SIDED = [
         mujoco.mjtGeom.mjGEOM_MESH,
     )
 ]
-# Two queries that meet one surface give ranges within this fraction of each other.
-_SAME_RANGE = 1e-5
 
 
 class _Hits(NamedTuple):
@@ -29,6 +28,9 @@ class _Hits(NamedTuple):
 
     range: torch.Tensor
     normal: torch.Tensor
+
+    def for_warp(self) -> tuple[wp.array, wp.array]:
+        return wp.from_torch(self.range), wp.from_torch(self.normal, wp.vec3)
 
 
 class RayScanner:
@@ -43,14 +45,21 @@ class RayScanner:
     outputs: dict[kiln.Buffer, torch.Tensor]
 
     def __init__(self, renderer: Renderer, model: mujoco.MjModel, sensor: RayCastSensor) -> None:
-        self._sensor = sensor
         directions, worlds = sensor._local_directions, renderer.scene.worlds
-        self._lengths = directions.norm(dim=-1)
-        shape = (sensor.num_frames, worlds, sensor.num_rays_per_frame)
-        self._origins, self._directions = directions.new_zeros((2, *shape, 3))
-        self._fronts, self._solids = (
+        self._shape = shape = (sensor.num_frames, worlds, sensor.num_rays_per_frame)
+        origins, aims = directions.new_zeros((2, *shape, 3))
+        fronts, solids = (
             _Hits(directions.new_zeros(shape), directions.new_zeros((*shape, 3))) for _ in range(2)
         )
+        # The kernels' arguments.
+        self._splits = [
+            [sensor._ray_pnt, wp.from_torch(origins, wp.vec3)],
+            [sensor._ray_vec, wp.from_torch(aims, wp.vec3)],
+        ]
+        self._merge = [
+            *(*fronts.for_warp(), *solids.for_warp()),
+            *(wp.from_torch(directions.norm(dim=-1)), sensor._ray_dist, sensor._ray_normal),
+        ]
         self.sensors, self.inputs, self.outputs = [], {}, {}
 
         groups = sensor.include_geom_groups
@@ -58,35 +67,24 @@ class RayScanner:
         is_two_sided = ~np.isin(model.geom_type, _ONE_SIDED)
         for frame, (_, _, body) in enumerate(sensor._frame_infos):
             is_seen = is_included & ~((model.geom_bodyid == body) & sensor.cfg.exclude_parent_body)
-            for hits, sees in ((self._fronts, is_seen), (self._solids, is_seen & is_two_sided)):
+            for hits, sees in ((fronts, is_seen), (solids, is_seen & is_two_sided)):
                 queries = renderer.scene.add_ray_queries(
                     sensor.num_rays_per_frame,
                     outputs=hits._fields,
-                    cull_backfaces=hits is self._fronts,
+                    cull_backfaces=hits is fronts,
                     ignore_labels=np.flatnonzero(~sees).tolist(),
                     label=sensor.cfg.name,
                 )
                 self.sensors.append(queries)
-                self.inputs[queries.origins] = self._origins[frame]
-                self.inputs[queries.directions] = self._directions[frame]
+                self.inputs[queries.origins] = origins[frame]
+                self.inputs[queries.directions] = aims[frame]
                 self.outputs |= {queries.outputs[n]: t[frame] for n, t in hits._asdict().items()}
 
     def aim(self) -> None:
-        """After the sensor's `prepare_rays`, which gives `[worlds, frames * rays]`."""
-        sensor = self._sensor
-        for own, array in ((self._origins, sensor._ray_pnt), (self._directions, sensor._ray_vec)):
-            own.copy_(wp.to_torch(array).unflatten(1, (sensor.num_frames, -1)).transpose(0, 1))
+        """After the sensor's `prepare_rays`."""
+        for arguments in self._splits:
+            wp.launch(_kernels.split_by_frame, self._shape, arguments)
 
     def finish(self) -> None:
         """Before the sensor's `postprocess_rays`."""
-        fronts, solids = self._fronts, self._solids
-        is_nearer = (fronts.range == 0) | (solids.range < fronts.range * (1 - _SAME_RANGE))
-        is_inside = (solids.range > 0) & is_nearer
-        ranges = torch.where(is_inside, solids.range, fronts.range)
-        distances = torch.where(ranges > 0, ranges / self._lengths, -1)
-        normals = torch.where(is_inside[..., None], -solids.normal, fronts.normal)
-        for array, values in (
-            (self._sensor._ray_dist, distances),
-            (self._sensor._ray_normal, normals),
-        ):
-            wp.to_torch(array).copy_(values.transpose(0, 1).flatten(1, 2))
+        wp.launch(_kernels.merge_hits, self._shape, self._merge)
