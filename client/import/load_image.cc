@@ -1,7 +1,5 @@
 #include "client/import/load_image.h"
 
-#include <algorithm>
-#include <span>
 #include <variant>
 
 #include <glm/common.hpp>
@@ -15,7 +13,7 @@ namespace {
 
 // No texture holds 16-bit fractions.
 ImageOf<float> ToLinearFloats(const ImageOf<uint16_t>& image, bool srgb) {
-  ImageOf<float> floats = {.width = image.width, .height = image.height};
+  ImageOf<float> floats = {.name = image.name, .width = image.width, .height = image.height};
   floats.pixels.reserve(image.pixels.size());
   for (const auto [red, green, blue, alpha] : image.pixels) {
     glm::vec4 color = glm::vec4(red, green, blue, alpha) / float{UINT16_MAX};
@@ -29,23 +27,22 @@ ImageOf<float> ToLinearFloats(const ImageOf<uint16_t>& image, bool srgb) {
 
 absl::StatusOr<Texture> LoadImage(const Session& session, const std::filesystem::path& path,
                                   const ImageOptions& options) {
-  KILN_ASSIGN_OR_RETURN(AnyImage any,
+  KILN_ASSIGN_OR_RETURN(const AnyImage image,
                         ReadImageFile(path, {.check_interrupt = options.check_interrupt}));
-  if (const auto* deep = std::get_if<ImageOf<uint16_t>>(&any)) {
-    any = ToLinearFloats(*deep, options.srgb);
+  return UploadImage(session, image, options);
+}
+
+absl::StatusOr<Texture> UploadImage(const Session& session, const AnyImage& image,
+                                    const ImageOptions& options) {
+  if (const auto* bytes = std::get_if<Image>(&image)) {
+    const ChannelType type = options.srgb ? ChannelType::kSrgb8 : ChannelType::kUnorm8;
+    return TextureOf(session, *bytes, type, options.levels);
   }
-  const ChannelType byte_type = options.srgb ? ChannelType::kSrgb8 : ChannelType::kUnorm8;
-  const ChannelType type = std::holds_alternative<Image>(any) ? byte_type : ChannelType::kFloat32;
-  return std::visit(
-      [&](const auto& image) {
-        return session.CreateTextureFrom(std::as_bytes(std::span(image.pixels)),
-                                         {.width = image.width,
-                                          .height = image.height,
-                                          .levels = options.levels,
-                                          .channel_type = type,
-                                          .label = LabelOf(path.filename().native())});
-      },
-      any);
+  if (const auto* deep = std::get_if<ImageOf<uint16_t>>(&image)) {
+    return TextureOf(session, ToLinearFloats(*deep, options.srgb), ChannelType::kFloat32,
+                     options.levels);
+  }
+  return TextureOf(session, std::get<ImageOf<float>>(image), ChannelType::kFloat32, options.levels);
 }
 
 }  // namespace kiln

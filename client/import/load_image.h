@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "client/cpp/session.h"
 #include "client/cpp/texture.h"
+#include "client/import/data/image.h"
 
 namespace kiln {
 
@@ -23,5 +24,9 @@ struct ImageOptions {
 // or kUnorm8. A deeper one is kFloat32 and linear, with its integers scaled to 1.
 absl::StatusOr<Texture> LoadImage(const Session& session, const std::filesystem::path& path,
                                   const ImageOptions& options = {});
+
+// The same for an image that has been read, whose name labels the texture.
+absl::StatusOr<Texture> UploadImage(const Session& session, const AnyImage& image,
+                                    const ImageOptions& options = {});
 
 }  // namespace kiln

@@ -29,21 +29,15 @@ class Uploader {
   absl::StatusOr<std::optional<TextureMap>> Upload(const std::optional<MapData>& map,
                                                    ChannelType type) {
     if (!map) return std::nullopt;
-    KILN_ASSIGN_OR_RETURN(Texture texture, TextureOf(*map->image, type));
+    KILN_ASSIGN_OR_RETURN(Texture texture, SharedTexture(*map->image, type));
     return TextureMap{std::move(texture), map->sampler, map->uv_set, map->uv_transform};
   }
 
-  absl::StatusOr<Texture> TextureOf(const Image& image, ChannelType type) {
+  absl::StatusOr<Texture> SharedTexture(const Image& image, ChannelType type) {
     if (const auto known = textures_.find({&image, type}); known != textures_.end()) {
       return known->second;
     }
-    KILN_ASSIGN_OR_RETURN(Texture texture,
-                          session_.CreateTextureFrom(std::as_bytes(std::span(image.pixels)),
-                                                     {.width = image.width,
-                                                      .height = image.height,
-                                                      .levels = TextureOptions::kAllLevels,
-                                                      .channel_type = type,
-                                                      .label = LabelOf(image.name)}));
+    KILN_ASSIGN_OR_RETURN(Texture texture, TextureOf(session_, image, type));
     textures_.emplace(std::pair(&image, type), texture);
     return texture;
   }

@@ -103,6 +103,21 @@ def test_an_image_is_what_pillow_reads_unless_it_is_cut_short(
         load(kiln_session, tmp_path, whole[: len(whole) // 2])
 
 
+def test_a_jpeg_with_a_hole_is_refused_and_one_with_junk_is_not(
+    kiln_session: kiln.Session, tmp_path: Path
+) -> None:
+    noise = np.random.default_rng(2).integers(0, 256, (64, 64, 3), np.uint8)
+    pillow.fromarray(noise).save(tmp_path / "a.jpg")
+    whole = (tmp_path / "a.jpg").read_bytes()
+    end, scan = whole[-2:], whole.index(b"\xff\xda")
+    with pytest.raises(kiln.InvalidArgumentError, match=r"as JPEG: .*end of data segment"):
+        load(kiln_session, tmp_path, whole[: len(whole) // 2] + end)
+    with pillow.open(tmp_path / "a.jpg") as image:
+        expected = np.asarray(image)
+    padded = load(kiln_session, tmp_path, whole[:scan] + bytes(5) + whole[scan:])
+    assert np.array_equal(padded.numpy()[..., :3], expected)
+
+
 def test_a_bmp_may_hold_runs(kiln_session: kiln.Session, tmp_path: Path) -> None:
     palette = bytes(range(12))
     # From the bottom: a run, the row's end, three literals, a run, the image's end.
@@ -178,7 +193,8 @@ def test_a_bad_image_is_refused_by_name(kiln_session: kiln.Session, tmp_path: Pa
         (exr(np.ones((2, 2, 3), np.float32))[:-9], "as OpenEXR"),
         (ktx2(37, PIXELS)[:-1], "cut short"),
         (ktx2(145, PIXELS), "VkFormat 145"),
-        (b"#?RADIANCE\n\n-Y 9000 +X 9000\n", "9000x9000, but the limits are 16384"),
+        (b"#?RADIANCE\n\n-Y 8193 +X 16384\n", "16384x8193, but the limits are 16384 .* 134217728"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ]:
         with pytest.raises(kiln.InvalidArgumentError, match=f"image: .*{cause}"):
             load(kiln_session, tmp_path, data)

@@ -464,6 +464,35 @@ def test_xacro_is_expanded_with_its_arguments_and_packages(kiln_session, name):
         kiln_session.load(path, package_paths=["far"])
 
 
+def test_a_misspelt_xacro_argument_is_named(kiln_session):
+    pytest.importorskip("xacro")
+    unused = '<xacro:if value="0"><xacro:arg default="1" name="spare"/></xacro:if>'
+    ball = link("base", visual('<sphere radius="$(eval size)"/>'))
+    path = robot(unused, ball, path="a.xacro")
+    assert kiln_session.load(path, xacro_arguments={"size": 2, "spare": 0}).bounds.max == (2, 2, 2)
+    with pytest.raises(kiln.InvalidArgumentError, match=r"'sise', only \['size', 'spare'\]"):
+        kiln_session.load(path, xacro_arguments={"size": 2, "sise": 3})
+    with pytest.raises(kiln.InvalidArgumentError, match="not xacro, and has no argument 'size'"):
+        kiln_session.load(robot(link("base", visual())), xacro_arguments={"size": 2})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_xacro_files_are_read_however_they_were_saved(kiln_session, encoding):
+    pytest.importorskip("xacro")
+    robot(link("base", visual()), path="part.xacro")
+    robot('<xacro:include filename="part.xacro"/>', path="a.xacro")
+    for path in map(Path, ["a.xacro", "part.xacro"]):
+        path.write_text(f'\n<!-- Zoë -->\n<?xml version="1.0"?>{path.read_text()}', encoding)
+    assert kiln_session.load("a.xacro").bounds.max == (0.5, 0.5, 0.5)
+
+
+def test_the_loss_of_a_mesh_is_the_robots(kiln_session):
+    write("a.obj", f"{OBJ}f 1 2 3\nsurf 0 1 0 1 1 2 3\n")
+    with pytest.raises(kiln.InvalidArgumentError, match=r"'a\.obj'.*'surf'") as raised:
+        kiln_session.load(robot(link("base", visual(mesh("a.obj")))))
+    assert str(raised.value).count("allow_losses") == 1
+
+
 def test_macros_that_multiply_are_refused(kiln_session):
     pytest.importorskip("xacro")
     bodies = ["", *(f"<xacro:m{level}/>" * 2 for level in range(40))]

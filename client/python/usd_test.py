@@ -329,6 +329,45 @@ def test_maps_shade_as_the_same_constants_do(kiln_session):
     assert_allclose(*pictures, atol=1)
 
 
+def test_omni_pbr_gives_off_light_where_its_mask_says(kiln_session):
+    write_png("mask.png", [[NOTHING, WHITE]])
+    green = "color3f inputs:emissive_color = (0, 1, 0)\nfloat inputs:emissive_intensity = {}".format
+    on, mask = "bool inputs:enable_emission = 1", "asset inputs:emissive_mask_texture = @mask.png@"
+    inputs = [(on, green(5000)), (on, green(40), mask), (green(40),), (on, green(0))]
+    materials = [material(f"m{i}", *each, kind="OmniPBR") for i, each in enumerate(inputs)]
+    meshes = strips(*(f"{STRIP_UVS}\n{bound(f'm{index}')}" for index in range(4)))
+    scene = kiln_session.scene()
+    scene.add_model(kiln_session.load(stage(prim("Xform", "root", *meshes), *materials)))
+    scene.add_ambient_light(color=(0, 0, 0))
+    camera = scene.add_camera(2, 4, position=(1, 2, 20), fov_y_degrees=11.4, mipmaps=False)
+    seen = camera.render()["color"].numpy()[0, ::-1]
+    assert_allclose(seen, [(GREEN, GREEN), (NOTHING, GREEN), *[(NOTHING, NOTHING)] * 2], atol=1)
+
+
+def test_layers_are_flattened(kiln_session, from_above):
+    write_png("a.png", [[NOTHING, WHITE]])
+    black = "color3f inputs:base_color = (0, 0, 0)"
+    materials = [
+        material(
+            "m0",
+            "int inputs:useSpecularWorkflow = 1\ncolor3f inputs:diffuseColor = (0, 0, 0)",
+            "color3f inputs:specularColor = (1, 0, 0)",
+        ),
+        material(
+            "m1",
+            black,
+            "float inputs:subsurface.connect = </m1/image.outputs:g>",
+            "color3f inputs:subsurface_color = (0, 0, 1)",
+            kind="ND_standard_surface_surfaceshader",
+            nodes=[shader("image", "UsdUVTexture", "asset inputs:file = @a.png@")],
+        ),
+    ]
+    meshes = strips(*(f"{STRIP_UVS}\n{bound(f'm{index}')}" for index in range(2)))
+    with pytest.warns(kiln.KilnWarning, match="subsurface"):
+        model = kiln_session.load(stage(prim("Xform", "root", *meshes), *materials))
+    assert_allclose(from_above(model, on_strips(2))["albedo"], [RED, RED, NOTHING, BLUE], atol=1)
+
+
 def test_a_skin_stands_in_its_first_pose(kiln_session):
     identity = "((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1))"
     joints, binding = 'uniform token[] joints = ["j"]', 'prepend apiSchemas = ["SkelBindingAPI"]'
@@ -367,13 +406,21 @@ def test_losses_are_named(kiln_session):
         prim("Mesh", "torn", STRIP.replace("5, 4]", "6, 4]")),
         prim("Cube", "box", bound("odd")),
         material("odd", kind="PxrSurface"),
+        prim("Cube", "soap", bound("film")),
+        material("film", "float inputs:thin_film_weight = 1", kind="ND_open_pbr_surface"),
+        prim("Cube", "rock", bound("rough")),
+        material(
+            "rough",
+            "float inputs:displacement = 0.1",
+            nodes=["token outputs:displacement.connect = </rough/surface.outputs:displacement>"],
+        ),
     )
     with pytest.raises(kiln.InvalidArgumentError, match=r"'cut.usda' is damaged"):
         kiln_session.load(path)
     with pytest.warns(kiln.KilnWarning) as warned:
         assert kiln_session.load(path, allow_losses=True).bounds == ((-1, -1, -1), (1, 1, 1))
     said = " ".join(str(warning.message) for warning in warned)
-    for name in "gone.usda", "BasisCurves", "</torn>", "PxrSurface":
+    for name in "gone.usda", "BasisCurves", "</torn>", "PxrSurface", "thin_film", "</rough>":
         assert name in said
 
 

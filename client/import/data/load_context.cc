@@ -7,11 +7,7 @@ namespace kiln {
 void LoadContext::Warn(std::string text) { warnings_.insert(std::move(text)); }
 
 absl::Status LoadContext::Lose(std::string text) {
-  if (!options_.allow_losses) {
-    constexpr std::string_view kAdvice = ". To load the rest, set allow_losses (--allow-losses)";
-    // A part's loss is also that of the model that names it.
-    return InvalidArgument("{}{}", text, text.ends_with(kAdvice) ? "" : kAdvice);
-  }
+  if (!options_.allow_losses) return absl::DataLossError(text);
   Warn(std::move(text));
   return absl::OkStatus();
 }
@@ -36,6 +32,12 @@ std::vector<std::string> LoadContext::Warnings(std::string_view subject) const {
     warnings.push_back(Format("{}: and {} more", subject, warnings_.size() - kMaxWarnings));
   }
   return warnings;
+}
+
+absl::Status WithAdvice(const absl::Status& error) {
+  if (!absl::IsDataLoss(error)) return error;
+  return InvalidArgument("{}. To load the rest, set allow_losses (--allow-losses)",
+                         error.message());
 }
 
 }  // namespace kiln

@@ -28,11 +28,13 @@ class LoadContext {
 
   const LoadOptions& options() const { return options_; }
 
-  // For what is simply absent, or could not show in a picture. Each text is kept once.
+  // For what is simply absent, could not show in a picture, or is drawn as the nearest thing that
+  // Kiln has. Each text is kept once.
   void Warn(std::string text);
 
   // For what would change the picture and cannot be read, such as "the texture 'a.dds' cannot be
   // read: its format is unknown". If losses are allowed it is a warning, and the caller goes on.
+  // Otherwise it is DATA_LOSS, which passes up through any file that names this one.
   absl::Status Lose(std::string text);
 
   // Adds to the load's count, or fails if that passes the limit. Call it before making room for
@@ -54,5 +56,8 @@ class LoadContext {
   uint64_t reserved_bytes_ = 0;
   Images images_;
 };
+
+// The error that ended a load, as its caller is to see it: a loss says how to allow it.
+absl::Status WithAdvice(const absl::Status& error);
 
 }  // namespace kiln

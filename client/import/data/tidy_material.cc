@@ -32,7 +32,7 @@ bool HasMaps(const MaterialData& material) {
 
 MaterialData WithoutMaps(MaterialData material) {
   if (material.emissive_map) material.options.emissive = {};
-  if (material.metallic_roughness_map) material.options.metallic = 0;
+  if (material.metallic_roughness_map) material.options.metallic = material.options.specular = 0;
   return {.options = std::move(material.options)};
 }
 

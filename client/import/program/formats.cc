@@ -48,10 +48,7 @@ constexpr auto kModelFormats = std::to_array<ModelFormat>({
 absl::StatusOr<SourceModel> ReadSource(const std::filesystem::path& path, bool is_part,
                                        LoadContext& context) {
   KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, context));
-  if (bytes.empty()) return InvalidArgument("the file is empty");
-  if (bytes.starts_with("version https://git-lfs")) {
-    return InvalidArgument("it is a Git LFS pointer: run `git lfs pull` to get the file itself");
-  }
+  KILN_RETURN_IF_ERROR(CheckHasContents(bytes));
   const std::string extension = absl::AsciiStrToLower(path.extension().native());
   std::vector<std::string_view> known;
   for (const ModelFormat& format : kModelFormats) {
@@ -68,8 +65,9 @@ absl::StatusOr<SourceModel> ReadSource(const std::filesystem::path& path, bool i
 }  // namespace
 
 absl::StatusOr<ModelFile> ReadAnyModel(const std::filesystem::path& path, LoadContext& context) {
-  KILN_ASSIGN_OR_RETURN(SourceModel source, ReadSource(path, /*is_part=*/false, context));
-  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(std::move(source), context));
+  absl::StatusOr<SourceModel> source = ReadSource(path, /*is_part=*/false, context);
+  if (!source.ok()) return WithAdvice(source.status());
+  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(*std::move(source), context));
   model.warnings = context.Warnings(path.native());
   return model;
 }

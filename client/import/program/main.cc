@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <new>
+#include <variant>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -61,7 +63,10 @@ ReadReply ReplyOf(absl::StatusOr<Result> result) {
 
 absl::StatusOr<AnyImage> ReadImage(const ReadRequest& request, LoadContext& context) {
   KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(request.path, context));
-  return DecodeImage(bytes, context);
+  KILN_ASSIGN_OR_RETURN(AnyImage image, DecodeImage(bytes, context));
+  std::visit([&](auto& held) { held.name = std::filesystem::path(request.path).filename(); },
+             image);
+  return image;
 }
 
 absl::Status Serve() {

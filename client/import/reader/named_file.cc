@@ -69,6 +69,14 @@ absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, Loa
   return bytes;
 }
 
+absl::Status CheckHasContents(std::string_view bytes) {
+  if (bytes.empty()) return InvalidArgument("the file is empty");
+  if (bytes.starts_with("version https://git-lfs")) {
+    return InvalidArgument("it is a Git LFS pointer: run `git lfs pull` to get the file itself");
+  }
+  return absl::OkStatus();
+}
+
 std::optional<std::filesystem::path> FindNamedFile(const std::filesystem::path& folder,
                                                    std::string_view name) {
   name = absl::StripSuffix(absl::StripPrefix(absl::StripAsciiWhitespace(name), "\""), "\"");

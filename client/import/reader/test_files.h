@@ -34,8 +34,9 @@ inline absl::StatusOr<ModelFile> ReadHere(Reader* read, const std::filesystem::p
                                           const LoadOptions& options = {}) {
   LoadContext context(options);
   KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, context));
-  KILN_ASSIGN_OR_RETURN(SourceModel source, read({path, bytes}, context));
-  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(std::move(source), context));
+  absl::StatusOr<SourceModel> source = read({path, bytes}, context);
+  if (!source.ok()) return WithAdvice(source.status());
+  KILN_ASSIGN_OR_RETURN(ModelFile model, Assemble(*std::move(source), context));
   model.warnings = context.Warnings(path.native());
   return model;
 }

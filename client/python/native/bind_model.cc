@@ -7,6 +7,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 
+#include "client/import/load_image.h"
 #include "client/import/model.h"
 #include "client/import/read_file.h"
 #include "client/python/native/addition.h"
@@ -46,15 +47,16 @@ void FindPoses(const Owned<Model>& model, const nb::ndarray<const double, nb::c_
   std::memcpy(poses.data(), found.data(), std::min(poses.nbytes(), found.size() * sizeof(Pose)));
 }
 
-// Its height, its width, the size of a channel, and its pixels.
-std::tuple<uint32_t, uint32_t, size_t, nb::bytes> ReadPixels(const std::filesystem::path& path) {
-  return std::visit(
-      []<typename Channel>(const ImageOf<Channel>& image) {
-        const std::span pixels = image.pixels;
-        return std::tuple(image.height, image.width, sizeof(Channel),
-                          nb::bytes(pixels.data(), pixels.size_bytes()));
-      },
-      Call([&] { return ReadImageFile(path, {.check_interrupt = CheckInterrupt}); }));
+// The texture, and whether its file holds integers. With no `srgb`, only 8 bits are colours.
+std::pair<Owned<Texture>, bool> LoadImageInto(const Owned<Session>& session,
+                                              const std::filesystem::path& path,
+                                              std::optional<bool> srgb, uint32_t levels) {
+  const AnyImage image =
+      Call([&] { return ReadImageFile(path, {.check_interrupt = CheckInterrupt}); });
+  const ImageOptions options = {.srgb = srgb.value_or(std::holds_alternative<Image>(image)),
+                                .levels = levels};
+  return {Owned(Call([&] { return UploadImage(*session, image, options); })),
+          !std::holds_alternative<ImageOf<float>>(image)};
 }
 
 }  // namespace
@@ -99,7 +101,7 @@ void BindModel(nb::module_& module) {
         return nodes;
       });
   module.def("load", kWrapped<&Load>);
-  module.def("read_image", &ReadPixels, "path"_a);
+  module.def("load_image", &LoadImageInto, "session"_a, "path"_a, "srgb"_a.none(), "levels"_a);
   module.def("add_model", &AddModelTo, "scene"_a, "model"_a, "keywords"_a, "addition"_a);
 }
 

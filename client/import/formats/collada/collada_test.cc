@@ -215,5 +215,15 @@ TEST_CASE("a bad COLLADA file is refused, with the cause") {
   CheckFails(Read(bytes), absl::StatusCode::kInvalidArgument, {cause});
 }
 
+TEST_CASE("COLLADA's specular map is read, and its reflection map is a loss") {
+  const std::string phong = R"(<phong><specular><texture texture="picture"/></specular>
+      <shininess><float>20</float></shininess></phong>)";
+  // The grey pixel.
+  CHECK(MaterialOf(Shaded(phong)).metallic_roughness_map.value().image->pixels.at(3) ==
+        Rgba{255, 255, 128, 255});
+  CheckFails(Read(ColladaSquare{.technique = Replaced(phong, "specular", "reflective")}.Text()),
+             absl::StatusCode::kInvalidArgument, {"<reflective>"});
+}
+
 }  // namespace
 }  // namespace kiln::testing

@@ -1,6 +1,7 @@
 #include "client/import/formats/collada/effects.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include <absl/strings/ascii.h>
@@ -15,6 +16,19 @@
 
 namespace kiln::collada {
 namespace {
+
+// Of Maya's placement of a texture, each with the value at which it does nothing.
+constexpr auto kLostPlacements = std::to_array<std::pair<const char*, double>>({
+    {"coverageU", 1},
+    {"coverageV", 1},
+    {"noiseU", 0},
+    {"noiseV", 0},
+    {"rotateFrame", 0},
+    {"rotateUV", 0},
+    {"stagger", 0},
+    {"translateFrameU", 0},
+    {"translateFrameV", 0},
+});
 
 std::string_view TextOf(Element element) { return Trimmed(element.text().get()); }
 
@@ -99,11 +113,12 @@ class Effects::Reader {
         ReadMap(shader_.child("diffuse"), &PhongMaterial::diffuse_map, Transfer::kSrgb));
     KILN_RETURN_IF_ERROR(
         ReadMap(shader_.child("emission"), &PhongMaterial::emission_map, Transfer::kSrgb));
-    Element bump = shader_.child("bump");
-    for (const Element parent : {technique_, technique_.parent(), effect_}) {
-      if (!bump) bump = ExtraOf(parent, "bump");
-    }
+    KILN_RETURN_IF_ERROR(
+        ReadMap(shader_.child("ambient"), &PhongMaterial::ambient_map, Transfer::kSrgb));
+    const Element bump = SlotOrExtra("bump");
     KILN_RETURN_IF_ERROR(ReadMap(bump, &PhongMaterial::bump_map, Transfer::kLinear));
+    material_.bump_scale = PlacementOf(bump.child("texture"), "amount", 1);
+    KILN_RETURN_IF_ERROR(ReadReflection());
     if (shader_.name() == std::string_view("lambert")) return absl::OkStatus();
 
     KILN_ASSIGN_OR_RETURN(const auto specular, ColorOf(shader_.child("specular")));
@@ -112,7 +127,33 @@ class Effects::Reader {
     material_.shininess = shininess.value_or(0);
     // Some exporters write a share of OpenGL's greatest exponent.
     if (material_.shininess < 1) material_.shininess *= 128;
-    return ReadMap(shader_.child("specular"), &PhongMaterial::specular_map, Transfer::kLinear);
+    const Element exponent = shader_.child("shininess");
+    if (exponent.child("texture")) material_.shininess = 128;
+    KILN_RETURN_IF_ERROR(ReadMap(exponent, &PhongMaterial::shininess_map, Transfer::kLinear));
+    Element strength = shader_.child("specular");
+    if (!strength.child("texture")) strength = SlotOrExtra("specularLevel");
+    return ReadMap(strength, &PhongMaterial::specular_map, Transfer::kLinear);
+  }
+
+  absl::Status ReadReflection() {
+    const Element slot = shader_.child("reflective");
+    KILN_ASSIGN_OR_RETURN(const auto color, ColorOf(slot));
+    KILN_ASSIGN_OR_RETURN(const auto share, NumberOf(shader_.child("reflectivity")));
+    if (share == 0) return absl::OkStatus();
+    if (slot.child("texture")) return owner_.context_.Lose("its <reflective> map cannot be drawn");
+    if (color && glm::vec3(*color) != glm::vec3(0)) {
+      owner_.context_.Warn("a <reflective> surface mirrors the lights, but not its surroundings");
+    }
+    return absl::OkStatus();
+  }
+
+  // What the standard lacks, some exporters put beside its slots, and others in an <extra>.
+  Element SlotOrExtra(const char* tag) const {
+    Element slot = shader_.child(tag);
+    for (const Element parent : {technique_, technique_.parent(), effect_}) {
+      if (!slot) slot = ExtraOf(parent, tag);
+    }
+    return slot;
   }
 
   absl::Status ReadOpacity() {
@@ -202,9 +243,12 @@ class Effects::Reader {
         TiledUvs({PlacementOf(texture, "repeatU", 1), PlacementOf(texture, "repeatV", 1)},
                  {PlacementOf(texture, "offsetU", 0), PlacementOf(texture, "offsetV", 0)});
     result_.uv_names.emplace_back(member, AttributeOf(texture, "texcoord"));
-    if (PlacementOf(texture, "rotateUV", 0) == 0) return absl::OkStatus();
-    return owner_.context_.Lose(
-        Format("the <rotateUV> of {} cannot be applied", Quoted(map.image->name)));
+    for (const auto& [tag, neutral] : kLostPlacements) {
+      if (PlacementOf(texture, tag, neutral) == neutral) continue;
+      KILN_RETURN_IF_ERROR(owner_.context_.Lose(
+          Format("the <{}> of {} cannot be applied", tag, Quoted(map.image->name))));
+    }
+    return absl::OkStatus();
   }
 
   Effects& owner_;
@@ -233,17 +277,14 @@ absl::StatusOr<ImageLibrary::Shared> Effects::ImageOf(Element image, Transfer tr
     const std::string_view uri = TextOf(source.child("ref") ? source.child("ref") : source);
     return images_.Find(folder_, DecodeUri(absl::StripPrefix(uri, "file://")), transfer);
   }
-  const auto [entry, is_new] = embedded_.try_emplace(image);
-  if (is_new) {
+  const auto read = [&]() -> absl::StatusOr<std::string> {
     std::string digits(TextOf(hex));
     std::erase_if(digits, absl::ascii_isspace);
     std::string bytes;
-    if (!absl::HexStringToBytes(digits, &bytes)) {
-      return InvalidArgument("{} is not in hexadecimal", Describe(image));
-    }
-    KILN_ASSIGN_OR_RETURN(entry->second, images_.Decode(AttributeOf(image, "id"), bytes, transfer));
-  }
-  return entry->second;
+    if (absl::HexStringToBytes(digits, &bytes)) return bytes;
+    return InvalidArgument("{} is not in hexadecimal", Describe(image));
+  };
+  return images_.Embedded(image.internal_object(), AttributeOf(image, "id"), transfer, read);
 }
 
 }  // namespace kiln::collada

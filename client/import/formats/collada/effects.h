@@ -41,7 +41,6 @@ class Effects {
   LoadContext& context_;
   ImageLibrary images_;
   std::map<Element, Effect> effects_;
-  std::map<Element, ImageLibrary::Shared> embedded_;
 };
 
 }  // namespace kiln::collada

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
@@ -10,6 +9,7 @@
 
 #include "base/text.h"
 #include "client/import/formats/gltf/meshopt.h"
+#include "client/import/formats/parsing/byte_reader.h"
 #include "client/import/reader/named_file.h"
 
 namespace kiln::gltf {
@@ -20,23 +20,40 @@ constexpr auto kKnownExtensions = std::to_array<std::string_view>({
     "EXT_meshopt_compression",
     "EXT_texture_webp",
     "KHR_draco_mesh_compression",
+    "KHR_materials_anisotropy",
+    "KHR_materials_clearcoat",
+    "KHR_materials_diffuse_transmission",
+    "KHR_materials_dispersion",
     "KHR_materials_emissive_strength",
+    "KHR_materials_ior",
+    "KHR_materials_iridescence",
     "KHR_materials_pbrSpecularGlossiness",
+    "KHR_materials_sheen",
+    "KHR_materials_specular",
+    "KHR_materials_transmission",
     "KHR_materials_unlit",
+    "KHR_materials_volume",
     "KHR_mesh_quantization",
     "KHR_meshopt_compression",
     "KHR_node_visibility",
     "KHR_texture_basisu",
     "KHR_texture_transform",
     // These say nothing of the shapes and surfaces that a file starts with.
+    "EXT_instance_features",
     "EXT_lights_image_based",
+    "EXT_mesh_features",
+    "EXT_mesh_manifold",
+    "EXT_structural_metadata",
+    "FB_ngon_encoding",
     "KHR_animation_pointer",
     "KHR_interactivity",
     "KHR_lights_punctual",
     "KHR_materials_variants",
     "KHR_node_hoverability",
     "KHR_node_selectability",
+    "KHR_xmp",
     "KHR_xmp_json_ld",
+    "MSFT_lod",
 });
 
 struct Chunks {
@@ -44,37 +61,31 @@ struct Chunks {
   std::optional<std::string_view> binary;
 };
 
-uint32_t WordAt(std::string_view bytes, size_t offset) {
-  uint32_t word = 0;
-  std::memcpy(&word, &bytes[offset], sizeof(word));
-  return word;
-}
-
-// Takes the chunk at the start of `rest`.
-absl::StatusOr<std::string_view> TakeChunk(std::string_view& rest) {
-  constexpr size_t kHeaderBytes = 8;
-  if (rest.size() < kHeaderBytes || WordAt(rest, 0) > rest.size() - kHeaderBytes) {
+absl::StatusOr<std::string_view> TakeChunk(ByteReader& reader) {
+  const auto size_bytes = reader.Take<uint32_t>();
+  reader.Take<uint32_t>();  // Its type.
+  const std::string_view chunk = reader.TakeBytes(size_bytes);
+  if (reader.is_cut_short()) {
     return InvalidArgument("it is cut short: a chunk of the GLB runs past its end");
   }
-  const std::string_view chunk = rest.substr(kHeaderBytes, WordAt(rest, 0));
-  rest.remove_prefix(kHeaderBytes + chunk.size());
   return chunk;
 }
 
 absl::StatusOr<Chunks> SplitGlb(std::string_view bytes) {
-  constexpr size_t kHeaderBytes = 12;
-  if (bytes.size() >= kHeaderBytes && WordAt(bytes, 4) != 2) {
-    return InvalidArgument("it is a GLB of version {}, and only glTF 2 is read", WordAt(bytes, 4));
+  ByteReader reader(bytes);
+  const auto [magic, version, size_bytes] = reader.Take<std::array<uint32_t, 3>>();
+  if (!reader.is_cut_short() && version != 2) {
+    return InvalidArgument("it is a GLB of version {}, and only glTF 2 is read", version);
   }
-  std::string_view rest = bytes.substr(std::min(kHeaderBytes, bytes.size()));
-  KILN_ASSIGN_OR_RETURN(const std::string_view json, TakeChunk(rest));
+  KILN_ASSIGN_OR_RETURN(const std::string_view json, TakeChunk(reader));
+  const std::string_view rest = reader.rest();
   // Some exporters pad the JSON with zeros, some leave the padding out of its length, and some do
   // not pad it.
   Chunks chunks = {.json = json.substr(0, json.find_last_not_of('\0') + 1)};
   for (const size_t padding : {size_t{0}, -json.size() % 4}) {
     if (rest.size() < padding + 8 || rest.substr(padding + 4, 3) != "BIN") continue;
-    rest.remove_prefix(padding);
-    KILN_ASSIGN_OR_RETURN(chunks.binary, TakeChunk(rest));
+    reader.TakeBytes(padding);
+    KILN_ASSIGN_OR_RETURN(chunks.binary, TakeChunk(reader));
     break;
   }
   return chunks;
@@ -98,9 +109,13 @@ absl::StatusOr<Document> Document::Open(const SourceFile& file, LoadContext& con
     return InvalidArgument("its asset.version is {}, and only glTF 2 is read", Quoted(version));
   }
   for (const Json required : root["extensionsRequired"].Elements()) {
-    if (std::ranges::contains(kKnownExtensions, required.Text())) continue;
+    if (IsKnownExtension(required.Text())) continue;
     KILN_RETURN_IF_ERROR(context.Lose(
         Format("it requires the extension {}, which Kiln lacks", Quoted(required.Text()))));
+  }
+  for (const Json used : root["extensionsUsed"].Elements()) {
+    if (IsKnownExtension(used.Text())) continue;
+    context.Warn(Format("it is read without the extension {}", Quoted(used.Text())));
   }
   return document;
 }
@@ -141,6 +156,9 @@ absl::StatusOr<std::string_view> Document::ReadBuffer(Json buffer) {
   if (is_new) {
     absl::StatusOr<std::string> bytes = ReadWholeFile(*path, *context_);
     if (!bytes.ok()) return InContext(Quoted(name), bytes.status());
+    if (const absl::Status status = CheckHasContents(*bytes); !status.ok()) {
+      return InContext(Quoted(name), status);
+    }
     entry->second = *std::move(bytes);
   }
   return entry->second;
@@ -158,6 +176,10 @@ absl::StatusOr<std::string_view> Document::RangeOf(Json view) {
   if (offset + size_bytes <= bytes.size()) return bytes.substr(offset, size_bytes);
   return view.Fail(Format("ends at byte {} of a buffer of {}, which may be cut short",
                           offset + size_bytes, bytes.size()));
+}
+
+bool IsKnownExtension(std::string_view name) {
+  return std::ranges::contains(kKnownExtensions, name);
 }
 
 bool IsDataUri(std::string_view uri) { return absl::StartsWithIgnoreCase(uri, "data:"); }

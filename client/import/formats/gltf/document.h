@@ -48,6 +48,9 @@ class Document {
   std::map<std::filesystem::path, std::string> files_;
 };
 
+// Whether Kiln reads it, names what it cannot read of it, or need not read it.
+bool IsKnownExtension(std::string_view name);
+
 bool IsDataUri(std::string_view uri);
 // The bytes that such a URI holds.
 absl::StatusOr<std::string> DecodeDataUri(Json uri);

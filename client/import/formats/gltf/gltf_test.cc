@@ -114,7 +114,7 @@ TEST_CASE("GPU instances lie in their node's frame, and share its mesh") {
 TEST_CASE("an extension that is required and unknown is a loss") {
   TestGltf gltf;
   gltf.json["extensionsUsed"] = {"ACME_shapes"};
-  CHECK(Ok(gltf.Read()).warnings.empty());
+  CHECK(Ok(gltf.Read()).warnings.at(0).contains("without the extension 'ACME_shapes'"));
   gltf.json["extensionsRequired"] = {"KHR_lights_punctual", "ACME_shapes"};
   CheckFails(gltf.Read(), kRefused, {"'ACME_shapes'", "allow_losses"});
   CHECK(Ok(gltf.Read({.allow_losses = true})).warnings.at(0).contains("'ACME_shapes'"));

@@ -7,29 +7,51 @@
 #include <string>
 
 #include <glm/common.hpp>
+#include <glm/exponential.hpp>
 #include <glm/gtc/type_ptr.hpp>
 
 #include "base/text.h"
 #include "client/import/data/affine.h"
 #include "client/import/data/tidy_material.h"
-#include "client/import/formats/gltf/specular_glossiness.h"
 
 namespace kiln::gltf {
 namespace {
 
 constexpr std::string_view kSpecularGlossiness = "KHR_materials_pbrSpecularGlossiness";
-constexpr std::string_view kTransmission = "KHR_materials_transmission";
 
-// Extensions that the renderer lacks, each with the factor that turns it on. Their file keeps a
-// plain material for such renderers, unless it requires them.
-constexpr auto kUnsupportedExtensions =
-    std::to_array<std::pair<std::string_view, std::string_view>>({
-        {"KHR_materials_anisotropy", "anisotropyStrength"},
-        {"KHR_materials_clearcoat", "clearcoatFactor"},
-        {"KHR_materials_diffuse_transmission", "diffuseTransmissionFactor"},
-        {"KHR_materials_iridescence", "iridescenceFactor"},
-        {kTransmission, "transmissionFactor"},
-    });
+// An input of an extension.
+struct LayerInput {
+  std::string_view extension;
+  std::string_view factor;
+  std::string_view texture;
+  Signal Layers::* signal;
+  // A colour has none.
+  std::optional<ImageChannel> channel;
+};
+
+constexpr auto kLayerInputs = std::to_array<LayerInput>({
+    {"KHR_materials_anisotropy", "anisotropyStrength", "anisotropyTexture", &Layers::anisotropy,
+     ImageChannel::kBlue},
+    {"KHR_materials_clearcoat", "clearcoatFactor", "clearcoatTexture", &Layers::clearcoat,
+     ImageChannel::kRed},
+    {"KHR_materials_clearcoat", "clearcoatRoughnessFactor", "clearcoatRoughnessTexture",
+     &Layers::clearcoat_roughness, ImageChannel::kGreen},
+    {"KHR_materials_sheen", "sheenColorFactor", "sheenColorTexture", &Layers::sheen_color},
+    {"KHR_materials_sheen", "sheenRoughnessFactor", "sheenRoughnessTexture",
+     &Layers::sheen_roughness, ImageChannel::kAlpha},
+    {"KHR_materials_specular", "specularFactor", "specularTexture", &Layers::specular,
+     ImageChannel::kAlpha},
+    {"KHR_materials_specular", "specularColorFactor", "specularColorTexture",
+     &Layers::specular_color},
+    {"KHR_materials_transmission", "transmissionFactor", "transmissionTexture",
+     &Layers::transmission, ImageChannel::kRed},
+});
+
+// Extensions that nothing in Kiln is near to, each with the factor that turns it on.
+constexpr auto kLostExtensions = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"KHR_materials_diffuse_transmission", "diffuseTransmissionFactor"},
+    {"KHR_materials_iridescence", "iridescenceFactor"},
+});
 
 // Of a sampler.
 constexpr uint64_t kNearest = 9728;
@@ -74,24 +96,13 @@ bool ReadAlpha(Json json, Json color, MaterialOptions& options) {
   return true;
 }
 
-void ReadUnsupportedExtensions(Json json, MaterialOptions& options, LoadContext& context) {
-  const auto warn = [&](std::string_view name) {
-    context.Warn(Format("its materials are drawn without {}", name));
-  };
-  for (const auto& [name, factor] : kUnsupportedExtensions) {
-    if (json.Extension(name)[factor].Number(0) != 0) warn(name);
-  }
-  if (ColorOf(json.Extension("KHR_materials_sheen")["sheenColorFactor"], 0) != glm::dvec3(0)) {
-    warn("KHR_materials_sheen");
-  }
-  // Glass is nearer to a faint surface than to a solid one. A map would say that part of it is
-  // solid.
-  const Json glass = json.Extension(kTransmission);
-  const double passed = glass["transmissionFactor"].Number(0) * (1 - options.metallic);
-  if (passed > 0 && !glass["transmissionTexture"] && json["alphaMode"].Text() != "MASK") {
-    options.base_color[3] *= 1 - (0.75 * passed);
-    Blend(options);
-  }
+// What is left of white light that has crossed a volume. A blend knows nothing of the way through,
+// so this stops at the colour that the file gives.
+glm::vec3 AttenuationOf(Json volume) {
+  const double distance = volume["attenuationDistance"].Number(INFINITY);
+  const double depth = volume["thicknessFactor"].Number(0) / distance;
+  return glm::pow(ColorOf(volume["attenuationColor"], 1),
+                  glm::dvec3(depth > 0 ? std::min(depth, 1.0) : 0));
 }
 
 // White, with an alpha of U.
@@ -156,7 +167,7 @@ absl::StatusOr<MeshData> Materials::Paint(Primitive primitive) {
     material.options.base_color[3] *= alpha.value_or(1);
     if (!alpha) material.base_color_map = AlphaRamp();
   }
-  mesh.color = surface.color;
+  mesh.color = ToFloats(surface.color);
   mesh.material = entry->second;
   return std::move(mesh);
 }
@@ -167,9 +178,10 @@ absl::StatusOr<Materials::Surface> Materials::ReadSurface(Json json) {
   options.label = json["name"].Text();
   const bool is_unlit = static_cast<bool>(json.Extension("KHR_materials_unlit"));
   if (is_unlit) options.shading = Shading::kUnlit;
+  Layers layers;
   if (const Json older = json.Extension(kSpecularGlossiness); older && !is_unlit) {
     surface.shows_alpha = ReadAlpha(json, older["diffuseFactor"], options);
-    KILN_RETURN_IF_ERROR(ReadSpecularGlossiness(older, surface));
+    KILN_RETURN_IF_ERROR(ReadSpecularGlossiness(older, surface, layers));
   } else {
     const Json core = json["pbrMetallicRoughness"];
     surface.shows_alpha = ReadAlpha(json, core["baseColorFactor"], options);
@@ -177,13 +189,16 @@ absl::StatusOr<Materials::Surface> Materials::ReadSurface(Json json) {
   }
   if (is_unlit) return surface;
   KILN_RETURN_IF_ERROR(ReadDetail(json, surface));
-  ReadUnsupportedExtensions(json, options, document_.context());
+  KILN_RETURN_IF_ERROR(LoseExtensions(json, surface));
+  KILN_RETURN_IF_ERROR(ReadLayers(json, surface, layers));
+  KILN_RETURN_IF_ERROR(
+      Flatten(layers, surface.color, surface.material, derived_, document_.context()));
   return surface;
 }
 
 absl::Status Materials::ReadMetallicRoughness(Json json, Surface& surface) {
   MaterialData& material = surface.material;
-  surface.color = ToFloats(ColorOf(json["baseColorFactor"], 1));
+  surface.color = ColorOf(json["baseColorFactor"], 1);
   KILN_ASSIGN_OR_RETURN(material.base_color_map,
                         ReadMap(json["baseColorTexture"], Transfer::kSrgb, surface));
   if (material.options.shading == Shading::kUnlit) return absl::OkStatus();
@@ -197,25 +212,22 @@ absl::Status Materials::ReadMetallicRoughness(Json json, Surface& surface) {
   return absl::OkStatus();
 }
 
-absl::Status Materials::ReadSpecularGlossiness(Json json, Surface& surface) {
-  SpecularGlossiness source = {.diffuse = ColorOf(json["diffuseFactor"], 1),
-                               .specular = ColorOf(json["specularFactor"], 1),
-                               .glossiness = json["glossinessFactor"].Number(1)};
-  auto& first = source.diffuse_map;
-  auto& second = source.specular_glossiness_map;
-  KILN_ASSIGN_OR_RETURN(first, ReadMap(json["diffuseTexture"], Transfer::kSrgb, surface));
-  KILN_ASSIGN_OR_RETURN(second,
-                        ReadMap(json["specularGlossinessTexture"], Transfer::kSrgb, surface));
-  if (first && second &&
-      (first->uv_set != second->uv_set || first->uv_transform != second->uv_transform)) {
-    KILN_RETURN_IF_ERROR(document_.context().Lose(
-        Format("the specularGlossinessTexture of {} cannot take other UVs than its diffuseTexture",
-               ObjectName("material", surface.material.options.label))));
-    second.reset();
+absl::Status Materials::ReadSpecularGlossiness(Json json, Surface& surface, Layers& layers) {
+  surface.color = ColorOf(json["diffuseFactor"], 1);
+  KILN_ASSIGN_OR_RETURN(surface.material.base_color_map,
+                        ReadMap(json["diffuseTexture"], Transfer::kSrgb, surface));
+  const Json texture = json["specularGlossinessTexture"];
+  KILN_ASSIGN_OR_RETURN(const std::optional<MapData> map,
+                        ReadMap(texture, Transfer::kSrgb, surface));
+  // Without the map that lowers them, the factors would make it all a mirror.
+  if (texture && !map) {
+    layers.roughness = Uniform(1);
+    return absl::OkStatus();
   }
-  if (!second && json["specularGlossinessTexture"]) source.specular = {};
-  KILN_RETURN_IF_ERROR(document_.context().Reserve(kPixels, 2 * PixelsToConvert(source)));
-  surface.color = ToMetallicRoughness(source, surface.material);
+  layers.ior = 0;
+  layers.specular_color = {.factor = {ColorOf(json["specularFactor"], 1), 1}, .map = map};
+  layers.roughness = Uniform(-json["glossinessFactor"].Number(1)).From(map, ImageChannel::kAlpha);
+  layers.roughness->bias = 1;
   return absl::OkStatus();
 }
 
@@ -239,6 +251,57 @@ absl::Status Materials::ReadDetail(Json json, Surface& surface) {
                         ReadMap(json["occlusionTexture"], Transfer::kLinear, surface));
   options.occlusion_strength = json["occlusionTexture"]["strength"].Number(1);
   return absl::OkStatus();
+}
+
+absl::Status Materials::ReadLayers(Json json, Surface& surface, Layers& layers) {
+  layers.ior = json.Extension("KHR_materials_ior")["ior"].Number(layers.ior);
+  layers.attenuation_color.factor = {AttenuationOf(json.Extension("KHR_materials_volume")), 1};
+  for (const auto& [name, factor, texture, member, channel] : kLayerInputs) {
+    const Json extension = json.Extension(name);
+    if (!extension) continue;
+    const double absent = (layers.*member).factor.x;
+    const glm::vec3 given =
+        channel ? glm::dvec3(std::clamp(extension[factor].Number(absent), 0.0, 1.0))
+                : glm::make_vec3(extension[factor].Numbers<3>({absent, absent, absent}).data());
+    KILN_ASSIGN_OR_RETURN(layers.*member, ReadSignal(given, extension[texture], channel, surface));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Materials::LoseExtensions(Json json, const Surface& surface) {
+  const auto lose = [&](std::string_view what) {
+    return document_.context().Lose(Format("{} has {}, which cannot be drawn",
+                                           ObjectName("material", surface.material.options.label),
+                                           what));
+  };
+  for (const auto& [name, factor] : kLostExtensions) {
+    if (json.Extension(name)[factor].Number(0) != 0) KILN_RETURN_IF_ERROR(lose(name));
+  }
+  for (const std::string_view name : json["extensions"].Keys()) {
+    if (name.starts_with("KHR_materials_") && !IsKnownExtension(name)) {
+      KILN_RETURN_IF_ERROR(lose(Quoted(name)));
+    }
+  }
+  // The coat takes the normals of the surface below it.
+  const Json coat = json.Extension("KHR_materials_clearcoat");
+  const Json bumps = coat["clearcoatNormalTexture"];
+  const auto source = [&](Json info) {
+    return info ? document_.Find("textures", info["index"])["source"].Count(0) : UINT64_MAX;
+  };
+  if (bumps && coat["clearcoatFactor"].Number(0) != 0 && bumps["scale"].Number(1) != 0 &&
+      source(bumps) != source(json["normalTexture"])) {
+    return lose("a clearcoatNormalTexture of its own");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Signal> Materials::ReadSignal(const glm::vec3& factor, Json texture,
+                                             std::optional<ImageChannel> channel,
+                                             Surface& surface) {
+  if (factor == glm::vec3(0)) return Uniform(0);
+  KILN_ASSIGN_OR_RETURN(std::optional<MapData> map,
+                        ReadMap(texture, channel ? Transfer::kLinear : Transfer::kSrgb, surface));
+  return Signal{.factor = {factor, factor.x}, .map = std::move(map), .channel = channel};
 }
 
 absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Transfer transfer,
@@ -280,28 +343,19 @@ absl::StatusOr<std::optional<MapData>> Materials::ReadMap(Json info, Transfer tr
 
 absl::StatusOr<ImageLibrary::Shared> Materials::ReadImage(Json index, Transfer transfer) {
   const Json json = document_.Find("images", index);
-  for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
-    const auto known = decoded_.find({json.identity(), each});
-    if (known == decoded_.end()) continue;
-    const ImageLibrary::Shared& image = known->second;
-    if (each == transfer || image == nullptr || !image->is_from_floats) return image;
-  }
-  ImageLibrary::Shared& image = decoded_[{json.identity(), transfer}];
   const Json uri = json["uri"];
+  const bool is_in_buffer = json["bufferView"] || !uri;
+  if (!is_in_buffer && !IsDataUri(uri.Text())) {
+    return images_.Find(document_.folder(), document_.FileNameOf(uri.Text()), transfer);
+  }
   std::string name(json["name"].Text());
   if (name.empty()) name = Format("images[{}]", index.Count());
-  if (json["bufferView"] || !uri) {
+  return images_.Embedded(json.identity(), name, transfer, [&]() -> absl::StatusOr<std::string> {
+    if (!is_in_buffer) return DecodeDataUri(uri);
     KILN_ASSIGN_OR_RETURN(const std::string_view bytes,
                           document_.BytesOf(document_.Find("bufferViews", json["bufferView"])));
-    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes, transfer));
-  } else if (IsDataUri(uri.Text())) {
-    KILN_ASSIGN_OR_RETURN(const std::string bytes, DecodeDataUri(uri));
-    KILN_ASSIGN_OR_RETURN(image, images_.Decode(name, bytes, transfer));
-  } else {
-    KILN_ASSIGN_OR_RETURN(
-        image, images_.Find(document_.folder(), document_.FileNameOf(uri.Text()), transfer));
-  }
-  return image;
+    return std::string(bytes);
+  });
 }
 
 }  // namespace kiln::gltf

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numbers>
 
 #include <catch2/catch_approx.hpp>
@@ -143,20 +144,140 @@ TEST_CASE("specular-glossiness gives back the metallic-roughness that it was mad
 
   json["specularGlossinessTexture"] = gltf.Texture({{255, 255, 255, 255}, {0, 0, 0, 0}});
   const MaterialData mapped = Ok(gltf.Read()).materials.at(0);
-  CHECK(mapped.base_color_map->image->pixels.at(0) == Rgba{243, 203, 89, 255});
-  CHECK(mapped.metallic_roughness_map->image->pixels ==
-        std::vector<Rgba>{{0, 51, static_cast<uint8_t>(metallic * 255), 255}, {0, 255, 0, 255}});
+  // What is nowhere metal keeps its diffuse colour, and needs no new map of it.
+  REQUIRE(mapped.base_color_map.has_value() == (metallic > 0));
+  if (metallic > 0) CHECK(mapped.base_color_map->image->pixels.at(0) == Rgba{243, 203, 89, 255});
+  CHECK(
+      mapped.metallic_roughness_map->image->pixels ==
+      std::vector<Rgba>{{255, 51, static_cast<uint8_t>(metallic * 255), 255}, {255, 255, 0, 255}});
 }
 
-TEST_CASE("a finish that the renderer lacks is named, and glass is faint") {
-  TestGltf gltf;
-  gltf.material() = nlohmann::json::parse(R"({"pbrMetallicRoughness": {"metallicFactor": 0},
-      "extensions": {"KHR_materials_transmission": {"transmissionFactor": 1},
-                     "KHR_materials_clearcoat": {"clearcoatFactor": 0}}})");
+TEST_CASE("a strong grey highlight leaves paint its colour") {
+  TestGltf gltf = Unwrapped();
+  nlohmann::json& json = gltf.material()["extensions"]["KHR_materials_pbrSpecularGlossiness"] = {
+      {"diffuseFactor", {0, 0.5, 0.25, 1}}, {"specularFactor", {0.8, 0.8, 0.8}}};
+  const ModelFile plain = Ok(gltf.Read());
+  CHECK(plain.meshes.at(0).color == Vec3{0, 0.5, 0.25});
+  CHECK(plain.materials.at(0).options.metallic == 0);
+
+  // Where there is no paint, it is chrome.
+  json = {{"diffuseTexture", gltf.Texture({kRed, {0, 0, 0, 255}})},
+          {"specularGlossinessTexture", gltf.Texture({{200, 200, 200, 255}})}};
+  const MaterialData mapped = Ok(gltf.Read()).materials.at(0);
+  CHECK(mapped.base_color_map->image->pixels == std::vector<Rgba>{kRed, {200, 200, 200, 255}});
+  CHECK(mapped.metallic_roughness_map->image->pixels.at(0)[2] == 0);
+  CHECK(mapped.metallic_roughness_map->image->pixels.at(1)[2] == 255);
+}
+
+// Half grey, of roughness 0.5, with these members of `extensions`.
+TestGltf Layered(std::string_view extensions) {
+  TestGltf gltf = Unwrapped();
+  gltf.material() = {
+      {"name", "paint"},
+      {"pbrMetallicRoughness",
+       {{"baseColorFactor", {0.5, 0.5, 0.5, 1}}, {"metallicFactor", 0}, {"roughnessFactor", 0.5}}},
+      {"extensions", nlohmann::json::parse(absl::StrCat("{", extensions, "}"))}};
+  return gltf;
+}
+
+TEST_CASE("layers that are turned off change nothing") {
+  const ModelFile model = Ok(Layered(R"(
+      "KHR_materials_anisotropy": {"anisotropyRotation": 1}, "KHR_materials_ior": {"ior": 1.5},
+      "KHR_materials_clearcoat": {"clearcoatRoughnessFactor": 0.03}, "KHR_materials_specular": {},
+      "KHR_materials_sheen": {"sheenRoughnessFactor": 0.5}, "KHR_materials_iridescence": {},
+      "KHR_materials_transmission": {}, "KHR_materials_volume": {"thicknessFactor": 1})")
+                                 .Read());
+  CHECK(model.warnings.empty());
+  CHECK(model.meshes.at(0).color == Vec3{0.5, 0.5, 0.5});
+  const MaterialOptions& options = model.materials.at(0).options;
+  CHECK(Vec3{options.metallic, options.roughness, options.base_color[3]} == Vec3{0, 0.5, 1});
+}
+
+TEST_CASE("a highlight keeps the peak that its extensions give it") {
+  // In the standard's BRDF it is the reflectance over the product of the two alphas.
+  const auto [extensions, peak] = GENERATE(table<std::string, double>({
+      {R"("KHR_materials_ior": {"ior": 2})", (1 / 9.0) / (0.25 * 0.25)},
+      {R"("KHR_materials_specular": {"specularFactor": 0.5})", 0.02 / (0.25 * 0.25)},
+      {R"("KHR_materials_anisotropy": {"anisotropyStrength": 1})", 0.04 / (0.25 * 1)},
+      {R"("KHR_materials_clearcoat": {"clearcoatFactor": 1, "clearcoatRoughnessFactor": 0.5})",
+       2 * 0.04 / (0.25 * 0.25)},
+  }));
+  const float roughness = Ok(Layered(extensions).Read()).materials.at(0).options.roughness;
+  CHECK(0.04 / std::pow(roughness, 4) == Catch::Approx(peak).epsilon(1e-4));
+}
+
+TEST_CASE("sheen adds the light that it reflects") {
+  const ModelFile model = Ok(Layered(R"("KHR_materials_sheen":
+      {"sheenColorFactor": [1, 0, 0], "sheenRoughnessFactor": 0.5})")
+                                 .Read());
+  // Integrating the standard's lobe over lights and views gives 0.17.
+  CHECK(glm::distance(ToVector(*model.meshes.at(0).color), {0.585, 0.415, 0.415}) < 5e-3);
+  CHECK(model.warnings.at(0).contains("sheen"));
+}
+
+TEST_CASE("glass blends, where its map says and with its volume's colour") {
+  TestGltf gltf = Layered(R"("KHR_materials_transmission": {"transmissionFactor": 1},
+      "KHR_materials_volume": {"thicknessFactor": 1, "attenuationDistance": 2,
+                               "attenuationColor": [1, 0.25, 1]})");
   const ModelFile model = Ok(gltf.Read());
-  REQUIRE(model.warnings.size() == 1);
-  CHECK(model.warnings[0].contains("KHR_materials_transmission"));
+  CHECK(model.warnings.at(0).contains("transmission"));
+  CHECK(model.meshes.at(0).color == Vec3{0.5, 0.25, 0.5});
   CHECK(model.materials.at(0).options.base_color[3] == 0.25);
+
+  nlohmann::json& json = gltf.material();
+  json["extensions"].erase("KHR_materials_volume");
+  json["extensions"]["KHR_materials_transmission"]["transmissionTexture"] =
+      gltf.Texture({kGreen, kRed, kRed});
+  json["pbrMetallicRoughness"]["baseColorTexture"] = gltf.Texture({kRed, kRed, {255, 0, 0, 9}});
+  for (const auto& [mode, last] :
+       {std::pair<std::string, uint8_t>("OPAQUE", 64), {"MASK", 0}, {"BLEND", 2}}) {
+    json["alphaMode"] = mode;
+    const MaterialData mapped = Ok(gltf.Read()).materials.at(0);
+    CHECK(mapped.base_color_map->image->pixels ==
+          std::vector<Rgba>{{188, 0, 0, 255}, {188, 0, 0, 64}, {188, 0, 0, last}});
+    CHECK((mapped.options.alpha_mode == AlphaMode::kBlend && !mapped.options.ignore_map_alpha));
+  }
+  json["pbrMetallicRoughness"]["baseColorTexture"]["texCoord"] = 1;
+  CheckFails(gltf.Read(), absl::StatusCode::kInvalidArgument, {"cannot be placed otherwise"});
+}
+
+TEST_CASE("a layer that nothing in Kiln is near to is a loss") {
+  const auto [extensions, name] = GENERATE(table<std::string, std::string>({
+      {R"("KHR_materials_iridescence": {"iridescenceFactor": 1})", "iridescence"},
+      {R"("KHR_materials_diffuse_transmission": {"diffuseTransmissionFactor": 1})", "diffuse_tr"},
+      {R"("KHR_materials_clearcoat": {"clearcoatFactor": 1, "clearcoatNormalTexture": {"index": 0}})",
+       "clearcoatNormalTexture"},
+      {R"("KHR_materials_fur": {})", "fur"},
+  }));
+  TestGltf gltf = Layered(extensions);
+  gltf.Texture({kBlue});
+  CheckFails(gltf.Read(), absl::StatusCode::kInvalidArgument, {"'paint'", name, "allow_losses"});
+  CHECK(Ok(gltf.Read({.allow_losses = true})).meshes.at(0).color == Vec3{0.5, 0.5, 0.5});
+}
+
+TEST_CASE("a member that is null is absent") {
+  TestGltf gltf = Layered(R"("KHR_materials_sheen": null, "KHR_materials_unlit": null)");
+  for (const char* member : {"normalTexture", "alphaMode", "emissiveFactor"}) {
+    gltf.material()[member] = nullptr;
+  }
+  for (const char* member : {"matrix", "children", "skin", "name"}) gltf.node()[member] = nullptr;
+  gltf.primitive()["indices"] = gltf.attributes()["NORMAL"] = nullptr;
+  gltf.json["scene"] = gltf.json["extensionsUsed"] = nullptr;
+  const ModelFile model = Ok(gltf.Read());
+  CheckGltfCorners(model, {1, 0, 0, 0, 2, 0, 0, 0, 3});
+  CHECK(model.materials.at(0).options.shading == Shading::kMetallicRoughness);
+}
+
+TEST_CASE("an image of floats is encoded as each map needs") {
+  TestGltf gltf = Unwrapped();
+  // One pixel, of 0.5 in each channel.
+  const std::string hdr = "#?RADIANCE\n\n-Y 1 +X 1\n\x80\x80\x80\x80";
+  WriteFile("half.hdr", hdr);
+  gltf.material()["emissiveTexture"] = gltf.material()["occlusionTexture"] = gltf.Texture({kRed});
+  gltf.json["images"][0] = {{"uri", GENERATE_REF(DataUri("", hdr), std::string("half.hdr"))}};
+  const MaterialData material = Ok(gltf.Read()).materials.at(0);
+  CHECK(material.emissive_map->image->pixels.at(0)[0] == 188);
+  CHECK(material.occlusion_map->image->pixels.at(0)[0] == 128);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <glm/gtc/color_space.hpp>
 
 #include "client/import/formats/images/decoders.h"
+#include "client/import/reader/named_file.h"
 
 namespace kiln {
 namespace {
@@ -59,10 +60,7 @@ absl::StatusOr<AnyImage> DecodeImage(std::string_view bytes, LoadContext& contex
   const auto* format = std::ranges::find_if(
       kImageFormats, [&](const ImageFormat& known) { return bytes.starts_with(known.signature); });
   if (format == kImageFormats.end()) {
-    if (bytes.empty()) return InvalidArgument("the file is empty");
-    if (bytes.starts_with("version https://git-lfs")) {
-      return InvalidArgument("it is a Git LFS pointer: run `git lfs pull` to get the file itself");
-    }
+    KILN_RETURN_IF_ERROR(CheckHasContents(bytes));
     if (!images::LooksLikeTga(bytes)) {
       return InvalidArgument(
           "it is none of PNG, JPEG, TGA, TIFF, BMP, GIF, WebP, KTX2, DDS, HDR and EXR");

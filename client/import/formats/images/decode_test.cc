@@ -74,7 +74,7 @@ TEST_CASE("a bad image is refused, with the cause") {
   const std::string png = Png(2, testing::FourColors());
   const std::string jpeg = Jpeg(/*progressive=*/false);
   // Its frame header has the height and the width, after a length and a precision.
-  const std::string vast = std::string(jpeg).replace(jpeg.find("\xFF\xC0") + 5, 4, "####");
+  const std::string vast = std::string(jpeg).replace(jpeg.find("\xFF\xC0") + 5, 4, "NNNN");
   const auto [bytes, cause] = GENERATE_REF(table<std::string, std::string>({
       {"<svg/>", "none of PNG, JPEG"},
       {png.substr(0, 20), "cut short"},
@@ -82,7 +82,7 @@ TEST_CASE("a bad image is refused, with the cause") {
       {jpeg.substr(0, 2), "JPEG"},
       {jpeg.substr(0, jpeg.size() - 8), "Premature end"},
       {jpeg.substr(0, jpeg.find("\xFF\xDA") + 20) + "\xFF\xD9", "premature end of data segment"},
-      {vast, "8995x8995, but the limits are 16384 pixels a side and 67108864 in all"},
+      {vast, "20046x20046, but the limits are 16384 pixels a side"},
       {Png(16385, std::vector<Rgba>(16385)), "16385x1"},
   }));
   CheckFails(Decoded(bytes), StatusCode::kInvalidArgument, {cause});

@@ -6,6 +6,22 @@
 #include "client/import/reader/named_file.h"
 
 namespace kiln {
+namespace {
+
+// What `known` has for `key`, or else what `decode` gives. Only floats depend on the transfer.
+template <typename Key>
+absl::StatusOr<ImageLibrary::Shared> DecodeOnce(
+    std::map<std::pair<Key, Transfer>, ImageLibrary::Shared>& known, const Key& key,
+    Transfer transfer, absl::FunctionRef<absl::StatusOr<ImageLibrary::Shared>()> decode) {
+  if (const auto found = known.find({key, transfer}); found != known.end()) return found->second;
+  KILN_ASSIGN_OR_RETURN(ImageLibrary::Shared image, decode());
+  for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
+    if (each == transfer || image == nullptr || !image->is_from_floats) known[{key, each}] = image;
+  }
+  return image;
+}
+
+}  // namespace
 
 absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Find(const std::filesystem::path& folder,
                                                         std::string_view name, Transfer transfer) {
@@ -16,17 +32,20 @@ absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Find(const std::filesystem::p
   }
   std::error_code ignored;
   const std::filesystem::path path = std::filesystem::canonical(*found, ignored);
-  LoadContext::Images& images = context_.images();
-  if (const auto known = images.find({path, transfer}); known != images.end()) return known->second;
-  const absl::StatusOr<std::string> bytes = ReadWholeFile(path, context_);
-  if (!bytes.ok()) return InContext(ObjectName("texture", name), bytes.status());
-  KILN_ASSIGN_OR_RETURN(Shared image, Decode(name, *bytes, transfer));
-  for (const Transfer each : {Transfer::kSrgb, Transfer::kLinear}) {
-    if (each == transfer || image == nullptr || !image->is_from_floats) {
-      images[{path, each}] = image;
-    }
-  }
-  return image;
+  return DecodeOnce(context_.images(), path, transfer, [&]() -> absl::StatusOr<Shared> {
+    const absl::StatusOr<std::string> bytes = ReadWholeFile(path, context_);
+    if (!bytes.ok()) return InContext(ObjectName("texture", name), bytes.status());
+    return Decode(name, *bytes, transfer);
+  });
+}
+
+absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Embedded(
+    const void* identity, std::string_view name, Transfer transfer,
+    absl::FunctionRef<absl::StatusOr<std::string>()> read) {
+  return DecodeOnce(embedded_, identity, transfer, [&]() -> absl::StatusOr<Shared> {
+    KILN_ASSIGN_OR_RETURN(const std::string bytes, read());
+    return Decode(name, bytes, transfer);
+  });
 }
 
 absl::StatusOr<ImageLibrary::Shared> ImageLibrary::Decode(std::string_view name,

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include <absl/functional/function_ref.h>
 
 #include "base/status.h"
 #include "client/import/data/image.h"
@@ -26,11 +30,16 @@ class ImageLibrary {
   absl::StatusOr<Shared> Find(const std::filesystem::path& folder, std::string_view name,
                               Transfer transfer);
 
-  // An embedded file, which messages call `name`.
+  // An embedded file, which is read and decoded once for each `identity`.
+  absl::StatusOr<Shared> Embedded(const void* identity, std::string_view name, Transfer transfer,
+                                  absl::FunctionRef<absl::StatusOr<std::string>()> read);
+
+  // A file's bytes, which messages call `name`.
   absl::StatusOr<Shared> Decode(std::string_view name, std::string_view bytes, Transfer transfer);
 
  private:
   LoadContext& context_;
+  std::map<std::pair<const void*, Transfer>, Shared> embedded_;
 };
 
 }  // namespace kiln

@@ -14,8 +14,10 @@
 
 namespace kiln::images {
 
+// That of a texture.
 inline constexpr uint32_t kMaxSide = 16384;
-inline constexpr uint64_t kMaxPixels = uint64_t{8192} * 8192;
+// Integers fit at any size, and floats as a panorama of 16,384 x 8,192.
+inline constexpr uint64_t kMaxImageBytes = uint64_t{2} << 30;
 
 template <typename Channel>
 inline constexpr Channel kOpaque =
@@ -25,7 +27,8 @@ inline constexpr Channel kOpaque =
 template <typename Channel = uint8_t>
 absl::StatusOr<ImageOf<Channel>> NewImage(int64_t width, int64_t height, LoadContext& context) {
   if (width <= 0 || height <= 0) return InvalidArgument("it is {}x{}, and empty", width, height);
-  if (std::max(width, height) > kMaxSide || static_cast<uint64_t>(width * height) > kMaxPixels) {
+  constexpr int64_t kMaxPixels = kMaxImageBytes / sizeof(PixelOf<Channel>);
+  if (std::max(width, height) > kMaxSide || width * height > kMaxPixels) {
     return InvalidArgument("it is {}x{}, but the limits are {} pixels a side and {} in all", width,
                            height, kMaxSide, kMaxPixels);
   }

@@ -31,12 +31,18 @@ class MaterialLibrary {
  private:
   struct Definition {
     std::filesystem::path file;
+    // Blender gives some statements meanings of its own.
+    bool is_from_blender = false;
     // The rest of the last statement with each keyword.
     std::map<std::string, std::string, std::less<>> statements;
   };
 
   absl::Status Read(const std::filesystem::path& file);
   absl::Status ReadMaps(const Definition& definition, PhongMaterial& material);
+  absl::Status LoseMaps(const Definition& definition);
+  // The folder that a map's file is named from, and its name.
+  std::pair<std::filesystem::path, std::string_view> Locate(const Definition& definition,
+                                                            std::string_view name) const;
 
   std::filesystem::path model_;
   LoadContext& context_;

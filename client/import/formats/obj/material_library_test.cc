@@ -48,6 +48,8 @@ TEST_CASE("what a material would show and cannot is named") {
   const auto [statements, cause] = GENERATE(table<std::string, std::string>({
       {"Kd spectral tin.rfl", "'spectral' is not a number"},
       {"decal four.png", "'decal'"},
+      {"refl -type sphere four.png", "'refl' map 'four.png'"},
+      {"map_Ps four.png", "'map_ps' map 'four.png'"},
       {"map_Kd -mm 0.5 2 four.png", "-mm of 'four.png'"},
       {"map_Kd four.png\nmap_d -s 2 2 grey.png", "'grey.png' cannot be placed"},
   }));
@@ -82,6 +84,51 @@ TEST_CASE("shading and opacity follow the statements") {
   CHECK(MaterialOf(mapped).metallic_roughness_map.value().image->pixels ==
         std::vector<Rgba>{
             {255, 0, 255, 255}, {255, 200, 0, 255}, {255, 0, 0, 255}, {255, 200, 128, 255}});
+}
+
+TEST_CASE("maps vary a highlight, and ambient light") {
+  WriteFile("mtl/half.png", Png<uint8_t>(1, {128}, PNG_FORMAT_GRAY));
+  const ModelFile model = Paint("Ks .5\nNs 50\nmap_Ks grey.png\nmap_Ns half.png\nmap_Ka grey.png");
+  CHECK(model.warnings.empty());
+  const MaterialData& material = MaterialOf(model);
+  CHECK(std::tuple(material.options.shading, material.options.specular,
+                   material.options.shininess) == std::tuple(Shading::kBlinnPhong, 0.5F, 50.0F));
+  CHECK(material.metallic_roughness_map.value().image->pixels ==
+        std::vector<Rgba>{{255, 128, 0, 255}, {255, 128, 200, 255}});
+  CHECK(material.occlusion_map.value().image->pixels.at(1)[0] == 200);
+  CHECK_FALSE(MaterialOf(Paint("map_Ka four.png\nmap_Kd four.png")).occlusion_map);
+  CheckWarns(Paint("Ks 1 0.5 0\nNs 50"), "tinted");
+}
+
+TEST_CASE("Blender's and Maya's statements mean what they do there") {
+  const auto from_blender = [](std::string_view statements) {
+    return Paint(
+        absl::StrCat("# Blender 4.2.0 MTL File: 'None'\nnewmtl paint\nKs .5\n", statements));
+  };
+  const ModelFile plain = from_blender("Ns 250\nKa 1 1 1\nNi 1.45\nd 1\nillum 2");
+  CHECK(plain.warnings.empty());
+  CHECK(MaterialOf(plain).options.shading == Shading::kBlinnPhong);
+  const MaterialOptions metal = MaterialOf(from_blender("Ns 562.5\nKa .75\nillum 3")).options;
+  CHECK(Vec2{metal.metallic, metal.roughness} == Vec2{0.75, 0.25});
+  CHECK(MaterialOf(from_blender("map_Ns grey.png\nmap_refl grey.png"))
+            .metallic_roughness_map.value()
+            .image->pixels == std::vector<Rgba>{{255, 0, 0, 255}, {255, 200, 200, 255}});
+  CHECK(from_blender("Pr .5\nPm 0\nPs 0\nPc 0\nPcr .03\naniso 0\nanisor 0").warnings.empty());
+  CHECK(MaterialOf(from_blender("Pr .5\nd 1\nTf 1 1 1")).options.base_color[3] == 0.25);
+
+  CHECK(Paint("illum 4\nKd .5 .5 .5\nKa 0 0 0\nTf 1 1 1\nNi 1").materials.empty());
+  CHECK(MaterialOf(Paint("illum 4\nTf .25 .25 .25")).options.base_color[3] == 0.25);
+}
+
+TEST_CASE("the files of one load share an image") {
+  WriteFile("mtl/four.png", Png(2, FourColors()));
+  LoadContext context;
+  const auto image_of = [&](std::string_view folder, std::string_view material) {
+    const std::filesystem::path path = WriteObjSquare(folder, material);
+    const std::string bytes = Ok(ReadWholeFile(path, context));
+    return Ok(ReadObj({path, bytes}, context)).materials.at(0).base_color_map.value().image;
+  };
+  CHECK(image_of("mtl/arm", "map_Kd ../four.png") == image_of("mtl/leg", "map_Kd ..\\FOUR.png"));
 }
 
 TEST_CASE("a bump map may hold normals or heights") {

@@ -1,10 +1,9 @@
 #include "client/import/formats/phong/phong.h"
 
 #include <algorithm>
-#include <tuple>
+#include <cmath>
 #include <utility>
 
-#include "base/text.h"
 #include "client/import/data/affine.h"
 #include "client/import/data/tidy_material.h"
 
@@ -15,6 +14,16 @@ bool Shows(const std::optional<PhongMap>& map) { return map && map->data.image !
 
 // Beside a map, exporters write black for a colour that they do not use.
 bool IsBlack(const std::optional<glm::vec3>& color) { return color == glm::vec3(0); }
+
+float MeanOf(const glm::vec3& color) { return (color.r + color.g + color.b) / 3; }
+
+glm::vec3 SpecularOf(const PhongMaterial& source) {
+  return Shows(source.specular_map) && IsBlack(source.specular) ? glm::vec3(1) : source.specular;
+}
+
+// That of the GGX highlight which is as wide. Walter et al., "Microfacet Models for Refraction
+// through Rough Surfaces" (2007).
+float RoughnessOf(float shininess) { return std::pow(2 / (std::max(shininess, 0.0F) + 2), 0.25F); }
 
 void ConvertEmission(const PhongMaterial& source, MaterialData& material) {
   if (!source.emission_map) {
@@ -51,7 +60,10 @@ absl::StatusOr<PhongSurface> PhongConverter::Convert(const PhongMaterial& source
     options.shading = Shading::kUnlit;
   } else {
     ConvertEmission(source, material);
-    KILN_RETURN_IF_ERROR(ConvertShading(source, material));
+    KILN_RETURN_IF_ERROR(ConvertDetail(source, material));
+    KILN_RETURN_IF_ERROR(source.is_metallic_roughness()
+                             ? ConvertMetallicRoughness(source, surface.color, material)
+                             : ConvertHighlight(source, material));
   }
 
   surface.has_maps = HasMaps(material);
@@ -83,49 +95,70 @@ absl::Status PhongConverter::ConvertOpacity(const PhongMaterial& source, Materia
   return Merge(mask, material.base_color_map, ImageChannel::kAlpha);
 }
 
-absl::Status PhongConverter::ConvertShading(const PhongMaterial& source, MaterialData& material) {
-  MaterialOptions& options = material.options;
+absl::Status PhongConverter::ConvertDetail(const PhongMaterial& source, MaterialData& material) {
   if (Shows(source.bump_map)) {
     MapData& map = material.normal_map.emplace(source.bump_map->data);
     KILN_ASSIGN_OR_RETURN(map.image, images_.Normals(map.image, source.bump_map->channel));
-    options.normal_scale = source.bump_scale;
+    material.options.normal_scale = source.bump_scale;
   }
-
-  if (source.metallic || source.roughness || source.metallic_map || source.roughness_map) {
-    // A map stands in place of its number.
-    options.metallic = Shows(source.metallic_map) ? 1 : source.metallic.value_or(0);
-    options.roughness = Shows(source.roughness_map) ? 1 : source.roughness.value_or(1);
-    std::optional<MapData>& both = material.metallic_roughness_map;
-    if (Shows(source.roughness_map)) {
-      KILN_RETURN_IF_ERROR(Merge(*source.roughness_map, both, ImageChannel::kGreen));
-    }
-    if (Shows(source.metallic_map)) {
-      KILN_RETURN_IF_ERROR(Merge(*source.metallic_map, both, ImageChannel::kBlue));
-    }
+  const auto& ambient = source.ambient_map;
+  if (!Shows(ambient)) return absl::OkStatus();
+  if (source.diffuse_map && source.diffuse_map->data.image == ambient->data.image)
     return absl::OkStatus();
-  }
+  return Merge(*ambient, material.occlusion_map, ImageChannel::kRed);
+}
 
+absl::Status PhongConverter::ConvertHighlight(const PhongMaterial& source, MaterialData& material) {
+  MaterialOptions& options = material.options;
   options.shading = Shading::kBlinnPhong;
   if (source.shininess <= 0) return absl::OkStatus();
+  glm::vec3 color = SpecularOf(source);
   options.shininess = source.shininess;
-  options.specular = (source.specular.r + source.specular.g + source.specular.b) / 3;
+  options.specular = MeanOf(color);
+  std::optional<MapData>& both = material.metallic_roughness_map;
   if (Shows(source.specular_map)) {
-    const DerivedImages::Shared& image = source.specular_map->data.image;
-    if (IsBlack(source.specular)) options.specular = 1;
-    options.specular *= images_.MeanBrightness(image);
-    context_.Warn(Format("highlights have the mean strength of {}", Quoted(image->name)));
+    color *= images_.MeanColor(source.specular_map->data.image);
+    KILN_RETURN_IF_ERROR(Merge(*source.specular_map, both, ImageChannel::kBlue));
   }
+  WarnOfTint(color, context_);
+  if (!Shows(source.shininess_map) || options.specular == 0) return absl::OkStatus();
+  return Merge(*source.shininess_map, both, ImageChannel::kGreen);
+}
+
+absl::Status PhongConverter::ConvertMetallicRoughness(const PhongMaterial& source,
+                                                      std::optional<Vec3>& color,
+                                                      MaterialData& material) {
+  MaterialOptions& options = material.options;
+  // A map stands in place of its number.
+  options.metallic = Shows(source.metallic_map) ? 1 : source.metallic.value_or(0);
+  options.roughness =
+      Shows(source.roughness_map) ? 1 : source.roughness.value_or(RoughnessOf(source.shininess));
+  std::optional<MapData>& both = material.metallic_roughness_map;
+  if (Shows(source.roughness_map)) {
+    KILN_RETURN_IF_ERROR(Merge(*source.roughness_map, both, ImageChannel::kGreen));
+  }
+  if (Shows(source.metallic_map)) {
+    KILN_RETURN_IF_ERROR(Merge(*source.metallic_map, both, ImageChannel::kBlue));
+  }
+
+  Layers layers = source.layers;
+  if (source.has_specular_level && Shows(source.specular_map)) {
+    layers.specular = Uniform(2).From(source.specular_map->data, source.specular_map->channel);
+  } else if (source.has_specular_level && !source.specular_map) {
+    layers.specular = Uniform(2 * MeanOf(source.specular));
+  }
+  const glm::vec3 before = color ? glm::vec3(ToVector(*color)) : glm::vec3(1);
+  glm::vec3 after = before;
+  KILN_RETURN_IF_ERROR(Flatten(layers, after, material, images_, context_));
+  if (after != before) color = ToFloats(after);
   return absl::OkStatus();
 }
 
 absl::Status PhongConverter::Merge(const PhongMap& from, std::optional<MapData>& into,
                                    ImageChannel channel) {
   const MapData& data = from.data;
-  if (into &&
-      std::tie(into->uv_set, into->uv_transform) != std::tie(data.uv_set, data.uv_transform)) {
-    return context_.Lose(Format("the texture {} cannot be placed otherwise than {}",
-                                Quoted(data.image->name), Quoted(into->image->name)));
-  }
+  KILN_ASSIGN_OR_RETURN(const bool can_join, images_.CanJoin(data, into.value_or(data)));
+  if (!can_join) return absl::OkStatus();
   const DerivedImages::Shared base = into ? into->image : nullptr;
   if (!into) into = data;
   KILN_ASSIGN_OR_RETURN(into->image,

@@ -14,7 +14,8 @@
 #include "client/import/data/load_context.h"
 #include "client/import/data/material_data.h"
 #include "client/import/data/mesh_data.h"
-#include "client/import/formats/phong/derived_images.h"
+#include "client/import/formats/layers/derived_images.h"
+#include "client/import/formats/layers/layers.h"
 
 namespace kiln {
 
@@ -36,18 +37,28 @@ struct PhongMaterial {
   // Exporters disagree on whether 0 or 1 is opaque, so both count as that.
   float opacity = 1;
   float bump_scale = 1;
-  // Any of these, or of their maps, makes it metallic-roughness.
+  // Any of these, or of their maps, makes it metallic-roughness. Only that has `layers`.
   std::optional<float> metallic;
   std::optional<float> roughness;
+  Layers layers;
+  // Whether that heeds `specular` and its map too. Half is then the usual strength, as in Blender.
+  bool has_specular_level = false;
 
   std::optional<PhongMap> diffuse_map;
   std::optional<PhongMap> emission_map;
   std::optional<PhongMap> specular_map;
+  std::optional<PhongMap> shininess_map;
+  // It darkens ambient light, unless it only repeats `diffuse_map`.
+  std::optional<PhongMap> ambient_map;
   std::optional<PhongMap> opacity_map;
   // Normals or heights: exporters use one statement for both.
   std::optional<PhongMap> bump_map;
   std::optional<PhongMap> metallic_map;
   std::optional<PhongMap> roughness_map;
+
+  bool is_metallic_roughness() const {
+    return metallic || roughness || metallic_map || roughness_map;
+  }
 };
 
 // The transform for a map that is sampled at uv * scale + offset, where V points up the image.
@@ -74,7 +85,10 @@ class PhongConverter {
 
  private:
   absl::Status ConvertOpacity(const PhongMaterial& source, MaterialData& material);
-  absl::Status ConvertShading(const PhongMaterial& source, MaterialData& material);
+  absl::Status ConvertDetail(const PhongMaterial& source, MaterialData& material);
+  absl::Status ConvertHighlight(const PhongMaterial& source, MaterialData& material);
+  absl::Status ConvertMetallicRoughness(const PhongMaterial& source, std::optional<Vec3>& color,
+                                        MaterialData& material);
   // Puts `from` into one channel of `into`, which starts as white if it is absent.
   absl::Status Merge(const PhongMap& from, std::optional<MapData>& into, ImageChannel channel);
 

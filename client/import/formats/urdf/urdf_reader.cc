@@ -224,7 +224,12 @@ absl::StatusOr<std::string> ReadText(const SourceFile& file, RosPackages& packag
   const bool is_xacro = ExtensionOf(file.path) == ".xacro";
   std::string storage;
   const std::string_view own = AsUtf8(file.bytes, storage);
-  if (!is_xacro && !UsesXacro(own)) return std::string(own);
+  if (!is_xacro && !UsesXacro(own)) {
+    const auto& arguments = context.options().xacro_arguments;
+    if (arguments.empty()) return std::string(own);
+    return InvalidArgument("it is not xacro, and has no argument {}",
+                           Quoted(arguments.begin()->first));
+  }
   absl::StatusOr<std::string> text = ExpandXacro(file.path, packages, context);
   if (text.ok() || is_xacro) return text;
   KILN_RETURN_IF_ERROR(

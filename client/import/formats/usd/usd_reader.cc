@@ -11,8 +11,10 @@
 #include <boost/json.hpp>
 
 #include "base/text.h"
+#include "client/import/data/affine.h"
 #include "client/import/data/polygon.h"
 #include "client/import/formats/images/image_library.h"
+#include "client/import/formats/layers/layers.h"
 #include "client/import/reader/python_reader.h"
 
 namespace kiln {
@@ -40,7 +42,7 @@ MeshData PaintedMesh(const json::value& request) {
 class StageBuilder {
  public:
   StageBuilder(PythonChild child, LoadContext& context)
-      : child_(std::move(child)), context_(context), library_(context) {
+      : child_(std::move(child)), context_(context), library_(context), derived_(context) {
     model_.nodes.emplace_back();
   }
 
@@ -139,6 +141,27 @@ class StageBuilder {
                    .uv_transform = Field<UvTransform>(map, "uv_transform")};
   }
 
+  Layers LayersOf(const json::value& given) const {
+    const auto signal = [&](std::string_view name) {
+      const json::value& input = given.at(name);
+      const auto factor = Field<std::vector<float>>(input, "factor");
+      const std::optional<MapData> map = MapOf(input.at("map"));
+      if (factor.size() == 1) return Uniform(factor[0]).From(map, ImageChannel::kRed);
+      return Signal{.factor = {factor.at(0), factor.at(1), factor.at(2), 1}, .map = map};
+    };
+    return {.ior = Field<float>(given, "ior"),
+            .specular = signal("specular"),
+            .specular_color = signal("specular_color"),
+            .anisotropy = signal("anisotropy"),
+            .clearcoat = signal("clearcoat"),
+            .clearcoat_roughness = signal("clearcoat_roughness"),
+            .sheen_color = signal("sheen_color"),
+            .sheen_roughness = signal("sheen_roughness"),
+            .subsurface = signal("subsurface"),
+            .subsurface_color = signal("subsurface_color"),
+            .transmission = signal("transmission")};
+  }
+
   absl::Status AddMaterial(const json::value& request) {
     MaterialData material = {.base_color_map = MapOf(request.at("base_color_map")),
                              .emissive_map = MapOf(request.at("emissive_map")),
@@ -161,6 +184,12 @@ class StageBuilder {
       options.alpha_mode = AlphaMode::kMask;
       options.alpha_cutoff = Field<float>(request, "cutoff");
       if (options.alpha_cutoff <= 0) Blend(options);
+    }
+    const json::value& layers = request.at("layers");
+    if (!layers.is_null()) {
+      glm::vec3 color = ToVector(Field<Vec3>(request, "color"));
+      KILN_RETURN_IF_ERROR(Flatten(LayersOf(layers), color, material, derived_, context_));
+      KILN_RETURN_IF_ERROR(child_.Send(std::as_bytes(std::span(&color, 1))));
     }
     model_.materials.push_back(std::move(material));
     return absl::OkStatus();
@@ -234,6 +263,7 @@ class StageBuilder {
   PythonChild child_;
   LoadContext& context_;
   ImageLibrary library_;
+  DerivedImages derived_;
   std::vector<ImageLibrary::Shared> images_;
   SourceModel model_;
 };

@@ -257,6 +257,11 @@ def texture(
     return made
 
 
+def level_count(levels: int | Literal["all"]) -> int:
+    """As the native module takes it."""
+    return _ALL_LEVELS if levels == "all" else _checks.integer("levels", levels, _checks.UINT32[1:])
+
+
 def texture_options(
     texels: Texels,
     levels: int | Literal["all"],
@@ -265,12 +270,9 @@ def texture_options(
     label: str,
 ) -> dict[str, object]:
     """As the native module takes them."""
-    count = (
-        _ALL_LEVELS if levels == "all" else _checks.integer("levels", levels, _checks.UINT32[1:])
-    )
     return {
         **{axis: texels.size_along(axis) for axis in ("width", "height", "depth", "layers")},
-        "levels": count,
+        "levels": level_count(levels),
         "channel_type": texels.channel_type,
         "channels": math.prod(texels.channel_axis),
         "bilinear_levels": bilinear_levels,

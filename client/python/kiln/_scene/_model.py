@@ -167,7 +167,7 @@ def load(
         allow_losses: what would change the picture and cannot be read is a warning too, not an
             `Error`.
         package_paths: folders that are ROS packages or hold some, for a URDF's `package://`.
-        xacro_arguments: the values of a xacro file's arguments.
+        xacro_arguments: the values of a xacro file's arguments. One that it lacks is an error.
     """
     _client_capture.refuse("a write")
     folders = _checks.sequence("package_paths", package_paths)

@@ -10,7 +10,7 @@ from kiln._readers.usd._attributes import Attributes, Primvar
 from kiln._readers.usd._materials import FIRST_TILE, Materials
 from kiln._readers.usd._model import LossError, Model, Paint
 from kiln._readers.usd._signals import Four, Signal, constant
-from kiln._readers.usd._surfaces import DISPLAY, GREY, Surface, read_surface
+from kiln._readers.usd._surfaces import DISPLAY, GREY, Surface, is_displaced, read_surface
 
 _WHITE = (1.0,) * 4
 
@@ -52,6 +52,8 @@ class Looks:
             return DISPLAY
         path = shared_path(material.GetPrim())
         if path not in self._surfaces:
+            if is_displaced(material):
+                self._model.lose(f"the displacement of <{material.GetPath()}> cannot be drawn")
             try:
                 self._surfaces[path] = read_surface(material)
             except LossError as loss:
@@ -92,7 +94,9 @@ class Looks:
 
     def paint(self, look: Look, tile: int = FIRST_TILE) -> Paint:
         paint = self._materials.paint(look.surface, tile)
-        return Paint(look.color[:3], paint.material) if look.color else paint
+        if not look.color or not paint.color:
+            return paint
+        return Paint([a * b for a, b in zip(look.color, paint.color, strict=False)], paint.material)
 
 
 def _apply(signal: Signal, components: list[Any]) -> tuple[Any, ...]:

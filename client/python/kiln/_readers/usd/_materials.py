@@ -13,7 +13,7 @@ from kiln import _srgb
 from kiln._readers.usd import _assets
 from kiln._readers.usd._model import Model, Paint
 from kiln._readers.usd._signals import Signal, Texture, constant
-from kiln._readers.usd._surfaces import GREY, Surface
+from kiln._readers.usd._surfaces import GREY, LAYER_CHANNELS, Surface
 
 UDIM = "<UDIM>"
 FIRST_TILE = 1001
@@ -176,4 +176,13 @@ class Materials:
             "normal_map": normal_map,
             "occlusion_map": occlusion_map,
         }
-        return Paint(color, self._model.add_material(material))
+        layers = self._layers(surface) if surface.has_layers else None
+        return self._model.add_material(material, color, layers)
+
+    def _layers(self, surface: Surface) -> dict[str, object]:
+        layers: dict[str, object] = {"ior": surface.ior}
+        for name, count in LAYER_CHANNELS.items():
+            slots = [surface.signals[name]] * count
+            image, factor = self._map(surface, slots, is_srgb=count > 1, most=np.inf)
+            layers[name] = {"map": image, "factor": factor}
+        return layers

@@ -93,9 +93,14 @@ class Model:
         width = self._answer()
         return np.frombuffer(self._parent.receive(), np.uint8).reshape(-1, width, 4)
 
-    def add_material(self, fields: Mapping[str, object]) -> int:
-        self._request("add_material", **fields)
-        return next(self._materials)
+    def add_material(
+        self, fields: Mapping[str, object], color: Sequence[float], layers: object
+    ) -> Paint:
+        """Unless `layers` is None, the parent flattens them, and answers with the new colour."""
+        self._request("add_material", color=color, layers=layers, **fields)
+        if layers is not None:
+            color = np.frombuffer(self._parent.receive(), np.float32).tolist()
+        return Paint(color, next(self._materials))
 
     def add_shape(self, kind: str, radius: float, half_length: float, paint: Paint) -> int:
         """A box's `radius` is half of its side."""
