@@ -72,6 +72,15 @@ def check_soak() -> None:
     )
 
 
+def check_loops() -> None:
+    """Puts 16 render loops, which handle no error, through 10,000 faults on the CPU adapter."""
+    soak = "//tests/soak:kiln-soak"
+    workspace.build(soak, "//:kilnd")
+    environment = os.environ | {"KILN_DAEMON": str(run.built("//:kilnd"))}
+    flags = ["--loops", "--adapter=cpu", "--faults=10000", "--memory=16MiB"]
+    subprocess.check_call([run.built(soak), *flags], env=environment)
+
+
 def check_amd() -> None:
     """Compiles each kernel of the conformance suite for AMD's GPUs too, with the real hipRTC."""
     suite = "//tests/conformance:conformance_test"
@@ -133,6 +142,7 @@ _CHECKS: dict[str, Callable[[], None]] = {
     "fuzzers": check_fuzzers,
     "readers": check_readers,
     "soak": check_soak,
+    "loops": check_loops,
 }
 # These repeat parts of the others, so they run only by name.
 _SHORT_CHECKS = {

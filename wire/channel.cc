@@ -11,7 +11,6 @@
 #include "base/byte_range.h"
 #include "base/message_socket.h"
 #include "base/poll.h"
-#include "proto/wire_limits.h"
 
 namespace kiln {
 
@@ -28,7 +27,7 @@ struct ChannelMemory {
   };
 
   std::array<End, 2> ends;  // By Channel::Side.
-  alignas(64) std::atomic<uint64_t> taken;
+  alignas(64) uint64_t reserved;
   std::atomic<uint64_t> finished;
   std::atomic<uint32_t> holds_text;
   // On a line of its own, since every submission reads it.
@@ -52,9 +51,6 @@ constexpr std::string_view kWakeUp("\0", 1);
 constexpr size_t kMaxNoticeBytes = 8192;
 // Bounds the time that a client can take by flooding its socket.
 constexpr int kMaxPacketsPerRead = 16;
-
-// The front puts an envelope around what gRPC let through.
-constexpr uint64_t kMaxChannelMessageBytes = kMaxMessageBytes + 1024;
 
 ChannelMemory& MemoryIn(const Mapping& mapping) {
   return *reinterpret_cast<ChannelMemory*>(mapping.data());
@@ -87,8 +83,7 @@ Channel::Channel(Side side, Mapping mapping, UniqueFd socket)
       mapping_(std::move(mapping)),
       socket_(std::move(socket)),
       writer_(memory().own(side).outgoing),
-      reader_(memory().peer(side).outgoing),
-      last_taken_(memory().taken.load()) {}
+      reader_(memory().peer(side).outgoing) {}
 
 ChannelMemory& Channel::memory() const { return MemoryIn(mapping_); }
 
@@ -154,23 +149,22 @@ absl::StatusOr<const Channel::Message*> Channel::Receive() {
   if (reader_.empty()) return nullptr;
   KILN_ASSIGN_OR_RETURN(const FrameHeader frame, reader_.Peek());
   if (frame.is_first != 0) {
-    // This drops what a dead worker left half sent, and what it had begun to take.
+    // This drops what a dead worker left half sent.
     incoming_.id = frame.message_id;
-    incoming_wanted_ = side_ == Side::kClient || frame.message_id > last_taken_;
-    if (side_ == Side::kWorker && incoming_wanted_) {
-      last_taken_ = frame.message_id;
-      memory().taken.store(last_taken_, std::memory_order_release);
-    }
+    incoming_.bytes.clear();
   }
-  if (frame.is_first != 0 || !incoming_wanted_) incoming_.bytes.clear();
-  reader_.Take(frame, incoming_.bytes);
-  WakePeerFor(kWakeForRoom);
+  for (const std::string_view run : reader_.Payload(frame)) incoming_.bytes.append(run);
+  MoveInputTo(reader_.position() + frame.size_bytes());
 
   if (incoming_.bytes.size() > kMaxChannelMessageBytes) {
     return ResourceExhausted("a message exceeds {} bytes", kMaxMessageBytes);
   }
-  if (frame.is_last == 0 || !std::exchange(incoming_wanted_, false)) return nullptr;
-  return &incoming_;
+  return frame.is_last != 0 ? &incoming_ : nullptr;
+}
+
+void Channel::MoveInputTo(uint64_t position) {
+  reader_.MoveTo(position);
+  WakePeerFor(kWakeForRoom);
 }
 
 std::string Channel::TakeBytes() {
@@ -278,16 +272,16 @@ absl::StatusOr<std::vector<UniqueFd>> ChannelAnchor::WorkerDescriptors() const {
   return descriptors;
 }
 
-ChannelProgress ChannelAnchor::progress() const {
-  const ChannelMemory& memory = MemoryIn(mapping_);
-  return {.taken = memory.taken.load(), .finished = memory.finished.load()};
-}
+uint64_t ChannelAnchor::finished() const { return MemoryIn(mapping_).finished.load(); }
 
 uint64_t ChannelAnchor::replies_end() const {
   return MemoryIn(mapping_).own(Channel::Side::kWorker).outgoing.written.load();
 }
 
-void ChannelAnchor::CountWorkerDeath() const { ++MemoryIn(mapping_).worker_deaths; }
+void ChannelAnchor::CountWorkerDeath() const {
+  ++MemoryIn(mapping_).worker_deaths;
+  Channel::WakePeer(socket_);
+}
 
 bool ChannelAnchor::IsClosed() const {
   return WaitForEvents(socket_.get(), POLLRDHUP, Clock::now());

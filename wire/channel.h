@@ -2,7 +2,7 @@
 // wakes a sleeping end and shows when the other has gone.
 //
 // A channel outlives its worker, because the front holds a ChannelAnchor. Requests that a dead
-// worker had not taken wait in the ring for the next one, so none is lost and none runs twice.
+// worker had not taken wait in the ring for the next one.
 
 #pragma once
 
@@ -20,6 +20,7 @@
 #include "base/shared_memory.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
+#include "proto/wire_limits.h"
 #include "wire/ring.h"
 
 namespace kiln {
@@ -27,12 +28,8 @@ namespace kiln {
 // Changes with the layout of the shared memory, or the meaning of what it holds.
 inline constexpr uint32_t kChannelVersion = 4;
 
-// How far the worker has come through the session's requests, by their ids.
-struct ChannelProgress {
-  uint64_t taken = 0;
-  // No request up to this one has unfinished work, or a failure that is still to be raised.
-  uint64_t finished = 0;
-};
+// The front puts an envelope around what gRPC let through.
+inline constexpr uint64_t kMaxChannelMessageBytes = kMaxMessageBytes + 1024;
 
 struct ChannelMemory;
 
@@ -100,6 +97,8 @@ class Channel {
   uint64_t queued_bytes() const { return queued_bytes_; }
   // Where the last message that was queued will end, in bytes since the ring's start.
   uint64_t queued_end() const { return queued_end_; }
+  // The same for what has gone into the ring.
+  uint64_t sent_end() const { return writer_.written(); }
 
   // Whether Receive would find anything, if only a part of a message.
   bool has_input() const { return !reader_.empty(); }
@@ -110,6 +109,9 @@ class Channel {
   absl::StatusOr<const Message*> Receive();
   // The bytes of the message that Receive has just given. A large one's are not copied.
   std::string TakeBytes();
+  // For one who keeps messages in memory of its own, in place of those two.
+  const RingReader& input() const { return reader_; }
+  void MoveInputTo(uint64_t position);
 
   // Asks the other end to make socket_fd() readable when there is something of `interest`. Returns
   // false if there already is. Only the sending thread may be interested in room.
@@ -127,12 +129,12 @@ class Channel {
   Verdict VerdictOn(uint64_t ticket) const;
   // Whether the ticket is known to have ended, other than by a refusal.
   bool IsOver(uint64_t ticket) const;
+  // No request up to this one has unfinished work, or a failure that is still to be raised.
   uint64_t finished() const;
   // How many workers have died under the session.
   uint64_t worker_deaths() const;
 
   // For the worker.
-  uint64_t last_taken() const { return last_taken_; }
   void SetFinished(uint64_t id);
   void PostVerdict(uint64_t ticket, Ending ending);
   std::span<EventSlot> event_slots();
@@ -170,8 +172,6 @@ class Channel {
 
   RingReader reader_;
   Message incoming_;
-  bool incoming_wanted_ = false;
-  uint64_t last_taken_;
 };
 
 // The front's hold on the worker's side of a channel. The client sees the channel close only when
@@ -184,12 +184,13 @@ class ChannelAnchor {
   // What a worker's Channel::Open takes.
   absl::StatusOr<std::vector<UniqueFd>> WorkerDescriptors() const;
 
-  // The client can falsify this, which harms only its own session.
-  ChannelProgress progress() const;
+  // As in Channel. The client can falsify this, which harms only its own session.
+  uint64_t finished() const;
   // The same goes for this. A reply has reached the client if its Channel::queued_end is no
   // greater.
   uint64_t replies_end() const;
 
+  // Also wakes a client whom the worker did not live to wake.
   void CountWorkerDeath() const;
 
   // Sends a short message to the client, past the ring, which may be full.

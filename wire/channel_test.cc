@@ -66,7 +66,6 @@ TEST_CASE("messages of any size arrive whole and in order") {
     link.client.Queue(id, Holding(text));
   }
   CHECK((Deliver(link.client, link.worker.value()) == sent));
-  CHECK(link.anchor.value().progress().taken == 199);
 }
 
 TEST_CASE("a download's reply arrives as it was, parsed or not") {
@@ -92,18 +91,13 @@ TEST_CASE("a download's reply arrives as it was, parsed or not") {
   }
 }
 
-TEST_CASE("a new worker gets what the last had not begun to take, and nothing else") {
+TEST_CASE("a reply that a dead worker left half sent is dropped") {
   Link link;
-  link.client.Queue(1, Holding(std::string(3 << 20, 'a')));
-  link.client.Queue(2, Holding("next"));
-  link.client.Flush();
-  CHECK(Ok(link.worker.value().Receive()) == nullptr);
   link.worker.value().Queue(1, Holding(std::string(3 << 20, 'b')));
   link.worker.value().Flush();
 
   Channel& successor = link.worker.emplace(link.NewWorker());
-  CHECK(Deliver(link.client, successor) == std::vector<std::string>{"next"});
-  successor.Queue(2, Holding("answer"));
+  successor.Queue(1, Holding("answer"));
   CHECK(Deliver(successor, link.client) == std::vector<std::string>{"answer"});
 }
 

@@ -26,10 +26,8 @@ struct Doorbell {
     kRung,
     // The work may have reached the driver.
     kStarted,
-    // The same in a later worker.
-    kStartedAgain,
     // The answers.
-    kSucceeded,
+    kSucceeded = 5,
     kFailed,
   };
 

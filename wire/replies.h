@@ -45,7 +45,7 @@ void QueueReply(Channel& channel, uint64_t id, v1::Reply reply);
 // may be gone already.
 std::vector<v1::Request> RequestsToUndo(const v1::Reply& reply);
 
-// Whether the worker died with the call, and the session goes on.
+// Whether a fault lost the call, and the session goes on.
 inline bool IsLostCall(const v1::Reply& reply) {
   return reply.failed_through() != 0 && reply.failed_through() != kEveryRequest;
 }

@@ -48,14 +48,6 @@ absl::StatusOr<FrameHeader> RingReader::Peek() const {
   return header;
 }
 
-void RingReader::Take(const FrameHeader& header, std::string& message) {
-  for (const std::string_view run : RunsAt(read_ + sizeof header, header.payload_bytes)) {
-    message.append(run);
-  }
-  read_ += sizeof header + header.payload_bytes;
-  ring_->read.store(read_);
-}
-
 std::array<std::string_view, 2> RingReader::RunsAt(uint64_t position, size_t size) const {
   const size_t start = position % kCapacity;
   const size_t before_wrap = std::min(size, kCapacity - start);

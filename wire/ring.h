@@ -30,6 +30,9 @@ struct FrameHeader {
   // A part of the ring, so that both ends can copy at once.
   static constexpr uint32_t kMaxPayloadBytes = RingMemory::kCapacityBytes / 8;
 
+  // What the frame takes of its ring.
+  uint64_t size_bytes() const { return sizeof(FrameHeader) + payload_bytes; }
+
   uint64_t message_id = 0;
   uint32_t payload_bytes = 0;
   uint16_t is_first = 0;
@@ -63,8 +66,12 @@ class RingReader {
   bool empty() const { return end() == read_; }
   // The next frame's header. The ring must not be empty.
   absl::StatusOr<FrameHeader> Peek() const;
-  // Takes the frame that Peek gave, and appends its payload to `message`.
-  void Take(const FrameHeader& header, std::string& message);
+  // The payload of the frame that Peek gave. The writer may be changing it.
+  std::array<std::string_view, 2> Payload(const FrameHeader& header) const {
+    return RunsAt(read_ + sizeof header, header.payload_bytes);
+  }
+  // Gives the bytes before `position` back to the writer.
+  void MoveTo(uint64_t position) { ring_->read.store(read_ = position); }
 
  private:
   // The one or two runs of the ring that hold `size` bytes from `position` on.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,16 @@ struct Flight {
   // Such as "kernel 'saxpy'"; empty if it runs none.
   std::string kernels;
   Kind kind = Kind::kSubmitted;
+  // Whether any of them is the session's own, and not Kiln's.
+  bool runs_own_kernels = false;
+};
+
+// What the device had written for a worker, when that died.
+struct LastPoints {
+  // Each timeline's, by FlightBoard::NumberOfTimeline.
+  std::vector<uint64_t> reached;
+  // Whether a kernel had reported a failed check that the worker had not taken.
+  bool has_overruns = false;
 };
 
 // One thread of the worker posts, and the front reads. It must stay where it is while it has
@@ -45,6 +56,10 @@ class FlightBoard {
   // Keeps a flight on the board.
   using Posting = std::unique_ptr<Slot, TakeDown>;
 
+  // What the device stores in the board: 8 bytes at the start of each cache line.
+  enum class Words : uint8_t { kTimelines, kOverruns };
+  static constexpr size_t kWordBytes = 64;
+
   static absl::StatusOr<UniqueFd> CreateMemory();
   static absl::StatusOr<FlightBoard> Open(const UniqueFd& memory);
 
@@ -53,10 +68,20 @@ class FlightBoard {
   bool HasCapacity() const;
   Posting Post(uint64_t session, Flight::Kind kind = Flight::Kind::kSubmitted);
   // Does nothing if the flight already has its kernels.
-  static void NameKernels(const Posting& posting, std::string_view kernels);
+  static void NameKernels(const Posting& posting, std::string_view kernels, bool are_own = false);
+  // More whole pages for such words.
+  absl::StatusOr<std::span<std::byte>> TakeWords(Words kind, size_t size_bytes);
+  // Of a word among kTimelines. That of any other is larger than all of those.
+  uint32_t NumberOfTimeline(const std::byte* word) const;
+  // Says that the thread which serves sessions is crashing. A signal's handler may call it.
+  void NoteOwnCrash() const;
 
   // For the front: the oldest first. A stray pointer can reach the board, so nothing is trusted.
   std::vector<Flight> Read() const;
+  LastPoints ReadLastPoints() const;
+  bool has_crashed_by_itself() const;
+  // While the board is closed, it has no capacity, and so the worker starts no more work.
+  void SetClosed(bool closed) const;
 
  private:
   struct Memory;

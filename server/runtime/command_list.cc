@@ -157,12 +157,13 @@ absl::Status CommandList::Run(Dispatch dispatch, std::string_view step) {
 
 absl::StatusOr<backends::Launch> CommandList::Adopt(Dispatch dispatch, std::string_view step) {
   if (!overrun_word_) {
-    KILN_ASSIGN_OR_RETURN(overrun_word_, device_->words().Take());
+    KILN_ASSIGN_OR_RETURN(overrun_word_, device_->overruns().Take());
   }
   if (KernelLog::IsNeededBy(*dispatch.kernel)) KILN_RETURN_IF_ERROR(AttachLog(dispatch));
   const backends::LaunchHeader header = {.overrun_address = overrun_word_->address,
                                          .launch_number = static_cast<uint32_t>(launches_.size())};
   std::memcpy(dispatch.launch.arguments.data(), &header, sizeof header);
+  runs_own_kernels_ |= !dispatch.kernel->is_builtin;
   launches_.push_back({std::move(dispatch.kernel), std::string(step)});
   for (SharedBuffer& buffer : dispatch.buffers) Retain(std::move(buffer));
   for (auto& texture : dispatch.textures) Retain(std::move(texture));
@@ -194,6 +195,7 @@ void CommandList::Launch(std::shared_ptr<Graph> graph, GraphChanges changes) {
       return graph->kernels().empty() ? "graph" : "graph with " + graph->kernels();
     });
   }
+  runs_own_kernels_ |= graph->list().runs_own_kernels();
   const uint64_t number = graph->BeginLaunch();
   graphs_.emplace_back(std::move(graph), number);
 }

@@ -140,6 +140,12 @@ class CommandList {
   }
   // Such as "kernel 'a' or kernel 'b'", for the blame of a fault; empty if it runs none.
   std::string NameKernels() const;
+  // Whether any of them is a client's.
+  bool runs_own_kernels() const { return runs_own_kernels_; }
+  // Whether its Outcome can hold printed text or times.
+  bool has_reports() const {
+    return extras_ != nullptr && (extras_->log || !extras_->timers.empty());
+  }
   // Whether it copies from host memory to host memory, for which a GPU's stream takes scratch.
   bool copies_within_host() const { return copies_within_host_; }
   // About how much host memory it holds.
@@ -196,6 +202,7 @@ class CommandList {
   std::unique_ptr<Extras> extras_;
   uint64_t weight_bytes_ = 1024;
   bool copies_within_host_ = false;
+  bool runs_own_kernels_ = false;
 };
 
 }  // namespace kiln::runtime

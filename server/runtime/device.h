@@ -4,11 +4,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "backends/driver.h"
+#include "server/control/flight_board.h"
 #include "server/runtime/counting_driver.h"
 #include "server/runtime/launch/kernel.h"
 #include "server/runtime/launch/kernel_log.h"
@@ -42,18 +44,22 @@ class Device {
     uint64_t pinned_bytes = 0;
   };
 
-  Device(std::unique_ptr<backends::Driver> driver, Limits limits)
+  // If there is a `board`, what the device reports lies there, and so outlives this process.
+  Device(std::unique_ptr<backends::Driver> driver, Limits limits, FlightBoard* board = nullptr)
       : driver_(std::move(driver)),
         device_heap_(driver_,
                      limits.memory_bytes != 0 ? limits.memory_bytes : driver_.info().memory_bytes),
-        host_heap_(driver_, limits.pinned_bytes) {}
+        host_heap_(driver_, limits.pinned_bytes),
+        timelines_(WordsOn(board, FlightBoard::Words::kTimelines)),
+        overruns_(WordsOn(board, FlightBoard::Words::kOverruns)) {}
 
   CountingDriver& driver() { return driver_; }
   DeviceHeap& device_heap() { return device_heap_; }
   HostHeap& host_heap() { return host_heap_; }
   LoadedKernels& kernels() { return kernels_; }
-  // Timelines and overrun reports, each on a cache line of its own.
-  PinnedPool& words() { return words_; }
+  // The words in which the device stores streams' points, and kernels report failed checks.
+  PinnedPool& timelines() { return timelines_; }
+  PinnedPool& overruns() { return overruns_; }
   // What transfers pass through.
   PinnedPool& staging() { return staging_; }
   // What kernels print to.
@@ -73,11 +79,18 @@ class Device {
   }
 
  private:
+  PinnedPool WordsOn(FlightBoard* board, FlightBoard::Words kind) {
+    PinnedPool::Source source;
+    if (board != nullptr) source = std::bind_front(&FlightBoard::TakeWords, board, kind);
+    return {driver_, FlightBoard::kWordBytes, 1024, std::move(source)};
+  }
+
   CountingDriver driver_;
   DeviceHeap device_heap_;
   HostHeap host_heap_;
   LoadedKernels kernels_{driver_};
-  PinnedPool words_{driver_, 64, 1024};
+  PinnedPool timelines_;
+  PinnedPool overruns_;
   PinnedPool staging_{driver_, kStagingBlockBytes, 8};
   PinnedPool logs_{driver_, KernelLog::kUsualBytes, 16};
   TimestampPool timestamps_{driver_};

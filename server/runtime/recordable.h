@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -30,10 +31,16 @@ class Dependency {
   // What it needs as things are now. It may leave out those that it has used already, and must be
   // quick if nothing has changed.
   virtual KernelList Kernels() const = 0;
+  // Decides what its recordables would run now. No kernel may be missing.
+  virtual absl::Status Plan() { return absl::OkStatus(); }
   // Adds what must come first in a submission that runs its recordables `runs` times in all.
   // If that is once, a submission with the same `serial` as the last repeats it, in any worker.
   virtual absl::Status Prepare(CommandList& list, const Stream& stream, uint32_t runs,
                                std::optional<uint32_t> serial) = 0;
+
+  // The serial that it would have next. Any larger one will do as well, and costs a command. It
+  // starts anywhere, so as not to repeat one that an earlier worker left on the device.
+  uint32_t& next_serial() { return next_serial_; }
 
   // The next Invalidate calls `callback`, unless that has ended.
   void OnInvalidated(std::weak_ptr<const std::function<void()>> callback) {
@@ -53,6 +60,7 @@ class Dependency {
   }
 
  private:
+  uint32_t next_serial_ = std::random_device()() / 2;
   std::vector<std::weak_ptr<const std::function<void()>>> callbacks_;
 };
 
@@ -61,7 +69,7 @@ struct Recordable {
   // Holds what the command uses, its dependency included. A graph's list may be recorded while no
   // submission is being prepared.
   std::function<absl::Status(CommandList&)> record;
-  // Adds what it reads and writes, once it has been recorded. Only a fault calls for that.
+  // Adds what it reads and writes, once its dependency is planned. Only a fault calls for that.
   std::function<void(Accesses&)> add_accesses;
   KernelList kernels;
   Dependency* dependency = nullptr;

@@ -20,10 +20,11 @@ absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, Owner own
 
 Stream::~Stream() { device_.device_heap().budget().held_bytes -= scratch_bytes_; }
 
-void Stream::Submit(CommandList list, Callback done, bool timed) {
+void Stream::Submit(CommandList list, Callback done, bool timed, Progress* progress) {
+  if (progress != nullptr) progress->Reach(Progress::Stage::kQueued);
   weight_bytes_ += list.weight_bytes();
   list.NoteSubmitted();
-  Submission& submission = submissions_.emplace_back(std::move(list), std::move(done));
+  Submission& submission = submissions_.emplace_back(std::move(list), std::move(done), progress);
   submission.kernels = submission.list.NameKernels();
   if (submission.list.copies_within_host()) submission.status = TakeScratch();
   if (timed) {
@@ -88,6 +89,10 @@ bool Stream::Issue(Submission& submission) {
     }
   }
   submission.end_point = timeline_->Mark();
+  if (submission.progress != nullptr && submission.status.ok() && !submission.timer &&
+      !submission.list.has_reports()) {
+    submission.progress->end_point.store(submission.end_point, std::memory_order_release);
+  }
   return true;
 }
 
@@ -152,12 +157,24 @@ absl::Status Stream::EnqueueShown(const backends::Operation& operation, std::str
 }
 
 absl::Status Stream::Enqueue(const backends::Operation& operation, std::string_view kernels) {
-  if (!open_flight_.posting) open_flight_ = {owner_.board.Post(owner_.session), Clock::now()};
+  const Submission& submission = submissions_[issued_submissions_];
+  if (!open_flight_.posting) OpenFlight(submission);
   if (!kernels.empty()) {
-    FlightBoard::NameKernels(open_flight_.posting, kernels);
+    FlightBoard::NameKernels(open_flight_.posting, kernels, submission.list.runs_own_kernels());
     open_flight_.runs_kernels = true;
   }
   return timeline_->Issue(operation);
+}
+
+void Stream::OpenFlight(const Submission& submission) {
+  open_flight_ = {owner_.board.Post(owner_.session), Clock::now()};
+  Progress* progress = submission.progress;
+  if (progress == nullptr || progress->stage != Progress::Stage::kQueued) return;
+  progress->timeline = owner_.board.NumberOfTimeline(timeline_->word());
+  progress->start_point =
+      timeline_->Mark();  // The last flight ended with one, so this issues none.
+  progress->end_point.store(0, std::memory_order_relaxed);
+  progress->Reach(Progress::Stage::kIssued);
 }
 
 void Stream::Approach(std::shared_ptr<Milestone> milestone) {

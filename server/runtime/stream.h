@@ -14,6 +14,7 @@
 
 #include "server/control/flight_board.h"
 #include "server/control/meter_board.h"
+#include "server/control/progress.h"
 #include "server/runtime/command_list.h"
 #include "server/runtime/device.h"
 #include "server/runtime/timeline.h"
@@ -40,8 +41,10 @@ class Stream {
   ~Stream();
 
   // A later Poll calls `done`, if there is one, once the list has run and been destroyed. After a
-  // command fails to start, the rest of its list is skipped.
-  void Submit(CommandList list, Callback done = nullptr, bool timed = false);
+  // command fails to start, the rest of its list is skipped. It notes in `progress`, if there is
+  // one, what the driver has been given; that must last until `done`.
+  void Submit(CommandList list, Callback done = nullptr, bool timed = false,
+              Progress* progress = nullptr);
 
   // Moves the work along, and returns whether any moved. An error means that the context is
   // lost.
@@ -59,6 +62,7 @@ class Stream {
   struct Submission {
     CommandList list;
     Callback done;
+    Progress* progress = nullptr;
     std::string kernels;
     std::optional<Timer> timer;
     std::vector<Track::Timed> traced;
@@ -111,6 +115,7 @@ class Stream {
   absl::Status EnqueueShown(const backends::Operation& operation, std::string_view kernels = "");
   // Every operation goes through here. `kernels` names those that it may run.
   absl::Status Enqueue(const backends::Operation& operation, std::string_view kernels = "");
+  void OpenFlight(const Submission& submission);
   void Approach(std::shared_ptr<Milestone> milestone);
   bool MayStageBlock() const;
   absl::Status IssueNextBlock(const CommandList::Command& transfer);

@@ -5,7 +5,7 @@
 namespace kiln::runtime {
 
 absl::StatusOr<std::unique_ptr<Timeline>> Timeline::Create(Device& device) {
-  KILN_ASSIGN_OR_RETURN(PinnedPool::Block word, device.words().Take());
+  KILN_ASSIGN_OR_RETURN(PinnedPool::Block word, device.timelines().Take());
   KILN_ASSIGN_OR_RETURN(const backends::StreamId stream,
                         device.driver().CreateStream(/*urgency=*/0));
   return std::unique_ptr<Timeline>(new Timeline(device, stream, std::move(word)));

@@ -24,6 +24,8 @@ class Timeline {
   // Returns a point that is reached when all that has been issued has finished.
   uint64_t Mark();
 
+  // Where the device stores its point.
+  const std::byte* word() const { return word_->bytes.data(); }
   uint64_t reached() const { return word_->word().load(std::memory_order_acquire); }
 
   // Fails if points that are still to come will never be reached. Cheap enough for every poll.

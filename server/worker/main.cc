@@ -1,11 +1,14 @@
 // kiln-worker: owns one adapter's context, and every session on it. The front starts it, and says
 // what it is for in the first message on its socket.
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <thread>
 #include <utility>
+
+#include <sys/syscall.h>
 
 #include "base/allocator.h"
 #include "base/child_process.h"
@@ -49,6 +52,19 @@ constexpr int kLoaderThreads = 4;
 // make them all wait for it. core(5) has the bits: private memory and ELF headers remain.
 void KeepBuffersOutOfCoreDumps() { std::ofstream("/proc/self/coredump_filter") << "0x11"; }
 
+// Has the board say so if this thread crashes, which tells the worker's own fault from a kernel's.
+void NoteOwnCrashesOn([[maybe_unused]] const FlightBoard& flights) {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  static const FlightBoard* board = &flights;
+  const auto on_crash = [](int signal) {
+    if (syscall(SYS_gettid) == getpid()) board->NoteOwnCrash();
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGABRT}) std::signal(signal, on_crash);
+#endif
+}
+
 // On the CPU a kernel is native code, which this thread, or one that it starts, loads and runs.
 absl::Status ConfineKernels() {
   if (!compile::CanConfine()) {
@@ -68,12 +84,15 @@ absl::Status ConfineKernels() {
   if (!flights.ok()) Exit(front, flights.status());
   const absl::StatusOr<MeterBoard> meters = MeterBoard::Open(meters_memory);
   if (!meters.ok()) Exit(front, meters.status());
+  NoteOwnCrashesOn(*flights);
   auto driver = OpenAdapter(options);
   if (!driver.ok()) Exit(front, driver.status());
 
   EventLoop loop;
-  runtime::Device device(*std::move(driver), {.memory_bytes = options.memory_limit_bytes(),
-                                              .pinned_bytes = options.pinned_limit_bytes()});
+  runtime::Device device(
+      *std::move(driver),
+      {.memory_bytes = options.memory_limit_bytes(), .pinned_bytes = options.pinned_limit_bytes()},
+      &*flights);
   if (options.blocking_launches()) device.launch_gate().emplace();
   device.tracer().profiler() = backends::Profiler::Attached();
   const internal::Limits& limits = options.limits();

@@ -232,7 +232,7 @@ TEST_CASE("a launch that cannot be redone is let go as failed", "[enqueue]") {
   CHECK(slow.runs() == 2);
 }
 
-TEST_CASE("a launch that faults by itself is tried only twice", "[enqueue]") {
+TEST_CASE("a launch that faults by itself is not tried again", "[enqueue]") {
   ON_EVERY_ADAPTER(session);
   const Kernel stray = Ok(Compile(session, R"(
     [shader("compute")] [numthreads(1, 1, 1)]
@@ -243,8 +243,8 @@ TEST_CASE("a launch that faults by itself is tried only twice", "[enqueue]") {
     Ok(session.Dispatch(stray, {1}, {{"data", word}, {"far", uint64_t{1} << 34}}));
   });
   const uint64_t restarts = ListingOf(session).restarts;
-  CheckFails(EnqueueAndWait(session, graph).get(), kAborted, {"two workers"});
-  CHECK(ListingOf(session).restarts == restarts + 2);
+  CheckFails(EnqueueAndWait(session, graph).get(), kAborted, {"the fault is that of"});
+  CHECK(ListingOf(session).restarts == restarts + 1);
 }
 
 TEST_CASE("no launch runs on what lost work should have written", "[enqueue]") {

@@ -118,7 +118,7 @@ std::map<std::string, uint64_t> DriverCallsOf(const Session& session,
   return calls;
 }
 
-Blocker::Blocker(const Session& session)
+Blocker::Blocker(const Session& session, bool repeatable)
     : session_(session),
       kernel_(Ok(Compile(session, R"(
         [shader("compute")] [numthreads(1, 1, 1)]
@@ -126,7 +126,8 @@ Blocker::Blocker(const Session& session)
           uint released = 0;
           for (uint i = 0; i < patience && released == 0; ++i) InterlockedOr(flags[0], 0, released);
           flags[1] = released;
-        })"))),
+        })",
+                         {.repeatable = repeatable}))),
       flags_(Ok(session.CreateBuffer(8))),
       side_(Ok(session.CreateStream())) {}
 

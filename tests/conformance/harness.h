@@ -67,7 +67,7 @@ void saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n,
 // what can happen meanwhile, with no clock in the test.
 class Blocker {
  public:
-  explicit Blocker(const Session& session);
+  explicit Blocker(const Session& session, bool repeatable = false);
 
   Ticket Start() const;
   void LetGo() const;

@@ -25,7 +25,7 @@ uint32_t Restarts(const LocalDaemon& daemon) {
   return Ok(ListAdapters(daemon.address())).adapters.at(0).restarts;
 }
 
-TEST_CASE("a sticky error or an abort costs a restart, and no data") {
+TEST_CASE("work that meets a sticky error or an abort is tried twice, and costs no data") {
   const auto [failure, fact] = GENERATE(std::pair{"hipGraphLaunch:700", "illegal memory access"},
                                         std::pair{"hipGraphLaunch:abort", "SIGABRT"});
   const LocalDaemon daemon = StartWith("KILN_FAKE_HIP_FAIL", failure);
@@ -39,7 +39,7 @@ TEST_CASE("a sticky error or an abort costs a restart, and no data") {
   CheckFails(Ok(graph.Launch()).Wait(), kAborted, {fact});
   Ok(session.Resume());
   CHECK(Ok(data.Read<uint32_t>()) == Words{6});
-  CHECK(Restarts(daemon) == 1);
+  CHECK(Restarts(daemon) == 2);
 }
 
 TEST_CASE("a context that is lost while a session is taken on does not end the session") {

@@ -1,9 +1,10 @@
 // A client sends, reads and scribbles on its channel in any order, while workers come and go. A
-// worker's end must stay in bounds, and take no request twice. Until the first
-// scribble, what arrives must also be what was sent.
+// worker's end must stay in bounds, and take no request twice. Until the first scribble, what
+// arrives must also be all that was sent, and a new worker must inherit just what the last left
+// open.
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include <sys/socket.h>
 
 #include "proto/wire_limits.h"
+#include "server/control/request_log.h"
 #include "tests/fuzz/choices.h"
 #include "wire/channel.h"
 
@@ -25,18 +27,15 @@ class ChannelTrial {
   void Step() {
     switch (choices_.Below(8)) {
       case 0:
-        return Send(client_, requests_, ++last_sent_);
+        return Send(client_, requests_, ++last_request_);
       case 1:
-        return Send(*worker_, replies_, ++last_sent_);
+        return Send(worker_->channel, replies_, ++last_reply_);
       case 2:
         return TakeRequests();
       case 3:
         return TakeReplies();
       case 4:
-        worker_ = NewWorker();
-        // A new worker believes the memory, so a client can have its own requests taken again.
-        if (scribbled_) last_taken_ = worker_->last_taken();
-        return;
+        return ReplaceWorker();
       case 5:
         return Sleep();
       default:
@@ -47,8 +46,26 @@ class ChannelTrial {
  private:
   using Sent = std::map<uint64_t, std::string>;
 
-  Channel NewWorker() const {
-    return Channel::Open(Channel::Side::kWorker, anchor_.WorkerDescriptors().value()).value();
+  struct Worker {
+    Channel channel;
+    RequestLog log;
+    std::vector<RequestLog::Hold> open = log.Inherit(channel);
+  };
+
+  std::unique_ptr<Worker> NewWorker() const {
+    return std::unique_ptr<Worker>(new Worker{
+        Channel::Open(Channel::Side::kWorker, anchor_.WorkerDescriptors().value()).value(),
+        RequestLog::Open(log_).value()});
+  }
+
+  // The next finds the log as the last left it, which lets go of nothing as it dies.
+  void ReplaceWorker() {
+    RequestLog::Open(log_).value().Conclude({.points = {}});
+    const Worker& last = *dead_.emplace_back(std::exchange(worker_, NewWorker()));
+    ABSL_CHECK_EQ(worker_->open.size(), last.open.size());
+    for (const RequestLog::Hold& entry : worker_->open) {
+      ABSL_CHECK(scribbled_ || entry->bytes() == requests_.at(entry->id));
+    }
   }
 
   void Send(Channel& from, Sent& sent, uint64_t id) {
@@ -63,22 +80,25 @@ class ChannelTrial {
 
   void TakeRequests() {
     client_.Flush();
-    for (size_t frames = choices_.Below(32); frames > 0 && worker_->has_input(); --frames) {
-      const absl::StatusOr<const Channel::Message*> message = worker_->Receive();
-      ABSL_CHECK(message.ok() || scribbled_) << message.status();
-      if (!message.ok()) return;
-      if (*message == nullptr) continue;
-      const auto& [id, bytes] = **message;
-      ABSL_CHECK_LT(std::exchange(last_taken_, id), id);
-      ABSL_CHECK_LE(bytes.size(), kMaxMessageBytes + 1024);
-      ABSL_CHECK(scribbled_ || bytes == requests_.at(id));
-      worker_->PostVerdict(id, Channel::Ending::kSucceeded);
-      worker_->SetFinished(id);
+    auto& [channel, log, open] = *worker_;
+    for (size_t frames = choices_.Below(32); frames > 0 && channel.has_input(); --frames) {
+      const absl::StatusOr<RequestLog::Hold> taken = log.Receive(channel);
+      ABSL_CHECK(taken.ok() || scribbled_) << taken.status();
+      if (!taken.ok()) return;
+      if (!*taken) continue;
+      const uint64_t id = (*taken)->id;
+      ABSL_CHECK(scribbled_ ? id > last_taken_ : id == last_taken_ + 1);
+      last_taken_ = id;
+      ABSL_CHECK_LE((*taken)->bytes().size(), kMaxChannelMessageBytes);
+      ABSL_CHECK(scribbled_ || (*taken)->bytes() == requests_.at(id));
+      if (choices_.Below(2) == 0) open.push_back(*taken);
+      channel.PostVerdict(id, Channel::Ending::kSucceeded);
+      channel.SetFinished(id);
     }
   }
 
   void TakeReplies() {
-    worker_->Flush();
+    worker_->channel.Flush();
     for (size_t frames = choices_.Below(32); frames > 0 && client_.has_input(); --frames) {
       const absl::StatusOr<const Channel::Message*> message = client_.Receive();
       ABSL_CHECK(message.ok() || scribbled_) << message.status();
@@ -90,8 +110,8 @@ class ChannelTrial {
   void Sleep() {
     const std::string_view packet = choices_.Bytes(choices_.Below(12));
     send(client_.socket_fd(), packet.data(), packet.size(), MSG_DONTWAIT);
-    worker_->ReadSocket([](Channel::Packet /*packet*/) {});
-    worker_->PrepareToSleep({.message = true, .room = true});
+    worker_->channel.ReadSocket([](Channel::Packet /*packet*/) {});
+    worker_->channel.PrepareToSleep({.message = true, .room = true});
   }
 
   // The positions and the first frames are at the start of each half of the memory.
@@ -110,11 +130,14 @@ class ChannelTrial {
   ChannelAnchor anchor_ = ChannelAnchor::Create(descriptors_).value();
   Mapping memory_ = Mapping::Of(descriptors_[0]).value();
   Channel client_ = Channel::Open(Channel::Side::kClient, std::move(descriptors_)).value();
-  std::optional<Channel> worker_ = NewWorker();
+  const UniqueFd log_ = RequestLog::CreateMemory().value();
+  std::vector<std::unique_ptr<Worker>> dead_;
+  std::unique_ptr<Worker> worker_ = NewWorker();
   Sent requests_;
   Sent replies_;
   size_t budget_ = 3 << 20;
-  uint64_t last_sent_ = 0;
+  uint64_t last_request_ = 0;
+  uint64_t last_reply_ = 0;
   uint64_t last_taken_ = 0;
   bool scribbled_ = false;
 };

@@ -1,9 +1,11 @@
-// Sends requests of every kind to a session on the CPU, in this process. Each must be answered, and
-// never as an internal error; and when the session has ended, all that it held must be back.
+// Sends requests of every kind to a session on the CPU, in this process, and rings its doorbells.
+// It starts with a scene, so that frames are drawn. Each request must be answered, and never as an
+// internal error; and when the session has ended, all that it held must be back.
 
 #include <cstdlib>
 #include <future>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -12,11 +14,13 @@
 #include <sys/socket.h>
 
 #include "base/thread_pool.h"
+#include "server/precompile/bundles.h"
 #include "server/worker/adapters.h"
 #include "server/worker/calls/calls.h"
 #include "server/worker/render_api/render_calls.h"
 #include "server/worker/session/session.h"
 #include "tests/fuzz/request_maker.h"
+#include "wire/doorbells.h"
 #include "wire/reply_reader.h"
 
 namespace kiln::fuzz {
@@ -50,7 +54,8 @@ internal::WorkerOptions SmallOptions() {
   return options;
 }
 
-// A worker with no executor, whose front only listens, and whose compiles fail at once.
+// A worker with no executor, whose front only listens, and and which has only the kernels that come
+// compiled.
 struct Rig {
   Rig() {
     worker::AddDeviceApi(registry);
@@ -71,7 +76,9 @@ struct Rig {
   EventLoop loop;
   runtime::Device device{worker::OpenAdapter(options).value(),
                          {.memory_bytes = 8 << 20, .pinned_bytes = 4 << 20}};
-  worker::Compilers compilers{{.program = "/nonexistent", .target = {"cpu", "x86_64"}}};
+  const compile::Target target = {"cpu", device.driver().info().architecture};
+  worker::Compilers compilers{
+      {.program = "/nonexistent", .target = target, .bundle = precompile::BundleFor(target)}};
   ThreadPool loaders{1};
   worker::AdapterQuotas quotas{options.limits()};
   worker::SharedAssets assets{device, loop, options.limits(), meters.adapter()};
@@ -96,7 +103,7 @@ class RequestTrial {
     session_ = std::make_shared<worker::Session>(
         rig.registry, attach,
         Channel::Open(Channel::Side::kWorker, anchor_.WorkerDescriptors().value()).value(),
-        std::move(workspace));
+        RequestLog::Open(RequestLog::CreateMemory().value()).value(), std::move(workspace));
 
     const uint64_t buffer = Ask("create_buffer { size_bytes: 240 }").create_buffer().buffer();
     const uint64_t texture =
@@ -104,6 +111,7 @@ class RequestTrial {
             .create_texture()
             .texture();
     ABSL_CHECK(buffer != 0 && texture != 0);
+    MakeScene();
     dispatch_ = Format(R"(kernel: {0} threads: 1 args {{
         fields {{ key: "a" value {{ number_value: 1 }} }}
         fields {{ key: "v" value {{ struct_value {{
@@ -123,7 +131,15 @@ class RequestTrial {
     std::ranges::sort(handles);
     RequestMaker maker(choices, handles);
     v1::Request request;
-    if (const size_t kind = choices.Below(8); kind < 2) {
+    const size_t kind = choices.Below(12);
+    if (kind == 2) return Ring(choices, handles);
+    if (kind > 2 && kind < 6) {
+      // The same goes for what draws and edits the scene.
+      ABSL_CHECK(google::protobuf::TextFormat::ParseFromString(
+          scene_requests_[choices.Below(scene_requests_.size())], &request));
+      const auto* call = v1::Request::descriptor()->FindFieldByNumber(request.call_case());
+      maker.Fill(*v1::Request::GetReflection()->MutableMessage(&request, call), /*depth=*/1);
+    } else if (kind < 2) {
       // Chance would seldom get every argument right, so it only spoils a dispatch that is.
       v1::Command& command = kind == 0 ? *request.mutable_submit()->add_commands()
                                        : *request.mutable_create_graph()->add_commands();
@@ -158,6 +174,41 @@ class RequestTrial {
   }
 
  private:
+  void MakeScene() {
+    const uint64_t scene = Ask("create_scene { worlds: 2 bodies: 2 }").create_scene().scene();
+    const std::string camera = Format("create_camera {{ scene: {} width: 4 height: 3 }}", scene);
+    const std::string sphere =
+        Format("add_instances {{ scene: {} instances {{ sphere {{ radius: 1 }} }} }}", scene);
+    const uint64_t instance = Ask(sphere.c_str()).add_instances().instances(0).instance();
+    const std::string frame = Format("commands {{ render {{ sensor: {} }} }}",
+                                     Ask(camera.c_str()).create_camera().camera());
+    scene_requests_ = {camera,
+                       sphere,
+                       Format("submit {{ {} }}", frame),
+                       Format("add_lights {{ scene: {} lights {{ kind: KIND_SKY }} }}", scene),
+                       Format("remove_instances {{ scene: {} instances: {} }}", scene, instance),
+                       Format("get_world_buffer {{ scene: {} name: 'colors' }}", scene)};
+    graph_ = Ask(Format("create_graph {{ {} }}", frame).c_str()).create_graph().graph();
+    ABSL_CHECK(graph_ != 0 && Ask("open_doorbells {}").has_open_doorbells());
+    doorbells_ = Mapping::Of(replies_.TakeDescriptor(last_id_)).value();
+  }
+
+  // As a client's stream does, but with any handle, and after any scribble on the doorbell.
+  void Ring(Choices& choices, const std::vector<uint64_t>& handles) {
+    DoorbellMemory& memory = *DoorbellMemory::In(*doorbells_);
+    const uint32_t index = choices.Below(4);
+    Doorbell& doorbell = memory.doorbells[index];
+    memory.count = std::max(index + 1, choices.Any<uint32_t>());
+    doorbell.serial = choices.Any<uint32_t>();
+    doorbell.is_captured = choices.Below(2);
+    doorbell.graph = choices.Below(4) != 0 ? graph_ : handles[choices.Below(handles.size())];
+    doorbell.state() = Doorbell::kRung;
+    while (doorbell.graph != 0 && doorbell.state() < Doorbell::kSucceeded) Turn();
+    doorbell.state() = Doorbell::kIdle;
+    const absl::Status failure = memory.TakeFailure();
+    ABSL_CHECK(!absl::IsInternal(failure)) << failure;
+  }
+
   void Turn() {
     if (session_->Serve().value()) return;
     rig_.loop.RunOnce(EventLoop::Duration::zero());
@@ -189,6 +240,10 @@ class RequestTrial {
   std::shared_ptr<worker::Session> session_;
   // A valid one, as text.
   std::string dispatch_;
+  std::vector<std::string> scene_requests_;
+  // It draws a frame.
+  uint64_t graph_ = 0;
+  std::optional<Mapping> doorbells_;
   uint64_t last_id_ = 0;
 };
 

@@ -123,6 +123,38 @@ TEST_CASE("the watchdog ends the endless kernel of a session that has gone") {
   CHECK(failure().contains("session 1, which has ended (kernel 'act of gone')"));
 }
 
+TEST_CASE("a kernel that runs on after its session is shown, and then ended at nobody's cost") {
+  const LocalDaemon daemon = StartOnCpu({"--orphan-timeout", "0.1"});
+  const Actor gone(daemon, "gone");
+  const Actor neighbour(daemon, "neighbour");
+  gone.Submit();
+  gone.AwaitStart();
+  const Ticket ticket = neighbour.Submit();
+  neighbour.AwaitStart();
+  Ok(EndSession(gone.session.number(), daemon.address()));
+  const SessionSummary orphan = SummaryOf(daemon, gone.session);
+  CHECK(orphan.activity == SessionSummary::ACTIVITY_ENDED);
+  CHECK(orphan.running == "kernel 'act of gone'");
+
+  // This outlasts the first try at ending it.
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  neighbour.LetGo();
+  Ok(ticket.Wait());
+  Eventually([&] { return Ok(ListSessions(daemon.address())).sessions.size() == 1; });
+  CHECK(neighbour.runs() == 1);
+  CHECK(
+      Ok(ListAdapters(daemon.address())).adapters.at(0).last_failure.contains("--orphan-timeout"));
+}
+
+TEST_CASE("a worker that is frozen while it has no work is replaced") {
+  const LocalDaemon daemon = StartOnCpu({"--watchdog", "0.5"});
+  const Session session = Ok(Connect({.address = daemon.address()}));
+  const Buffer data = Ok(session.CreateBufferFrom(std::vector{7}));
+  REQUIRE(kill(WorkerOf(daemon), SIGSTOP) == 0);
+  Eventually([&] { return Ok(ListAdapters(daemon.address())).adapters.at(0).restarts != 0; });
+  CHECK(Ok(data.Read<int>()) == std::vector{7});
+}
+
 TEST_CASE("when the front dies, its worker ends in the middle of a kernel") {
   const LocalDaemon daemon = StartOnCpu();
   const Actor actor(daemon);

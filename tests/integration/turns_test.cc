@@ -205,10 +205,8 @@ TEST_CASE("a slab is zeroed by the next worker if the last died first, and only 
   const Mapping old_slab = Ok(Mapping::Of(session.SlabOf(session.CreateBuffer(4))));
   old_slab.data()[0] = std::byte{42};
 
-  v1::Request request;
-  request.mutable_create_buffer()->set_size_bytes(3 * kMiB);
-  CheckFails(session.Call(request), kAborted, {"SIGABRT"});
   const Mapping slab = Ok(Mapping::Of(session.SlabOf(session.CreateBuffer(3 * kMiB))));
+  CHECK(Ok(ListAdapters(daemon.address())).adapters.at(0).restarts == 1);
   REQUIRE(slab.size_bytes() > 3 * kMiB);
   CHECK(std::cmp_equal(std::count(slab.data(), slab.data() + slab.size_bytes(), std::byte()),
                        slab.size_bytes()));

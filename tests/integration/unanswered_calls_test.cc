@@ -48,7 +48,7 @@ void ReplaceWorker(const LocalDaemon& daemon) {
   Eventually([&] { return Ok(ListAdapters(daemon.address())).adapters.at(0).restarts > restarts; });
 }
 
-TEST_CASE("a fault takes back what was made by the calls whose replies it lost") {
+TEST_CASE("the calls whose replies a fault lost are answered, and make their things once") {
   const LocalDaemon daemon = StartOnCpu();
   RawSession raw(daemon.address());
   const uint64_t scene =
@@ -72,19 +72,18 @@ TEST_CASE("a fault takes back what was made by the calls whose replies it lost")
   await_slab(16 << 20);
   raw.Send(AddSpheres(scene, 3000));
   raw.Send(RequestFrom(Format("add_lights {{ scene: {} lights {{ kind: KIND_SKY }} }}", scene)));
-  raw.Send(RequestFrom(Format("create_camera {{ scene: {} width: 8 height: 8 }}", scene)));
   await_slab(64 << 20);
   ReplaceWorker(daemon);
 
-  CHECK(Ok(raw.Call(AddSpheres(scene, 1))).add_instances().instances(0).index() == 2);
+  for (int replies = 0; replies < 5; ++replies) CHECK(!raw.Receive().has_error());
+  CHECK(Ok(raw.Call(AddSpheres(scene, 1))).add_instances().instances(0).index() == 3002);
   const v1::Reply light = Ok(raw.Call(
       RequestFrom(Format("add_lights {{ scene: {} lights {{ kind: KIND_SKY }} }}", scene))));
-  CHECK(light.add_lights().lights(0).index() == 0);
-  CHECK(used_bytes() == used_before);
+  CHECK(light.add_lights().lights(0).index() == 1);
+  CHECK(used_bytes() == used_before + (80 << 20));
 }
 
-TEST_CASE(
-    "a fault in the middle of a long addition leaves all of it or none, as its caller hears") {
+TEST_CASE("a fault in the middle of a long addition leaves all of it, once") {
   constexpr uint32_t kCount = 20'000;
   const LocalDaemon daemon = StartOnCpu();
   RawSession raw(daemon.address());
@@ -98,19 +97,29 @@ TEST_CASE(
 
   v1::Reply reply;
   while (reply.id() != id && reply.failed_through() < id) reply = raw.Receive();
-  CHECK(Ok(raw.Call(AddSpheres(scene, 1))).add_instances().instances(0).index() ==
-        (reply.has_error() ? 0 : kCount));
+  CHECK(reply.add_instances().instances_size() == kCount);
+  CHECK(Ok(raw.Call(AddSpheres(scene, 1))).add_instances().instances(0).index() == kCount);
 }
 
 TEST_CASE("the rest of a new object's data does not seem to arrive after a fault") {
   const LocalDaemon daemon = StartOnCpu();
   RawSession raw(daemon.address());
   const uint64_t buffer = raw.CreateBuffer(4);
+  const uint64_t kernel = Ok(raw.Call(RequestFrom(R"(create_kernel { kernel { source:
+      '[shader("compute")] [numthreads(1, 1, 1)] '
+      'void wait(RWStructuredBuffer<uint> flag) { for (uint go = 0; go == 0;) InterlockedOr(flag[0], 0, go); }'
+  } })")))
+                              .create_kernel()
+                              .kernel();
   const auto upload = [&](std::string_view how, int offset) {
     return RequestFrom(
         Format("{} upload {{ buffer: {} offset: {} data: 'a' stream: 1 }}", how, buffer, offset));
   };
-  raw.Send(upload("one_way: true", 9));  // A failure that nobody has heard is lost too.
+  raw.Send(
+      RequestFrom(Format(R"(one_way: true submit {{ commands {{ dispatch {{ kernel: {} threads: 1
+      args {{ fields {{ key: "flag" value {{ struct_value {{
+        fields {{ key: "buffer" value {{ string_value: "{}" }} }} }} }} }} }} }} }} }})",
+                         kernel, buffer)));
   Ok(raw.Call(RequestFrom("get_statistics {}")));
   ReplaceWorker(daemon);
 

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -25,6 +26,9 @@ BUSY = """
 void busy(RWStructuredBuffer<uint> started) {
   for (uint turn = 0, before; turn < 1000000000; ++turn) InterlockedOr(started[0], 1, before);
 }"""
+STRAY = """
+[shader("compute")] [numthreads(1, 1, 1)]
+void stray(uniform int* data, uniform uint64_t far) { data[far] = 1; }"""
 
 
 @pytest.fixture
@@ -88,6 +92,42 @@ def expected(session, model, data):
     renderer = renderer_of(session, model)
     renderer.update(data)
     return colors_of(renderer)
+
+
+@pytest.mark.parametrize(
+    ("mjcf", "options"),
+    [(WORKSHOP + FLEXES, {}), (YARD + SOFT, {"look": "classic"})],
+    ids=["plain", "classic"],
+)
+def test_a_loop_that_handles_no_error_outlasts_a_neighbours_faults(mjcf, options):
+    def crash(neighbour):
+        stray, data = neighbour.compile(STRAY), neighbour.buffer(shape=1, dtype="i4")
+        for _ in range(12):
+            with pytest.raises(kiln.Error, match="SIGSEGV"):
+                neighbour.dispatch(stray, 1, {"data": data, "far": 1 << 40}).wait()
+            neighbour.resume()
+
+    def picture(data):
+        renderer.update(data)
+        return colors_of(renderer)
+
+    model = model_of(mjcf)
+    states = [data_of(model), moved(model)]
+    with (
+        kiln.LocalDaemon(
+            ["--backends=cpu", "--max-session-faults=0", "--max-restart-delay=0", "--probation=0"]
+        ) as daemon,
+        kiln.connect(daemon.address, "cpu") as session,
+        kiln.connect(daemon.address, "cpu") as neighbour,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        renderer = renderer_of(session, model, **options)
+        pictures = [picture(data) for data in states]
+        crashing = pool.submit(crash, neighbour)
+        while not crashing.done():
+            for data, right in zip(states, pictures, strict=True):
+                assert share_apart(picture(data), right) < 0.0005
+        crashing.result()
 
 
 def test_an_update_that_returned_is_drawn_after_resume(kiln_session, model, fault):

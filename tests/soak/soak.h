@@ -11,6 +11,8 @@ namespace kiln::soak {
 struct SoakOptions {
   std::string adapter;
   uint64_t faults = 1000;
+  // If not 0, the loops stop causing faults after this long.
+  uint64_t seconds = 0;
   uint64_t clients = 16;
   uint64_t seed = 1;
   // The command of painter.py, of which one runs on each transport; or empty.

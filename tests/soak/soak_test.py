@@ -14,6 +14,11 @@ def test_a_short_soak_passes():
     assert re.search(r"passed: 12 faults .* [1-9]\d* of them painted", said)
 
 
+def test_ordinary_render_loops_notice_no_fault():
+    said = run("--loops", "--faults=60", "--memory=16MiB")
+    assert re.search(r"passed: 16 loops .* 60 faults", said)
+
+
 def test_the_pause_is_measured_for_each_kind_of_fault():
     said = run("--pause", "--clients=2", "--memory=8MiB", "--faults=2")
     assert [line.split(":")[0] for line in said.splitlines()[1:]] == ["a bad address", "a kill"]

@@ -206,6 +206,8 @@ void AddFaultFlags(const Flags& flags, DaemonOptions& options) {
   flags.Seconds("--watchdog", each_adapter.watchdog,
                 "How long an adapter's oldest submission may run; 0 for ever. By default 60 on a "
                 "GPU, and 600 on the CPU");
+  flags.Seconds("--orphan-timeout", each_adapter.orphan_timeout,
+                "How long a kernel may run on after its session has ended; 0 for ever");
   flags.Seconds("--probation", each_adapter.probation, "How long a fault's suspects take turns");
   flags
       .Add("--max-session-faults", each_adapter.max_session_faults,

@@ -38,6 +38,7 @@ struct AdapterOptions {
   std::chrono::milliseconds start_timeout = std::chrono::minutes(1);
   std::chrono::milliseconds max_restart_delay = std::chrono::seconds(1);
   std::chrono::milliseconds probation = std::chrono::seconds(30);
+  std::chrono::milliseconds orphan_timeout = std::chrono::seconds(5);
   uint64_t max_session_faults = 5;
 };
 

@@ -49,6 +49,16 @@ TEST_CASE("only sessions that ran kernels are suspected, unless none did") {
   CHECK(Accusation(crowd).ends_with("#6 (a) and 94 more"));
 }
 
+TEST_CASE("a session that ran only Kiln's kernels is no suspect beside one that ran its own") {
+  const Flight own = {.session = 1, .kernels = "a", .runs_own_kernels = true};
+  const Flight frame = {.session = 2, .kernels = "trace"};
+  const Flight handling = {.session = 2, .kind = Flight::Kind::kHandling};
+  CHECK(Accusation({frame, own}) == "the fault is that of #1 (a)");
+  CHECK(Accusation({frame, own, handling}, FaultSite::kOtherThread) ==
+        "the fault is that of #1 (a)");
+  CHECK(Accusation({frame, {3}}) == "the fault is that of #2 (trace)");
+}
+
 TEST_CASE("a neighbour's kernel does not hide the worker's own work for a session") {
   for (const Flight::Kind kind : {Flight::Kind::kHandling, Flight::Kind::kBackground}) {
     const std::vector<Flight> flights = {{1, {}, "a"}, {2, {}, "", kind}};

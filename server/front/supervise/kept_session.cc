@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/crypto.h"
+#include "server/control/losses.h"
+#include "server/control/request_log.h"
 #include "wire/replies.h"
 
 namespace kiln::front {
 namespace {
-
-constexpr int kLossesKept = 64;
 
 // A worker serves nobody while it restores one message's entries, which this keeps to about 1 ms.
 constexpr int kMostEntriesAtOnce = 128;
@@ -113,6 +113,7 @@ absl::Status KeptSession::SendTo(MessageSocket& worker, Clock::duration probatio
     KILN_ASSIGN_OR_RETURN(copies.back().emplace_back(), kept.descriptor.Duplicate());
   }
   KILN_ASSIGN_OR_RETURN(std::vector<UniqueFd> channel, channel_.WorkerDescriptors());
+  KILN_ASSIGN_OR_RETURN(channel.emplace_back(), request_log_.Duplicate());
 
   internal::ToWorker message;
   for (auto copy = copies.begin(); const uint64_t key : first_keys_) {
@@ -128,6 +129,7 @@ absl::Status KeptSession::SendTo(MessageSocket& worker, Clock::duration probatio
       std::chrono::ceil<std::chrono::milliseconds>(probation).count());
   message.mutable_attach()->set_last_key(last_key_);
   *message.mutable_attach()->mutable_losses() = losses_;
+  *message.mutable_attach()->mutable_interruption() = interruption_;
   worker.Queue(message, std::move(channel));
   forgotten_while_attaching_.emplace();
   return absl::OkStatus();
@@ -163,28 +165,30 @@ void KeptSession::OnAttached() {
   for (const uint64_t key : *forgotten) Erase(key);
 }
 
-void KeptSession::OnWorkerDeath(const std::string& cause) {
+absl::Status KeptSession::OnWorkerDeath(internal::Interruption interruption,
+                                        const LastPoints& points) {
   unfinished_changes_.clear();
   DropDelivered();
   for (const auto& changes : std::exchange(undelivered_changes_, {})) {
     for (const uint64_t key : changes.given()) SetHasHandle(key, false);
   }
 
-  const ChannelProgress progress = channel_.progress();
-  losses_.set_unacknowledged(progress.finished < progress.taken);
-  if (losses_.unacknowledged()) {
-    auto& work = *losses_.mutable_work();
-    // A session that had not been resumed lost its work to the earlier cause.
-    if (work.empty() || work.rbegin()->first_ticket() != progress.finished + 1) {
-      work.Add()->set_first_ticket(progress.finished + 1);
-      work.rbegin()->set_cause(cause);
-    }
-    work.rbegin()->set_last_ticket(progress.taken);
-    if (work.size() > kLossesKept) work.erase(work.begin());
-  }
+  KILN_ASSIGN_OR_RETURN(RequestLog log, RequestLog::Open(request_log_));
+  log.Conclude({points, channel_.replies_end(), failed_through_});
+  interruption_ = std::move(interruption);
+  // Until it has told its client of a resume, a worker counts the lost work as unfinished.
+  const auto& work = losses_.work();
+  losses_.set_unacknowledged(!work.empty() &&
+                             work.rbegin()->first_ticket() == channel_.finished() + 1);
+  if (losses_.unacknowledged()) OnResumed(log.last_id());
   channel_.CountWorkerDeath();
-  // Even with nothing to fail, this wakes a client whom the worker did not live to wake.
-  channel_.Notify(FailureThrough(progress.taken, absl::AbortedError(cause)));
+  return absl::OkStatus();
+}
+
+void KeptSession::OnLost(const internal::LostWork& work) {
+  AddLoss(work, losses_);
+  failed_through_ = work.last_ticket();
+  channel_.Notify(FailureThrough(failed_through_, absl::AbortedError(work.cause())));
 }
 
 void KeptSession::OnResumed(uint64_t last_lost_ticket) {

@@ -12,19 +12,22 @@
 #include "base/message_socket.h"
 #include "base/unique_fd.h"
 #include "kiln/internal/control.pb.h"
+#include "server/control/flight_board.h"
 #include "wire/channel.h"
 
 namespace kiln::front {
 
-// What the front keeps of one session, so that it outlives its worker: the channel, and an entry of
-// each object. The entries of slabs hold the descriptors that keep the session's data alive.
+// What the front keeps of one session, so that it outlives its worker: the channel, its open
+// requests, and an entry of each object. The entries of slabs hold the descriptors that keep the
+// session's data alive.
 class KeptSession {
  public:
   KeptSession(v1::SessionSummary identity, std::string caller, ChannelAnchor channel,
-              uint32_t meter_slot)
+              UniqueFd request_log, uint32_t meter_slot)
       : summary_(std::move(identity)),
         caller_(std::move(caller)),
         channel_(std::move(channel)),
+        request_log_(std::move(request_log)),
         meter_slot_(meter_slot) {}
   KeptSession(const KeptSession&) = delete;
   KeptSession& operator=(const KeptSession&) = delete;
@@ -58,9 +61,11 @@ class KeptSession {
   void SendMoreTo(MessageSocket& worker);
   void OnAttached();
 
-  // Fails the calls that the dead worker had taken, takes back the handles that those gave, and
-  // notes what work it took with it.
-  void OnWorkerDeath(const std::string& cause);
+  // Takes back the handles that the dead worker's unanswered calls gave, and notes how far each
+  // open request had come, for the next worker to go on from. See RequestLog::Aftermath.
+  absl::Status OnWorkerDeath(internal::Interruption interruption, const LastPoints& points);
+  // Fails the calls up to its last ticket.
+  void OnLost(const internal::LostWork& work);
   void OnResumed(uint64_t last_lost_ticket);
   // Tells the client why the session ends, and closes the channel, which tells the worker.
   void End(const absl::Status& reason) const;
@@ -79,6 +84,7 @@ class KeptSession {
   v1::SessionSummary summary_;
   std::string caller_;
   ChannelAnchor channel_;
+  UniqueFd request_log_;
   uint32_t meter_slot_;
   std::map<uint64_t, Kept> objects_;
   // The keys of those that come first.
@@ -92,7 +98,10 @@ class KeptSession {
   // Those whose replies the client may not have, in the order of the replies.
   std::deque<internal::ToFront::HandleChanges> undelivered_changes_;
   uint64_t last_key_ = 0;
+  internal::Interruption interruption_;
   internal::Losses losses_;
+  // See RequestLog::Aftermath.
+  uint64_t failed_through_ = 0;
   UniqueFd client_process_;
   EventLoop::Watch client_exit_;
 };

@@ -21,16 +21,24 @@ std::string Listed(const std::vector<std::string>& items, size_t most, std::stri
 
 std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights, FaultSite site) {
   const auto runs_kernels = [](const Flight& flight) { return !flight.kernels.empty(); };
-  const bool any_kernels = std::ranges::any_of(flights, runs_kernels);
+  const auto weight = [&](const Flight& flight) {
+    return flight.runs_own_kernels ? 2 : runs_kernels(flight) ? 1 : 0;
+  };
+  int heaviest = 0;
+  for (const Flight& flight : flights) heaviest = std::max(heaviest, weight(flight));
   const auto is_suspect = [&](const Flight& flight) {
-    if (flight.kind != Flight::Kind::kSubmitted) return site != FaultSite::kDevice;
-    return site != FaultSite::kOwnCode && runs_kernels(flight) == any_kernels;
+    if (flight.kind == Flight::Kind::kSubmitted) {
+      return site != FaultSite::kOwnCode && weight(flight) == heaviest;
+    }
+    if (flight.kind == Flight::Kind::kHandling && site == FaultSite::kOtherThread) return false;
+    return site != FaultSite::kDevice;
   };
   std::vector<Suspect> suspects;
   for (const Flight& flight : flights) {
     if (!is_suspect(flight)) continue;
     auto suspect = std::ranges::find(suspects, flight.session, &Suspect::session);
     if (suspect == suspects.end()) suspect = suspects.insert(suspect, {flight.session});
+    suspect->ran_own_kernels |= flight.runs_own_kernels;
     if (runs_kernels(flight) && !std::ranges::contains(suspect->kernels, flight.kernels)) {
       suspect->kernels.push_back(flight.kernels);
     }
@@ -41,7 +49,7 @@ std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights, FaultSite
 std::string Accuse(const std::vector<Suspect>& suspects,
                    absl::FunctionRef<std::string(uint64_t session)> name_of) {
   std::vector<std::string> names;
-  for (const auto& [session, kernels] : suspects) {
+  for (const auto& [session, kernels, ran_own_kernels] : suspects) {
     std::string& name = names.emplace_back(name_of(session));
     if (!kernels.empty()) name += Format(" ({})", Listed(kernels, kMostKernelsNamed, " or "));
   }

@@ -22,13 +22,20 @@ struct Suspect {
   uint64_t session = 0;
   // As in Flight, and none twice.
   std::vector<std::string> kernels;
+  bool ran_own_kernels = false;
 };
 
 // Where a fault can have been.
-enum class FaultSite : uint8_t { kDevice, kOwnCode, kEither };
+enum class FaultSite : uint8_t {
+  kDevice,
+  kOwnCode,
+  kEither,
+  // The same, but not on the thread that serves sessions.
+  kOtherThread,
+};
 
-// The sessions of the flights at `site`, in their order. On the device, those that run kernels hide
-// the rest.
+// The sessions of the flights at `site`, in their order. On the device, those that run kernels of
+// their own hide the rest, and those that run Kiln's hide those that run none.
 std::vector<Suspect> SuspectsAmong(const std::vector<Flight>& flights, FaultSite site);
 
 // A clause for an error, such as "the fault is that of session 3 (kernel 'add')".

@@ -12,6 +12,10 @@ namespace kiln::front {
 namespace {
 
 constexpr std::chrono::seconds kKillTimeout(30);
+// An idle worker answers at once, so it is given less time than a kernel is. That is counted in
+// looks, which stop when this process is suspended too.
+constexpr std::chrono::milliseconds kLongestSilence(10'000);
+constexpr int kLooksAtSilence = 4;
 constexpr size_t kMaxLastWordsBytes = 1024;
 
 bool ComesFromOutside(int signal) {
@@ -89,6 +93,8 @@ bool Worker::ReadMessage() {
     }
     return false;
   }
+  if (*received) silent_looks_ = 0;
+  if (message.has_ready() && watchdog_limit_.count() != 0) LookForFreeze();
   if (message.has_failure()) {
     Kill(Death::Kind::kFault, "failed: " + Shortened(message.failure(), kMaxLastWordsBytes));
   } else if (*received) {
@@ -109,6 +115,26 @@ void Worker::LookForHang() {
   death_->flights = std::move(overdue);
 }
 
+void Worker::LookForFreeze() {
+  const std::chrono::milliseconds limit = std::min(watchdog_limit_, kLongestSilence);
+  freeze_timer_ = loop_.After(EventLoop::Duration(limit) / kLooksAtSilence, [this, limit] {
+    if (!board_.Read().empty()) {
+      silent_looks_ = 0;  // The watchdog times its work.
+    } else if (++silent_looks_ > kLooksAtSilence) {
+      Kill(Death::Kind::kIntended,
+           Format("was ended, since it had no work and did not answer for {} s",
+                  std::chrono::duration<double>(limit).count()));
+      return;
+    } else if (silent_looks_ == 1) {
+      internal::ToWorker ping;
+      ping.set_ping(true);
+      child_.socket.Queue(ping);
+      Flush();
+    }
+    LookForFreeze();
+  });
+}
+
 void Worker::Kill(Death::Kind kind, std::string account) {
   if (!death_) death_ = {kind, std::move(account)};
   SendKill();
@@ -123,7 +149,7 @@ void Worker::SendKill() {
 void Worker::Conclude() {
   // It may have replied to a client on the strength of entries that are still in the socket.
   ReadMessages();
-  readable_ = exited_ = timer_ = {};
+  readable_ = exited_ = timer_ = freeze_timer_ = {};
   writable_.reset();
   const std::optional<ExitStatus> exit = child_.process.Wait({});
   Death death = death_.value_or(Death());
@@ -141,6 +167,8 @@ void Worker::Conclude() {
   if (death.kind == Death::Kind::kFault || death.kind == Death::Kind::kCrash) {
     death.flights = board_.Read();
   }
+  death.is_own_crash = board_.has_crashed_by_itself();
+  death.points = board_.ReadLastPoints();
   std::exchange(callbacks_.on_death, nullptr)(death);
 }
 

@@ -40,6 +40,9 @@ class Worker {
     std::string account;
     // The work that may have caused it.
     std::vector<Flight> flights;
+    // Whether the thread that serves sessions is the one that crashed.
+    bool is_own_crash = false;
+    LastPoints points;
     // It has outlived SIGKILL, stuck in its driver, and may yet write to the sessions' memory.
     bool lingers = false;
   };
@@ -63,6 +66,9 @@ class Worker {
 
   std::vector<Flight> flights() const { return board_.Read(); }
 
+  // See FlightBoard::SetClosed.
+  void SetHalted(bool halted) const { board_.SetClosed(halted); }
+
   // Queue messages there, and then call Flush.
   MessageSocket& socket() { return child_.socket; }
   void Flush();
@@ -83,6 +89,7 @@ class Worker {
   // Returns whether there was a message.
   bool ReadMessage();
   void LookForHang();
+  void LookForFreeze();
   void SendKill();
   void Conclude();
 
@@ -95,6 +102,8 @@ class Worker {
   // What is known of its death beforehand.
   std::optional<Death> death_;
   bool killed_ = false;
+  // How many looks in a row have found it with no work, and no answer to a ping.
+  int silent_looks_ = 0;
   // The system's count when the worker started.
   uint64_t earlier_memory_kills_;
 
@@ -103,6 +112,7 @@ class Worker {
   EventLoop::Watch exited_;
   // Until the watchdog's next look; or once it is killed, until it is given up.
   EventLoop::Watch timer_;
+  EventLoop::Watch freeze_timer_;
 };
 
 }  // namespace kiln::front

@@ -1,6 +1,7 @@
 #include "server/front/supervise/worker_group.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "backends/registry.h"
@@ -8,14 +9,18 @@
 #include "base/text.h"
 #include "proto/adapter_name.h"
 #include "proto/errors.h"
+#include "server/control/request_log.h"
 
 namespace kiln::front {
 namespace {
 
 // Kernels outside the worker's process cannot crash it, and their faults are reported.
 FaultSite SiteOf(const Worker::Death& death, const backends::Traits& traits) {
-  if (traits.runs_kernels_in_process || death.kind == Worker::Death::Kind::kHang) {
-    return FaultSite::kEither;
+  if (death.kind == Worker::Death::Kind::kHang) return FaultSite::kEither;
+  if (traits.runs_kernels_in_process) {
+    // A kernel that strays can also damage what the worker's own code then crashes on.
+    const bool is_elsewhere = death.kind == Worker::Death::Kind::kCrash && !death.is_own_crash;
+    return is_elsewhere ? FaultSite::kOtherThread : FaultSite::kEither;
   }
   return death.kind == Worker::Death::Kind::kCrash ? FaultSite::kOwnCode : FaultSite::kDevice;
 }
@@ -43,10 +48,12 @@ absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::Session
   }
   std::vector<UniqueFd> client_descriptors;
   KILN_ASSIGN_OR_RETURN(ChannelAnchor channel, ChannelAnchor::Create(client_descriptors));
+  KILN_ASSIGN_OR_RETURN(UniqueFd log, RequestLog::CreateMemory());
   const uint64_t number = identity.number();
-  KeptSession& session =
-      sessions_.try_emplace(number, identity, caller, std::move(channel), meters_.TakeSlot())
-          .first->second;
+  KeptSession& session = sessions_
+                             .try_emplace(number, identity, caller, std::move(channel),
+                                          std::move(log), meters_.TakeSlot())
+                             .first->second;
   if (client_process) session.EndWithProcess(loop_, std::move(client_process));
   attacher_.Add(number);
   return client_descriptors;
@@ -64,6 +71,7 @@ bool WorkerGroup::EndSession(uint64_t session, const absl::Status& reason) {
   const auto entry = sessions_.extract(session);
   if (entry.empty()) return false;
   meters_.GiveBack(entry.mapped().meter_slot());
+  orphans_.Add(entry.mapped().summary());
   ledger_.Forget(session);
   attacher_.Remove(session);
   if (!reason.ok()) entry.mapped().End(reason);
@@ -99,6 +107,14 @@ void WorkerGroup::ListSessions(v1::ListSessionsResponse& listing) {
     summary.set_faults(ledger_.faults(number, now));
     summary.set_suspect(ledger_.probation_left(number, now).count() != 0);
   }
+  for (const auto& [number, flight] : oldest_flights) {
+    const v1::SessionSummary* orphan = orphans_.Find(number);
+    if (orphan == nullptr || flight.kernels.empty()) continue;
+    v1::SessionSummary& summary = *listing.add_sessions() = *orphan;
+    summary.set_activity(v1::SessionSummary::ACTIVITY_ENDED);
+    summary.set_running(flight.kernels);
+    summary.set_running_ns(Nanoseconds(now - flight.start));
+  }
 }
 
 v1::AdapterLoad WorkerGroup::Load() {
@@ -107,7 +123,7 @@ v1::AdapterLoad WorkerGroup::Load() {
   v1::AdapterLoad load;
   meters_.Read(load);
   load.set_device_bytes(load.shared_bytes());
-  load.set_sessions(listing.sessions_size());
+  load.set_sessions(sessions_.size());
   for (const v1::SessionSummary& session : listing.sessions()) {
     load.set_device_bytes(load.device_bytes() + session.device_bytes());
     load.set_host_bytes(load.host_bytes() + session.host_bytes());
@@ -220,6 +236,8 @@ void WorkerGroup::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     changer->ChangeHandles(message.handle_changes());
   } else if (KeptSession* forgetter = find(message.forget())) {
     forgetter->Forget(message.forget().key());
+  } else if (KeptSession* loser = find(message.lost())) {
+    loser->OnLost(message.lost().work());
   } else if (KeptSession* resumed = find(message.resumed())) {
     resumed->OnResumed(message.resumed().last_lost_ticket());
   }
@@ -269,7 +287,7 @@ void WorkerGroup::OnDeath(const Worker::Death& death) {
           was_restoring && !intended ? attacher_.NoteFailedRestore() : std::nullopt) {
     EndSession(*culprit, FailedPrecondition("the session cannot be restored: {}", cause));
   }
-  for (auto& [number, session] : sessions_) session.OnWorkerDeath(cause);
+  Interrupt(death, suspects, cause);
   StartAfter(
       restarts_.AfterDeath(Clock::now() - ready_since_,
                            /*provoked=*/intended || was_restoring || !death.flights.empty()));
@@ -307,6 +325,36 @@ void WorkerGroup::Blame(const std::vector<Suspect>& suspects, bool hung, const s
              FailedPrecondition(
                  "the session was ended after {} faults of its own (--max-session-faults): {}",
                  faults, cause));
+}
+
+void WorkerGroup::Interrupt(const Worker::Death& death, const std::vector<Suspect>& suspects,
+                            const std::string& cause) {
+  using enum Worker::Death::Kind;
+  const std::set<uint64_t> numbers(std::from_range,
+                                   suspects | std::views::transform(&Suspect::session));
+  const bool is_from_outside = death.kind == kIntended || death.kind == kOrdered;
+  const bool is_repeat = !is_from_outside && last_suspects_ == numbers;
+  if (!is_from_outside) last_suspects_ = numbers;
+  const bool is_certain =
+      suspects.size() == 1 && (suspects.front().ran_own_kernels || death.kind == kHang);
+
+  std::map<uint64_t, absl::Status> failures;
+  for (auto& [number, session] : sessions_) {
+    internal::Interruption interruption;
+    interruption.set_cause(cause);
+    // With no suspect, as when memory ran out, any session's request may be the cause.
+    if (is_repeat && (numbers.empty() || numbers.contains(number))) {
+      interruption.set_blame(internal::Interruption::BLAME_REPEATED);
+    }
+    if (is_certain && numbers.contains(number)) {
+      interruption.set_blame(internal::Interruption::BLAME_CERTAIN);
+    }
+    const absl::Status status = session.OnWorkerDeath(std::move(interruption), death.points);
+    if (!status.ok()) failures[number] = status;
+  }
+  for (const auto& [number, failure] : failures) {
+    EndSession(number, FailedPrecondition("the session cannot be restored: {}", failure.message()));
+  }
 }
 
 std::string WorkerGroup::NameOfSession(uint64_t session) const {

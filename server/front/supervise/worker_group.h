@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "base/event_loop.h"
 #include "server/front/config/options.h"
 #include "server/front/supervise/meters.h"
+#include "server/front/supervise/orphans.h"
 #include "server/front/supervise/restart_policy.h"
 #include "server/front/supervise/session_attacher.h"
 
@@ -78,6 +80,8 @@ class WorkerGroup {
   void OnFailedStart(const std::string& cause);
   void StartAfter(std::optional<RestartPolicy::Delay> delay);
   void Blame(const std::vector<Suspect>& suspects, bool hung, const std::string& cause);
+  void Interrupt(const Worker::Death& death, const std::vector<Suspect>& suspects,
+                 const std::string& cause);
   std::string NameOfSession(uint64_t session) const;
 
   EventLoop& loop_;
@@ -95,7 +99,11 @@ class WorkerGroup {
   SessionAttacher attacher_{loop_, sessions_, ledger_, options_.start_timeout};
   RestartPolicy restarts_{options_.max_restart_delay};
 
+  // The sessions that were suspected of the last death, unless that came from outside.
+  std::optional<std::set<uint64_t>> last_suspects_;
+
   std::unique_ptr<Worker> worker_;
+  Orphans orphans_{loop_, worker_, options_.orphan_timeout};
   // Until the next try at starting, or until a start is given up.
   EventLoop::Watch timer_;
   bool working_ = true;

@@ -40,7 +40,7 @@ absl::StatusOr<Frame> Sensor::NextFrame() {
       std::exchange(seen_arrivals_, arrivals) != arrivals) {
     ReplaceStandIns();
   }
-  return Frame{plan_, scene_->snapshot(), next_serial_};
+  return Frame{plan_, scene_->snapshot(), next_serial()};
 }
 
 absl::Status Sensor::Prepare(runtime::CommandList& list, const runtime::Stream& stream,
@@ -56,7 +56,7 @@ absl::Status Sensor::Prepare(runtime::CommandList& list, const runtime::Stream& 
   if (serial && runs == 1) {
     frame.serial = *serial;
   } else {
-    next_serial_ += runs;
+    next_serial() += runs;
   }
   frame.Load(list, runs);
   scene_->NoteFrame();

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include "server/render/frame/frame.h"
@@ -27,6 +26,7 @@ class Sensor final : public runtime::Dependency {
   absl::StatusOr<Frame> NextFrame();
 
   runtime::KernelList Kernels() const override;
+  absl::Status Plan() override { return NextFrame().status(); }
   // Loads the next frame, and counts it and those after it as taken. Frames share their scratch
   // memory, so this fails while another stream has some that are unfinished.
   absl::Status Prepare(runtime::CommandList& list, const runtime::Stream& stream, uint32_t runs,
@@ -48,8 +48,6 @@ class Sensor final : public runtime::Dependency {
   mutable uint64_t planned_version_ = 0;
   // BuiltinKernels::arrivals, when `plan_` last took what had arrived.
   uint64_t seen_arrivals_ = 0;
-  // It starts anywhere, so as not to repeat the one that an earlier worker left in a world.
-  uint32_t next_serial_ = std::random_device()();
   // Held by the lists of unfinished frames.
   std::weak_ptr<const runtime::Stream*> busy_stream_;
 };

@@ -26,6 +26,8 @@ struct Kernel {
   std::vector<TextureSlot> texture_slots;
   // See kiln.v1.CreateKernelRequest.repeatable.
   bool is_repeatable = false;
+  // Whether it is one of Kiln's, and not a client's.
+  bool is_builtin = false;
 };
 
 // Shares loaded kernels between sessions, by content, because loading and unloading stall a GPU.

@@ -114,8 +114,8 @@ class TestLauncher {
   Device device_;
   const std::shared_ptr<SlabPool> pool_ = Ok(SlabPool::Create(device_.device_heap(), {}));
   const backends::StreamId stream_ = Ok(driver().CreateStream(/*urgency=*/0));
-  const PinnedPool::Block timeline_ = Ok(device_.words().Take());
-  const PinnedPool::Block overrun_ = Ok(device_.words().Take());
+  const PinnedPool::Block timeline_ = Ok(device_.timelines().Take());
+  const PinnedPool::Block overrun_ = Ok(device_.overruns().Take());
   const PinnedPool::Block staging_ = Ok(device_.staging().Take());
   const PinnedPool::Block pinned_ = Ok(device_.staging().Take());
   std::vector<SharedBuffer> buffers_;

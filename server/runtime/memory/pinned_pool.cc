@@ -5,9 +5,7 @@
 namespace kiln::runtime {
 
 PinnedPool::~PinnedPool() {
-  for (const Chunk& chunk : chunks_) {
-    driver_.UnpinHostMemory({chunk.mapping.data(), chunk.mapping.size_bytes()});
-  }
+  for (const Chunk& chunk : chunks_) driver_.UnpinHostMemory(chunk.bytes);
 }
 
 absl::StatusOr<PinnedPool::Block> PinnedPool::Take() {
@@ -19,13 +17,19 @@ absl::StatusOr<PinnedPool::Block> PinnedPool::Take() {
 }
 
 absl::Status PinnedPool::Grow() {
-  KILN_ASSIGN_OR_RETURN(const UniqueFd memory,
-                        CreateSharedMemory("kiln-pinned", block_bytes_ * blocks_per_chunk_));
-  KILN_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Of(memory));
-  const std::span bytes(mapping.data(), mapping.size_bytes());
+  const size_t chunk_bytes = block_bytes_ * blocks_per_chunk_;
+  std::optional<Mapping> mapping;
+  std::span<std::byte> bytes;
+  if (source_) {
+    KILN_ASSIGN_OR_RETURN(bytes, source_(chunk_bytes));
+  } else {
+    KILN_ASSIGN_OR_RETURN(const UniqueFd memory, CreateSharedMemory("kiln-pinned", chunk_bytes));
+    KILN_ASSIGN_OR_RETURN(mapping, Mapping::Of(memory));
+    bytes = {mapping->data(), chunk_bytes};
+  }
   KILN_ASSIGN_OR_RETURN(const backends::DeviceAddress address, driver_.PinHostMemory(bytes));
 
-  Chunk& chunk = chunks_.emplace_back(std::move(mapping));
+  Chunk& chunk = chunks_.emplace_back(std::move(mapping), bytes);
   for (size_t offset = 0; offset < bytes.size(); offset += block_bytes_) {
     chunk.blocks.push_back({bytes.subspan(offset, block_bytes_), address + offset});
   }

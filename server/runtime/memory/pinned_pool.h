@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,9 +34,17 @@ class PinnedPool {
   };
   using Block = std::unique_ptr<const Memory, GiveBack>;
 
-  // A chunk, which is pinned at once, is a whole number of pages.
-  PinnedPool(backends::Driver& driver, size_t block_bytes, size_t blocks_per_chunk)
-      : driver_(driver), block_bytes_(block_bytes), blocks_per_chunk_(blocks_per_chunk) {}
+  // Gives pages of shared memory that outlive the pool.
+  using Source = std::function<absl::StatusOr<std::span<std::byte>>(size_t size_bytes)>;
+
+  // A chunk, which is pinned at once, is a whole number of pages. Without a source, the pool makes
+  // its own.
+  PinnedPool(backends::Driver& driver, size_t block_bytes, size_t blocks_per_chunk,
+             Source source = nullptr)
+      : driver_(driver),
+        block_bytes_(block_bytes),
+        blocks_per_chunk_(blocks_per_chunk),
+        source_(std::move(source)) {}
   PinnedPool(const PinnedPool&) = delete;
   PinnedPool& operator=(const PinnedPool&) = delete;
   ~PinnedPool();
@@ -45,7 +55,8 @@ class PinnedPool {
 
  private:
   struct Chunk {
-    Mapping mapping;
+    std::optional<Mapping> mapping;
+    std::span<std::byte> bytes;
     std::vector<Memory> blocks;
   };
 
@@ -54,6 +65,7 @@ class PinnedPool {
   backends::Driver& driver_;
   size_t block_bytes_;
   size_t blocks_per_chunk_;
+  Source source_;
   std::vector<Chunk> chunks_;
   std::vector<const Memory*> free_;
 };

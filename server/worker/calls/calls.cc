@@ -20,7 +20,9 @@ Task<v1::ResumeSessionResponse> ResumeSession(Call& call,
 }
 
 Task<v1::ReleaseResponse> Release(Call& call, const v1::ReleaseRequest& request) {
-  KILN_RETURN_IF_ERROR(call.objects().Release(request.handle()));
+  const absl::Status status = call.session().releases().Release(request.handle(), call.entry());
+  // An earlier worker may have got that far.
+  if (!status.ok() && !call.is_inherited()) return status;
   return v1::ReleaseResponse();
 }
 
@@ -49,6 +51,7 @@ void AddDeviceApi(Registry& registry) {
   registry.calls.Add(ResumeSession);
   registry.calls.Add(Release);
   registry.calls.Add(GetStatistics);
+  AddBacklogReview(registry);
   AddClaims(registry);
   AddDoorbellCalls(registry);
   AddKernelCalls(registry);

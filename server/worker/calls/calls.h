@@ -10,6 +10,7 @@ namespace kiln::worker {
 void AddDeviceApi(Registry& registry);
 
 // Those of the file with the same name.
+void AddBacklogReview(Registry& registry);
 void AddClaims(Registry& registry);
 void AddDoorbellCalls(Registry& registry);
 void AddKernelCalls(Registry& registry);

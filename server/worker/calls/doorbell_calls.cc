@@ -69,28 +69,21 @@ Task<> RunRing(Call& call) {
   const auto graph = co_await call.objects().Find<StoredGraph>(ring.graph);
   runtime::Stream& stream = *co_await call.FindStream(0);
   co_await LoadKernelsOf(call, *graph);
-  // A fault's suspects take turns, so a second death is most likely the ring's own doing.
-  if (ring.earlier_starts > 1) co_await Aborted("two workers in a row have died while they ran it");
-  if (ring.earlier_starts > 0) {
-    co_await graph->Build(device);
-    if (const absl::Status why = graph->CheckRepeatable(); !why.ok()) {
-      co_await Aborted("its worker died, and it may have run wholly, partly or not at all: {}",
-                       why.message());
-    }
-  }
 
   std::vector<Step> steps = {{.action = LaunchStep{graph}}};
   const std::vector<uint64_t> signalled = co_await session.event_tickets().Check(steps);
   Submission submission = co_await Submission::Create(std::move(steps), device);
+  if (!call.entry()) call.entry() = co_await session.LogRing();
   runtime::CommandList list =
       co_await std::move(submission).Record(device, stream, /*timed=*/false, doorbells.Start());
   // A ring has no ticket, so its signals never count as lost.
   co_await session.event_tickets().Note(signalled, /*ticket=*/0);
   const Future<> done;
-  stream.Submit(std::move(list), [&session, done](const runtime::Outcome& outcome) {
-    if (!outcome.printed.empty()) session.printout().Add(outcome.printed);
+  const auto finish = [&session, done](const runtime::Outcome& outcome) {
+    session.Print(outcome.printed);
     done.Set(outcome.status);
-  });
+  };
+  stream.Submit(std::move(list), finish, /*timed=*/false, &call.entry()->progress);
   co_await done;
 }
 

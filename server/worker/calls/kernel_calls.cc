@@ -42,10 +42,12 @@ void Describe(const compile::Compiler::Result& compiled, auto& response) {
 // original.
 std::shared_ptr<const runtime::Kernel> AsDescribed(std::shared_ptr<const runtime::Kernel> kernel,
                                                    const internal::Description& description) {
-  if (description.label().empty() && !description.repeatable()) return kernel;
+  const bool is_builtin = !description.builtin().empty();
+  if (description.label().empty() && !description.repeatable() && !is_builtin) return kernel;
   const auto both = std::make_shared<std::pair<runtime::Kernel, decltype(kernel)>>(*kernel, kernel);
   if (!description.label().empty()) both->first.name = ObjectName("kernel", description.label());
   both->first.is_repeatable = description.repeatable();
+  both->first.is_builtin = is_builtin;
   return {both, &both->first};
 }
 

@@ -26,8 +26,8 @@ Response SubmitWithTicket(Call& call, runtime::Stream& stream, CommandList list,
   const auto settle = [&session, ticket = call.id()](runtime::Outcome outcome) {
     session.Settle(ticket, std::move(outcome));
   };
-  stream.Submit(std::move(list), settle, timed);
-  session.tickets().Begin(call.id());
+  stream.Submit(std::move(list), settle, timed, &call.entry()->progress);
+  session.tickets().Begin(call.id(), call.entry());
   Response response;
   response.set_ticket(call.id());
   return response;
@@ -55,9 +55,12 @@ Task<v1::SubmitResponse> RecordAndSubmit(Call& call, CheckedSubmit submit) {
   if (auto missing = submit.submission.MissingKernels(workspace.kernels()); !missing.empty()) {
     return LoadAndSubmit(call, std::move(missing), std::move(submit));
   }
-  KILN_ASSIGN_OR_RETURN(
-      CommandList list,
-      std::move(submit.submission).Record(workspace.device(), *submit.stream, submit.timed));
+  // A frame that may have been counted keeps its serial, so that it is not counted again.
+  const RequestLog::Hold& entry = call.entry();
+  if (!entry->was_begun) entry->serial = submit.submission.TakeSerial();
+  KILN_ASSIGN_OR_RETURN(CommandList list, std::move(submit.submission)
+                                              .Record(workspace.device(), *submit.stream,
+                                                      submit.timed, entry->serial));
   KILN_RETURN_IF_ERROR(call.session().event_tickets().Note(submit.signalled_events, call.id()));
   return SubmitWithTicket<v1::SubmitResponse>(call, *submit.stream, std::move(list), submit.timed);
 }
@@ -105,7 +108,8 @@ Task<v1::DownloadResponse> Download(Call& call, const v1::DownloadRequest& reque
   data->resize_and_overwrite(span.size_bytes(), [&](auto&&...) { return span.size_bytes(); });
   CommandList list(call.workspace().device());
   list.Download(span, data);
-  co_await call.Run(*stream, std::move(list));
+  co_await call.Run(*stream, std::move(list), &call.entry()->progress);
+  call.entry()->progress.Reach(Progress::Stage::kOver);
   if (!request.keep_failures()) co_await call.session().tickets().Raise(call.id());
   v1::DownloadResponse response;
   response.set_data(std::move(*data));

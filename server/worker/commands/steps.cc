@@ -91,6 +91,18 @@ absl::StatusOr<Submission> Submission::Create(std::vector<Step> steps, runtime::
   return submission;
 }
 
+uint32_t Submission::TakeSerial() const {
+  // Sensors that are drawn together then keep in step, and none needs its serial set.
+  uint32_t serial = 0;
+  for (const auto& [dependency, runs] : prerequisites_.dependencies()) {
+    if (runs == 1) serial = std::max(serial, dependency->next_serial());
+  }
+  for (const auto& [dependency, runs] : prerequisites_.dependencies()) {
+    if (runs == 1) dependency->next_serial() = serial + 1;
+  }
+  return serial;
+}
+
 absl::StatusOr<runtime::CommandList> Submission::Record(runtime::Device& device,
                                                         const runtime::Stream& stream, bool timed,
                                                         std::optional<uint32_t> serial) && {

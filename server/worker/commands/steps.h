@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -86,9 +87,13 @@ class Submission {
  public:
   static absl::StatusOr<Submission> Create(std::vector<Step> steps, runtime::Device& device);
 
+  std::span<const Step> steps() const { return steps_; }
+  const Prerequisites& prerequisites() const { return prerequisites_; }
   runtime::KernelList MissingKernels(const runtime::BuiltinKernels& loaded) const {
     return prerequisites_.MissingKernels(loaded);
   }
+  // A serial that each dependency which it runs once has yet to have, and will not have again.
+  uint32_t TakeSerial() const;
   // Once none is missing: the list that runs them on `stream`. If `timed`, it times those that have
   // labels. `serial` is as in runtime::Dependency::Prepare.
   absl::StatusOr<runtime::CommandList> Record(runtime::Device& device,

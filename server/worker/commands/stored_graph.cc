@@ -4,7 +4,6 @@
 #include <ranges>
 #include <utility>
 
-#include "base/overloaded.h"
 #include "base/text.h"
 
 namespace kiln::worker {
@@ -30,22 +29,6 @@ absl::Status RecordNode(const Node& node, bool with_timers, runtime::CommandList
   list.Append(placeholder.record());
   list.Retain(std::make_shared<runtime::Timestamp>(std::move(placeholder)));
   return absl::OkStatus();
-}
-
-runtime::Accesses AccessesOf(const Action& action) {
-  runtime::Accesses accesses;
-  const Overloaded add = {
-      [&](const runtime::Recordable& recordable) { recordable.add_accesses(accesses); },
-      [&](const runtime::Dispatch& dispatch) { accesses.Add(dispatch); },
-      [&](const CopyStep& copy) {
-        accesses.reads.insert(copy.source.buffer().get());
-        accesses.writes.insert(copy.destination.buffer().get());
-      },
-      [&](const FillStep& fill) { accesses.writes.insert(fill.destination.buffer().get()); },
-      [](const auto& /*of_events*/) {},
-  };
-  std::visit(add, action);
-  return accesses;
 }
 
 }  // namespace
@@ -114,30 +97,6 @@ absl::StatusOr<StoredGraph::Built> StoredGraph::Lower(runtime::Device& device,
                         runtime::Graph::Create(std::move(list), after,
                                                label_.empty() ? "" : ObjectName("graph", label_)));
   return built;
-}
-
-absl::Status StoredGraph::CheckRepeatable() const {
-  for (const auto& [dependency, runs] : prerequisites_.dependencies()) {
-    if (runs > 1) return FailedPrecondition("it draws one sensor {} times", runs);
-  }
-  std::set<const runtime::Buffer*> read;
-  for (const Node& node : layout_.nodes) {
-    const auto* action = std::get_if<Action>(&node.content);
-    if (action == nullptr) continue;
-    const auto* dispatch = std::get_if<runtime::Dispatch>(action);
-    if (dispatch != nullptr && !dispatch->kernel->is_repeatable) {
-      return FailedPrecondition("{} was not compiled as repeatable", dispatch->kernel->name);
-    }
-    runtime::Accesses accesses = AccessesOf(*action);
-    for (const runtime::Buffer* written : accesses.writes) {
-      if (!read.contains(written)) continue;
-      return FailedPrecondition(
-          "it writes {} after it has read that",
-          written != runtime::Accesses::kTextures ? written->name() : "a texture");
-    }
-    read.merge(accesses.reads);
-  }
-  return absl::OkStatus();
 }
 
 absl::Status StoredGraph::Launch(std::map<uint32_t, runtime::Dispatch> changes, bool timed,

@@ -42,10 +42,6 @@ class StoredGraph {
   absl::Status Launch(std::map<uint32_t, runtime::Dispatch> changes, bool timed,
                       runtime::CommandList& list) const;
 
-  // Once it has been built: says why not, unless a launch that a fault cut off at any point can be
-  // made good by another with the same serial.
-  absl::Status CheckRepeatable() const;
-
  private:
   struct Built {
     std::shared_ptr<runtime::Graph> graph;

@@ -30,8 +30,7 @@ Doorbells::Doorbells(UniqueFd descriptor, Mapping mapping, std::unique_ptr<Journ
       entry_(std::move(entry)),
       claim_(std::move(claim)) {
   for (const auto& [index, doorbell] : std::views::enumerate(memory_->doorbells)) {
-    if (doorbell.state() == Doorbell::kStarted) ring_.emplace(index, doorbell.graph, 1);
-    if (doorbell.state() == Doorbell::kStartedAgain) ring_.emplace(index, doorbell.graph, 2);
+    if (doorbell.state() == Doorbell::kStarted) ring_.emplace(index, doorbell.graph, true);
   }
 }
 
@@ -48,7 +47,7 @@ bool Doorbells::Poll() {
     if (graph == 0) continue;
     expects_ring_ |= doorbell.is_captured != 0 || state == Doorbell::kQueued;
     if (state != Doorbell::kRung) continue;
-    ring_.emplace(index, graph, 0);
+    ring_.emplace(index, graph, false);
     next_ = index + 1;
     return true;
   }
@@ -57,9 +56,8 @@ bool Doorbells::Poll() {
 
 uint32_t Doorbells::Start() {
   Doorbell& doorbell = memory_->doorbells[ring_->doorbell];
-  const bool is_first = ring_->earlier_starts == 0;
-  if (is_first) doorbell.serial = ++memory_->serial;
-  doorbell.state() = is_first ? Doorbell::kStarted : Doorbell::kStartedAgain;
+  if (!ring_->is_inherited) doorbell.serial = ++memory_->serial;
+  doorbell.state() = Doorbell::kStarted;
   return doorbell.serial;
 }
 

@@ -19,8 +19,8 @@ class Doorbells {
   struct Ring {
     uint32_t doorbell = 0;
     uint64_t graph = 0;
-    // How many earlier workers may have run some of it: up to 2.
-    int earlier_starts = 0;
+    // Whether an earlier worker had started it.
+    bool is_inherited = false;
   };
 
   // New memory for Open.

@@ -40,6 +40,13 @@ std::unique_ptr<Journal::Entry> Journal::Keep(const internal::Description& descr
   return std::make_unique<Entry>(*this, last_key_);
 }
 
+void Journal::NoteLost(const internal::LostWork& work) {
+  internal::ToFront message;
+  message.mutable_lost()->set_session(session_);
+  *message.mutable_lost()->mutable_work() = work;
+  Send(std::move(message));
+}
+
 void Journal::NoteResumed(uint64_t last_lost_ticket) {
   internal::ToFront message;
   message.mutable_resumed()->set_session(session_);

@@ -77,6 +77,7 @@ class Journal {
   // Whether a batch can be sent without waiting for the front.
   bool CanSendBatch() const;
 
+  void NoteLost(const internal::LostWork& work);
   void NoteResumed(uint64_t last_lost_ticket);
 
   // Says no more, for a session whose entries the front has dropped.

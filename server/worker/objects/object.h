@@ -58,8 +58,14 @@ struct ObjectKinds {
 };
 
 // Something that a session made, with its entry in the journal. It lives while it has a handle, or
-// another object needs it. Submitted work holds only the value, since no restart brings work back.
+// another object needs it. Submitted work holds only the value; see Releases.
 struct Object {
+  // Requests from `first` to `last`.
+  struct Naming {
+    uint64_t first = 0;
+    uint64_t last = 0;
+  };
+
   ~Object();
 
   uint64_t key() const { return entry->key(); }
@@ -82,6 +88,8 @@ struct Object {
   const ObjectKind* kind = nullptr;
   // May be empty.
   std::string label;
+  // No other request that is still open has named it.
+  Naming naming;
   std::vector<Quota::Claim> claims;
   // Members end in the reverse order: no entry outlives one that it names, or its memory.
   std::vector<std::shared_ptr<Object>> uses;

@@ -1,5 +1,6 @@
 #include "server/worker/objects/object_table.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -47,6 +48,7 @@ absl::StatusOr<SharedObject> Resolver::FindOfType(uint64_t handle,
                            WithArticle(KindName(table.kinds(), type)));
   }
   KILN_RETURN_IF_ERROR(object.CheckNotRetired());
+  table.NoteNamed(object);
   if (found_ != nullptr) found_->push_back(*found);
   return *found;
 }
@@ -75,12 +77,12 @@ absl::StatusOr<SharedObject> ObjectTable::Build(internal::Description& descripti
   return object;
 }
 
-absl::Status ObjectTable::Release(uint64_t handle) {
-  const auto named = handles_.extract(handle);
-  if (named.empty()) return NotFound("this session has no object with handle {}", handle);
-  // An object that ends here takes its whole entry with it.
-  if (named.mapped().use_count() > 1) named.mapped()->entry->SetHasHandle(false);
-  return absl::OkStatus();
+void ObjectTable::NoteNamed(Object& object) const {
+  const auto [first_open, request] = namer_;
+  if (request == 0) return;
+  Object::Naming& naming = object.naming;
+  const bool is_first = naming.last == 0 || naming.last < first_open;
+  naming = {is_first ? request : std::min(naming.first, request), std::max(naming.last, request)};
 }
 
 }  // namespace kiln::worker

@@ -76,11 +76,16 @@ class ObjectTable : public Resolver {
   // The same, but the caller gives it its entry. See ObjectKind::build.
   absl::StatusOr<SharedObject> Build(internal::Description& description,
                                      std::span<const SharedObject> ingredients = {});
-  absl::Status Release(uint64_t handle);
+
+  // Until the next call, all that is found counts as named by `request`, unless that is 0. No
+  // request before `first_open` is open.
+  void SetNamer(uint64_t request, uint64_t first_open = 0) { namer_ = {first_open, request}; }
+  void NoteNamed(Object& object) const;
 
  private:
   const ObjectKinds& kinds_;
   Handles handles_;
+  Object::Naming namer_;
 };
 
 }  // namespace kiln::worker

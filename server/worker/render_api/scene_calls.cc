@@ -150,6 +150,8 @@ struct Order {
   // These two take each part in turn.
   absl::FunctionRef<void(size_t index, ScenePart& part)> describe;
   absl::FunctionRef<void(const Object& part)> report;
+  // Whether frames show them by themselves.
+  bool are_shown = true;
 };
 
 ScenePart DescribePart(const Order& order, size_t index, const render::Scene& scene) {
@@ -221,6 +223,7 @@ Task<> AddParts(Call& call, Order order) {
     co_await call.Run(workspace.streams().default_stream(), std::move(list));
   }
   co_await call.AsChore(AdoptParts(call, order, owner, parts));
+  if (order.are_shown) call.session().requests().log().NoteEdit(call.id());
 }
 
 // What a call removes.
@@ -238,6 +241,7 @@ Task<> EraseParts(Call& call, const Removal& removal, SceneObject& owner) {
   SceneObject::Things& things = owner.*removal.things;
   for (const uint64_t key : removal.keys) {
     if (!things.contains(key)) {
+      if (call.is_inherited()) co_return;  // An earlier worker has removed them all.
       co_await NotFound("the scene has no {} {}: was it removed already?", removal.what, key);
     }
     co_await call.Yield();
@@ -246,6 +250,7 @@ Task<> EraseParts(Call& call, const Removal& removal, SceneObject& owner) {
     workspace.journal().TakeHandle(call.id(), key);
     co_await call.Yield();
   }
+  call.session().requests().log().NoteEdit(call.id());
   workspace.journal().Commit(call.id());
   WatchColumns(*owner.scene);
   for (const uint64_t key : removal.keys) {
@@ -340,7 +345,7 @@ Task<v1::IndexAssetResponse> IndexAsset(Call& call, const v1::IndexAssetRequest&
     if (request.has_material()) part.set_material(request.material());
   };
   const auto report = [&](const Object& part) { response.set_index(IndexOf(part)); };
-  co_await AddParts(call, {request.scene(), "assets", 1, describe, report});
+  co_await AddParts(call, {request.scene(), "assets", 1, describe, report, /*are_shown=*/false});
   co_return response;
 }
 

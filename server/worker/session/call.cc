@@ -38,8 +38,8 @@ std::optional<v1::Request> HeadOfLongRequest(std::string_view request, const Cal
 
 }  // namespace
 
-Call::Call(Session& session, uint64_t id)
-    : session_(session), workspace_(session.workspace()), id_(id) {
+Call::Call(Session& session, uint64_t id, RequestLog::Hold entry)
+    : session_(session), workspace_(session.workspace()), id_(id), entry_(std::move(entry)) {
   if (workspace_.device().tracer().IsRecording()) traced_from_ = Clock::now();
 }
 
@@ -51,12 +51,13 @@ Call::~Call() {
   if (is_long_) workspace_.services().loaders.Post([request = std::move(request_)] {});
 }
 
-void Call::Start(List::iterator place, const std::string& bytes) {
+void Call::Start(List::iterator place) {
   place_ = place;
+  const std::string_view bytes = entry_->bytes();
   if (std::optional<v1::Request> head = HeadOfLongRequest(bytes, session_.registry().calls)) {
     request_ = *std::move(head);
     is_long_ = true;
-    task_.emplace(ParseElsewhereAndHandle(bytes));
+    task_.emplace(ParseElsewhereAndHandle());
   } else {
     task_.emplace(Handle(request_.ParseFromString(bytes), bytes.size()));
   }
@@ -72,13 +73,13 @@ void Call::Start(List::iterator place, Task<> task) {
   Advance();
 }
 
-Task<> Call::ParseElsewhereAndHandle(std::string bytes) {
+Task<> Call::ParseElsewhereAndHandle() {
+  const std::string_view bytes = entry_->bytes();
   v1::Request request;
   bool parsed = false;
   co_await AsChore(Offload([&] { parsed = request.ParseFromString(bytes); }));
   request_ = std::move(request);
-  const size_t request_bytes = std::exchange(bytes, {}).size();
-  co_await Handle(parsed, request_bytes);
+  co_await Handle(parsed, bytes.size());
 }
 
 Task<> Call::Handle(bool parsed, size_t request_bytes) {
@@ -86,10 +87,13 @@ Task<> Call::Handle(bool parsed, size_t request_bytes) {
     request_.Clear();
     return InvalidArgument("the request does not parse, or nests too deep");
   }
-  if (request_.report_success() && is_one_way() &&
-      (request_.has_submit() || request_.has_upload())) {
-    session_.to_report_.insert(id_);
+  if (entry_->was_answered) {
+    request_.set_one_way(true);
+    request_.set_report_success(false);
   }
+  const bool has_ticket = request_.has_submit() || request_.has_upload();
+  if (request_.report_success() && is_one_way() && has_ticket) session_.to_report_.insert(id_);
+  if (entry_->is_over() && (has_ticket || is_one_way())) return ReportEnd();
   // Clients split uploads by the protocol's limit, and cannot know a lower one.
   if (const uint64_t limit = workspace_.limits().request_bytes();
       request_bytes > limit && !request_.has_upload()) {
@@ -101,12 +105,21 @@ Task<> Call::Handle(bool parsed, size_t request_bytes) {
   return Unimplemented("the request is empty, or of a kind that this daemon does not know");
 }
 
+absl::Status Call::ReportEnd() {
+  session_.Settle(id_, {}, entry_);
+  v1::Reply reply;
+  if (request_.has_submit()) reply.mutable_submit()->set_ticket(id_);
+  if (request_.has_upload()) reply.mutable_upload()->set_ticket(id_);
+  return Reply(std::move(reply));
+}
+
 void Call::Wake() {
   session_.is_stirred_ = true;
   if (chore_ == nullptr) session_.WhileHandling([this] { Advance(); });
 }
 
 void Call::Advance() {
+  objects().SetNamer(is_request() ? id_ : 0);
   Drive();
   if (!failure().ok() || task_->is_done()) Finish(failure());
 }
@@ -118,6 +131,7 @@ absl::Status Call::Reply(v1::Reply&& reply) {
                                kMaxMessageBytes);
     }
     QueueReply(*session_.channel_, id_, std::move(reply));
+    session_.NoteReply(entry_);
   }
   // The reply does not leave before the session's turn ends.
   for (const uint64_t handle : published_) workspace_.journal().GiveHandle(id_, handle);
@@ -126,6 +140,13 @@ absl::Status Call::Reply(v1::Reply&& reply) {
 }
 
 void Call::Finish(absl::Status status) {
+  // The next worker does it again.
+  if (session_.IsContextLost(status)) return;
+  if (id_ == kReview) {
+    session_.ConcludeReview(status);
+    session_.calls_.erase(place_);
+    return;
+  }
   if (id_ == kBackground) {
     if (!status.ok()) {
       kCompileLog.Warn("session {}: {}", session_.number(), InContext(subject_, status).message());
@@ -144,9 +165,10 @@ void Call::Finish(absl::Status status) {
                       absl::StatusCodeToString(status.code()), status.message());
     for (const uint64_t handle : published_) objects().handles().erase(handle);
     if (is_one_way()) {
-      session_.Settle(id_, {.status = status});
+      session_.Settle(id_, {.status = status}, entry_);
     } else if (id_ != kRing) {
       session_.channel_->Queue(id_, ErrorReply(status));
+      session_.NoteReply(entry_);
     }
   }
   if (id_ == kRing) session_.AnswerRing(status);
@@ -173,6 +195,7 @@ absl::StatusOr<runtime::Stream*> Call::FindStream(uint64_t handle) const {
 uint64_t Call::Publish(const SharedObject& object) {
   if (objects().handles().emplace(object->key(), object).second) {
     published_.push_back(object->key());
+    session_.releases().Cancel(object->key());
   }
   return object->key();
 }
@@ -188,10 +211,10 @@ void Call::Hold(uint64_t bytes) {
 
 void Call::ServeAlone() const { session_.alone_ = id_; }
 
-Future<> Call::Run(runtime::Stream& stream, runtime::CommandList list) {
+Future<> Call::Run(runtime::Stream& stream, runtime::CommandList list, Progress* progress) {
   const Future<> done;
-  stream.Submit(std::move(list),
-                [done](const runtime::Outcome& outcome) { done.Set(outcome.status); });
+  const auto finish = [done](const runtime::Outcome& outcome) { done.Set(outcome.status); };
+  stream.Submit(std::move(list), finish, /*timed=*/false, progress);
   return done;
 }
 

@@ -15,6 +15,7 @@
 #include "base/event_loop.h"
 #include "base/thread_pool.h"
 #include "kiln/v1/device.pb.h"
+#include "server/control/request_log.h"
 #include "server/worker/objects/workspace.h"
 #include "server/worker/session/task.h"
 #include "wire/replies.h"
@@ -34,8 +35,10 @@ class Call final : private TaskRunner {
   static constexpr uint64_t kRing = 0;
   // That of work in the background, which is answered to nobody.
   static constexpr uint64_t kBackground = kEveryRequest;
+  // That of Registry::review_backlog.
+  static constexpr uint64_t kReview = kBackground - 1;
 
-  Call(Session& session, uint64_t id);
+  Call(Session& session, uint64_t id, RequestLog::Hold entry = {});
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -46,6 +49,10 @@ class Call final : private TaskRunner {
   uint64_t id() const { return id_; }
   v1::Request& request() { return request_; }
   bool is_one_way() const { return request_.one_way(); }
+  // Its request's, or once it has one, its ring's.
+  RequestLog::Hold& entry() { return entry_; }
+  // Whether an earlier worker had taken it, and so may have done some of it.
+  bool is_inherited() const { return entry_ && entry_->is_inherited; }
 
   // A stream that new work may go to. While the session waits to be resumed, that is only the setup
   // stream, for a call that is answered.
@@ -65,7 +72,7 @@ class Call final : private TaskRunner {
   void ServeAlone() const;
 
   // Submits `list`, and waits until it has run.
-  Future<> Run(runtime::Stream& stream, runtime::CommandList list);
+  Future<> Run(runtime::Stream& stream, runtime::CommandList list, Progress* progress = nullptr);
   // Waits while the session is held. After waiting for anything but the device, a task does this
   // before it starts work, which must not run beside another suspect's.
   Future<> Turn();
@@ -97,15 +104,18 @@ class Call final : private TaskRunner {
   using Spawn = absl::FunctionRef<absl::Status(ThreadPool::Task)>;
 
   // These four may end the call, which is at `place` in its session's list.
-  void Start(List::iterator place, const std::string& bytes);
+  void Start(List::iterator place);
   void Start(List::iterator place, Task<> task);
   void Wake() override;
   void Advance();
 
   Task<> Handle(bool parsed, size_t request_bytes);
-  Task<> ParseElsewhereAndHandle(std::string bytes);
+  Task<> ParseElsewhereAndHandle();
+  // For a request whose work ended under an earlier worker.
+  absl::Status ReportEnd();
   // `back` is called once `work` is over, on the executor's thread.
   Task<> RunElsewhere(Spawn spawn, absl::FunctionRef<void()> work, absl::FunctionRef<void()> back);
+  bool is_request() const { return id_ != kRing && id_ < kReview; }
   void Finish(absl::Status status);
   // Such as "create_buffer".
   std::string_view Name() const;
@@ -113,6 +123,7 @@ class Call final : private TaskRunner {
   Session& session_;
   Workspace& workspace_;
   uint64_t id_;
+  RequestLog::Hold entry_;
   List::iterator place_;
   std::optional<Clock::time_point> traced_from_;
   v1::Request request_;

@@ -126,6 +126,10 @@ void Executor::ReadFromFront() {
 
   if (message.has_serve()) {
     serving_ = true;
+  } else if (message.has_ping()) {
+    internal::ToFront pong;
+    pong.set_pong(true);
+    services_.front.Send(pong).IgnoreError();  // If the front has gone, the next read shows that.
   } else if (message.has_trace_until_ns()) {
     services_.device.tracer().RecordUntil(
         Deadline(std::chrono::nanoseconds(message.trace_until_ns())));
@@ -143,7 +147,8 @@ void Executor::ReadFromFront() {
 
 void Executor::GiveUp(uint64_t session, const absl::Status& failure) {
   // A neighbour's fault may not have been noticed yet. The next worker then takes the session on.
-  if (absl::Status context = absl::IsAborted(failure) ? failure : CheckContext(); !context.ok()) {
+  if (absl::Status context = absl::IsAborted(failure) ? failure : CheckContext(services_.device);
+      !context.ok()) {
     end_ = std::move(context);
   } else if (Session* attached = FindSession(session)) {
     attached->End(failure);
@@ -161,12 +166,15 @@ absl::Status Executor::Attach(const internal::ToWorker::Attach& attach,
                               std::vector<UniqueFd> descriptors) {
   // Those of an earlier worker's that come first. If there are none, the session is new.
   const std::vector<KeptEntry> entries = std::exchange(entries_, {});
+  if (descriptors.empty()) return Internal("a session came without descriptors");
+  KILN_ASSIGN_OR_RETURN(RequestLog log, RequestLog::Open(descriptors.back()));
+  descriptors.pop_back();
   KILN_ASSIGN_OR_RETURN(Channel channel,
                         Channel::Open(Channel::Side::kWorker, std::move(descriptors)));
   KILN_ASSIGN_OR_RETURN(auto workspace,
                         entries.empty() ? StartWorkspace(attach) : MakeWorkspace(attach));
-  sessions_.push_back(
-      std::make_shared<Session>(registry_, attach, std::move(channel), std::move(workspace)));
+  sessions_.push_back(std::make_shared<Session>(registry_, attach, std::move(channel),
+                                                std::move(log), std::move(workspace)));
   if (!entries.empty() || attach.has_more()) {
     KILN_RETURN_IF_ERROR(sessions_.back()->Restore(entries, attach.has_more()));
   }
@@ -215,11 +223,6 @@ absl::StatusOr<std::unique_ptr<Workspace>> Executor::StartWorkspace(
       "none of the adapter's {} ranges of addresses is free; it has {} sessions, counting those "
       "whose last kernels still run",
       kMaxSessionsPerAdapter, sessions_.size());
-}
-
-absl::Status Executor::CheckContext() const {
-  const absl::Status status = runtime::Timeline::Create(services_.device).status();
-  return absl::IsAborted(status) ? status : absl::OkStatus();
 }
 
 }  // namespace kiln::worker

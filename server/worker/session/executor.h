@@ -46,8 +46,6 @@ class Executor {
   void GiveUp(uint64_t session, const absl::Status& failure);
   // Null if it has ended.
   Session* FindSession(uint64_t number) const;
-  // ABORTED if the context is lost.
-  absl::Status CheckContext() const;
 
   const Services& services_;
   const Registry& registry_;

@@ -95,6 +95,9 @@ struct Registry {
   ObjectKinds kinds;
   // Handles the ring that the session's doorbells have. Its outcome is the answer.
   Task<> (*run_ring)(Call&) = nullptr;
+  // Looks through what an earlier worker left open, and refuses the calls that cannot be done
+  // again. It fails if that holds of any of the session's work.
+  Task<> (*review_backlog)(Call&) = nullptr;
 };
 
 }  // namespace kiln::worker

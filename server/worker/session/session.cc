@@ -19,15 +19,19 @@ constexpr uint64_t kBuildsAtOnce = 2;
 }  // namespace
 
 Session::Session(const Registry& registry, const internal::ToWorker::Attach& attach,
-                 Channel channel, std::unique_ptr<Workspace> workspace)
+                 Channel channel, RequestLog log, std::unique_ptr<Workspace> workspace)
     : registry_(registry),
       number_(attach.session()),
+      channel_(std::move(channel)),
+      requests_(std::move(log), *channel_),
+      interruption_(attach.interruption()),
       workspace_(std::move(workspace)),
       tickets_(attach.losses()),
       compiles_(workspace_->limits().compiler_processes()),
-      builds_(kBuildsAtOnce),
-      channel_(std::move(channel)),
-      last_request_id_(channel_->last_taken()) {
+      builds_(kBuildsAtOnce) {
+  requests_.ForEachFailure([this](uint64_t ticket, absl::Status failure) {
+    tickets_.Finish(ticket, {.status = std::move(failure)});
+  });
   if (channel_->holds_text()) printout_.Add("[a fault lost some of what kernels had printed]\n");
   socket_watch_ = services().loop.WhileReadable(channel_->socket_fd(), [this] {
     // It may have been woken for a ring that is on its way.
@@ -55,6 +59,7 @@ void Session::FinishRestoring() {
   if (!restoring_) return;
   workspace_->streams().setup_stream().Submit(
       std::move(work), [this](const runtime::Outcome& outcome) {
+        if (IsContextLost(outcome.status)) return;
         restoring_ = false;
         if (outcome.status.ok() || !is_open()) return;
         End(FailedPrecondition("the session's textures could not be restored: {}",
@@ -64,8 +69,13 @@ void Session::FinishRestoring() {
 
 absl::StatusOr<bool> Session::Serve() {
   KILN_ASSIGN_OR_RETURN(bool active, workspace_->streams().Poll());
+  KILN_RETURN_IF_ERROR(context_);
+  if (!doom_.ok() && is_open()) End(doom_);
   PollDoorbells();
-  if (has_put_off()) {
+  if (review_ == Review::kDue && !restoring_ && is_open()) {
+    StartReview();
+    active = true;
+  } else if (has_put_off()) {
     const Future<> turn = std::move(put_off_.front());
     put_off_.pop_front();
     turn.Set();
@@ -80,6 +90,7 @@ absl::StatusOr<bool> Session::Serve() {
     WhileHandling([&] { active |= workspace_->chores().Advance(); });
   }
   active |= std::exchange(is_stirred_, false);
+  KILN_RETURN_IF_ERROR(context_);
   if (is_open() && (active || channel_->queued_bytes() != 0 || !verdicts_.empty())) {
     PostActivity();
     active |= SendReplies();
@@ -88,7 +99,8 @@ absl::StatusOr<bool> Session::Serve() {
 }
 
 bool Session::CanStartWork() const {
-  return !restoring_ && !held_ && alone_ == 0 && workspace_->chores().empty();
+  return !restoring_ && review_ == Review::kOver && !held_ && alone_ == 0 &&
+         workspace_->chores().empty();
 }
 
 bool Session::CanTakeRequest() const {
@@ -102,7 +114,7 @@ bool Session::expects_ring() const {
 
 bool Session::has_ring() const {
   return workspace_->doorbells() && workspace_->doorbells()->ring() && !is_running_ring_ &&
-         CanStartWork() && channel_->input_position() >= input_before_ring_;
+         !has_backlog() && CanStartWork() && channel_->input_position() >= input_before_ring_;
 }
 
 void Session::PollDoorbells() {
@@ -111,11 +123,15 @@ void Session::PollDoorbells() {
   }
 }
 
-void Session::TakeRing() {
+void Session::TakeRing(RequestLog::Hold entry) {
   is_running_ring_ = true;
   workspace_->streams().counter().Add(&WorkMeters::requests);
-  Call& call = calls_.emplace_back(*this, Call::kRing);
+  Call& call = calls_.emplace_back(*this, Call::kRing, std::move(entry));
   WhileHandling([&] { call.Start(std::prev(calls_.end()), registry_.run_ring(call)); });
+}
+
+absl::StatusOr<RequestLog::Hold> Session::LogRing() {
+  return requests_.log().Add(RequestLog::Entry::Kind::kRing, last_request_id_);
 }
 
 void Session::RunInBackground(absl::FunctionRef<Task<>(Call&)> make_task) {
@@ -131,7 +147,7 @@ void Session::AnswerRing(const absl::Status& outcome) {
 }
 
 bool Session::IsQueueFull() const {
-  return calls_.size() >= kMaxOpenCalls ||
+  return calls_.size() >= kMaxOpenCalls || (requests_.log().is_full() && !has_backlog()) ||
          workspace_->streams().weight_bytes() + open_call_bytes_ >=
              workspace_->limits().session_queue_bytes();
 }
@@ -146,7 +162,7 @@ void Session::set_held(bool held) {
 
 v1::SessionSummary::Activity Session::Activity() const {
   using Summary = v1::SessionSummary;
-  if (restoring_) return Summary::ACTIVITY_RESTORING;
+  if (restoring_ || review_ != Review::kOver) return Summary::ACTIVITY_RESTORING;
   if (tickets_.is_aborted()) return Summary::ACTIVITY_ABORTED;
   if (held_) return Summary::ACTIVITY_HELD;
   if (channel_->queued_bytes() >= kMaxUnsentReplyBytes) return Summary::ACTIVITY_UNREAD;
@@ -161,14 +177,32 @@ void Session::PostActivity() {
 }
 
 void Session::TakeRequest() {
-  const absl::StatusOr<const Channel::Message*> message = channel_->Receive();
-  if (!message.ok()) End(message.status());
-  if (!message.ok() || *message == nullptr) return;
-
-  last_request_id_ = (*message)->id;
+  if (has_backlog()) return TakeFromBacklog();
+  absl::StatusOr<RequestLog::Hold> entry = requests_.log().Receive(*channel_);
+  if (!entry.ok()) return End(entry.status());
+  if (!*entry) return;
   workspace_->streams().counter().Add(&WorkMeters::requests);
-  Call& call = calls_.emplace_back(*this, last_request_id_);
-  WhileHandling([&] { call.Start(std::prev(calls_.end()), (*message)->bytes); });
+  StartRequest(*std::move(entry));
+}
+
+void Session::StartRequest(RequestLog::Hold entry) {
+  const uint64_t id = last_request_id_ = entry->id;
+  if (id >= Call::kReview) return End(InvalidArgument("a request cannot have the id {}", id));
+  const bool has_open_calls = !calls_.empty() || requests_.has_unsent();
+  workspace_->objects().SetNamer(id, has_open_calls ? 0 : tickets_.FirstUnfinished().value_or(id));
+  Call& call = calls_.emplace_back(*this, id, std::move(entry));
+  WhileHandling([&] { call.Start(std::prev(calls_.end())); });
+}
+
+uint64_t Session::LastOpen(Object::Naming among) const {
+  const auto [first, last] = among;
+  uint64_t found =
+      std::max(tickets_.LastUnfinished(first, last), requests_.LastUnsent(first, last));
+  for (const Call& call : calls_) {
+    if (!call.is_one_way() && call.id() >= first && call.id() <= last)
+      found = std::max(found, call.id());
+  }
+  return found;
 }
 
 void Session::WhileHandling(absl::FunctionRef<void()> work) {
@@ -180,13 +214,21 @@ void Session::WhileHandling(absl::FunctionRef<void()> work) {
 }
 
 bool Session::SendReplies() {
+  const auto on_closed = [this](uint64_t request) {
+    if (!releases_.empty()) WhileHandling([&] { releases_.OnClosed(request); });
+  };
   // This goes first: a client that has heard that its work is done must not then be told, should
   // this process die, that the work was lost.
   PostProgress();
   for (const auto& [ticket, ending] : verdicts_) channel_->PostVerdict(ticket, ending);
-  verdicts_.clear();
+  requests_.NoteRaised(tickets_.FirstUnraised(), channel_->queued_end());
   const bool sent_any = channel_->Flush();
-  if (tickets_.has_unsent_resume() && channel_->queued_bytes() == 0) {
+  requests_.NoteSent(channel_->sent_end(), on_closed);
+  for (const auto& [ticket, ending] : verdicts_) on_closed(ticket);
+  verdicts_.clear();
+  if (channel_->queued_bytes() != 0) return sent_any;
+  channel_->SetHoldsText(!printout_.empty());
+  if (tickets_.has_unsent_resume()) {
     tickets_.NoteResumeSent();
     PostProgress();
   }
@@ -194,17 +236,30 @@ bool Session::SendReplies() {
 }
 
 void Session::PostProgress() {
-  channel_->SetHoldsText(!printout_.empty());
+  if (has_backlog()) return;  // What the last worker posted still holds.
   channel_->SetFinished(
       tickets_.FirstUnsettled().value_or(alone_ != 0 ? alone_ : last_request_id_ + 1) - 1);
 }
 
-void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
-  if (!outcome.printed.empty()) printout_.Add(std::exchange(outcome.printed, {}));
+void Session::Print(std::string_view text) {
+  if (text.empty()) return;
+  printout_.Add(text);
+  if (is_open()) channel_->SetHoldsText(true);
+}
+
+void Session::Settle(uint64_t ticket, runtime::Outcome outcome, RequestLog::Hold entry) {
+  if (IsContextLost(outcome.status)) return;
+  Print(std::exchange(outcome.printed, {}));
+  if (!outcome.status.ok() && is_open())
+    doom_.Update(requests_.KeepFailure(ticket, outcome.status));
   const bool succeeded = outcome.status.ok() && !outcome.device_ns && printout_.empty() &&
                          !tickets_.HasUnraised(ticket);
   const absl::Status refusal = absl::IsAborted(outcome.status) ? outcome.status : absl::OkStatus();
-  tickets_.Finish(ticket, std::move(outcome));
+  if (RequestLog::Hold begun = tickets_.Finish(ticket, std::move(outcome))) {
+    requests_.log().NoteSettled(ticket);
+    entry = std::move(begun);
+  }
+  entry->progress.Reach(Progress::Stage::kOver);
   if (!is_open()) return;
   using enum Channel::Ending;
   verdicts_.emplace_back(ticket, succeeded ? kSucceeded : refusal.ok() ? kOver : kRefused);
@@ -212,10 +267,14 @@ void Session::Settle(uint64_t ticket, runtime::Outcome outcome) {
   v1::Reply report;
   report.mutable_wait()->set_done(succeeded);
   channel_->Queue(ticket, refusal.ok() ? report : ErrorReply(refusal));
+  NoteReply(std::move(entry));
 }
 
 bool Session::PrepareToSleep() {
-  return !is_open() || channel_->PrepareToSleep({.message = CanTakeRequest(), .room = true});
+  requests_.log().Trim();
+  if (!is_open()) return true;
+  if (!context_.ok() || !doom_.ok() || (has_backlog() && CanTakeRequest())) return false;
+  return channel_->PrepareToSleep({.message = CanTakeRequest(), .room = true});
 }
 
 void Session::WakeUp() {
@@ -230,6 +289,8 @@ void Session::End(const absl::Status& reason) {
   ended_.request_stop();
   put_off_.clear();
   workspace_->Close();
+  releases_.Clear();
+  requests_.backlog().clear();
   restoration_.reset();
   calls_.remove_if([](const Call& call) { return !call.is_lent_; });
   ReportEnded(services().front, number_, reason);

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <memory_resource>
 #include <optional>
 #include <set>
 #include <span>
 #include <stop_token>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,8 +21,10 @@
 #include "server/worker/objects/workspace.h"
 #include "server/worker/session/compilers.h"
 #include "server/worker/session/event_tickets.h"
+#include "server/worker/session/open_requests.h"
 #include "server/worker/session/printout.h"
 #include "server/worker/session/registry.h"
+#include "server/worker/session/releases.h"
 #include "server/worker/session/tickets.h"
 #include "server/worker/session/turn_queue.h"
 #include "wire/channel.h"
@@ -28,17 +32,22 @@
 namespace kiln::worker {
 
 // Takes one client's requests from its channel, and sends back the replies. It never waits for the
-// client: when the client is too far ahead, or does not read, it just takes no more.
+// client: when the client is too far ahead, or does not read, it just takes no more. What it does
+// about an earlier worker's requests is in session_recovery.cc.
 class Session : public std::enable_shared_from_this<Session> {
  public:
   // The registry must outlive it.
   Session(const Registry& registry, const internal::ToWorker::Attach& attach, Channel channel,
-          std::unique_ptr<Workspace> workspace);
+          RequestLog log, std::unique_ptr<Workspace> workspace);
 
   const Registry& registry() const { return registry_; }
   const Services& services() const { return workspace_->services(); }
   Workspace& workspace() const { return *workspace_; }
   uint64_t number() const { return number_; }
+  OpenRequests& requests() { return requests_; }
+  // Why its backlog is open.
+  const internal::Interruption& interruption() const { return interruption_; }
+  Releases& releases() { return releases_; }
   Tickets& tickets() { return tickets_; }
   EventTickets& event_tickets() { return event_tickets_; }
   Printout& printout() { return printout_; }
@@ -49,8 +58,11 @@ class Session : public std::enable_shared_from_this<Session> {
   // For an earlier worker's session, before its first turn. It takes no request until the last.
   absl::Status Restore(std::span<const KeptEntry> entries, bool has_more);
 
-  // Takes the outcome of a ticket's work, or the failure of a one-way request.
-  void Settle(uint64_t ticket, runtime::Outcome outcome);
+  // Takes the outcome of a ticket's work; or with its `entry`, that of a request which began none.
+  void Settle(uint64_t ticket, runtime::Outcome outcome, RequestLog::Hold entry = {});
+  void Print(std::string_view text);
+  // Gives a ring its entry, after those of the requests so far.
+  absl::StatusOr<RequestLog::Hold> LogRing();
 
   // Starts a task that no request waits for, and that ends with the session. Its failure is logged.
   void RunInBackground(absl::FunctionRef<Task<>(Call&)> make_task);
@@ -82,7 +94,10 @@ class Session : public std::enable_shared_from_this<Session> {
   friend Call;
 
   void FinishRestoring();
-  bool has_request() const { return is_open() && channel_->has_input() && CanTakeRequest(); }
+  bool has_backlog() const { return !requests_.backlog().empty(); }
+  bool has_request() const {
+    return is_open() && (channel_->has_input() || has_backlog()) && CanTakeRequest();
+  }
   bool has_put_off() const { return !held_ && !put_off_.empty(); }
   // A ring comes after the requests that had been sent when it was seen.
   bool has_ring() const;
@@ -92,20 +107,44 @@ class Session : public std::enable_shared_from_this<Session> {
   v1::SessionSummary::Activity Activity() const;
   void PostActivity();
   void TakeRequest();
+  void StartRequest(RequestLog::Hold entry);
   void PollDoorbells();
-  void TakeRing();
+  void TakeRing(RequestLog::Hold entry = {});
   void AnswerRing(const absl::Status& outcome);
   // For the executor's work on a request, so that the front sees whose request crashed it, or never
   // returned from the driver.
   void WhileHandling(absl::FunctionRef<void()> work);
+  // For the reply that has just been queued.
+  void NoteReply(RequestLog::Hold entry) {
+    requests_.NoteReply(std::move(entry), channel_->queued_end());
+  }
   bool SendReplies();
+  // See Releases::FindOpen.
+  uint64_t LastOpen(Object::Naming among) const;
   // Tells the front how many of the requests this worker's death would not affect.
   void PostProgress();
 
+  // Whether a lost context is the cause of a failure, of which the client must then not hear.
+  bool IsContextLost(const absl::Status& failure);
+  void StartReview();
+  void ConcludeReview(const absl::Status& verdict);
+  void TakeFromBacklog();
+
   const Registry& registry_;
   uint64_t number_;
+  std::optional<Channel> channel_;
+  // It outlives all that has a hold on it.
+  OpenRequests requests_;
+  internal::Interruption interruption_;
+  // It takes no request until its backlog has been reviewed.
+  enum class Review : uint8_t { kDue, kUnderWay, kOver };
+  Review review_ = has_backlog() ? Review::kDue : Review::kOver;
+  absl::Status context_;
+  // Why it must end at its next turn.
+  absl::Status doom_;
   std::unique_ptr<Workspace> workspace_;
   Tickets tickets_;
+  Releases releases_{*workspace_, std::bind_front(&Session::LastOpen, this)};
   TurnQueue compiles_;
   TurnQueue builds_;
   std::stop_source ended_;
@@ -121,10 +160,10 @@ class Session : public std::enable_shared_from_this<Session> {
   std::deque<Future<>> put_off_;
   // The id of the request that it serves alone, or 0.
   uint64_t alone_ = 0;
-  std::optional<Channel> channel_;
   EventTickets event_tickets_{channel_->event_slots(), tickets_};
   EventLoop::Watch socket_watch_;
-  uint64_t last_request_id_;
+  // Of the last request that it has started.
+  uint64_t last_request_id_ = requests_.log().last_id();
   // Where the input ended when the doorbells' ring was seen, and whether a call has that ring.
   uint64_t input_before_ring_ = 0;
   bool is_running_ring_ = false;
@@ -137,6 +176,9 @@ class Session : public std::enable_shared_from_this<Session> {
   std::pmr::unsynchronized_pool_resource call_memory_;
   Call::List calls_{&call_memory_};
 };
+
+// ABORTED if the device's context is lost.
+absl::Status CheckContext(runtime::Device& device);
 
 // Tells the front that a session is over. `reason` is OK if its client left.
 void ReportEnded(MessageSocket& front, uint64_t session, const absl::Status& reason);

@@ -15,8 +15,8 @@ void Tickets::RememberOutcome(uint64_t ticket, runtime::Outcome outcome) {
   }
 }
 
-void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
-  unfinished_.erase(ticket);
+RequestLog::Hold Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
+  const auto begun = unfinished_.extract(ticket);
   if (!outcome.status.ok()) {
     unraised_.emplace(ticket, outcome.status);
     if (unraised_.size() > kHistory) unraised_.erase(unraised_.begin());
@@ -30,6 +30,17 @@ void Tickets::Finish(uint64_t ticket, runtime::Outcome outcome) {
       waiters_.push_back(std::move(waiter));
     }
   }
+  return begun ? std::move(begun.mapped()) : RequestLog::Hold();
+}
+
+std::optional<uint64_t> Tickets::FirstUnfinished() const {
+  return unfinished_.empty() ? std::nullopt : std::optional(unfinished_.begin()->first);
+}
+
+uint64_t Tickets::LastUnfinished(uint64_t first, uint64_t last) const {
+  const auto after = unfinished_.upper_bound(last);
+  const uint64_t found = after != unfinished_.begin() ? std::prev(after)->first : 0;
+  return found >= first ? found : 0;
 }
 
 std::optional<absl::StatusOr<v1::WaitResponse>> Tickets::TryWait(const v1::WaitRequest& request,
@@ -46,7 +57,7 @@ void Tickets::Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCall
 
 bool Tickets::IsDone(const Waiter& waiter) const {
   const auto next = unfinished_.lower_bound(waiter.first);
-  return next == unfinished_.end() || *next > waiter.last;
+  return next == unfinished_.end() || next->first > waiter.last;
 }
 
 absl::StatusOr<v1::WaitResponse> Tickets::Conclude(const Waiter& waiter) {
@@ -110,8 +121,7 @@ v1::ResumeSessionResponse Tickets::Resume(uint64_t request_id) {
 std::optional<uint64_t> Tickets::FirstUnsettled() const {
   if (losses_.unacknowledged() || has_unsent_resume_)
     return losses_.work().rbegin()->first_ticket();
-  std::optional<uint64_t> first;
-  if (!unfinished_.empty()) first = *unfinished_.begin();
+  std::optional<uint64_t> first = FirstUnfinished();
   if (!unraised_.empty()) first = std::min(first.value_or(UINT64_MAX), unraised_.begin()->first);
   return first;
 }

@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include <absl/functional/any_invocable.h>
 
 #include "kiln/internal/control.pb.h"
 #include "kiln/v1/device.pb.h"
+#include "server/control/losses.h"
+#include "server/control/request_log.h"
 #include "server/runtime/stream.h"
 
 namespace kiln::worker {
@@ -22,9 +23,15 @@ class Tickets {
 
   explicit Tickets(internal::Losses losses) : losses_(std::move(losses)) {}
 
-  void Begin(uint64_t ticket) { unfinished_.insert(ticket); }
-  // Also takes the failure of a request that wanted no reply, and so was never begun.
-  void Finish(uint64_t ticket, runtime::Outcome outcome);
+  void Begin(uint64_t ticket, RequestLog::Hold entry = {}) {
+    unfinished_.emplace_hint(unfinished_.end(), ticket, std::move(entry));
+  }
+  // Gives back Begin's entry. It also takes the failure of a request that wanted no reply, and so
+  // was never begun.
+  RequestLog::Hold Finish(uint64_t ticket, runtime::Outcome outcome);
+  std::optional<uint64_t> FirstUnfinished() const;
+  // The last from `first` to `last`, or 0.
+  uint64_t LastUnfinished(uint64_t first, uint64_t last) const;
 
   // The answer to a wait, if it has one now. `request_id` is the wait's own.
   std::optional<absl::StatusOr<v1::WaitResponse>> TryWait(const v1::WaitRequest& request,
@@ -33,10 +40,13 @@ class Tickets {
   void Wait(const v1::WaitRequest& request, uint64_t request_id, WaitCallback done);
   // The first failure up to `ticket` that has not been raised. After this, none of them is left.
   absl::Status Raise(uint64_t ticket);
-  bool HasUnraised(uint64_t ticket) const {
-    return !unraised_.empty() && unraised_.begin()->first <= ticket;
+  bool HasUnraised(uint64_t ticket) const { return FirstUnraised().value_or(UINT64_MAX) <= ticket; }
+  std::optional<uint64_t> FirstUnraised() const {
+    return unraised_.empty() ? std::nullopt : std::optional(unraised_.begin()->first);
   }
 
+  // For work that a fault has left, and that cannot be done again.
+  void Lose(const internal::LostWork& work) { AddLoss(work, losses_); }
   bool is_aborted() const { return losses_.unacknowledged(); }
   // ABORTED from when work was lost until Resume.
   absl::Status CheckNotAborted() const;
@@ -76,7 +86,7 @@ class Tickets {
 
   internal::Losses losses_;
   bool has_unsent_resume_ = false;
-  std::set<uint64_t> unfinished_;
+  std::map<uint64_t, RequestLog::Hold> unfinished_;
   // Only of work that was timed, or failed.
   std::map<uint64_t, runtime::Outcome> outcomes_;
   size_t remembered_steps_ = 0;
