@@ -149,7 +149,9 @@ def check_hand_over(address, old, new, *runs):
     """New sessions must go to `new`, while `old` finishes `runs` and then exits."""
     wait_until(lambda: "listening on" in new.log.read_text())
     with connect(address, name="new") as session:
-        assert [each.name for each in kiln.list_sessions(address)] == ["new"]
+        assert [each.name for each in kiln.list_sessions(address) if not each.draining_at] == [
+            "new"
+        ]
         for each in runs:
             assert old.poll() is None
             each.finish()
@@ -246,6 +248,11 @@ def test_the_unit_reports_its_state_and_is_upgraded_under_a_session(new_host):
     assert any(
         systemd.host.path("/var/cache").joinpath(*systemd.settings["CacheDirectory"]).iterdir()
     )
+
+    systemd.host.run(
+        [word.replace("$MAINPID", str(daemon.pid)) for word in systemd.settings["ExecReload"]]
+    )
+    wait_until(lambda: "reloaded its" in daemon.log.read_text())
 
     daemon.terminate()
     while b"STOPPING=1" not in daemon.manager.recv(4096).split():
@@ -484,7 +491,7 @@ def test_both_clients_reach_the_daemon_set_and_the_port_needs_tls_and_the_token(
     for client in (local, remote):
         report = client.host.run(client.container["command"])
         assert re.search("^ok +cpu:0 kernels", report, re.MULTILINE)
-    assert "kiln_adapter_up" in metrics(pod.port("metrics"))
+    assert 'tenant="token:vision"' in metrics(pod.port("metrics"))
     assert json.loads(pod.daemon.log.read_text().splitlines()[0])["process"] == "kilnd"
 
     variables = remote.host.environment

@@ -63,8 +63,8 @@ class CpuDriver final : public HostDriver {
   }
   void UnloadKernel(KernelId kernel) override { delete ObjectOf<CpuKernel>(kernel); }
 
-  absl::StatusOr<StreamId> CreateStream(int /*urgency*/) override {
-    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CpuStream> stream, CpuStream::Create());
+  absl::StatusOr<StreamId> CreateStream(int urgency) override {
+    KILN_ASSIGN_OR_RETURN(std::unique_ptr<CpuStream> stream, CpuStream::Create(urgency));
     return IdOf<StreamId>(std::move(stream));
   }
   void DestroyStream(StreamId stream) override { delete ObjectOf<CpuStream>(stream); }

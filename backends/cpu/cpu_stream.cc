@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <absl/log/absl_check.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include "backends/cpu/cpu_kernel.h"
 #include "base/overloaded.h"
@@ -43,15 +44,22 @@ void Execute(const Operation& operation) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<CpuStream>> CpuStream::Create() {
+absl::StatusOr<std::unique_ptr<CpuStream>> CpuStream::Create(int urgency) {
   try {
-    return std::unique_ptr<CpuStream>(new CpuStream);
+    return std::unique_ptr<CpuStream>(new CpuStream(urgency));
   } catch (const std::system_error& error) {
     return ResourceExhausted("cannot start a stream's thread: {}", error.what());
   }
 }
 
-CpuStream::CpuStream() : thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+CpuStream::CpuStream(int urgency)
+    : thread_([this, urgency](const std::stop_token& stop) {
+        if (urgency == 0) return Run(stop);
+        using tbb::task_arena;
+        task_arena(task_arena::automatic, /*reserved_for_masters=*/1,
+                   urgency > 0 ? task_arena::priority::high : task_arena::priority::low)
+            .execute([&] { Run(stop); });
+      }) {}
 
 void CpuStream::Enqueue(const Operation& operation) {
   const auto* launch = std::get_if<LaunchGraph>(&operation);

@@ -46,7 +46,8 @@ class CpuGraph {
 // A thread that runs operations in order. Destroying it waits for those that are queued.
 class CpuStream {
  public:
-  static absl::StatusOr<std::unique_ptr<CpuStream>> Create();
+  // Cores that help with kernels go to the most urgent streams first.
+  static absl::StatusOr<std::unique_ptr<CpuStream>> Create(int urgency);
 
   // Never waits for an operation.
   void Enqueue(const Operation& operation);
@@ -54,7 +55,7 @@ class CpuStream {
  private:
   using Work = std::variant<Operation, CpuGraph::Snapshot>;
 
-  CpuStream();
+  explicit CpuStream(int urgency);
 
   void Run(const std::stop_token& stop);
 

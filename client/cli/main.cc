@@ -233,6 +233,11 @@ class Commands {
         .add_option("number", session_, "As it is listed")
         ->required();
 
+    Add(app_, "restart", "Replace an adapter's workers, or try a failed adapter again",
+        [this] { return RestartOneAdapter(address(), adapter_, as_json_); })
+        .add_option("adapter", adapter_, "A UUID, or one such as cuda:1 as the daemon lists it")
+        ->required();
+
     CLI::App& trace = Add(app_, "trace", "Record what the daemon does, for Perfetto",
                           [this] { return WriteTrace(address(), trace_, as_json_); });
     AddSeconds(trace, "--seconds", trace_.duration, 60, "For how long")->default_str("3");
@@ -256,6 +261,7 @@ class Commands {
   RunOptions run_;
   TopOptions top_;
   uint64_t session_ = 0;
+  std::string adapter_;
   TraceOptions trace_;
   std::optional<std::chrono::milliseconds> drain_timeout_;
 };

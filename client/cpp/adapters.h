@@ -24,11 +24,12 @@ struct CallOptions {
 
 absl::StatusOr<ListAdaptersResponse> ListAdapters(const std::string& address = "",
                                                   const CallOptions& options = {});
-
-// The rest are for the daemon's own user, root, and whoever has the operator's token.
-
+// Those of the caller's tenant; or for an operator, all.
 absl::StatusOr<ListSessionsResponse> ListSessions(const std::string& address = "",
                                                   const CallOptions& options = {});
+
+// The rest are for operators: the daemon's own user, root, and whoever has the operator's token.
+
 absl::Status EndSession(uint64_t number, const std::string& address = "",
                         const CallOptions& options = {});
 // Replaces its worker, or tries again after it has failed. `adapter` is a UUID, or one such as

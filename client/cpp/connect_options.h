@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "proto/enums.h"
 
 namespace kiln {
 
@@ -18,7 +19,7 @@ struct StagingOptions {
 
 // What a daemon may ask of its callers. Each that is empty is taken from the environment.
 struct Credentials {
-  // $KILN_TOKEN: what the daemon's --token-file holds, or its --operator-token-file.
+  // $KILN_TOKEN: a token of the daemon's --token-file, or of its --operator-token-file.
   std::string token;
   // $KILN_TLS_CA: the PEM file of the authority that signed the daemon's certificate. With it, TCP
   // uses TLS.
@@ -38,6 +39,10 @@ struct ConnectOptions {
   std::string name;
   // On a Unix socket, whether to talk to the worker through shared memory rather than gRPC.
   bool shared_memory = true;
+  // Asks for a worker of the session's own, which shares no other's memory or faults.
+  bool isolated = false;
+  // Among the sessions that share its worker.
+  Priority priority = Priority::kDefault;
   StagingOptions staging;
   Credentials credentials;
 

@@ -70,6 +70,8 @@ class Session {
   const Adapter& adapter() const;
   // Its public name, in the daemon's log.
   uint64_t number() const;
+  // Such as "user:ada". Sessions of different tenants share no worker.
+  const std::string& tenant() const;
   // Whether it has its own channel to the worker, rather than gRPC.
   bool uses_shared_memory() const;
 

@@ -62,7 +62,7 @@ def test_a_token_admits_clients_and_another_operators(files, monkeypatch):
         session = kiln.connect(address, name="mine")
         buffer = session.buffer([1, 2])
         assert buffer.numpy().tolist() == [1, 2]
-        assert code_of(kiln.list_sessions, address) == "PERMISSION_DENIED"
+        assert [listed.name for listed in kiln.list_sessions(address)] == ["mine"]
         assert code_of(kiln.end_session, session.number, address) == "PERMISSION_DENIED"
         assert code_of(kiln.restart_adapter, "cpu:0", address) == "PERMISSION_DENIED"
 
@@ -110,7 +110,41 @@ def test_a_client_certificate_admits_and_names_its_holder(files):
         assert code_of(kiln.connect, address, **of("mallory")) == "UNAVAILABLE"
         with kiln.connect(address, credentials=kiln.Credentials(**of("alice"))):
             assert [listed.user for listed in kiln.list_sessions(daemon.address)] == ["alice"]
-            assert code_of(kiln.list_sessions, address, **of("alice")) == "PERMISSION_DENIED"
+            assert kiln.list_sessions(address, credentials=kiln.Credentials(**of("bob"))) == []
+
+
+def test_a_hang_up_takes_new_certificates_and_ends_the_sessions_of_a_dropped_authority(
+    files, tmp_path
+):
+    def connect(name, ca):
+        own = {"tls_certificate": files / f"{name}.pem", "tls_key": files / f"{name}.key"}
+        return kiln.connect(
+            daemon.tcp_address, credentials=kiln.Credentials(tls_ca=files / ca, **own)
+        )
+
+    def put(**sources):
+        for name, parts in sources.items():
+            (tmp_path / name).write_text("".join((files / part).read_text() for part in parts))
+
+    put(certificate=["daemon.pem"], key=["daemon.key"], clients=["ca.pem", "other.pem"])
+    with start(
+        tmp_path, tls_certificate="certificate", tls_key="key", tls_client_ca="clients"
+    ) as daemon:
+        alice, mallory = connect("alice", "ca.pem"), connect("mallory", "ca.pem")
+        assert (alice.tenant, mallory.tenant) == ("certificate:alice", "certificate:mallory")
+        kept = alice.buffer([1, 2])
+
+        put(certificate=["mallory.pem"], key=["mallory.key"], clients=["ca.pem"])
+        os.kill(daemon.process_id, signal.SIGHUP)
+        while len(kiln.list_sessions(daemon.address)) == 2:
+            os.sched_yield()
+        with pytest.raises(kiln.Error, match="no longer valid"):
+            mallory.wait()
+        assert kept.numpy().tolist() == [1, 2]
+        assert connect("bob", "other.pem").tenant == "certificate:bob"
+        for name, ca in [("bob", "ca.pem"), ("mallory", "other.pem")]:
+            with pytest.raises(kiln.Error):
+                connect(name, ca)
 
 
 def test_each_caller_has_shared_assets_of_its_own(files):

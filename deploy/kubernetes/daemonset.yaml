@@ -30,7 +30,7 @@ spec:
       # Evicting it would end every session on the node.
       priorityClassName: system-node-critical
       terminationGracePeriodSeconds: 86430
-      # Clients' code runs here, and could read the token.
+      # Clients' code runs here.
       automountServiceAccountToken: false
       enableServiceLinks: false
       # The pod's own first process then reaps what a killed worker leaves behind.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string_view>
 
@@ -24,6 +25,8 @@ class Compiler {
     std::filesystem::path program;       // kiln-compiler.
     std::filesystem::path cache_folder;  // If empty, nothing is kept on disk.
     Target target;
+    // If there is one, children are started by whoever serves this socket. See LaunchThrough.
+    std::optional<int> launcher;
     // The bytes of a KernelBundle that the target can run. Its kernels need no child and no
     // toolchain, and count as found in memory.
     std::string_view bundle;

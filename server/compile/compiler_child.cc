@@ -1,6 +1,5 @@
 #include "server/compile/compiler_child.h"
 
-#include <csignal>
 #include <optional>
 #include <utility>
 
@@ -13,33 +12,22 @@ namespace kiln::compile {
 
 absl::StatusOr<std::unique_ptr<CompilerChild>> CompilerChild::Start(
     const Compiler::Options& options, const std::stop_token& stop) {
-  KILN_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-  KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
-  absl::StatusOr<ChildProcess> process = ChildProcess::Start({
-      .command = {options.program, options.target.backend, options.target.architecture,
-                  folder.path(), std::to_string(options.child_memory_bytes)},
-      .environment = {{"TMPDIR", folder.path()}, {"LC_ALL", "C"}},
-      .descriptors = {{kParentSocketFd, sockets.second.get()}},
-      .own_process_group = true,
-  });
-  if (!process.ok()) return FailedPrecondition("{}", process.status().message());
-  sockets.second = {};  // Or the child's death would not close it.
-
-  std::unique_ptr<CompilerChild> child(
-      new CompilerChild(options, std::move(folder), *std::move(process), std::move(sockets.first)));
+  KILN_ASSIGN_OR_RETURN(
+      LaunchedChild launched,
+      options.launcher ? LaunchThrough(*options.launcher, options.target)
+                       : LaunchHere({options.program, options.child_memory_bytes}, options.target));
+  std::unique_ptr<CompilerChild> child(new CompilerChild(options, std::move(launched)));
   KILN_ASSIGN_OR_RETURN(const internal::CompilerReply greeting, child->Ask(nullptr, stop));
   child->fingerprint_ = greeting.fingerprint();
   return child;
 }
 
-CompilerChild::CompilerChild(const Compiler::Options& options, TemporaryFolder folder,
-                             ChildProcess process, UniqueFd socket)
+CompilerChild::CompilerChild(const Compiler::Options& options, LaunchedChild child)
     : time_limit_(options.time_limit),
       memory_limit_bytes_(options.child_memory_bytes),
       compiles_left_(options.compiles_per_child),
-      folder_(std::move(folder)),
-      process_(std::move(process)),
-      socket_(std::move(socket)) {}
+      leash_(std::move(child.leash)),
+      socket_(std::move(child.socket)) {}
 
 CompilerChild::~CompilerChild() { Kill(); }
 
@@ -51,7 +39,7 @@ absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(const v1::Kernel
 }
 
 bool CompilerChild::IsUsable() const {
-  return !killed_ && compiles_left_ > 0 && !WaitForEvents(process_.exit_fd(), POLLIN, Clock::now());
+  return !killed_ && compiles_left_ > 0 && !WaitForEvents(leash_.get(), POLLIN, Clock::now());
 }
 
 absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,
@@ -71,12 +59,11 @@ absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSourc
 }
 
 absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_token& stop) {
-  Kill();  // A process that is already exiting keeps its own status.
+  const std::optional<ExitStatus> exit = Kill();
   if (stop.stop_requested()) return absl::CancelledError("the compile was stopped");
   if (absl::IsDeadlineExceeded(cause)) {
     return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
   }
-  const std::optional<ExitStatus> exit = process_.Wait(std::chrono::seconds(5));
   if (exit && exit->code == kOutOfMemoryExitCode) {
     return ResourceExhausted(
         "compiling needs more than the limit of {} MiB (--compile-memory-limit)",
@@ -88,9 +75,16 @@ absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_t
   return Internal("the compiler {} (its memory limit is {} MiB)", what, memory_limit_bytes_ >> 20);
 }
 
-void CompilerChild::Kill() {
-  // Only once, and before the process is reaped: until then its group's id cannot be reused.
-  if (!std::exchange(killed_, true)) kill(-process_.id(), SIGKILL);
+std::optional<ExitStatus> CompilerChild::Kill() {
+  constexpr std::chrono::seconds kPatience(10);
+  if (std::exchange(killed_, true)) return exit_;
+  shutdown(leash_.get(), SHUT_WR);
+  ExitStatus exit;
+  if (WaitForEvents(leash_.get(), POLLIN, DeadlineIn(kPatience)) &&
+      recv(leash_.get(), &exit, sizeof exit, MSG_DONTWAIT) == sizeof exit) {
+    exit_ = exit;
+  }
+  return exit_;
 }
 
 }  // namespace kiln::compile

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -9,12 +10,12 @@
 #include "base/message_socket.h"
 #include "base/status.h"
 #include "kiln/internal/compiler.pb.h"
-#include "server/compile/common/files.h"
 #include "server/compile/compiler.h"
+#include "server/compile/launcher.h"
 
 namespace kiln::compile {
 
-// A running kiln-compiler, as its parent sees it. Destroying it kills the program and all that
+// A running kiln-compiler, as its user sees it. Destroying it kills the program and all that
 // the program started, and removes their files. Not thread-safe.
 class CompilerChild {
  public:
@@ -35,24 +36,24 @@ class CompilerChild {
   bool IsUsable() const;
 
  private:
-  CompilerChild(const Compiler::Options& options, TemporaryFolder folder, ChildProcess process,
-                UniqueFd socket);
+  CompilerChild(const Compiler::Options& options, LaunchedChild child);
 
   // Sends `request`, unless that is null, and waits for a reply that is no error.
   absl::StatusOr<internal::CompilerReply> Ask(const v1::KernelSource* request,
                                               const std::stop_token& stop);
   // Kills a child that has failed, and returns the error that says how.
   absl::Status Abandon(const absl::Status& cause, const std::stop_token& stop);
-  void Kill();
+  // Returns how it ended, once it and its files have gone; or nothing if that is not known.
+  std::optional<ExitStatus> Kill();
 
   const std::chrono::milliseconds time_limit_;
   const uint64_t memory_limit_bytes_;
   int compiles_left_;
-  TemporaryFolder folder_;
-  ChildProcess process_;
+  UniqueFd leash_;
   MessageSocket socket_;
   std::string fingerprint_;
   bool killed_ = false;
+  std::optional<ExitStatus> exit_;
 };
 
 }  // namespace kiln::compile

@@ -4,6 +4,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <system_error>
 
 #include <linux/landlock.h>
 #include <sys/prctl.h>
@@ -17,9 +18,13 @@ namespace {
 
 // Landlock's first version has all of these. The headers of the oldest glibc know no later one.
 constexpr uint64_t kFirstAccesses = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+constexpr uint64_t kMoveSinceVersion2 = 1 << 13;
 constexpr uint64_t kTruncateSinceVersion3 = 1 << 14;
 constexpr uint64_t kBindAndConnectSinceVersion4 = 3;
-constexpr uint64_t kReadAccess = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE;
+constexpr uint64_t kReadAccess =
+    LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_DIR;
+constexpr uint64_t kWriteAccess =
+    kReadAccess | LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncateSinceVersion3;
 
 constexpr auto kSystemLibraries =
     std::to_array({"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache"});
@@ -31,13 +36,36 @@ constexpr bool kCanLimitMemory = false;
 constexpr bool kCanLimitMemory = true;
 #endif
 
-absl::Status Allow(const UniqueFd& rules, const std::filesystem::path& path, uint64_t access) {
-  const UniqueFd file(open(path.c_str(), O_PATH | O_CLOEXEC));
+bool IsWithin(const std::filesystem::path& inner, const std::filesystem::path& outer) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
+// `hidden` are canonical. Landlock has no rule that denies, so a folder that holds one is allowed
+// entry by entry.
+absl::Status Allow(const UniqueFd& rules, const std::filesystem::path& given, uint64_t access,
+                   const std::vector<std::filesystem::path>& hidden = {}) {
+  std::error_code error;
+  const std::filesystem::path path = std::filesystem::canonical(given, error);
+  if (error || std::ranges::any_of(hidden, [&](auto& each) { return IsWithin(path, each); })) {
+    return absl::OkStatus();
+  }
+  if (std::ranges::any_of(hidden, [&](auto& each) { return IsWithin(each, path); })) {
+    for (std::filesystem::directory_iterator entry(path, error), end; entry != end;
+         entry.increment(error)) {
+      if (!entry->is_symlink(error)) KILN_RETURN_IF_ERROR(Allow(rules, *entry, access, hidden));
+    }
+    return absl::OkStatus();
+  }
+  UniqueFd file(open(path.c_str(), O_PATH | O_CLOEXEC));
   if (!file) return absl::OkStatus();
+  if (!std::filesystem::is_directory(path, error)) access &= ~LANDLOCK_ACCESS_FS_READ_DIR;
   const landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = file.get()};
   if (syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) != 0) {
     return SystemError("cannot allow the use of {}", path.string());
   }
+  // A rule holds for an inode, and /proc makes a new one for a file that nobody has open.
+  static auto* const kKeptOpen = new std::vector<UniqueFd>();
+  if (IsWithin(path, "/proc")) kKeptOpen->push_back(std::move(file));
   return absl::OkStatus();
 }
 
@@ -57,19 +85,31 @@ int64_t LandlockVersion() {
 
 bool CanConfine() { return LandlockVersion() > 0; }
 
-absl::Status ConfineThread(const std::vector<std::filesystem::path>& readable,
-                           const std::filesystem::path& scratch) {
+absl::Status ConfineThread(const FileRights& rights) {
   if (!CanConfine()) return absl::OkStatus();
   const struct {
-    uint64_t files = kFirstAccesses | (LandlockVersion() >= 3 ? kTruncateSinceVersion3 : 0);
+    uint64_t files = kFirstAccesses | (LandlockVersion() >= 2 ? kMoveSinceVersion2 : 0) |
+                     (LandlockVersion() >= 3 ? kTruncateSinceVersion3 : 0);
     uint64_t network = LandlockVersion() >= 4 ? kBindAndConnectSinceVersion4 : 0;
   } handled;
   const UniqueFd rules(
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   if (!rules) return SystemError("cannot use Landlock");
-  for (const char* path : kSystemLibraries) KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess));
-  for (const auto& path : readable) KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess));
-  KILN_RETURN_IF_ERROR(Allow(rules, scratch, handled.files));
+  std::vector<std::filesystem::path> hidden;
+  for (const std::filesystem::path& path : rights.hidden) {
+    std::error_code error;
+    std::filesystem::path real =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+    if (!real.empty()) hidden.push_back(real.has_filename() ? real : real.parent_path());
+  }
+  for (const char* path : kSystemLibraries)
+    KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess, hidden));
+  for (const auto& path : rights.readable)
+    KILN_RETURN_IF_ERROR(Allow(rules, path, kReadAccess, hidden));
+  for (const auto& path : rights.writable) {
+    KILN_RETURN_IF_ERROR(Allow(rules, path, kWriteAccess & handled.files, hidden));
+  }
+  KILN_RETURN_IF_ERROR(Allow(rules, rights.scratch, handled.files));
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) {
     return SystemError("cannot use Landlock");

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
@@ -52,20 +53,34 @@ void NotifyServiceManager(std::string_view state) {
   }
 }
 
+void HideSecrets(DaemonOptions& options) {
+  const AccessOptions& access = options.access;
+  for (const std::string& file :
+       {access.token_file, access.operator_token_file, access.tls_key_file}) {
+    if (!file.empty()) options.each_adapter.worker.add_hidden_paths(file);
+  }
+}
+
 // One run of the front: it opens its endpoints, serves, drains and stops.
 class Daemon {
  public:
   // `parent` is the socket to a private daemon's.
-  Daemon(EventLoop& loop, const DaemonOptions& options, const Access& access, Endpoints& endpoints,
-         MessageSocket* parent)
-      : loop_(loop), options_(options), access_(access), endpoints_(endpoints), parent_(parent) {}
+  Daemon(EventLoop& loop, const DaemonOptions& options, const ReadOptions& read_again,
+         Access& access, Endpoints& endpoints, MessageSocket* parent)
+      : loop_(loop),
+        options_(options),
+        read_again_(read_again),
+        access_(access),
+        endpoints_(endpoints),
+        parent_(parent) {}
 
   absl::Status Run(FoundAdapters found) {
     WatchForTheEnd();
-    KILN_ASSIGN_OR_RETURN(adapters_,
-                          AdapterSet::Start(loop_, std::move(found), options_.each_adapter,
-                                            [this] { ReportHealth(); }));
+    KILN_ASSIGN_OR_RETURN(
+        adapters_, AdapterSet::Start(loop_, std::move(found), options_.each_adapter, access_.home(),
+                                     [this] { ReportHealth(); }));
     LeasedSessions sessions(loop_, *adapters_);
+    watches_.push_back(loop_.OnSignal(SIGHUP, [this] { OnHangUp(); }));
     const absl::Cleanup stop = [this] {
       kDaemonLog.Info("stopping");
       adapters_->Stop();
@@ -84,9 +99,6 @@ class Daemon {
     const auto stop = [this] { ending_ = stopping_ = true; };
     const auto terminate = std::bind_front(&Daemon::OnTerminate, this);
     watches_.push_back(loop_.OnSignal(SIGTERM, terminate));
-    // Under nohup it stays ignored.
-    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
-      watches_.push_back(loop_.OnSignal(SIGHUP, terminate));
     watches_.push_back(loop_.OnSignal(SIGINT, stop));
     if (parent_ == nullptr) return;
     // The parent's forks would keep its socket open after it has died.
@@ -153,6 +165,19 @@ class Daemon {
     server->SetHealth("", any_left && !adapters_->is_draining());
   }
 
+  void OnHangUp() {
+    absl::StatusOr<DaemonOptions> options = read_again_();
+    if (const absl::Status status =
+            options.ok() ? access_.Reload(options->access) : options.status();
+        !status.ok()) {
+      kDaemonLog.Error("nothing was reloaded: {}", status.message());
+      return;
+    }
+    HideSecrets(*options);
+    adapters_->Reconfigure(options->each_adapter, std::bind_front(&Access::StillAdmits, &access_));
+    kDaemonLog.Info("reloaded its tokens, certificates and tenants' quotas");
+  }
+
   void OnTerminate() {
     if (std::exchange(terminated_, true)) stopping_ = true;
     if (parent_ == nullptr) NotifyServiceManager("STOPPING=1\nSTATUS=draining");
@@ -164,7 +189,7 @@ class Daemon {
     constexpr uint64_t kForEverMs = uint64_t{1} << 40;  // Much more would overflow the clock.
     v1::DrainResponse response;
     response.set_has_successor(endpoints_.HasSuccessor());
-    response.set_sessions(adapters_->ListSessions().sessions_size());
+    response.set_sessions(adapters_->session_count());
     for (std::string& address : GiveUpEndpoints()) response.add_addresses(std::move(address));
     EndWithin(milliseconds(request.has_timeout_ms() ? std::min(request.timeout_ms(), kForEverMs)
                                                     : kForEverMs));
@@ -195,9 +220,9 @@ class Daemon {
     }
     adapters_->Drain();
     ReportHealth();
-    if (MayGoOn() && adapters_->has_sessions())
+    if (MayGoOn() && adapters_->session_count() != 0)
       kDaemonLog.Info("draining: waiting for sessions to end");
-    while (MayGoOn() && adapters_->has_sessions()) {
+    while (MayGoOn() && adapters_->session_count() != 0) {
       if (!gave_up_ && endpoints_.HasSuccessor()) GiveUpEndpoints();
       // A successor may yet come.
       loop_.RunOnce(gave_up_ ? std::chrono::ceil<EventLoop::Duration>(deadline_ - Clock::now())
@@ -207,7 +232,8 @@ class Daemon {
 
   EventLoop& loop_;
   const DaemonOptions& options_;
-  const Access& access_;
+  const ReadOptions& read_again_;
+  Access& access_;
   Endpoints& endpoints_;
   MessageSocket* parent_;
   std::unique_ptr<AdapterSet> adapters_;
@@ -223,20 +249,31 @@ class Daemon {
   Deadline deadline_ = kNoDeadline;
 };
 
-absl::Status Serve(DaemonOptions options, MessageSocket* parent) {
+// It takes a moment at most.
+LocalUser OwnUser(EventLoop& loop) {
+  std::optional<LocalUser> own;
+  UserNames names(loop);
+  names.Find(geteuid(), [&](const LocalUser& user) { own = user; });
+  while (!own) loop.RunOnce();
+  return *own;
+}
+
+absl::Status Serve(DaemonOptions options, const ReadOptions& read_again, MessageSocket* parent) {
   EventLoop loop;
-  KILN_ASSIGN_OR_RETURN(const Access access,
-                        Access::Create(options.access, options.endpoints.listen));
-  KILN_ASSIGN_OR_RETURN(Endpoints endpoints, Endpoints::Create(options.endpoints, access));
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Access> access,
+                        Access::Create(options.access, options.endpoints.listen, OwnUser(loop)));
+  options.each_adapter.has_several_tenants = access->admits_several_tenants();
+  HideSecrets(options);
+  KILN_ASSIGN_OR_RETURN(Endpoints endpoints, Endpoints::Create(options.endpoints, *access));
   FoundAdapters found = FindAdapters(options.backends);
   if (const absl::Status status = KeepAdapters(options.adapters, found.listing); !status.ok()) {
     return InContext("--adapters", status);
   }
   ShareOutDescriptors(found.listing.adapters_size(), options.each_adapter);
-  return Daemon(loop, options, access, endpoints, parent).Run(std::move(found));
+  return Daemon(loop, options, read_again, *access, endpoints, parent).Run(std::move(found));
 }
 
-absl::Status ServePrivately(DaemonOptions options) {
+absl::Status ServePrivately(DaemonOptions options, const ReadOptions& read_again) {
   if (fcntl(kParentSocketFd, F_SETFD, FD_CLOEXEC) != 0) {
     return InvalidArgument("--private is for kiln::LocalDaemon, which passes a socket");
   }
@@ -250,18 +287,20 @@ absl::Status ServePrivately(DaemonOptions options) {
   };
   std::vector<std::string>& listen = options.endpoints.listen;
   listen.insert(listen.begin(), Format("unix://{}/kiln.sock", folder));
-  return Serve(std::move(options), &parent);
+  return Serve(std::move(options), read_again, &parent);
 }
 
 }  // namespace
 
-absl::Status RunDaemon(DaemonOptions options) {
+absl::Status RunDaemon(DaemonOptions options, const ReadOptions& read_again) {
   // Workers inherit all but the first. Whoever can connect can run code as this user, so sockets
   // and the cache are the owner's alone.
   KeepFreedBlocks();
   umask(S_IRWXG | S_IRWXO);
   AllowAllDescriptors();
   std::signal(SIGPIPE, SIG_IGN);
+  // Until there is something to reload. Unlike SIG_IGN, a handler is not inherited.
+  std::signal(SIGHUP, [](int /*signal*/) {});
 
   std::vector<std::string>& listen = options.endpoints.listen;
   if (listen.empty() && !options.is_private) {
@@ -274,8 +313,8 @@ absl::Status RunDaemon(DaemonOptions options) {
   for (std::string& address : listen) {
     KILN_ASSIGN_OR_RETURN(address, ResolveAddress(address));
   }
-  return options.is_private ? ServePrivately(std::move(options))
-                            : Serve(std::move(options), nullptr);
+  return options.is_private ? ServePrivately(std::move(options), read_again)
+                            : Serve(std::move(options), read_again, nullptr);
 }
 
 }  // namespace kiln::front

@@ -29,7 +29,7 @@ int MaxTcpConnections() {
 }
 
 void ShareOutDescriptors(size_t adapters, AdapterOptions& options) {
-  constexpr uint64_t kEachSession = 5;
+  constexpr uint64_t kEachSession = 6;
   const uint64_t files = OpenFileLimit().rlim_cur;
   // For gRPC, and for clients that have no session yet.
   const uint64_t reserve = MaxTcpConnections() + std::min<uint64_t>(files / 4, 768);

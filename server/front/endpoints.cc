@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "server/front/descriptor_budget.h"
+#include "server/front/listen/certificates.h"
 #include "server/front/listen/ports.h"
 #include "wire/address.h"
 
@@ -31,7 +32,7 @@ std::vector<std::string> PortsOf(const EndpointOptions& options) {
 }  // namespace
 
 absl::StatusOr<Endpoints> Endpoints::Create(EndpointOptions options, const Access& access) {
-  if (const auto& tls = access.tls()) KILN_RETURN_IF_ERROR(CheckTls(*tls));
+  if (const auto tls = access.tls()) KILN_RETURN_IF_ERROR(CheckTls(*tls));
   for (const std::string& port : PortsOf(options))
     KILN_RETURN_IF_ERROR(WithNumericHost(port).status());
   Endpoints endpoints;
@@ -66,7 +67,7 @@ absl::StatusOr<bool> Endpoints::TryOpen(const GrpcServer::Front& front) {
     if (socket->is_serving()) continue;
     KILN_ASSIGN_OR_RETURN(const bool taken, grpc_ != nullptr ? socket->TryTake() : false);
     if (taken) {
-      socket->Serve(front.loop, front.adapters,
+      socket->Serve(front.loop, front.access, front.adapters,
                     [this](UniqueFd connection, const LocalUser& user, pid_t /*process*/) {
                       grpc_->Adopt(std::move(connection), user);
                     });
@@ -84,6 +85,17 @@ absl::StatusOr<bool> Endpoints::TryOpen(const GrpcServer::Front& front) {
     }
   }
   if (!all_open) KILN_RETURN_IF_ERROR(CheckWaitForPorts());
+  // Each of them is at every one of the Unix sockets.
+  if (auto paths = all_open && !sockets_.empty() ? sockets_.front()->Predecessors()
+                                                 : std::vector<std::filesystem::path>();
+      !paths.empty()) {
+    predecessors_ = std::make_unique<Predecessors>(
+        std::move(paths), [front](v1::ListSessionsResponse sessions) {
+          front.loop.Post([&adapters = front.adapters, sessions = std::move(sessions)] {
+            adapters.SetDrainingSessions(sessions);
+          });
+        });
+  }
   return all_open;
 }
 
@@ -133,6 +145,7 @@ void Endpoints::Close(EventLoop& loop) {
   sockets_.clear();
   bool closed = false;
   const std::jthread closer([&] {
+    predecessors_.reset();
     if (grpc_ != nullptr) grpc_->Shutdown();
     metrics_.reset();
     if (metrics_closed_.valid()) metrics_closed_.wait();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/front/grpc/grpc_server.h"
+#include "server/front/grpc/predecessors.h"
 #include "server/front/listen/unix_socket.h"
 #include "server/front/metrics_server.h"
 
@@ -48,6 +49,7 @@ class Endpoints {
   std::unique_ptr<GrpcServer> grpc_;
   std::unique_ptr<MetricsServer> metrics_;
   std::future<void> metrics_closed_;
+  std::unique_ptr<Predecessors> predecessors_;
   // Since when it has waited for ports alone.
   std::optional<Clock::time_point> sockets_free_since_;
   bool closing_ = false;

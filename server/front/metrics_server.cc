@@ -46,12 +46,34 @@ std::map<std::string, uint64_t> WithZeros(std::map<std::string, uint64_t> refusa
   return refusals;
 }
 
+double InSeconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+void AddTenant(const v1::Adapter& adapter, const v1::TenantLoad& load, Families& families) {
+  const auto add = [&](const char* name, const char* help, auto value, Labels labels = {}) {
+    labels.insert(labels.begin(), {{"adapter", NameOf(adapter)}, {"tenant", load.tenant()}});
+    families.Add(name, help, std::move(labels), value);
+  };
+  add("kiln_tenant_sessions", "A tenant's open sessions.", load.sessions());
+  add("kiln_tenant_workers", "Its workers.", load.workers());
+  for (const auto& [heap, bytes] :
+       {std::pair("device", load.device_bytes()), std::pair("host", load.host_bytes())}) {
+    add("kiln_tenant_pooled_bytes", "The memory that it holds.", bytes, {{"heap", heap}});
+  }
+  add("kiln_tenant_peak_bytes", "The most device memory that its sessions have held.",
+      load.peak_device_bytes());
+  add("kiln_tenant_requests_total", "Requests that its workers took.", load.requests());
+  add("kiln_tenant_kernel_seconds_total", "How long its streams had kernels on the device.",
+      InSeconds(load.kernel_ns()));
+  add("kiln_tenant_copy_seconds_total", "How long they had only copies and fills there.",
+      InSeconds(load.copy_ns()));
+  add("kiln_tenant_restarts_total", "Deaths of its workers.", load.restarts());
+}
+
 void AddAdapter(const v1::Adapter& adapter, Families& families) {
   const auto add = [&](const char* name, const char* help, auto value, Labels labels = {}) {
     labels.insert(labels.begin(), {"adapter", NameOf(adapter)});
     families.Add(name, help, std::move(labels), value);
   };
-  const auto seconds = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; };
   const v1::AdapterLoad& load = adapter.load();
   add("kiln_adapter_info", "What the adapter is.", 1,
       {{"name", adapter.name()}, {"uuid", adapter.uuid()}, {"driver", adapter.driver_version()}});
@@ -60,7 +82,7 @@ void AddAdapter(const v1::Adapter& adapter, Families& families) {
   add("kiln_adapter_memory_bytes", "All the memory that it has.", adapter.memory_bytes());
   add("kiln_adapter_memory_limit_bytes", "How much of that its sessions may hold.",
       load.device_limit_bytes());
-  add("kiln_worker_restarts_total", "Deaths of its worker.", adapter.restarts());
+  add("kiln_worker_restarts_total", "Deaths of its workers.", adapter.restarts());
   add("kiln_sessions", "Open sessions.", load.sessions());
   for (const auto& [heap, bytes] :
        {std::pair("device", load.device_bytes()), std::pair("host", load.host_bytes())}) {
@@ -71,9 +93,9 @@ void AddAdapter(const v1::Adapter& adapter, Families& families) {
   add("kiln_queued_submissions", "Submissions that have not finished.", load.queued_submissions());
   add("kiln_requests_total", "Requests that its workers took.", load.requests());
   add("kiln_kernel_seconds_total", "How long streams had kernels on the device.",
-      seconds(load.kernel_ns()));
+      InSeconds(load.kernel_ns()));
   add("kiln_copy_seconds_total", "How long streams had only copies and fills on the device.",
-      seconds(load.copy_ns()));
+      InSeconds(load.copy_ns()));
   add("kiln_compiles_total", "Kernels that were not in the cache.", load.compiles());
   for (const auto& [cache, hits] :
        {std::pair("memory", load.memory_cache_hits()), std::pair("disk", load.disk_cache_hits())}) {
@@ -84,6 +106,7 @@ void AddAdapter(const v1::Adapter& adapter, Families& families) {
     add("kiln_refused_requests_total", "Requests that its workers answered with an error.", count,
         {{"code", code}});
   }
+  for (const v1::TenantLoad& tenant : load.tenants()) AddTenant(adapter, tenant, families);
 }
 
 std::vector<prometheus::MetricFamily> Gather(AdapterSet& adapters) {

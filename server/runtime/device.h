@@ -17,6 +17,7 @@
 #include "server/runtime/memory/hardware_images.h"
 #include "server/runtime/memory/heap.h"
 #include "server/runtime/memory/pinned_pool.h"
+#include "server/runtime/memory/slab_pool.h"
 #include "server/runtime/timestamp.h"
 #include "server/runtime/tracer.h"
 
@@ -70,6 +71,14 @@ class Device {
 
   // If there is to be one, set it before any work is made.
   std::optional<LaunchGate>& launch_gate() { return launch_gate_; }
+
+  // Gives back all the memory that is only kept for later.
+  void Trim() {
+    device_heap_.budget().evict();
+    for (Heap* heap : std::initializer_list<Heap*>{&device_heap_, &host_heap_}) {
+      for (SlabPool* pool : heap->budget().pools) pool->Trim(0);
+    }
+  }
 
   // Freeing pinned memory or an image stalls every session, so do it when the adapter is idle.
   bool has_retired() const { return host_heap_.has_retired() || images_.has_retired(); }

@@ -13,12 +13,13 @@ namespace kiln::runtime {
 
 absl::StatusOr<std::shared_ptr<Stream>> Stream::Create(Device& device, Owner owner,
                                                        std::string name, Track track) {
-  KILN_ASSIGN_OR_RETURN(std::unique_ptr<Timeline> timeline, Timeline::Create(device));
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<Timeline> timeline,
+                        Timeline::Create(device, owner.urgency));
   return std::shared_ptr<Stream>(
       new Stream(device, owner, std::move(timeline), std::move(name), std::move(track)));
 }
 
-Stream::~Stream() { device_.device_heap().budget().held_bytes -= scratch_bytes_; }
+Stream::~Stream() { device_.device_heap().budget().LetGo(scratch_bytes_); }
 
 void Stream::Submit(CommandList list, Callback done, bool timed, Progress* progress) {
   if (progress != nullptr) progress->Reach(Progress::Stage::kQueued);
@@ -50,8 +51,9 @@ absl::Status Stream::TakeScratch() {
         "out of device memory: a copy between host buffers needs {} bytes, and {} of {} are taken",
         backends::kCopyPartBytes, budget.held_bytes, budget.limit_bytes);
   }
+  KILN_ASSIGN_OR_RETURN(const auto reservation, budget.Reserve(backends::kCopyPartBytes));
   scratch_bytes_ = backends::kCopyPartBytes;
-  budget.held_bytes += scratch_bytes_;
+  budget.Hold(scratch_bytes_);
   return absl::OkStatus();
 }
 

@@ -33,6 +33,8 @@ class Stream {
     FlightBoard& board;
     WorkCounter counter;
     uint64_t session = 0;
+    // As Driver::CreateStream takes it.
+    int urgency = 0;
   };
 
   // Failures of its work mention `name`, unless that is empty. Destroy it only when it is idle.

@@ -4,10 +4,9 @@
 
 namespace kiln::runtime {
 
-absl::StatusOr<std::unique_ptr<Timeline>> Timeline::Create(Device& device) {
+absl::StatusOr<std::unique_ptr<Timeline>> Timeline::Create(Device& device, int urgency) {
   KILN_ASSIGN_OR_RETURN(PinnedPool::Block word, device.timelines().Take());
-  KILN_ASSIGN_OR_RETURN(const backends::StreamId stream,
-                        device.driver().CreateStream(/*urgency=*/0));
+  KILN_ASSIGN_OR_RETURN(const backends::StreamId stream, device.driver().CreateStream(urgency));
   return std::unique_ptr<Timeline>(new Timeline(device, stream, std::move(word)));
 }
 

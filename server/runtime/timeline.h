@@ -14,7 +14,7 @@ namespace kiln::runtime {
 // device stores the point that it has reached in host memory, so looking costs no driver call.
 class Timeline {
  public:
-  static absl::StatusOr<std::unique_ptr<Timeline>> Create(Device& device);
+  static absl::StatusOr<std::unique_ptr<Timeline>> Create(Device& device, int urgency = 0);
   // All that was issued must have been reached.
   ~Timeline() { device_.driver().DestroyStream(stream_); }
 

@@ -1,5 +1,5 @@
-// kiln-worker: owns one adapter's context, and every session on it. The front starts it, and says
-// what it is for in the first message on its socket.
+// kiln-worker: owns one context on an adapter, and one tenant's sessions there. The front starts
+// it, and says what it is for in the first message on its socket.
 
 #include <csignal>
 #include <cstdio>
@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/allocator.h"
@@ -17,11 +18,11 @@
 #include "base/message_socket.h"
 #include "base/thread_pool.h"
 #include "kiln/internal/control.pb.h"
-#include "server/compile/confinement.h"
 #include "server/precompile/bundles.h"
 #include "server/runtime/device.h"
 #include "server/worker/adapters.h"
 #include "server/worker/calls/calls.h"
+#include "server/worker/confine_worker.h"
 #include "server/worker/render_api/render_calls.h"
 #include "server/worker/session/compilers.h"
 #include "server/worker/session/executor.h"
@@ -65,28 +66,28 @@ void NoteOwnCrashesOn([[maybe_unused]] const FlightBoard& flights) {
 #endif
 }
 
-// On the CPU a kernel is native code, which this thread, or one that it starts, loads and runs.
-absl::Status ConfineKernels() {
-  if (!compile::CanConfine()) {
-    kAccessLog.Warn("this system has no Landlock, so kernels can open the daemon's files");
-  }
-  return compile::ConfineThread({"/proc/meminfo", "/proc/self/maps", "/proc/self/exe",
-                                 "/sys/devices/system/cpu", "/etc/localtime"},
-                                /*scratch=*/{});
-}
-
+// `descriptors` are those of ToWorker.start.
 [[noreturn]] void Serve(MessageSocket& front, const internal::WorkerOptions& options,
-                        const UniqueFd& flights_memory, const UniqueFd& meters_memory) {
+                        std::vector<UniqueFd> descriptors) {
+  const absl::StatusOr<std::string_view> remark = ConfineWorker(options);
+  if (!remark.ok()) Exit(front, remark.status());
   StartLog(Format("{}:{}", options.backend(), options.ordinal()),
            {options.log_levels(), options.log_json()});
+  if (!remark->empty()) kAccessLog.Info("{}", *remark);
   const std::jthread watcher(ExitWithFront);
-  absl::StatusOr<FlightBoard> flights = FlightBoard::Open(flights_memory);
+  absl::StatusOr<FlightBoard> flights = FlightBoard::Open(descriptors[0]);
   if (!flights.ok()) Exit(front, flights.status());
-  const absl::StatusOr<MeterBoard> meters = MeterBoard::Open(meters_memory);
+  const absl::StatusOr<MeterBoard> meters = MeterBoard::Open(descriptors[1]);
   if (!meters.ok()) Exit(front, meters.status());
+  absl::StatusOr<UsageAccount> account = UsageAccount::Open(descriptors[2], options.usage_slot());
+  if (!account.ok()) Exit(front, account.status());
+  const UniqueFd launcher = std::move(descriptors[3]);
+  descriptors.clear();
   NoteOwnCrashesOn(*flights);
   auto driver = OpenAdapter(options);
   if (!driver.ok()) Exit(front, driver.status());
+  // Only now, since it closes some of /proc/self to the process too. No session has come yet.
+  if (!options.is_sole() && !options.is_unconfined()) prctl(PR_SET_DUMPABLE, 0);
 
   EventLoop loop;
   runtime::Device device(
@@ -99,9 +100,9 @@ absl::Status ConfineKernels() {
   const backends::AdapterInfo& adapter = device.driver().info();
   const compile::Target target = {adapter.backend, adapter.architecture};
   Compilers compilers({
-      .program = SiblingProgram("kiln-compiler"),
       .cache_folder = options.cache_folder(),
       .target = target,
+      .launcher = launcher.get(),
       .bundle = precompile::BundleFor(target),
       .max_children = static_cast<int>(limits.compiler_processes()),
       .time_limit = std::chrono::seconds(limits.compile_seconds()),
@@ -109,10 +110,7 @@ absl::Status ConfineKernels() {
       .cache_disk_bytes = options.cache_limit_bytes(),
   });
   if (adapter.traits->warms_compiler) compilers.own().WarmUp();
-  AdapterQuotas quotas(limits);  // It reads files that a confined thread cannot.
-  if (adapter.traits->runs_kernels_in_process) {
-    if (const absl::Status status = ConfineKernels(); !status.ok()) Exit(front, status);
-  }
+  AdapterQuotas quotas(*account, device, front);
   ThreadPool loaders(kLoaderThreads);
   SharedAssets assets(device, loop, limits, meters->adapter());
   const Services services = {options, front,     *flights, *meters, loop,
@@ -133,12 +131,12 @@ int Main() {
   fcntl(kParentSocketFd, F_SETFD, FD_CLOEXEC);  // Compiler children must not hold it open.
   MessageSocket front{UniqueFd(kParentSocketFd)};
   internal::ToWorker task;
-  const absl::StatusOr<std::vector<UniqueFd>> descriptors = front.Receive(task);
-  if (!descriptors.ok() || descriptors->size() != (task.has_start() ? 2 : 0)) {
+  absl::StatusOr<std::vector<UniqueFd>> descriptors = front.Receive(task);
+  if (!descriptors.ok() || descriptors->size() != (task.has_start() ? 4 : 0)) {
     std::fputs("kiln-worker is started by kilnd, not by hand\n", stderr);
     return EXIT_FAILURE;
   }
-  if (task.has_start()) Serve(front, task.start(), descriptors->front(), descriptors->back());
+  if (task.has_start()) Serve(front, task.start(), *std::move(descriptors));
   const absl::StatusOr<v1::ListAdaptersResponse> listing = ListAdapters(task.list());
   if (!listing.ok()) Exit(front, listing.status());
   internal::ToFront answer;

@@ -73,6 +73,8 @@ struct Rig {
   MessageSocket front{std::move(sockets.first)};
   FlightBoard flights = FlightBoard::Open(FlightBoard::CreateMemory().value()).value();
   const MeterBoard meters = MeterBoard::Open(MeterBoard::CreateMemory().value()).value();
+  const UsageBoard usage = UsageBoard::Create().value();
+  UsageAccount account = UsageAccount::Open(usage.memory(), usage.TakeSlot(1).value()).value();
   EventLoop loop;
   runtime::Device device{worker::OpenAdapter(options).value(),
                          {.memory_bytes = 8 << 20, .pinned_bytes = 4 << 20}};
@@ -80,7 +82,7 @@ struct Rig {
   worker::Compilers compilers{
       {.program = "/nonexistent", .target = target, .bundle = precompile::BundleFor(target)}};
   ThreadPool loaders{1};
-  worker::AdapterQuotas quotas{options.limits()};
+  worker::AdapterQuotas quotas{account, device, front};
   worker::SharedAssets assets{device, loop, options.limits(), meters.adapter()};
   const worker::Services services = {options, front,     flights, meters, loop,
                                      device,  compilers, loaders, quotas, assets};
@@ -170,7 +172,10 @@ class RequestTrial {
       ABSL_CHECK(heap->budget().held_bytes == 0 && heap->budget().leaving_bytes == 0);
     }
     ABSL_CHECK(rig_.flights.Read().empty());
-    ABSL_CHECK_OK(rig_.quotas.descriptors.Take(rig_.options.limits().descriptors()));
+    for (const Resource resource :
+         {Resource::kDeviceBytes, Resource::kHostBytes, Resource::kDescriptors}) {
+      ABSL_CHECK_OK(rig_.account.Check(resource, 0, /*adapter_limit=*/0));
+    }
   }
 
  private:

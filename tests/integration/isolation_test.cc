@@ -33,7 +33,7 @@ class OpenFolder {
   std::string path = "/tmp/kiln-test-XXXXXX";
 };
 
-TEST_CASE("a group's members may open sessions, are listed by name, and are not operators") {
+TEST_CASE("a group's members may open sessions, are each a tenant, and are not operators") {
   constexpr uid_t kGuest = 54321;
   constexpr gid_t kGroup = 54322;
   const OpenFolder folder;
@@ -58,9 +58,15 @@ TEST_CASE("a group's members may open sessions, are listed by name, and are not 
   const auto listed = Ok(ListSessions(address)).sessions;
   CHECK(std::ranges::equal(listed, std::array{"54321", "root", "54321", "root"}, {},
                            &SessionSummary::user));
+  CHECK(listed.at(0).tenant == "user:54321");
+  CHECK(std::ranges::equal(Ok(as_guest(kGroup, [&] { return ListSessions(address); })).sessions,
+                           std::array{1, 3}, {}, &SessionSummary::number));
   CHECK(listed.at(0).process == static_cast<uint32_t>(getpid()));
   CheckFails(as_guest(kGroup, [&] { return EndSession(2, address); }), kPermissionDenied);
   for (const Session& session : sessions) Ok(session.Wait());
+  const auto served = Ok(ListSessions(address)).sessions;
+  CHECK(served.at(0).worker_process == served.at(2).worker_process);
+  CHECK(served.at(0).worker_process != served.at(1).worker_process);
 }
 
 TEST_CASE("a client cannot shrink the memory that it shares with its worker") {

@@ -285,7 +285,7 @@ TEST_CASE("memory does not follow the count of compiles", "[.large]") {
                               number),
                        "sm_90"));
       // Not on a round number, at which a compiler may be on its way out.
-      if (number % 50 == 45) peak = std::max(peak, FamilyMemoryKib(WorkerOf(daemon)));
+      if (number % 50 == 45) peak = std::max(peak, FamilyMemoryKib(daemon.process_id()));
     }
     return peak;
   };

@@ -107,7 +107,7 @@ def test_operations(shell):
         # The old daemon goes on serving its session, once the new one has the address.
         shell('until grep -q "listening on" new.log; do sleep 0.02; done')
         with kiln.connect(adapter="cpu", name="new"):
-            assert [session.name for session in kiln.list_sessions()] == ["new"]
+            assert [each.name for each in kiln.list_sessions() if not each.draining_at] == ["new"]
         assert data.numpy().tolist() == [1, 2]
 
 

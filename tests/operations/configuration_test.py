@@ -53,6 +53,20 @@ def test_what_is_printed_can_be_read_again(tmp_path):
     assert (found["cache-limit"], again["cache-limit"]) == ("1GiB", 2**30)
 
 
+def test_the_first_releases_file_still_opens(tmp_path):
+    (tmp_path / "kilnd.toml").write_text("""
+        listen = ["unix:///run/kiln/kiln.sock", "0.0.0.0:7788"]
+        group = "kiln"
+        token-file = "/etc/kiln/token/token"
+        cache-folder = "/var/cache/kiln"
+        session-memory-limit = "8GiB"
+        max-sessions = 64
+        max-compiles = 100
+        drain-timeout = 60""")
+    found = in_force("--config", tmp_path / "kilnd.toml")
+    assert (found["group"], found["max-sessions"], found["max-compiles"]) == ("kiln", 64, 100)
+
+
 def test_comments_may_stand_within_a_list(tmp_path):
     text = 'listen = [\n  "[::1]:5",  # One.\n  # "[::1]:6",\n]  # All.\nmax-sessions = 3'
     (tmp_path / "kilnd.toml").write_text(text)

@@ -84,6 +84,23 @@ def test_an_upgrade_ends_no_session_and_turns_no_client_away(
     assert kiln.connect(new.address).uses_shared_memory
 
 
+def test_the_next_daemon_shows_a_draining_ones_sessions(start, eventually):
+    old = start()
+    session = kiln.connect(old.address, name="long run")
+    buffer = session.buffer(shape=8 << 20, dtype="u1")
+    new = start("--standby", until="standing by")
+    old.run("drain")
+    new.logged("listening on")
+
+    (listed,) = eventually(lambda: kiln.list_sessions(new.address))
+    assert (listed.name, listed.draining_at) == ("long run", f"{old.address}.old1")
+    load = kiln.list_adapters(new.address)[0].load
+    assert (load.sessions, load.device_bytes >= buffer.shape[0]) == (1, True)
+    assert "1 (draining)  long run" in new.run("top", "--count=1").stdout
+    session.close()
+    eventually(lambda: not kiln.list_sessions(new.address))
+
+
 def test_a_drained_daemon_frees_its_address_for_a_later_one(start):
     first = start()
     session = kiln.connect(first.address)

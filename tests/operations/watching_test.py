@@ -78,8 +78,12 @@ def test_metrics_follow_the_work_and_outlive_the_worker(start, holding, eventual
         'kiln_refused_callers_total{code="RESOURCE_EXHAUSTED"}': 1,
     }.items()  # fmt: skip
 
+    tenant = f'{{tenant="{session.tenant}"}}'
+    assert found[f"kiln_tenant_kernel_seconds_total{tenant}"] == found["kiln_kernel_seconds_total"]
+
     session.close()
     eventually(lambda: scrape(daemon)["kiln_sessions"] == 0)
+    assert scrape(daemon)[f"kiln_tenant_peak_bytes{tenant}"] >= 4 << 20
     load = kiln.list_adapters(daemon.address)[0].load
     assert (load.device_bytes, load.refusals) == (0, {"RESOURCE_EXHAUSTED": 1})
     with kiln.connect(daemon.address):

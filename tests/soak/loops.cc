@@ -16,9 +16,17 @@
 
 #include "base/poll.h"
 #include "tests/soak/saboteur.h"
+#include "tests/soak/stepper.h"
 
 namespace kiln::soak {
 namespace {
+
+// The other threads may be waiting for ever.
+void ExitIfFailed(std::string_view who, const absl::Status& status) {
+  if (status.ok()) return;
+  std::cerr << Format("kiln-soak: {}: {}\n", who, status.ToString());
+  std::_Exit(EXIT_FAILURE);
+}
 
 // Uploads poses, renders and downloads, on a thread and a session of its own. In each world a
 // camera looks down at a plane, so the poses give every depth.
@@ -26,10 +34,7 @@ class RenderLoop {
  public:
   RenderLoop(const std::string& address, uint64_t seed, uint64_t memory_bytes)
       : random_(seed), thread_([=, this](const std::stop_token& stop) {
-          const absl::Status status = Run(address, seed % 4 != 0, memory_bytes, stop);
-          if (status.ok()) return;
-          std::cerr << Format("kiln-soak: loop {}: {}\n", seed, status.ToString());
-          std::_Exit(EXIT_FAILURE);  // The others may be waiting for ever.
+          ExitIfFailed(Format("loop {}", seed), Run(address, seed % 4 != 0, memory_bytes, stop));
         }) {}
 
   uint64_t rounds() const { return rounds_; }
@@ -94,6 +99,27 @@ class RenderLoop {
   std::jthread thread_;
 };
 
+// Steps on a worker of its own, as another tenant would, with kernels that could not be run again.
+class OtherTenant {
+ public:
+  explicit OtherTenant(Stepper stepper)
+      : thread_([this, stepper = std::move(stepper)](const std::stop_token& stop) mutable {
+          while (!stop.stop_requested()) {
+            const Clock::time_point start = Clock::now();
+            ExitIfFailed("the other tenant", stepper.Step());
+            longest_step_ = std::max(longest_step_.load(), Clock::now() - start);
+            std::this_thread::sleep_for(std::chrono::milliseconds(5));
+          }
+        }) {}
+
+  // Since the last call.
+  Clock::duration TakeLongestStep() { return longest_step_.exchange({}); }
+
+ private:
+  std::atomic<Clock::duration> longest_step_;
+  std::jthread thread_;
+};
+
 // Returns once each has ended `count` more rounds.
 void AwaitRounds(const std::deque<RenderLoop>& loops, uint64_t count) {
   std::vector<uint64_t> enough;
@@ -122,6 +148,10 @@ absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
       LocalDaemon::Start({.flags = {"--adapters", options.adapter, "--log-level=off",
                                     "--max-session-faults=0", "--max-restart-delay=0"}}));
   KILN_ASSIGN_OR_RETURN(const Saboteur saboteur, Saboteur::Create(daemon.address()));
+  KILN_ASSIGN_OR_RETURN(
+      Stepper stepper,
+      Stepper::Create({.address = daemon.address(), .adapter = options.adapter, .isolated = true}));
+  OtherTenant other(std::move(stepper));
   std::deque<RenderLoop> loops;
   while (loops.size() < options.clients) {
     loops.emplace_back(daemon.address(), (options.seed << 32) + loops.size(),
@@ -132,6 +162,8 @@ absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
 
   std::mt19937_64 random(options.seed);
   std::vector<Clock::duration> pauses;
+  std::vector<Clock::duration> others_pauses;
+  other.TakeLongestStep();
   const Deadline end =
       options.seconds != 0 ? DeadlineIn(std::chrono::seconds(options.seconds)) : kNoDeadline;
   uint64_t faults = 0;
@@ -143,14 +175,16 @@ absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
     if (faults % 4 == 3) continue;
     AwaitRounds(loops, 1);
     pauses.push_back(Clock::now() - start);
+    others_pauses.push_back(other.TakeLongestStep());
   }
   AwaitRounds(loops, 2);
   uint64_t rounds = 0;
   for (const RenderLoop& loop : loops) rounds += loop.rounds();
   std::cout << Format(
-      "passed: {} loops on {} with {} MiB, {} faults, {} rounds checked; pauses: {}\n",
+      "passed: {} loops on {} with {} MiB, {} faults, {} rounds checked\n"
+      "their pauses: {}\nanother worker's longest step in each: {}\n",
       loops.size(), saboteur.session().adapter().name, memory_bytes >> 20, faults, rounds,
-      DescribePauses(std::move(pauses)));
+      DescribePauses(std::move(pauses)), DescribePauses(std::move(others_pauses)));
   return absl::OkStatus();
 }
 

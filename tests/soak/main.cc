@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tests/soak/loops.h"
+#include "tests/soak/neighbours.h"
 #include "tests/soak/pause.h"
 #include "tests/soak/soak.h"
 
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
   kiln::soak::SoakOptions options = {.adapter = "cpu"};
   bool pause = false;
   bool loops = false;
+  bool neighbours = false;
   uint64_t memory_bytes = uint64_t{1} << 30;
   std::string tenant_of;
   CLI::App app(
@@ -27,10 +29,11 @@ int main(int argc, char** argv) {
   app.add_option("--painter", options.painter, "The command of painter.py, to check pictures too");
   app.add_flag("--pause", pause, "Instead, measure the pause that each fault gives idle clients");
   app.add_flag("--loops", loops, "Instead, run render loops that handle no error");
+  app.add_flag("--neighbours", neighbours, "Instead, measure a 200 Hz loop beside a busy session");
   app.add_option("--seconds", options.seconds,
-                 "With --loops, cause no more faults after this long");
+                 "For how long --loops causes faults at most, or --neighbours measures each row");
   app.add_option("--memory", memory_bytes,
-                 "With either of those, what they hold in all; by default 1GiB")
+                 "With --pause or --loops, what clients hold in all; by default 1GiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
   app.add_option("--tenant", tenant_of)->group("");
   CLI11_PARSE(app, argc, argv);
@@ -38,6 +41,7 @@ int main(int argc, char** argv) {
   const absl::Status status = !tenant_of.empty() ? kiln::soak::BeTenant(tenant_of, options.seed)
                               : pause            ? kiln::soak::MeasurePause(options, memory_bytes)
                               : loops            ? kiln::soak::SoakLoops(options, memory_bytes)
+                              : neighbours       ? kiln::soak::MeasureNeighbours(options)
                                                  : kiln::soak::Soak(options);
   if (!status.ok()) std::cerr << "kiln-soak: " << status << "\n";
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -19,6 +19,10 @@ def test_ordinary_render_loops_notice_no_fault():
     assert re.search(r"passed: 16 loops .* 60 faults", said)
 
 
+def test_a_loop_is_measured_alone_and_beside_each_kind_of_neighbour():
+    assert len(re.findall(r": \d+ Hz", run("--neighbours", "--seconds=1"))) == 4
+
+
 def test_the_pause_is_measured_for_each_kind_of_fault():
     said = run("--pause", "--clients=2", "--memory=8MiB", "--faults=2")
     assert [line.split(":")[0] for line in said.splitlines()[1:]] == ["a bad address", "a kill"]

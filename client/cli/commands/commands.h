@@ -52,6 +52,10 @@ absl::Status BecomeJob(const std::string& address, const RunOptions& options);
 absl::Status PrintSessions(const std::string& address, bool as_json);
 absl::Status EndOneSession(const std::string& address, uint64_t number, bool as_json);
 
+// `kiln restart`.
+absl::Status RestartOneAdapter(const std::string& address, const std::string& adapter,
+                               bool as_json);
+
 // The columns that say whose a session is and what it holds, which `kiln top` has too.
 TableRow SessionHeadings();
 TableRow SessionCells(const SessionSummary& session);

@@ -92,7 +92,7 @@ class Examination {
 
   std::string_view AdviceOnReaching(const absl::Status& error) const {
     if (IsShutOut()) return "This user may not open the socket: join the daemon's --group.";
-    if (absl::IsUnauthenticated(error)) return "Set KILN_TOKEN to what its --token-file holds.";
+    if (absl::IsUnauthenticated(error)) return "Set KILN_TOKEN to a token in its --token-file.";
     return "Start kilnd there, or correct --address or KILN_ADDRESS. For TLS, set KILN_TLS_CA.";
   }
 
@@ -106,6 +106,11 @@ class Examination {
 
   void ExamineDaemon(const ListAdaptersResponse& listing) {
     Add("kilnd", kOk, Format("version {}, at {}", listing.version, address_));
+    for (const std::string& gap : listing.confinement_gaps) {
+      Add("confinement", kMissing, gap,
+          "Admit only tenants that you would give the daemon's user's shell. Confinement needs "
+          "Linux 5.13 or later, with Landlock and seccomp.");
+    }
     for (const UnavailableBackend& absent : listing.unavailable_backends) {
       Add(absent.backend, kMissing, absent.reason,
           AdviceOn(absent.backend, &backends::Traits::driver_advice));
@@ -125,7 +130,7 @@ class Examination {
     if (!session.ok()) {
       Add(name, kProblem, session.status().message(),
           adapter.state == Adapter::STATE_FAILED
-              ? "See the daemon's log. RestartAdapter tries the adapter again."
+              ? "See the daemon's log. `kiln restart` tries the adapter again."
               : "`kiln sessions` shows who uses it. A full or draining daemon opens no session.");
       return;
     }

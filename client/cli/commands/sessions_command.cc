@@ -11,15 +11,16 @@
 namespace kiln::cli {
 
 TableRow SessionHeadings() {
-  return {"SESSION", "NAME", "ADAPTER", "USER", "CLIENT", "DEVICE", "SHARED", "HOST", "QUEUE"};
+  return {"SESSION", "NAME", "ADAPTER", "TENANT", "CLIENT", "DEVICE", "SHARED", "HOST", "QUEUE"};
 }
 
 TableRow SessionCells(const SessionSummary& session) {
   constexpr size_t kLongestName = 32;
-  return {std::to_string(session.number),
+  // Each daemon numbers its own.
+  return {Format("{}{}", session.number, session.draining_at.empty() ? "" : " (draining)"),
           Shortened(session.name, kLongestName),
           session.adapter,
-          session.user,
+          session.tenant.empty() ? session.user : session.tenant,
           session.process != 0 ? std::to_string(session.process) : session.peer,
           BytesText(session.device_bytes),
           BytesText(session.shared_bytes),
@@ -29,6 +30,10 @@ TableRow SessionCells(const SessionSummary& session) {
 
 std::string ActivityText(const SessionSummary& session) {
   std::string text = EnumText(v1::SessionSummary::Activity_Name(int{session.activity}));
+  if (session.isolated) text += " (isolated)";
+  if (session.priority != Priority::kDefault) {
+    text += session.priority == Priority::kHigh ? " (high priority)" : " (low priority)";
+  }
   if (session.suspect) text += " (suspect)";
   if (session.running.empty()) return text;
   return Format("{}: {} for {}", text, session.running, SecondsText(session.running_ns));
@@ -45,6 +50,17 @@ absl::Status PrintSessions(const std::string& address, bool as_json) {
                                std::to_string(session.faults), ActivityText(session)});
   }
   for (const std::string& line : Tabulate(std::move(rows))) Say(line);
+  return absl::OkStatus();
+}
+
+absl::Status RestartOneAdapter(const std::string& address, const std::string& adapter,
+                               bool as_json) {
+  KILN_RETURN_IF_ERROR(RestartAdapter(adapter, address));
+  if (as_json) {
+    PrintJson(Json{{"restarted", adapter}});
+  } else {
+    Say(Format("The workers of {} are being replaced.", adapter));
+  }
   return absl::OkStatus();
 }
 

@@ -84,8 +84,9 @@ std::vector<std::string> SessionLines(const Sample& now, const Sample& before) {
   // The busiest come first, since the screen may not hold all.
   std::vector<std::pair<uint64_t, TableRow>> by_time;
   for (const SessionSummary& session : now.sessions.sessions) {
-    const SessionSummary earlier =
-        Counterpart(session, before.sessions.sessions, &SessionSummary::number);
+    const SessionSummary earlier = Counterpart(
+        session, before.sessions.sessions,
+        [](const SessionSummary& each) { return std::pair(each.number, each.draining_at); });
     TableRow row = SessionCells(session);
     row.append_range(RateCells(session, earlier, now.time - before.time));
     row.push_back(ActivityText(session));

@@ -50,7 +50,8 @@ class TraceWriter {
   uint64_t ThreadFor(const Span& span) {
     if (!lanes_.contains(span.session)) {
       const std::string name = span.session_name.empty() ? "" : " " + Quoted(span.session_name);
-      Name("process_name", span, 0, Format("session {}{} on {}", span.session, name, span.adapter));
+      Name("process_name", span, 0,
+           Format("session {}{} on {}, of {}", span.session, name, span.adapter, span.tenant));
     }
     const std::string title = span.stream_name.empty() ? KindOf(span) + "s" : span.stream_name;
     std::vector<Lane>& lanes = lanes_[span.session][{span.stream, title}];

@@ -46,6 +46,8 @@ absl::StatusOr<v1::OpenSessionRequest> RequestFor(const ConnectOptions& options,
   v1::OpenSessionRequest request;
   request.set_adapter(options.adapter);
   request.set_name(options.name);
+  request.set_isolated(options.isolated);
+  request.set_priority(static_cast<v1::Priority>(options.priority));
   if (!IsOnThisMachine(address)) return request;
   // The daemon works out what these mean, so that no driver is loaded here.
   auto& environment = *request.mutable_client_devices()->mutable_environment();
@@ -74,6 +76,10 @@ absl::StatusOr<Session> Connect(const ConnectOptions& options) {
   if (!opened) {
     KILN_ASSIGN_OR_RETURN(
         opened, OpenGrpcTransport(address, options.credentials, request, check_interrupt));
+  }
+  // A daemon from before there were tenants names none, and has ignored the wish.
+  if (options.isolated && opened->session.tenant().empty()) {
+    return Unimplemented("the daemon at {} is too old to isolate a session", address);
   }
   if (const std::string& warning = opened->session.warning(); !warning.empty()) {
     if (options.on_warning) {

@@ -35,6 +35,8 @@ const Adapter& Session::adapter() const { return connection_->adapter(); }
 
 uint64_t Session::number() const { return connection_->session().number(); }
 
+const std::string& Session::tenant() const { return connection_->session().tenant(); }
+
 bool Session::uses_shared_memory() const { return connection_->link().uses_shared_memory(); }
 
 absl::StatusOr<Buffer> Session::CreateBuffer(uint64_t size_bytes, std::string_view label) const {

@@ -121,7 +121,10 @@ absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
   wire::LocalHello hello;
   hello.set_channel_version(kChannelVersion);
   *hello.mutable_open_session() = request;
-  if (!front.Send(hello).ok()) return std::nullopt;
+  KILN_ASSIGN_OR_RETURN(auto views, SocketPair(SOCK_SEQPACKET));
+  std::vector<UniqueFd> for_front;
+  for_front.push_back(std::move(views.second));
+  if (!front.Send(hello, std::move(for_front)).ok()) return std::nullopt;
   wire::LocalWelcome welcome;
   const Deadline deadline = DeadlineIn(kWelcomeTimeout);
   while (Clock::now() < deadline &&
@@ -137,7 +140,8 @@ absl::StatusOr<std::optional<OpenedTransport>> OpenChannelTransport(
   return OpenedTransport{.transport = std::make_unique<ChannelTransport>(
                              std::move(channel), welcome.session().adapter().is_gpu()),
                          .session = welcome.session(),
-                         .shared_memory = true};
+                         .shared_memory = true,
+                         .views = std::make_shared<const UniqueFd>(std::move(views.first))};
 }
 
 }  // namespace kiln

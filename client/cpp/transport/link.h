@@ -70,6 +70,7 @@ class Link {
 
   const v1::OpenSessionResponse& session() const { return opened_.session; }
   bool uses_shared_memory() const { return opened_.shared_memory; }
+  const std::shared_ptr<const UniqueFd>& views() const { return opened_.views; }
   absl::StatusOr<UniqueFd> CopySocket() const { return opened_.transport->CopySocket(); }
   // Comes before any lock, which a fork may have left held.
   absl::Status CheckNotForked() const;

@@ -34,7 +34,7 @@ class SharedSlabs {
   using Slab = std::shared_ptr<std::byte>;
   using Mapper = absl::FunctionRef<absl::StatusOr<Slab>(const UniqueFd&, uint64_t size_bytes)>;
 
-  absl::StatusOr<std::shared_ptr<std::byte>> Map(uint64_t buffer, Mapper map);
+  absl::StatusOr<std::shared_ptr<std::byte>> Map(uint64_t buffer, bool is_on_host, Mapper map);
 
   Link& link_;
   std::mutex mutex_;

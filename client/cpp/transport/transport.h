@@ -58,6 +58,8 @@ struct OpenedTransport {
   std::unique_ptr<Transport> transport;
   v1::OpenSessionResponse session;
   bool shared_memory = false;
+  // With shared memory, the socket for ViewNotices.
+  std::shared_ptr<const UniqueFd> views;
 };
 
 // Opens a session with a channel to its worker, and does not touch gRPC. Returns nothing if there

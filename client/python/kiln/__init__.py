@@ -5,7 +5,7 @@ Start from `connect`. Every object may be used from several threads at once.
 
 from kiln import layouts
 from kiln._connect import connect
-from kiln._core._adapters import Adapter, AdapterLoad, list_adapters
+from kiln._core._adapters import Adapter, AdapterLoad, TenantLoad, list_adapters
 from kiln._core._array import Array, Download
 from kiln._core._buffer import Buffer, HostBuffer, ReadOnlyBuffer
 from kiln._core._copies import copy_across
@@ -93,6 +93,7 @@ __all__ = [
     "Statistics",
     "StepTime",
     "Stream",
+    "TenantLoad",
     "Texture",
     "TextureView",
     "Ticket",

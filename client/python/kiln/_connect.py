@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from typing import Literal
 
 from kiln import _checks, _errors, _native
 from kiln._core import _arguments, _printing
@@ -27,6 +28,8 @@ def connect(
     name: str | None = None,
     shared_memory: bool = True,
     *,
+    isolated: bool = False,
+    priority: Literal["low", "high"] | None = None,
     credentials: Credentials | None = None,
     staging_buffers: int | None = None,
     staging_buffer_bytes: int | None = None,
@@ -40,6 +43,8 @@ def connect(
             devices. By default the first GPU that it can see, or else the CPU, with a warning.
         name: for operators to know the session by.
         shared_memory: on a Unix socket, whether to talk through shared memory rather than gRPC.
+        isolated: asks for a worker of its own, which shares no other session's memory or faults.
+        priority: whose work goes first, among sessions that share a worker. None lies between.
         credentials: a token and the files for TLS, if the daemon asks for them.
         staging_buffers: how many pinned buffers a local session's large transfers pass through.
         staging_buffer_bytes: the size of each.

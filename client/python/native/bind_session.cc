@@ -67,6 +67,7 @@ void BindSession(nb::module_& module) {
   nb::class_<Owned<Session>>(module, "Session")
       .def_prop_ro("adapter", [](Self self) { return FieldsOf(self->adapter()); })
       .def_prop_ro("number", [](Self self) { return self->number(); })
+      .def_prop_ro("tenant", [](Self self) { return self->tenant(); })
       .def_prop_ro("uses_shared_memory", [](Self self) { return self->uses_shared_memory(); })
       .def("compile", kWrapped<&Session::Compile>)
       .def("compile_file", kWrapped<&Session::CompileFile>)

@@ -14,7 +14,8 @@ spec:
       operator: Exists
       effect: NoSchedule
   securityContext:
-    # Any user but the daemon's and root, who are operators. The group admits it.
+    # Each user is a tenant, so give each team its own: any but the daemon's and root, who are
+    # operators. The group admits it.
     runAsUser: 1000
     runAsGroup: 1000
     supplementalGroups: [7788]

@@ -16,8 +16,9 @@ spec:
           value: /etc/kiln/ca/ca.crt
         - name: KILN_TOKEN
           valueFrom:
+            # Its team's own, which makes it the tenant token:vision.
             secretKeyRef:
-              name: kiln-token
+              name: kiln-vision
               key: token
       volumeMounts:
         - name: ca

@@ -70,7 +70,8 @@ absl::StatusOr<Pipeline> Pipeline::Create(const Target& target,
   pipeline.fingerprint_ =
       Sha256(Format("{}\n{}\n{}\n{}\n{}", Sha256(program), Translator::Version(), target.backend,
                     target.architecture, pipeline.toolchain_->Version()));
-  KILN_RETURN_IF_ERROR(ConfineThread(pipeline.toolchain_->InstalledPaths(), folder));
+  KILN_RETURN_IF_ERROR(
+      ConfineThread({.readable = pipeline.toolchain_->InstalledPaths(), .scratch = folder}));
   return pipeline;
 }
 

@@ -151,6 +151,13 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
       ->default_str("gpus");
   flags.Switch("--wait-for-kernels", std::bind_front(&WorkerOptions::set_waits_for_kernels, worker),
                "Have frames wait for those, and not run general ones meanwhile");
+  flags
+      .Number("--idle-spin", std::bind_front(&WorkerOptions::set_idle_spin_us, worker),
+              "For how many microseconds a worker with nothing to do stays awake. By default from "
+              "150 to 5000, by how often clients ask")
+      ->transform(Between(0, 10'000'000));
+  flags.Seconds("--idle-timeout", options.each_adapter.idle_timeout,
+                "How long a tenant's worker stays after its last session");
   flags.Switch("--blocking-launches",
                std::bind_front(&WorkerOptions::set_blocking_launches, worker),
                "Run one kernel at a time on each adapter, so that a fault names its command");
@@ -184,18 +191,22 @@ void AddWatchFlags(const Flags& flags, DaemonOptions& options) {
        "Serve gRPC's health checks without TLS, to anyone");
 }
 
-void AddAccessFlags(const Flags& flags, AccessOptions& access) {
+void AddAccessFlags(const Flags& flags, AccessOptions& access, WorkerOptions& worker) {
   const auto file = [&](const char* name, std::string& path, const char* help) {
     return flags.Add(name, path, help)->type_name("FILE");
   };
   flags.Add("--group", access.group, "Let this group's members use the Unix sockets too");
-  file("--token-file", access.token_file, "Holds the token that callers over TCP must have");
+  file("--token-file", access.token_file,
+       "Holds the tokens of callers over TCP: one, or a line `NAME TOKEN` for each tenant");
   file("--operator-token-file", access.operator_token_file,
        "Holds the token with which others than this user may make operators' calls");
   file("--tls-certificate", access.tls_certificate_file, "Serve TCP with TLS; in PEM");
   file("--tls-key", access.tls_key_file, "Its key");
   file("--tls-client-ca", access.tls_client_ca_file,
        "Callers over TCP must have a certificate that this authority has signed");
+  flags.Switch("--unconfined", std::bind_front(&WorkerOptions::set_is_unconfined, &worker),
+               "Leave workers all of this user's rights, as for a profiler; tenants can then reach "
+               "each other");
   flags.Switch(
       "--insecure", [&access](bool on) { access.insecure = on; },
       "Allow TCP without a token or TLS, where whoever can connect can run code as this user");
@@ -232,7 +243,7 @@ void AddLimitFlags(const Flags& flags, AdapterOptions& each_adapter) {
              "The host memory to pin for an adapter's clients. By default, half");
   flags
       .Size("--cache-limit", std::bind_front(&WorkerOptions::set_cache_limit_bytes, worker),
-            "What the cache folder holds")
+            "What the cache folder holds for each tenant")
       ->default_str(SizeText(worker->cache_limit_bytes()));
   flags.Add("--max-sessions", each_adapter.max_sessions, "An adapter's sessions")
       ->transform(Between(1, kMaxSessionsPerAdapter))
@@ -247,8 +258,16 @@ void AddLimitFlags(const Flags& flags, AdapterOptions& each_adapter) {
   static constexpr auto kLimits = std::to_array<Limit>({
       {"--session-memory-limit", "session_memory_bytes", "A session's device memory"},
       {"--session-pinned-limit", "session_pinned_bytes", "A session's pinned memory"},
+      {"--tenant-memory-limit", "tenant_memory_bytes", "A tenant's device memory on an adapter"},
+      {"--tenant-pinned-limit", "tenant_pinned_bytes", "A tenant's pinned memory"},
+      {"--tenant-object-limit", "tenant_object_bytes",
+       "The daemon's own memory for a tenant's objects and builds"},
+      {"--max-tenant-sessions", "tenant_sessions", "A tenant's sessions", kMaxSessionsPerAdapter},
+      {"--max-tenant-isolated", "tenant_workers",
+       "A tenant's isolated sessions, each of which has a worker", kMaxSessionsPerAdapter},
+      {"--max-tenant-compiles", "tenant_compiles", "A tenant's unfinished compiles"},
       {"--unused-asset-limit", "unused_asset_bytes",
-       "The shared meshes and textures that an adapter keeps while no session uses them"},
+       "The shared meshes and textures that a worker keeps while no session uses them"},
       {"--unused-asset-timeout", "unused_asset_seconds",
        "The whole seconds for which it keeps them", INT32_MAX},
       {"--max-session-descriptors", "session_descriptors",
@@ -266,7 +285,7 @@ void AddLimitFlags(const Flags& flags, AdapterOptions& each_adapter) {
       {"--compile-timeout", "compile_seconds", "The whole seconds that a compile takes", INT32_MAX},
       {"--compile-memory-limit", "compile_memory_bytes", "The memory that a compile takes"},
       {"--max-compilers", "compiler_processes",
-       "An adapter's compiles that run at once, for each architecture", 256},
+       "A worker's compiles that run at once, for each architecture", 256},
       {"--max-session-compiles", "session_compiles", "A session's unfinished compiles"},
       {"--max-compiles", "compiles", "An adapter's unfinished compiles"},
       {"--max-worlds", "max_worlds", "A scene's worlds"},
@@ -296,7 +315,7 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
   options.each_adapter.worker.set_cache_limit_bytes(1 << 30);
   AddGeneralFlags({app, "GENERAL"}, options);
   AddWatchFlags({app, "WATCHING"}, options);
-  AddAccessFlags({app, "ACCESS"}, options.access);
+  AddAccessFlags({app, "ACCESS"}, options.access, options.each_adapter.worker);
   AddFaultFlags({app, "FAULTS"}, options);
   AddLimitFlags({app, "LIMITS"}, options.each_adapter);
 }

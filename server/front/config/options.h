@@ -40,6 +40,9 @@ struct AdapterOptions {
   std::chrono::milliseconds probation = std::chrono::seconds(30);
   std::chrono::milliseconds orphan_timeout = std::chrono::seconds(5);
   uint64_t max_session_faults = 5;
+  std::chrono::milliseconds idle_timeout = std::chrono::minutes(1);
+  // No flag: whether the daemon admits others than its own user's tenant.
+  bool has_several_tenants = false;
 };
 
 struct DaemonOptions {

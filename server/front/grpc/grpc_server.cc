@@ -4,10 +4,12 @@
 #include <chrono>
 #include <future>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include <absl/strings/str_join.h>
+#include <grpc/credentials.h>
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -30,15 +32,48 @@ constexpr int kKeepaliveTimeoutMs = 30'000;
 constexpr std::chrono::seconds kShutdownGrace(1);
 constexpr int kMaxHealthConnections = 64;
 
-std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<Access::Tls>& tls) {
-  if (!tls) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      tls->client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                             : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = tls->client_ca;
-  options.pem_key_cert_pairs.push_back({.private_key = tls->key, .cert_chain = tls->certificate});
-  return grpc::SslServerCredentials(options);
-}
+// Has each handshake use the certificates that the daemon has by then. gRPC's C++ API could only
+// watch files, and would take them up while they were half replaced.
+class ReloadedCredentials final : public grpc::ServerCredentials {
+ public:
+  static std::shared_ptr<grpc::ServerCredentials> Of(const Access& access) {
+    if (!access.tls()) return grpc::InsecureServerCredentials();
+    auto source = std::make_unique<Source>(access);
+    grpc_server_credentials* credentials = grpc_ssl_server_credentials_create_with_options(
+        grpc_ssl_server_credentials_create_options_using_config_fetcher(
+            access.tls()->client_ca.empty()
+                ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY,
+            Fetch, source.get()));
+    return std::shared_ptr<grpc::ServerCredentials>(
+        new ReloadedCredentials(credentials, std::move(source)));
+  }
+
+ private:
+  struct Source {
+    const Access& access;
+    std::mutex mutex;
+    Access::Tls given;
+  };
+
+  ReloadedCredentials(grpc_server_credentials* credentials, std::unique_ptr<Source> source)
+      : ServerCredentials(credentials), source_(std::move(source)) {}
+
+  static grpc_ssl_certificate_config_reload_status Fetch(
+      void* data, grpc_ssl_server_certificate_config** config) {
+    Source& source = *static_cast<Source*>(data);
+    const Access::Tls tls = source.access.tls().value_or(Access::Tls());
+    const std::scoped_lock lock(source.mutex);
+    if (std::exchange(source.given, tls) == tls)
+      return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+    const grpc_ssl_pem_key_cert_pair pair = {tls.key.c_str(), tls.certificate.c_str()};
+    *config = grpc_ssl_server_certificate_config_create(
+        tls.client_ca.empty() ? nullptr : tls.client_ca.c_str(), &pair, 1);
+    return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
+  }
+
+  std::unique_ptr<Source> source_;
+};
 
 // One gRPC server.
 class Server {
@@ -92,7 +127,9 @@ class ServerSet final : public GrpcServer {
     for (std::string& address : addresses_) {
       if (UnixSocketPath(address)) continue;
       KILN_ASSIGN_OR_RETURN(const std::string numeric, WithNumericHost(address));
-      builder.AddListeningPort(numeric, CredentialsOf(front_.access.tls()), &ports[&address]);
+      builder.AddListeningPort(numeric,
+                               credentials_.emplace_back(ReloadedCredentials::Of(front_.access)),
+                               &ports[&address]);
     }
     if (ports.empty()) return absl::OkStatus();
     // gRPC counts for each address.
@@ -166,6 +203,8 @@ class ServerSet final : public GrpcServer {
   Front front_;
   std::vector<std::string> addresses_;
   std::map<std::string, bool> health_;
+  // One for each port. They outlive the servers.
+  std::vector<std::shared_ptr<grpc::ServerCredentials>> credentials_;
   std::vector<std::unique_ptr<Server>> servers_;
   std::vector<Server*> with_ports_;
   std::map<LocalUser, Server*> of_users_;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include <absl/log/absl_check.h>
+#include <absl/strings/strip.h>
 #include <grpcpp/impl/proto_utils.h>
 #include <grpcpp/impl/server_callback_handlers.h>
 
@@ -42,10 +43,11 @@ void LogRefusal(const Context& context, const absl::Status& refusal) {
   kAccessLog.Warn("refused a call from {}: {}", context.peer(), refusal.message());
 }
 
-std::string_view AuthorizationOf(const Context& context) {
+std::string_view TokenOf(const Context& context) {
   const auto& headers = context.client_metadata();
   const auto found = headers.find("authorization");
-  return found != headers.end() ? std::string_view(found->second.data(), found->second.size()) : "";
+  if (found == headers.end()) return "";
+  return absl::StripPrefix({found->second.data(), found->second.size()}, "Bearer ");
 }
 
 // Of the client's certificate; empty if it has none.
@@ -109,9 +111,10 @@ class Handlers : GrpcServer::Front {
   Handlers(const Front& front, std::optional<LocalUser> user)
       : Front(front), user_(std::move(user)) {
     using enum Role;
-    Answer<v1::ListAdaptersRequest>(kClient, [this](auto&...) { return adapters.ListWithLoad(); });
-    Answer<v1::ListSessionsRequest>(kOperator,
-                                    [this](auto&...) { return adapters.ListSessions(); });
+    Answer<v1::ListAdaptersRequest>(
+        kClient, [this](auto&, const Caller& caller) { return adapters.ListWithLoad(caller); });
+    Answer<v1::ListSessionsRequest>(
+        kClient, [this](auto&, const Caller& caller) { return adapters.ListSessions(caller); });
     Answer<v1::EndSessionRequest>(
         kOperator, [this](auto& request, auto&) { return adapters.EndSession(request.number()); });
     Answer<v1::RestartAdapterRequest>(
@@ -121,8 +124,8 @@ class Handlers : GrpcServer::Front {
     Answer<v1::ReadTraceRequest>(
         kOperator, [this](auto& request, auto&) { return adapters.ReadTrace(request); });
     Answer<v1::DrainRequest>(kOperator, [this](auto& request, auto&) { return drain(request); });
-    Answer<v1::OpenSessionRequest>(kClient, [this](auto& request, auto& context) {
-      return sessions.Open(request, CallerOf(context));
+    Answer<v1::OpenSessionRequest>(kClient, [this](auto& request, const Caller& caller) {
+      return sessions.Open(request, caller);
     });
     Answer<v1::KeepSessionRequest>(
         kClient, [this](auto& request, auto&) { return sessions.Keep(request.session()); });
@@ -135,9 +138,8 @@ class Handlers : GrpcServer::Front {
         std::make_unique<grpc::internal::CallbackBidiHandler<v1::Request, ByteBuffer>>(
             [this](Context* context) {
               const absl::Status status = Admit(*context, kClient);
-              return NewStreamedSession(
-                  loop, adapters,
-                  status.ok() ? absl::StatusOr<Caller>(CallerOf(*context)) : status);
+              return NewStreamedSession(loop, access, adapters,
+                                        status.ok() ? CallerOf(*context) : status);
             });
   }
 
@@ -149,20 +151,24 @@ class Handlers : GrpcServer::Front {
 
  private:
   absl::Status Admit(const Context& context, Role role) const {
-    absl::Status status = access.Admit(role, user_ ? std::optional(user_->id) : std::nullopt,
-                                       AuthorizationOf(context));
+    absl::Status status =
+        access.Admit(role, user_ ? std::optional(user_->id) : std::nullopt, TokenOf(context));
     if (status.ok()) return status;
     adapters.refusals().Count(status);
     LogRefusal(context, status);
     return status;
   }
 
-  Caller CallerOf(const Context& context) const {
-    if (user_) return {.user = user_->name, .identity = user_->Identity()};
-    return {.user = absl::CEscape(CertificateProperty(context, "x509_common_name")),
-            .peer = context.peer(),
-            .identity = access.IdentityOf(AuthorizationOf(context),
-                                          CertificateProperty(context, "x509_pem_cert"))};
+  // For a call that was admitted.
+  absl::StatusOr<Caller> CallerOf(const Context& context) const {
+    if (user_) return access.CallerOf(*user_, TokenOf(context));
+    std::string certificates = CertificateProperty(context, "x509_pem_cert");
+    certificates += CertificateProperty(context, "x509_pem_cert_chain");
+    Caller caller = access.CallerOf({context.peer(),
+                                     CertificateProperty(context, "x509_common_name"),
+                                     {std::string(TokenOf(context)), std::move(certificates)}});
+    if (access.StillAdmits(caller)) return caller;
+    return absl::UnauthenticatedError("this connection's certificate is no longer valid");
   }
 
   // `start` gets only the calls that are admitted.
@@ -182,7 +188,9 @@ class Handlers : GrpcServer::Front {
         role, [=, this](Context& context, const Request& request, ByteBuffer& response) {
           Reactor* reactor = context.DefaultReactor();
           loop.Post([&, reactor, answer] {
-            reactor->Finish(Serialize(answer(request, context), response));
+            const absl::StatusOr<Caller> caller = CallerOf(context);
+            reactor->Finish(caller.ok() ? Serialize(answer(request, *caller), response)
+                                        : ToGrpc(caller.status()));
           });
           return reactor;
         });

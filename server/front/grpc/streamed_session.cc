@@ -31,8 +31,9 @@ grpc::ByteBuffer Join(std::string unparsed, const v1::Reply& reply) {
 // outlives the object.
 class StreamedSession final : public SessionReactor {
  public:
-  StreamedSession(EventLoop& loop, AdapterSet& adapters, const absl::StatusOr<Caller>& caller)
-      : loop_(loop), adapters_(adapters), caller_(caller.value_or(Caller())) {
+  StreamedSession(EventLoop& loop, const Access& access, AdapterSet& adapters,
+                  const absl::StatusOr<Caller>& caller)
+      : loop_(loop), access_(access), adapters_(adapters), caller_(caller.value_or(Caller())) {
     caller.ok() ? StartRead(&request_) : End(caller.status());
   }
 
@@ -79,6 +80,9 @@ class StreamedSession final : public SessionReactor {
   absl::Status Open() {
     if (!request_.has_open_session())
       return InvalidArgument("the first request must be open_session");
+    // The call may have begun long ago.
+    if (!access_.StillAdmits(caller_))
+      return absl::UnauthenticatedError("the token or certificate is no longer valid");
     KILN_ASSIGN_OR_RETURN(AdapterSet::NewSession session,
                           adapters_.OpenSession(request_.open_session(), caller_));
     // Reading on only when the ring has taken most of what came passes the worker's back-pressure
@@ -140,6 +144,7 @@ class StreamedSession final : public SessionReactor {
   }
 
   EventLoop& loop_;
+  const Access& access_;
   AdapterSet& adapters_;
   Caller caller_;
   std::shared_ptr<Relay> relay_;
@@ -157,9 +162,9 @@ class StreamedSession final : public SessionReactor {
 
 }  // namespace
 
-SessionReactor* NewStreamedSession(EventLoop& loop, AdapterSet& adapters,
+SessionReactor* NewStreamedSession(EventLoop& loop, const Access& access, AdapterSet& adapters,
                                    const absl::StatusOr<Caller>& caller) {
-  return new StreamedSession(loop, adapters, caller);
+  return new StreamedSession(loop, access, adapters, caller);
 }
 
 }  // namespace kiln::front

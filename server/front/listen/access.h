@@ -3,15 +3,19 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <sys/types.h>
 
 #include "base/status.h"
 #include "server/front/config/options.h"
+#include "server/front/supervise/caller.h"
 
 namespace kiln::front {
 
@@ -21,13 +25,20 @@ struct LocalUser {
   // Its number, if it has no name.
   std::string name;
 
-  // See Caller::identity.
-  std::string Identity() const;
+  TenantId Tenant() const;
 
   auto operator<=>(const LocalUser&) const = default;
 };
 
 enum class Role : uint8_t { kClient, kOperator };
+
+// What the gRPC call of a caller over TCP shows of it.
+struct RemoteCaller {
+  std::string peer;
+  // Of its certificate.
+  std::string common_name;
+  Credential credential;
+};
 
 // The daemon's secrets, and its rules for them. Thread-safe.
 class Access {
@@ -38,34 +49,66 @@ class Access {
     std::string key;
     // If there is one, every client needs a certificate that it has signed.
     std::string client_ca;
+
+    bool operator==(const Tls&) const = default;
   };
 
   // Reads the files. Fails if an address to `listen` on would be open to more than was meant.
-  static absl::StatusOr<Access> Create(const AccessOptions& options,
-                                       std::span<const std::string> listen);
+  // `owner` is the daemon's own user, whose tenant also has the callers that no name tells apart.
+  static absl::StatusOr<std::unique_ptr<Access>> Create(const AccessOptions& options,
+                                                        std::span<const std::string> listen,
+                                                        const LocalUser& owner = {});
+  // Reads the tokens and certificates again, from the files that `options` now name. If that fails,
+  // nothing changes.
+  absl::Status Reload(const AccessOptions& options);
 
   // Whose members may use the Unix sockets.
   std::optional<gid_t> group() const { return group_; }
-  const std::optional<Tls>& tls() const { return tls_; }
+  std::optional<Tls> tls() const { return secrets()->tls; }
+  const TenantId& home() const { return home_; }
+  bool admits_several_tenants() const;
 
   // Judges a call that the socket's permissions or TLS have let through. `user` made it on a Unix
-  // socket, and is absent over TCP. `authorization` is its header of that name.
-  absl::Status Admit(Role role, std::optional<uid_t> user, std::string_view authorization) const;
-  // The Caller::identity of whoever was admitted over TCP. `certificate` may be empty.
-  std::string IdentityOf(std::string_view authorization, std::string_view certificate) const;
+  // socket, and is absent over TCP. `token` is what it offers.
+  absl::Status Admit(Role role, std::optional<uid_t> user, std::string_view token) const;
+  // These are for whoever was admitted.
+  Caller CallerOf(const LocalUser& user, std::string_view token = "") const;
+  Caller CallerOf(RemoteCaller remote) const;
+  // Whether it would be admitted now, as the same tenant. TLS checks a certificate only once for a
+  // connection, so this checks that too.
+  bool StillAdmits(const Caller& caller) const;
 
  private:
-  absl::Status CheckAddress(const std::string& address) const;
+  struct Token {
+    // Empty for the one that has none.
+    std::string name;
+    std::string secret;
+  };
+
+  struct Secrets {
+    static absl::StatusOr<Secrets> Read(const AccessOptions& options);
+
+    // Null if it is none of `tokens`.
+    const Token* Find(std::string_view offered) const;
+    bool has_client_ca() const { return tls && !tls->client_ca.empty(); }
+
+    std::vector<Token> tokens;
+    std::string operator_token;
+    std::optional<Tls> tls;
+  };
+
+  Access() = default;
+
+  std::shared_ptr<const Secrets> secrets() const;
+  absl::Status Adopt(Secrets secrets);
+  absl::Status CheckAddress(const Secrets& secrets, const std::string& address) const;
 
   bool insecure_ = false;
   std::optional<gid_t> group_;
-  std::string token_;
-  std::string operator_token_;
-  std::optional<Tls> tls_;
+  std::vector<std::string> listen_;
+  TenantId home_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Secrets> secrets_;
 };
-
-// Names the flag whose file is wrong. gRPC would notice only as it takes its ports, which for a
-// standby is after the old daemon has given them up.
-absl::Status CheckTls(const Access::Tls& tls);
 
 }  // namespace kiln::front

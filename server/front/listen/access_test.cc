@@ -76,32 +76,67 @@ TEST_CASE("a token that is missing or weak stops the daemon, and is not repeated
 
 TEST_CASE("operators' calls are restricted apart from clients'") {
   const Files files;
-  const std::string client = "Bearer 0123456789abcdef";
-  const std::string chief = "Bearer fedcba9876543210";
-  const Access access =
-      Ok(Access::Create({.token_file = files.Write("client", client.substr(7)),
-                         .operator_token_file = files.Write("operator", chief.substr(7))},
+  const std::string client = "0123456789abcdef";
+  const std::string chief = "fedcba9876543210";
+  const std::unique_ptr<Access> access =
+      Ok(Access::Create({.token_file = files.Write("client", client),
+                         .operator_token_file = files.Write("operator", chief)},
                         {}));
   const std::optional<uid_t> tcp;
   const uid_t guest = geteuid() + 1;
   const auto codes = [&](std::optional<uid_t> user, std::string_view header) {
-    return std::pair(access.Admit(Role::kClient, user, header).code(),
-                     access.Admit(Role::kOperator, user, header).code());
+    return std::pair(access->Admit(Role::kClient, user, header).code(),
+                     access->Admit(Role::kOperator, user, header).code());
   };
   CHECK(codes(geteuid(), "") == std::pair(kOk, kOk));
   CHECK(codes(guest, "") == std::pair(kOk, kPermissionDenied));
   CHECK(codes(guest, chief) == std::pair(kOk, kOk));
   CHECK(codes(tcp, client) == std::pair(kOk, kPermissionDenied));
   CHECK(codes(tcp, chief) == std::pair(kOk, kOk));
-  for (const std::string& wrong : {std::string(), std::string("Bearer "), client + "0"}) {
+  for (const std::string& wrong : {std::string(), client + "0"}) {
     CHECK(codes(tcp, wrong) == std::pair(kUnauthenticated, kUnauthenticated));
   }
 
-  Ok(Ok(Access::Create({.insecure = true}, {})).Admit(Role::kOperator, tcp, ""));
-  const Access guarded =
+  Ok(Ok(Access::Create({.insecure = true}, {}))->Admit(Role::kOperator, tcp, ""));
+  const std::unique_ptr<Access> guarded =
       Ok(Access::Create({.insecure = true, .operator_token_file = files.root / "operator"}, {}));
-  Ok(guarded.Admit(Role::kClient, tcp, ""));
-  CheckFails(guarded.Admit(Role::kOperator, tcp, ""), kPermissionDenied);
+  Ok(guarded->Admit(Role::kClient, tcp, ""));
+  CheckFails(guarded->Admit(Role::kOperator, tcp, ""), kPermissionDenied);
+}
+
+TEST_CASE("each name among the tokens is a tenant, and a reload takes only what has gone") {
+  const Files files;
+  const AccessOptions options = {
+      .token_file = files.Write("tokens",
+                                "# A comment.\nred 0000000000000001\nred 0000000000000002\r\n\n"
+                                "blue 0000000000000003\n#000000000000004\n")};
+  const std::string address = "127.0.0.1:1";
+  const std::unique_ptr<Access> access = Ok(Access::Create(options, {&address, 1}, {7, "kiln"}));
+  std::vector<Caller> callers;
+  std::string names;
+  for (const char* token :
+       {"0000000000000001", "0000000000000002", "0000000000000003", "#000000000000004"}) {
+    names +=
+        callers.emplace_back(access->CallerOf({.peer = "far", .credential = {token}})).tenant.name +
+        " ";
+  }
+  CHECK(names == "token:red token:red token:blue user:kiln ");
+  const auto still_admitted = [&] {
+    std::string marks;
+    for (const Caller& caller : callers) marks += access->StillAdmits(caller) ? '+' : '-';
+    return marks;
+  };
+
+  for (const char* wrong :
+       {"../red 0000000000000001", "a 0000000000000001\nb 0000000000000001", "# None."}) {
+    files.Write("tokens", wrong);
+    CheckFails(access->Reload(options), kInvalidArgument, {"--token-file"});
+  }
+  CheckFails(access->Reload({}), kInvalidArgument, {"needs --token-file"});
+  CHECK(still_admitted() == "++++");
+  files.Write("tokens", "red 0000000000000002\ngreen 0000000000000003\n#000000000000004");
+  Ok(access->Reload(options));
+  CHECK(still_admitted() == "-+-+");
 }
 
 TEST_CASE("the host's memory is the least that any control group above the process allows") {

@@ -44,6 +44,11 @@ bool IsLockedByAnother(const UniqueFd& file, off_t byte) {
   return fcntl(file.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
 }
 
+// No longer than the local socket's path, which is known to fit.
+std::filesystem::path RetiredPath(const std::filesystem::path& path, off_t number) {
+  return Format("{}.old{}", path.native(), number);
+}
+
 // Leaves a file of any other kind alone.
 void RemoveSockets(const std::filesystem::path& grpc_socket) {
   for (const std::filesystem::path& path : {grpc_socket, LocalSocketPath(grpc_socket)}) {
@@ -58,12 +63,15 @@ bool AnswerHello(MessageSocket& caller, const Caller& who, AdapterSet& adapters)
   const absl::StatusOr<bool> received = caller.TryReceive(hello, descriptors);
   if (!received.value_or(false)) return !received.ok();
 
+  WorkerGroup::LocalClient local;
+  if (!descriptors.empty()) local.views = std::move(descriptors.front());
   descriptors.clear();
   wire::LocalWelcome welcome;
   welcome.set_channel_version(kChannelVersion);
   if (hello.channel_version() == kChannelVersion) {
     // The id of a process in another namespace is 0, and gives no descriptor.
-    if (auto session = adapters.OpenSession(hello.open_session(), who, OpenProcess(who.process));
+    local.process = OpenProcess(who.process);
+    if (auto session = adapters.OpenSession(hello.open_session(), who, std::move(local));
         session.ok()) {
       *welcome.mutable_session() = std::move(session->response);
       descriptors = std::move(session->descriptors);
@@ -120,13 +128,20 @@ bool UnixSocket::HasSuccessor() const { return IsLockedByAnother(lock_, kSuccess
 
 bool UnixSocket::HasOtherOwner() const { return IsLockedByAnother(lock_, kOwner); }
 
+std::vector<std::filesystem::path> UnixSocket::Predecessors() const {
+  std::vector<std::filesystem::path> paths;
+  for (off_t number = 1; number <= kMostRetired; ++number) {
+    if (IsLockedByAnother(lock_, kSuccessor + number)) paths.push_back(RetiredPath(path_, number));
+  }
+  return paths;
+}
+
 const std::filesystem::path& UnixSocket::GiveUp() {
   if (!last_path_.empty()) return last_path_;
   // A lock holds the number, so that the name of a daemon which was killed is used again.
   off_t number = 1;
   while (number < kMostRetired && !SetLock(lock_, kSuccessor + number, F_WRLCK)) ++number;
-  // No longer than the local socket's path, which is known to fit.
-  last_path_ = Format("{}.old{}", path_.native(), number);
+  last_path_ = RetiredPath(path_, number);
   RemoveSockets(last_path_);
   if (link(path_.c_str(), last_path_.c_str()) != 0) {
     kDaemonLog.Warn("{}", SystemError("cannot make {}", Quoted(last_path_.native())).message());
@@ -135,14 +150,14 @@ const std::filesystem::path& UnixSocket::GiveUp() {
   return last_path_;
 }
 
-void UnixSocket::Serve(EventLoop& loop, AdapterSet& adapters,
+void UnixSocket::Serve(EventLoop& loop, const Access& access, AdapterSet& adapters,
                        Listener::OnConnection on_grpc_connection) {
   is_serving_ = true;
   grpc_->Serve(loop, std::move(on_grpc_connection));
-  local_->Serve(loop, [&loop, &adapters, this](UniqueFd connection, const LocalUser& user,
-                                               pid_t process) {
-    const Caller who = {
-        .user = user.name, .process = static_cast<uint32_t>(process), .identity = user.Identity()};
+  local_->Serve(loop, [&loop, &access, &adapters, this](UniqueFd connection, const LocalUser& user,
+                                                        pid_t process) {
+    Caller who = access.CallerOf(user);
+    who.process = static_cast<uint32_t>(process);
     if (handshakes_.size() == kMaxHandshakes) return;
     const auto handshake = handshakes_.emplace(
         handshakes_.end(), MessageSocket(std::move(connection), kMaxHelloBytes));

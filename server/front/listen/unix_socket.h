@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/event_loop.h"
 #include "base/message_socket.h"
@@ -30,9 +31,12 @@ class UnixSocket {
   absl::Status StandBy();
   bool HasSuccessor() const;
   bool HasOtherOwner() const;
+  // Where the daemons are that have given the address up, and have not exited.
+  std::vector<std::filesystem::path> Predecessors() const;
 
   // Once it has been taken.
-  void Serve(EventLoop& loop, AdapterSet& adapters, Listener::OnConnection on_grpc_connection);
+  void Serve(EventLoop& loop, const Access& access, AdapterSet& adapters,
+             Listener::OnConnection on_grpc_connection);
   bool is_serving() const { return is_serving_; }
 
   // Lets another daemon take the address, and serves until one does. It returns a second path of

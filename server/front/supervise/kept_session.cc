@@ -41,6 +41,15 @@ void KeptSession::EndWithProcess(EventLoop& loop, UniqueFd process) {
   });
 }
 
+std::map<uint64_t, ViewLease::Bytes> KeptSession::Slabs() const {
+  std::map<uint64_t, ViewLease::Bytes> slabs;
+  for (const uint64_t key : first_keys_) {
+    const internal::JournalEntry& entry = objects_.at(key).entry;
+    slabs[key] = {entry.device_bytes(), entry.host_bytes()};
+  }
+  return slabs;
+}
+
 void KeptSession::Keep(internal::JournalEntry entry, UniqueFd descriptor) {
   const uint64_t key = entry.key();
   last_key_ = std::max(last_key_, key);
@@ -49,6 +58,7 @@ void KeptSession::Keep(internal::JournalEntry entry, UniqueFd descriptor) {
   Erase(key);
   summary_.set_device_bytes(summary_.device_bytes() + entry.device_bytes());
   summary_.set_host_bytes(summary_.host_bytes() + entry.host_bytes());
+  summary_.set_peak_device_bytes(std::max(summary_.peak_device_bytes(), summary_.device_bytes()));
   if (entry.comes_first()) first_keys_.insert(key);
   objects_[key] = {std::move(entry), std::move(descriptor)};
 }
@@ -92,11 +102,13 @@ void KeptSession::Forget(uint64_t key) {
   }
 }
 
-void KeptSession::Show(const internal::JournalEntry& wanted, MessageSocket& socket) const {
+void KeptSession::Show(const internal::JournalEntry& wanted, bool with_descriptor,
+                       MessageSocket& socket) const {
   const auto found = objects_.find(wanted.key());
   if (found == objects_.end() || !IsSecret(wanted.secret(), found->second.entry.secret())) return;
   std::vector<UniqueFd> descriptors;
-  if (absl::StatusOr<UniqueFd> copy = found->second.descriptor.Duplicate(); copy.ok()) {
+  if (absl::StatusOr<UniqueFd> copy = found->second.descriptor.Duplicate();
+      copy.ok() && with_descriptor) {
     descriptors.push_back(*std::move(copy));
   }
   socket.Queue(found->second.entry, std::move(descriptors));
@@ -123,7 +135,8 @@ absl::Status KeptSession::SendTo(MessageSocket& worker, Clock::duration probatio
   SendNextFrom(0);
   message.mutable_attach()->set_has_more(has_more_to_send());
   message.mutable_attach()->set_session(summary_.number());
-  message.mutable_attach()->set_caller(caller_);
+  message.mutable_attach()->set_caller(caller_.identity);
+  message.mutable_attach()->set_priority(summary_.priority());
   message.mutable_attach()->set_meter_slot(meter_slot_);
   message.mutable_attach()->set_probation_ms(
       std::chrono::ceil<std::chrono::milliseconds>(probation).count());

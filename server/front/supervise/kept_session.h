@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,6 +14,8 @@
 #include "base/unique_fd.h"
 #include "kiln/internal/control.pb.h"
 #include "server/control/flight_board.h"
+#include "server/front/supervise/caller.h"
+#include "server/front/supervise/view_lease.h"
 #include "wire/channel.h"
 
 namespace kiln::front {
@@ -22,7 +25,7 @@ namespace kiln::front {
 // session's data alive.
 class KeptSession {
  public:
-  KeptSession(v1::SessionSummary identity, std::string caller, ChannelAnchor channel,
+  KeptSession(v1::SessionSummary identity, Caller caller, ChannelAnchor channel,
               UniqueFd request_log, uint32_t meter_slot)
       : summary_(std::move(identity)),
         caller_(std::move(caller)),
@@ -34,6 +37,11 @@ class KeptSession {
   ~KeptSession();
 
   const std::string& name() const { return summary_.name(); }
+  const Caller& caller() const { return caller_; }
+  // Null unless its client is local.
+  std::unique_ptr<ViewLease>& view_lease() { return view_lease_; }
+  // By their keys.
+  std::map<uint64_t, ViewLease::Bytes> Slabs() const;
   uint32_t meter_slot() const { return meter_slot_; }
   // Its identity, with the memory that it holds.
   const v1::SessionSummary& summary() const { return summary_; }
@@ -49,8 +57,9 @@ class KeptSession {
   void Forget(uint64_t key);
 
   // Sends the entry that has the key and the secret of `wanted`, if there is one, and as much of
-  // it as `socket` takes without blocking.
-  void Show(const internal::JournalEntry& wanted, MessageSocket& socket) const;
+  // it as `socket` takes without blocking. Its descriptor gives a whole slab away.
+  void Show(const internal::JournalEntry& wanted, bool with_descriptor,
+            MessageSocket& socket) const;
 
   // Queues the channel for `worker`, with the entries that come first. On an error, it has queued
   // nothing.
@@ -82,7 +91,7 @@ class KeptSession {
   void DropDelivered();
 
   v1::SessionSummary summary_;
-  std::string caller_;
+  Caller caller_;
   ChannelAnchor channel_;
   UniqueFd request_log_;
   uint32_t meter_slot_;
@@ -102,6 +111,7 @@ class KeptSession {
   internal::Losses losses_;
   // See RequestLog::Aftermath.
   uint64_t failed_through_ = 0;
+  std::unique_ptr<ViewLease> view_lease_;
   UniqueFd client_process_;
   EventLoop::Watch client_exit_;
 };

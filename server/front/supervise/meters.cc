@@ -61,6 +61,21 @@ void Meters::Read(v1::AdapterLoad& load) const {
   load.mutable_refusals()->insert(refusals.begin(), refusals.end());
 }
 
+void AddLoad(const v1::AdapterLoad& part, v1::AdapterLoad& sum) {
+  sum.set_sessions(sum.sessions() + part.sessions());
+  sum.set_device_bytes(sum.device_bytes() + part.device_bytes());
+  sum.set_shared_bytes(sum.shared_bytes() + part.shared_bytes());
+  sum.set_host_bytes(sum.host_bytes() + part.host_bytes());
+  sum.set_queued_submissions(sum.queued_submissions() + part.queued_submissions());
+  sum.set_requests(sum.requests() + part.requests());
+  sum.set_kernel_ns(sum.kernel_ns() + part.kernel_ns());
+  sum.set_copy_ns(sum.copy_ns() + part.copy_ns());
+  sum.set_compiles(sum.compiles() + part.compiles());
+  sum.set_memory_cache_hits(sum.memory_cache_hits() + part.memory_cache_hits());
+  sum.set_disk_cache_hits(sum.disk_cache_hits() + part.disk_cache_hits());
+  for (const auto& [code, count] : part.refusals()) (*sum.mutable_refusals())[code] += count;
+}
+
 std::map<std::string, uint64_t> Refusals::ByCode() const { return NameCodes(counts_); }
 
 }  // namespace kiln::front

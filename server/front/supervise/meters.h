@@ -13,7 +13,7 @@
 
 namespace kiln::front {
 
-// The front's side of an adapter's MeterBoard, which all of the adapter's workers write to in turn.
+// The front's side of a group's MeterBoard, which all of the group's workers write to in turn.
 class Meters {
  public:
   static absl::StatusOr<Meters> Create();
@@ -39,6 +39,9 @@ class Meters {
   MeterBoard board_;
   std::deque<uint32_t> free_slots_;
 };
+
+// Adds all but the limit and the tenants.
+void AddLoad(const v1::AdapterLoad& part, v1::AdapterLoad& sum);
 
 // Counts the callers that the front itself turned away. Thread-safe.
 class Refusals {

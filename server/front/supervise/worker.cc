@@ -6,7 +6,10 @@
 #include <fstream>
 #include <utility>
 
+#include <sys/socket.h>
+
 #include "base/text.h"
+#include "server/compile/launcher.h"
 
 namespace kiln::front {
 namespace {
@@ -36,18 +39,36 @@ uint64_t CountMemoryKills() {
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(EventLoop& loop,
                                                       const internal::WorkerOptions& options,
-                                                      const UniqueFd& meters,
+                                                      const UniqueFd& meters, const UniqueFd& usage,
                                                       std::chrono::milliseconds watchdog_limit,
                                                       Callbacks callbacks) {
-  std::vector<UniqueFd> memory(2);
-  KILN_ASSIGN_OR_RETURN(memory.front(), FlightBoard::CreateMemory());
-  KILN_ASSIGN_OR_RETURN(memory.back(), meters.Duplicate());
-  KILN_ASSIGN_OR_RETURN(FlightBoard board, FlightBoard::Open(memory.front()));
+  std::vector<UniqueFd> descriptors;
+  KILN_ASSIGN_OR_RETURN(descriptors.emplace_back(), FlightBoard::CreateMemory());
+  KILN_ASSIGN_OR_RETURN(descriptors.emplace_back(), meters.Duplicate());
+  KILN_ASSIGN_OR_RETURN(descriptors.emplace_back(), usage.Duplicate());
+  KILN_ASSIGN_OR_RETURN(auto launcher, SocketPair(SOCK_SEQPACKET));
+  descriptors.push_back(std::move(launcher.second));
+  KILN_ASSIGN_OR_RETURN(FlightBoard board, FlightBoard::Open(descriptors.front()));
   internal::ToWorker task;
   *task.mutable_start() = options;
-  KILN_ASSIGN_OR_RETURN(WorkerProcess child, WorkerProcess::Start(task, {}, std::move(memory)));
-  return std::unique_ptr<Worker>(
+  KILN_ASSIGN_OR_RETURN(WorkerProcess child,
+                        WorkerProcess::Start(task, {}, std::move(descriptors)));
+  std::unique_ptr<Worker> worker(
       new Worker(loop, std::move(child), std::move(board), watchdog_limit, std::move(callbacks)));
+  worker->ServeLaunches(std::move(launcher.first), options.limits());
+  return worker;
+}
+
+void Worker::ServeLaunches(UniqueFd socket, const internal::Limits& limits) {
+  const compile::LaunchOptions options = {SiblingProgram("kiln-compiler"),
+                                          limits.compile_memory_bytes()};
+  // A child may be started while the one that it replaces is ending.
+  const int most = 2 * compile::kMostTargets * static_cast<int>(limits.compiler_processes());
+  launcher_ = std::move(socket);
+  launches_ = loop_.WhileReadable(
+      launcher_.get(), [=, this, children = std::shared_ptr<void>(nullptr, [](void*) {})] {
+        if (!compile::ServeLaunch(launcher_.get(), options, children, most)) launches_ = {};
+      });
 }
 
 Worker::Worker(EventLoop& loop, WorkerProcess child, FlightBoard board,

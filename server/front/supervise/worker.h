@@ -55,12 +55,10 @@ class Worker {
     std::function<void(const Death&)> on_death;
   };
 
-  // `meters` is a MeterBoard's memory. A `watchdog_limit` of 0 is none.
-  static absl::StatusOr<std::unique_ptr<Worker>> Start(EventLoop& loop,
-                                                       const internal::WorkerOptions& options,
-                                                       const UniqueFd& meters,
-                                                       std::chrono::milliseconds watchdog_limit,
-                                                       Callbacks callbacks);
+  // `meters` and `usage` are the memory of those boards. A `watchdog_limit` of 0 is none.
+  static absl::StatusOr<std::unique_ptr<Worker>> Start(
+      EventLoop& loop, const internal::WorkerOptions& options, const UniqueFd& meters,
+      const UniqueFd& usage, std::chrono::milliseconds watchdog_limit, Callbacks callbacks);
 
   pid_t id() const { return child_.process.id(); }
 
@@ -89,6 +87,8 @@ class Worker {
   // Returns whether there was a message.
   bool ReadMessage();
   void LookForHang();
+  // Starts the compilers that it asks for on `socket`.
+  void ServeLaunches(UniqueFd socket, const internal::Limits& limits);
   void LookForFreeze();
   void SendKill();
   void Conclude();
@@ -107,6 +107,8 @@ class Worker {
   // The system's count when the worker started.
   uint64_t earlier_memory_kills_;
 
+  UniqueFd launcher_;
+  EventLoop::Watch launches_;
   EventLoop::Watch readable_;
   std::optional<EventLoop::Watch> writable_;
   EventLoop::Watch exited_;

@@ -1,48 +1,40 @@
 #include "server/front/supervise/worker_group.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "backends/registry.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "proto/adapter_name.h"
 #include "proto/errors.h"
 #include "server/control/request_log.h"
 
 namespace kiln::front {
-namespace {
 
-// Kernels outside the worker's process cannot crash it, and their faults are reported.
-FaultSite SiteOf(const Worker::Death& death, const backends::Traits& traits) {
-  if (death.kind == Worker::Death::Kind::kHang) return FaultSite::kEither;
-  if (traits.runs_kernels_in_process) {
-    // A kernel that strays can also damage what the worker's own code then crashes on.
-    const bool is_elsewhere = death.kind == Worker::Death::Kind::kCrash && !death.is_own_crash;
-    return is_elsewhere ? FaultSite::kOtherThread : FaultSite::kEither;
-  }
-  return death.kind == Worker::Death::Kind::kCrash ? FaultSite::kOwnCode : FaultSite::kDevice;
-}
-
-}  // namespace
-
-WorkerGroup::WorkerGroup(EventLoop& loop, const v1::Adapter& adapter, const AdapterOptions& options,
-                         Meters meters, Callbacks callbacks)
+WorkerGroup::WorkerGroup(EventLoop& loop, Place place, Meters meters, Callbacks callbacks)
     : loop_(loop),
-      adapter_(adapter),
-      name_(NameOf(adapter)),
-      traits_(*backends::FindTraits(adapter.backend())),
-      options_(options),
+      adapter_(place.adapter),
+      name_(NameOf(adapter_)),
+      traits_(*backends::FindTraits(adapter_.backend())),
+      options_(place.options),
+      tenant_(place.tenant),
+      kind_(place.kind),
+      usage_slot_(place.usage_slot),
       meters_(std::move(meters)),
       callbacks_(std::move(callbacks)) {
-  SetState(v1::Adapter::STATE_STARTING);
-  StartWorker();
+  status_.set_state(v1::Adapter::STATE_STARTING);
+  StartAfter(RestartPolicy::Delay::zero());
+}
+
+uint64_t WorkerGroup::device_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [number, session] : sessions_) bytes += session.summary().device_bytes();
+  return bytes;
 }
 
 absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::SessionSummary& identity,
-                                                               const std::string& caller,
-                                                               UniqueFd client_process) {
+                                                               const Caller& caller,
+                                                               LocalClient local) {
   if (status_.state() == v1::Adapter::STATE_FAILED) {
     return Unavailable("adapter {} is out of service: {}", name_, status_.last_failure());
   }
@@ -54,8 +46,15 @@ absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::Session
                              .try_emplace(number, identity, caller, std::move(channel),
                                           std::move(log), meters_.TakeSlot())
                              .first->second;
-  if (client_process) session.EndWithProcess(loop_, std::move(client_process));
+  if (local.process) session.EndWithProcess(loop_, std::move(local.process));
+  if (local.views)
+    session.view_lease() = std::make_unique<ViewLease>(loop_, std::move(local.views));
   attacher_.Add(number);
+  idle_timer_ = {};
+  if (std::exchange(is_dormant_, false)) {
+    SetState(v1::Adapter::STATE_STARTING);
+    StartAfter(RestartPolicy::Delay::zero());
+  }
   return client_descriptors;
 }
 
@@ -70,18 +69,37 @@ bool WorkerGroup::EndClosedSession() {
 bool WorkerGroup::EndSession(uint64_t session, const absl::Status& reason) {
   const auto entry = sessions_.extract(session);
   if (entry.empty()) return false;
-  meters_.GiveBack(entry.mapped().meter_slot());
-  orphans_.Add(entry.mapped().summary());
+  KeptSession& kept = entry.mapped();
+  v1::SessionSummary summary = kept.summary();
+  meters_.Read(kept.meter_slot(), summary);
+  meters_.GiveBack(kept.meter_slot());
+  orphans_.Add(summary);
   ledger_.Forget(session);
   attacher_.Remove(session);
-  if (!reason.ok()) entry.mapped().End(reason);
+  if (kept.view_lease()) tenant_.KeepViews(std::move(kept.view_lease()), kept.Slabs());
+  if (!reason.ok()) kept.End(reason);
+  const std::string line = Format(
+      "session {} ended{}{}; tenant {} had {:.3f} s of kernels, {:.3f} s of copies and at most {} "
+      "MiB in it",
+      session, reason.ok() ? "" : ": ", reason.message(), summary.tenant(),
+      static_cast<double>(summary.kernel_ns()) / 1e9, static_cast<double>(summary.copy_ns()) / 1e9,
+      summary.peak_device_bytes() >> 20);
   // Unless the daemon has singled the session out, its end is no news.
   if (absl::IsFailedPrecondition(reason)) {
-    kSessionLog.Warn("session {} ended: {}", session, reason.message());
+    kSessionLog.Warn("{}", line);
   } else {
-    kSessionLog.Info("session {} ended{}{}", session, reason.ok() ? "" : ": ", reason.message());
+    kSessionLog.Info("{}", line);
   }
+  RetireWhenIdle();
   return true;
+}
+
+void WorkerGroup::EndSessionsIf(absl::FunctionRef<bool(const Caller&)> test,
+                                const absl::Status& reason) {
+  for (auto next = sessions_.begin(); next != sessions_.end();) {
+    const auto& [number, session] = *next++;
+    if (test(session.caller())) EndSession(number, reason);
+  }
 }
 
 void WorkerGroup::ListSessions(v1::ListSessionsResponse& listing) {
@@ -104,6 +122,7 @@ void WorkerGroup::ListSessions(v1::ListSessionsResponse& listing) {
       summary.set_running(found->second.kernels);
       summary.set_running_ns(Nanoseconds(now - found->second.start));
     }
+    summary.set_worker_process(status_.worker_process());
     summary.set_faults(ledger_.faults(number, now));
     summary.set_suspect(ledger_.probation_left(number, now).count() != 0);
   }
@@ -134,73 +153,33 @@ v1::AdapterLoad WorkerGroup::Load() {
 
 void WorkerGroup::TraceUntil(Deadline end) {
   const Deadline earlier_end = std::exchange(trace_end_, end);
-  if (status_.state() != v1::Adapter::STATE_SERVING) return;
   if (Clock::now() >= std::max(end, earlier_end)) return;
   internal::ToWorker message;
   message.set_trace_until_ns(Nanoseconds(end.time_since_epoch()));
+  Tell(message);
+}
+
+void WorkerGroup::Trim() {
+  internal::ToWorker message;
+  message.set_trim(true);
+  if (worker_ && !worker_->is_behind()) Tell(message);
+}
+
+void WorkerGroup::Tell(const internal::ToWorker& message) {
+  if (!worker_ || status_.state() != v1::Adapter::STATE_SERVING) return;
   worker_->socket().Queue(message);
   worker_->Flush();
 }
 
-void WorkerGroup::ShowEntry(const internal::JournalEntry& wanted, MessageSocket& socket) {
+void WorkerGroup::ShowEntry(const WorkerGroup& asker, const internal::JournalEntry& wanted,
+                            MessageSocket& socket) {
   if (!sessions_.contains(wanted.session())) return;
   if (worker_) worker_->ReadMessages();  // As in ListSessions.
   if (const auto found = sessions_.find(wanted.session()); found != sessions_.end()) {
-    found->second.Show(wanted, socket);
+    const bool shares_memory = asker.tenant_.id().key == tenant_.id().key &&
+                               kind_ != Kind::kIsolated && asker.kind_ != Kind::kIsolated;
+    found->second.Show(wanted, /*with_descriptor=*/shares_memory, socket);
   }
-}
-
-void WorkerGroup::Restart() {
-  restarts_ = RestartPolicy(options_.max_restart_delay);
-  if (worker_ && status_.state() != v1::Adapter::STATE_FAILED) {
-    worker_->Kill(Worker::Death::Kind::kOrdered, "was restarted by an operator");
-    return;
-  }
-  SetState(v1::Adapter::STATE_STARTING);
-  StartWorker();
-}
-
-void WorkerGroup::Stop(const absl::Status& reason) {
-  attacher_.Stop();
-  while (!sessions_.empty()) EndSession(sessions_.begin()->first, reason);
-  timer_ = {};
-  // One that lingers has been dealt with, and destroying it would hold up the loop.
-  if (status_.worker_process() != 0) worker_.reset();
-  working_ = false;
-  meters_.ClearSharedBytes();
-  status_.set_worker_process(0);
-  status_.set_last_failure(reason.message());
-  SetState(v1::Adapter::STATE_FAILED);
-}
-
-void WorkerGroup::SetState(v1::Adapter::State state) {
-  status_.set_state(state);
-  callbacks_.on_state_change();
-}
-
-void WorkerGroup::StartWorker() {
-  internal::WorkerOptions task = options_.worker;
-  task.set_backend(adapter_.backend());
-  task.set_ordinal(adapter_.ordinal());
-  task.set_uuid(adapter_.uuid());
-  absl::StatusOr<std::unique_ptr<Worker>> worker =
-      Worker::Start(loop_, task, meters_.memory(), watchdog_limit_,
-                    {.on_message = std::bind_front(&WorkerGroup::OnMessage, this),
-                     .on_writable = std::bind_front(&SessionAttacher::Send, &attacher_),
-                     .on_death = std::bind_front(&WorkerGroup::OnDeath, this)});
-  if (!worker.ok()) {
-    OnFailedStart(std::string(worker.status().message()));
-    return;
-  }
-  worker_ = *std::move(worker);
-  status_.set_worker_process(worker_->id());
-  timer_ = {};
-  if (options_.start_timeout.count() == 0) return;
-  timer_ = loop_.After(options_.start_timeout, [this] {
-    worker_->Kill(Worker::Death::Kind::kFault,
-                  Format("did not start within {} s",
-                         std::chrono::duration<double>(options_.start_timeout).count()));
-  });
 }
 
 void WorkerGroup::OnMessage(internal::ToFront message, UniqueFd descriptor) {
@@ -213,12 +192,16 @@ void WorkerGroup::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     OnReady();
   } else if (message.has_look_up()) {
     // The answer reads workers' messages, so it waits until this one has been dealt with.
-    loop_.Post([this, wanted = message.look_up(), descriptor = std::move(descriptor)] mutable {
+    loop_.Post([this, alive = std::weak_ptr(alive_), wanted = message.look_up(),
+                descriptor = std::move(descriptor)] mutable {
+      if (alive.expired()) return;
       MessageSocket socket(std::move(descriptor));
-      callbacks_.look_up(wanted, socket);
+      callbacks_.look_up(*this, wanted, socket);
     });
   } else if (message.has_spans()) {
-    callbacks_.on_spans(name_, std::move(*message.mutable_spans()));
+    callbacks_.on_spans(*this, std::move(*message.mutable_spans()));
+  } else if (message.has_short_of_memory()) {
+    callbacks_.on_shortage(*this);
   } else if (message.has_attached()) {
     attacher_.OnAttached(message.attached());
   } else if (message.has_batch()) {
@@ -229,7 +212,9 @@ void WorkerGroup::OnMessage(internal::ToFront message, UniqueFd descriptor) {
     const internal::ToFront::Ended& ended = message.ended();
     EndSession(ended.session(), ended.has_error() ? FromProto(ended.error()) : absl::OkStatus());
   } else if (KeptSession* keeper = find(message.keep())) {
+    const bool grows = message.keep().device_bytes() != 0;
     keeper->Keep(std::move(*message.mutable_keep()), std::move(descriptor));
+    if (grows) callbacks_.on_growth(*this);
   } else if (KeptSession* owner = find(message.set_handle())) {
     owner->SetHasHandle(message.set_handle().key(), message.set_handle().has_handle());
   } else if (KeptSession* changer = find(message.handle_changes())) {
@@ -241,127 +226,6 @@ void WorkerGroup::OnMessage(internal::ToFront message, UniqueFd descriptor) {
   } else if (KeptSession* resumed = find(message.resumed())) {
     resumed->OnResumed(message.resumed().last_lost_ticket());
   }
-}
-
-void WorkerGroup::OnReady() {
-  kAdapterLog.Info("{} ({}) is served by process {}", name_, adapter_.name(), worker_->id());
-  working_ = true;
-  ready_since_ = Clock::now();
-  SetState(v1::Adapter::STATE_SERVING);
-  TraceUntil(trace_end_);
-  timer_ = {};
-  attacher_.Start(*worker_);
-}
-
-void WorkerGroup::OnDeath(const Worker::Death& death) {
-  using enum Worker::Death::Kind;
-  timer_ = {};
-  status_.set_worker_process(0);
-  const bool was_restoring = attacher_.Stop();
-  const std::vector<Suspect> suspects = SuspectsAmong(death.flights, SiteOf(death, traits_));
-  std::string cause = Format("the worker of adapter {} {}", name_, death.account);
-  if (!suspects.empty())
-    cause += "; " + Accuse(suspects, std::bind_front(&WorkerGroup::NameOfSession, this));
-  if (death.lingers) {
-    kAdapterLog.Error("{}", cause);
-    Stop(absl::UnavailableError(cause));
-    return;
-  }
-  worker_.reset();
-  if (status_.state() != v1::Adapter::STATE_SERVING) {
-    if (death.kind == kOrdered) {
-      StartAfter(RestartPolicy::Delay::zero());
-    } else {
-      OnFailedStart(cause);
-    }
-    return;
-  }
-
-  kAdapterLog.Error("{}", cause);
-  status_.set_last_failure(cause);
-  status_.set_restarts(status_.restarts() + 1);
-  SetState(v1::Adapter::STATE_STARTING);
-  const bool intended = death.kind == kIntended || death.kind == kOrdered;
-  if (!suspects.empty()) Blame(suspects, death.kind == kHang, cause);
-  if (const auto culprit =
-          was_restoring && !intended ? attacher_.NoteFailedRestore() : std::nullopt) {
-    EndSession(*culprit, FailedPrecondition("the session cannot be restored: {}", cause));
-  }
-  Interrupt(death, suspects, cause);
-  StartAfter(
-      restarts_.AfterDeath(Clock::now() - ready_since_,
-                           /*provoked=*/intended || was_restoring || !death.flights.empty()));
-}
-
-void WorkerGroup::OnFailedStart(const std::string& cause) {
-  kAdapterLog.Error("{}", cause);
-  status_.set_last_failure(cause);
-  working_ = false;
-  StartAfter(restarts_.AfterFailedStart());
-}
-
-void WorkerGroup::StartAfter(std::optional<RestartPolicy::Delay> delay) {
-  if (!delay) {
-    kAdapterLog.Error("adapter {} is out of service", name_);
-    Stop(absl::UnavailableError(status_.last_failure()));
-    return;
-  }
-  if (delay->count() != 0) {
-    kAdapterLog.Warn("the next worker of adapter {} starts in {} ms", name_, delay->count());
-  }
-  timer_ = loop_.After(*delay, [this] { StartWorker(); });
-}
-
-void WorkerGroup::Blame(const std::vector<Suspect>& suspects, bool hung, const std::string& cause) {
-  // A suspect must still be alone when the watchdog next bites.
-  const Clock::time_point now = Clock::now();
-  const Deadline end = now + options_.probation + (hung ? watchdog_limit_ : Clock::duration());
-  const uint64_t faults = ledger_.NoteFault(suspects, now, end);
-  for (const Suspect& suspect : suspects) {
-    if (!sessions_.contains(suspect.session)) ledger_.Forget(suspect.session);
-  }
-  if (options_.max_session_faults == 0 || faults < options_.max_session_faults) return;
-  EndSession(suspects.front().session,
-             FailedPrecondition(
-                 "the session was ended after {} faults of its own (--max-session-faults): {}",
-                 faults, cause));
-}
-
-void WorkerGroup::Interrupt(const Worker::Death& death, const std::vector<Suspect>& suspects,
-                            const std::string& cause) {
-  using enum Worker::Death::Kind;
-  const std::set<uint64_t> numbers(std::from_range,
-                                   suspects | std::views::transform(&Suspect::session));
-  const bool is_from_outside = death.kind == kIntended || death.kind == kOrdered;
-  const bool is_repeat = !is_from_outside && last_suspects_ == numbers;
-  if (!is_from_outside) last_suspects_ = numbers;
-  const bool is_certain =
-      suspects.size() == 1 && (suspects.front().ran_own_kernels || death.kind == kHang);
-
-  std::map<uint64_t, absl::Status> failures;
-  for (auto& [number, session] : sessions_) {
-    internal::Interruption interruption;
-    interruption.set_cause(cause);
-    // With no suspect, as when memory ran out, any session's request may be the cause.
-    if (is_repeat && (numbers.empty() || numbers.contains(number))) {
-      interruption.set_blame(internal::Interruption::BLAME_REPEATED);
-    }
-    if (is_certain && numbers.contains(number)) {
-      interruption.set_blame(internal::Interruption::BLAME_CERTAIN);
-    }
-    const absl::Status status = session.OnWorkerDeath(std::move(interruption), death.points);
-    if (!status.ok()) failures[number] = status;
-  }
-  for (const auto& [number, failure] : failures) {
-    EndSession(number, FailedPrecondition("the session cannot be restored: {}", failure.message()));
-  }
-}
-
-std::string WorkerGroup::NameOfSession(uint64_t session) const {
-  const auto found = sessions_.find(session);
-  if (found == sessions_.end()) return Format("session {}, which has ended", session);
-  const std::string& name = found->second.name();
-  return Format("session {}{}", session, name.empty() ? "" : " " + Quoted(Shortened(name, 64)));
 }
 
 }  // namespace kiln::front

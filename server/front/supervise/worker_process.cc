@@ -38,10 +38,12 @@ absl::StatusOr<WorkerProcess> WorkerProcess::Start(const internal::ToWorker& tas
                                                    std::span<const char* const> unset,
                                                    std::vector<UniqueFd> descriptors) {
   KILN_ASSIGN_OR_RETURN(auto sockets, SocketPair(SOCK_STREAM));
+  std::vector<std::string> hidden = {"KILN_TOKEN"};
+  hidden.append_range(unset);
   KILN_ASSIGN_OR_RETURN(
       ChildProcess process,
       ChildProcess::Start({.command = {SiblingProgram("kiln-worker")},
-                           .unset = {unset.begin(), unset.end()},
+                           .unset = std::move(hidden),
                            .descriptors = {{kParentSocketFd, sockets.second.get()}},
                            .own_process_group = true}));
   MessageSocket socket(std::move(sockets.first));

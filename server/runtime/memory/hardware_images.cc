@@ -24,8 +24,11 @@ absl::StatusOr<HardwareImages::Held> HardwareImages::Create(
   if (retired_bytes_ > kMostRetiredBytes) FreeRetired();
   const uint64_t size_bytes = LevelOffset(description, description.levels);
   if (!driver_.info().texture_hardware) return Held();
+  std::shared_ptr<void> reservation;
   const auto create = [&]() -> absl::StatusOr<backends::ImageId> {
+    reservation.reset();
     if (budget_.held_bytes + size_bytes > budget_.limit_bytes) return ResourceExhausted("no room");
+    KILN_ASSIGN_OR_RETURN(reservation, budget_.Reserve(size_bytes));
     return driver_.CreateImage(description);
   };
   absl::StatusOr<backends::ImageId> id = create();
@@ -35,7 +38,7 @@ absl::StatusOr<HardwareImages::Held> HardwareImages::Create(
   }
   if (absl::IsAborted(id.status())) return id.status();
   if (!id.ok()) return Held();
-  budget_.held_bytes += size_bytes;
+  budget_.Hold(size_bytes);
   return Held(new Image{.id = *id, .size_bytes = size_bytes}, Retire{this});
 }
 
@@ -58,7 +61,7 @@ void HardwareImages::FreeRetired() {
       if (texture != kSoftware) driver_.DestroyTexture(texture);
     }
     driver_.DestroyImage(image->id);
-    budget_.held_bytes -= image->size_bytes;
+    budget_.LetGo(image->size_bytes);
   }
 }
 

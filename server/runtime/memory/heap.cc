@@ -9,6 +9,14 @@
 
 namespace kiln::runtime {
 
+absl::StatusOr<std::shared_ptr<void>> Heap::Budget::Reserve(uint64_t bytes) {
+  others.announce(held_bytes + bytes);
+  std::shared_ptr<void> reservation(nullptr,
+                                    [this](void* /*none*/) { others.announce(held_bytes); });
+  KILN_RETURN_IF_ERROR(others.check(bytes));
+  return reservation;
+}
+
 HostHeap::HostHeap(backends::Driver& driver, uint64_t limit_bytes)
     : Heap(driver, limit_bytes != 0 ? limit_bytes : HostMemoryBytes() / 2) {}
 

@@ -25,6 +25,23 @@ class Heap {
  public:
   // What all sessions' pools hold.
   struct Budget {
+    // What the adapter's other workers have to do with it. By default there are none.
+    struct Others {
+      // Tells them what this one holds.
+      std::function<void(uint64_t bytes)> announce = [](uint64_t /*bytes*/) {};
+      // Whether they leave room for the `more` that has just been announced.
+      std::function<absl::Status(uint64_t more)> check = [](uint64_t /*more*/) {
+        return absl::OkStatus();
+      };
+      // Asks them for what they only keep for later, and returns whether any may have some.
+      std::function<bool()> ask_to_trim = [] { return false; };
+    };
+
+    // Sets bytes aside while they are being allocated, for as long as the result lives.
+    absl::StatusOr<std::shared_ptr<void>> Reserve(uint64_t bytes);
+    void Hold(uint64_t bytes) { others.announce(held_bytes += bytes); }
+    void LetGo(uint64_t bytes) { others.announce(held_bytes -= bytes); }
+
     uint64_t limit_bytes = 0;
     uint64_t held_bytes = 0;
     // Of buffers that were released, and that only unfinished work still holds.
@@ -35,6 +52,7 @@ class Heap {
     std::function<bool()> evict = [] { return false; };
     // Last of all, this frees what else it can, and may wait for running kernels.
     std::function<void()> reclaim = [] {};
+    Others others;
   };
 
   Heap(backends::Driver& driver, uint64_t limit_bytes) : driver_(driver), budget_{limit_bytes} {}

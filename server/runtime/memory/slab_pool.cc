@@ -121,8 +121,8 @@ uint64_t SlabPool::SlabBytesFor(uint64_t size_bytes) {
     return 0;
   }
   const uint64_t slab_bytes = NextSlabBytes(block_bytes);
-  const bool allowed =
-      budget().held_bytes + slab_bytes <= budget().limit_bytes && IsWithinLimit(slab_bytes);
+  const bool allowed = budget().held_bytes + slab_bytes <= budget().limit_bytes &&
+                       IsWithinLimit(slab_bytes) && heap_.budget().Reserve(slab_bytes).ok();
   return allowed ? slab_bytes : 0;
 }
 
@@ -140,11 +140,13 @@ absl::Status SlabPool::Grow(uint64_t block_bytes) {
   for (SlabPool* pool : heap_.budget().pools) pool->Trim(0);
   if (AddSlab(least).ok() || heap_.budget().evict()) return absl::OkStatus();
   heap_.budget().reclaim();
-  return AddSlab(least);
+  absl::Status status = AddSlab(least);
+  has_asked_others_ = absl::IsResourceExhausted(status) && heap_.budget().others.ask_to_trim();
+  return status;
 }
 
 absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
-  const Heap::Budget& budget = heap_.budget();
+  Heap::Budget& budget = heap_.budget();
   const auto out_of_memory = [&](std::string_view cause) {
     return ResourceExhausted("out of {}: {} of {} bytes are taken, {} by {}{}", heap_.name(),
                              budget.held_bytes, budget.limit_bytes, pooled_bytes_ + borrowed_bytes_,
@@ -157,6 +159,8 @@ absl::Status SlabPool::AddSlab(uint64_t size_bytes) {
     return out_of_memory(Format(", whose own limit is {} ({})", options_.limit_bytes,
                                 LimitFlag(heap_, /*of_session=*/true)));
   }
+  const absl::StatusOr<std::shared_ptr<void>> reservation = budget.Reserve(size_bytes);
+  if (!reservation.ok()) return InContext(Format("out of {}", heap_.name()), reservation.status());
   absl::StatusOr<UniqueFd> memory = heap_.CreateSlab(size_bytes);
   if (absl::IsResourceExhausted(memory.status())) {
     return out_of_memory(Format(", and the driver says: {}", memory.status().message()));
@@ -199,7 +203,7 @@ absl::Status SlabPool::MapSlab(Range range, UniqueFd memory, SlabToken token) {
   empty_slabs_.insert(range.address);
   empty_bytes_ += range.size;
   pooled_bytes_ += range.size;
-  heap_.budget().held_bytes += range.size;
+  heap_.budget().Hold(range.size);
   if (options_.on_resize) options_.on_resize(pooled_bytes_);
   return absl::OkStatus();
 }
@@ -217,7 +221,7 @@ void SlabPool::Trim(uint64_t keep_bytes) {
     free_addresses_.Free(WithGap(range));
     empty_bytes_ -= range.size;
     pooled_bytes_ -= range.size;
-    heap_.budget().held_bytes -= range.size;
+    heap_.budget().LetGo(range.size);
     if (options_.on_resize) options_.on_resize(pooled_bytes_);
   }
 }

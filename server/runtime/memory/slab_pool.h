@@ -7,6 +7,7 @@
 #include <memory>
 #include <set>
 #include <string_view>
+#include <utility>
 
 #include "backends/driver.h"
 #include "base/unique_fd.h"
@@ -79,6 +80,8 @@ class SlabPool {
   }
   uint64_t block_count() const { return block_count_; }
   uint64_t slab_count() const { return slabs_.size(); }
+  // Whether, since the last call, it has run out and asked other workers to make room.
+  bool TakeHasAskedOthers() { return std::exchange(has_asked_others_, false); }
   Heap& heap() const { return heap_; }
   const Heap::Budget& budget() const { return heap_.budget(); }
 
@@ -140,6 +143,7 @@ class SlabPool {
   uint64_t block_count_ = 0;
   uint64_t pooled_bytes_ = 0;
   uint64_t borrowed_bytes_ = 0;
+  bool has_asked_others_ = false;
 };
 
 }  // namespace kiln::runtime

@@ -15,8 +15,8 @@ using PinnedSlab = runtime::HostHeap::PinnedSlab;
 // what it can first.
 Task<std::optional<PinnedSlab>> PrepareSlab(Call& call, uint64_t size_bytes) {
   runtime::HostHeap& heap = call.workspace().device().host_heap();
-  heap.budget().held_bytes += size_bytes;
-  const absl::Cleanup give_back = [&] { heap.budget().held_bytes -= size_bytes; };
+  heap.budget().Hold(size_bytes);
+  const absl::Cleanup give_back = [&] { heap.budget().LetGo(size_bytes); };
   absl::StatusOr<PinnedSlab> slab;
   co_await call.Offload([&] { slab = heap.Prepare(size_bytes); });
   co_return slab.ok() ? std::optional(*std::move(slab)) : std::nullopt;
@@ -42,6 +42,7 @@ absl::StatusOr<NewBuffer> NewBuffer::Make(Workspace& workspace, uint64_t size_by
 
 Task<NewBuffer> NewBuffer::MakeWhenItFits(Call& call, const v1::CreateBufferRequest& request) {
   constexpr std::chrono::seconds kPatience(5);
+  constexpr std::chrono::milliseconds kPatienceWithOthers(500);
   constexpr std::chrono::milliseconds kInterval(1);
   Workspace& workspace = call.workspace();
   runtime::Device& device = workspace.device();
@@ -56,6 +57,13 @@ Task<NewBuffer> NewBuffer::MakeWhenItFits(Call& call, const v1::CreateBufferRequ
   }
   absl::StatusOr<NewBuffer> buffer = Make(workspace, request);
   device.host_heap().Offer(std::nullopt);
+
+  // Nothing shows when the adapter's other workers have given up what they kept.
+  for (auto pause = kInterval;
+       !buffer.ok() && pause < kPatienceWithOthers && pool.TakeHasAskedOthers(); pause *= 4) {
+    co_await call.Sleep(pause);
+    buffer = Make(workspace, request);
+  }
 
   const uint64_t& leaving_bytes = pool.budget().leaving_bytes;
   while (absl::IsResourceExhausted(buffer.status()) && leaving_bytes != 0 &&

@@ -3,13 +3,15 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "base/status.h"
+#include "server/control/usage_board.h"
 
 namespace kiln::worker {
 
-// A limit on how much of something a session, or an adapter's sessions together, may hold.
+// A limit on how much of something a session, or a worker's sessions together, may hold.
 class Quota {
  public:
   // Gives back what was taken, when its last copy goes. That may be on any thread, and after the
@@ -24,8 +26,16 @@ class Quota {
     uint64_t limit = 0;
   };
 
-  // What is taken counts against `wider` too, which must outlive this.
-  explicit Quota(Terms terms, Quota* wider = nullptr) : terms_(terms), wider_(wider) {}
+  // Where what is taken is counted with what the adapter's other workers hold.
+  struct Wider {
+    // It must outlive every claim.
+    const UsageAccount& account;
+    Resource resource;
+    uint64_t adapter_limit = UINT64_MAX;
+  };
+
+  explicit Quota(Terms terms, std::optional<Wider> wider = std::nullopt)
+      : terms_(terms), wider_(wider) {}
 
   // For one thread at a time.
   absl::StatusOr<Claim> Take(uint64_t amount = 1) {
@@ -33,17 +43,20 @@ class Quota {
       return ResourceExhausted("{} has {} {}, and {} more would pass the limit of {} ({})",
                                terms_.holder, held, terms_.unit, amount, terms_.limit, terms_.flag);
     }
-    KILN_ASSIGN_OR_RETURN(Claim wider_claim, wider_ != nullptr ? wider_->Take(amount) : Claim());
     *held_ += amount;
-    return Claim(held_.get(), [held = held_, amount, wider_claim](void* /*unused*/) mutable {
+    if (wider_) wider_->account.Add(wider_->resource, amount);
+    Claim claim(held_.get(), [held = held_, amount, wider = wider_](void* /*unused*/) {
       *held -= amount;
-      wider_claim.reset();
+      if (wider) wider->account.GiveBack(wider->resource, amount);
     });
+    if (wider_)
+      KILN_RETURN_IF_ERROR(wider_->account.Check(wider_->resource, amount, wider_->adapter_limit));
+    return claim;
   }
 
  private:
   Terms terms_;
-  Quota* wider_;
+  std::optional<Wider> wider_;
   std::shared_ptr<std::atomic<uint64_t>> held_ = std::make_shared<std::atomic<uint64_t>>();
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/host_memory.h"
 #include "base/message_socket.h"
 #include "kiln/internal/control.pb.h"
 #include "server/control/flight_board.h"
@@ -18,17 +17,12 @@ namespace kiln::worker {
 class Compilers;
 class SharedAssets;
 
-// The limits that an adapter's sessions share, other than those on memory.
+// The limits that a worker's sessions share with each other and with other workers'.
 struct AdapterQuotas {
-  explicit AdapterQuotas(const internal::Limits& limits)
-      : descriptors({"the adapter", "descriptors", "--max-descriptors, and `ulimit -Hn`",
-                     limits.descriptors()}),
-        compiles({"the adapter", "unfinished compiles", "--max-compiles", limits.compiles()}),
-        build_bytes({"the adapter", "bytes of meshes and rays that are being built",
-                     "the host's memory", HostMemoryBytes()}) {}
+  // The account and the socket must outlive the device.
+  AdapterQuotas(UsageAccount& account, runtime::Device& device, MessageSocket& front);
 
-  Quota descriptors;
-  Quota compiles;
+  UsageAccount& account;
   Quota build_bytes;
 };
 

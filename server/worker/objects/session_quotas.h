@@ -18,16 +18,17 @@ class SessionQuotas {
   // together.
   static constexpr uint64_t kOverheadBytes = 1024;
 
-  SessionQuotas(const internal::Limits& limits, AdapterQuotas& adapter)
+  SessionQuotas(const internal::Limits& limits, const UsageAccount& account)
       : objects_({"the session", "objects", "--max-session-objects", limits.session_objects()}),
         object_bytes_({"the session", "bytes of graphs, kernels and other objects",
-                       "--session-object-limit", limits.session_object_bytes()}),
+                       "--session-object-limit", limits.session_object_bytes()},
+                      Quota::Wider{account, Resource::kHostBytes}),
         descriptors_({"the session", "descriptors", "--max-session-descriptors",
                       limits.session_descriptors()},
-                     &adapter.descriptors),
+                     Quota::Wider{account, Resource::kDescriptors, limits.descriptors()}),
         compiles_({"the session", "unfinished compiles", "--max-session-compiles",
                    limits.session_compiles()},
-                  &adapter.compiles) {}
+                  Quota::Wider{account, Resource::kCompiles, limits.compiles()}) {}
 
   absl::StatusOr<Quota::Claim> TakeDescriptor() { return descriptors_.Take(); }
   // One descriptor for all kernels with this key.

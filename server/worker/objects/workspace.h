@@ -26,13 +26,15 @@ class Workspace {
             const internal::ToWorker::Attach& attach)
       : services_(services),
         meters_(services.meters.session(attach.meter_slot())),
-        quotas_(limits(), services.quotas),
+        quotas_(limits(), services.quotas.account),
         journal_(services.front, attach.session(), attach.last_key()),
         asset_holds_(*this, attach.caller()),
-        streams_(
-            services.device,
-            {services.flights, {meters_.work, services.meters.adapter().work}, attach.session()},
-            limits().session_streams()),
+        streams_(services.device,
+                 {services.flights,
+                  {meters_.work, services.meters.adapter().work},
+                  attach.session(),
+                  UrgencyOf(attach.priority())},
+                 limits().session_streams()),
         objects_(*this, kinds) {}
 
   const Services& services() const { return services_; }
@@ -65,6 +67,10 @@ class Workspace {
   }
 
  private:
+  static int UrgencyOf(v1::Priority priority) {
+    return priority == v1::PRIORITY_HIGH ? 1 : priority == v1::PRIORITY_LOW ? -1 : 0;
+  }
+
   const Services& services_;
   SessionMeters& meters_;
   SessionQuotas quotas_;

@@ -2,11 +2,12 @@
 
 #include <future>
 
+#include "server/compile/launcher.h"
+
 namespace kiln::worker {
 namespace {
 
-// Each keeps child processes.
-constexpr size_t kMaxOthers = 8;
+constexpr size_t kMaxOthers = compile::kMostTargets - 1;
 
 }  // namespace
 

@@ -16,9 +16,6 @@ using namespace std::chrono_literals;
 
 // How often a spinning executor looks at its sockets, which costs a system call.
 constexpr auto kEventInterval = 100us;
-// Outlasts the gap between a simulation's steps. An executor that sleeps in each gap wakes late,
-// and on a core that its clients have taken: 32 of them then make 40% fewer steps.
-constexpr auto kSpinWhileIdle = 5ms;
 // A captured training step's physics and network lie between its rings, and it waits for each.
 constexpr auto kSpinForRing = 50ms;
 // Waking takes 30 us in a virtual machine, so this keeps an unrung doorbell under 1% of a core.
@@ -38,6 +35,9 @@ Executor::Executor(const Services& services, const Registry& registry)
       registry_(registry),
       spin_while_busy_(services.device.driver().info().is_gpu ? Spinner::kWhileGpuWorks
                                                               : Spinner::kWhileWorking),
+      idle_spin_(services.options.has_idle_spin_us()
+                     ? std::optional(std::chrono::microseconds(services.options.idle_spin_us()))
+                     : std::nullopt),
       front_watch_(services.loop.WhileReadable(services.front.fd(), [this] { ReadFromFront(); })) {}
 
 absl::Status Executor::Run() {
@@ -50,7 +50,10 @@ absl::Status Executor::Run() {
   while (!end_) {
     KILN_ASSIGN_OR_RETURN(const bool active, ServeSessions());
     const Clock::time_point now = Clock::now();
-    if (active) quiet.Restart();
+    if (active) {
+      quiet.Restart();
+      idle_spin_.NoteRound(now);
+    }
     if (now > spans_due_) SendSpans();
     if (now - last_events > kEventInterval) {
       services_.loop.RunOnce(0us);
@@ -72,6 +75,7 @@ absl::StatusOr<bool> Executor::ServeSessions() {
   bool active = false;
   for (const auto& session : sessions_) {
     KILN_ASSIGN_OR_RETURN(const bool session_active, session->Serve());
+    if (session_active) idle_spin_.NoteActive(session->number());
     active |= session_active;
   }
   probation_.ForgetFinished();
@@ -88,7 +92,7 @@ bool Executor::IsBusy() const {
 void Executor::Rest(Spinner& quiet) {
   const bool busy = IsBusy();
   const bool expects_ring = std::ranges::any_of(sessions_, &Session::expects_ring);
-  Clock::duration limit = expects_ring ? kSpinForRing : kSpinWhileIdle;
+  Clock::duration limit = expects_ring ? kSpinForRing : idle_spin_.limit();
   if (busy) limit = std::max(limit, spin_while_busy_);
   const bool spins = quiet.Turn(limit);
   // Not only before sleep, which a client that keeps stepping never allows.
@@ -126,6 +130,8 @@ void Executor::ReadFromFront() {
 
   if (message.has_serve()) {
     serving_ = true;
+  } else if (message.has_trim()) {
+    services_.device.Trim();
   } else if (message.has_ping()) {
     internal::ToFront pong;
     pong.set_pong(true);

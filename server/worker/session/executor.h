@@ -8,6 +8,7 @@
 #include "base/spin.h"
 #include "kiln/internal/control.pb.h"
 #include "server/worker/objects/workspace.h"
+#include "server/worker/session/idle_spin.h"
 #include "server/worker/session/probation.h"
 #include "server/worker/session/session.h"
 #include "server/worker/session/span_sender.h"
@@ -50,6 +51,7 @@ class Executor {
   const Services& services_;
   const Registry& registry_;
   const Clock::duration spin_while_busy_;
+  IdleSpin idle_spin_;
   EventLoop::Watch front_watch_;
   // What Run returns, once that is known.
   std::optional<absl::Status> end_;

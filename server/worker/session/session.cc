@@ -45,8 +45,10 @@ absl::Status Session::Restore(std::span<const KeptEntry> entries, bool has_more)
   if (!std::exchange(restoring_, true)) restoration_.emplace(*workspace_);
   absl::Status status;
   WhileHandling([&] {
+    services().quotas.account.set_restoring(true);
     status = restoration_->Add(entries);
     if (status.ok() && !has_more) FinishRestoring();
+    services().quotas.account.set_restoring(false);
   });
   PostActivity();
   return status;

@@ -1,11 +1,27 @@
 """The devices that a daemon owns."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from kiln import _checks, _native
 from kiln._core._credentials import Credentials, call_options
 from kiln._records import from_fields
+
+
+@dataclass(frozen=True)
+class TenantLoad:
+    """One tenant's part of an adapter's load. The fields are those of `kiln.v1.TenantLoad`."""
+
+    tenant: str
+    sessions: int
+    workers: int
+    device_bytes: int
+    host_bytes: int
+    peak_device_bytes: int
+    requests: int
+    kernel_ns: int
+    copy_ns: int
+    restarts: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +40,8 @@ class AdapterLoad:
     disk_cache_hits: int
     refusals: dict[str, int]
     shared_bytes: int
+    tenants: list[TenantLoad]
+    """An operator sees all, and any other caller its own."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,11 @@ def list_adapters(
     """Lists a daemon's adapters, GPUs first. The arguments are as in `connect`."""
     listing = _native.list_adapters(_checks.text("address", address), call_options(credentials))
     return [
-        from_fields(Adapter, fields | {"load": from_fields(AdapterLoad, fields["load"])})
+        from_fields(Adapter, fields | {"load": _load_from(fields["load"])})
         for fields in listing["adapters"]
     ]
+
+
+def _load_from(fields: dict[str, Any]) -> AdapterLoad:
+    tenants = [from_fields(TenantLoad, each) for each in fields["tenants"]]
+    return from_fields(AdapterLoad, fields | {"tenants": tenants})

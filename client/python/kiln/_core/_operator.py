@@ -1,4 +1,4 @@
-"""Calls for the daemon's own user, root, and whoever has the operator's token."""
+"""Calls about sessions and workers. All but the listing are for operators."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from kiln._records import from_fields
 
 @dataclass(frozen=True)
 class SessionSummary:
-    """What an operator sees of a session. The fields are those of `kiln.v1.SessionSummary`."""
+    """What is listed of a session. The fields are those of `kiln.v1.SessionSummary`."""
 
     number: int
     name: str
@@ -23,7 +23,15 @@ class SessionSummary:
     faults: int
     suspect: bool
     activity: Literal[
-        "restoring", "aborted", "held", "unread", "queue_full", "compiling", "running", "idle"
+        "restoring",
+        "aborted",
+        "held",
+        "unread",
+        "queue_full",
+        "compiling",
+        "running",
+        "idle",
+        "ended",
     ]
     queued_submissions: int
     running: str
@@ -32,12 +40,18 @@ class SessionSummary:
     kernel_ns: int
     copy_ns: int
     shared_bytes: int
+    tenant: str
+    isolated: bool
+    priority: Literal["default", "low", "high"]
+    worker_process: int
+    peak_device_bytes: int
+    draining_at: str
 
 
 def list_sessions(
     address: str | None = None, *, credentials: Credentials | None = None
 ) -> list[SessionSummary]:
-    """Lists the sessions of all the daemon's adapters. The arguments are as in `connect`."""
+    """Lists the tenant's own sessions, or for an operator all. Arguments are as in `connect`."""
     listing = _native.list_sessions(_checks.text("address", address), call_options(credentials))
     return [from_fields(SessionSummary, fields) for fields in listing["sessions"]]
 
@@ -56,7 +70,7 @@ def end_session(
 def restart_adapter(
     adapter: str, address: str | None = None, *, credentials: Credentials | None = None
 ) -> None:
-    """Replaces an adapter's worker, or tries again after the adapter has failed.
+    """Replaces an adapter's workers, or tries again after the adapter has failed.
 
     Args:
         adapter: a UUID, or one such as "cuda:1" as the daemon lists it.

@@ -37,6 +37,8 @@ class SessionBase:
     adapter: Adapter
     number: int
     """Its public name, in the daemon's log."""
+    tenant: str
+    """Whose worker and quotas it uses, such as `user:alice`."""
     uses_shared_memory: bool
     """Whether it has its own channel to the worker, rather than gRPC."""
 
@@ -45,6 +47,7 @@ class SessionBase:
         self._listener = listener
         self.adapter = from_fields(Adapter, native.adapter)
         self.number = native.number
+        self.tenant = native.tenant
         self.uses_shared_memory = native.uses_shared_memory
         self._capturing_threads: set[int] = set()
         self._on_resume: WeakCallbacks[[range]] = WeakCallbacks()
