@@ -149,9 +149,8 @@ def check_hand_over(address, old, new, *runs):
     """New sessions must go to `new`, while `old` finishes `runs` and then exits."""
     wait_until(lambda: "listening on" in new.log.read_text())
     with connect(address, name="new") as session:
-        assert [each.name for each in kiln.list_sessions(address) if not each.draining_at] == [
-            "new"
-        ]
+        named = [each for each in kiln.list_sessions(address) if each.name]
+        assert [each.name for each in named if not each.draining_at] == ["new"]
         for each in runs:
             assert old.poll() is None
             each.finish()

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -239,6 +240,22 @@ def test_sessions_pinned_memory_and_objects_are_limited_for_a_tenant(start):
     assert "--tenant-object-limit" in refusal(
         lambda: [second.buffer(shape=1, dtype="u1") for _ in range(40)]
     )
+
+
+def test_compiles_are_limited_for_a_tenant(serve, eventually):
+    macros = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(60))  # 2^60 copies of nothing.
+    endless = f"""[shader("compute")] [numthreads(1, 1, 1)]
+        void endless() {{ __requirePrelude(R"(#define M0\n{macros}M60\n)"); }}"""
+    server = serve("--max-tenant-compiles=1")
+    first, second = server.connect("ada"), server.connect("ada", isolated=True)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(first.compile, endless)
+        try:
+            eventually(lambda: server.call(kiln.list_sessions, "ada")[0].activity == "compiling")
+            assert "--max-tenant-compiles" in refusal(second.compile, PUT)
+            assert "INVALID_ARGUMENT" in refusal(server.connect("bob").compile, "not Slang")
+        finally:
+            first.abort()
 
 
 def test_a_view_counts_until_it_goes_though_its_session_has_ended(start, eventually):

@@ -82,7 +82,7 @@ def test_a_trace_shows_requests_compiles_and_each_streams_work(start, eventually
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     titles = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["ph"] == "M"}
     assert titles[1, 0] == r"""session 1 'my \"run\"' on cpu:0, of """ + session.tenant
-    assert titles[2, 0] == "session 2 'brief' on cpu:0"
+    assert titles[2, 0] == f"session 2 'brief' on cpu:0, of {session.tenant}"
     spans = [event for event in events if event["ph"] == "X"]
     shown = {(titles[span["pid"], span["tid"]], span["cat"], span["name"]): span for span in spans}
     assert shown.keys() >= {
