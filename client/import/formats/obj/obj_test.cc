@@ -20,8 +20,8 @@ absl::StatusOr<ModelFile> Read(std::string_view bytes, const LoadOptions& option
 TEST_CASE("an OBJ file is the same triangle however it was written") {
   const std::string text(kTriangle);
   std::vector<std::string> files = AsSaved(text);
-  for (const char* face :
-       {"f -3 -2 -1", "f 1/1 2/2 3/3", "f 1/0/0 2//7 3/9/9", "f 1 \\\n2 3 # 4"}) {
+  for (const char* face : {"f -3 -2 -1", "f 1/1 2/2 3/3", "f 1/0/0 2//7 3/9/9", "f 1 \\\n2 3 # 4",
+                           "\u00A0f\u00A01\u00A02 3\u00A0"}) {
     files.push_back(Replaced(text, "f 1 2 3", face));
   }
   files.append_range(

@@ -14,9 +14,23 @@
 namespace kiln {
 namespace {
 
+// Text that is copied from a web page has these.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
 // Files are padded with all kinds of control characters. An escape is part of what follows it.
 bool IsSpace(char character) {
   return static_cast<uint8_t>(character) <= ' ' && character != '\x1b';
+}
+
+// Each gives the size in bytes of the space that is there, or 0.
+size_t SpaceAtFront(std::string_view text) {
+  if (!text.empty() && IsSpace(text.front())) return 1;
+  return text.starts_with(kNoBreakSpace) ? kNoBreakSpace.size() : 0;
+}
+
+size_t SpaceAtBack(std::string_view text) {
+  if (!text.empty() && IsSpace(text.back())) return 1;
+  return text.ends_with(kNoBreakSpace) ? kNoBreakSpace.size() : 0;
 }
 
 std::string_view TakeUntil(std::string_view& text, auto ends) {
@@ -61,14 +75,16 @@ std::string_view TakeLine(std::string_view& text) {
 }
 
 std::string_view Trimmed(std::string_view text) {
-  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
-  while (!text.empty() && IsSpace(text.back())) text.remove_suffix(1);
+  while (const size_t size = SpaceAtFront(text)) text.remove_prefix(size);
+  while (const size_t size = SpaceAtBack(text)) text.remove_suffix(size);
   return text;
 }
 
 std::string_view TakeWord(std::string_view& text) {
-  TakeUntil(text, [](char next) { return !IsSpace(next); });
-  return TakeUntil(text, [](char next) { return IsSpace(next); });
+  while (const size_t size = SpaceAtFront(text)) text.remove_prefix(size);
+  const std::string_view start = text;
+  while (!text.empty() && SpaceAtFront(text) == 0) text.remove_prefix(1);
+  return start.substr(0, start.size() - text.size());
 }
 
 std::optional<double> ParseNumber(std::string_view word) {
