@@ -62,7 +62,7 @@ enum class LogItem : uint8_t {
   kFormat,   // `size` characters, padded to whole words.
   kText,     // The same.
   kInteger,  // One word, which holds an integer of `size` bytes.
-  kFloat,    // One word, which holds a double.
+  kFloat,    // One word, which holds a float or a double, of `size` bytes.
 };
 
 }  // namespace kiln::backends

@@ -11,7 +11,7 @@
 
 // In order of preference. The folder of back end X defines kXTraits in its target `traits`, and
 // XBackend() in the target that has the folder's name.
-#define KILN_FOR_EACH_BACKEND(APPLY) APPLY(Cuda) APPLY(Hip) APPLY(Cpu)
+#define KILN_FOR_EACH_BACKEND(APPLY) APPLY(Cuda) APPLY(Hip) APPLY(Cpu) APPLY(Opencl)
 
 namespace kiln::backends {
 

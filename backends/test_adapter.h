@@ -99,8 +99,8 @@ class TestAdapter {
 }  // namespace kiln::backends
 
 // These run the rest of the test case once for each `backend`.
-#define ON_EVERY_BACKEND(backend)                                              \
-  const Backend backend = GENERATE(CpuBackend(), CudaBackend(), HipBackend()); \
+#define ON_EVERY_BACKEND(backend)                                                               \
+  const Backend backend = GENERATE(CpuBackend(), CudaBackend(), HipBackend(), OpenclBackend()); \
   CAPTURE((backend).name)
 #define ON_EVERY_GPU_BACKEND(backend)                            \
   const Backend backend = GENERATE(CudaBackend(), HipBackend()); \

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -72,6 +73,20 @@ def test_the_lidar_sees_each_kind_of_thing_in_the_street(tmp_path):
     assert len(counts) == 5
     assert min(counts) > 0
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_adapter_solves_the_triangular_system(tmp_path):
+    saved = tmp_path / "system.npz"
+    command = ["examples/triangular_solve.py", "--rows=600", f"--save={saved}"]
+    subprocess.check_call([sys.executable, *command])
+    arrays = dict(np.load(saved))
+    dense = np.diag(arrays.pop("diagonal").astype(float))
+    rows = np.repeat(np.arange(len(dense)), np.diff(arrays.pop("starts")))
+    np.add.at(dense, (rows, arrays.pop("columns")), arrays.pop("values"))
+    expected = np.linalg.solve(dense, arrays.pop("right_side"))
+    assert {"cpu:0", "opencl:0"} <= arrays.keys()
+    for solution in arrays.values():
+        np.testing.assert_allclose(solution, expected, atol=1e-5)
 
 
 def test_the_gallery_draws_each_picture_that_the_guide_shows(tmp_path):

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tools import check_frameworks, check_integration, run, workspace
+from tools import check_frameworks, check_integration, check_opencl, run, workspace
 from tools.trials import archive_trial, source_trial, versions_trial, wheel_trial
 
 _SHARED_DAEMON_TEST = "//tests/integration:shared_daemon_test"
@@ -133,6 +133,8 @@ _CHECKS: dict[str, Callable[[], None]] = {
     "source": source_trial.check_source,
     **{name: functools.partial(check_integration.check, name) for name in check_integration.NAMES},
     "amd": check_amd,
+    "opencl": check_opencl.check_pocl,
+    "ocloc": check_opencl.check_ocloc,
     "variants": check_variants,
     "mujoco": check_mujoco,
     "frameworks": check_frameworks.check_frameworks,
@@ -144,15 +146,16 @@ _CHECKS: dict[str, Callable[[], None]] = {
     "soak": check_soak,
     "loops": check_loops,
 }
-# These repeat parts of the others, so they run only by name.
-_SHORT_CHECKS = {
+# These run only by name. The first installs proprietary software; the rest repeat others' parts.
+_OTHER_CHECKS = {
+    "intel": check_opencl.check_intel,
     "quick-wheel": wheel_trial.check_quick_wheel,
     "quick-frameworks": check_frameworks.check_quick_frameworks,
 }
 
 
 def main() -> None:
-    checks = _CHECKS | _SHORT_CHECKS
+    checks = _CHECKS | _OTHER_CHECKS
     parser = argparse.ArgumentParser(prog="./dev check", description=__doc__)
     parser.add_argument("names", nargs="*", choices=list(checks), help="run just these")
     for name in parser.parse_args().names or _CHECKS:

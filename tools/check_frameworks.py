@@ -2,17 +2,15 @@
 
 import ctypes.util
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tools import workspace
+from tools import debian, workspace
 from tools.package import wheel
 
-_OSMESA = "libosmesa6"
 # They share a wheel, and have shadows, a mirror, a tendon, sites, meshes and cube maps.
 _QUICK_CASES = {
     "newest": ("dm_control:ball_in_cup-catch", "gymnasium:Ant-v5", "scene:blending"),
@@ -20,22 +18,13 @@ _QUICK_CASES = {
 }
 
 
-def _install_osmesa() -> None:
-    if ctypes.util.find_library("OSMesa"):
-        return
-    if not shutil.which("apt-get"):
-        sys.exit(f"check: the reference pictures need OSMesa, which Debian calls {_OSMESA}")
-    apt = [*(["sudo"] if os.geteuid() else []), "apt-get", "--quiet", "--yes"]
-    subprocess.check_call([*apt, "update"])
-    subprocess.check_call([*apt, "install", "--no-install-recommends", _OSMESA])
-
-
 def _check(cases: Mapping[str, Sequence[str]] | None) -> None:
     """With no `cases`, all of every environment's, and the tests of the stand-in's other parts."""
     # It imports MuJoCo, which the other checks need not wait for.
     from tests.frameworks.environments import ENVIRONMENTS  # noqa: PLC0415
 
-    _install_osmesa()
+    if not ctypes.util.find_library("OSMesa"):
+        debian.install("libosmesa6", need="OSMesa for the reference pictures")
     environments = [ENVIRONMENTS[name] for name in cases or ENVIRONMENTS]
     failures = []
     with tempfile.TemporaryDirectory() as scratch:

@@ -119,7 +119,7 @@ void AddCompileOptions(CLI::App& command, CompileCommand& wanted) {
   CompileOptions& options = wanted.options;
   command.add_option("file", wanted.file, "A Slang file")->type_name("FILE")->required();
   command.add_option("--arch", wanted.architecture,
-                     "Such as sm_90, gfx942 or cpu; if absent, the default adapter's");
+                     "Such as sm_90, gfx942, spirv64 or cpu; if absent, the default adapter's");
   command.add_option("--entry", options.entry, "The entry point, if the file has several");
   AddNamedValues(command, "-D,--define", options.defines, "A preprocessor macro");
   AddNamedValues(command, "--constant", options.constants, "A link-time constant");

@@ -36,6 +36,40 @@ __device__ constexpr Bits Narrow(double x) {
   return sign | (exponent * 1024 + whole + rounds_up);
 }
 
+#elif defined(__SPIRV__)
+
+// OpenCL's half is optional, so this works on the bits. `Word` holds those of a float that has
+// `kDigits` after the point, and `kBias` in its exponent.
+template <int kDigits, int kBias, typename Word>
+__device__ constexpr Bits Round(Word word) {
+  constexpr Word kOne = Word(1) << kDigits;
+  const Bits sign = word >> (8 * sizeof word - 16) & 0x8000;
+  word = word << 1 >> 1;
+  if (word > (2 * kBias + 1) * kOne) return 0x7e00;
+  const int exponent = int(word >> kDigits) - kBias + 15;
+  if (exponent > 30) return sign | 0x7c00;
+  if (exponent < -10) return sign;
+  const int dropped = kDigits - 10 + (exponent < 1 ? 1 - exponent : 0);
+  const Word digits = kOne | word % kOne;
+  const Word rounded =
+      (digits + (Word(1) << (dropped - 1)) - 1 + (digits >> dropped & 1)) >> dropped;
+  return sign | ((exponent < 1 ? 0 : exponent - 1) * 1024 + rounded);
+}
+
+__device__ inline Bits Narrow(float x) { return Round<23, 127>(__float_as_uint(x)); }
+__device__ constexpr Bits Narrow(double x) {
+  return Round<52, 1023>(__builtin_bit_cast(unsigned long long, x));
+}
+__device__ inline float Widen(Bits x) {
+  const unsigned size = x & 0x7fff;
+  const unsigned bits = size < 0x400 ? __float_as_uint(size * 0x1p-24f)
+                                     : (size << 13) + ((size < 0x7c00 ? 112 : 224) << 23);
+  return __uint_as_float(unsigned(x & 0x8000) << 16 | bits);
+}
+// A float has enough digits that rounding these twice changes nothing.
+__device__ inline Bits Add(Bits x, Bits y) { return Narrow(Widen(x) + Widen(y)); }
+__device__ inline Bits Multiply(Bits x, Bits y) { return Narrow(Widen(x) * Widen(y)); }
+
 #else
 
 __device__ constexpr Bits BitsOf(_Float16 x) { return __builtin_bit_cast(Bits, x); }

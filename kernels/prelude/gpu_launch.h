@@ -10,27 +10,30 @@ namespace kiln {
 // Every thread of a group stores the same address here, so no barrier is needed.
 __shared__ const LaunchHeader* launch;
 
-#ifdef __HIP__
+#if defined(__SPIRV__)
+
+__device__ __forceinline__ void EndThread() { kiln_end_thread(); }
+
+#elif defined(__HIP__)
 
 // It ends all the lanes of the hardware's wave.
 __device__ __forceinline__ void EndThread() { __builtin_amdgcn_endpgm(); }
-
-// Taking the parameter's own address would copy it to each thread's stack.
-template <typename Block>
-__device__ __forceinline__ const Block& InPlace(const Block& /*first_parameter*/) {
-  return *(const Block*)__builtin_amdgcn_kernarg_segment_ptr();
-}
 
 #else
 
 __device__ __forceinline__ void EndThread() { asm volatile("exit;"); }
 
+#endif
+
 template <typename Block>
 __device__ __forceinline__ const Block& InPlace(const Block& first_parameter) {
+#if defined(__HIP__) && !defined(__SPIRV__)
+  // Taking the parameter's own address would copy it to each thread's stack.
+  return *(const Block*)__builtin_amdgcn_kernarg_segment_ptr();
+#else
   return first_parameter;
-}
-
 #endif
+}
 
 // Arguments cannot be written, so the group makes a copy in which the links are set.
 template <typename... Links, typename Block>

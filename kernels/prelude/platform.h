@@ -5,7 +5,18 @@
 #define KILN_PLATFORM_H
 
 // clang-format off
-#if defined(__HIP__)
+#if defined(__SPIRV__)
+#include "spirv_builtins.h"
+#include "spirv_threads.h"
+#ifdef KILN_TAKES_TURNS
+#include "spirv_turns.h"
+#else
+#include "spirv_sub_groups.h"
+#endif
+#include "shim_waves.h"
+#include "gpu_launch.h"
+#include "shim_ptx.h"
+#elif defined(__HIP__)
 #include "hip_builtins.h"
 #include "hip_threads.h"
 #include "shim_waves.h"

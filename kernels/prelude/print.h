@@ -42,10 +42,14 @@ struct Writer {
   __device__ void Add(double number) {
     Word bits;
     memcpy(&bits, &number, sizeof bits);
-    Put(kFloat);
+    Put(sizeof number << 8 | kFloat);
     Put(bits);
   }
-  __device__ void Add(float number) { Add(double(number)); }
+  // Some devices have no doubles.
+  __device__ void Add(float number) {
+    Put(sizeof number << 8 | kFloat);
+    Put(__float_as_uint(number));
+  }
   __device__ void Add(__half number) { Add(float(number)); }
 
   template <typename Integer>

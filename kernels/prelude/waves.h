@@ -10,28 +10,15 @@ namespace kiln::waves {
 
 // Lanes and Region follow which lanes are active: see amendments.h in server/compile.
 
-#ifdef KILN_LOCKSTEP
-
-// Ballots on the two sides of a branch could not meet, but here the hardware knows.
-struct Lanes {
-  __device__ __forceinline__ unsigned mask() const { return __activemask(); }
-};
-
-struct Region {
-  __device__ explicit Region(Lanes&) {}
-  __device__ bool Branch(bool condition) { return condition; }
-  template <typename T, typename CaseOf>
-  __device__ T Switch(T selector, CaseOf) {
-    return selector;
-  }
-  __device__ void Finish() {}
-};
-
-#else
-
 class Lanes {
  public:
+#ifdef KILN_LOCKSTEP
+  // The hardware knows which lanes have left. But it alone would not do, since a compiler may merge
+  // the like calls on two sides of a branch.
+  __device__ __forceinline__ unsigned mask() const { return __ballot_sync(mask_, true); }
+#else
   __device__ __forceinline__ unsigned mask() const { return mask_; }
+#endif
 
  private:
   friend class Region;
@@ -45,7 +32,12 @@ class Region {
  public:
   __device__ __forceinline__ explicit Region(Lanes& lanes)
       : active_(lanes.mask_), entered_(lanes.mask_) {}
+#ifdef KILN_LOCKSTEP
+  // Ballots on different ways out could not meet.
+  __device__ __forceinline__ ~Region() { active_ = entered_; }
+#else
   __device__ __forceinline__ ~Region() { active_ = __ballot_sync(entered_, is_finished_); }
+#endif
 
   __device__ __forceinline__ bool Branch(bool condition) {
     const unsigned taken = __ballot_sync(entered_, condition);
@@ -65,8 +57,6 @@ class Region {
   const unsigned entered_;
   bool is_finished_ = false;
 };
-
-#endif
 
 // Takes the place of Slang's own ballots.
 template <typename T>

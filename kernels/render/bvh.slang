@@ -69,9 +69,9 @@ struct ChildHits {
   // The same with a CPU's vector instructions, which Slang cannot name. A miss has all bits set.
   static uint4 side_by_side(uint3 near, uint3 far, float3 start, float3 step, float t_min,
                             float t_max, float slack) {
-#ifdef KILN_CPU
+#ifdef KILN_SOFTWARE_WAVES
     __requirePrelude(R"(
-      inline __attribute__((always_inline)) uint4 kiln_slab_tests(
+      __device__ __forceinline__ uint4 kiln_slab_tests(
           uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max, float slack) {
         using Floats = float __attribute__((vector_size(16)));
         using Ints = int __attribute__((vector_size(16)));

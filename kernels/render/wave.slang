@@ -4,7 +4,7 @@ static const uint kLanes = 32;
 
 // On the CPU a wave operation makes every thread a fiber. Tests accept that, to cover the GPU's
 // code.
-#if defined(KILN_CPU) && !defined(WAVES_EVERYWHERE)
+#if defined(KILN_SOFTWARE_WAVES) && !defined(WAVES_EVERYWHERE)
 static const bool kUseWaves = false;
 #else
 static const bool kUseWaves = true;

@@ -22,7 +22,7 @@ inline absl::StatusOr<Target> TargetFor(std::string_view architecture) {
       return Target{std::string(traits->name), *std::move(parsed)};
     }
   }
-  return InvalidArgument("{} is no architecture such as sm_90, gfx942 or cpu",
+  return InvalidArgument("{} is no architecture such as sm_90, gfx942, spirv64 or cpu",
                          Quoted(architecture));
 }
 

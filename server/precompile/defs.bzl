@@ -5,26 +5,31 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 # One for each major version, whose later minor versions run the same code.
 CUDA_ARCHITECTURES = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"]
 
-_CudaInfo = provider("What a cuda_architectures flag names.", fields = ["architectures"])
+# Every GPU runs the first.
+SPIRV_ARCHITECTURES = ["spirv64-nofp64", "spirv64-cpu"]
 
-def _cuda_architectures_impl(ctx):
+_ChoiceInfo = provider("What an `architectures` flag names.", fields = ["architectures"])
+
+def _architectures_impl(ctx):
     value = ctx.build_setting_value
-    chosen = {"all": CUDA_ARCHITECTURES, "none": []}.get(value, value.split(","))
+    chosen = {"all": ctx.attr.known, "none": []}.get(value, value.split(","))
     for architecture in chosen:
-        if architecture not in CUDA_ARCHITECTURES:
-            fail("'{}' is not all, none, or one of {}".format(architecture, ", ".join(CUDA_ARCHITECTURES)))
-    return _CudaInfo(architectures = chosen)
+        if architecture not in ctx.attr.known:
+            fail("'{}' is not all, none, or one of {}".format(architecture, ", ".join(ctx.attr.known)))
+    return _ChoiceInfo(architectures = chosen)
 
-cuda_architectures = rule(
-    _cuda_architectures_impl,
+architectures = rule(
+    _architectures_impl,
+    attrs = {"known": attr.string_list()},
     build_setting = config.string(flag = True),
-    doc = "A flag that is `all`, `none`, or some of CUDA_ARCHITECTURES with commas between them.",
+    doc = "A flag that is `all`, `none`, or some of `known` with commas between them.",
 )
 
 def _kernel_bundle_impl(ctx):
-    if ctx.attr.only_if_in and ctx.attr.name not in ctx.attr.only_if_in[_CudaInfo].architectures:
+    if ctx.attr.only_if_in and ctx.attr.name not in ctx.attr.only_if_in[_ChoiceInfo].architectures:
         ctx.actions.write(ctx.outputs.out, "")
         return
+    compiler = find_cpp_toolchain(ctx).compiler_executable
     ctx.actions.run(
         executable = ctx.executable._precompile,
         arguments = [ctx.executable._compiler.path, ctx.attr.backend, ctx.attr.name, ctx.outputs.out.path],
@@ -32,7 +37,8 @@ def _kernel_bundle_impl(ctx):
         tools = [ctx.executable._compiler],
         outputs = [ctx.outputs.out],
         env = {
-            "CXX": find_cpp_toolchain(ctx).compiler_executable,
+            "CXX": compiler,
+            "KILN_CLANG": compiler.rpartition("/")[0] + "/clang-19",
             # Sanitizers report in tests, which have the suppressions for libraries.
             "ASAN_OPTIONS": "detect_leaks=0",
             "TSAN_OPTIONS": "report_bugs=0",
@@ -53,5 +59,5 @@ kernel_bundle = rule(
         "_precompile": attr.label(default = ":precompile", executable = True, cfg = "target"),
     },
     toolchains = use_cpp_toolchain(),
-    doc = "Runs `precompile` for the architecture NAME. The CPU's takes the compiler that builds Kiln.",
+    doc = "Runs `precompile` for the architecture NAME. It takes the compilers of the environment that builds Kiln.",
 )

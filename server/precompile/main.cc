@@ -32,7 +32,7 @@ std::vector<v1::KernelSource> SourcesFor(const backends::Traits& traits) {
 }
 
 absl::Status WriteBundle(const char* program, const compile::Target& target, const char* output) {
-  const backends::Traits* traits = backends::FindTraits(target.backend);
+  const backends::Traits* traits = backends::FindTraits(target.backend, target.architecture);
   if (traits == nullptr) return InvalidArgument("there is no back end '{}'", target.backend);
   const std::vector<v1::KernelSource> sources = SourcesFor(*traits);
   std::vector<std::promise<absl::StatusOr<Compiler::Result>>> results(sources.size());

@@ -27,6 +27,8 @@ v1::Adapter ToProto(const backends::AdapterInfo& info) {
   adapter.set_api_version(info.api_version);
   adapter.set_driver_version(info.driver_version);
   adapter.set_is_gpu(info.is_gpu);
+  adapter.mutable_missing_features()->Assign(info.missing_features.begin(),
+                                             info.missing_features.end());
   adapter.set_buffers_on_host(info.traits->buffers_on_host);
   adapter.set_dlpack_device_type(info.traits->dlpack_device_types.front());
   return adapter;
@@ -51,9 +53,18 @@ absl::StatusOr<std::unique_ptr<backends::Driver>> OpenByUuid(const backends::Bac
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_name) {
   KILN_ASSIGN_OR_RETURN(const backends::Backend backend, backends::FindBackend(backend_name));
   KILN_ASSIGN_OR_RETURN(const auto adapters, backend.list_adapters());
-  if (adapters.empty()) return NotFound("its driver found no device");
   v1::ListAdaptersResponse listing;
   for (const backends::AdapterInfo& info : adapters) *listing.add_adapters() = ToProto(info);
+  if (backend.list_unfit_devices != nullptr) {
+    for (const std::string& reason : backend.list_unfit_devices()) {
+      v1::UnavailableBackend& unfit = *listing.add_unavailable_backends();
+      unfit.set_backend(backend.name);
+      unfit.set_reason(reason);
+    }
+  }
+  if (adapters.empty() && listing.unavailable_backends().empty()) {
+    return NotFound("its driver found no device");
+  }
   return listing;
 }
 

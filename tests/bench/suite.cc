@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "tests/bench/crowd.h"
+#include "tests/bench/opencl_baseline.h"
 #include "tests/bench/python_script.h"
 #include "tests/bench/through_kiln.h"
 
@@ -23,14 +24,15 @@ double MedianOfChildren(int count, const std::vector<std::string>& role) {
 }
 
 // The two take turns, so that a drift of the machine's speed falls on both.
-std::pair<Samples, Samples> InTurns(const auto& ours, const std::optional<CudaBaseline>& cuda,
-                                    Samples (CudaBaseline::*theirs)(int) const, int count) {
-  if (!cuda) return {ours(count), Samples({kNotMeasured})};
+template <typename Baseline>
+std::pair<Samples, Samples> InTurns(const auto& ours, const std::optional<Baseline>& baseline,
+                                    Samples (Baseline::*theirs)(int) const, int count) {
+  if (!baseline) return {ours(count), Samples({kNotMeasured})};
   constexpr int kTurns = 10;
   std::pair all(Samples(std::vector<double>{}), Samples(std::vector<double>{}));
   for (int turn = 0; turn < kTurns; ++turn) {
     all.first.Add(ours(1 + (count / kTurns)));
-    all.second.Add((*cuda.*theirs)(1 + (count / kTurns)));
+    all.second.Add((*baseline.*theirs)(1 + (count / kTurns)));
   }
   return all;
 }
@@ -58,6 +60,7 @@ std::vector<Row> TransferRows(std::string_view work, uint64_t size_bytes, Goal g
 
 Suite::Suite(const std::string& adapter, const std::string& folder, bool quick)
     : quick_(quick),
+      folder_(folder),
       daemon_(Must(LocalDaemon::Start(
           {.flags = {"--listen", "127.0.0.1:0", "--insecure", "--cache-folder", folder}}))),
       local_(Must(Connect({.address = daemon_.address(), .adapter = adapter}))) {
@@ -67,6 +70,7 @@ Suite::Suite(const std::string& adapter, const std::string& folder, bool quick)
 const std::vector<std::pair<std::string, Suite::Part>>& Suite::Parts() {
   static const std::vector<std::pair<std::string, Part>> kParts = {
       {"dispatch", &Suite::Dispatch},
+      {"opencl", &Suite::Opencl},
       {"python", &Suite::Python},
       {"graph", &Suite::Graph},
       {"transfers", &Suite::Transfers},
@@ -90,6 +94,21 @@ std::vector<Row> Suite::Dispatch() const {
            theirs.median() * kMicro},
           {"its 99th percentile", "us", ours.p99() * kMicro, AtMost(2), baseline,
            theirs.p99() * kMicro}};
+}
+
+std::vector<Row> Suite::Opencl() const {
+  const LocalDaemon daemon =
+      Must(LocalDaemon::Start({.flags = {"--backends", "opencl", "--cache-folder", folder_}}));
+  std::vector<Row> rows;
+  for (const Adapter& adapter : Must(ListAdapters(daemon.address())).adapters) {
+    const Session session = Must(Connect({.address = daemon.address(), .adapter = adapter.uuid}));
+    const std::optional<OpenclBaseline> bare(std::in_place, adapter.name);
+    const auto [ours, theirs] = InTurns([&](int count) { return DispatchAndWait(session, count); },
+                                        bare, &OpenclBaseline::DispatchAndWait, Count(50'000));
+    rows.push_back({Format("dispatch and wait on {}", adapter.name), "us", ours.median() * kMicro,
+                    AtMost(1.5), "OpenCL in process", theirs.median() * kMicro});
+  }
+  return rows;
 }
 
 std::vector<Row> Suite::Python() const {

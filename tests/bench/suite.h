@@ -27,6 +27,7 @@ class Suite {
 
  private:
   std::vector<Row> Dispatch() const;
+  std::vector<Row> Opencl() const;
   std::vector<Row> Python() const;
   std::vector<Row> Graph() const;
   std::vector<Row> Transfers() const;
@@ -47,6 +48,7 @@ class Suite {
   double crowd_seconds() const { return quick_ ? 0.1 : 2; }
 
   bool quick_;
+  std::string folder_;
   LocalDaemon daemon_;
   Session local_;
   std::optional<CudaBaseline> cuda_;

@@ -130,7 +130,7 @@ TEST_CASE("a stream that goes on after a failure finds no picture, and the next 
   const Buffer x = Ok(session.CreateBuffer(4));
   const Blocker blocker(session);
   const View view = Ok(lift.live_depth().Export());
-  if (!view.gpu()) SKIP("the CPU adapter's views have no stream");
+  if (!view.gpu()) SKIP("with buffers_on_host, a view has no stream");
 
   if (failure == "fault") blocker.Start();
   Ok(session.Dispatch(saxpy, {2}, {{"a", 1}, {"n", 2}, {"x", x}, {"y", x}}));

@@ -11,6 +11,7 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "tests/doubles/scoped_variable.h"
 
 namespace kiln::testing {
@@ -19,18 +20,34 @@ std::string CacheFolder() {
   return std::filesystem::temp_directory_path() / Format("kiln-conformance-{}", getuid());
 }
 
+LocalDaemon StartDaemon(std::vector<std::string> flags) {
+  // Some tests read views through the CPU adapter.
+  if (const std::string only = EnvironmentValue("KILN_TEST_BACKEND"); !only.empty()) {
+    flags.push_back(Format("--backends={}{}", only, only == "cpu" ? "" : ",cpu"));
+  }
+  return Ok(LocalDaemon::Start({.flags = flags}));
+}
+
 const LocalDaemon& Daemon() {
-  // The checked renderer takes a minute to compile for a CPU, and longer beside other tests.
-  static const LocalDaemon kDaemon = Ok(
-      LocalDaemon::Start({.flags = {"--listen", "127.0.0.1:0", "--insecure", "--checked-renderer",
-                                    "--compile-timeout", "600", "--max-restart-delay", "0",
-                                    "--log-level", "off", "--cache-folder", CacheFolder()}}));
+  static const LocalDaemon kDaemon = [] {
+    std::vector<std::string> flags = {
+        "--listen", "127.0.0.1:0",         "--insecure", "--compile-timeout",
+        "600",      "--max-restart-delay", "0",          "--log-level",
+        "off",      "--cache-folder",      CacheFolder()};
+    // It takes a minute to compile for the CPU, and far longer for OpenCL, which inlines it all.
+    if (EnvironmentValue("KILN_TEST_UNCHECKED_RENDERER").empty()) {
+      flags.emplace_back("--checked-renderer");
+    }
+    return StartDaemon(flags);
+  }();
   return kDaemon;
 }
 
 std::vector<Target> Targets(bool remote_too) {
+  const std::string only = EnvironmentValue("KILN_TEST_BACKEND");
   std::vector<Target> targets;
   for (const Adapter& adapter : Ok(ListAdapters(Daemon().address())).adapters) {
+    if (!only.empty() && adapter.backend != only) continue;
     const std::string name = Format("{}:{}", adapter.backend, adapter.ordinal);
     targets.push_back({.adapter = name});
     if (remote_too) targets.push_back({.adapter = name, .remote = true});
@@ -77,6 +94,12 @@ absl::StatusOr<Kernel> Compile(const Session& session, std::string_view source,
 
 bool RunsOnHost(const Session& session) {
   return !session.adapter().is_gpu || session.adapter().name.starts_with("Fake HIP");
+}
+
+void Require(const Session& session, std::string_view feature) {
+  if (std::ranges::contains(session.adapter().missing_features, feature)) {
+    SKIP(session.adapter().name << " lacks " << feature);
+  }
 }
 
 Adapter ListingOf(const Session& session) {

@@ -29,10 +29,15 @@ struct Target {
 // Kept between runs.
 std::string CacheFolder();
 
-// The daemon that the tests share. It checks the bounds of the renderer's own kernels too.
+// One with these flags, and with the back ends that Targets lists.
+LocalDaemon StartDaemon(std::vector<std::string> flags);
+
+// The daemon that the tests share. It checks the bounds of the renderer's own kernels too,
+// unless $KILN_TEST_UNCHECKED_RENDERER is set.
 const LocalDaemon& Daemon();
 
-// Each adapter, through shared memory; and if `remote_too`, over TCP.
+// Each adapter, through shared memory; and if `remote_too`, over TCP. $KILN_TEST_BACKEND leaves
+// only that back end's.
 std::vector<Target> Targets(bool remote_too);
 
 Session Open(const Target& target);
@@ -43,6 +48,9 @@ absl::StatusOr<Kernel> Compile(const Session& session, std::string_view source,
 
 // Whether kernels run on the host's cores: on the CPU adapter, or on the stand-in for HIP.
 bool RunsOnHost(const Session& session);
+
+// Skips the test if that is among the adapter's `missing_features`.
+void Require(const Session& session, std::string_view feature);
 
 // The session's adapter, as the daemon lists it now.
 Adapter ListingOf(const Session& session);

@@ -4,10 +4,13 @@ It needs no other file. For one adapter: `pytest intrinsics_test.py --kiln-adapt
 """
 
 import itertools
+import os
 from fractions import Fraction
 
 import numpy as np
 import pytest
+
+import kiln
 
 SLANG_NAMES = {"f2": "half", "f4": "float", "f8": "double"} | {
     f"{kind}{size}": f"{prefix}int{8 * size}_t"
@@ -17,6 +20,14 @@ SLANG_NAMES = {"f2": "half", "f4": "float", "f8": "double"} | {
 INTEGERS = [code for code in SLANG_NAMES if code[0] != "f"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::kiln.KilnWarning")
+
+
+@pytest.fixture(scope="session")
+def kiln_daemon():
+    """As in harness.h, $KILN_TEST_BACKEND may name a back end."""
+    only = os.environ.get("KILN_TEST_BACKEND")
+    with kiln.LocalDaemon([f"--backends={only}"] if only else []) as daemon:
+        yield daemon
 
 
 def run(session, inputs, body, rows, result_dtype):

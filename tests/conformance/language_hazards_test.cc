@@ -65,6 +65,33 @@ TEST_CASE("globals, bools, lanes and inout members arrive (13088, 7441, 9090, 10
   CHECK(Ok(result.Read<uint32_t>()) == Words{42, 0, 1, 19, 7, 50});
 }
 
+TEST_CASE("threads that return or overrun leave the rest to pass barriers, in calls and loops") {
+  ON_EVERY_ADAPTER(session);
+  // AMD ends a whole wave of 64 with a thread that fails a check.
+  constexpr std::string_view kSource = R"(
+      groupshared uint count;
+      [noinline] void tick() { InterlockedAdd(count, 1); }
+      [noinline] uint counted() { GroupMemoryBarrierWithGroupSync(); return count; }
+      [shader("compute")] [numthreads(192, 1, 1)]
+      void main(uint t : SV_GroupIndex, uint3 group : SV_GroupID, StructuredBuffer<uint> turns,
+                RWStructuredBuffer<uint> result) {
+        if (t == 64) count = 0;
+        GroupMemoryBarrierWithGroupSync();
+        if (t < 64) return;
+        for (uint turn = 0; turn < turns[t]; ++turn) {
+          tick();
+          result[group.x * 64 + t - 64] = counted();
+          GroupMemoryBarrierWithGroupSync();
+        }
+      })";
+  const Buffer result = Ok(session.CreateBuffer(size_t{5} * 64 * sizeof(uint32_t)));
+  const Buffer turns = Ok(session.CreateBufferFrom(Words(128, 3)));
+  const Arguments args = {{"turns", turns}, {"result", result}};
+  CheckFails(Ok(session.Dispatch(Ok(Compile(session, kSource)), {5 * 192}, args)).Wait(),
+             kOutOfRange);
+  CHECK(Ok(result.Read<uint32_t>()) == Words(size_t{5} * 64, 3 * 64));
+}
+
 TEST_CASE("an integer divided by zero fails a checked launch") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   constexpr std::string_view kSource = R"(

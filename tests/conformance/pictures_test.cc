@@ -12,7 +12,7 @@ namespace {
 TEST_CASE("depth, labels and normals agree with Embree") {
   ON_EVERY_ADAPTER(checked);
   // The kernels that users get differ from the checked ones.
-  const LocalDaemon plain = Ok(LocalDaemon::Start({.flags = {"--cache-folder", CacheFolder()}}));
+  const LocalDaemon plain = StartDaemon({"--cache-folder", CacheFolder()});
   const Session unchecked = Ok(Connect({.address = plain.address(), .adapter = target.adapter}));
   for (SceneData data : {Clutter(16, 40, 0.8F), Clutter(2, 4000, 0.08F)}) {
     for (const bool cull : {false, true}) {

@@ -121,9 +121,8 @@ TEST_CASE("a kernel that traps is named, in its graph, and costs no data") {
 TEST_CASE("the watchdog ends a kernel that runs too long, and an idle neighbour only pauses") {
   const std::string adapter = GENERATE(from_range(Targets(/*remote_too=*/false))).adapter;
   CAPTURE(adapter);
-  const LocalDaemon daemon =
-      Ok(LocalDaemon::Start({.flags = {"--watchdog", "1.5", "--adapters", adapter, "--log-level",
-                                       "off", "--cache-folder", CacheFolder()}}));
+  const LocalDaemon daemon = StartDaemon({"--watchdog", "1.5", "--adapters", adapter, "--log-level",
+                                          "off", "--cache-folder", CacheFolder()});
   const Session session = Ok(Connect({.address = daemon.address(), .adapter = adapter}));
   const Session neighbour = Ok(Connect({.address = daemon.address(), .adapter = adapter}));
   const Buffer theirs = Ok(neighbour.CreateBufferFrom(Floats{3}));

@@ -38,7 +38,7 @@ TEST_CASE("a scene that grows is at last refused by a limit's name, and the daem
 
 TEST_CASE("the last world of an output above 2^31 bytes is right") {
   ON_EVERY_ADAPTER(session);
-  if (RunsOnHost(session)) SKIP("it takes 2 GiB, and many seconds of the host's cores");
+  if (RunsOnHost(session)) SKIP("without is_gpu, it takes 2 GiB and many seconds");
   constexpr uint32_t kSide = 128;
   constexpr uint32_t kWorlds = 11'000;
   const Scene scene = Ok(session.CreateScene({.worlds = kWorlds}));

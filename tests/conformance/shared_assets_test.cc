@@ -76,7 +76,7 @@ class OwnDaemon {
   LocalDaemon Start(std::vector<std::string> flags) const {
     flags.append_range(std::vector<std::string>{"--adapters", adapter_, "--log-level", "off",
                                                 "--cache-folder", CacheFolder()});
-    return Ok(LocalDaemon::Start({.flags = flags}));
+    return StartDaemon(flags);
   }
 
   std::string adapter_;

@@ -191,7 +191,7 @@ TEST_CASE("several writes from a GPU are made in order, or none is") {
   ON_EVERY_ADAPTER_AND_TRANSPORT(session);
   const Session local = Open({target.adapter});
   const View view = Ok(Ok(local.CreateBufferFrom(std::array{1U, 2U, 3U})).Export());
-  if (!view.gpu()) SKIP("the CPU adapter has no GPU to write from");
+  if (!view.gpu()) SKIP("with buffers_on_host, there is no GPU to write from");
   const auto words = [&](size_t first, size_t count) {
     return GpuBytes{*view.gpu(), static_cast<uint32_t*>(view.data()) + first, count * 4};
   };
@@ -213,7 +213,7 @@ TEST_CASE("a GPU's stream waits in place of the caller, until the work ends in a
   const Session reader = Open({"cpu"});
   const Buffer buffer = Ok(session.CreateBufferFrom(std::array{1U}));
   const View view = Ok(buffer.Export());
-  if (!view.gpu()) SKIP("the CPU adapter's views have no stream");
+  if (!view.gpu()) SKIP("with buffers_on_host, a view has no stream");
   const auto worker = static_cast<pid_t>(ListingOf(session).worker_process);
   const uint32_t restarts = ListingOf(session).restarts;
   REQUIRE(kill(worker, SIGSTOP) == 0);
@@ -240,7 +240,7 @@ TEST_CASE("a GPU's stream is let go when the work that it waits for is lost") {
   ON_EVERY_ADAPTER(session);
   const Session reader = Open({"cpu"});
   const View view = Ok(Ok(session.CreateBufferFrom(std::array{1U})).Export());
-  if (!view.gpu()) SKIP("the CPU adapter's views have no stream");
+  if (!view.gpu()) SKIP("with buffers_on_host, a view has no stream");
   const Blocker blocker(session);
   blocker.Start();
   Ok(session.HoldGpuStream(nullptr));

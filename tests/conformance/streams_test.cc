@@ -49,6 +49,7 @@ TEST_CASE("submitting returns while an earlier kernel runs, however much is queu
 TEST_CASE("the kernels of sixteen sessions all run at once") {
   ON_EVERY_ADAPTER(first);
   if (first.adapter().backend == "hip" && !RunsOnHost(first)) SKIP("HIP has fewer queues");
+  Require(first, "concurrent_groups");
   struct Member {
     Session session;
     Kernel wait = Ok(Compile(session, R"(

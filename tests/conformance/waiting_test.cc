@@ -35,7 +35,10 @@ constexpr auto kKindsOfFlags = std::to_array<Flags>({
 TEST_CASE("a triangular solve waits for its rows, whichever group or wave has them") {
   ON_EVERY_ADAPTER(session);
   const Flags flags = GENERATE(from_range(kKindsOfFlags));
-  CAPTURE(flags.declaration);
+  const bool backwards = GENERATE(false, true);
+  CAPTURE(flags.declaration, backwards);
+  Require(session, "concurrent_waves");
+  if (backwards) Require(session, "concurrent_groups");
   const Kernel kernel = Ok(Compile(session, Format(R"({}
       void raise(uint i) {{ {} }}
       void wait(uint i) {{ {} }}
@@ -64,21 +67,19 @@ TEST_CASE("a triangular solve waits for its rows, whichever group or wave has th
   for (uint32_t row = 0; row < kRows; ++row) {
     for (uint32_t i = 0; i < row; ++i) right_side[row] += lower[(row * kRows) + i] * solution[i];
   }
-  for (const bool backwards : {false, true}) {
-    CAPTURE(backwards);
-    const Buffer x = Ok(session.CreateBufferFrom(right_side));
-    Ok(session.Dispatch(kernel, {1, kRows},
-                        {{"n", kRows},
-                         {"backwards", backwards},
-                         {"lower", Ok(session.CreateBufferFrom(lower))},
-                         {"flags", Ok(session.CreateBuffer(kRows * sizeof(uint32_t)))},
-                         {"x", x}}));
-    CHECK(Ok(x.Read<uint32_t>()) == solution);
-  }
+  const Buffer x = Ok(session.CreateBufferFrom(right_side));
+  Ok(session.Dispatch(kernel, {1, kRows},
+                      {{"n", kRows},
+                       {"backwards", backwards},
+                       {"lower", Ok(session.CreateBufferFrom(lower))},
+                       {"flags", Ok(session.CreateBuffer(kRows * sizeof(uint32_t)))},
+                       {"x", x}}));
+  CHECK(Ok(x.Read<uint32_t>()) == solution);
 }
 
 TEST_CASE("waves of a group take turns through its memory, and a barrier waits for them") {
   ON_EVERY_ADAPTER(session);
+  Require(session, "concurrent_waves");
   const auto [declaration, load] = GENERATE(table<std::string, std::string>({
       {"groupshared Atomic<uint> turn;", "turn.load()"},
       {"volatile groupshared uint turn;", "turn"},
@@ -115,7 +116,12 @@ TEST_CASE("a wait ends whichever memory carries the atomic's result to its loop"
       {"if (flags[wave + 1].load() != 0) far[wave] = 1;", "alias[wave] != 0"},
       {"own[min(flags[wave + 1].load(), 1)] = 1;", "own[1] != 0"},
   }));
-  CAPTURE(look);
+  // One group, or more than the host has cores.
+  const uint32_t groups =
+      GENERATE(false, true) ? std::min(session.adapter().compute_units + 2, 64U) : 1;
+  CAPTURE(look, groups);
+  Require(session, "concurrent_waves");
+  if (groups > 1) Require(session, "concurrent_groups");
   const Kernel kernel = Ok(Compile(session, Format(R"(
       RWStructuredBuffer<Atomic<uint>> flags;
       uniform uint* far;
@@ -135,8 +141,7 @@ TEST_CASE("a wait ends whichever memory carries the atomic's result to its loop"
         flags[id.y].store(flags[id.y + 1].load() + 1);
       }})",
                                                    look, has_seen)));
-  // More groups than the host has cores.
-  const uint32_t waves = 2 * std::min(session.adapter().compute_units + 2, 64U);
+  const uint32_t waves = 2 * groups;
   const Buffer flags = Ok(session.CreateBuffer((waves + 1) * sizeof(uint32_t)));
   const Buffer far = Ok(session.CreateBuffer(waves * sizeof(uint32_t)));
   Ok(session.Dispatch(kernel, {1, waves},
@@ -151,6 +156,7 @@ TEST_CASE("a wait ends whichever memory carries the atomic's result to its loop"
 TEST_CASE(
     "a group waits at its barrier while one thread, in a call, looks at a later group's flag") {
   ON_EVERY_ADAPTER(session);
+  Require(session, "concurrent_groups");
   const Kernel kernel = Ok(Compile(session, R"(
       RWStructuredBuffer<Atomic<uint>> flags;
       groupshared uint seen;

@@ -1,4 +1,4 @@
-"""What `kiln doctor` finds out about a GPU, for which the stand-in for HIP serves."""
+"""What `kiln doctor` finds out about a GPU, for which the stand-in for HIP serves, and OpenCL."""
 
 import json
 from pathlib import Path
@@ -50,6 +50,14 @@ def test_a_client_whose_own_rocm_leaks_is_told(examine, monkeypatch):
     found = findings()
     assert "ROCm 7.0 never frees" in found["hip:0 views"]["detail"]
     assert found["hip:0 memory"]["state"] == "ok"
+
+
+def test_opencl_without_clang_says_what_to_install(start):
+    daemon = start("--backends=opencl", "--adapters=opencl", KILN_CLANG="/nonexistent")
+    report = json.loads(daemon.run("doctor", "--json", status=1).stdout)
+    found = {each["subject"]: each for each in report["findings"]}
+    assert found["opencl:0"]["state"] == "ok"
+    assert "llvm-spirv-19" in found["opencl:0 kernels"]["advice"]
 
 
 def test_full_memory_is_not_blamed_on_the_compiler(examine):

@@ -167,7 +167,7 @@ def test_an_operators_command_starts_no_daemon(socket_path):
     [
         ({}, 0, {"daemon": "missing", "cpu:0 renderer": "ok", "cpu:0 kernels": "ok"}),
         ({"CXX": "/nonexistent"}, 0, {"cpu:0 renderer": "ok", "cpu:0 kernels": "missing"}),
-        ({"KILN_HIP_LIBRARY": "/nonexistent"}, 0, {"hip": "missing"}),
+        ({"KILN_HIP_LIBRARY": "/nonexistent"}, 0, {"hip": "missing", "opencl": "missing"}),
         ({"KILN_DAEMON": "/nonexistent"}, 1, {"kilnd": "problem"}),
         ({"KILN_ADDRESS": "unix:///nonexistent"}, 1, {"daemon": "problem"}),
     ],

@@ -44,7 +44,7 @@ def _place_of(file: Path) -> Path:
     return Path("bin" if is_program else "share", file.name)
 
 
-def _build(more: Sequence[str], cuda: str) -> dict[Path, Path]:
+def _build(more: Sequence[str], cuda: str, *, spirv: bool) -> dict[Path, Path]:
     """Gives what Bazel builds, and the files among `more`, by their places in the archive."""
     targets = [item for item in more if item.startswith(("//", "@"))]
     paths = [workspace.callers_folder() / item for item in more if item not in targets]
@@ -52,7 +52,12 @@ def _build(more: Sequence[str], cuda: str) -> dict[Path, Path]:
         if not path.is_file():
             sys.exit(f"package: {path} is neither a file nor a target such as //examples:saxpy")
     outputs.build(
-        *outputs.python_targets(pythons.VERSIONS), *_PROGRAMS, *_LIBRARIES, *targets, cuda=cuda
+        *outputs.python_targets(pythons.VERSIONS),
+        *_PROGRAMS,
+        *_LIBRARIES,
+        *targets,
+        cuda=cuda,
+        spirv=spirv,
     )
     return (
         {_place_of(file): file for file in [*outputs.files_of(*_PROGRAMS, *targets), *paths]}
@@ -74,7 +79,7 @@ def make(
     folder: Path, more: Sequence[str] = (), *, cuda: str = "none", quickly: bool = False
 ) -> Path:
     """Packs Kiln, and `more` targets or files, into `folder`. Returns the archive's path."""
-    files = _build(more, cuda)
+    files = _build(more, cuda, spirv=not quickly)
     archive = folder / f"{NAME}.tar.xz"
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch, NAME)

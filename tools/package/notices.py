@@ -20,6 +20,7 @@ _HEADERS = {
     "libboost-headers",
     "nanobind",
     "nlohmann_json",
+    "opencl-headers",
     "tomlplusplus",
     "urdfdom_headers",
 }

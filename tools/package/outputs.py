@@ -9,9 +9,10 @@ from tools.package import metadata
 PROGRAMS = "//:programs"
 
 
-def build(*targets: str, cuda: str) -> None:
-    """Builds with kernels for NVIDIA's architectures: "all", "none", or such as "sm_80,sm_90"."""
-    workspace.build(f"--//server/precompile:cuda={cuda}", *targets)
+def build(*targets: str, cuda: str, spirv: bool) -> None:
+    """Builds with compiled kernels. `cuda` is "all", "none", or such as "sm_80,sm_90"."""
+    flags = {"cuda": cuda, "spirv": "all" if spirv else "none"}
+    workspace.build(*(f"--//server/precompile:{name}={flags[name]}" for name in flags), *targets)
 
 
 def files_of(*targets: str) -> list[Path]:

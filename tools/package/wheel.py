@@ -11,9 +11,9 @@ from wheel.wheelfile import WheelFile
 from tools.package import bundle, metadata, outputs
 
 
-def _build(pythons: Collection[str], cuda: str) -> dict[Path, Path]:
+def _build(pythons: Collection[str], cuda: str, *, spirv: bool) -> dict[Path, Path]:
     """Gives what Bazel builds, by its place in a wheel."""
-    outputs.build(*outputs.python_targets(pythons), outputs.PROGRAMS, cuda=cuda)
+    outputs.build(*outputs.python_targets(pythons), outputs.PROGRAMS, cuda=cuda, spirv=spirv)
     programs = {Path("kiln", "bin", file.name): file for file in outputs.files_of(outputs.PROGRAMS)}
     site = outputs.python_site(pythons)
     return programs | {at: site[at] for at in site if at.parts[0] != metadata.DIST_INFO.name}
@@ -34,7 +34,7 @@ def make(
     folder: Path, pythons: Collection[str], *, cuda: str = "none", quickly: bool = False
 ) -> dict[str, Path]:
     """Packs Kiln into `folder` for Pythons such as "3.10". Gives each one's wheel: some share."""
-    files = _build(pythons, cuda)
+    files = _build(pythons, cuda, spirv=not quickly)
     name = f"kiln-{metadata.version()}"
     wheels = {python: folder / f"{name}-{metadata.wheel_tag(python)}.whl" for python in pythons}
     with tempfile.TemporaryDirectory() as top:

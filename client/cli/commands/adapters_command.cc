@@ -1,5 +1,7 @@
 #include <string_view>
 
+#include <absl/strings/str_join.h>
+
 #include "client/cli/commands/commands.h"
 #include "client/cli/console/json.h"
 #include "client/cli/console/table.h"
@@ -40,6 +42,7 @@ void PrintAdapter(const Adapter& adapter) {
   row("buffers on the host", yes_or_no(adapter.buffers_on_host));
   row("DLPack device type", adapter.dlpack_device_type);
   row("precompiled kernels", yes_or_no(adapter.precompiled_kernels));
+  row("missing features", absl::StrJoin(adapter.missing_features, ", "));
   row("state", EnumText(state));
   row("sessions", load.sessions);
   row("memory in use", BytesText(load.device_bytes));

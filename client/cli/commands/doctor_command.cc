@@ -115,6 +115,17 @@ class Examination {
       Add(absent.backend, kMissing, absent.reason,
           AdviceOn(absent.backend, &backends::Traits::driver_advice));
     }
+    for (const backends::Traits* traits : backends::AllTraits()) {
+      if (!traits->is_opt_in ||
+          std::ranges::contains(listing.adapters, traits->name, &Adapter::backend) ||
+          std::ranges::contains(listing.unavailable_backends, traits->name,
+                                &UnavailableBackend::backend)) {
+        continue;
+      }
+      Add(std::string(traits->name), kMissing, "the daemon was not asked to use it",
+          Format("It is optional: start kilnd with `--backends {}`, and ask again. {} {}",
+                 traits->name, traits->driver_advice, traits->compiler_advice));
+    }
     if (listing.adapters.empty()) {
       Add("adapters", kProblem, "there is none",
           "Check --backends, and that kiln-worker is in kilnd's folder.");

@@ -35,10 +35,18 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenToolchain(const Target& target,
       case backends::CodeFormat::kSharedObject:
         return OpenHostCompiler(target.architecture, folder);
       case backends::CodeFormat::kSpirv:
-        break;
+        return OpenClang(target.architecture, folder);
     }
   }
   return FailedPrecondition("there is no compiler for the back end '{}'", target.backend);
+}
+
+std::vector<std::string> MacrosOf(const Target& target) {
+  std::vector<std::string> macros = {"KILN_" + absl::AsciiStrToUpper(target.backend)};
+  if (!backends::FindTraits(target.backend, target.architecture)->has_hardware_waves) {
+    macros.emplace_back("KILN_SOFTWARE_WAVES");
+  }
+  return macros;
 }
 
 // The prelude's Slang.
@@ -78,9 +86,7 @@ absl::StatusOr<Pipeline> Pipeline::Create(const Target& target,
 absl::StatusOr<internal::CompiledKernel> Pipeline::Compile(const v1::KernelSource& source) {
   KILN_RETURN_IF_ERROR(CheckOptions(source.options()));
   if (!translator_) {
-    KILN_ASSIGN_OR_RETURN(
-        translator_,
-        Translator::Create("KILN_" + absl::AsciiStrToUpper(target_.backend), Builtins()));
+    KILN_ASSIGN_OR_RETURN(translator_, Translator::Create(MacrosOf(target_), Builtins()));
     if (const absl::Status status = WriteHeaders(); !status.ok()) return BlameFolder(status);
   }
   KILN_ASSIGN_OR_RETURN(const Translation translation, translator_->Translate(source));

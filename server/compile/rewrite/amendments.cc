@@ -127,10 +127,12 @@ class Amender : Code {
 
 }  // namespace
 
-std::string Amend(std::string_view code, const v1::CompileOptions& options, bool for_gpu) {
-  const std::string amended = AmendActiveLanes(for_gpu ? AmendConstants(code) : AmendPolls(code));
+std::string Amend(std::string_view code, const v1::CompileOptions& options, Runner runner) {
+  std::string amended = runner.has_gpu_compiler ? AmendConstants(code) : std::string(code);
+  if (runner.takes_turns) amended = AmendPolls(amended);
+  amended = AmendActiveLanes(amended);
   const bool is_checked = !options.unchecked();
-  return Amender(amended, is_checked, is_checked && for_gpu).Run();
+  return Amender(amended, is_checked, is_checked && runner.has_gpu_compiler).Run();
 }
 
 }  // namespace kiln::compile

@@ -10,13 +10,19 @@
 
 namespace kiln::compile {
 
-// - Constants are made fit for a GPU: see AmendConstants.
-// - On the CPU, loops that may wait let other threads run: see polls.h.
+// What runs the code. OpenCL's CPU drivers have a GPU's compiler, and a CPU's threads.
+struct Runner {
+  bool has_gpu_compiler = false;
+  bool takes_turns = false;  // Between a group's threads.
+};
+
+// - Constants are made fit for a GPU's compiler: see AmendConstants.
+// - Where threads take turns, loops that may wait let the others run: see polls.h.
 // - Operators go through the prelude's operators.h in statements with integers of 8 or 16 bits, and
 //   throughout a checked kernel for a GPU, whose signed integers would not wrap.
 // - In any checked kernel, shifts do; and divisions and casts go through checked_operators.h.
 // - The active lanes are found anew: see AmendActiveLanes.
-std::string Amend(std::string_view code, const v1::CompileOptions& options, bool for_gpu);
+std::string Amend(std::string_view code, const v1::CompileOptions& options, Runner runner);
 
 // Slang's output initialises a `static const` from others and by calls, but a GPU runs no code when
 // it loads a kernel. In the result, a table holds its parts' literals in place of their names, and

@@ -76,14 +76,14 @@ std::string PublishArguments(const Translation& translation, const v1::CompileOp
 }
 
 // Slang's output, with what every target needs before and after it.
-std::string Body(const Translation& translation, const v1::CompileOptions& options, bool for_gpu) {
+std::string Body(const Translation& translation, const v1::CompileOptions& options, Runner runner) {
   std::string text;
   if (translation.uses_globals() || !translation.layout.links.empty()) {
     // Slang also reads globals and constant blocks with __ldg, which is only for device memory:
     // https://github.com/shader-slang/slang/issues/13088
     text += "#define __ldg(...) (*(__VA_ARGS__))\n";
   }
-  text += Amend(translation.code, options, for_gpu);
+  text += Amend(translation.code, options, runner);
   text += "\n#line 1 \"wrapper\"\n";
   if (translation.uses_globals()) {
     text += "KILN_DEFINE_GLOBALS\n";
@@ -121,10 +121,39 @@ extern "C" __attribute__((global)) void {}
 }}
 )",
                 PreludeHeader(options), OptionalHeaders(translation),
-                Body(translation, options, /*for_gpu=*/true), attributes, backends::kKernelSymbol,
-                layout.entry_offset_bytes - sizeof(backends::LaunchHeader), parameters,
-                PublishArguments(translation, options), kEntryFunction, arguments,
+                Body(translation, options, {.has_gpu_compiler = true}), attributes,
+                backends::kKernelSymbol, layout.entry_offset_bytes - sizeof(backends::LaunchHeader),
+                parameters, PublishArguments(translation, options), kEntryFunction, arguments,
                 translation.is_coherent ? "kiln::atomics::Cohere();" : "");
+}
+
+std::string WrapForSpirv(const Translation& translation, const v1::CompileOptions& options,
+                         bool takes_turns) {
+  const ArgumentLayout& layout = translation.layout;
+  std::string copies;
+  std::string arguments;
+  for (size_t i = 0; i < layout.entry_parameters.size(); ++i) {
+    copies += Format("auto a{} = *(const {}*)(given + {});\n", i, ParameterType(i),
+                     layout.entry_parameters[i].offset_bytes);
+    arguments += Format("{}a{}", i == 0 ? "" : ", ", i);
+  }
+  const auto& size = layout.signature.group_size();
+  return Format(R"(#include "{}"
+{}{}
+__device__ inline dim3 kiln::GroupSize() {{ return {{{}, {}, {}}}; }}
+extern "C" __attribute__((global)) void {}(const char* given) {{
+const auto& block = *(const kiln::LaunchBlock<{}>*)given;
+{}{}
+{}({});
+{}
+}}
+)",
+                PreludeHeader(options), OptionalHeaders(translation),
+                Body(translation, options, {.has_gpu_compiler = true, .takes_turns = takes_turns}),
+                size[0], size[1], size[2], backends::kKernelSymbol,
+                layout.entry_offset_bytes - sizeof(backends::LaunchHeader), copies,
+                PublishArguments(translation, options), kEntryFunction, arguments,
+                translation.is_coherent ? "__threadfence_block();" : "");
 }
 
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options) {
@@ -151,7 +180,7 @@ extern "C" KILN_EXPORT void {}(const kiln::cpu_abi::Threads& given) {{
 }}
 )",
                 PreludeHeader(options), OptionalHeaders(translation),
-                Body(translation, options, /*for_gpu=*/false), backends::kKernelSymbol, threads,
+                Body(translation, options, {.takes_turns = true}), backends::kKernelSymbol, threads,
                 kEntryFunction, size[0], size[1], size[2], arguments);
 }
 

@@ -14,10 +14,13 @@ namespace kiln::compile {
 // The header that a wrapped kernel starts with, and that is worth precompiling.
 std::string PreludeHeader(const v1::CompileOptions& options);
 
-// Both return a whole translation unit, which exports backends::kKernelSymbol. It fails to compile
+// Each returns a whole translation unit, which exports backends::kKernelSymbol. It fails to compile
 // unless its parameters lie where the signature says. `attributes` go on the GPU's kernel.
 std::string WrapForGpu(const Translation& translation, const v1::CompileOptions& options,
                        std::string_view attributes);
+// Its one argument is the address of the block, which may then be larger than a driver's limit.
+std::string WrapForSpirv(const Translation& translation, const v1::CompileOptions& options,
+                         bool takes_turns);
 std::string WrapForCpu(const Translation& translation, const v1::CompileOptions& options);
 
 }  // namespace kiln::compile

@@ -47,8 +47,9 @@ class Job {
   Job(const v1::KernelSource& source, SourceFiles files)
       : source_(source), files_(std::move(files)) {}
 
-  absl::StatusOr<Translation> Run(slang::IGlobalSession& slang, const std::string& target_macro) {
-    KILN_RETURN_IF_ERROR(OpenSession(slang, target_macro));
+  absl::StatusOr<Translation> Run(slang::IGlobalSession& slang,
+                                  std::span<const std::string> target_macros) {
+    KILN_RETURN_IF_ERROR(OpenSession(slang, target_macros));
     KILN_ASSIGN_OR_RETURN(slang::IModule * module, LoadModule());
     KILN_ASSIGN_OR_RETURN(const auto entry, FindEntryPoint(*module));
     KILN_ASSIGN_OR_RETURN(const Component program, Link(*module, *entry));
@@ -76,10 +77,11 @@ class Job {
  private:
   using Component = SlangPointer<slang::IComponentType>;
 
-  absl::Status OpenSession(slang::IGlobalSession& slang, const std::string& target_macro) {
-    // See kernels/prelude/atomics.slang for the second.
-    std::vector<slang::PreprocessorMacroDesc> macros = {{target_macro.c_str(), "1"},
-                                                        {"Atomic", "KilnAtomic"}};
+  absl::Status OpenSession(slang::IGlobalSession& slang,
+                           std::span<const std::string> target_macros) {
+    // See kernels/prelude/atomics.slang.
+    std::vector<slang::PreprocessorMacroDesc> macros = {{"Atomic", "KilnAtomic"}};
+    for (const std::string& name : target_macros) macros.push_back({name.c_str(), "1"});
     for (const auto& [name, value] : source_.defines()) {
       if (!IsIdentifier(name)) return Refuse(Format("the define '{}' is no identifier", name));
       macros.push_back({name.c_str(), value.c_str()});
@@ -242,10 +244,10 @@ class Job {
 
 std::string_view Translator::Version() { return spGetBuildTagString(); }
 
-absl::StatusOr<Translator> Translator::Create(std::string target_macro,
+absl::StatusOr<Translator> Translator::Create(std::vector<std::string> target_macros,
                                               const std::string& builtins) {
   Translator translator;
-  translator.target_macro_ = std::move(target_macro);
+  translator.target_macros_ = std::move(target_macros);
   if (SLANG_FAILED(slang::createGlobalSession(std::out_ptr(translator.slang_)))) {
     return Internal("Slang {} did not start", Version());
   }
@@ -260,7 +262,7 @@ absl::StatusOr<Translator> Translator::Create(std::string target_macro,
 
 absl::StatusOr<Translation> Translator::Translate(const v1::KernelSource& source) {
   KILN_ASSIGN_OR_RETURN(SourceFiles files, SourceFiles::Of(source));
-  return Job(source, std::move(files)).Run(*slang_, target_macro_);
+  return Job(source, std::move(files)).Run(*slang_, target_macros_);
 }
 
 }  // namespace kiln::compile

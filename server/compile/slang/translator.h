@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <slang.h>
 
@@ -17,9 +18,10 @@ class Translator {
  public:
   static std::string_view Version();
 
-  // Takes some tenths of a second, and 200 MiB. Every source is given `target_macro`, and sees
+  // Takes some tenths of a second, and 200 MiB. Every source is given `target_macros`, and sees
   // the Slang declarations in `builtins`.
-  static absl::StatusOr<Translator> Create(std::string target_macro, const std::string& builtins);
+  static absl::StatusOr<Translator> Create(std::vector<std::string> target_macros,
+                                           const std::string& builtins);
 
   // The C++ that all of Slang's output relies on.
   const std::string& prelude() const { return prelude_; }
@@ -31,7 +33,7 @@ class Translator {
   Translator() = default;
 
   SlangPointer<slang::IGlobalSession> slang_;
-  std::string target_macro_;
+  std::vector<std::string> target_macros_;
   std::string prelude_;
 };
 

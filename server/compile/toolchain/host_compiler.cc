@@ -1,38 +1,22 @@
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <map>
-#include <optional>
-#include <system_error>
 #include <utility>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
-#include "base/child_process.h"
-#include "base/environment.h"
-#include "server/compile/common/diagnostics.h"
 #include "server/compile/common/files.h"
 #include "server/compile/rewrite/wrapper.h"
 #include "server/compile/target.h"
+#include "server/compile/toolchain/program.h"
 #include "server/compile/toolchain/shared_object.h"
 #include "server/compile/toolchain/toolchain.h"
 
 namespace kiln::compile {
 namespace {
-
-// The folder above the `bin` that really holds `program`.
-std::filesystem::path InstallPrefix(const std::string& program) {
-  const std::string search_path = program.contains('/') ? "." : EnvironmentValue("PATH");
-  for (const std::string_view folder : absl::StrSplit(search_path, ':')) {
-    std::error_code missing;
-    const auto path = std::filesystem::canonical(std::filesystem::path(folder) / program, missing);
-    if (!missing) return path.parent_path().parent_path();
-  }
-  return "/usr";
-}
 
 // The largest frame in what -fstack-usage writes: lines of a name, a size and a kind.
 uint32_t StackBytes(std::string_view report) {
@@ -44,12 +28,6 @@ uint32_t StackBytes(std::string_view report) {
     }
   }
   return largest;
-}
-
-// GCC exits with 1 for these too, though the source is not at fault.
-bool BlamesTheMachine(std::string_view log) {
-  return log.contains("memory exhausted") || log.contains("out of memory allocating") ||
-         TellsOfFullDisk(log);
 }
 
 class HostCompiler final : public Toolchain {
@@ -72,7 +50,8 @@ class HostCompiler final : public Toolchain {
 
   // Not the whole prefix, which could be a home folder.
   std::vector<std::filesystem::path> InstalledPaths() const override {
-    const std::filesystem::path prefix = InstallPrefix(command_.front());
+    const std::filesystem::path prefix =
+        FindProgram(command_.front()).transform(InstallPrefix).value_or("/usr");
     return {prefix / "bin",    prefix / "lib", prefix / "lib64", prefix / "libexec",
             prefix / machine_, "/usr/bin",     "/usr/libexec"};
   }
@@ -106,26 +85,13 @@ class HostCompiler final : public Toolchain {
     }
   }
 
-  // Returns what the compiler printed. This process's parent keeps the time limit.
   absl::StatusOr<std::string> Run(const std::vector<std::string>& arguments) const {
-    // In memory, since it must be able to tell of a full disk.
-    const UniqueFd log(memfd_create("log", MFD_CLOEXEC));
-    if (!log) return SystemError("cannot create the compiler's log");
-    ChildProcess::Options options = {
-        .command = command_,
-        .descriptors = {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}}};
-    options.command.append_range(kSharedObjectFlags);
-    options.command.push_back(processor_flag_);
-    options.command.push_back("-I" + folder_.string());
-    options.command.append_range(arguments);
-    KILN_ASSIGN_OR_RETURN(ChildProcess process, ChildProcess::Start(options));
-    std::optional<ExitStatus> exit;
-    while (!exit) exit = process.Wait(std::chrono::hours(1));
-
-    KILN_ASSIGN_OR_RETURN(std::string text, ReadFile(log, "the compiler's log"));
-    if (exit->succeeded()) return text;
-    if (exit->code == 1 && !BlamesTheMachine(text)) return CompileError(ParseDownstreamLog(text));
-    return Internal("{} {}: {}", command_.front(), exit->Describe(), text);
+    std::vector<std::string> command = command_;
+    command.append_range(kSharedObjectFlags);
+    command.push_back(processor_flag_);
+    command.push_back("-I" + folder_.string());
+    command.append_range(arguments);
+    return RunCompiler(command);
   }
 
   const std::vector<std::string> command_ = HostCompilerCommand();

@@ -45,6 +45,10 @@ absl::StatusOr<std::unique_ptr<Toolchain>> OpenNvrtc(const std::string& architec
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHiprtc(const std::string& architecture,
                                                       const std::filesystem::path& folder);
 
+// clang 19, as $KILN_CLANG or `clang-19`, with its LLVM and llvm-spirv. It makes SPIR-V for OpenCL.
+absl::StatusOr<std::unique_ptr<Toolchain>> OpenClang(const std::string& architecture,
+                                                     const std::filesystem::path& folder);
+
 // GCC, as $CXX or `c++`. It makes shared objects.
 absl::StatusOr<std::unique_ptr<Toolchain>> OpenHostCompiler(const std::string& architecture,
                                                             const std::filesystem::path& folder);

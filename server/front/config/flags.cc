@@ -119,9 +119,14 @@ void AddGeneralFlags(const Flags& flags, DaemonOptions& options) {
   flags.Switch(
       "--standby", [&options](bool on) { options.endpoints.standby = on; },
       "If another daemon has those addresses, get ready and wait until it gives them up");
+  std::vector<std::string> backends;
+  for (const backends::Traits* traits : backends::AllTraits()) {
+    backends.emplace_back(traits->name);
+    if (!traits->is_opt_in) options.backends.emplace_back(traits->name);
+  }
   flags.Add("--backends", options.backends, "The back ends to use, in order of preference")
       ->delimiter(',')
-      ->check(CLI::IsMember(options.backends))
+      ->check(CLI::IsMember(backends))
       ->capture_default_str();
   flags
       .Add("--adapters", options.adapters,
@@ -310,7 +315,6 @@ void AddLimitFlags(const Flags& flags, AdapterOptions& each_adapter) {
 }  // namespace
 
 void AddFlags(CLI::App& app, DaemonOptions& options) {
-  for (const auto* traits : backends::AllTraits()) options.backends.emplace_back(traits->name);
   options.each_adapter.worker.set_cache_folder(DefaultCacheFolder());
   options.each_adapter.worker.set_cache_limit_bytes(1 << 30);
   AddGeneralFlags({app, "GENERAL"}, options);

@@ -48,7 +48,8 @@ struct Seen {
   std::string name;
 };
 
-// Back ends come in the daemon's order, and each one's adapters in the client's.
+// Back ends come in the daemon's order, and each one's adapters in the client's. But another's
+// driver for the CPU comes after Kiln's own.
 std::vector<Seen> SeenBy(const v1::OpenSessionRequest& request, const Candidates& candidates) {
   const auto& adapters = candidates.listing.adapters();
   std::vector<Seen> seen;
@@ -65,6 +66,10 @@ std::vector<Seen> SeenBy(const v1::OpenSessionRequest& request, const Candidates
       }
     }
   }
+  std::ranges::stable_partition(seen, [&](const Seen& each) {
+    const v1::Adapter& adapter = adapters[static_cast<int>(each.index)];
+    return adapter.is_gpu() || !backends::FindTraits(adapter.backend())->is_opt_in;
+  });
   return seen;
 }
 
@@ -94,7 +99,7 @@ std::string WhyNoGpu(const v1::OpenSessionRequest& request, const Candidates& ca
                      const std::vector<Seen>& seen) {
   std::vector<std::string> reasons;
   for (const auto& [index, adapter] : std::views::enumerate(candidates.listing.adapters())) {
-    if (!adapter.is_gpu()) break;
+    if (!adapter.is_gpu()) continue;
     const auto found = std::ranges::find(seen, index, &Seen::index);
     reasons.push_back(found != seen.end() ? Format("{}: {}", found->name, adapter.last_failure())
                                           : Format("{} is hidden by {}", adapter.uuid(),

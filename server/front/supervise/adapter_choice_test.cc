@@ -33,6 +33,8 @@ const std::vector<v1::Adapter> kMachine = {
     Adapter("hip", "GPU-h1"),
     Adapter("hip", "GPU-h2"),
     Adapter("cpu", "CPU-0"),
+    Adapter("opencl", "GPU-o0"),
+    Adapter("opencl", "CPU-o1"),
 };
 
 struct MadeUpDaemon {
@@ -62,6 +64,15 @@ struct MadeUpDaemon {
   v1::ListAdaptersResponse listing;
   std::array<bool, 8> working;
 };
+
+TEST_CASE("OpenCL's driver for the CPU is chosen only by name, though it is listed first") {
+  const MadeUpDaemon daemon({9, 7});
+  CHECK(daemon.Uuid("", {}) == "CPU-0");
+  CHECK(Ok(daemon.Choose("", nullptr)).index == 1);
+  CHECK(daemon.Uuid("opencl", {}) == "CPU-o1");
+  CHECK(MadeUpDaemon({8, 9, 7}).Uuid("", {}) == "GPU-o0");
+  CHECK(MadeUpDaemon({9}).Uuid("", {}) == "CPU-o1");
+}
 
 TEST_CASE("a number means what it does to the client") {
   const MadeUpDaemon daemon;

@@ -68,7 +68,11 @@ bool AppendItem(std::string_view conversion, const Item& item, std::string& text
     return absl::FormatUntyped(&text, absl::UntypedFormatSpec(plain), {absl::FormatArg(value)});
   };
   if (item.kind == LogItem::kText) return append(item.text);
-  if (item.kind == LogItem::kFloat) return append(std::bit_cast<double>(item.bits));
+  if (item.kind == LogItem::kFloat) {
+    return item.size_bytes == sizeof(float)
+               ? append(double{std::bit_cast<float>(static_cast<uint32_t>(item.bits))})
+               : append(std::bit_cast<double>(item.bits));
+  }
   const bool is_signed = plain.ends_with('d') || plain.ends_with('i');
   if (plain.ends_with('c')) return append(static_cast<char>(item.bits & 0x7f));
   if (item.size_bytes == kWordBytes) {

@@ -12,7 +12,7 @@ from tests.bench.renderer import further_scenes, parts, report, rig, rough_terra
 from tests.bench.renderer.run import Row, Run
 
 # The parts that have their whole size on the CPU adapter too.
-_FULL_ON_CPU = ("embree", "meshes")
+_FULL_ON_CPU = ("embree", "meshes", "opencl")
 _RAYS = 4096 * 64 * 64
 _SCENES = (*scenes.NAMES, *further_scenes.NAMES)
 

@@ -35,6 +35,7 @@ PARTS = {
     "environments": "environments.measure",
     "training": "training.measure",
     "embree": "embree.measure",
+    "opencl": "opencl.measure",
 }
 
 # These have no half without their peer.

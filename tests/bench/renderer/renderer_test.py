@@ -15,8 +15,9 @@ def rows_of(folder, *arguments):
 
 
 def test_every_part_is_measured(tmp_path):
-    # The terrain needs an environment of its own, which has mjlab's generator.
-    chosen = [part for part in parts.PARTS if part not in ("terrain", *parts.NEED_PEER)]
+    # The terrain needs an environment of its own, which has mjlab's generator. OpenCL would
+    # compile the renderer, and `./dev check opencl` runs its part.
+    chosen = [part for part in parts.PARTS if part not in ("terrain", "opencl", *parts.NEED_PEER)]
     status, rows = rows_of(tmp_path, *chosen, "--scenes", "primitives", "cloth")
     assert [row["error"] for row in rows] == [None] * 28
     # These are differences of two times, which noise can make negative.

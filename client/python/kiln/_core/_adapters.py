@@ -67,6 +67,7 @@ class Adapter:
     buffers_on_host: bool
     dlpack_device_type: int
     precompiled_kernels: bool
+    missing_features: list[str] = field(hash=False)
     state: Literal["starting", "serving", "failed"]
     worker_process: int
     restarts: int
