@@ -178,6 +178,7 @@ absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
     others_pauses.push_back(other.TakeLongestStep());
   }
   AwaitRounds(loops, 2);
+  KILN_RETURN_IF_ERROR(saboteur.session().Resume().status());
   uint64_t rounds = 0;
   for (const RenderLoop& loop : loops) rounds += loop.rounds();
   std::cout << Format(
