@@ -143,15 +143,18 @@ std::string DescribePauses(std::vector<Clock::duration> pauses) {
 
 absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
   constexpr unsigned kPatienceSeconds = 240;
+  constexpr std::chrono::seconds kReportInterval(5);
   KILN_ASSIGN_OR_RETURN(
       const LocalDaemon daemon,
       LocalDaemon::Start({.flags = {"--adapters", options.adapter, "--log-level=off",
                                     "--max-session-faults=0", "--max-restart-delay=0"}}));
+  std::cerr << "compiling the kernels of the saboteur and the other tenant\n";
   KILN_ASSIGN_OR_RETURN(const Saboteur saboteur, Saboteur::Create(daemon.address()));
   KILN_ASSIGN_OR_RETURN(
       Stepper stepper,
       Stepper::Create({.address = daemon.address(), .adapter = options.adapter, .isolated = true}));
   OtherTenant other(std::move(stepper));
+  std::cerr << "waiting for each loop's first frame, whose kernels may have to be compiled\n";
   std::deque<RenderLoop> loops;
   while (loops.size() < options.clients) {
     loops.emplace_back(daemon.address(), (options.seed << 32) + loops.size(),
@@ -166,10 +169,15 @@ absl::Status SoakLoops(const SoakOptions& options, uint64_t memory_bytes) {
   other.TakeLongestStep();
   const Deadline end =
       options.seconds != 0 ? DeadlineIn(std::chrono::seconds(options.seconds)) : kNoDeadline;
+  Deadline next_report = Clock::now();
   uint64_t faults = 0;
   for (; faults < options.faults && Clock::now() < end; ++faults) {
     alarm(kPatienceSeconds);  // A loop that stands still ends the soak by SIGALRM.
     const Clock::time_point start = Clock::now();
+    if (start >= next_report) {
+      std::cerr << Format("{} faults so far\n", faults);
+      next_report = start + kReportInterval;
+    }
     KILN_RETURN_IF_ERROR(saboteur.Cause(random() % 2 == 0 ? Fault::kKill : Fault::kBadAddress));
     // The other faults strike while the last one's work is being done again.
     if (faults % 4 == 3) continue;
