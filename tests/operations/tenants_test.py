@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -298,6 +299,32 @@ def test_a_hang_up_reloads_tokens_and_quotas_and_ends_only_what_has_lost_its_tok
     assert [server.connect(key).tenant for key in names] == ["token:ada", "token:ada", "token:eve"]
     assert kept.numpy().tolist() == [1, 2]
     assert "--tenant-memory-limit" in refusal(ada.buffer, shape=32 * MIB, dtype="u1")
+
+
+def test_a_daemon_of_one_tenant_takes_no_other_by_a_reload(start, tmp_path):
+    tokens = tmp_path / "tokens"
+    tokens.write_text(token_of("all"))
+    daemon = start(f"--token-file={tokens}")
+    tokens.write_text(f"ada {token_of('ada')}")
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.logged("nothing was reloaded: this daemon started with one tenant")
+
+
+def test_an_adapter_fails_when_no_tenants_worker_can_start(tmp_path, eventually):
+    program = shutil.copy("kilnd", tmp_path)
+    for helper in ("kiln-worker", "kiln-compiler"):
+        (tmp_path / helper).symlink_to(Path(helper).resolve())
+    (tmp_path / "tokens").write_text(f"ada {token_of('ada')}")
+    flags = ["--backends=cpu", "--listen=127.0.0.1:0", f"--token-file={tmp_path / 'tokens'}"]
+    flags += ["--idle-timeout=0", "--max-restart-delay=0", "--log-level=off"]
+    with kiln.LocalDaemon(flags, program=program) as daemon:
+        eventually(lambda: kiln.list_adapters(daemon.address)[0].worker_process == 0)
+        (tmp_path / "kiln-worker").unlink()
+        ada = kiln.Credentials(token=token_of("ada"))
+        assert "UNAVAILABLE" in refusal(
+            lambda: kiln.connect(daemon.tcp_address, "cpu", credentials=ada).wait()
+        )
+        eventually(lambda: kiln.list_adapters(daemon.address)[0].state == "failed")
 
 
 def test_a_tenant_sees_its_own_sessions_and_the_adapters_totals(serve):

@@ -127,6 +127,8 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Create(const AccessOptions& opti
     KILN_ASSIGN_OR_RETURN(access->group_, FindGroup(options.group));
   }
   KILN_ASSIGN_OR_RETURN(Secrets secrets, Secrets::Read(options));
+  access->admits_several_tenants_ =
+      access->group_ || secrets.has_client_ca() || secrets.has_named_token();
   KILN_RETURN_IF_ERROR(access->Adopt(std::move(secrets)));
   return access;
 }
@@ -138,6 +140,11 @@ absl::Status Access::Reload(const AccessOptions& options) {
       next.has_client_ca() != last->has_client_ca()) {
     return FailedPrecondition(
         "only a new daemon can turn --tls-certificate or --tls-client-ca on or off");
+  }
+  // The one worker of such a daemon may be unconfined.
+  if (next.has_named_token() && !admits_several_tenants_) {
+    return FailedPrecondition(
+        "this daemon started with one tenant, so only a new one can take named tokens");
   }
   if (next.tls) KILN_RETURN_IF_ERROR(CheckTls(*next.tls));
   return Adopt(std::move(next));
@@ -155,10 +162,8 @@ std::shared_ptr<const Access::Secrets> Access::secrets() const {
   return secrets_;
 }
 
-bool Access::admits_several_tenants() const {
-  const std::shared_ptr<const Secrets> now = secrets();
-  return group_ || now->has_client_ca() ||
-         std::ranges::any_of(now->tokens, [](const Token& token) { return !token.name.empty(); });
+bool Access::Secrets::has_named_token() const {
+  return std::ranges::any_of(tokens, [](const Token& token) { return !token.name.empty(); });
 }
 
 absl::Status Access::CheckAddress(const Secrets& secrets, const std::string& address) const {

@@ -66,7 +66,7 @@ class Access {
   std::optional<gid_t> group() const { return group_; }
   std::optional<Tls> tls() const { return secrets()->tls; }
   const TenantId& home() const { return home_; }
-  bool admits_several_tenants() const;
+  bool admits_several_tenants() const { return admits_several_tenants_; }
 
   // Judges a call that the socket's permissions or TLS have let through. `user` made it on a Unix
   // socket, and is absent over TCP. `token` is what it offers.
@@ -90,6 +90,7 @@ class Access {
 
     // Null if it is none of `tokens`.
     const Token* Find(std::string_view offered) const;
+    bool has_named_token() const;
     bool has_client_ca() const { return tls && !tls->client_ca.empty(); }
 
     std::vector<Token> tokens;
@@ -103,6 +104,7 @@ class Access {
   absl::Status Adopt(Secrets secrets);
   absl::Status CheckAddress(const Secrets& secrets, const std::string& address) const;
 
+  bool admits_several_tenants_ = false;
   bool insecure_ = false;
   std::optional<gid_t> group_;
   std::vector<std::string> listen_;

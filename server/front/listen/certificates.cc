@@ -58,6 +58,7 @@ bool IsSignedBy(const std::string& authorities, const std::string& chain) {
     return false;
   }
   X509_STORE_CTX_set0_trusted_stack(check.get(), trusted.get());
+  X509_STORE_CTX_set_flags(check.get(), X509_V_FLAG_NO_CHECK_TIME);
   return X509_verify_cert(check.get()) == 1;
 }
 

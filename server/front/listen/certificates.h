@@ -12,7 +12,7 @@ namespace kiln::front {
 absl::Status CheckTls(const Access::Tls& tls);
 
 // Whether one of `authorities` vouches for the first of `chain`, by way of the rest. Both are in
-// PEM.
+// PEM. Dates are not checked: a session may outlast the certificate that opened it.
 bool IsSignedBy(const std::string& authorities, const std::string& chain);
 
 }  // namespace kiln::front

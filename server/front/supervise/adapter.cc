@@ -187,6 +187,8 @@ void Adapter::NoteGrowth(Tenant& tenant) const {
 }
 
 void Adapter::Sweep() {
+  // The home group's state is the adapter's, so it finds out whether the device is to blame.
+  if (std::ranges::any_of(groups_, &WorkerGroup::has_failed)) groups_.front().Wake();
   groups_.remove_if([](WorkerGroup& group) {
     if (!IsSpent(group) || group.has_lingering_worker()) return false;
     AddLoad(group.Load(), group.tenant().past);

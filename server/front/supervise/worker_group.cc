@@ -51,10 +51,7 @@ absl::StatusOr<std::vector<UniqueFd>> WorkerGroup::OpenSession(const v1::Session
     session.view_lease() = std::make_unique<ViewLease>(loop_, std::move(local.views));
   attacher_.Add(number);
   idle_timer_ = {};
-  if (std::exchange(is_dormant_, false)) {
-    SetState(v1::Adapter::STATE_STARTING);
-    StartAfter(RestartPolicy::Delay::zero());
-  }
+  Wake();
   return client_descriptors;
 }
 

@@ -114,6 +114,8 @@ class WorkerGroup {
   // See ToWorker.trim.
   void Trim();
 
+  // Starts a worker, if the group is dormant.
+  void Wake();
   // For an operator: replaces the worker, or tries again after the group has failed.
   void Restart();
   // Ends every session with `reason`, and kills the worker for good.

@@ -24,6 +24,12 @@ FaultSite SiteOf(const Worker::Death& death, const backends::Traits& traits) {
 
 }  // namespace
 
+void WorkerGroup::Wake() {
+  if (!std::exchange(is_dormant_, false)) return;
+  SetState(v1::Adapter::STATE_STARTING);
+  StartAfter(RestartPolicy::Delay::zero());
+}
+
 void WorkerGroup::Restart() {
   restarts_ = RestartPolicy(options_.max_restart_delay);
   if (is_dormant_) return;

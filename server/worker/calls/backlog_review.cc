@@ -39,9 +39,11 @@ class BacklogReview {
         (blame == internal::Interruption::BLAME_REPEATED && entry->was_repeated)) {
       co_return Objection("");
     }
-    if (request.has_download() && entry->is_over()) AddFinishedRead(each, request.download());
-    if (request.has_upload() && (entry->was_begun || entry->is_over())) {
-      const auto buffer = call_.objects().Find<const runtime::Buffer>(request.upload().buffer());
+    const bool may_have_run = entry->was_begun || entry->is_over();
+    if (request.has_download() && may_have_run) AddRead(each, request.download());
+    if ((request.has_upload() || request.has_copy_loan()) && may_have_run) {
+      const auto buffer = call_.objects().Find<const runtime::Buffer>(
+          request.has_upload() ? request.upload().buffer() : request.copy_loan().destination());
       if (!buffer.ok()) co_return is_cut_off ? ObjectionIn(buffer.status()) : Objection();
       RefuseReadsOf(buffer->get());
       if (is_cut_off) co_return ObjectionIn(repetition_.AddWriteOf(buffer->get()));
@@ -50,7 +52,7 @@ class BacklogReview {
 
     const bool is_outdated =
         entry->progress.stage == Progress::Stage::kQueued && entry->id < log().last_edit();
-    const bool may_spoil_read = !reads_.empty() && (entry->was_begun || entry->is_over());
+    const bool may_spoil_read = !reads_.empty() && may_have_run;
     if (!is_cut_off && !is_outdated && !may_spoil_read) co_return Objection();
     const absl::StatusOr<Submission> submission = Check(request.submit());
     if (!submission.ok()) co_return ObjectionIn(submission.status());
@@ -88,11 +90,13 @@ class BacklogReview {
   }
 
   // Its bytes went with the worker, and later work may have overwritten their source.
-  void AddFinishedRead(Inherited& each, const v1::DownloadRequest& request) {
+  void AddRead(Inherited& each, const v1::DownloadRequest& request) {
     const auto buffer = call_.objects().Find<const runtime::Buffer>(request.buffer());
     if (!buffer.ok()) return;
     reads_.emplace(buffer->get(), &each);
-    if (log().last_settled() > each.entry->id) RefuseReadsOf(buffer->get());
+    // The worker sees no work end before a read that it follows.
+    if (each.entry->is_over() && log().last_settled() > each.entry->id)
+      RefuseReadsOf(buffer->get());
   }
 
   void RefuseReadsOf(const runtime::Buffer* buffer) {

@@ -104,6 +104,11 @@ absl::StatusOr<std::shared_ptr<const backends::DeviceAddress>> MapForeignSlab(
 }
 
 Task<v1::CopyLoanResponse> CopyLoan(Call& call, const v1::CopyLoanRequest& request) {
+  v1::CopyLoanResponse response;
+  // An earlier worker may have made the copy, and died before it said so.
+  response.set_copied(call.entry()->is_over());
+  if (response.copied()) co_return response;
+
   const v1::Loan& loan = request.loan();
   const KeptEntry kept = co_await LookUp(call, loan);
   co_await call.Turn();
@@ -120,7 +125,6 @@ Task<v1::CopyLoanResponse> CopyLoan(Call& call, const v1::CopyLoanRequest& reque
   const BufferSpan destination =
       co_await BufferSpan::Of(buffer, request.destination_offset(), terms.size_bytes(), "copy");
 
-  v1::CopyLoanResponse response;
   backends::Driver& driver = call.workspace().device().driver();
   if (terms.backend() != driver.info().backend || !kept.descriptor) co_return response;
   const auto slab = MapForeignSlab(driver, kept.descriptor, terms.slab_bytes());
@@ -133,7 +137,8 @@ Task<v1::CopyLoanResponse> CopyLoan(Call& call, const v1::CopyLoanRequest& reque
   }
   list.Retain(*slab);
   list.Retain(buffer);
-  co_await call.Run(*stream, std::move(list));
+  co_await call.Run(*stream, std::move(list), &call.entry()->progress);
+  call.entry()->progress.Reach(Progress::Stage::kOver);
   response.set_copied(true);
   co_return response;
 }
