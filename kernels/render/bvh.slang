@@ -43,10 +43,6 @@ struct ChildHits {
   // The slab test. A plane's t is `start` and its byte times `step`.
   [ForceInline]
   static ChildHits of(uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max) {
-    if (!kUseWaves) {
-      uint4 entries = side_by_side(near, far, start, step, t_min, t_max, kSlabSlack);
-      return { entries, entries != ~0u };
-    }
     // A byte in the middle of this float adds itself to it, which is quicker than converting it.
     static const float kBias = 32768;
     start = fma(float3(-kBias), step, start);
@@ -65,40 +61,55 @@ struct ChildHits {
     }
     return all;
   }
-
-  // The same with a CPU's vector instructions, which Slang cannot name. A miss has all bits set.
-  static uint4 side_by_side(uint3 near, uint3 far, float3 start, float3 step, float t_min,
-                            float t_max, float slack) {
-#ifdef KILN_SOFTWARE_WAVES
-    __requirePrelude(R"(
-      __device__ __forceinline__ uint4 kiln_slab_tests(
-          uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max, float slack) {
-        using Floats = float __attribute__((vector_size(16)));
-        using Ints = int __attribute__((vector_size(16)));
-        Floats entry = Floats{} + t_min, exit = Floats{} + t_max;
-        const auto clip = [&](int near, int far, float start, float step) {
-          const auto t_of = [&](int bytes) {
-            const Ints planes = (Ints{} + bytes) >> Ints{0, 8, 16, 24} & 0xff;
-            return __builtin_convertvector(planes, Floats) * step + start;
-          };
-          entry = t_of(near) > entry ? t_of(near) : entry;
-          exit = exit < t_of(far) ? exit : t_of(far);
-        };
-        clip(near.x, far.x, start.x, step.x);
-        clip(near.y, far.y, start.y, step.y);
-        clip(near.z, far.z, start.z, step.z);
-        return __builtin_bit_cast(uint4, Ints(entry) | ~(entry <= exit * slack));
-      })");
-    __intrinsic_asm "kiln_slab_tests($0, $1, $2, $3, $4, $5, $6)";
-#else
-    return uint4(0);
-#endif
-  }
 }
 
 // It is no part of BvhWalk, since a struct that holds an array cannot be kept in registers.
 struct BvhStack {
-  BvhReference entries[kBvhStackSize + 1];
+  // With room for the null at its bottom, and for all that `push_hits` writes.
+  BvhReference entries[kBvhStackSize + 1 + kBvhWidth];
+
+  // ChildHits.of and the sorting of its hits, with a CPU's vector instructions, which Slang cannot
+  // name. It puts the children that are hit above `top`, the nearest last, and gives their number.
+  [mutating]
+  int push_hits(int top, uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max,
+                float slack, uint2 first_and_children) {
+#ifdef KILN_SOFTWARE_WAVES
+    __requirePrelude(R"(
+      __device__ __forceinline__ int kiln_push_hits(
+          void* above, uint3 near, uint3 far, float3 start, float3 step, float t_min, float t_max,
+          float slack, int first_child, int children) {
+        using Floats = float __attribute__((vector_size(16)));
+        using Ints = int __attribute__((vector_size(16)));
+        const auto max = [](Ints a, Ints b) { return a > b ? a : b; };
+        const auto min = [](Ints a, Ints b) { return a < b ? a : b; };
+        const auto bytes_of = [](int word) { return (Ints{} + word) >> Ints{0, 8, 16, 24} & 0xff; };
+        const auto t_of = [&](int planes, float start, float step) {
+          return Ints(__builtin_convertvector(bytes_of(planes), Floats) * step + start);
+        };
+        const Ints entry = max(max(t_of(near.x, start.x, step.x), t_of(near.y, start.y, step.y)),
+                               max(t_of(near.z, start.z, step.z), Ints(t_min - Floats{})));
+        const Ints exit = min(min(t_of(far.x, start.x, step.x), t_of(far.y, start.y, step.y)),
+                              min(t_of(far.z, start.z, step.z), Ints(t_max - Floats{})));
+        const Ints exists = bytes_of(children) > Ints{-1, 0, 0, 0};
+        const Ints hits = (Floats(entry) <= Floats(exit) * slack) & exists;
+        // A sorting network, from far to near. A miss is -1, and so comes last.
+        Ints keys = (entry & ~0xff) | bytes_of(children) | ~hits;
+        const auto exchange = [&](Ints partners, Ints takes_max) {
+          keys = takes_max != 0 ? max(keys, partners) : min(keys, partners);
+        };
+        exchange(__builtin_shufflevector(keys, keys, 1, 0, 3, 2), Ints{1, 0, 1, 0});
+        exchange(__builtin_shufflevector(keys, keys, 2, 3, 0, 1), Ints{1, 1, 0, 0});
+        exchange(__builtin_shufflevector(keys, keys, 0, 2, 1, 3), Ints{1, 1, 0, 0});
+        keys = (keys & 0xff) + first_child;
+        __builtin_memcpy(above, &keys, sizeof keys);
+        return -(hits[0] + hits[1] + hits[2] + hits[3]);
+      })");
+    __intrinsic_asm
+        "kiln_push_hits((unsigned*)$0 + $1 + 1, $2, $3, $4, $5, $6, $7, $8, $9.x, $9.y)";
+#else
+    return 0;
+#endif
+  }
 }
 
 // A ray on its way through a BVH.
@@ -141,16 +152,25 @@ struct BvhWalk {
   void visit_node(StructuredBuffer<float4> bvh, bool is_ordered, inout BvhStack stack) {
     BvhNode node = BvhNode.load(bvh, current.record());
     bool3 falls = inverse_direction < 0;
-    var children = ChildHits.of(select(falls, node.upper_planes(), node.lower_planes()),
-                                select(falls, node.lower_planes(), node.upper_planes()),
-                                fma(node.origin.xyz, inverse_direction, t_origin),
-                                node.cell_size() * inverse_direction, t_min, t_max);
+    uint3 near = select(falls, node.upper_planes(), node.lower_planes());
+    uint3 far = select(falls, node.lower_planes(), node.upper_planes());
+    float3 start = fma(node.origin.xyz, inverse_direction, t_origin);
+    float3 step = node.cell_size() * inverse_direction;
+    if (!kUseWaves) {
+      top += stack.push_hits(top, near, far, start, step, t_min, t_max, kSlabSlack,
+                             uint2(node.first_child, node.children));
+      current = stack.entries[top--];
+      return;
+    }
+    // It is fetched beside the node, since it has often left the cache.
+    BvhReference put_off = stack.entries[top];
+    var children = ChildHits.of(near, far, start, step, t_min, t_max);
     [ForceUnroll]
     for (uint i = 1; i < kBvhWidth; ++i) children.hits[i] &= node.has_child(i);
     if (is_ordered) {
-      go_to_nearest(node, children, stack);
+      go_to_nearest(node, children, put_off, stack);
     } else {
-      go_to_first(node, children.hits, stack);
+      go_to_first(node, children.hits, put_off, stack);
     }
   }
 
@@ -161,9 +181,16 @@ struct BvhWalk {
     current = current.items() > 1 ? current.without_first() : stack.entries[top--];
   }
 
+  // To the top of the stack.
+  [mutating]
+  void go_back(BvhReference put_off) {
+    current = put_off;
+    --top;
+  }
+
   [ForceInline]
   [mutating]
-  void go_to_nearest(BvhNode node, ChildHits children, inout BvhStack stack) {
+  void go_to_nearest(BvhNode node, ChildHits children, BvhReference put_off, inout BvhStack stack) {
     // An entry's last byte makes way for the child's, so that one number is all there is to sort.
     uint4 keys;
     [ForceUnroll]
@@ -178,17 +205,17 @@ struct BvhWalk {
       if (keys[i] != ~0u) stack.entries[++top] = { node.first_child + (keys[i] & 0xff) };
     }
     current = { node.first_child + (keys.x & 0xff) };
-    if (keys.x == ~0u) current = stack.entries[top--];
+    if (keys.x == ~0u) go_back(put_off);
   }
 
   [ForceInline]
   [mutating]
-  void go_to_first(BvhNode node, bool4 hits, inout BvhStack stack) {
+  void go_to_first(BvhNode node, bool4 hits, BvhReference put_off, inout BvhStack stack) {
     if (hits.w & (hits.x | hits.y | hits.z)) stack.entries[++top] = node.child(3);
     if (hits.z & (hits.x | hits.y)) stack.entries[++top] = node.child(2);
     if (hits.y & hits.x) stack.entries[++top] = node.child(1);
     current = node.child(hits.x ? 0 : hits.y ? 1 : hits.z ? 2 : 3);
-    if (!(hits.x | hits.y | hits.z | hits.w)) current = stack.entries[top--];
+    if (!(hits.x | hits.y | hits.z | hits.w)) go_back(put_off);
   }
 }
 
@@ -245,6 +272,11 @@ struct ShearedRay {
   }
 }
 
+// All walks of a mesh that end before they return share this. A GPU's compiler would keep one for
+// each inlined call, and its driver keeps the largest stack of any kernel for every thread that the
+// GPU could run.
+static BvhStack triangle_stack;
+
 // Finds the closest triangle, or with `any_hit` some triangle, and ends the ray there. See
 // BvhWalk.visit_node for `is_ordered`, which changes only the time that it takes.
 [ForceInline]
@@ -253,15 +285,14 @@ bool intersect_bvh(StructuredBuffer<float4> bvh, uint first_record, inout Ray ra
   var walk = BvhWalk.of(ray);
   if (!walk.enters(bvh, first_record)) return false;
   let sheared = ShearedRay.of(ray, walk.inverse_direction);
-  BvhStack stack;
-  walk.start(first_record, stack);
+  walk.start(first_record, triangle_stack);
   bool found = false;
   // All lanes go down to a leaf before any tests triangles: the while-while loop of Aila and Laine,
   // "Understanding the Efficiency of Ray Traversal on GPUs" (2009).
   while (!walk.current.is_null()) {
-    while (walk.current.is_node()) walk.visit_node(bvh, is_ordered, stack);
+    while (walk.current.is_node()) walk.visit_node(bvh, is_ordered, triangle_stack);
     while (walk.current.is_leaf()) {
-      found |= sheared.visit_triangle(bvh, cull, walk, stack, triangle);
+      found |= sheared.visit_triangle(bvh, cull, walk, triangle_stack, triangle);
       if (any_hit & found) walk.stop();
     }
   }

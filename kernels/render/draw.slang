@@ -35,9 +35,11 @@ extension PixelSample {
     if (sensor.has(Feature.Noise) && hit.exists())
       t = noisy_range(sensor, t * range_per_t, world, views[world].frame_number, ray_index()) /
           range_per_t;
-    if (sensor.has(Feature.Depth))
+    bool is_final = sensor.has(Feature.FinalDistances);
+    if (sensor.has(Feature.Depth) && !is_final)
       outputs.depth[index] = sensor.is_linear() || t == 0 ? t : -t * ray.direction.z;
-    if (sensor.has(Feature.Range)) outputs.range[index] = t == 0 ? 0 : t * range_per_t;
+    if (sensor.has(Feature.Range) && !(is_final && sensor.has(Feature.Lidar)))
+      outputs.range[index] = t == 0 ? 0 : t * range_per_t;
     if (sensor.has(Feature.Points))
       outputs.points[index] = t == 0 ? float3(0) : lidar_ray(sensor, world, ray_index()).at(t);
     if (sensor.has(Feature.Instance)) outputs.instance[index] = int(instance());
@@ -90,6 +92,7 @@ extension PixelSample {
   // For a whole wave. The light that comes back along the ray: emitted, ambient, and direct from
   // each light.
   [ForceInline]
+  [constref]
   float3 radiance(Frame frame, uint lane, Surface surface) {
     bool is_lit = hit.exists() && !(sensor.has(Feature.Unlit) && surface.shading == Shading.Unlit);
     float3 L = is_lit ? surface.emitted_and_ambient(views[world].ambient.rgb) : surface.albedo;
@@ -202,6 +205,8 @@ void draw(uint3 id: SV_DispatchThreadID, uint3 group: SV_GroupID, uint3 thread: 
   if (any(corner >= sensor.size) || views[world].status == ViewStatus.Masked) return;
 
   PixelSample sample = { sensor, tracer, views, world, uint2(0), 0 };
+  if (sensor.has(Feature.Refilling))
+    frame.visibility.prefetch(sensor, sample.picture(), corner, tiles, thread.y);
   Layers layers = {};
   float3 means[kTurns];
   uint steps = min(tiles, (sensor.size.x - corner.x - 1) / tile_size.x + 1) * sensor.samples();

@@ -34,9 +34,10 @@ enum Feature : uint {
 
   // Of the frame's passes.
   Rasterizing,
-  Refilling,    // `trace` finds the first hits.
-  ShadowMasks,  // `shadow` finds their shadows.
-  WideHits,     // A hit's primitive and face take a word each.
+  Refilling,       // `trace` finds the first hits.
+  ShadowMasks,     // `shadow` finds their shadows.
+  FinalDistances,  // Its distances are the output for depth, or a lidar's for range, as they stand.
+  WideHits,        // A hit's primitive and face take a word each.
   FixedTree,
 
   // Of the meshes.

@@ -12,6 +12,11 @@ float next_float_up(float x) { return asfloat(asuint(x) + 1); }
 float max_component(float3 v) { return max(v.x, max(v.y, v.z)); }
 float min_component(float3 v) { return min(v.x, min(v.y, v.z)); }
 
+// Slang's own is a loop over the elements, which keeps a vector in memory on the CPU.
+float3 fma(float3 a, float3 b, float3 c) {
+  return { fma(a.x, b.x, c.x), fma(a.y, b.y, c.y), fma(a.z, b.z, c.z) };
+}
+
 // The order of rounding is spelled out, so that one point gets the very same value wherever these
 // are inlined. Watertight tests rely on that.
 float fused_dot(float3 a, float3 b) { return fma(a.x, b.x, fma(a.y, b.y, a.z * b.z)); }

@@ -44,6 +44,10 @@ static const uint kMaxFixedWithoutTree = 128;
 // Of those, how many of the nearest in sight each world still draws as it does moving ones.
 static const uint kNearSlots = 96;
 
+// One counter could not hand out cheap tiles fast enough. Pictures are seldom a multiple of this
+// many strips wide, so each shard gets all parts of them. See WorkQueue for the counts.
+static const uint kQueueShards = 17, kQueueCounts = 1 + 2 * kQueueShards;
+
 // The host clears a flag to have the device do that again.
 struct FixedTreeState {
   uint has_moving_list;

@@ -44,14 +44,24 @@ struct RayPacket {
 
 // The deferred footprints of one list that hold a ray's cell, and whose bounds it enters.
 struct DeferredMeshes {
+  // It may fall short, so no step follows it.
+  static const uint kLongStep = 0xff;
+
   uint cell;  // As CellRange has it.
   // Indices of footprints. The list has no other such before the first, or after the last.
   uint next = 1;
   uint last = 0;
   // A byte for each step from one to the next, for as long as they fit. From there on, every
   // footprint has to be looked at.
-  uint64_t steps = 0;
-  uint used_bits = 0;
+  uint first_steps = 0;
+  uint later_steps = 0;
+
+  uint64_t steps() { return uint64_t(later_steps) << 32 | first_steps; }
+  [mutating]
+  void set_steps(uint64_t steps) {
+    first_steps = uint(steps);
+    later_steps = uint(steps >> 32);
+  }
 
   bool is_empty() { return next > last; }
   [mutating]
@@ -65,9 +75,13 @@ struct DeferredMeshes {
   void add(uint index) {
     if (is_empty()) {
       next = index;
-    } else if (used_bits < 64) {
-      steps |= uint64_t(min(index - last, 0xff)) << used_bits;
-      used_bits = index - last > 0xff ? 64 : used_bits + 8;
+    } else if (first_steps == 0) {
+      first_steps = min(index - last, kLongStep);
+    } else {
+      uint shift =
+          (later_steps != 0 ? 32 + firstbithigh(later_steps) : firstbithigh(first_steps)) & ~7;
+      if (shift < 56 && steps() >> shift != kLongStep)
+        set_steps(steps() | uint64_t(min(index - last, kLongStep)) << shift + 8);
     }
     last = index;
   }
@@ -77,8 +91,8 @@ struct DeferredMeshes {
   Optional<Footprint> take(StructuredBuffer<Footprint> footprints, float t_max) {
     while (!is_empty()) {
       Footprint footprint = footprints[next];
-      next += max(uint(steps) & 0xff, 1);
-      steps >>= 8;
+      next += max(first_steps & 0xff, 1);
+      set_steps(steps() >> 8);
       if (footprint.is_deferred() & footprint.overlaps(CellRange(cell)) &
           !(footprint.t_min() > t_max))
         return footprint;

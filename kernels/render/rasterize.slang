@@ -19,7 +19,6 @@ static const uint kWaves = 8;
 static const uint kMaxRegionSize = 64;
 // Odd, so that the rows of a column lie in different banks.
 static const uint kPitch = kMaxRegionSize + 1;
-static const uint kBatchClusters = 16;
 
 // A cluster that covers no more is tested for occlusion.
 static const uint kMaxOcclusionPixels = 16;
@@ -57,6 +56,9 @@ uint nth_set_bit(uint64_t mask, uint n) {
   }
   return place;
 }
+
+// Half a wave of clusters leaves lanes idle, but shares a small mesh among more waves.
+uint batch_shift(uint clusters) { return clusters < kWaves * kLanes ? 4 : 5; }
 
 // Up to a wave of one mesh's clusters.
 struct Batch {
@@ -322,7 +324,7 @@ struct Region {
             footprint.overlaps(CellRange(uint2(pixels.first), uint2(pixels.last)))) {
           uint clusters =
               meshes[raster_meshes[first_slot + cursor.slot].mesh()].clusters.getCount();
-          batches = (clusters + kBatchClusters - 1) / kBatchClusters;
+          batches = ((clusters - 1) >> batch_shift(clusters)) + 1;
         }
         cursor.end_batch = shuffle(cursor.end_batch, kLanes - 1) + inclusive_scan(batches, lane);
         cursor.first_batch = cursor.end_batch - batches;
@@ -330,12 +332,13 @@ struct Region {
       }
       uint owner = firstbitlow(later);
       batch.slot = shuffle(cursor.slot, owner);
-      batch.first_cluster = (number - shuffle(cursor.first_batch, owner)) * kBatchClusters;
-
       RasterMesh mesh = mesh_in(batch.slot);
       let clusters = meshes[mesh.mesh()].clusters;
+      uint shift = batch_shift(clusters.getCount());
+      batch.first_cluster = (number - shuffle(cursor.first_batch, owner)) << shift;
+
       bool crosses_near = false;
-      bool is_visible = lane < kBatchClusters && batch.first_cluster + lane < clusters.getCount() &&
+      bool is_visible = lane >> shift == 0 && batch.first_cluster + lane < clusters.getCount() &&
                         may_be_visible(clusters[batch.first_cluster + lane],
                                        mesh.raster_from_object, mesh.eye(), crosses_near);
       batch.visible = ballot(is_visible);

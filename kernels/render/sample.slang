@@ -10,6 +10,8 @@ import tracer;
 import view;
 import visibility;
 
+// It is large, and on the CPU it would be copied for each call of a method that is neither inlined
+// nor, if that branches, [constref].
 struct PixelSample {
   Sensor sensor;
   Tracer tracer;
@@ -21,7 +23,9 @@ struct PixelSample {
   Ray ray = {};
   Hit hit = {};
 
+  [ForceInline]
   bool is_in_picture() { return all(pixel < sensor.size); }
+  [ForceInline]
   uint ray_index() { return pixel.y * sensor.size.x + pixel.x; }
   // Among those of all worlds and samples.
   [ForceInline]
@@ -92,6 +96,7 @@ struct PixelSample {
   }
 
   [ForceInline]
+  [constref]
   Ray differential(float2 step) {
     if (sensor.has(Feature.Lidar)) return {};
     // The first sample stands for the whole pixel in the other outputs.
@@ -101,6 +106,7 @@ struct PixelSample {
   }
 
   [ForceInline]
+  [constref]
   Surface surface_at_hit(uint wanted_maps = ~0u) {
     if (!hit.exists()) return {};
     RayDifferentials differentials = {};

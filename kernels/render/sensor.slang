@@ -28,7 +28,9 @@ struct Sensor {
   StructuredBuffer<float4> origins;
   QueriedRays settings;
 
+  [ForceInline]
   float3 ray_direction(uint index) { return directions[index].xyz; }
+  [ForceInline]
   float ray_time(uint index) { return directions[index].w; }
 
   [ForceInline]
@@ -54,6 +56,7 @@ struct Sensor {
     return has(Feature.FlatTiles) ? uint2(lane, 0) : uint2(lane % 8, lane / 8);
   }
   // In an array of pictures.
+  [ForceInline]
   uint64_t index_of(uint picture, uint2 pixel) {
     return uint64_t(picture) * (size.x * size.y) + (pixel.y * size.x + pixel.x);
   }

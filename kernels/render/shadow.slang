@@ -41,9 +41,15 @@ struct ShadowRays : IRaySource {
   }
   [ForceInline]
   Ray ray_to_light(PendingRay ray, out float falloff) {
-    LightSample sample = view_lights[ray.light].sample_li(sensor.features, ray.origin);
+    LightSample sample =
+        view_lights[ray.shadow.light].sample_li(sensor.features, ray.shadow.origin);
     falloff = sample.falloff;
-    return { ray.origin, sample.wi, 0, sample.distance };
+    return { ray.shadow.origin, sample.wi, 0, sample.distance };
+  }
+
+  [ForceInline]
+  void prefetch(PendingRay ray, uint tiles, uint lane) {
+    visibility.prefetch(sensor, sample_of(ray).picture(), ray.pixel, tiles, lane);
   }
 
   [ForceInline]
@@ -56,18 +62,18 @@ struct ShadowRays : IRaySource {
     sample.start();
     sample.load_hit(visibility);
     if (!any_lane(sample.hit.exists())) return;
-    ray.light = ray.world * tracer.lists.light_capacity;
-    while (view_lights[ray.light].shadow_list() != list_of(ray)) ++ray.light;
+    ray.shadow.light = ray.world * tracer.lists.light_capacity;
+    while (view_lights[ray.shadow.light].shadow_list() != list_of(ray)) ++ray.shadow.light;
 
     Surface surface =
         sample.surface_at_hit(sensor.has(Feature.DetailMaps) ? 1 << uint(Map.Normal) : 0);
-    if (sample.hit.exists()) ray.origin = sample.shadow_origin(surface);
+    if (sample.hit.exists()) ray.shadow.origin = sample.shadow_origin(surface);
     float falloff;
     Ray shadow_ray = ray_to_light(ray, falloff);
     bool is_reached = sample.hit.exists() & (falloff > 0) &
                       (dot(surface.shading_normal, shadow_ray.direction) > kLeastCosine);
     var query = RayQuery.shadow(shadow_ray, is_reached);
-    ray.meshes = tracer.occlude(ray.world, lane, view_lights[ray.light], true, query);
+    ray.meshes = tracer.occlude(ray.world, lane, view_lights[ray.shadow.light], true, query);
     uint mask = ballot(!query.is_active);
     if (lane == 0) masks.shadow_masks[mask_index(ray)] = mask;
   }
@@ -87,10 +93,9 @@ struct ShadowRays : IRaySource {
   }
 }
 
-// There may be any number of groups.
 [shader("compute")]
 [numthreads(1, kLanes, kWaves)]
-void shadow(uint3 thread: SV_GroupThreadID, uniform Strips strips, uniform ShadowRays rays,
-            uniform WorkQueue queue) {
-  trace_with_refilling(rays, rays.sensor, rays.tracer, queue, strips, thread.z, thread.y);
+void shadow(uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID, uniform Strips strips,
+            uniform ShadowRays rays, uniform WorkQueue queue) {
+  trace_with_refilling(rays, rays.sensor, rays.tracer, queue, strips, group.x, thread.z, thread.y);
 }

@@ -30,6 +30,12 @@ struct SensorRays : IRaySource {
   }
 
   [ForceInline]
+  void prefetch(PendingRay ray, uint tiles, uint lane) {
+    if (sensor.has(Feature.Rasterizing))
+      visibility.prefetch(sensor, sample_of(ray).picture(), ray.pixel, tiles, lane);
+  }
+
+  [ForceInline]
   void begin(inout PendingRay ray, uint lane) {
     PixelSample sample = sample_of(ray);
     sample.start();
@@ -61,10 +67,9 @@ struct SensorRays : IRaySource {
   }
 }
 
-// There may be any number of groups.
 [shader("compute")]
 [numthreads(1, kLanes, kWaves)]
-void trace(uint3 thread: SV_GroupThreadID, uniform Strips strips, uniform SensorRays rays,
-           uniform WorkQueue queue) {
-  trace_with_refilling(rays, rays.sensor, rays.tracer, queue, strips, thread.z, thread.y);
+void trace(uint3 group: SV_GroupID, uint3 thread: SV_GroupThreadID, uniform Strips strips,
+           uniform SensorRays rays, uniform WorkQueue queue) {
+  trace_with_refilling(rays, rays.sensor, rays.tracer, queue, strips, group.x, thread.z, thread.y);
 }

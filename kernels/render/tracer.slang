@@ -51,6 +51,9 @@ struct RayQuery {
   }
 }
 
+// For the BVHs over instances. See triangle_stack.
+static BvhStack instance_stack;
+
 struct Tracer {
   Features features;
   FootprintLists lists;
@@ -197,13 +200,12 @@ struct Tracer {
       let bvh = is_fixed ? scenery.fixed_bvh : moving_bvh;
       uint first_record = is_fixed ? 0 : first_tree_record(world, lists.slots);
       var walk = BvhWalk.of(ray);
-      BvhStack stack;
-      if (walk.enters(bvh, first_record)) walk.start(first_record, stack);
+      if (walk.enters(bvh, first_record)) walk.start(first_record, instance_stack);
       while (!walk.current.is_null()) {
-        while (walk.current.is_node()) walk.visit_node(bvh, !query.is_shadow, stack);
+        while (walk.current.is_node()) walk.visit_node(bvh, !query.is_shadow, instance_stack);
         if (walk.current.is_null()) break;
         uint index = leaf_index(bvh, walk.current);
-        walk.pass_item(stack);
+        walk.pass_item(instance_stack);
         if (is_fixed && !scenery.is_met(world, index, query.is_shadow)) continue;
         uint id = is_fixed ? Hit.kInTree + index : index;
         Primitive met =

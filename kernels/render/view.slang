@@ -83,11 +83,17 @@ struct Primitive {
     appearance = float4(color, reach / (1 << 20));
   }
 
+  [ForceInline]
   Shape shape() { return Shape(geometry.z >> 24); }
+  [ForceInline]
   float2 shape_parameters() { return asfloat(geometry.xy); }
+  [ForceInline]
   uint first_record() { return geometry.x; }
+  [ForceInline]
   uint mesh() { return geometry.y; }
+  [ForceInline]
   uint material() { return geometry.z & kNoMaterial; }
+  [ForceInline]
   uint instance() { return geometry.w; }
   float3 color() { return appearance.rgb; }
   // By how much rounding may misplace its surface, in metres.

@@ -13,6 +13,12 @@ struct Hit {
   bool exists() { return primitive != kNoIndex; }
 }
 
+void prefetch_element<T>(RWStructuredBuffer<T> buffer, uint64_t index) {
+#ifdef KILN_CUDA
+  __intrinsic_asm "asm volatile(\"prefetch.global.L2 [%0];\" :: \"l\"(&$0[$1]))";
+#endif
+}
+
 // After Burns and Hunt, "The Visibility Buffer" (2013). Its arrays are [worlds, samples, height,
 // width].
 struct VisibilityBuffer {
@@ -36,6 +42,18 @@ struct VisibilityBuffer {
     hit_ids[index] = in_tree |
                      (hit.primitive ^ in_tree) << (in_tree != 0 ? face_bits.y : face_bits.x) |
                      hit.face;
+  }
+
+  // For a whole wave. Starts to fetch the hits of up to 8 tiles, from `corner` to the right, which
+  // would otherwise each be a wait for memory.
+  [ForceInline]
+  void prefetch(Sensor sensor, uint picture, uint2 corner, uint tiles, uint lane) {
+    static const uint kWordsPerSector = 8;
+    uint2 offset = sensor.place_in_tile(lane) * uint2(kWordsPerSector, 1);
+    if (offset.x >= tiles * sensor.tile_size().x || any(corner + offset >= sensor.size)) return;
+    uint64_t index = sensor.index_of(picture, corner + offset);
+    prefetch_element(hit_distances, index);
+    prefetch_element(hit_ids, sensor.has(Feature.WideHits) ? 2 * index : index);
   }
 
   // Ends the ray at its hit, if it has one.

@@ -1,7 +1,7 @@
 // What the pixels of a tile have in common. Most tiles see few of their candidates, and many see
 // only one flat face, so that their samples need no search and are all alike.
 
-import bvh_node;
+import bvh;
 import queries;
 import shading;
 import shapes;
@@ -65,15 +65,14 @@ struct Beam {
 
   // Whether it may touch one of a BVH's leaves.
   bool may_touch(StructuredBuffer<float4> bvh, uint first_record) {
-    BvhReference stack[kBvhStackSize + 1];
-    stack[0] = BvhReference.root(first_record);
+    triangle_stack.entries[0] = BvhReference.root(first_record);
     for (int top = 0; top >= 0;) {
-      BvhNode node = BvhNode.load(bvh, stack[top--].record());
+      BvhNode node = BvhNode.load(bvh, triangle_stack.entries[top--].record());
       for (uint i = 0; node.has_child(i); ++i) {
         Bounds box = node.box_of(i);
         if (!may_touch(box.centre(), box.half_extents())) continue;
         if (!node.child(i).is_node()) return true;
-        stack[++top] = node.child(i);
+        triangle_stack.entries[++top] = node.child(i);
       }
     }
     return false;

@@ -83,6 +83,8 @@ void ChoosePasses(Scene& scene, const SensorSettings& sensor, bool has_waves, Fr
   }
   if (!has_grid || !all.Has(Shape::kMesh)) return;
   all.Add(kRefilling);
+  all.Add(kFinalDistances, all.Has(all.Has(kLidar) ? kRange : kDepth) &&
+                               !all.HasAny({kNoise, kSupersampling, kRadialTangential, kFisheye}));
   all.Add(kRasterizing, sensor.projection == Projection::kPerspective);
   const glm::ivec2 bits = needs.face_bits();
   all.Add(kWideHits, tables.face_bits() > bits.x ||

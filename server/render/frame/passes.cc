@@ -78,7 +78,6 @@ absl::Status AddPrepare(PlanBuilder& builder) {
   KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("counts", lists + 1));
   KILN_ASSIGN_OR_RETURN(builder.plan.serials, builder.AllocateElements("serials", worlds));
   if (Has<Feature::kRefilling>(needs)) {
-    constexpr uint64_t kQueueCounts = 3;
     KILN_RETURN_IF_ERROR(builder.AllocatePerWorld("drawn_worlds", 1));
     KILN_RETURN_IF_ERROR(builder.AllocateElements("queue_counts", kQueueCounts).status());
   }
@@ -200,14 +199,9 @@ absl::Status AllocateVisibility(PlanBuilder& builder) {
 
 // Whether those distances are all of the outputs.
 bool IsDoneOnceTraced(const FrameNeeds& needs) {
-  using enum Feature;
-  const Features& all = needs.features;
-  const Feature distance = all.Has(kLidar) ? kRange : kDepth;
-  const auto is_other = [&](const OutputKind& kind) {
-    return kind.feature != distance && all.Has(kind.feature);
-  };
-  return all.Has(kRefilling) && std::ranges::none_of(kOutputKinds, is_other) &&
-         !all.HasAny({kNoise, kSupersampling, kRadialTangential, kFisheye});
+  const auto is_wanted = [&](const OutputKind& kind) { return needs.features.Has(kind.feature); };
+  return Has<Feature::kFinalDistances>(needs) &&
+         std::ranges::count_if(kOutputKinds, is_wanted) == 1;
 }
 
 absl::Status AddRasterize(PlanBuilder& builder) {
@@ -249,9 +243,12 @@ absl::Status LaunchRefilling(PlanBuilder& builder, uint64_t pictures) {
     return ResourceExhausted("its rays make {} strips of tiles in {} worlds, and the limit is {}",
                              strips, builder.scene.worlds, kMaxStrips);
   }
-  builder.Set("strips", Arguments{{"tiles", strip_tiles}, {"across", across}});
-  return builder.LaunchThreads(
-      DivideRoundingUp(std::min(strips, kEnoughWaves), builder.kernel->group_size[2]));
+  const uint64_t groups =
+      DivideRoundingUp(std::min(strips, kEnoughWaves), builder.kernel->group_size[2]);
+  builder.Set("strips", Arguments{{"tiles", strip_tiles},
+                                  {"across", across},
+                                  {"shards", std::min<uint64_t>(groups, kQueueShards)}});
+  return builder.LaunchThreads(groups);
 }
 
 absl::Status AddTrace(PlanBuilder& builder) {

@@ -8,9 +8,31 @@
 namespace kiln::render {
 namespace {
 
-// On an adapter without waves, only the variant with checks runs these.
-constexpr auto kKernelsForWaves =
-    std::to_array<std::string_view>({"rasterize", "trace", "shadow", "trees/cull"});
+struct KernelNeeds {
+  std::string_view name;
+  // Or 0 for no limit.
+  uint32_t max_registers = 0;
+  // On an adapter without waves, only the variant with checks runs it.
+  bool needs_waves = false;
+};
+
+constexpr auto kNeeds = std::to_array<KernelNeeds>({
+    {"project", 96},
+    {.name = "trees/cull", .needs_waves = true},
+    // These would take up to 128, and gain more from twice the waves than they lose by spills.
+    {"rasterize", 64, true},
+    {"trace", 64, true},
+    {"shadow", 64, true},
+    {"draw", 64},
+    // With fewer it spills more, and CUDA keeps a kernel's stack for every thread that the GPU
+    // could run, which comes to hundreds of megabytes.
+    {"classic/compose", 255},
+});
+
+KernelNeeds NeedsOf(std::string_view name) {
+  const auto* found = std::ranges::find(kNeeds, name, &KernelNeeds::name);
+  return found != kNeeds.end() ? *found : KernelNeeds{name};
+}
 
 v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
   v1::KernelSource source;
@@ -21,14 +43,7 @@ v1::KernelSource SourceOf(const std::string& name, const Variant& variant) {
   }
   source.mutable_options()->set_unchecked(!variant.checked);
   source.mutable_options()->set_fast_math(true);
-  // These would take up to 128, and gain more from twice the waves than they lose by spills.
-  if (name == "draw" || name == "rasterize" || name == "trace" || name == "shadow") {
-    source.mutable_options()->set_max_registers(64);
-  }
-  if (name == "project") source.mutable_options()->set_max_registers(96);
-  // With fewer it spills more, and CUDA keeps a kernel's stack for every thread that the GPU could
-  // run, which comes to hundreds of megabytes.
-  if (name == "classic/compose") source.mutable_options()->set_max_registers(255);
+  source.mutable_options()->set_max_registers(NeedsOf(name).max_registers);
   if (variant.checked) {
     (*source.mutable_defines())["WAVES_EVERYWHERE"] = "1";
     // With a check at each access, a copy of each function for each call takes minutes to compile.
@@ -56,7 +71,7 @@ runtime::KernelList GeneralKernels(bool has_hardware_waves) {
   for (const auto& [file, text] : KernelFiles()) {
     if (!text.contains("[shader(")) continue;
     const std::string_view name = file.substr(0, file.rfind('.'));
-    if (has_hardware_waves || !std::ranges::contains(kKernelsForWaves, name)) {
+    if (has_hardware_waves || !NeedsOf(name).needs_waves) {
       kernels.push_back(RenderKernel(name));
     }
   }
