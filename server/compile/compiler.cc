@@ -17,9 +17,15 @@
 namespace kiln::compile {
 namespace {
 
+struct Job {
+  v1::KernelSource source;
+  std::chrono::milliseconds time_limit;
+};
+
 struct Waiter {
   Compiler::Callback done;
   std::stop_token given_up;
+  std::chrono::milliseconds time_limit;
 };
 
 // More than one, so that a callback which blocks does not hold up every other cache hit.
@@ -43,7 +49,9 @@ class Compiler::Impl {
 
   ~Impl() { stop_.request_stop(); }
 
-  void Submit(v1::KernelSource source, Waiter waiter) {
+  void Submit(v1::KernelSource source, Callback done, std::stop_token given_up, Author author) {
+    Waiter waiter = {std::move(done), std::move(given_up),
+                     author == Author::kDaemon ? std::chrono::hours(1) : options_.time_limit};
     lookups_.Post([this, source = std::move(source), waiter = std::move(waiter)] mutable {
       LookUp(std::move(source), std::move(waiter));
     });
@@ -89,6 +97,7 @@ class Compiler::Impl {
       return;
     }
     const std::string key = CacheKey(*fingerprint, source);
+    const std::chrono::milliseconds time_limit = waiter.time_limit;
     {
       const std::scoped_lock lock(mutex_);
       std::vector<Waiter>& waiters = waiters_[key];
@@ -100,7 +109,8 @@ class Compiler::Impl {
     } else if (kernel = cache_.FindOnDisk(key); kernel) {
       Finish(key, Result{std::move(kernel), Origin::kDisk});
     } else {
-      compiles_.Post([this, key, source = std::move(source)] { CompileWhileWanted(key, source); });
+      compiles_.Post(
+          [this, key, job = Job{std::move(source), time_limit}] { CompileWhileWanted(key, job); });
     }
   }
 
@@ -112,19 +122,19 @@ class Compiler::Impl {
     source.set_source(kWarmUpSource);
     // Twice, since a toolchain may precompile its header only for a second kernel.
     for (int i = 0; i < 2; ++i)
-      KILN_RETURN_IF_ERROR(child->Compile(source, stop_.get_token()).status());
+      KILN_RETURN_IF_ERROR(child->Compile(source, options_.time_limit, stop_.get_token()).status());
     KeepChild(std::move(child));
     return absl::OkStatus();
   }
 
   // It compiles for one waiter at a time, and starts again for the next if that one gives up.
-  void CompileWhileWanted(const std::string& key, const v1::KernelSource& source) {
+  void CompileWhileWanted(const std::string& key, const Job& job) {
     while (const std::optional<std::stop_token> given_up = NextWaiterOrCancel(key)) {
       std::stop_source stop;
       const auto interrupt = [&stop] { stop.request_stop(); };
       const std::stop_callback on_giving_up(*given_up, interrupt);
       const std::stop_callback on_shutdown(stop_.get_token(), interrupt);
-      absl::StatusOr<Result> result = CompileOnAnyChild(source, stop.get_token());
+      absl::StatusOr<Result> result = CompileOnAnyChild(job, stop.get_token());
       if (absl::IsCancelled(result.status()) && given_up->stop_requested()) continue;
       Finish(key, std::move(result));
       return;
@@ -146,16 +156,15 @@ class Compiler::Impl {
   }
 
   // A cleaner of temporary files may have taken those of every child that is idle.
-  absl::StatusOr<Result> CompileOnAnyChild(const v1::KernelSource& source,
-                                           const std::stop_token& stop) {
-    absl::StatusOr<Result> result = CompileNow(source, stop);
+  absl::StatusOr<Result> CompileOnAnyChild(const Job& job, const std::stop_token& stop) {
+    absl::StatusOr<Result> result = CompileNow(job, stop);
     for (int i = 0; i <= options_.max_children && absl::IsAborted(result.status()); ++i) {
-      result = CompileNow(source, stop);
+      result = CompileNow(job, stop);
     }
     return absl::IsAborted(result.status()) ? Internal("{}", result.status().message()) : result;
   }
 
-  absl::StatusOr<Result> CompileNow(const v1::KernelSource& source, const std::stop_token& stop) {
+  absl::StatusOr<Result> CompileNow(const Job& job, const std::stop_token& stop) {
     {
       // A child that is warming up will be ready sooner than a new one.
       const std::scoped_lock wait(warming_mutex_);
@@ -165,9 +174,10 @@ class Compiler::Impl {
       const std::scoped_lock lock(mutex_);
       ++statistics_.compiles;
     }
-    absl::StatusOr<internal::CompiledKernel> compiled = child->Compile(source, stop);
+    absl::StatusOr<internal::CompiledKernel> compiled =
+        child->Compile(job.source, job.time_limit, stop);
     // The key is this child's, in case the toolchain was upgraded since the lookup.
-    if (compiled.ok()) compiled->set_key(CacheKey(child->fingerprint(), source));
+    if (compiled.ok()) compiled->set_key(CacheKey(child->fingerprint(), job.source));
     // A stop that came with the answer has still shut the child's socket.
     const bool is_spent = !child->IsUsable() || stop.stop_requested();
     if (!is_spent) KeepChild(std::move(child));
@@ -259,8 +269,9 @@ Compiler::Compiler(Options options) : impl_(std::make_unique<Impl>(std::move(opt
 
 Compiler::~Compiler() = default;
 
-void Compiler::Compile(v1::KernelSource source, Callback done, std::stop_token given_up) {
-  impl_->Submit(std::move(source), {std::move(done), std::move(given_up)});
+void Compiler::Compile(v1::KernelSource source, Callback done, std::stop_token given_up,
+                       Author author) {
+  impl_->Submit(std::move(source), std::move(done), std::move(given_up), author);
 }
 
 void Compiler::Probe(v1::KernelSource source, Answer done) {

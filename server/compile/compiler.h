@@ -32,12 +32,15 @@ class Compiler {
     std::string_view bundle;
     int max_children = 4;
     int compiles_per_child = 200;  // A child is then replaced, which returns what it leaked.
-    std::chrono::milliseconds time_limit = std::chrono::minutes(2);  // For one compile.
+    std::chrono::milliseconds time_limit = std::chrono::minutes(2);  // For a client's compile.
     uint64_t child_memory_bytes = uint64_t{4} << 30;
     uint64_t cache_memory_bytes = uint64_t{256} << 20;
     // Beyond this, the entries in `cache_folder` that were used longest ago are deleted.
     uint64_t cache_disk_bytes = uint64_t{1} << 30;
   };
+
+  // Of a source. The daemon's own are known to compile, so a slow machine gets an hour for each.
+  enum class Author : uint8_t { kClient, kDaemon };
 
   // A request that joined an equal one in progress counts as found in memory.
   enum class Origin : uint8_t { kCompiled, kMemory, kDisk };
@@ -68,7 +71,8 @@ class Compiler {
   //   RESOURCE_EXHAUSTED   the compile passed the memory limit, or $TMPDIR is full
   //   INTERNAL             the child crashed or was killed
   //   CANCELLED            this object is being destroyed, or all who asked have given up
-  void Compile(v1::KernelSource source, Callback done, std::stop_token given_up = {});
+  void Compile(v1::KernelSource source, Callback done, std::stop_token given_up = {},
+               Author author = Author::kClient);
   // Tells `done`, in the same way, whether the bundle or the cache has it.
   void Probe(v1::KernelSource source, Answer done);
 

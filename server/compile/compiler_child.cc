@@ -17,24 +17,25 @@ absl::StatusOr<std::unique_ptr<CompilerChild>> CompilerChild::Start(
       options.launcher ? LaunchThrough(*options.launcher, options.target)
                        : LaunchHere({options.program, options.child_memory_bytes}, options.target));
   std::unique_ptr<CompilerChild> child(new CompilerChild(options, std::move(launched)));
-  KILN_ASSIGN_OR_RETURN(const internal::CompilerReply greeting, child->Ask(nullptr, stop));
+  KILN_ASSIGN_OR_RETURN(const internal::CompilerReply greeting,
+                        child->Ask(nullptr, options.time_limit, stop));
   child->fingerprint_ = greeting.fingerprint();
   return child;
 }
 
 CompilerChild::CompilerChild(const Compiler::Options& options, LaunchedChild child)
-    : time_limit_(options.time_limit),
-      memory_limit_bytes_(options.child_memory_bytes),
+    : memory_limit_bytes_(options.child_memory_bytes),
       compiles_left_(options.compiles_per_child),
       leash_(std::move(child.leash)),
       socket_(std::move(child.socket)) {}
 
 CompilerChild::~CompilerChild() { Kill(); }
 
-absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(const v1::KernelSource& source,
-                                                                const std::stop_token& stop) {
+absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(
+    const v1::KernelSource& source, std::chrono::milliseconds time_limit,
+    const std::stop_token& stop) {
   --compiles_left_;
-  KILN_ASSIGN_OR_RETURN(internal::CompilerReply reply, Ask(&source, stop));
+  KILN_ASSIGN_OR_RETURN(internal::CompilerReply reply, Ask(&source, time_limit, stop));
   return std::move(*reply.mutable_kernel());
 }
 
@@ -43,13 +44,17 @@ bool CompilerChild::IsUsable() const {
 }
 
 absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,
+                                                           std::chrono::milliseconds time_limit,
                                                            const std::stop_token& stop) {
   const std::stop_callback interrupt(stop, [this] { shutdown(socket_.fd(), SHUT_RDWR); });
-  const Deadline deadline = DeadlineIn(time_limit_);
+  const Deadline deadline = DeadlineIn(time_limit);
   internal::CompilerReply reply;
   absl::Status status =
       request == nullptr ? absl::OkStatus() : socket_.Send(*request, {}, deadline);
   if (status.ok()) status = socket_.Receive(reply, deadline).status();
+  if (absl::IsDeadlineExceeded(status)) {
+    status = DeadlineExceeded("compiling took over the limit of {} ms", time_limit.count());
+  }
   if (!status.ok()) return Abandon(status, stop);
   if (!reply.has_error()) return reply;
   const absl::Status error = FromProto(reply.error());
@@ -61,9 +66,7 @@ absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSourc
 absl::Status CompilerChild::Abandon(const absl::Status& cause, const std::stop_token& stop) {
   const std::optional<ExitStatus> exit = Kill();
   if (stop.stop_requested()) return absl::CancelledError("the compile was stopped");
-  if (absl::IsDeadlineExceeded(cause)) {
-    return DeadlineExceeded("compiling took over the limit of {} ms", time_limit_.count());
-  }
+  if (absl::IsDeadlineExceeded(cause)) return cause;
   if (exit && exit->code == kOutOfMemoryExitCode) {
     return ResourceExhausted(
         "compiling needs more than the limit of {} MiB (--compile-memory-limit)",

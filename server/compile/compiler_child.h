@@ -27,6 +27,7 @@ class CompilerChild {
   // The result has no key yet. ABORTED means that the child's files were removed, and that another
   // child may succeed.
   absl::StatusOr<internal::CompiledKernel> Compile(const v1::KernelSource& source,
+                                                   std::chrono::milliseconds time_limit,
                                                    const std::stop_token& stop);
 
   // See CompilerReply.
@@ -40,13 +41,13 @@ class CompilerChild {
 
   // Sends `request`, unless that is null, and waits for a reply that is no error.
   absl::StatusOr<internal::CompilerReply> Ask(const v1::KernelSource* request,
+                                              std::chrono::milliseconds time_limit,
                                               const std::stop_token& stop);
   // Kills a child that has failed, and returns the error that says how.
   absl::Status Abandon(const absl::Status& cause, const std::stop_token& stop);
   // Returns how it ended, once it and its files have gone; or nothing if that is not known.
   std::optional<ExitStatus> Kill();
 
-  const std::chrono::milliseconds time_limit_;
   const uint64_t memory_limit_bytes_;
   int compiles_left_;
   UniqueFd leash_;

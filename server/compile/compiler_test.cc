@@ -366,6 +366,22 @@ TEST_CASE("a compile ends at the time limit") {
   scratch.CheckNothingIsLeft();
 }
 
+TEST_CASE("the daemon's own kernels outlast the time limit") {
+  Compiler::Options options = OptionsFor(kCpu);
+  options.time_limit = 3s;
+  Compiler compiler(options);
+  std::stop_source give_up;
+  std::promise<absl::Status> own;
+  compiler.Compile(
+      Endless(), [&](auto result) { own.set_value(result.status()); }, give_up.get_token(),
+      Compiler::Author::kDaemon);
+  v1::KernelSource later = Endless();
+  later.mutable_defines()->insert({"LATER", "1"});
+  CheckFails(Compile(compiler, later), kDeadlineExceeded, {"3000 ms"});
+  give_up.request_stop();
+  CHECK(absl::IsCancelled(own.get_future().get()));
+}
+
 TEST_CASE("a compile ends at the memory limit") {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   SKIP("a sanitized child has no memory limit");

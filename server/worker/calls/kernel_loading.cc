@@ -15,6 +15,8 @@
 namespace kiln::worker {
 namespace {
 
+constexpr auto kDaemon = compile::Compiler::Author::kDaemon;
+
 // Counts, logs and traces a compile that has just ended.
 void ReportCompile(const Session& session, std::string name, Clock::time_point start,
                    const absl::StatusOr<compile::Compiler::Result>& result) {
@@ -63,7 +65,7 @@ Task<> CompileAndLoad(Call& call, runtime::KernelList kernels) {
   const Compilers::Choice own = co_await workspace.services().compilers.For("");
   std::vector<Future<compile::Compiler::Result>> compiles;
   for (const runtime::BuiltinKernel& kernel : kernels) {
-    compiles.push_back(Compile(call, own.compiler, kernel.source(), claim));
+    compiles.push_back(Compile(call, own.compiler, kernel.source(), claim, kDaemon));
   }
   for (const auto& [kernel, compile] : std::views::zip(kernels, compiles)) {
     const auto compiled = co_await compile;
@@ -135,7 +137,8 @@ Task<> Specialize(Call& call, runtime::BuiltinKernel kernel) {
     compiled.Set(std::move(result));
   };
   const Clock::time_point start = Clock::now();
-  services.compilers.own().Compile(kernel.source(), OnExecutor(services.loop, std::move(finish)));
+  services.compilers.own().Compile(kernel.source(), OnExecutor(services.loop, std::move(finish)),
+                                   {}, kDaemon);
   const compile::Compiler::Result result = co_await compiled;
   ReportCompile(call.session(), "", start, result);
   co_await AwaitLull(call);
@@ -150,7 +153,8 @@ Task<> Specialize(Call& call, runtime::BuiltinKernel kernel) {
 
 Future<compile::Compiler::Result> Compile(Call& call,
                                           const std::shared_ptr<compile::Compiler>& compiler,
-                                          v1::KernelSource source, Quota::Claim claim) {
+                                          v1::KernelSource source, Quota::Claim claim,
+                                          compile::Compiler::Author author) {
   const Future<compile::Compiler::Result> compiled;
   Session& session = call.session();
   session.compiles().Add([=, &session, source = std::move(source)] mutable {
@@ -164,7 +168,7 @@ Future<compile::Compiler::Result> Compile(Call& call,
       compiled.Set(std::move(result));
     };
     compiler->Compile(std::move(source), OnExecutor(session.services().loop, std::move(finish)),
-                      session.ended());
+                      session.ended(), author);
   });
   return compiled;
 }

@@ -14,9 +14,9 @@ namespace kiln::worker {
 
 // Starts a compile once it is the session's turn. It keeps `compiler` and `claim` until that is
 // over, which may be after the call is.
-Future<compile::Compiler::Result> Compile(Call& call,
-                                          const std::shared_ptr<compile::Compiler>& compiler,
-                                          v1::KernelSource source, Quota::Claim claim);
+Future<compile::Compiler::Result> Compile(
+    Call& call, const std::shared_ptr<compile::Compiler>& compiler, v1::KernelSource source,
+    Quota::Claim claim, compile::Compiler::Author author = compile::Compiler::Author::kClient);
 
 // Makes a kernel without a handle. `description` has all else of it.
 Task<SharedObject> LoadKernel(Call& call, const internal::CompiledKernel& compiled,
