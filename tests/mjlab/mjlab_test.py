@@ -36,7 +36,7 @@ WORLDS = 4
 
 @pytest.fixture(autouse=True)
 def installed(monkeypatch):
-    # So the CPU too follows the model's fields as a GPU does.
+    # So the CPU too follows fixed geoms as a GPU does.
     monkeypatch.setattr(KilnSensorContext, "_is_waited_for", lambda _: False)
     kiln.mjlab.install()
     yield
@@ -161,33 +161,30 @@ def test_randomised_fields_and_the_users_own_writes_are_drawn():
     assert changed[1:] == [[True] * WORLDS, [False] * WORLDS, [False, True, False, False]]
 
 
-def test_a_step_compares_fields_only_after_a_write(monkeypatch):
+def test_a_step_updates_the_renderer_only_after_a_write(monkeypatch):
     env = make(load_env_cfg("Mjlab-Lift-Cube-Yam-Rgb"))
-    comparisons, equal = [], torch.equal
-    monkeypatch.setattr(torch, "equal", lambda *pair: comparisons.append(1) or equal(*pair))
+    renderer = env.scene.sensor_context.renderer
+    updates, update = [], renderer.update
+    monkeypatch.setattr(renderer, "update", lambda *given: updates.append(update(*given)))
     with torch.inference_mode():  # As in training.
         step(env)
         env.reset()
-        assert not comparisons
+        assert not updates
         before = readings(env)["camera_d405"].rgb
         env.sim.model.mat_rgba[0, :, 0].mul_(0.3)
         env.sim.sense()
         assert (check_agreement(env)["camera_d405"].rgb != before).any()
-    assert len(comparisons) == 1
+    assert len(updates) == 1
 
 
-def test_a_write_that_passes_by_mjlabs_tensors_is_found():
+def test_a_write_that_passes_by_mjlabs_tensors_shows_in_the_next_frame():
     env = make(load_env_cfg("Mjlab-Lift-Cube-Yam-Rgb"))
     colors = wp.to_torch(env.sim.wp_model.mat_rgba)
-    colors[..., 0] *= 0.3
-    env.sim.sense()
-    wp.synchronize()
-    with pytest.warns(kiln.KilnWarning, match="other than through env.sim.model"):
+    for channel in range(2):
+        before = readings(env)["camera_d405"].rgb
+        colors[..., channel] *= 0.3
         env.sim.sense()
-    check_agreement(env)
-    colors[..., 1] *= 0.3
-    env.sim.sense()
-    check_agreement(env)
+        assert (check_agreement(env)["camera_d405"].rgb != before).any()
 
 
 def pyramid(height):

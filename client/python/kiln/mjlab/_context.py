@@ -44,10 +44,10 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
 
     def recreate(self, *_: object, **__: object) -> None:
         """mjlab has replaced the arrays of some fields by ones with a row for each world."""
-        arguments, is_waited_for = (self.renderer, self._model, self._data), self._is_waited_for()
-        self._fields = ModelFields(*arguments, may_wait=is_waited_for)
+        arguments = self.renderer, self._model, self._data
+        self._fields = ModelFields(*arguments)
         self._followers: list[ModelFields | Scenery] = [self._fields]
-        if self._has_scenery and not is_waited_for:
+        if self._has_scenery and not self._is_waited_for():
             self._followers.append(Scenery(*arguments, self._fields))
 
     def _is_waited_for(self) -> bool:
@@ -72,7 +72,6 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
         )
         for part in self._parts:
             part.finish()
-        self._fields.audit()
 
     def get_rgb(self, cam_idx: int) -> torch.Tensor:
         return self._image(cam_idx, "rgb")

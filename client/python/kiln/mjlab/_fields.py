@@ -8,14 +8,8 @@ import torch
 import warp as wp
 from mjlab.sim.sim_data import WarpBridge
 
-from kiln import extend
 from kiln.mjlab import _kernels
 from kiln.mujoco import Renderer
-
-_UNCOUNTED = (
-    "a field of the model was written other than through env.sim.model, so a frame has shown its "
-    "old value; from now on each step waits to compare the fields"
-)
 
 
 class Writes:
@@ -42,11 +36,8 @@ class ModelFields:
     streamed: dict[str, wp.array]
     """Those with a row for each world that `enqueue` takes. `follow` looks after the rest."""
 
-    def __init__(
-        self, renderer: Renderer, model: WarpBridge, data: WarpBridge, *, may_wait: bool
-    ) -> None:
-        """Unless it `may_wait`, it compares those only after a write that mjlab's tensors saw."""
-        self._renderer, self._data, self._may_wait = renderer, data.struct, may_wait
+    def __init__(self, renderer: Renderer, model: WarpBridge, data: WarpBridge) -> None:
+        self._renderer, self._data = renderer, data.struct
         streamable, others = renderer.fields_of(model.struct, data.struct)
         worlds = renderer.scene.worlds
         self.streamed = {
@@ -55,7 +46,6 @@ class ModelFields:
             if worlds > 1 and array.shape[0] == worlds and array.ndim > 1
         }
         self._watched = others | {n: a for n, a in streamable.items() if n not in self.streamed}
-        self._writes = Writes(model, self._watched)
         self._bytes = [wp.to_torch(a).reshape(-1).view(torch.uint8) for a in self._watched.values()]
         with torch.inference_mode(mode=False):  # It is written both in that mode and out of it.
             self._kept, self._is_applied = torch.cat(self._bytes), False
@@ -64,33 +54,27 @@ class ModelFields:
         addresses = [each.data_ptr() for each in self._bytes]
         starts = list(itertools.accumulate(map(len, self._bytes), initial=0))
         self._differs = wp.zeros(1, int, kept.device)
-        self._comparison = [
+        self._arguments = [
             wp.array(addresses, wp.uint64, device=kept.device),
             wp.array(starts, int, device=kept.device),
             kept,
             self._differs,
         ]
-        self._report = wp.zeros(1, int, "cpu", pinned=kept.device.is_cuda)
-        self._reported = self._report.numpy()
+        self._comparison = wp.launch(
+            _kernels.compare_bytes, len(kept), self._arguments, device=kept.device, record_cmd=True
+        )
 
     def follow(self) -> None:
-        """Updates the renderer if any of the others has changed. The data must have its poses."""
-        if not self._may_wait and self._reported[0]:
-            self._may_wait = True
-            extend.warn(_UNCOUNTED)
-        if self._may_wait or self._writes.are_new():
-            now = torch.cat(self._bytes)
-            if not (self._is_applied and torch.equal(now, self._kept)):
-                self._renderer.update(self._data, self._watched)
-                self._kept.copy_(now)
-                self._is_applied = True
-            self._writes.note()
+        """Updates the renderer if any of the others has changed. The data must have its poses.
 
-    def audit(self) -> None:
-        """Has the device look for a change that `follow` has missed, for the next one to see."""
-        if not self._may_wait:
-            wp.launch(_kernels.compare_bytes, len(self._kept), self._comparison)
-            wp.copy(self._report, self._differs)
+        It waits for the device, since nothing on the host shows that a kernel has written one.
+        """
+        self._comparison.launch()
+        if self._differs.numpy()[0] or not self._is_applied:
+            self._renderer.update(self._data, self._watched)
+            self._kept.copy_(torch.cat(self._bytes))
+            self._differs.zero_()
+            self._is_applied = True
 
 
 class Scenery:
