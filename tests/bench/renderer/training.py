@@ -32,7 +32,6 @@ _SIZE = 84
 _GOAL_WORLDS = 64
 _GOALS = {4096: 4}
 _GOAL_EXTRA_MS = 0.35
-_MOST_DIFFERING_SHARE = 1e-4
 _WARM_STEPS = 5
 _CONTACTS = 64
 _CONSTRAINTS = 192
@@ -235,13 +234,11 @@ def _measure_hold(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]
         differing = (
             (torch.stack(tuple(ours.views)).cpu() != rendered).any(-1).double().mean().item()
         )
-    if differing > _MOST_DIFFERING_SHARE:
+    if differing:
         raise RuntimeError(f"render and enqueue differ in {differing:.2%} of their pixels")
     work = f"an uncaptured render in {worlds:,} worlds, with a held stream"
     held_ms, waited_ms = times
-    row = Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
-    row.details["differing_share"] = differing
-    yield row
+    yield Row(work, "ms", held_ms, waited_ms, "a wait on the host", waited_ms / held_ms)
 
 
 def _measure_idle(run: Run, model: mujoco.MjModel, worlds: int) -> Iterator[Row]:
