@@ -553,3 +553,28 @@ def test_a_replay_that_a_fault_cuts_short_is_repeated(model, capture, library):
         given, mask = in_library(library, data), [True] * WORLDS
         replay = capture(lambda: renderer.enqueue(given, None, model=fields, mask=mask))
         worker_death.check_redone(replay, daemon, camera)
+
+
+def test_a_geoms_instances_are_its_columns(kiln_session, model):
+    renderer = renderer_of(kiln_session, model)
+    renderer.update(data_of(model))
+    before = set(np.unique(draw(renderer)["label"]))
+    assert renderer.geom_instances("unseen") == []
+    hidden = next(each for each in PEBBLES if model.geom(each).id in before)
+    visible = renderer.scene.visible.numpy()
+    visible[:, renderer.geom_instances(hidden)] = 0
+    renderer.scene.visible.write(visible)
+    assert before - set(np.unique(draw(renderer)["label"])) == {model.geom(hidden).id}
+
+
+@pytest.mark.parametrize("look", ["warp", "classic"])
+def test_releasing_a_renderer_frees_its_memory(kiln_session, model, look):
+    before = kiln_session.memory().device.used_bytes
+    renderer = renderer_of(kiln_session, model, look=look)
+    renderer.update(data_of(model), model)
+    renderer.enqueue(data_of(model), None)
+    renderer.release()
+    kiln_session.wait()
+    assert kiln_session.memory().device.used_bytes == before
+    with pytest.raises(kiln.Error, match="has been released"):
+        renderer.update(data_of(model))

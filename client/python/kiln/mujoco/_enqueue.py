@@ -97,7 +97,7 @@ class Enqueuer(extend.GraphCache[_Form]):
             return [self._launch(form, stream, inputs)]
         place = warp_place(given, stream, is_captured=is_captured)
         kind = form, *layouts.items(), place
-        if is_captured and not isinstance(data, Mapping):
+        if is_captured and not isinstance(data, Mapping) and not self._series:
             self._look(geoms, stream)
         elif not is_captured and kind not in self._series:
             self._compare_now(form, geoms, fields | flags)
@@ -135,6 +135,7 @@ class Enqueuer(extend.GraphCache[_Form]):
     def _look(self, geoms: _Geoms, stream: object) -> None:
         """Gives bodies to the fixed geoms that differ in a simulator's data as it is captured.
 
+        It cannot wait, so it is only for a first call, when no launch is using the slabs' buffer.
         Arrays that are given by name may be the capture's own, which are not there until a replay.
         """
         assert self._poses.of_geoms

@@ -166,6 +166,7 @@ class Geoms(Part):
         add = functools.partial(call, casts_shadow=variant.casts_shadow, **options)
         self._untouched = None
         instance = self._context.scene.add_geom(variant.geom, add)
+        self._context.scene.instances_of_geoms.setdefault(variant.geom, []).append(instance.index)
         self._added[variant.key] = Added(variant, instance.index, material)
         return self._added[variant.key]
 

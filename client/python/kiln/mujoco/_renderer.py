@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import mujoco
 import numpy as np
@@ -39,6 +39,18 @@ _OF_KINEMATICS = re.compile(
 )
 _CAMERA_KEYWORDS = inspect.getfullargspec(kiln.Scene.add_camera).kwonlyargs
 _INT32 = range(-(2**31), 2**31)
+
+
+class _Parts(NamedTuple):
+    """What a renderer holds until it is released, apart from its scene."""
+
+    look: Look
+    device: Device
+    all_worlds: WorldMask
+    cameras: Cameras
+    updater: Updater
+    poses: _poses.Poses
+    enqueuer: Enqueuer
 
 
 class Renderer:
@@ -134,53 +146,62 @@ class Renderer:
             )
         self._model = model
         self._options = options
-        self._look = _LOOKS[look](session, model, choices)
+        chosen = _LOOKS[look](session, model, choices)
 
-        self._device = device = Device(session)
-        fields = (*self._look.fields, *Cameras.fields, *_poses.FIELDS)
-        batch = Batch(device, model, fields, self._look.fixed, self._look.textures)
-        fixed = self._look.fixed_geoms()
+        device = Device(session)
+        fields = (*chosen.fields, *Cameras.fields, *_poses.FIELDS)
+        batch = Batch(device, model, fields, chosen.fixed, chosen.textures)
+        fixed = chosen.fixed_geoms()
         self.scene = self._scene = (SceneryScene if fixed.any() else ModelScene)(
             device,
             model,
             worlds,
             fixed,
             camera_options=options,
-            on_color=self._look.begin_color,
+            on_color=chosen.begin_color,
             max_instances=max_instances,
             max_materials=max_materials,
             max_lights=max_lights,
         )
         self.label_objects = _labels.objects(model)
-        self._all_worlds = WorldMask(device, self.scene.worlds)
-        context = self._look.context(device, self._scene, self._all_worlds)
+        all_worlds = WorldMask(device, self.scene.worlds)
+        context = chosen.context(device, self._scene, all_worlds)
 
-        kernels = [*self._look.kernels, *_poses.kernels(has_fixed_geoms=bool(fixed.any()))]
+        kernels = [*chosen.kernels, *_poses.kernels(has_fixed_geoms=bool(fixed.any()))]
         with device.compiling(kernels):
             with ThreadPoolExecutor(1) as pool:  # Copying fills the time in which meshes are built.
                 detached = pool.submit(batch.assets[0].detach)
-                built = self._look.build(context, batch)
+                built = chosen.build(context, batch)
             detached.result()
             self._scene.settle()
             self._scene.look_options |= built.camera_options
-            self._cameras = Cameras(context, self._look.optics)
-            self._updater = Updater(batch, [self._cameras, *built.parts], self._all_worlds)
-            self._poses = _poses.Poses(context, built.movers)
-            self._poses.update(built.at_rest, batch, self._all_worlds, fallback=batch)
+            optics = Cameras(context, chosen.optics)
+            updater = Updater(batch, [optics, *built.parts], all_worlds)
+            poses = _poses.Poses(context, built.movers)
+            poses.update(built.at_rest, batch, all_worlds, fallback=batch)
         self.cameras = {}
-        self._enqueuer = Enqueuer(
+        enqueuer = Enqueuer(
             device,
-            self._updater,
-            self._poses,
-            self._all_worlds,
+            updater,
+            poses,
+            all_worlds,
             self.cameras,
             scenery=built.scenery,
         )
-        self.scene.on_widen(self._enqueuer.note_change)
+        self._held: _Parts | None = _Parts(
+            chosen, device, all_worlds, optics, updater, poses, enqueuer
+        )
+        self.scene.on_widen(enqueuer.note_change)
         for name, size in (cameras or {}).items():
             self.add_camera(name, size)
         session.on_resume(self._recover)
-        self._look.warn()
+        chosen.warn()
+
+    @property
+    def _parts(self) -> _Parts:
+        if self._held is None:
+            raise kiln.Error("the renderer has been released", "FAILED_PRECONDITION")
+        return self._held
 
     def add_camera(self, name: Name, size: tuple[int, int], **options: Any) -> kiln.Camera:  # noqa: ANN401
         """Adds one of the model's cameras to `cameras`, with options of its own."""
@@ -192,9 +213,9 @@ class Renderer:
         chosen = self._options | options
         if "noise" not in options and (shared := chosen.get("noise")) is not None:
             chosen["noise"] = own_noise(shared, camera)
-        batch = self._updater.batch
-        self.cameras[name] = self._cameras.add(batch, camera, (width, height), chosen)
-        self._enqueuer.note_change()
+        batch = self._parts.updater.batch
+        self.cameras[name] = self._parts.cameras.add(batch, camera, (width, height), chosen)
+        self._parts.enqueuer.note_change()
         return self.cameras[name]
 
     def _drop_released_cameras(self) -> None:
@@ -215,6 +236,14 @@ class Renderer:
         """
         geom = self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
         return self._scene.bodies_of([geom])[0]
+
+    def geom_instances(self, name: Name) -> list[int]:
+        """A geom's columns in `scene.visible`, `scene.colors` and their like.
+
+        It has none if it is not drawn, and more than one once worlds give it different types.
+        """
+        geom = self._id_of(mujoco.mjtObj.mjOBJ_GEOM, "geom", name, self._model.ngeom)
+        return list(self._scene.instances_of_geoms.get(geom, ()))
 
     def camera_body(self, name: Name) -> int:
         """The same for a camera. From now on, data must have placed the cameras."""
@@ -262,27 +291,30 @@ class Renderer:
                 resets, give a list of all worlds with sorted indices, or with a mask.
             worlds: either of those.
         """
-        chosen = self._all_worlds
+        chosen = self._parts.all_worlds
         if mask is not None or indices is not None or worlds is not None:
-            session, count = self._device.session, chosen.count
+            session, count = self._parts.device.session, chosen.count
             selection = extend.select(
                 session, "the renderer", count, mask=mask, indices=indices, worlds=worlds
             )
             if selection and selection.listed is not None and not selection.listed.size:
                 return
-            chosen = WorldMask(self._device, count, selection)
+            chosen = WorldMask(self._parts.device, count, selection)
         data = chosen.expand("data", data)
         _check_names(data, model)
-        self._updater.roll_back()
+        self._parts.updater.roll_back()
         if model is None:
-            self._poses.update(data, self._updater.batch, chosen)
+            self._parts.poses.update(data, self._parts.updater.batch, chosen)
             return
-        before, fields = self._updater.batch, chosen.expand("model", model)
-        with self._enqueuer.editing(), self._updater.transaction(fields, chosen) as batch:
+        before, fields = self._parts.updater.batch, chosen.expand("model", model)
+        with (
+            self._parts.enqueuer.editing(),
+            self._parts.updater.transaction(fields, chosen) as batch,
+        ):
             if not batch.is_like(before):
-                self._enqueuer.note_change()
-            self._poses.update(data, batch, chosen, fallback=before)
-            self._look.follow(batch)
+                self._parts.enqueuer.note_change()
+            self._parts.poses.update(data, batch, chosen, fallback=before)
+            self._parts.look.follow(batch)
 
     def enqueue(
         self,
@@ -316,19 +348,19 @@ class Renderer:
             outputs: where it then copies each of these buffers.
         """
         fields = extend.by_name("model", model)
-        data = self._all_worlds.expand("data", data)
+        data = self._parts.all_worlds.expand("data", data)
         _check_names(data, fields)
         listed = None if sensors is None else extend.sensor_list(sensors)
         if not isinstance(inputs, Mapping | None):
             raise extend.refusal("inputs", "an array or a tensor for each kiln.Buffer", inputs)
-        *earlier, (graph, copied) = self._enqueuer.prepare(data, stream, fields, mask, listed)
+        *earlier, (graph, copied) = self._parts.enqueuer.prepare(data, stream, fields, mask, listed)
         for each, its_inputs in earlier:
             each.enqueue(stream, inputs=its_inputs)
         graph.enqueue(stream, inputs={**copied, **(inputs or {})}, outputs=outputs)
 
     def arrays_of(self, data: Struct) -> dict[str, kiln.Data]:
         """Those of the data's arrays that `update` and `enqueue` read, by name."""
-        return self._poses.arrays_of(data)
+        return self._parts.poses.arrays_of(data)
 
     def fields_of(
         self, model: Struct, data: Struct
@@ -338,7 +370,7 @@ class Renderer:
         First come those that `enqueue` takes, and then those that only `update` does. The contents
         of meshes, height fields and textures are left out.
         """
-        streamed, others = self._updater.batch.variable_in(model)
+        streamed, others = self._parts.updater.batch.variable_in(model)
         unread = _unread_beside(data)
         return {name: each for name, each in streamed.items() if name not in unread}, others
 
@@ -346,9 +378,9 @@ class Renderer:
         self, *, mask: kiln.Data = None, indices: kiln.Data = None, worlds: kiln.Data = None
     ) -> dict[Name, kiln.Frame]:
         """Draws each camera, in all worlds or some, as `Session.render` does."""
-        self._updater.roll_back()
+        self._parts.updater.roll_back()
         self._drop_released_cameras()
-        frames = self._device.session.render(
+        frames = self._parts.device.session.render(
             self.cameras.values(), mask=mask, indices=indices, worlds=worlds
         )
         return dict(zip(self.cameras, frames, strict=True))
@@ -356,18 +388,20 @@ class Renderer:
     def _recover(self, lost: range) -> None:
         if self.scene.released:
             return
-        self._poses.redo(lost)
+        self._parts.poses.redo(lost)
         try:
             self._scene.settle()
-            self._updater.roll_back()
+            self._parts.updater.roll_back()
         except kiln.Error as error:
             # Any other failure is left for the next `update` or `render`, which try again.
             if error.code == "ABORTED":
                 raise
 
     def release(self) -> None:
-        """Lets go of the scene and the cameras."""
-        self._enqueuer.release()
+        """Lets go of the scene, the cameras and all else that it has in the session."""
+        if self._held:
+            self._held.enqueuer.release()
+        self._held = None
         for camera in self.cameras.values():
             camera.release()
         self.scene.release()

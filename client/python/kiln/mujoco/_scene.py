@@ -28,6 +28,7 @@ class ModelScene(kiln.Scene):
     look_options: kiln.CameraOptions
     """What its cameras are given, unless the renderer's options or their own say otherwise."""
     numbering: Bodies
+    instances_of_geoms: dict[int, list[int]]
 
     def __init__(
         self,
@@ -55,8 +56,13 @@ class ModelScene(kiln.Scene):
             name: each for name, each in camera_options.items() if name in _OF_THE_LOOK
         }
         self._on_color = on_color
+        self.instances_of_geoms = {}
         # Whether the data must have placed the model's cameras, and its lights.
         self.uses_cameras = self.uses_lights = False
+
+    def release(self) -> None:
+        super().release()
+        self._on_color = lambda: None  # The look has buffers of its own.
 
     def narrow(self, name: str, columns: int) -> kiln.Buffer:
         """A per-world buffer for the renderer's own use, with at least that many columns."""

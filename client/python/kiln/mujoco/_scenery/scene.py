@@ -93,6 +93,12 @@ class SceneryScene(ModelScene):
         self.bodies_of(range(len(self._rests)))
         return super().local_poses
 
+    def release(self) -> None:
+        super().release()
+        for buffer in (self.rests, self.geoms_of_bodies, self.moved):
+            buffer.release()
+        self._unattached, self._saved = {}, {}
+
     def narrow(self, name: str, columns: int) -> kiln.Buffer:
         return self.world_buffer(name, max(columns, 1))
 
