@@ -40,7 +40,8 @@ absl::StatusOr<internal::CompiledKernel> CompilerChild::Compile(
 }
 
 bool CompilerChild::IsUsable() const {
-  return !killed_ && compiles_left_ > 0 && !WaitForEvents(leash_.get(), POLLIN, Clock::now());
+  // An idle child says nothing, so its socket can only have closed.
+  return !killed_ && compiles_left_ > 0 && !WaitForEvents(socket_.fd(), POLLIN, Clock::now());
 }
 
 absl::StatusOr<internal::CompilerReply> CompilerChild::Ask(const v1::KernelSource* request,
