@@ -23,6 +23,11 @@ def _test(*arguments: str, **environment: str) -> None:
 def check_pocl() -> None:
     """Runs the conformance suite on PoCL, and compares its depths with the CPU adapter's."""
     _test(*_SUITES)
+    # What the packages ship renders with no compiler.
+    cameras = ("--test_arg=--filenames-as-tags", "--test_arg=[#cameras_test]")
+    _test(
+        "--//server/precompile:spirv=spirv64-cpu", _SUITES[0], *cameras, KILN_CLANG="/nonexistent"
+    )
     subprocess.check_call([sys.executable, "-m", "tools.bench", "renderer", "opencl", "--no-peer"])
 
 

@@ -10,9 +10,9 @@ namespace kiln::backends {
 namespace {
 
 absl::StatusOr<OpenclApi> OpenLoader() {
-  // PoCL's default way to run a group miscompiles some loops with barriers. And it would compile a
-  // kernel again for each size of launch, while that launch and all others wait.
-  setenv("POCL_WORK_GROUP_METHOD", "cbs", /*replace=*/0);
+  // PoCL's other way to run a group, cbs, gives all of its threads one thread's array.
+  setenv("POCL_WORK_GROUP_METHOD", "loopvec", /*replace=*/1);
+  // It would compile a kernel again for each size of launch, while that launch and all others wait.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
   const std::string named = EnvironmentValue("KILN_OPENCL_LIBRARY");
   KILN_ASSIGN_OR_RETURN(const SharedLibrary library,

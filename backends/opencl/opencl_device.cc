@@ -103,7 +103,9 @@ absl::StatusOr<std::vector<OpenclDevice>> FindOpenclDevices() {
   KILN_RETURN_IF_ERROR(LoadOpencl());
   cl_uint count = 0;
   if (Opencl().clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
-    return FailedPrecondition("OpenCL's loader found no driver");
+    return FailedPrecondition(
+        "OpenCL's loader found no driver; install one, or set OCL_ICD_VENDORS to the folder of its "
+        ".icd file");
   }
   std::vector<cl_platform_id> platforms(count);
   KILN_RETURN_IF_ERROR(KILN_OPENCL(clGetPlatformIDs, count, platforms.data(), nullptr));

@@ -35,14 +35,14 @@ constexpr Traits kOpenclTraits = {
     .warms_compiler = false,          // Each kernel waits for clang, and then for the driver.
     .specializes_kernels = false,     // The driver's own compile holds up every launch.
     .runs_kernels_in_process = true,  // A GPU's too can write all of the worker's slabs.
-    .watchdog = std::chrono::minutes(10),
     .driver_advice =
         "For an Intel GPU, install Intel's compute runtime (intel-opencl-icd), and let the "
         "daemon's "
         "user open /dev/dri. For the CPU, install PoCL 7.1. Kiln's OpenCL has been run on CPU "
         "drivers; it is compiled for Intel GPUs, not yet run on them.",
     .compiler_advice =
-        "To run your own kernels on OpenCL, install clang-19 and llvm-spirv-19, as from "
+        "To run your own kernels on OpenCL, or to render with a build that is no package, install "
+        "clang-19 and llvm-spirv-19, as from "
         "conda-forge. Put them on the daemon's PATH, or set KILN_CLANG for it.",
 };
 
@@ -52,6 +52,7 @@ constexpr Traits kCpuDriverTraits = [] {
   Traits traits = kOpenclTraits;
   traits.pins_host_memory = false;
   traits.has_hardware_waves = false;
+  traits.watchdog = std::chrono::minutes(10);
   return traits;
 }();
 

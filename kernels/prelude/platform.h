@@ -13,6 +13,7 @@
 #else
 #include "spirv_sub_groups.h"
 #endif
+static_assert(sizeof(kiln::Thread) <= 64, "the toolchain makes room for 16 words");
 #include "shim_waves.h"
 #include "gpu_launch.h"
 #include "shim_ptx.h"

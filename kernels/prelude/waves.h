@@ -33,13 +33,16 @@ class Region {
   __device__ __forceinline__ explicit Region(Lanes& lanes)
       : active_(lanes.mask_), entered_(lanes.mask_) {}
 #ifdef KILN_LOCKSTEP
-  // Ballots on different ways out could not meet.
-  __device__ __forceinline__ ~Region() { active_ = entered_; }
+  // Ballots on different ways out cannot meet, and lanes finish a loop's turn by several.
+  __device__ __forceinline__ ~Region() {
+    active_ = is_choice_ ? __ballot_sync(entered_, is_finished_) : entered_;
+  }
 #else
   __device__ __forceinline__ ~Region() { active_ = __ballot_sync(entered_, is_finished_); }
 #endif
 
   __device__ __forceinline__ bool Branch(bool condition) {
+    is_choice_ = true;
     const unsigned taken = __ballot_sync(entered_, condition);
     active_ = condition ? taken : entered_ & ~taken;
     return condition;
@@ -47,6 +50,7 @@ class Region {
   // Lanes that enter the same block are together, whatever their selectors.
   template <typename T, typename CaseOf>
   __device__ __forceinline__ T Switch(T selector, CaseOf case_of) {
+    is_choice_ = true;
     active_ = __match_any_sync(entered_, case_of(selector));
     return selector;
   }
@@ -55,6 +59,7 @@ class Region {
  private:
   unsigned& active_;
   const unsigned entered_;
+  bool is_choice_ = false;  // A branch or a switch.
   bool is_finished_ = false;
 };
 

@@ -1,11 +1,13 @@
 #include "server/worker/adapters.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 
 #include "backends/logging_driver.h"
 #include "backends/registry.h"
 #include "base/log.h"
+#include "server/compile/common/files.h"
 
 namespace kiln::worker {
 namespace {
@@ -52,6 +54,12 @@ absl::StatusOr<std::unique_ptr<backends::Driver>> OpenByUuid(const backends::Bac
 
 absl::StatusOr<v1::ListAdaptersResponse> ListAdapters(std::string_view backend_name) {
   KILN_ASSIGN_OR_RETURN(const backends::Backend backend, backends::FindBackend(backend_name));
+  // PoCL shows no device unless it can write somewhere, and a service may have no home.
+  std::optional<compile::TemporaryFolder> folder;
+  if (backend.keep_files_in != nullptr) {
+    KILN_ASSIGN_OR_RETURN(auto made, compile::TemporaryFolder::Create());
+    backend.keep_files_in(folder.emplace(std::move(made)).path());
+  }
   KILN_ASSIGN_OR_RETURN(const auto adapters, backend.list_adapters());
   v1::ListAdaptersResponse listing;
   for (const backends::AdapterInfo& info : adapters) *listing.add_adapters() = ToProto(info);

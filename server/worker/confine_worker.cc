@@ -58,6 +58,15 @@ absl::StatusOr<std::string_view> ConfineWorker(const internal::WorkerOptions& op
   std::error_code ignored;
   fs::create_directories(options.cache_folder(), ignored);
 
+  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, backends::FindBackend(options.backend()));
+  std::vector<fs::path> of_compiler;
+  if (backend.keep_files_in != nullptr) {
+    if (access(options.cache_folder().c_str(), W_OK) != 0) {
+      return FailedPrecondition("its driver needs a --cache-folder that it can write in");
+    }
+    of_compiler = backend.keep_files_in(fs::absolute(options.cache_folder()) / "driver");
+  }
+
   if (!options.is_sole()) backends::AvoidContextServers();
   if (options.is_unconfined()) return "";
   if (options.is_sole() && backends::HasContextServer(options.backend())) {
@@ -76,13 +85,7 @@ absl::StatusOr<std::string_view> ConfineWorker(const internal::WorkerOptions& op
   rights.readable.append_range(LibraryFolders());
   rights.readable.append_range(driver.readable);
   rights.writable.append_range(driver.writable);
-  KILN_ASSIGN_OR_RETURN(const backends::Backend backend, backends::FindBackend(options.backend()));
-  if (backend.keep_files_in != nullptr) {
-    if (access(rights.scratch.c_str(), W_OK) != 0) {
-      return FailedPrecondition("its driver needs a --cache-folder that it can write in");
-    }
-    rights.readable.append_range(backend.keep_files_in(fs::absolute(rights.scratch) / "driver"));
-  }
+  rights.readable.append_range(of_compiler);
   KILN_RETURN_IF_ERROR(compile::ConfineThread(rights));
   KILN_RETURN_IF_ERROR(compile::FilterSystemCalls());
   return "";

@@ -126,6 +126,41 @@ TEST_CASE("a barrier may follow the last wave operation, which only some lanes c
   }
 }
 
+TEST_CASE("lanes that leave by a return or a break are apart from the rest") {
+  ON_EVERY_ADAPTER(session);
+  const auto rows = RunLanes(session, 2, R"(
+      uint count(bool leaves) {
+        if (leaves) return WaveActiveCountBits(true);
+        return WaveActiveCountBits(true);
+      })",
+                             R"(
+      values[0] = count(t % 3 == 0);
+      for (;;) {
+        if (t % 3 == 0) { values[1] = WaveActiveCountBits(true); break; }
+        values[1] = WaveActiveCountBits(true);
+        break;
+      })");
+  for (uint32_t self = 0; self < kWaveTestThreads; ++self) {
+    const auto is_alike = [&](uint32_t t) { return (t % 3 == 0) == (self % 3 == 0); };
+    CHECK(rows[self] == std::vector(2, SumOverWave(self, is_alike)));
+  }
+}
+
+TEST_CASE("each thread keeps its own arrays across a barrier and a wave operation") {
+  ON_EVERY_ADAPTER(session);
+  const auto rows =
+      RunLanes(session, 2, "void settle(inout uint x) { x += WaveActiveMin(1u); }", R"(
+      uint own[4];
+      for (uint i = 0; i < 4; ++i) own[i] = i * t;
+      GroupMemoryBarrierWithGroupSync();
+      values[0] = own[t % 4];
+      settle(own[1]);
+      values[1] = own[t % 2];)");
+  for (uint32_t t = 0; t < kWaveTestThreads; ++t) {
+    CHECK(rows[t] == std::vector<uint32_t>{t % 4 * t, t % 2 * (t + 1)});
+  }
+}
+
 TEST_CASE("a lane's large value, zero or NaN spoils no other's scan or extreme") {
   ON_EVERY_ADAPTER(session);
   const auto rows = RunLanes(session, 6, "", R"(

@@ -18,7 +18,9 @@ namespace {
 constexpr const char* kClangProgram = "clang-19";
 constexpr const char* kLlvmLibrary = "libLLVM.so.19.1";
 constexpr const char* kTranslatorProgram = "llvm-spirv-19";
-constexpr std::string_view kNeed = "OpenCL kernels need clang 19 and llvm-spirv 19";
+constexpr std::string_view kNeed =
+    "OpenCL kernels need clang 19 and llvm-spirv 19, as from conda-forge, on the PATH or by "
+    "KILN_CLANG";
 
 // clang-format off
 constexpr auto kClangFlags = std::to_array<const char*>({

@@ -172,7 +172,8 @@ absl::StatusOr<v1::KernelStatistics> MakeSpirvKernel(const LlvmModule& module,
 
   KILN_RETURN_IF_ERROR(CheckCalls(module));
   if (!architecture.has_doubles && UsesDoubles(module)) {
-    return Refusal("", Format("the kernel uses double, which {} lacks", architecture.name));
+    return Refusal("", Format("the kernel uses double, which {} lacks; fma on halves uses it too",
+                              architecture.name));
   }
   v1::KernelStatistics statistics = Measure(module);
   KILN_RETURN_IF_ERROR(CheckStack(statistics.stack_bytes(), architecture.is_cpu, group_threads));

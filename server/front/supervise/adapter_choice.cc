@@ -81,6 +81,12 @@ absl::Status NoSuchAdapter(const v1::OpenSessionRequest& request, const Candidat
       return NotFound("there is no adapter {}: {}", Quoted(wanted), backend.reason());
     }
   }
+  const backends::Traits* traits = backends::FindTraits(wanted.substr(0, wanted.find(':')));
+  if (traits != nullptr && traits->is_opt_in &&
+      !std::ranges::contains(candidates.listing.adapters(), traits->name, &v1::Adapter::backend)) {
+    return NotFound("there is no adapter {}; start kilnd with `--backends {}`", Quoted(wanted),
+                    traits->name);
+  }
   if (candidates.listing.adapters().empty()) {
     std::string reasons;
     for (const v1::UnavailableBackend& backend : candidates.listing.unavailable_backends()) {

@@ -72,6 +72,8 @@ TEST_CASE("OpenCL's driver for the CPU is chosen only by name, though it is list
   CHECK(daemon.Uuid("opencl", {}) == "CPU-o1");
   CHECK(MadeUpDaemon({8, 9, 7}).Uuid("", {}) == "GPU-o0");
   CHECK(MadeUpDaemon({9}).Uuid("", {}) == "CPU-o1");
+  CheckFails(MadeUpDaemon({7}).Choose("opencl:0", nullptr), absl::StatusCode::kNotFound,
+             {"--backends opencl"});
 }
 
 TEST_CASE("a number means what it does to the client") {

@@ -15,7 +15,7 @@ WorkerGroup::WorkerGroup(EventLoop& loop, Place place, Meters meters, Callbacks 
     : loop_(loop),
       adapter_(place.adapter),
       name_(NameOf(adapter_)),
-      traits_(*backends::FindTraits(adapter_.backend())),
+      traits_(*backends::FindTraits(adapter_.backend(), adapter_.architecture())),
       options_(place.options),
       tenant_(place.tenant),
       kind_(place.kind),
