@@ -401,6 +401,7 @@ class Renderer:
         """Lets go of the scene, the cameras and all else that it has in the session."""
         if self._held:
             self._held.enqueuer.release()
+            self._held.device.empty.release()
         self._held = None
         for camera in self.cameras.values():
             camera.release()

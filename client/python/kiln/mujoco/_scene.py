@@ -62,7 +62,7 @@ class ModelScene(kiln.Scene):
 
     def release(self) -> None:
         super().release()
-        self._on_color = lambda: None  # The look has buffers of its own.
+        self._on_color, self.look_options = lambda: None, {}  # Both keep the look's buffers.
 
     def narrow(self, name: str, columns: int) -> kiln.Buffer:
         """A per-world buffer for the renderer's own use, with at least that many columns."""
