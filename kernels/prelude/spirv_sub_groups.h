@@ -29,6 +29,8 @@ __shared__ unsigned meeting_living[2];
 
 // Threads are suspended only at barriers, so each meeting is one.
 extern "C" __device__ unsigned kiln_meet(kiln::Thread* thread, unsigned place) {
+  // This adds 0. Without it, Intel's CPU driver keeps one place for all threads across the barrier.
+  place += kiln::IndexInGroup() >> 20;
   const kiln::Vote living(kiln::meeting_living, ++thread->round, place != kiln::kEnded);
   kiln::Barrier();
   return living.any() ? place : kiln::kLeave;
