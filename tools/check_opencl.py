@@ -11,7 +11,7 @@ from tools import debian
 _SUITES = ("//tests/conformance:conformance_test", "//tests/conformance:intrinsics_test")
 _INTEL_DRIVER = "intel-opencl-rt==2026.2.0"
 # Its sub-groups are right, but a group's waves take turns.
-_SUB_GROUP_FILES = ("waves", "kernels", "language_hazards", "cameras", "lidars", "fixed_scenery")
+_SUB_GROUP_FILES = ("waves", "kernels", "language_hazards")
 
 
 def _test(*arguments: str, **environment: str) -> None:
