@@ -47,6 +47,7 @@ namespace kiln::backends {
 struct OpenclApi {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define KILN_DECLARE(call) decltype(&::call) call = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are OpenCL's.
   KILN_OPENCL_CALLS(KILN_DECLARE)
 #undef KILN_DECLARE
 };

@@ -373,7 +373,7 @@ TEST_CASE("the daemon's own kernels outlast the time limit") {
   std::stop_source give_up;
   std::promise<absl::Status> own;
   compiler.Compile(
-      Endless(), [&](auto result) { own.set_value(result.status()); }, give_up.get_token(),
+      Endless(), [&](const auto& result) { own.set_value(result.status()); }, give_up.get_token(),
       Compiler::Author::kDaemon);
   v1::KernelSource later = Endless();
   later.mutable_defines()->insert({"LATER", "1"});

@@ -70,6 +70,7 @@ class Link {
 
  private:
   std::unique_ptr<Worker> NewWorker() const {
+    // NOLINTNEXTLINE(modernize-make-unique): its members are made in place.
     return std::unique_ptr<Worker>(
         new Worker{Ok(Channel::Open(Channel::Side::kWorker, Ok(anchor_.WorkerDescriptors()))),
                    Ok(RequestLog::Open(memory_))});

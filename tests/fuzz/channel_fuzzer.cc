@@ -53,6 +53,7 @@ class ChannelTrial {
   };
 
   std::unique_ptr<Worker> NewWorker() const {
+    // NOLINTNEXTLINE(modernize-make-unique): its members are made in place.
     return std::unique_ptr<Worker>(new Worker{
         Channel::Open(Channel::Side::kWorker, anchor_.WorkerDescriptors().value()).value(),
         RequestLog::Open(log_).value()});

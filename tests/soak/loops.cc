@@ -123,6 +123,7 @@ class OtherTenant {
 // Returns once each has ended `count` more rounds.
 void AwaitRounds(const std::deque<RenderLoop>& loops, uint64_t count) {
   std::vector<uint64_t> enough;
+  enough.reserve(loops.size());
   for (const RenderLoop& loop : loops) enough.push_back(loop.rounds() + count);
   for (size_t index = 0; index < loops.size(); ++index) {
     while (loops[index].rounds() < enough[index])

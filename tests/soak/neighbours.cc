@@ -110,7 +110,7 @@ absl::StatusOr<double> RateBeside(const ConnectOptions& of_hog, const ConnectOpt
   std::atomic<bool> stop = false;
   std::future<absl::Status> hogging =
       std::async(std::launch::async, [&] { return hog.RunUntil(stop); });
-  const absl::StatusOr<double> rate = RateOf(stepper, duration);
+  absl::StatusOr<double> rate = RateOf(stepper, duration);
   stop = true;
   KILN_RETURN_IF_ERROR(hogging.get());
   return rate;

@@ -133,6 +133,7 @@ struct Api {
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define KILN_DECLARE(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are LLVM's.
   KILN_LLVM_CALLS(KILN_DECLARE)
 #undef KILN_DECLARE
 };

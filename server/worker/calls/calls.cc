@@ -20,7 +20,7 @@ Task<v1::ResumeSessionResponse> ResumeSession(Call& call,
 }
 
 Task<v1::ReleaseResponse> Release(Call& call, const v1::ReleaseRequest& request) {
-  const absl::Status status = call.session().releases().Release(request.handle(), call.entry());
+  absl::Status status = call.session().releases().Release(request.handle(), call.entry());
   // An earlier worker may have got that far.
   if (!status.ok() && !call.is_inherited()) return status;
   return v1::ReleaseResponse();

@@ -34,6 +34,7 @@ class Quota {
     uint64_t adapter_limit = UINT64_MAX;
   };
 
+  // NOLINTNEXTLINE(modernize-pass-by-value): it is passed by value, and has nothing to move.
   explicit Quota(Terms terms, std::optional<Wider> wider = std::nullopt)
       : terms_(terms), wider_(wider) {}
 

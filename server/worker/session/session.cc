@@ -125,6 +125,7 @@ void Session::PollDoorbells() {
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved into the call.
 void Session::TakeRing(RequestLog::Hold entry) {
   is_running_ring_ = true;
   workspace_->streams().counter().Add(&WorkMeters::requests);
@@ -187,6 +188,7 @@ void Session::TakeRequest() {
   StartRequest(*std::move(entry));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved into the call.
 void Session::StartRequest(RequestLog::Hold entry) {
   const uint64_t id = last_request_id_ = entry->id;
   if (id >= Call::kReview) return End(InvalidArgument("a request cannot have the id {}", id));
