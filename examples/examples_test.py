@@ -75,7 +75,8 @@ def test_the_lidar_sees_each_kind_of_thing_in_the_street(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-def test_each_adapter_solves_the_triangular_system(tmp_path):
+def test_each_adapter_solves_the_triangular_system(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # OpenCL's driver needs a folder.
     saved = tmp_path / "system.npz"
     command = ["examples/triangular_solve.py", "--rows=600", f"--save={saved}"]
     subprocess.check_call([sys.executable, *command])

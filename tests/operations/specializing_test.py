@@ -38,10 +38,14 @@ def loaded(daemon):
     return re.findall(r"LoadKernel\(.*\) = (0x\w+)", daemon.log)
 
 
+def in_each_graph(daemon):
+    graphs = re.findall(r"CreateGraph\((.*)\)", daemon.log)
+    return [frozenset(re.findall(r"Launch (0x\w+)", graph)) for graph in graphs]
+
+
 def in_last_graphs(daemon):
     """The kernels of a Ball's two graphs, which must be the same."""
-    plain, stored = re.findall(r"CreateGraph\((.*)\)", daemon.log)[-2:]
-    (kernels,) = {frozenset(re.findall(r"Launch (0x\w+)", graph)) for graph in (plain, stored)}
+    (kernels,) = set(in_each_graph(daemon)[-2:])
     return kernels
 
 
@@ -86,7 +90,8 @@ def test_a_frames_own_kernels_take_over_once_a_load_would_hold_up_nobody(
                 ball.check()
             assert loaded(daemon) == early
 
-        eventually(lambda: ball.check() or in_last_graphs(daemon) != general)
+        # They may take over between the plain frame and the stored graph.
+        eventually(lambda: ball.check() or in_each_graph(daemon)[-1] != general)
         session.wait_for_kernels()
         ball.check()
         own = in_last_graphs(daemon)
