@@ -1,7 +1,6 @@
 // precompile KILN_COMPILER BACKEND ARCHITECTURE OUTPUT: a step of the build. It writes a
 // compile::KernelBundle of the daemon's own kernels, with the general variants of the renderer's.
 
-#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <future>
@@ -38,10 +37,11 @@ absl::Status WriteBundle(const char* program, const compile::Target& target, con
   std::vector<std::promise<absl::StatusOr<Compiler::Result>>> results(sources.size());
   Compiler compiler({.program = program,
                      .target = target,
-                     .max_children = 2,  // Drawing takes one as long as all else takes the other.
-                     .time_limit = std::chrono::hours(1)});
+                     .max_children = 2});  // Drawing takes one as long as all else does.
   for (auto [source, promise] : std::views::zip(sources, results)) {
-    compiler.Compile(source, [&promise](auto result) { promise.set_value(std::move(result)); });
+    compiler.Compile(
+        source, [&promise](auto result) { promise.set_value(std::move(result)); }, {},
+        Compiler::Author::kDaemon);
   }
 
   std::ofstream file(output, std::ios::binary);

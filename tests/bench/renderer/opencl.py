@@ -25,7 +25,7 @@ def _draw(run: Run, address: str, adapter: str, scene: str) -> tuple[float, NDAr
 
 
 def measure(run: Run) -> Iterator[Row]:
-    with kiln.LocalDaemon(["--backends=opencl,cpu", "--compile-timeout=600"]) as daemon:
+    with kiln.LocalDaemon(["--backends=opencl,cpu"]) as daemon:
         adapters = [each for each in kiln.list_adapters(daemon.address) if each.backend == "opencl"]
         if not adapters:
             raise RuntimeError("there is no OpenCL adapter; `kiln doctor` says why")
