@@ -46,9 +46,8 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
         """mjlab has replaced the arrays of some fields by ones with a row for each world."""
         arguments = self.renderer, self._model, self._data
         self._fields = ModelFields(*arguments)
-        self._followers: list[ModelFields | Scenery] = [self._fields]
-        if self._has_scenery and not self._is_waited_for():
-            self._followers.append(Scenery(*arguments, self._fields))
+        needs_room = self._has_scenery and not self._is_waited_for()
+        self._scenery = Scenery(*arguments, self._fields) if needs_room else None
 
     def _is_waited_for(self) -> bool:
         return not self.wp_device.is_cuda
@@ -56,8 +55,9 @@ class KilnSensorContext(SensorContext):  # type: ignore[misc]
     def prepare(self) -> None:
         self._session.check_enqueued()
         super().prepare()
-        for each in self._followers:
-            each.follow()
+        self._fields.follow()
+        if self._scenery:
+            self._scenery.follow()
 
     def enqueue(self) -> None:
         for scanner in self._scanners:
